@@ -1,0 +1,54 @@
+# kzoo. `make help` lists the targets and settings; docs/building.md explains them.
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+include mk/config.mk
+include mk/build.mk
+include mk/test.mk
+
+.PHONY: all bench plots dist clean help
+
+all: $(BUILD)/kzoo $(BUILD)/libkzoo.a
+
+bench: $(BUILD)/kzoo | deps-plot
+	@$(if $(NVCC),,echo "kzoo: built without CUDA, so only the CPU variants run" >&2)
+	@$(BUILD)/kzoo bench --report $(ARGS)
+
+plots: $(BUILD)/kzoo | deps-plot
+	@$(BUILD)/kzoo report $(ARGS)
+
+dist: | deps-build
+	@$(MAKE) DEPS=0 BUILD=$(BUILD)/dist ARCH="$(or $(ARCH_GIVEN),all)" RELOCATABLE=1 all
+	@rm -rf "$(DIST)/kzoo"
+	@mkdir -p "$(DIST)/kzoo/bin"
+	@cp $(BUILD)/dist/kzoo "$(DIST)/kzoo/bin/"
+	@cp -R README.md docs "$(DIST)/kzoo/"
+	@echo "Copy $(DIST)/kzoo to the host, and run bin/kzoo bench there."
+
+clean:
+	rm -rf $(BUILD) dist plots/report
+
+define HELP
+make            build build/kzoo and the libraries
+make bench      verify, time, store and draw; ARGS="..." goes to `kzoo bench`
+make plots      draw again; ARGS="..." goes to `kzoo report`
+make test       run every test; ARGS="..." goes to pytest
+make lint       check format, clang-tidy, ruff and shellcheck, and build with -Werror
+make format     reformat the sources
+make dist       build dist/kzoo, a folder to copy to an offline host
+make clean      remove what was built and drawn, but no database
+
+ARCH="80 90"        the GPUs to build for (default: those present)
+CUDA=0              build without CUDA
+CUDA_HOME=DIR       the toolkit, if nvcc is not on the PATH
+SQLITE_PREFIX=DIR   use the SQLite under DIR/include and DIR/lib
+DEPS=0              install nothing
+BUILD=DIR           build there (default: build)
+V=1                 show the commands
+endef
+
+help:
+	@: $(info $(HELP))

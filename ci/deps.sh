@@ -1,0 +1,79 @@
+#!/bin/sh
+# deps.sh build|plot|test|lint: installs what that job lacks, from Debian's or Ubuntu's packages.
+#
+# Where it may not install, or cannot, it prints the command, and fails only if the job cannot go on.
+set -u
+CC=${CC:-cc}
+BUILD=${BUILD:-build}
+missing=
+essential=
+
+has() { command -v "$1" >/dev/null 2>&1; }
+# shellcheck disable=SC2086 # CC may hold arguments
+has_header() { echo "#include <$1>" | $CC -E -x c - >/dev/null 2>&1; }
+wants() { missing="$missing $1"; }
+needs() { wants "$1" && essential=yes; }
+
+case $1 in
+build)
+    has_header stdio.h || needs build-essential
+    [ -z "${NVCC:-}" ] || has g++ || needs g++
+    if [ -z "${SQLITE_PREFIX:-}" ]; then
+        has_header sqlite3.h || needs libsqlite3-dev
+    elif [ ! -f "$SQLITE_PREFIX/include/sqlite3.h" ]; then
+        echo "kzoo: SQLITE_PREFIX has no $SQLITE_PREFIX/include/sqlite3.h" >&2
+        exit 1
+    fi
+    ;;
+plot | test)
+    has gnuplot || wants gnuplot-nox
+    if [ "$1" = test ]; then
+        has_header cmocka.h || wants libcmocka-dev
+        ci/python.sh >/dev/null || needs python3-pytest
+    fi
+    ;;
+lint)
+    has shellcheck || needs shellcheck
+    [ -e "$BUILD/venv/bin/pip" ] || python3 -c 'import ensurepip' 2>/dev/null || needs python3-venv
+    ;;
+esac
+
+# Prints what goes before a command to run it as root, and fails if nothing can.
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        echo env
+    elif has sudo && { sudo -n true 2>/dev/null || [ -t 2 ]; }; then
+        echo sudo
+    else
+        return 1
+    fi
+}
+
+# shellcheck disable=SC2086 # the packages are separate words
+install_missing() {
+    has apt-get && root=$(as_root) || return 1
+    echo "kzoo: installing$missing (DEPS=0 turns this off)" >&2
+    # An offline host should find out in seconds.
+    apt="apt-get -qq -o Acquire::Retries=0 -o Acquire::http::Timeout=10 -o DPkg::Lock::Timeout=300"
+    $root $apt update >/dev/null 2>&1
+    $root env DEBIAN_FRONTEND=noninteractive $apt install -y --no-install-recommends $missing >/dev/null
+}
+
+# Parallel jobs of one make take turns.
+mkdir -p "$BUILD"
+exec 9>"$BUILD/deps.lock"
+flock 9
+
+if [ -n "$missing" ] && ! install_missing; then
+    echo "kzoo: missing$missing. On Debian or Ubuntu, run:" >&2
+    echo "    sudo apt-get update && sudo apt-get install -y$missing" >&2
+    [ -z "$essential" ] || exit 1
+fi
+
+# The formatters are pinned, because their releases disagree about layout.
+if [ "$1" = lint ] && ! cmp -s ci/lint-requirements.txt "$BUILD/venv/installed"; then
+    echo "kzoo: installing $(xargs <ci/lint-requirements.txt) into $BUILD/venv" >&2
+    python3 -m venv "$BUILD/venv" &&
+        "$BUILD/venv/bin/pip" install --quiet --disable-pip-version-check -r ci/lint-requirements.txt &&
+        cp ci/lint-requirements.txt "$BUILD/venv/installed"
+fi

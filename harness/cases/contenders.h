@@ -1,0 +1,56 @@
+/* From a command line's patterns and knob settings to the variants that will run. */
+#ifndef KZOO_CONTENDERS_H
+#define KZOO_CONTENDERS_H
+
+#include "cases/case.h"
+
+#include <kzoo/harness.h>
+
+/* NAME=V,V,...: an axis, or VARIANT.KNOB. */
+typedef struct {
+    kz_word name;
+    const char *values;
+} kz_setting;
+
+enum { KZ_MAX_WORDS = 128, KZ_MAX_CONTENDERS = 256 };
+
+/* What the user asked for. */
+typedef struct {
+    const char *patterns[KZ_MAX_WORDS];
+    kz_setting axes[KZ_MAX_WORDS], knobs[KZ_MAX_WORDS];
+    int pattern_count, axis_count, knob_count;
+} kz_query;
+
+/* Adds a pattern or a setting. The word must outlive the query. */
+kz_status kz_query_add(kz_query *query, const char *word);
+
+/* A variant with one value for each of its knobs. */
+typedef struct {
+    int entry; /* in the registry */
+    int64_t knobs[KZ_MAX_KNOBS];
+    unsigned knobs_set; /* a bit for each knob set by hand */
+    bool named;         /* a pattern spelled out its name */
+} kz_contender;
+
+typedef struct {
+    kz_contender contenders[KZ_MAX_CONTENDERS];
+    int count;
+} kz_lineup;
+
+/* KZ_BAD_INPUT, with the nearest names, if a pattern or a knob setting matches nothing. */
+kz_status kz_check_query(const kz_registry *registry, const kz_query *query);
+
+/* The op's variants that the query selects, in the order of their roles, for any device. */
+kz_status kz_select(const kz_registry *registry, const kz_query *query, const kz_op *op,
+                    kz_lineup *lineup);
+
+const char *kz_role_name(kz_role role);
+
+/* Appends " <prefix>block=128" for each knob set by hand. */
+void kz_append_knobs(const kz_variant *variant, const kz_contender *contender, const char *prefix,
+                     char *text, size_t size);
+
+void kz_knobs_json(const kz_variant *variant, const kz_contender *contender, char *json,
+                   size_t size);
+
+#endif

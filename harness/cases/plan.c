@@ -1,0 +1,217 @@
+#include "cases/plan.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const kz_suite_names[] = {"edge", "quick", "full", "huge", NULL};
+
+typedef struct {
+    const kz_query *query;
+    kz_plan *plan;
+    kz_op_plan *current;
+    int capacity; /* of current->cases */
+    void *seen;   /* a search tree of the current op's cases */
+    kz_case defaults;
+    kz_value_list lists[KZ_MAX_AXES];
+    uint32_t stated;
+} planner;
+
+static kz_status out_of_memory(void) {
+    return kz_fail(KZ_ENVIRONMENT, "out of memory while listing the cases");
+}
+
+static kz_status too_many(void) {
+    return kz_fail(KZ_BAD_INPUT, "more than %d cases; give fewer values", KZ_MAX_CASES);
+}
+
+static int by_values(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(double[KZ_MAX_AXES]));
+}
+
+static kz_status add_case(planner *p, const kz_case *c) {
+    if (tfind(c->values, &p->seen, by_values))
+        return KZ_OK;
+    if (p->plan->case_count == KZ_MAX_CASES)
+        return too_many();
+    kz_layout layout;
+    KZ_TRY(kz_case_layout(c, &layout));
+    kz_op_plan *op = p->current;
+    if (op->case_count == p->capacity) {
+        p->capacity = 2 * p->capacity + 16;
+        kz_planned_case *grown = realloc(op->cases, (size_t)p->capacity * sizeof *grown);
+        if (!grown)
+            return out_of_memory();
+        op->cases = grown;
+    }
+    void *key = malloc(sizeof c->values);
+    if (!key || !tsearch(memcpy(key, c->values, sizeof c->values), &p->seen, by_values)) {
+        free(key);
+        return out_of_memory();
+    }
+    op->cases[op->case_count++] = (kz_planned_case){*c, p->stated};
+    p->plan->case_count++;
+    return KZ_OK;
+}
+
+/* The last axis varies fastest. */
+static kz_status add_product(planner *p) {
+    int axis_count = kz_axis_count(p->defaults.op);
+    int64_t total = 1;
+    for (int a = 0; a < axis_count; a++) {
+        total *= p->lists[a].count;
+        if (total > KZ_MAX_CASES)
+            return too_many();
+    }
+    for (int64_t i = 0; i < total; i++) {
+        kz_case c = p->defaults;
+        int64_t rest = i;
+        for (int a = axis_count - 1; a >= 0; a--) {
+            c.values[a] = p->lists[a].values[rest % p->lists[a].count];
+            rest /= p->lists[a].count;
+        }
+        KZ_TRY(add_case(p, &c));
+    }
+    return KZ_OK;
+}
+
+static kz_status set_axis(planner *p, int axis, const char *values) {
+    p->stated |= 1U << axis;
+    return kz_parse_values(kz_axis_at(p->defaults.op, axis), values, &p->lists[axis]);
+}
+
+static kz_status set_row(planner *p, const char *row) {
+    const kz_op *op = p->defaults.op;
+    for (row += strspn(row, " "); *row; row += strspn(row, " ")) {
+        char word[KZ_CASE_TEXT_SIZE] = "";
+        size_t length = strcspn(row, " ");
+        kz_append(word, sizeof word, "%.*s", (int)length, row);
+        row += length;
+        char *values = word;
+        int axis = kz_axis_index(op, strsep(&values, "="));
+        if (axis < 0 || !values)
+            return kz_fail(KZ_BAD_INPUT, "a suite of %s sets '%s', which is no axis of it",
+                           op->name, word);
+        KZ_TRY(set_axis(p, axis, values));
+    }
+    return KZ_OK;
+}
+
+static kz_status add_rows(planner *p, const char *const *rows) {
+    const kz_op *op = p->defaults.op;
+    for (; rows && *rows; rows++) {
+        p->stated = 0;
+        for (int a = 0; a < kz_axis_count(op); a++) {
+            p->lists[a].values[0] = p->defaults.values[a];
+            p->lists[a].count = 1;
+        }
+        KZ_TRY(set_row(p, *rows));
+        for (int i = 0; i < p->query->axis_count; i++) {
+            int axis = kz_axis_index(op, p->query->axes[i].name.text);
+            if (axis >= 0)
+                KZ_TRY(set_axis(p, axis, p->query->axes[i].values));
+        }
+        KZ_TRY(add_product(p));
+    }
+    return KZ_OK;
+}
+
+static kz_status add_suite(planner *p, kz_suite suite, kz_device_kind device) {
+    static const char *const defaults_only[] = {"", NULL};
+    const kz_suites *suites = &p->defaults.op->suites;
+    const char *const *rows[] = {suites->edge, suites->quick, suites->full, suites->huge,
+                                 defaults_only};
+    bool is_benchmark = suite == KZ_SUITE_QUICK || suite == KZ_SUITE_FULL;
+    if (is_benchmark && device == KZ_DEVICE_CPU && suites->cpu)
+        return add_rows(p, suites->cpu);
+    if (suite == KZ_SUITE_FULL)
+        KZ_TRY(add_rows(p, suites->quick));
+    return add_rows(p, rows[suite]);
+}
+
+static bool has_some_axis(const kz_op *op, const kz_query *query) {
+    for (int i = 0; i < query->axis_count; i++)
+        if (kz_axis_index(op, query->axes[i].name.text) >= 0)
+            return true;
+    return query->axis_count == 0;
+}
+
+static kz_status check_axis(const kz_registry *registry, const kz_plan *plan, const char *name) {
+    kz_speller speller = {.typed = name};
+    for (int i = 0; i < plan->op_count; i++) {
+        const kz_op *op = registry->ops[plan->ops[i].op];
+        if (kz_axis_index(op, name) >= 0)
+            return KZ_OK;
+        for (int a = 0; a < kz_axis_count(op); a++)
+            kz_speller_offer(&speller, kz_axis_at(op, a)->name);
+    }
+    return kz_speller_fail(&speller, "axis");
+}
+
+static kz_status select_ops(const kz_registry *registry, const kz_query *query, kz_plan *plan) {
+    KZ_TRY(kz_check_query(registry, query));
+    plan->ops = calloc((size_t)registry->op_count + 1, sizeof *plan->ops);
+    if (!plan->ops)
+        return out_of_memory();
+    for (int o = 0; o < registry->op_count; o++) {
+        kz_op_plan *next = &plan->ops[plan->op_count];
+        next->op = o;
+        KZ_TRY(kz_select(registry, query, registry->ops[o], &next->lineup));
+        plan->op_count += next->lineup.count > 0;
+    }
+    for (int i = 0; i < query->axis_count; i++)
+        KZ_TRY(check_axis(registry, plan, query->axes[i].name.text));
+    return KZ_OK;
+}
+
+kz_status kz_make_plan(const kz_registry *registry, const kz_query *query, kz_suite suite,
+                       kz_device_kind device, uint64_t seed, kz_plan *plan) {
+    *plan = (kz_plan){0};
+    KZ_TRY(select_ops(registry, query, plan));
+    planner *p = calloc(1, sizeof *p);
+    if (!p)
+        return out_of_memory();
+    p->query = query;
+    p->plan = plan;
+    kz_status status = KZ_OK;
+    for (int i = 0; i < plan->op_count && status == KZ_OK; i++) {
+        const kz_op *op = registry->ops[plan->ops[i].op];
+        p->current = &plan->ops[i];
+        p->capacity = 0;
+        p->seen = NULL;
+        status = kz_default_case(op, seed, &p->defaults);
+        if (status == KZ_OK && has_some_axis(op, query))
+            status = add_suite(p, suite, device);
+        tdestroy(p->seen, free);
+    }
+    free(p);
+    return status;
+}
+
+void kz_restrict_plan(const kz_registry *registry, kz_device_kind device, kz_plan *plan) {
+    int ops_kept = 0;
+    for (int i = 0; i < plan->op_count; i++) {
+        kz_op_plan *op = &plan->ops[i];
+        int kept = 0;
+        for (int v = 0; v < op->lineup.count; v++) {
+            kz_contender contender = op->lineup.contenders[v];
+            if (contender.named || registry->entries[contender.entry].variant->device == device)
+                op->lineup.contenders[kept++] = contender;
+        }
+        op->lineup.count = kept;
+        if (kept > 0 && op->case_count > 0) {
+            plan->ops[ops_kept++] = *op;
+        } else {
+            plan->case_count -= op->case_count;
+            free(op->cases);
+        }
+    }
+    plan->op_count = ops_kept;
+}
+
+void kz_free_plan(kz_plan *plan) {
+    for (int i = 0; i < plan->op_count; i++)
+        free(plan->ops[i].cases);
+    free(plan->ops);
+    *plan = (kz_plan){0};
+}

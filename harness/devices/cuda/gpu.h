@@ -1,0 +1,44 @@
+/* The state that the parts of the CUDA device share. */
+#ifndef KZOO_GPU_H
+#define KZOO_GPU_H
+
+#include "devices/cuda/kernels.h"
+
+enum { KZ_STAGING_BYTES = 32 << 20 };
+
+typedef struct {
+    kz_device device; /* first, so that a kz_device pointer is a kz_gpu pointer */
+    cudaStream_t stream;
+    void *nvml;
+
+    kz_tally *tally;  /* on the device */
+    char *staging[2]; /* pinned */
+    cudaEvent_t staged[2];
+
+    cudaEvent_t stamps[2];
+    volatile kz_gate *gate; /* pinned, and mapped into the device */
+    unsigned ticket;
+    int blocked_gates; /* in a row, whose own launch did not return until they expired */
+    char *eviction;
+} kz_gpu;
+
+static inline kz_gpu *kz_gpu_of(kz_device *device) {
+    return (kz_gpu *)device;
+}
+
+/* For the harness's own calls: any error but a full card means that the context is beyond use. */
+kz_status kz_gpu_status(cudaError_t error);
+
+#define KZ_CUDA(call) KZ_TRY(kz_gpu_status(call))
+
+/* Each sets up its part, and fills in its functions of the device. */
+kz_status kz_gpu_attach_memory(kz_gpu *gpu);
+kz_status kz_gpu_attach_timer(kz_gpu *gpu);
+void kz_gpu_attach_libraries(kz_gpu *gpu);
+
+/* One TF32 matrix product through cuBLAS, within KZ_SCRATCH_BYTES. */
+kz_status kz_gpu_tf32_product(kz_gpu *gpu, float *scratch, double *flops);
+
+kz_resources kz_gpu_inspect(kz_device *device, kz_launch launch, void *closure);
+
+#endif

@@ -1,0 +1,91 @@
+/* cuBLAS and cuSOLVER, loaded on demand: they are slow to load, and a host may lack them. A variant
+ * that links one gets the same copy, and so can use the handle made here. */
+#include "devices/cuda/gpu.h"
+
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+#include <dlfcn.h>
+
+#define TEXT_OF(number) #number
+#define TEXT(number) TEXT_OF(number)
+
+/* The two libraries' functions have the same forms, and return 0 on success. */
+static const struct library {
+    unsigned bit;
+    const char *name, *file, *create, *set_stream, *property;
+    size_t handle; /* its place in a context */
+} libraries[] = {
+    {KZ_CUBLAS, "cublas", "libcublas.so." TEXT(CUBLAS_VER_MAJOR), "cublasCreate_v2",
+     "cublasSetStream_v2", "cublasGetProperty", offsetof(kz_context, cublas)},
+    {KZ_CUSOLVER, "cusolver", "libcusolver.so." TEXT(CUSOLVER_VER_MAJOR), "cusolverDnCreate",
+     "cusolverDnSetStream", "cusolverGetProperty", offsetof(kz_context, cusolver)}};
+
+static void *find(const struct library *library, const char *function) {
+    void *file = dlopen(library->file, RTLD_LAZY);
+    return file ? dlsym(file, function) : NULL;
+}
+
+static kz_status create_handle(const struct library *library, cudaStream_t stream, void **handle) {
+    int (*create)(void **) = (int (*)(void **))find(library, library->create);
+    int (*set_stream)(void *, cudaStream_t) =
+        (int (*)(void *, cudaStream_t))find(library, library->set_stream);
+    if (!create || !set_stream)
+        return kz_fail(KZ_UNSUPPORTED, "needs %s, which is not on the library path", library->file);
+    void *created;
+    if (create(&created) != 0 || set_stream(created, stream) != 0)
+        return kz_fail(KZ_UNSUPPORTED, "needs %s, which will not start", library->file);
+    *handle = created;
+    return KZ_OK;
+}
+
+static kz_status load_libraries(kz_device *device, unsigned wanted) {
+    for (int i = 0; i < KZ_COUNT(libraries); i++) {
+        void **handle = (void **)((char *)&device->context + libraries[i].handle);
+        if ((wanted & libraries[i].bit) && !*handle)
+            KZ_TRY(create_handle(&libraries[i], kz_gpu_of(device)->stream, handle));
+    }
+    return KZ_OK;
+}
+
+static void library_versions(kz_device *device, char *json, size_t size) {
+    int runtime = 0;
+    cudaRuntimeGetVersion(&runtime);
+    kz_append(json, size, ",\"cudart\":\"%d.%d\"", runtime / 1000, runtime % 1000 / 10);
+    for (int i = 0; i < KZ_COUNT(libraries); i++) {
+        int (*property)(libraryPropertyType, int *) =
+            (int (*)(libraryPropertyType, int *))find(&libraries[i], libraries[i].property);
+        int major, minor, patch;
+        if (property && property(MAJOR_VERSION, &major) == 0 &&
+            property(MINOR_VERSION, &minor) == 0 && property(PATCH_LEVEL, &patch) == 0)
+            kz_append(json, size, ",\"%s\":\"%d.%d.%d\"", libraries[i].name, major, minor, patch);
+    }
+}
+
+typedef cublasStatus_t (*gemm_function)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int,
+                                        int, int, const void *, const void *, cudaDataType, int,
+                                        const void *, cudaDataType, int, const void *, void *,
+                                        cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
+
+kz_status kz_gpu_tf32_product(kz_gpu *gpu, float *scratch, double *flops) {
+    enum { N = 4096, MATRIX = N * N };
+    _Static_assert(sizeof(float) * 3 * MATRIX <= KZ_SCRATCH_BYTES, "three matrices must fit");
+    if (gpu->device.info.capability < 80)
+        return kz_fail(KZ_UNSUPPORTED, "TF32 needs sm_80 or newer");
+    KZ_TRY(load_libraries(&gpu->device, KZ_CUBLAS));
+    static gemm_function gemm;
+    if (!gemm)
+        gemm = (gemm_function)find(&libraries[0], "cublasGemmEx");
+    const float one = 1, zero = 0;
+    float *a = scratch, *b = a + MATRIX, *c = b + MATRIX;
+    if (!gemm || gemm(gpu->device.context.cublas, CUBLAS_OP_T, CUBLAS_OP_N, N, N, N, &one, a,
+                      CUDA_R_32F, N, b, CUDA_R_32F, N, &zero, c, CUDA_R_32F, N,
+                      CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_GEMM_DEFAULT) != CUBLAS_STATUS_SUCCESS)
+        return kz_fail(KZ_UNSUPPORTED, "cuBLAS refused a TF32 product");
+    *flops = 2.0 * N * MATRIX;
+    return KZ_OK;
+}
+
+void kz_gpu_attach_libraries(kz_gpu *gpu) {
+    gpu->device.load_libraries = load_libraries;
+    gpu->device.library_versions = library_versions;
+}

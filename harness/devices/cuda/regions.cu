@@ -1,0 +1,102 @@
+/* Filling, copying and comparing regions on the device, in the widest words that they allow. */
+#include "devices/cuda/kernels.h"
+
+namespace {
+
+constexpr int THREADS = 256, MOST_BLOCKS = 1 << 14;
+
+template <int BYTES>
+struct alignas(BYTES) word {
+    uint8_t byte[BYTES];
+};
+
+/* Calls visit(a's word, b's word or the constant, its position) for each word of the regions. */
+template <int BYTES, typename Visit>
+__device__ void each_word(const kz_region &a, const kz_region &b, uint8_t byte, Visit visit) {
+    word<BYTES> constant;
+    for (uint8_t &each : constant.byte)
+        each = byte;
+    int64_t bytes = a.width * a.height, stride = int64_t(gridDim.x) * THREADS * BYTES;
+    for (int64_t at = (int64_t(blockIdx.x) * THREADS + threadIdx.x) * BYTES; at < bytes;
+         at += stride) {
+        int64_t row = a.height > 1 ? at / a.width : 0, column = at - row * a.width;
+        word<BYTES> other = constant;
+        if (b.start)
+            other = *reinterpret_cast<word<BYTES> *>(b.start + row * b.pitch + column);
+        visit(reinterpret_cast<word<BYTES> *>(a.start + row * a.pitch + column), other, at);
+    }
+}
+
+template <int BYTES>
+__global__ void kzoo_set(kz_region to, kz_region from, uint8_t byte) {
+    each_word<BYTES>(to, from, byte,
+                     [](word<BYTES> *target, word<BYTES> value, int64_t) { *target = value; });
+}
+
+template <int BYTES>
+__global__ void kzoo_compare(kz_region a, kz_region b, uint8_t byte, kz_tally *tally) {
+    unsigned long long count = 0, first = 0;
+    each_word<BYTES>(a, b, byte, [&](const word<BYTES> *target, word<BYTES> right, int64_t at) {
+        word<BYTES> left = *target;
+#pragma unroll
+        for (int i = 0; i < BYTES; i++)
+            if (left.byte[i] != right.byte[i] && count++ == 0)
+                first = at + i;
+    });
+    if (count) {
+        atomicAdd(&tally->count, count);
+        atomicMax(&tally->inverted_first, ~first);
+    }
+}
+
+const struct {
+    int bytes;
+    void (*set)(kz_region, kz_region, uint8_t);
+    void (*compare)(kz_region, kz_region, uint8_t, kz_tally *);
+} widths[] = {{16, kzoo_set<16>, kzoo_compare<16>},
+              {4, kzoo_set<4>, kzoo_compare<4>},
+              {1, kzoo_set<1>, kzoo_compare<1>}};
+
+struct shape {
+    int width; /* in `widths` */
+    unsigned blocks;
+};
+
+shape shape_for(kz_region *a, kz_region *b) {
+    if (!b->start)
+        *b = {nullptr, a->width, a->height, a->pitch};
+    kz_flatten_regions(a, b);
+    uintptr_t bits = uintptr_t(a->start) | uintptr_t(b->start) | a->width | a->pitch | b->pitch;
+    int width = 0;
+    while (bits % widths[width].bytes != 0)
+        width++;
+    int64_t words = a->width * a->height / widths[width].bytes;
+    return {width, unsigned(kz_min(kz_divide_up(words, THREADS), MOST_BLOCKS))};
+}
+
+} // namespace
+
+cudaError_t kz_launch_set(cudaStream_t stream, kz_region to, kz_region from, uint8_t byte) {
+    shape s = shape_for(&to, &from);
+    if (s.blocks > 0)
+        widths[s.width].set<<<s.blocks, THREADS, 0, stream>>>(to, from, byte);
+    return cudaGetLastError();
+}
+
+cudaError_t kz_launch_compare(cudaStream_t stream, kz_region a, kz_region b, uint8_t byte,
+                              kz_tally *tally) {
+    shape s = shape_for(&a, &b);
+    if (s.blocks > 0)
+        widths[s.width].compare<<<s.blocks, THREADS, 0, stream>>>(a, b, byte, tally);
+    return cudaGetLastError();
+}
+
+cudaError_t kz_load_region_kernels(void) {
+    cudaError_t error = cudaSuccess;
+    for (const auto &width : widths) {
+        cudaFuncAttributes attributes;
+        if (error == cudaSuccess)
+            error = cudaFuncGetAttributes(&attributes, width.set);
+    }
+    return error;
+}

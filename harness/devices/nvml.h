@@ -1,0 +1,16 @@
+/* Read-only access to NVML, which is optional and loaded on demand. */
+#ifndef KZOO_NVML_H
+#define KZOO_NVML_H
+
+#include "devices/device.h"
+
+/* Finds the card by its UUID, since NVML's numbering is not CUDA's, and adds the driver's version,
+ * the power limit and the ECC state to `info`. Gives NULL, and changes nothing, without NVML. */
+void *kz_nvml_attach(kz_device_info *info);
+
+kz_readings kz_nvml_sense(void *card);
+
+/* "power cap, thermal", or nothing. */
+kz_word kz_throttle_text(uint64_t throttle);
+
+#endif

@@ -1,0 +1,29 @@
+/* The harness as a whole: a registry of ops and variants, and the command line over it. */
+#ifndef KZOO_HARNESS_H
+#define KZOO_HARNESS_H
+
+#include <kzoo/op.h>
+
+KZ_BEGIN_C
+
+typedef struct {
+    const kz_variant *variant;
+    const char *source_hash; /* of its file, the project's headers in it, and its flags */
+} kz_entry;
+
+typedef struct {
+    const kz_op *const *ops;
+    int op_count;
+    const kz_entry *entries;
+    int entry_count;
+} kz_registry;
+
+/* Everything in zoo/, as the build found it. */
+extern const kz_registry kz_zoo;
+
+/* Runs a command line and returns its exit status. Workers are new copies of the calling program,
+ * whose main must pass its arguments here unchanged. */
+int kz_main(int argc, char **argv, const kz_registry *registry);
+
+KZ_END_C
+#endif

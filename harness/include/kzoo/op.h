@@ -1,0 +1,170 @@
+/* An op: a job with a contract. It owns its axes, buffers, inputs, reference, error bound and
+ * cost. docs/extending.md walks through writing one. */
+#ifndef KZOO_OP_H
+#define KZOO_OP_H
+
+#include <kzoo/layout.h>
+#include <kzoo/variant.h>
+
+KZ_BEGIN_C
+
+/* ---- Axes and cases ---- */
+
+typedef enum { KZ_INTEGER, KZ_REAL, KZ_CHOICE } kz_axis_kind;
+
+/* The largest size on any axis: a product of it with a small factor still fits 64 bits. */
+#define KZ_MAX_SIZE 0x1p52
+
+/* The value of an axis that is set to `auto`. Such an axis has a `min` of 0 or more. */
+enum { KZ_AUTO = -1 };
+
+/* A table of axes ends with an empty row. The harness adds `offset` to every op's. */
+typedef struct {
+    const char *name;
+    const char *initial; /* the default, as it would be typed */
+    const char *help;
+    double min, max;
+    const char *const *choices; /* ends with NULL */
+    kz_axis_kind kind;
+    bool may_be_auto;
+} kz_axis;
+
+enum { KZ_MAX_AXES = 32 };
+
+typedef struct kz_op kz_op;
+
+/* One value for each axis, and a seed. Integers are exact, and a choice is its position. */
+typedef struct {
+    const kz_op *op;
+    uint64_t seed;
+    double values[KZ_MAX_AXES];
+} kz_case;
+
+/* An axis's value. Asking for one that the op lacks is a bug, and aborts. */
+int64_t kz_integer(const kz_case *c, const char *axis);
+double kz_real(const kz_case *c, const char *axis);
+bool kz_is(const kz_case *c, const char *axis, const char *choice);
+
+/* Each suite is a list of rows that ends with NULL. A row is written as on the command line,
+ * "rows=1,2 cols=64", and stands for its cross product. */
+typedef struct {
+    const char *const *edge;  /* what `check` runs */
+    const char *const *quick; /* what `bench` runs */
+    const char *const *full;  /* the real shapes that `quick` leaves out */
+    const char *const *huge;  /* past 2^31 elements or 4 GiB */
+    const char *const *cpu;   /* stands in for `quick` and `full` on the CPU */
+} kz_suites;
+
+/* ---- Inputs ----
+ * An element's bits depend on the seed, the view's name and its position alone, so they are the
+ * same on every machine and thread count. */
+
+/* Fills a floating-point view with draw(32 random bits), rounded to its type. A finite draw that
+ * is too large for f16 becomes the largest f16, not infinity. */
+void kz_fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t));
+
+/* Fills a view of any type with random bits. */
+void kz_fill_bits(const kz_buffers *inputs, const char *name, uint64_t seed);
+
+/* Words [first, first + count) of the stream that those two use, for inputs with structure. */
+void kz_random_words(uint64_t seed, const char *name, int64_t first, int64_t count,
+                     uint32_t *words);
+
+/* A bell-shaped draw with mean 0 and variance 1, within +-3, from the low 30 bits. */
+float kz_bell(uint32_t bits);
+
+/* ---- References ---- */
+
+/* What one floating-point element should be. It passes within `error`, plus half a unit in the
+ * last place of its storage type. A `want` of NaN demands NaN; infinity passes where
+ * |want| + error overflows the storage type. */
+typedef struct {
+    double want;
+    double error;
+    bool may_be_nan;
+} kz_bounded;
+
+/* What the reference fills in. kz_data(&want, name) is an array of kz_bounded for a bounded
+ * output. For an exact one it has the output's own type, and starts as the input that the output
+ * overwrites, or else as zeros. */
+typedef struct {
+    kz_buffers want;
+    int64_t first, count; /* for an elementwise op, the elements that the arrays stand for */
+    kz_precision precision;
+} kz_expectation;
+
+/* ---- Properties ---- */
+
+enum { KZ_MAX_METRICS = 4, KZ_DETAIL_SIZE = 768 };
+
+typedef struct {
+    char name[32];
+    double value;
+} kz_metric;
+
+typedef struct {
+    double error_ratio; /* the worst so far; above 1 fails */
+    char detail[KZ_DETAIL_SIZE];
+    kz_metric metrics[KZ_MAX_METRICS];
+    int metric_count;
+} kz_findings;
+
+/* Requires error <= bound. The text becomes the detail if this is the worst failure. */
+void kz_require(kz_findings *findings, double error, double bound, const char *format, ...)
+    KZ_PRINTF(4, 5);
+
+/* Stores a figure with the result. */
+void kz_record(kz_findings *findings, const char *name, double value);
+
+/* Sets the detail of a result that has not failed. */
+void kz_remark(kz_findings *findings, const char *text);
+
+typedef struct {
+    const kz_buffers *inputs, *outputs;
+    const void *facts; /* from `study` */
+    kz_precision precision;
+} kz_evidence;
+
+/* ---- The descriptor ---- */
+
+typedef struct {
+    int64_t bytes; /* the least traffic that the job needs */
+    int64_t flops;
+    int64_t host_bytes; /* what `generate`, `reference`, `study` and `properties` allocate */
+} kz_cost;
+
+struct kz_op {
+    const char *name;
+    size_t args_size;
+    const char *family, *summary;
+    const kz_axis *axes;
+    kz_suites suites;
+    bool accepts_tf32; /* otherwise a variant that declares it is skipped */
+
+    /* Optional: KZ_BAD_INPUT if the axes contradict each other. */
+    kz_status (*validate)(const kz_case *c);
+    void (*layout)(const kz_case *c, kz_layout *layout);
+    kz_cost (*cost)(const kz_case *c);
+    kz_status (*generate)(const kz_case *c, const kz_buffers *inputs);
+    /* Optional: KZ_BAD_INPUT, naming the first offender, if no kernel may see these inputs. */
+    kz_status (*admit)(const kz_case *c, const kz_buffers *inputs);
+    /* Fills the argument struct, which arrives zeroed but for its `size`. */
+    void (*bind)(const kz_case *c, const kz_buffers *device, void *args);
+
+    /* For exact and bounded outputs. If `elementwise`, all of them have one size, and the harness
+     * asks for one small range at a time, from many threads. Otherwise it asks once for all. */
+    kz_status (*reference)(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected);
+    bool elementwise;
+
+    /* Optional. `study` runs once for a set of inputs, and leaves one block from malloc. */
+    kz_status (*study)(const kz_case *c, const kz_buffers *inputs, void **facts);
+    kz_status (*properties)(const kz_case *c, const kz_evidence *evidence, kz_findings *findings);
+};
+
+/* Defines an op; the build finds it by the `KZ_OP(name,` that starts a line. */
+#define KZ_OP(NAME, ...)                                                                           \
+    _Static_assert(sizeof(kz_##NAME##_args) <= KZ_MAX_ARGS_SIZE, "the arguments are too large");   \
+    const kz_op kz_op_##NAME = {.name = #NAME, .args_size = sizeof(kz_##NAME##_args), __VA_ARGS__}
+
+KZ_END_C
+#endif

@@ -1,0 +1,121 @@
+#include "measure/ceilings.h"
+
+#include <kzoo/op.h>
+#include <math.h>
+#include <stdlib.h>
+
+static kz_status launch_copy(void *turn) {
+    const kz_copy_turn *t = turn;
+    const kz_copier *copier = t->copier;
+    return copier->device->ceiling_copy(copier->device, t->method, copier->to, copier->from,
+                                        copier->bytes);
+}
+
+/* One random stretch, doubled until it fills the source. */
+static kz_status fill_source(kz_copier *copier) {
+    enum { COUNT = 8192 };
+    kz_device *device = copier->device;
+    uint32_t words[COUNT];
+    float values[COUNT];
+    kz_random_words(0, "copy", 0, COUNT, words);
+    for (int i = 0; i < COUNT; i++)
+        values[i] = kz_bell(words[i]);
+    char *source = copier->from;
+    int64_t filled = kz_min(sizeof values, copier->bytes);
+    KZ_TRY(device->upload ? device->upload(device, source, values, filled)
+                          : device->copy(device, kz_span(source, filled), kz_span(values, filled)));
+    for (; filled < copier->bytes; filled *= 2) {
+        int64_t size = kz_min(filled, copier->bytes - filled);
+        KZ_TRY(device->copy(device, kz_span(source + filled, size), kz_span(source, size)));
+    }
+    return KZ_OK;
+}
+
+kz_status kz_open_copier(kz_copier *copier, kz_device *device, int64_t traffic_bytes) {
+    *copier = (kz_copier){.device = device, .bytes = traffic_bytes / 2};
+    KZ_TRY(device->allocate(device, copier->bytes, &copier->from));
+    KZ_TRY(device->allocate(device, copier->bytes, &copier->to));
+    KZ_TRY(fill_source(copier));
+    kz_region from = kz_span(copier->from, copier->bytes), to = kz_span(copier->to, copier->bytes);
+    for (int method = 0; method < KZ_COPY_METHODS; method++) {
+        kz_difference missed;
+        copier->turns[method] = (kz_copy_turn){copier, (kz_copy_method)method};
+        KZ_TRY(device->fill(device, to, 0xFF));
+        KZ_TRY(launch_copy(&copier->turns[method]));
+        KZ_TRY(device->compare(device, to, from, 0, &missed));
+        if (missed.count)
+            return kz_fail(KZ_ENVIRONMENT, "a plain copy on this device gave wrong bytes");
+    }
+    return KZ_OK;
+}
+
+void kz_close_copier(kz_copier *copier) {
+    copier->device->release(copier->device, copier->from);
+    copier->device->release(copier->device, copier->to);
+}
+
+void kz_enter_copies(kz_copier *copier, kz_entrant *entrants) {
+    for (int method = 0; method < KZ_COPY_METHODS; method++)
+        entrants[method] = (kz_entrant){.launch = launch_copy, .closure = &copier->turns[method]};
+}
+
+double kz_fastest_copy(const kz_entrant *entrants) {
+    return fmin(entrants[KZ_COPY_PLATFORM].timing.summary.median,
+                entrants[KZ_COPY_OURS].timing.summary.median);
+}
+
+typedef struct {
+    kz_device *device;
+    kz_workload work;
+    void *scratch;
+    double flops;
+} workload;
+
+static kz_status launch_workload(void *closure) {
+    workload *w = closure;
+    return w->device->workload(w->device, w->work, w->scratch, &w->flops);
+}
+
+static const double budget_seconds = 0.03;
+
+/* The time of the empty launch, or the rate of the others. */
+static kz_status measure_workload(const kz_copier *copier, kz_workload work, double *figure) {
+    workload w = {copier->device, work, copier->from, 0};
+    kz_entrant entrant = {.launch = launch_workload, .closure = &w};
+    kz_readings readings;
+    kz_status status = kz_race(w.device, &entrant, 1, (kz_rules){KZ_HOT, budget_seconds}, &readings);
+    double median_us = entrant.timing.summary.median;
+    if (status == KZ_OK)
+        *figure = work == KZ_WORK_EMPTY ? median_us : w.flops / median_us / 1e3;
+    return status == KZ_UNSUPPORTED ? KZ_OK : status;
+}
+
+static kz_status measure_all(kz_copier *copier, kz_ceilings *ceilings) {
+    kz_entrant copies[KZ_COPY_METHODS];
+    kz_readings readings;
+    kz_enter_copies(copier, copies);
+    KZ_TRY(kz_race(copier->device, copies, KZ_COPY_METHODS, (kz_rules){KZ_COLD, budget_seconds},
+                   &readings));
+    double kilobytes = 2e-3 * (double)copier->bytes;
+    ceilings->copy_gbps = kilobytes / kz_fastest_copy(copies);
+    ceilings->platform_copy_gbps = kilobytes / copies[KZ_COPY_PLATFORM].timing.summary.median;
+    KZ_TRY(measure_workload(copier, KZ_WORK_EMPTY, &ceilings->launch_us));
+    KZ_TRY(measure_workload(copier, KZ_WORK_FP32, &ceilings->fp32_gflops));
+    return measure_workload(copier, KZ_WORK_TF32, &ceilings->tf32_gflops);
+}
+
+kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings) {
+    /* Far more than the cache. On a GPU, the source is also the workloads' scratch. */
+    const int64_t most_on_gpu = INT64_C(4) << 30;
+    int64_t traffic = device->info.kind == KZ_DEVICE_CPU
+                          ? 4 * device->info.cache_bytes
+                          : kz_max(INT64_C(2) * KZ_SCRATCH_BYTES,
+                                   kz_min(most_on_gpu, device->free_bytes(device) / 2));
+    *ceilings = (kz_ceilings){0};
+    kz_copier copier;
+    kz_status status = kz_open_copier(&copier, device, traffic);
+    if (status == KZ_OK)
+        status = measure_all(&copier, ceilings);
+    kz_close_copier(&copier);
+    return status == KZ_NO_MEMORY ? KZ_OK : status;
+}

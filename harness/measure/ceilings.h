@@ -1,0 +1,40 @@
+/* The limits that a device shows under kzoo's own timer. */
+#ifndef KZOO_CEILINGS_H
+#define KZOO_CEILINGS_H
+
+#include "measure/race.h"
+
+typedef struct kz_copier kz_copier;
+
+typedef struct {
+    kz_copier *copier;
+    kz_copy_method method;
+} kz_copy_turn;
+
+/* Copies whose reads and writes add up to a given traffic. */
+struct kz_copier {
+    kz_device *device;
+    void *from, *to;
+    int64_t bytes;
+    kz_copy_turn turns[KZ_COPY_METHODS];
+};
+
+/* Fills the source with random floats, since zeros can be faster, and verifies each method. Close
+ * the copier whatever this returns. */
+kz_status kz_open_copier(kz_copier *copier, kz_device *device, int64_t traffic_bytes);
+void kz_close_copier(kz_copier *copier);
+
+/* Writes KZ_COPY_METHODS entrants; after the race, gives the median of the fastest. */
+void kz_enter_copies(kz_copier *copier, kz_entrant *entrants);
+double kz_fastest_copy(const kz_entrant *entrants);
+
+/* A figure of 0 could not be measured. */
+typedef struct {
+    double launch_us, fp32_gflops, tf32_gflops;
+    double copy_gbps;          /* of the faster method */
+    double platform_copy_gbps; /* of cudaMemcpyAsync, or memcpy */
+} kz_ceilings;
+
+kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings);
+
+#endif

@@ -1,0 +1,148 @@
+#include "measure/race.h"
+
+#include "support/host.h"
+
+#include <math.h>
+
+const char *const kz_mode_names[] = {"cold", "hot", NULL};
+
+enum {
+    SETTLED_SAMPLES = 50, /* fewer can agree by luck, and then two runs do not */
+    CHECK_EVERY = 10,     /* rounds, since each check sorts */
+    MOST_EXPIRIES = 2     /* one may be the host losing its time slice */
+};
+
+static const double wanted_precision = 0.005, warm_up_seconds = 0.02, sensing_seconds = 0.05;
+
+bool kz_is_disturbed(kz_readings readings) {
+    return readings.throttle != 0 || readings.other_processes > 0;
+}
+
+bool kz_is_tie(double a_us, double b_us) {
+    return fabs(a_us - b_us) <= 0.01 * fmin(a_us, b_us) + 0.5;
+}
+
+static kz_status prepare(kz_entrant *entrant) {
+    return entrant->prepare ? entrant->prepare(entrant->closure) : KZ_OK;
+}
+
+static kz_status finish(kz_device *device, kz_entrant *entrant) {
+    KZ_TRY(device->wait(device));
+    return entrant->finish ? entrant->finish(entrant->closure) : KZ_OK;
+}
+
+static kz_status launch_untimed(kz_device *device, kz_entrant *entrant) {
+    KZ_TRY(prepare(entrant));
+    KZ_TRY(entrant->launch(entrant->closure));
+    return finish(device, entrant);
+}
+
+static kz_status queue_timed(kz_device *device, kz_entrant *entrant, double *enqueue_us) {
+    double start = kz_seconds();
+    KZ_TRY(device->stamp(device, 0));
+    KZ_TRY(entrant->launch(entrant->closure));
+    KZ_TRY(device->stamp(device, 1));
+    *enqueue_us = (kz_seconds() - start) * 1e6;
+    return KZ_OK;
+}
+
+static kz_status take_sample(kz_device *device, kz_entrant *entrant, kz_mode mode) {
+    kz_timing *timing = &entrant->timing;
+    /* The last turn was another entrant's, so a hot cache has to be warmed again. */
+    if (mode == KZ_HOT)
+        KZ_TRY(launch_untimed(device, entrant));
+    KZ_TRY(prepare(entrant));
+    if (mode == KZ_COLD)
+        KZ_TRY(device->evict(device));
+    if (timing->gated)
+        KZ_TRY(device->close_gate(device));
+    double enqueue_us = 0, sample_us;
+    kz_status queued = queue_timed(device, entrant, &enqueue_us);
+    bool expired = timing->gated && !device->open_gate(device);
+    KZ_TRY(queued);
+    KZ_TRY(finish(device, entrant));
+    KZ_TRY(device->elapsed(device, &sample_us));
+
+    entrant->expiries = expired ? entrant->expiries + 1 : 0;
+    if (!expired) {
+        entrant->enqueue_samples[timing->count] = (float)enqueue_us;
+        timing->samples[timing->count++] = (float)sample_us;
+    } else if (entrant->expiries == MOST_EXPIRIES) {
+        timing->gated = false;
+        timing->count = 0;
+        entrant->seconds_spent = 0;
+    }
+    return KZ_OK;
+}
+
+static bool may_continue(const kz_entrant *entrant, kz_rules rules) {
+    int count = entrant->timing.count;
+    return count < KZ_MIN_SAMPLES ||
+           (count < KZ_MAX_SAMPLES && entrant->seconds_spent < rules.budget_seconds);
+}
+
+static bool is_settled(const kz_timing *timing) {
+    if (timing->count < SETTLED_SAMPLES)
+        return false;
+    kz_summary s = kz_summarize(timing->samples, timing->count);
+    return fmax(s.high - s.median, s.median - s.low) <= wanted_precision * s.median;
+}
+
+/* An entrant that has settled keeps its turn while another has not. */
+static bool is_over(const kz_entrant *entrants, int count, kz_rules rules, int round) {
+    for (int i = 0; i < count; i++)
+        if (may_continue(&entrants[i], rules) &&
+            (round % CHECK_EVERY != 0 || !is_settled(&entrants[i].timing)))
+            return false;
+    return true;
+}
+
+static void sense(kz_device *device, kz_readings *worst) {
+    kz_readings now = device->sense ? device->sense(device) : (kz_readings){0};
+    if (!worst->known) {
+        *worst = now;
+        return;
+    }
+    worst->sm_mhz = (int)kz_min(worst->sm_mhz, now.sm_mhz);
+    worst->memory_mhz = (int)kz_min(worst->memory_mhz, now.memory_mhz);
+    worst->temperature_c = (int)kz_max(worst->temperature_c, now.temperature_c);
+    worst->other_processes = (int)kz_max(worst->other_processes, now.other_processes);
+    worst->throttle |= now.throttle;
+}
+
+kz_status kz_race(kz_device *device, kz_entrant *entrants, int count, kz_rules rules,
+                  kz_readings *readings) {
+    *readings = (kz_readings){0};
+    /* Loads every kernel before any gate, and brings the clocks up from idle. */
+    double start = kz_seconds();
+    do {
+        for (int i = 0; i < count; i++)
+            KZ_TRY(launch_untimed(device, &entrants[i]));
+    } while (kz_seconds() - start < warm_up_seconds);
+
+    for (int i = 0; i < count; i++)
+        entrants[i].timing.gated = device->close_gate && !entrants[i].blocks;
+    double sensed = 0;
+    for (int round = 0; !is_over(entrants, count, rules, round); round++) {
+        if (kz_seconds() - sensed > sensing_seconds) {
+            sense(device, readings);
+            sensed = kz_seconds();
+        }
+        for (int turn = 0; turn < count; turn++) {
+            kz_entrant *entrant = &entrants[(round + turn) % count];
+            if (!may_continue(entrant, rules))
+                continue;
+            start = kz_seconds();
+            KZ_TRY(take_sample(device, entrant, rules.mode));
+            entrant->seconds_spent += kz_seconds() - start;
+        }
+    }
+    sense(device, readings);
+
+    for (int i = 0; i < count; i++) {
+        kz_timing *timing = &entrants[i].timing;
+        timing->summary = kz_summarize(timing->samples, timing->count);
+        timing->enqueue_us = kz_summarize(entrants[i].enqueue_samples, timing->count).median;
+    }
+    return KZ_OK;
+}

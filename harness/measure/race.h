@@ -1,0 +1,52 @@
+/* The timer. Entrants take turns, one sample each a round, so that drift hits all alike. */
+#ifndef KZOO_RACE_H
+#define KZOO_RACE_H
+
+#include "devices/device.h"
+#include "measure/statistics.h"
+
+/* Raised whenever the method changes, so that history does not take that for a regression. */
+enum { KZ_TIMER_VERSION = 1 };
+
+typedef enum { KZ_COLD, KZ_HOT } kz_mode;
+
+extern const char *const kz_mode_names[]; /* ends with NULL */
+
+/* In microseconds. With a count of 0, nothing was timed. */
+typedef struct {
+    int count;
+    bool gated;
+    kz_summary summary;
+    double enqueue_us; /* the median time that the host took to queue a launch */
+    float samples[KZ_MAX_SAMPLES];
+} kz_timing;
+
+typedef struct {
+    kz_launch prepare; /* before each launch, and not timed; optional */
+    kz_launch launch;
+    kz_launch finish; /* once the launch has ended; optional */
+    void *closure;
+    bool blocks;
+
+    kz_timing timing;
+    float enqueue_samples[KZ_MAX_SAMPLES];
+    double seconds_spent;
+    int expiries; /* of the gate, in a row */
+} kz_entrant;
+
+typedef struct {
+    kz_mode mode;
+    double budget_seconds; /* for each entrant, flushes included */
+} kz_rules;
+
+/* Fills in each entrant's timing, and the worst readings that were seen meanwhile. */
+kz_status kz_race(kz_device *device, kz_entrant *entrants, int count, kz_rules rules,
+                  kz_readings *readings);
+
+/* The card was throttled or shared. */
+bool kz_is_disturbed(kz_readings readings);
+
+/* Two times within 1% + 0.5 us of each other. */
+bool kz_is_tie(double a_us, double b_us);
+
+#endif

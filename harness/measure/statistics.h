@@ -1,0 +1,16 @@
+/* The median and its confidence interval, with no assumption about the distribution. */
+#ifndef KZOO_STATISTICS_H
+#define KZOO_STATISTICS_H
+
+/* Fewer than six samples have no 95% interval. */
+enum { KZ_MIN_SAMPLES = 6, KZ_MAX_SAMPLES = 1000 };
+
+typedef struct {
+    double median, low, high;
+} kz_summary;
+
+/* The interval lies between the two order statistics that hold the true median with a probability
+ * of at least 95%. Below KZ_MIN_SAMPLES it is the whole range. */
+kz_summary kz_summarize(const float *samples, int count);
+
+#endif

@@ -1,0 +1,245 @@
+/* A job's steps: ask the variants, weigh the memory, verify, time, and verify on new inputs. */
+#include "run/job.h"
+
+#include "measure/ceilings.h"
+#include "support/host.h"
+#include "support/trace.h"
+#include "verify/verifier.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    const kz_job *job;
+    kz_result_sink sink;
+    kz_rig rig;
+    kz_trial trials[KZ_MAX_CONTENDERS];
+    bool reported[KZ_MAX_CONTENDERS];
+    kz_cost cost;
+    int64_t workspace_bytes; /* the most that a trial needs */
+    kz_entrant *entrants;    /* the copies, then the trials that were timed */
+    double copy_us;
+    kz_readings readings;
+    int entrant_count;
+} progress;
+
+kz_case kz_job_case(const kz_registry *registry, const kz_job *job) {
+    kz_case c = {.op = registry->ops[job->op], .seed = job->seed};
+    memcpy(c.values, job->values, sizeof c.values);
+    return c;
+}
+
+static int passing(const kz_rig *rig) {
+    int count = 0;
+    for (int t = 0; t < rig->trial_count; t++)
+        count += rig->trials[t].verdict == KZ_PASS;
+    return count;
+}
+
+static void end_all(kz_rig *rig, kz_verdict verdict) {
+    for (int t = 0; t < rig->trial_count; t++)
+        kz_end_trial(&rig->trials[t], verdict);
+}
+
+static kz_status report(const progress *p, const kz_trial *trial) {
+    kz_result result = {trial->contender, trial->verdict,         trial->ended_in, trial->findings,
+                        trial->judged,    trial->workspace_bytes, trial->resources};
+    for (int i = 0; i < p->entrant_count && trial->verdict == KZ_PASS; i++)
+        if (p->entrants[i].closure == trial) {
+            result.timing = p->entrants[i].timing;
+            result.copy_us = p->copy_us;
+            result.readings = p->readings;
+        }
+    return p->sink.take(p->sink.closure, &result);
+}
+
+/* A pass is final only when the job is. */
+static kz_status report_final(progress *p, bool finished) {
+    for (int t = 0; t < p->rig.trial_count; t++)
+        if (!p->reported[t] && (finished || p->trials[t].verdict != KZ_PASS)) {
+            p->reported[t] = true;
+            KZ_TRY(report(p, &p->trials[t]));
+        }
+    return KZ_OK;
+}
+
+static kz_status ask(kz_rig *rig, kz_trial *trial) {
+    const kz_variant *variant = trial->variant;
+    kz_device *device = rig->device;
+    if (variant->precision == KZ_PRECISION_TF32 && !rig->c.op->accepts_tf32)
+        return kz_fail(KZ_UNSUPPORTED, "declares TF32, for which %s has no bound", variant->op);
+    if (variant->libraries && variant->device == device->info.kind && device->load_libraries)
+        KZ_TRY(device->load_libraries(device, variant->libraries));
+    kz_context context = kz_trial_context(trial);
+    kz_set_activity(rig->activity, trial->contender);
+    KZ_TRY(kz_variant_applies(variant, rig->args, &context));
+    int64_t bytes = variant->workspace ? variant->workspace(rig->args, &context) : 0;
+    if (bytes < 0 || bytes > (int64_t)KZ_MAX_SIZE)
+        return kz_fail(KZ_FAILED, "asks for a workspace of %" PRId64 " bytes", bytes);
+    trial->workspace_bytes = bytes;
+    return KZ_OK;
+}
+
+static void enrol(progress *p, const kz_registry *registry) {
+    kz_rig *rig = &p->rig;
+    kz_buffers stand_ins = kz_stand_in_buffers(&rig->layout, kz_integer(&rig->c, "offset"));
+    kz_bind(rig, &rig->c, &stand_ins);
+    for (int i = 0; i < p->job->lineup.count; i++) {
+        if (!p->job->wanted[i])
+            continue;
+        const kz_contender *contender = &p->job->lineup.contenders[i];
+        kz_trial *trial = &rig->trials[rig->trial_count++];
+        *trial = (kz_trial){rig,
+                            i,
+                            registry->entries[contender->entry].variant,
+                            contender->knobs,
+                            .workspace_bytes = -1,
+                            .resources = {-1, -1, -1}};
+        kz_status status = ask(rig, trial);
+        kz_set_activity(rig->activity, KZ_NOBODY);
+        if (status != KZ_OK)
+            kz_end_trial(trial, status == KZ_UNSUPPORTED ? KZ_SKIP : KZ_FAIL);
+    }
+}
+
+static kz_status weigh(const char *memory, int64_t needed, int64_t available) {
+    if (needed <= available)
+        return KZ_OK;
+    return kz_fail(KZ_NO_MEMORY,
+                   "needs %s of %s memory (%" PRId64 " bytes), and %s is free (%" PRId64 " bytes)",
+                   kz_bytes_text((double)needed).text, memory, needed,
+                   kz_bytes_text((double)available).text, available);
+}
+
+/* Skips the trials that do not fit, and gives the host memory left over by the others. */
+static int64_t weigh_memory(progress *p) {
+    kz_rig *rig = &p->rig;
+    kz_device *device = rig->device;
+    int64_t dense = kz_dense_bytes(&rig->layout, KZ_IN) + kz_dense_bytes(&rig->layout, KZ_OUT);
+    int64_t on_host = dense + kz_judging_bytes(rig->c.op, &rig->layout) + p->cost.host_bytes;
+    int64_t copies = p->job->purpose == KZ_BENCH ? p->cost.bytes : 0;
+    int64_t host_free = kz_host_free_bytes(), spare = host_free;
+    int64_t device_free = device->upload ? device->free_bytes(device) : 0;
+    for (int t = 0; t < rig->trial_count; t++) {
+        kz_trial *trial = &rig->trials[t];
+        int64_t on_device = copies + kz_stage_bytes(&rig->layout, kz_integer(&rig->c, "offset"),
+                                                    trial->workspace_bytes);
+        int64_t host_needed = device->upload ? on_host : on_host + on_device;
+        if ((device->upload && weigh("GPU", on_device + dense, device_free) != KZ_OK) ||
+            weigh("host", host_needed, host_free) != KZ_OK)
+            kz_end_trial(trial, KZ_SKIP);
+        if (trial->verdict == KZ_PASS) {
+            p->workspace_bytes = kz_max(p->workspace_bytes, trial->workspace_bytes);
+            spare = kz_min(spare, host_free - host_needed);
+        }
+    }
+    return spare;
+}
+
+static kz_status prepare_trial(void *closure) {
+    kz_trial *trial = closure;
+    kz_set_activity(trial->rig->activity, trial->contender);
+    return kz_restore_changes(&trial->rig->stage);
+}
+
+static kz_status finish_trial(void *closure) {
+    kz_set_activity(((kz_trial *)closure)->rig->activity, KZ_NOBODY);
+    return KZ_OK;
+}
+
+static kz_status race(progress *p, kz_copier *copier) {
+    kz_rig *rig = &p->rig;
+    p->entrants = calloc((size_t)rig->trial_count + KZ_COPY_METHODS, sizeof *p->entrants);
+    if (!p->entrants)
+        return kz_fail(KZ_NO_MEMORY, "out of host memory");
+    kz_enter_copies(copier, p->entrants);
+    p->entrant_count = KZ_COPY_METHODS;
+    for (int t = 0; t < rig->trial_count; t++)
+        if (rig->trials[t].verdict == KZ_PASS)
+            p->entrants[p->entrant_count++] = (kz_entrant){
+                prepare_trial, kz_launch_trial, finish_trial, &rig->trials[t], rig->trials[t].variant->blocks};
+    /* A CPU is too noisy to settle, so it would always spend a GPU's budget in full. */
+    kz_rules rules = {p->job->mode, rig->device->info.kind == KZ_DEVICE_CPU ? 0.08 : 0.25};
+    KZ_TRY(kz_reset_stage(&rig->stage, 0, p->workspace_bytes));
+    KZ_TRY(kz_race(rig->device, p->entrants, p->entrant_count, rules, &p->readings));
+    p->copy_us = kz_fastest_copy(p->entrants);
+    return kz_inspect_stage(&rig->stage);
+}
+
+static kz_status time_trials(progress *p) {
+    kz_copier copier;
+    kz_status status = kz_open_copier(&copier, p->rig.device, p->cost.bytes);
+    if (status == KZ_OK)
+        status = race(p, &copier);
+    if (status != KZ_DEVICE_LOST)
+        kz_close_copier(&copier);
+    /* Whatever a verified variant now returns in place of KZ_OK is a failure. */
+    bool by_variant = p->rig.activity->contender != KZ_NOBODY && status != KZ_DEVICE_LOST;
+    return status != KZ_OK && by_variant ? KZ_FAILED : status;
+}
+
+static kz_status run_phases(progress *p, kz_verifier *verifier) {
+    kz_rig *rig = &p->rig;
+    bool timed = p->job->purpose == KZ_BENCH;
+    rig->activity->phase = KZ_VERIFYING;
+    if (p->job->purpose == KZ_PROFILE)
+        return kz_verify(verifier, (kz_round){.launches = 1,
+                                              .for_profiler = true,
+                                              .hot = p->job->mode == KZ_HOT});
+    KZ_TRY(kz_verify(verifier, (kz_round){.launches = 2, .note_changes = timed}));
+    KZ_TRY(report_final(p, false));
+    if (passing(rig) == 0)
+        return KZ_OK;
+    if (timed) {
+        rig->activity->phase = KZ_TIMING;
+        KZ_TRY(time_trials(p));
+    }
+    rig->activity->phase = KZ_VERIFYING_AGAIN;
+    return kz_verify(verifier, (kz_round){.input_set = 1, .first_pattern = 2, .launches = 1});
+}
+
+static kz_status run_steps(progress *p, const kz_registry *registry) {
+    kz_rig *rig = &p->rig;
+    KZ_TRY(kz_case_layout(&rig->c, &rig->layout));
+    p->cost = rig->c.op->cost(&rig->c);
+    enrol(p, registry);
+    int64_t spare_bytes = weigh_memory(p);
+    KZ_TRY(report_final(p, false));
+    if (passing(rig) == 0)
+        return KZ_OK;
+
+    kz_verifier verifier = {0};
+    kz_status status = kz_open_stage(&rig->stage, rig->device, &rig->layout,
+                                     kz_integer(&rig->c, "offset"), p->workspace_bytes);
+    if (status == KZ_OK)
+        status = kz_open_verifier(&verifier, rig, spare_bytes);
+    if (status == KZ_OK)
+        status = run_phases(p, &verifier);
+    kz_close_verifier(&verifier);
+    kz_close_stage(&rig->stage);
+    if (status == KZ_NO_MEMORY)
+        end_all(rig, KZ_SKIP);
+    else if (status != KZ_OK)
+        return status;
+    return report_final(p, true);
+}
+
+kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_job *job,
+                     kz_activity *activity, kz_result_sink sink) {
+    progress *p = calloc(1, sizeof *p);
+    if (!p)
+        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    p->job = job;
+    p->sink = sink;
+    p->rig.device = device;
+    p->rig.activity = activity;
+    p->rig.c = kz_job_case(registry, job);
+    p->rig.trials = p->trials;
+    kz_trace_push(p->rig.c.op->name);
+    kz_status status = run_steps(p, registry);
+    kz_trace_pop();
+    free(p->entrants);
+    free(p);
+    return status;
+}

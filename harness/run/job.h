@@ -1,0 +1,48 @@
+/* A job: one case, and the variants to verify, and perhaps time, on it.
+ * Jobs and results travel between processes as they are, so they hold no pointers. */
+#ifndef KZOO_JOB_H
+#define KZOO_JOB_H
+
+#include "cases/contenders.h"
+#include "measure/race.h"
+#include "verify/rig.h"
+
+typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE } kz_purpose;
+
+typedef struct {
+    kz_purpose purpose;
+    kz_mode mode;
+    int op; /* in the registry */
+    uint64_t seed;
+    double values[KZ_MAX_AXES];
+    kz_lineup lineup;
+    bool wanted[KZ_MAX_CONTENDERS]; /* those that still lack a result */
+} kz_job;
+
+kz_case kz_job_case(const kz_registry *registry, const kz_job *job);
+
+typedef struct {
+    int contender;
+    kz_verdict verdict;
+    kz_phase ended_in;
+    kz_findings findings;
+    bool judged;             /* the findings have an error ratio */
+    int64_t workspace_bytes; /* or -1 */
+    kz_resources resources;
+    /* The rest is set only for a result that passed and was timed. */
+    kz_timing timing;
+    double copy_us;
+    kz_readings readings;
+} kz_result;
+
+typedef struct {
+    kz_status (*take)(void *closure, const kz_result *result);
+    void *closure;
+} kz_result_sink;
+
+/* Gives the sink one result for each wanted contender, as soon as it is final. On KZ_DEVICE_LOST or
+ * KZ_FAILED some are missing, and the activity names the culprit if there is one. */
+kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_job *job,
+                     kz_activity *activity, kz_result_sink sink);
+
+#endif

@@ -1,0 +1,32 @@
+#include "run/service.h"
+
+#include <string.h>
+
+static kz_status answer(kz_service *service, const kz_request *request, kz_result_sink sink,
+                        kz_reply *reply) {
+    kz_device *device = service->device;
+    switch (request->kind) {
+    case KZ_COUNT_GPUS:
+        return kz_count_gpus(&reply->gpu_count);
+    case KZ_OPEN:
+        KZ_TRY(request->device == KZ_CPU_INDEX ? kz_open_cpu(&service->device)
+                                               : kz_open_gpu(request->device, &service->device));
+        reply->info = service->device->info;
+        return KZ_OK;
+    case KZ_VERSIONS:
+        if (device->library_versions)
+            device->library_versions(device, reply->versions, sizeof reply->versions);
+        return KZ_OK;
+    case KZ_CEILINGS:
+        return kz_measure_ceilings(device, &reply->ceilings);
+    default:
+        return kz_run_job(service->registry, device, &request->job, service->activity, sink);
+    }
+}
+
+void kz_serve(kz_service *service, const kz_request *request, kz_result_sink sink, kz_reply *last) {
+    memset(last, 0, sizeof *last);
+    last->last = true;
+    last->status = answer(service, request, sink, last);
+    kz_append(last->message, sizeof last->message, "%s", kz_message());
+}

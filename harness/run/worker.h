@@ -1,0 +1,35 @@
+/* A worker: a fresh copy of this program that serves requests, and dies with its parent. */
+#ifndef KZOO_WORKER_H
+#define KZOO_WORKER_H
+
+#include "run/service.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+/* The first argument of a worker's command line. */
+#define KZ_WORKER_COMMAND "--worker"
+
+/* Set by a signal handler to the signal's number. Waiting for a worker then ends. */
+extern volatile sig_atomic_t kz_interrupted;
+
+typedef struct {
+    pid_t pid; /* 0 if none is running */
+    int socket;
+    kz_activity *activity; /* outlives the process, so that its last state can be read */
+    bool timed_out;
+} kz_worker;
+
+kz_status kz_start_worker(kz_worker *worker);
+
+/* With KZ_DEVICE_LOST, the worker died or was killed for taking too long, as the message says. The
+ * limit is for one launch; the harness's own steps get far longer. */
+kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, double timeout_seconds,
+                        kz_result_sink sink, kz_reply *last);
+
+void kz_stop_worker(kz_worker *worker);
+
+/* The worker's side. */
+int kz_worker_main(int argc, char **argv, const kz_registry *registry);
+
+#endif

@@ -1,0 +1,158 @@
+/* Recognising, creating and migrating a database file. */
+#include "store/database.h"
+
+#include "support/built.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+enum { APPLICATION_ID = 0x6B7A6F6F /* "kzoo" */, BUSY_MS = 60000, RETRY_MS = 10 };
+
+static int current_format(void) {
+    int count = 0;
+    while (kz_migrations[count].name)
+        count++;
+    return count;
+}
+
+typedef struct {
+    int64_t application, format, objects;
+} identity;
+
+static kz_status keep_identity(void *closure, sqlite3_stmt *row) {
+    *(identity *)closure = (identity){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                                      sqlite3_column_int64(row, 2)};
+    return KZ_OK;
+}
+
+/* Gives 0 for a file with nothing in it. One statement, so another process's creation of the
+ * database is seen whole or not at all. */
+static kz_status read_format(const kz_database *db, int *format) {
+    identity file = {0};
+    KZ_TRY(kz_query_rows(db,
+                         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+                         " FROM pragma_application_id, pragma_user_version",
+                         NULL, 0, keep_identity, &file));
+    bool is_blank = file.application == 0 && file.format == 0 && file.objects == 0;
+    if (!is_blank && (file.application != APPLICATION_ID || file.format < 1))
+        return kz_fail(KZ_BAD_INPUT, "%s is not a kzoo database", db->path);
+    if (file.format > current_format())
+        return kz_fail(KZ_BAD_INPUT,
+                       "%s is from a newer kzoo: its format version is %" PRId64
+                       ", and this one reads up to %d",
+                       db->path, file.format, current_format());
+    *format = (int)file.format;
+    return KZ_OK;
+}
+
+static kz_status execute(const kz_database *db, const char *script) {
+    return sqlite3_exec(db->sql, script, NULL, NULL, NULL) == SQLITE_OK ? KZ_OK
+                                                                        : kz_database_error(db);
+}
+
+/* The format is read again under the lock, since another process may have got here first. */
+static kz_status migrate(const kz_database *db, void *unused) {
+    int format;
+    KZ_TRY(read_format(db, &format));
+    for (; format < current_format(); format++)
+        KZ_TRY(execute(db, kz_migrations[format].text));
+    KZ_TRY(execute(db, kz_format("PRAGMA application_id = %d", APPLICATION_ID).text));
+    return execute(db, kz_format("PRAGMA user_version = %d", format).text);
+}
+
+/* WAL needs shared memory between writers, which hosts that share a file system do not have. */
+static bool is_on_network(const char *path) {
+    static const uint32_t kinds[] = {
+        0x6969,     /* NFS */
+        0x517B,     /* SMB */
+        0xFE534D42, /* SMB2 */
+        0xFF534D42, /* CIFS */
+        0x0BD00BD0, /* Lustre */
+        0x47504653, /* GPFS */
+        0x19830326, /* BeeGFS */
+        0x00C36400, /* Ceph */
+        0x5346414F, /* AFS */
+        0x6B414653, /* kAFS */
+        0x01021997, /* 9P */
+        0x01161970, /* GFS2 */
+        0x7461636F, /* OCFS2 */
+        0xAAD7AAEA, /* PanFS */
+        0x18031977, /* WekaFS */
+        0x65735546, /* FUSE: sshfs, GlusterFS, object stores */
+    };
+    struct statfs system;
+    if (statfs(path, &system) != 0)
+        return true;
+    for (int i = 0; i < KZ_COUNT(kinds); i++)
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    return false;
+}
+
+/* SQLite does not wait for the lock that a change of journal needs. */
+static kz_status choose_journal(const kz_database *db) {
+    const char *pragmas = is_on_network(db->path)
+                              ? "PRAGMA journal_mode = DELETE"
+                              : "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
+    for (int waited = 0; waited < BUSY_MS; waited += RETRY_MS) {
+        int code = sqlite3_exec(db->sql, pragmas, NULL, NULL, NULL);
+        if (code == SQLITE_OK)
+            return KZ_OK;
+        if (code != SQLITE_BUSY)
+            break;
+        sqlite3_sleep(RETRY_MS);
+    }
+    return kz_database_error(db);
+}
+
+static kz_status open_file(kz_database *db, const char *path, bool create) {
+    struct stat file;
+    bool exists = stat(path, &file) == 0;
+    if (!exists && !create)
+        return kz_fail(KZ_BAD_INPUT, "%s: %s", path, strerror(errno));
+    if (exists && !S_ISREG(file.st_mode))
+        return kz_fail(KZ_ENVIRONMENT, "%s cannot hold a database: it is not a regular file", path);
+    /* SQLite takes a file of one byte for an empty one, and would overwrite it. */
+    if (exists && file.st_size == 1)
+        return kz_fail(KZ_BAD_INPUT, "%s is not a kzoo database", path);
+    /* With a folder in front, ":memory:" and "file:..." are file names like any other. */
+    char name[PATH_MAX + 2] = "";
+    kz_append(name, sizeof name, "%s%s", path[0] == '/' ? "" : "./", path);
+    int flags = SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
+    if (sqlite3_open_v2(name, &db->sql, flags, NULL) != SQLITE_OK)
+        return kz_database_error(db);
+    return KZ_OK;
+}
+
+kz_status kz_open_database(kz_database *db, const char *path, bool create) {
+    *db = (kz_database){NULL, path ? path : "the database in memory"};
+    if (path)
+        KZ_TRY(open_file(db, path, create));
+    else if (sqlite3_open(":memory:", &db->sql) != SQLITE_OK)
+        return kz_database_error(db);
+    sqlite3_busy_timeout(db->sql, BUSY_MS);
+
+    /* Closing would fold a stranger's log into its file. */
+    int format;
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    KZ_TRY(read_format(db, &format));
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+
+    if (format == 0 && !create)
+        return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
+    if (create && sqlite3_db_readonly(db->sql, "main"))
+        return kz_fail(KZ_ENVIRONMENT, "%s is not writable", db->path);
+    if (format < current_format())
+        KZ_TRY(kz_transact(db, migrate, NULL));
+    return path && create ? choose_journal(db) : KZ_OK;
+}
+
+void kz_close_database(kz_database *db) {
+    sqlite3_close(db->sql);
+    db->sql = NULL;
+}

@@ -1,0 +1,16 @@
+/* What the build puts into the program, so that it needs no checkout to run. */
+#ifndef KZOO_BUILT_H
+#define KZOO_BUILT_H
+
+/* The commit, with "-dirty" if the tree had changes; "unknown" outside a checkout. */
+extern const char kz_commit[];
+
+typedef struct {
+    const char *name, *text;
+} kz_embedded_file;
+
+/* Each is sorted by name, and ends with an empty row. */
+extern const kz_embedded_file kz_migrations[];   /* results/schema/ */
+extern const kz_embedded_file kz_plot_scripts[]; /* plots/ */
+
+#endif

@@ -1,0 +1,99 @@
+#include "support/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void kz_append(char *buffer, size_t size, const char *format, ...) {
+    size_t used = strlen(buffer);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(buffer + used, size - used, format, arguments);
+    va_end(arguments);
+}
+
+kz_word kz_format(const char *format, ...) {
+    kz_word word;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(word.text, sizeof word.text, format, arguments);
+    va_end(arguments);
+    return word;
+}
+
+kz_word kz_bytes_text(double bytes) {
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    int unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < KZ_COUNT(units); unit++)
+        bytes /= 1000;
+    return kz_format("%.3g %s", bytes, units[unit]);
+}
+
+kz_word kz_uuid_text(const void *bytes) {
+    kz_word word = {""};
+    for (int i = 0; i < 16; i++)
+        kz_append(word.text, sizeof word.text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
+                  ((const unsigned char *)bytes)[i]);
+    return word;
+}
+
+bool kz_is_plain_text(const char *text) {
+    static const uint32_t smallest[] = {0x20, 0xA0, 0x800, 0x10000};
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        uint32_t code = *at++;
+        int more = (code >= 0xC0) + (code >= 0xE0) + (code >= 0xF0);
+        if (code >= 0xF8 || (more == 0 && code >= 0x7F))
+            return false;
+        code &= 0x7FU >> more;
+        for (int i = 0; i < more; i++) {
+            if ((*at & 0xC0) != 0x80)
+                return false;
+            code = code << 6 | (*at++ & 0x3FU);
+        }
+        if (code < smallest[more] || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000))
+            return false;
+    }
+    return true;
+}
+
+/* Levenshtein's distance, ignoring case, between the first LONGEST characters of each. */
+static int edit_distance(const char *from, const char *to) {
+    enum { LONGEST = 96 };
+    int row[LONGEST + 1], width = (int)strnlen(to, LONGEST);
+    for (int j = 0; j <= LONGEST; j++)
+        row[j] = j;
+    for (int i = 0; i < LONGEST && from[i]; i++) {
+        int diagonal = row[0]++;
+        for (int j = 1; j <= width; j++) {
+            int differs = tolower((unsigned char)from[i]) != tolower((unsigned char)to[j - 1]);
+            int best = (int)kz_min(diagonal + differs, kz_min(row[j], row[j - 1]) + 1);
+            diagonal = row[j];
+            row[j] = best;
+        }
+    }
+    return row[width];
+}
+
+void kz_speller_offer(kz_speller *speller, const char *name) {
+    int distance = edit_distance(speller->typed, name), place = 0;
+    for (int i = 0; i < speller->count; i++) {
+        if (strcmp(speller->nearest[i].name, name) == 0)
+            return;
+        place += speller->nearest[i].distance <= distance;
+    }
+    if (place == KZ_COUNT(speller->nearest))
+        return;
+    speller->count += speller->count < KZ_COUNT(speller->nearest);
+    for (int i = speller->count - 1; i > place; i--)
+        speller->nearest[i] = speller->nearest[i - 1];
+    snprintf(speller->nearest[place].name, sizeof speller->nearest[place].name, "%s", name);
+    speller->nearest[place].distance = distance;
+}
+
+kz_status kz_speller_fail(const kz_speller *speller, const char *what) {
+    char names[sizeof speller->nearest] = "";
+    for (int i = 0; i < speller->count; i++)
+        kz_append(names, sizeof names, "%s%s", i ? ", " : "; nearest: ", speller->nearest[i].name);
+    return kz_fail(KZ_BAD_INPUT, "unknown %s '%.100s'%s", what, speller->typed, names);
+}

@@ -1,0 +1,41 @@
+/* Building short strings for people. */
+#ifndef KZOO_TEXT_H
+#define KZOO_TEXT_H
+
+#include <kzoo/base.h>
+
+/* Appends to the string in a buffer of `size` bytes. What does not fit is dropped. */
+void kz_append(char *buffer, size_t size, const char *format, ...) KZ_PRINTF(3, 4);
+
+/* A short string by value, to use as an argument: printf("%s", kz_bytes_text(n).text). */
+typedef struct {
+    char text[64];
+} kz_word;
+
+kz_word kz_format(const char *format, ...) KZ_PRINTF(1, 2);
+
+/* "705 MB": three figures, in powers of 1000, as bandwidths are. */
+kz_word kz_bytes_text(double bytes);
+
+/* Sixteen bytes in the usual five groups. */
+kz_word kz_uuid_text(const void *bytes);
+
+/* Well-formed UTF-8 with no control characters. */
+bool kz_is_plain_text(const char *text);
+
+/* Collects the valid names nearest to one that is not. */
+typedef struct {
+    const char *typed;
+    struct {
+        char name[96];
+        int distance;
+    } nearest[5];
+    int count;
+} kz_speller;
+
+void kz_speller_offer(kz_speller *speller, const char *name);
+
+/* KZ_BAD_INPUT, with "unknown <what> '<typed>'; nearest: ...". */
+kz_status kz_speller_fail(const kz_speller *speller, const char *what);
+
+#endif

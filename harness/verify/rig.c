@@ -1,0 +1,49 @@
+#include "verify/rig.h"
+
+#include "support/trace.h"
+
+#include <string.h>
+
+const char *kz_verdict_name(kz_verdict verdict) {
+    static const char *const names[KZ_VERDICTS] = {"pass", "fail", "crash", "timeout", "skip"};
+    return names[verdict];
+}
+
+void kz_set_activity(kz_activity *activity, int contender) {
+    activity->contender = contender;
+    activity->changes++;
+}
+
+void kz_bind(kz_rig *rig, const kz_case *c, const kz_buffers *buffers) {
+    memset(rig->args, 0, sizeof rig->args);
+    memcpy(rig->args, &c->op->args_size, sizeof c->op->args_size);
+    c->op->bind(c, buffers, rig->args);
+}
+
+kz_context kz_trial_context(const kz_trial *trial) {
+    kz_context context = trial->rig->device->context;
+    context.knobs = trial->knobs;
+    context.workspace = trial->rig->stage.workspace;
+    context.workspace_bytes = trial->workspace_bytes;
+    return context;
+}
+
+kz_status kz_launch_trial(void *trial) {
+    const kz_trial *t = trial;
+    kz_context context = kz_trial_context(t);
+    kz_trace_push(t->variant->name);
+    kz_trace_push(t->rig->activity->phase == KZ_TIMING ? "time" : "verify");
+    kz_status status = t->variant->run(t->rig->args, &context);
+    kz_trace_pop();
+    kz_trace_pop();
+    return status;
+}
+
+void kz_end_trial(kz_trial *trial, kz_verdict verdict) {
+    if (trial->verdict != KZ_PASS)
+        return;
+    trial->verdict = verdict;
+    trial->ended_in = (kz_phase)trial->rig->activity->phase;
+    trial->findings.detail[0] = '\0';
+    kz_append(trial->findings.detail, sizeof trial->findings.detail, "%s", kz_message());
+}

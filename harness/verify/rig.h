@@ -1,0 +1,64 @@
+/* One case set up on one device, with the variants on trial in it. */
+#ifndef KZOO_RIG_H
+#define KZOO_RIG_H
+
+#include "verify/stage.h"
+
+#include <stdatomic.h>
+
+typedef enum { KZ_PASS, KZ_FAIL, KZ_CRASH, KZ_TIMEOUT, KZ_SKIP, KZ_VERDICTS } kz_verdict;
+
+const char *kz_verdict_name(kz_verdict verdict);
+
+typedef enum { KZ_SETTING_UP, KZ_VERIFYING, KZ_TIMING, KZ_VERIFYING_AGAIN } kz_phase;
+
+enum { KZ_NOBODY = -1 };
+
+/* What a worker is doing, in memory that its parent shares. It says whom to blame for a crash, and
+ * how long a launch has lasted, at no cost to the launch. */
+typedef struct {
+    atomic_int contender; /* whose code has the device, or KZ_NOBODY */
+    atomic_int phase;
+    atomic_uint changes;
+} kz_activity;
+
+void kz_set_activity(kz_activity *activity, int contender);
+
+typedef struct kz_rig kz_rig;
+
+typedef struct {
+    kz_rig *rig;
+    int contender;
+    const kz_variant *variant;
+    const int64_t *knobs;
+    int64_t workspace_bytes;
+
+    kz_verdict verdict; /* KZ_PASS for as long as nothing is against it */
+    kz_phase ended_in;
+    kz_findings findings;
+    bool judged; /* the findings have an error ratio */
+    kz_resources resources;
+    bool launched, outlasts_gate;
+} kz_trial;
+
+struct kz_rig {
+    kz_device *device;
+    kz_activity *activity;
+    kz_case c;
+    kz_layout layout;
+    kz_stage stage;
+    _Alignas(max_align_t) unsigned char args[KZ_MAX_ARGS_SIZE];
+    kz_trial *trials;
+    int trial_count;
+};
+
+void kz_bind(kz_rig *rig, const kz_case *c, const kz_buffers *buffers);
+kz_context kz_trial_context(const kz_trial *trial);
+
+/* Runs the variant, inside NVTX ranges that hold nothing else. A kz_launch, for a kz_trial. */
+kz_status kz_launch_trial(void *trial);
+
+/* Ends a trial that is still passing, with the current message as the reason. */
+void kz_end_trial(kz_trial *trial, kz_verdict verdict);
+
+#endif

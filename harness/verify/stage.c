@@ -1,0 +1,333 @@
+#include "verify/stage.h"
+
+#include "support/host.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A guard zone holds a few rows of most real matrices, and keeps a buffer page-aligned. */
+enum { GUARD = 64 << 10, DENSE_ALIGNMENT = 256, WORKSPACE = KZ_MAX_VIEWS };
+
+/* As floats: NaN, then huge, then ordinary. No one value can pass for a result in all three. */
+uint8_t kz_poison(int pattern) {
+    static const uint8_t poisons[KZ_PATTERNS] = {0xFF, 0x7B, 0x3C};
+    return poisons[pattern];
+}
+
+/* The first two differ between allocations, or an overrunning copy would rewrite a guard with its
+ * own bytes. The second is tiny, so that a stray addition shows; the third is NaN, so that a stray
+ * read does, even if it is multiplied by zero. */
+static uint8_t guard_byte(int pattern, int allocation) {
+    return (uint8_t)(pattern == 0 ? 0xD1 + allocation : pattern == 1 ? 0x01 + allocation : 0xFF);
+}
+
+static int64_t dense_size(const kz_view *view, kz_access access) {
+    return view->access & access
+               ? kz_divide_up(kz_view_bytes(view), DENSE_ALIGNMENT) * DENSE_ALIGNMENT
+               : 0;
+}
+
+int64_t kz_dense_bytes(const kz_layout *layout, kz_access access) {
+    int64_t bytes = 0;
+    for (int v = 0; v < layout->view_count; v++)
+        bytes += dense_size(&layout->views[v], access);
+    return bytes;
+}
+
+kz_buffers kz_dense_buffers(const kz_layout *layout, kz_access access, void *block) {
+    kz_buffers buffers = {.layout = layout};
+    char *next = block;
+    for (int v = 0; v < layout->view_count; v++)
+        if (layout->views[v].access & access) {
+            buffers.data[v] = next;
+            next += dense_size(&layout->views[v], access);
+        }
+    return buffers;
+}
+
+/* The front guard takes up the offset too. */
+static int64_t front_bytes(const kz_allocation *allocation, int64_t offset) {
+    return GUARD + offset * kz_type_size(allocation->type);
+}
+
+static int64_t block_bytes(const kz_allocation *allocation, int64_t offset) {
+    return front_bytes(allocation, offset) + allocation->bytes + GUARD;
+}
+
+static int64_t view_position(const kz_layout *layout, const kz_view *view, int64_t offset) {
+    return front_bytes(&layout->allocations[view->allocation], offset) +
+           view->start * kz_type_size(view->type);
+}
+
+kz_buffers kz_stand_in_buffers(const kz_layout *layout, int64_t offset) {
+    kz_buffers buffers = {.layout = layout};
+    for (int v = 0; v < layout->view_count; v++) {
+        const kz_view *view = &layout->views[v];
+        int64_t address = ((int64_t)view->allocation << 56) + view_position(layout, view, offset);
+        buffers.data[v] = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+    }
+    return buffers;
+}
+
+int64_t kz_stage_bytes(const kz_layout *layout, int64_t offset, int64_t workspace_bytes) {
+    int64_t bytes = GUARD + workspace_bytes + GUARD;
+    for (int a = 0; a < layout->allocation_count; a++)
+        bytes += block_bytes(&layout->allocations[a], offset);
+    return bytes;
+}
+
+kz_status kz_open_stage(kz_stage *stage, kz_device *device, const kz_layout *layout, int64_t offset,
+                        int64_t workspace_bytes) {
+    *stage = (kz_stage){.device = device, .layout = layout, .offset = offset, .live = {layout}};
+    for (int a = 0; a < layout->allocation_count; a++)
+        KZ_TRY(device->allocate(device, block_bytes(&layout->allocations[a], offset),
+                                (void **)&stage->blocks[a]));
+    for (int v = 0; v < layout->view_count; v++)
+        stage->live.data[v] = stage->blocks[layout->views[v].allocation] +
+                              view_position(layout, &layout->views[v], offset);
+    KZ_TRY(device->allocate(device, GUARD + workspace_bytes + GUARD,
+                            (void **)&stage->workspace_block));
+    stage->workspace = stage->workspace_block + GUARD;
+
+    int64_t input_bytes = kz_dense_bytes(layout, KZ_IN);
+    KZ_TRY(kz_host_allocate(input_bytes, &stage->input_block));
+    stage->inputs = stage->pristine = kz_dense_buffers(layout, KZ_IN, stage->input_block);
+    if (device->upload) {
+        KZ_TRY(device->allocate(device, input_bytes, &stage->pristine_block));
+        stage->pristine = kz_dense_buffers(layout, KZ_IN, stage->pristine_block);
+    }
+    return KZ_OK;
+}
+
+void kz_close_stage(kz_stage *stage) {
+    if (!stage->device)
+        return;
+    for (int a = 0; a < stage->layout->allocation_count; a++)
+        stage->device->release(stage->device, stage->blocks[a]);
+    stage->device->release(stage->device, stage->workspace_block);
+    stage->device->release(stage->device, stage->pristine_block);
+    free(stage->input_block);
+    stage->device = NULL;
+}
+
+kz_status kz_load_inputs(kz_stage *stage) {
+    kz_device *device = stage->device;
+    return device->upload ? device->upload(device, stage->pristine_block, stage->input_block,
+                                           kz_dense_bytes(stage->layout, KZ_IN))
+                          : KZ_OK;
+}
+
+static kz_region live_region(const kz_stage *stage, int v) {
+    const kz_view *view = &stage->layout->views[v];
+    int64_t size = kz_type_size(view->type);
+    return (kz_region){stage->live.data[v], view->columns * size, view->rows,
+                       view->row_stride * size};
+}
+
+static kz_region dense_region(const kz_buffers *dense, int v) {
+    const kz_view *view = &dense->layout->views[v];
+    int64_t width = view->columns * kz_type_size(view->type);
+    return (kz_region){dense->data[v], width, view->rows, width};
+}
+
+/* An allocation, or the workspace, with the guards on either side. */
+typedef struct {
+    kz_region front, body, back;
+    bool padded;
+    uint8_t guard;
+} zones;
+
+static zones zones_of(const kz_stage *stage, int a) {
+    char *block = stage->workspace_block;
+    int64_t front = GUARD, body = stage->workspace_bytes;
+    bool padded = false;
+    if (a != WORKSPACE) {
+        const kz_allocation *allocation = &stage->layout->allocations[a];
+        block = stage->blocks[a];
+        front = front_bytes(allocation, stage->offset);
+        body = allocation->bytes;
+        padded = allocation->covered < allocation->bytes;
+    }
+    return (zones){kz_span(block, front), kz_span(block + front, body),
+                   kz_span(block + front + body, GUARD), padded, guard_byte(stage->pattern, a)};
+}
+
+static kz_status paint_guards(kz_device *device, zones z) {
+    KZ_TRY(device->fill(device, z.front, z.guard));
+    KZ_TRY(device->fill(device, z.back, z.guard));
+    return z.padded ? device->fill(device, z.body, z.guard) : KZ_OK;
+}
+
+kz_status kz_reset_stage(kz_stage *stage, int pattern, int64_t workspace_bytes) {
+    kz_device *device = stage->device;
+    stage->pattern = pattern;
+    stage->workspace_bytes = workspace_bytes;
+    for (int a = 0; a < stage->layout->allocation_count; a++)
+        KZ_TRY(paint_guards(device, zones_of(stage, a)));
+    KZ_TRY(paint_guards(device, zones_of(stage, WORKSPACE)));
+    KZ_TRY(device->fill(device, zones_of(stage, WORKSPACE).body, kz_poison(pattern)));
+    for (int v = 0; v < stage->layout->view_count; v++) {
+        const kz_view *view = &stage->layout->views[v];
+        if (view->access & KZ_IN)
+            KZ_TRY(device->copy(device, live_region(stage, v), dense_region(&stage->pristine, v)));
+        else if (view->initial < 0)
+            KZ_TRY(device->fill(device, live_region(stage, v), kz_poison(pattern)));
+    }
+    return KZ_OK;
+}
+
+static const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+static kz_status inspect_input(kz_stage *stage, int v) {
+    const kz_view *view = &stage->layout->views[v];
+    kz_difference changed;
+    KZ_TRY(stage->device->compare(stage->device, live_region(stage, v),
+                                  dense_region(&stage->pristine, v), 0, &changed));
+    if (changed.count == 0)
+        return KZ_OK;
+    return kz_fail(KZ_FAILED, "modified its input `%s`: %" PRId64 " byte%s, from %s", view->name,
+                   changed.count, plural(changed.count),
+                   kz_element_name(view, changed.first / kz_type_size(view->type)).text);
+}
+
+static kz_status inspect_guards(kz_device *device, zones z, const char *name) {
+    kz_difference before, after;
+    KZ_TRY(device->compare(device, z.front, (kz_region){0}, z.guard, &before));
+    KZ_TRY(device->compare(device, z.back, (kz_region){0}, z.guard, &after));
+    if (after.count)
+        return kz_fail(KZ_FAILED,
+                       "wrote past the end of %s: %" PRId64
+                       " byte%s of its guard zone, from byte %" PRId64,
+                       name, after.count, plural(after.count), after.first);
+    if (before.count)
+        return kz_fail(KZ_FAILED,
+                       "wrote before the start of %s: %" PRId64
+                       " byte%s of its guard zone, from byte -%" PRId64,
+                       name, before.count, plural(before.count), z.front.width - before.first);
+    return KZ_OK;
+}
+
+/* With its views painted over as well, a whole allocation must be the guard's byte. */
+static kz_status inspect_padding(kz_stage *stage, const kz_view *owner) {
+    kz_device *device = stage->device;
+    zones z = zones_of(stage, owner->allocation);
+    for (int v = 0; v < stage->layout->view_count; v++)
+        if (stage->layout->views[v].allocation == owner->allocation)
+            KZ_TRY(device->fill(device, live_region(stage, v), z.guard));
+    kz_difference changed;
+    KZ_TRY(device->compare(device, z.body, (kz_region){0}, z.guard, &changed));
+    if (changed.count == 0)
+        return KZ_OK;
+    int64_t element = changed.first / kz_type_size(owner->type);
+    int64_t stride = kz_max(owner->row_stride, 1);
+    return kz_fail(KZ_FAILED,
+                   "wrote into the padding of `%s`: %" PRId64 " byte%s, from row %" PRId64
+                   ", column %" PRId64,
+                   owner->name, changed.count, plural(changed.count), element / stride,
+                   element % stride);
+}
+
+kz_status kz_inspect_stage(kz_stage *stage) {
+    const kz_layout *layout = stage->layout;
+    for (int v = 0; v < layout->view_count; v++)
+        if (layout->views[v].access == KZ_IN && !layout->views[v].overwritten)
+            KZ_TRY(inspect_input(stage, v));
+    for (int v = 0; v < layout->view_count; v++) {
+        const kz_view *view = &layout->views[v];
+        if (view->shares)
+            continue;
+        zones z = zones_of(stage, view->allocation);
+        KZ_TRY(inspect_guards(stage->device, z, kz_format("`%s`", view->name).text));
+        if (z.padded)
+            KZ_TRY(inspect_padding(stage, view));
+    }
+    return inspect_guards(stage->device, zones_of(stage, WORKSPACE), "the workspace");
+}
+
+kz_status kz_gather_outputs(kz_stage *stage, const kz_buffers *dense) {
+    for (int v = 0; v < stage->layout->view_count; v++)
+        if (stage->layout->views[v].access & KZ_OUT)
+            KZ_TRY(
+                stage->device->copy(stage->device, dense_region(dense, v), live_region(stage, v)));
+    return KZ_OK;
+}
+
+kz_status kz_compare_outputs(kz_stage *stage, const kz_buffers *dense, int *view,
+                             kz_difference *difference) {
+    *view = -1;
+    for (int v = 0; v < stage->layout->view_count && *view < 0; v++) {
+        if (!(stage->layout->views[v].access & KZ_OUT))
+            continue;
+        KZ_TRY(stage->device->compare(stage->device, live_region(stage, v), dense_region(dense, v),
+                                      0, difference));
+        *view = difference->count ? v : -1;
+    }
+    return KZ_OK;
+}
+
+/* Trims the pages that are equal from both ends of the interval. */
+static kz_interval trim_unchanged(const char *before, const char *after, kz_interval slice) {
+    const int64_t page = 4096;
+    while (slice.begin < slice.end) {
+        int64_t size = kz_min(page, slice.end - slice.begin);
+        if (memcmp(before + slice.begin, after + slice.begin, (size_t)size) == 0)
+            slice.begin += size;
+        else if (memcmp(before + slice.end - size, after + slice.end - size, (size_t)size) == 0)
+            slice.end -= size;
+        else
+            break;
+    }
+    return slice;
+}
+
+void kz_note_changes(kz_stage *stage, const kz_buffers *outputs) {
+    for (int v = 0; v < stage->layout->view_count; v++) {
+        const kz_view *view = &stage->layout->views[v];
+        if (view->initial < 0)
+            continue;
+        int64_t bytes = kz_view_bytes(view);
+        int64_t share = kz_divide_up(bytes, (int64_t)KZ_SLICES * DENSE_ALIGNMENT) * DENSE_ALIGNMENT;
+#pragma omp parallel for schedule(static) if (share > GUARD)
+        for (int s = 0; s < KZ_SLICES; s++) {
+            kz_interval *known = &stage->changed[v][s];
+            kz_interval seen =
+                trim_unchanged(stage->inputs.data[view->initial], outputs->data[v],
+                               (kz_interval){s * share, kz_min((s + 1) * share, bytes)});
+            if (seen.begin >= seen.end)
+                continue;
+            known->begin = known->end ? kz_min(known->begin, seen.begin) : seen.begin;
+            known->end = kz_max(known->end, seen.end);
+        }
+    }
+}
+
+/* Where the view has gaps, the interval widens to whole rows. */
+static kz_status restore(kz_stage *stage, int v, kz_interval bytes) {
+    kz_region to = live_region(stage, v);
+    kz_region from = dense_region(&stage->pristine, stage->layout->views[v].initial);
+    if (to.pitch == to.width)
+        return stage->device->copy(stage->device,
+                                   kz_span(to.start + bytes.begin, bytes.end - bytes.begin),
+                                   kz_span(from.start + bytes.begin, bytes.end - bytes.begin));
+    int64_t first = bytes.begin / to.width;
+    to.height = from.height = kz_divide_up(bytes.end, to.width) - first;
+    to.start += first * to.pitch;
+    from.start += first * from.pitch;
+    return stage->device->copy(stage->device, to, from);
+}
+
+kz_status kz_restore_changes(kz_stage *stage) {
+    for (int v = 0; v < stage->layout->view_count; v++)
+        for (int s = 0; s < KZ_SLICES; s++) {
+            kz_interval run = stage->changed[v][s];
+            if (run.end == 0)
+                continue;
+            while (s + 1 < KZ_SLICES && stage->changed[v][s + 1].begin == run.end)
+                run.end = stage->changed[v][++s].end;
+            KZ_TRY(restore(stage, v, run));
+        }
+    return KZ_OK;
+}

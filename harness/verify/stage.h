@@ -1,0 +1,71 @@
+/* A case's buffers on the device, each between guard zones, and what it takes to set them up for a
+ * launch and to see afterwards whether the launch stayed within its outputs. */
+#ifndef KZOO_STAGE_H
+#define KZOO_STAGE_H
+
+#include "cases/case.h"
+#include "devices/device.h"
+
+enum { KZ_PATTERNS = 3, KZ_SLICES = 16 };
+
+/* The byte that outputs and workspace are filled with before a launch. */
+uint8_t kz_poison(int pattern);
+
+/* One block that holds a layout's inputs, or its outputs, as dense arrays. */
+int64_t kz_dense_bytes(const kz_layout *layout, kz_access access);
+kz_buffers kz_dense_buffers(const kz_layout *layout, kz_access access, void *block);
+
+typedef struct {
+    int64_t begin, end;
+} kz_interval;
+
+typedef struct {
+    kz_device *device;
+    const kz_layout *layout;
+    int64_t offset;
+    kz_buffers live;     /* what variants see */
+    kz_buffers inputs;   /* dense, on the host */
+    kz_buffers pristine; /* dense, on the device; on the CPU, the same memory as `inputs` */
+    char *workspace;
+
+    char *blocks[KZ_MAX_VIEWS], *workspace_block;
+    void *input_block, *pristine_block;
+    int pattern;             /* of the last reset */
+    int64_t workspace_bytes; /* likewise */
+    /* For an output that overwrites an input, the bytes of each slice that launches change. */
+    kz_interval changed[KZ_MAX_VIEWS][KZ_SLICES];
+} kz_stage;
+
+/* Pointers with the alignment that the real ones will have, to ask variants about a case. */
+kz_buffers kz_stand_in_buffers(const kz_layout *layout, int64_t offset);
+
+/* The device memory that a stage takes, less its copy of the inputs. */
+int64_t kz_stage_bytes(const kz_layout *layout, int64_t offset, int64_t workspace_bytes);
+
+/* Close the stage whatever this returns. */
+kz_status kz_open_stage(kz_stage *stage, kz_device *device, const kz_layout *layout, int64_t offset,
+                        int64_t workspace_bytes);
+void kz_close_stage(kz_stage *stage);
+
+/* Sends `inputs` to the device, after they were filled. */
+kz_status kz_load_inputs(kz_stage *stage);
+
+/* Queues fresh inputs, poison and guards. */
+kz_status kz_reset_stage(kz_stage *stage, int pattern, int64_t workspace_bytes);
+
+/* KZ_FAILED, saying where, if an input, a guard zone or padding changed since the reset. This
+ * destroys the views of any allocation that has padding. */
+kz_status kz_inspect_stage(kz_stage *stage);
+
+/* Copy the outputs to, and compare them with, dense arrays on the device. `view` is the first
+ * output that differs, or -1. */
+kz_status kz_gather_outputs(kz_stage *stage, const kz_buffers *dense);
+kz_status kz_compare_outputs(kz_stage *stage, const kz_buffers *dense, int *view,
+                             kz_difference *difference);
+
+/* Learns from outputs on the host which parts of the inputs a launch overwrites, so that restoring
+ * between samples copies those parts alone. */
+void kz_note_changes(kz_stage *stage, const kz_buffers *outputs);
+kz_status kz_restore_changes(kz_stage *stage);
+
+#endif

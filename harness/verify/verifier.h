@@ -1,0 +1,33 @@
+/* A round of verification: one set of inputs, and each variant launched on poisoned buffers.
+ *
+ * Outputs are compared on the device with the last ones that were kept. Only those that differ go
+ * to the host, where they wait to be judged together. */
+#ifndef KZOO_VERIFIER_H
+#define KZOO_VERIFIER_H
+
+#include "verify/judge.h"
+#include "verify/rig.h"
+
+typedef struct {
+    int input_set; /* 0 is the case's own; 1 is another, for after the timing */
+    int first_pattern, launches;
+    bool note_changes; /* for the timing that follows */
+    bool for_profiler; /* after a cache flush, and with no call that a profiler need not see */
+    bool hot;          /* leaves that flush out */
+} kz_round;
+
+typedef struct {
+    kz_rig *rig;
+    void *snapshot_block;         /* on a GPU; the CPU compares with the latest slot itself */
+    void *slots[KZ_MAX_EXHIBITS]; /* room on the host for one exhibit each */
+    int slot_limit;
+} kz_verifier;
+
+/* `spare_bytes` is host memory that is free once the case has what it needs. */
+kz_status kz_open_verifier(kz_verifier *verifier, kz_rig *rig, int64_t spare_bytes);
+void kz_close_verifier(kz_verifier *verifier);
+
+/* Ends the trials that fail. Its own failure is the device's, or the op's. */
+kz_status kz_verify(kz_verifier *verifier, kz_round round);
+
+#endif

@@ -1,0 +1,90 @@
+# Compiles and links. Sources are found by their folder, so a new file needs no edit here.
+
+find_sources = $(sort $(shell find $(1) -not -name '.*' \( -name '*.c' $(if $(NVCC),-o -name '*.cu') \)))
+objects = $(1:%=$(BUILD)/obj/%.o)
+matching = $(shell grep -lE '$(1)' $(2) /dev/null)
+
+ZOO_SOURCES := $(call find_sources,zoo)
+# libkzoo leaves out descriptors, peers and mutants.
+HARNESS_ONLY := $(call matching,<kzoo/op\.h>|\.role = KZ_(PEER|MUTANT),$(ZOO_SOURCES))
+LIBRARY_SOURCES := $(filter-out $(HARNESS_ONLY),$(ZOO_SOURCES))
+HARNESS_SOURCES := $(filter-out harness/cli/main.c \
+                                $(if $(NVCC),harness/devices/no_cuda.c,harness/devices/cuda/%), \
+                                $(call find_sources,harness reference)) $(HARNESS_ONLY)
+MAIN := $(call objects,harness/cli/main.c)
+LIBRARIES := $(BUILD)/libkzoo-harness.a $(BUILD)/libkzoo.a
+GENERATED := $(BUILD)/generated
+
+# ---- Dependencies. One installation runs at a time. ----
+
+.PHONY: FORCE deps-build deps-plot deps-test deps-lint
+deps-plot deps-test deps-lint: deps-build
+deps-build deps-plot deps-test deps-lint:
+	@$(if $(filter 0,$(DEPS)),:,CC="$(CC)" NVCC="$(NVCC)" \
+	    SQLITE_PREFIX="$(SQLITE_PREFIX)" BUILD="$(BUILD)" ci/deps.sh $(@:deps-%=%))
+
+# ---- Stamps: files that change only when their text does, and so rebuild only what they must ----
+
+quoted = '$(subst ','\'',$(1))'
+stamp = @mkdir -p $(@D); printf '%s\n' $(call quoted,$(1)) | cmp -s - $@ || \
+                         printf '%s\n' $(call quoted,$(1)) > $@
+
+$(BUILD)/c.flags: FORCE | deps-build
+	$(call stamp,$(shell $(CC) --version | head -n 1) $(C_FLAGS) $(INCLUDES_tests))
+$(BUILD)/cu.flags: FORCE | deps-build
+	$(call stamp,$(TOOLKIT) $(CU_FLAGS) $(INCLUDES_tests))
+$(BUILD)/link.flags: FORCE | deps-build
+	$(call stamp,$(SQLITE_LINK) $(LINK_FLAGS))
+$(BUILD)/sources: FORCE
+	$(call stamp,$(LIBRARY_SOURCES) + $(HARNESS_SOURCES) + $(TEST_ZOO_SOURCES) + $(EMBEDDED))
+$(GENERATED)/commit.c: FORCE
+	$(call stamp,const char kz_commit[] = "$(or $(COMMIT),$(shell mk/commit.sh))";)
+
+# ---- Objects. Beside each lies the hash of its source, its project headers and its flags. ----
+
+includes = $(INCLUDES_$(firstword $(subst /, ,$<)))
+
+$(BUILD)/obj/%.c.o: %.c $(BUILD)/c.flags mk/source_hash.sh
+	@mkdir -p $(@D)
+	$(call say,CC,$<) $(CC) $(C_FLAGS) $(includes) -MMD -MP -c $< -o $@
+	@mk/source_hash.sh $(@:.o=.d) $(call quoted,$(C_FLAGS)) > $(@:.o=.hash)
+
+$(BUILD)/obj/%.cu.o: %.cu $(BUILD)/cu.flags mk/source_hash.sh
+	@mkdir -p $(@D)
+	$(call say,NVCC,$<) $(NVCC) $(CU_FLAGS) $(includes) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+	@mk/source_hash.sh $(@:.o=.d) $(call quoted,$(CU_FLAGS)) > $(@:.o=.hash)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+# ---- Generated sources ----
+
+EMBEDDED := $(sort $(wildcard results/schema/*.sql plots/*.gp))
+
+$(GENERATED)/embedded.c: mk/embed.sh $(EMBEDDED) $(BUILD)/sources
+	@mkdir -p $(@D)
+	@{ mk/embed.sh kz_migrations $(filter %.sql,$^); mk/embed.sh kz_plot_scripts $(filter %.gp,$^); } > $@
+
+$(GENERATED)/library.c: mk/registry.sh $(LIBRARY_SOURCES) $(BUILD)/sources
+	@mkdir -p $(@D)
+	@mk/registry.sh library $(BUILD)/obj $(LIBRARY_SOURCES) > $@
+
+$(GENERATED)/zoo.c: mk/registry.sh $(call objects,$(ZOO_SOURCES)) $(BUILD)/sources
+	@mkdir -p $(@D)
+	@mk/registry.sh zoo $(BUILD)/obj $(ZOO_SOURCES) > $@
+
+$(GENERATED)/%.o: $(GENERATED)/%.c $(BUILD)/c.flags $(wildcard harness/include/kzoo/*.h) harness/support/built.h
+	$(call say,CC,$<) $(CC) $(C_FLAGS) -Iharness/include -Iharness -c $< -o $@
+
+# ---- Libraries and programs ----
+
+$(BUILD)/libkzoo.a: $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)/library.o
+$(BUILD)/libkzoo-harness.a: $(call objects,$(HARNESS_SOURCES)) \
+                            $(addprefix $(GENERATED)/,zoo.o embedded.o commit.o)
+# `q`, since `r` would replace one folder's object with another's of the same name.
+$(LIBRARIES): $(BUILD)/sources
+	$(call say,AR,$@) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+
+link = $(call say,LINK,$@) $(CC) $(filter %.o %.a,$^) $(1) $(SQLITE_LINK) $(LINK_FLAGS) -o $@
+
+$(BUILD)/kzoo: $(MAIN) $(LIBRARIES) $(BUILD)/link.flags
+	$(link)

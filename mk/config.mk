@@ -1,0 +1,79 @@
+# Finds the toolkit and the GPUs, and sets the flags.
+
+BUILD ?= build
+DIST ?= dist
+DEPS ?= 1
+CUDA ?= 1
+CFLAGS ?= -O3 -g
+NVCCFLAGS ?= -O3
+
+# `make clean all` must take its goals in order.
+ifneq ($(filter clean,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+else ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+ifeq ($(CUDA),0)
+override NVCC :=
+else
+NVCC ?= $(firstword $(wildcard $(CUDA_HOME:%=%/bin/nvcc)) $(shell command -v nvcc) \
+                    $(wildcard /usr/local/cuda/bin/nvcc))
+endif
+NVCC := $(NVCC)
+ARCH_GIVEN := $(ARCH)
+
+ifneq ($(NVCC),)
+TOOLKIT := $(shell $(NVCC) --version | sed -n 's/.*release .*, V//p')
+CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+CUDA_LIBRARIES := $(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib)
+GENCODE := $(shell mk/gencode.sh $(NVCC) "$(ARCH)")
+ifeq ($(GENCODE),)
+$(error cannot build for ARCH="$(ARCH)" with $(NVCC); CUDA=0 builds without CUDA)
+endif
+CUDA_DEFINES := -DKZ_WITH_CUDA -DKZ_TOOLKIT='"CUDA $(TOOLKIT)"'
+CUDA_INCLUDES := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/include))
+endif
+
+# Tables leave their last fields out, and a table's functions need not use every parameter.
+WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter \
+            $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined -fno-sanitize-recover=all)
+
+# Without contraction, generators and references give the same bits on every processor.
+C_FLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -fPIC -ffp-contract=off $(WARNINGS) \
+           -Wstrict-prototypes -Wvla $(SANITIZERS) $(CFLAGS)
+# Line information lets a profiler show the source, and does not change the code.
+CU_FLAGS := -std=c++20 -lineinfo $(GENCODE) $(addprefix -Xcompiler=,-fPIC $(WARNINGS)) \
+            $(if $(WERROR),-Werror=all-warnings) $(NVCCFLAGS)
+
+# What each part may see. reference/ sees nothing else, and zoo/ only the public headers.
+INCLUDES_reference :=
+INCLUDES_zoo := -Iharness/include -Ireference
+INCLUDES_harness := -Iharness/include -Iharness -Ireference $(CUDA_DEFINES) $(CUDA_INCLUDES) \
+                    $(SQLITE_PREFIX:%=-isystem %/include)
+INCLUDES_tests := $(INCLUDES_harness) -Izoo
+
+# SQLite is linked statically where it can be, since GPU hosts often lack it. These are expanded
+# only when linking, by which time it has been installed.
+SQLITE_FOLDERS = $(SQLITE_PREFIX:%=%/lib %/lib64 %/lib/*-linux-gnu)
+SQLITE_ARCHIVE = $(firstword $(wildcard $(if $(SQLITE_PREFIX),$(SQLITE_FOLDERS:%=%/libsqlite3.a), \
+                                             $(shell $(CC) -print-file-name=libsqlite3.a))))
+RPATH := -Wl,-rpath,
+SQLITE_LINK = $(or $(SQLITE_ARCHIVE),$(foreach folder,$(abspath $(wildcard $(SQLITE_FOLDERS))), \
+                                       -L$(folder) $(RPATH)$(folder)) -lsqlite3)
+
+# A relocatable program needs nothing from its host but the C library and the driver.
+ifdef RELOCATABLE
+RUNTIMES := -static-libgcc -l:libgomp.a $(if $(NVCC),-l:libstdc++.a)
+else
+RUNTIMES := -fopenmp $(if $(NVCC),-lstdc++)
+endif
+CUDA_LINK := $(if $(NVCC),$(CUDA_LIBRARIES:%=-L% $(RPATH)%) -lcudart_static -lrt)
+LINK_FLAGS := $(SANITIZERS) $(LDFLAGS) $(CUDA_LINK) $(RUNTIMES) -lm -ldl -lpthread
+
+ifeq ($(V),1)
+say :=
+else
+say = @printf '  %-5s %s\n' $(1) $(2);
+endif

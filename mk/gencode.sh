@@ -1,0 +1,35 @@
+#!/bin/sh
+# gencode.sh NVCC ARCH: prints nvcc's flags for the GPUs to build for.
+#
+# ARCH is a list such as "80 90" or "sm_80,sm_90a", or "all" for sm_75 and up. Left empty, it means
+# the GPUs that are present, or sm_80 and sm_90 where there are none. The newest gets PTX as well,
+# which newer cards compile when they load it.
+set -eu
+known=$("$1" --list-gpu-code | sed 's/sm_//' | sort -n)
+
+# A card newer than the toolkit gets the newest code that the toolkit has.
+nearest() {
+    echo "$known" | awk -v card="$1" '$1 <= card { found = $1 } END { if (found) print found }'
+}
+
+case $2 in
+all) wanted=$(echo "$known" | grep -xE '75|80|86|89|90|100|120') ;;
+'')
+    wanted=$(timeout 20 nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+        grep -xE '[0-9]+\.[0-9]' | tr -d . | while read -r card; do nearest "$card"; done)
+    wanted=${wanted:-80 90}
+    ;;
+*) wanted=$(echo "$2" | sed 's/sm_//g; s/\.//g; s/[,;]/ /g') ;;
+esac
+
+flags=
+newest=
+for arch in $(echo "$wanted" | tr ' ' '\n' | sort -u | sort -n); do
+    newest=${arch%[af]}
+    if ! echo "$known" | grep -qxF -- "$newest"; then
+        echo "kzoo: this toolkit has no sm_$arch; it has $(echo "$known" | xargs)" >&2
+        exit 1
+    fi
+    flags="$flags -gencode=arch=compute_$arch,code=sm_$arch"
+done
+[ -z "$newest" ] || echo "$flags -gencode=arch=compute_$newest,code=compute_$newest"

@@ -1,0 +1,58 @@
+# Tests and lint.
+
+TEST_ZOO_SOURCES := $(call find_sources,tests/zoo)
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
+
+.PHONY: test test-programs unit-programs sanitized lint format
+
+# kzoo with the ops and the wrong variants of tests/zoo/ as well.
+$(GENERATED)/test_zoo.c: mk/registry.sh $(call objects,$(ZOO_SOURCES) $(TEST_ZOO_SOURCES)) $(BUILD)/sources
+	@mkdir -p $(@D)
+	@mk/registry.sh zoo $(BUILD)/obj $(ZOO_SOURCES) $(TEST_ZOO_SOURCES) > $@
+
+$(BUILD)/kzoo-test: $(MAIN) $(GENERATED)/test_zoo.o $(call objects,$(TEST_ZOO_SOURCES)) \
+                    $(LIBRARIES) $(BUILD)/link.flags
+	$(link)
+
+$(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.c.o $(LIBRARIES) $(BUILD)/link.flags
+	@mkdir -p $(@D)
+	$(call link,-lcmocka)
+
+unit-programs: $(UNIT_TESTS)
+
+# Where cmocka could not be installed, the unit tests are counted as skipped.
+test-programs: all $(BUILD)/kzoo-test | deps-test
+	@if echo '#include <cmocka.h>' | $(CC) -E -x c - > /dev/null 2>&1; then \
+	    $(MAKE) DEPS=0 unit-programs; else rm -f $(UNIT_TESTS); fi
+
+sanitized: | deps-test
+	@$(MAKE) DEPS=0 BUILD=$(BUILD)/sanitize CUDA=0 SANITIZE=1 test-programs
+
+test: test-programs sanitized
+	@$(if $(NVCC),,echo "kzoo: built without CUDA, so the GPU tests are skipped" >&2)
+	@KZOO_BUILD=$(BUILD) $$(ci/python.sh) -B -m pytest $(ARGS)
+
+FORMATTED = $(shell find harness reference zoo tests mk -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+LINT_PATH = PATH="$(abspath $(BUILD))/venv/bin:$$PATH"
+
+format: | deps-lint
+	$(LINT_PATH) clang-format -i $(FORMATTED)
+	$(LINT_PATH) ruff format --quiet .
+
+TIDIED := $(addprefix tidy/,$(ZOO_SOURCES) $(filter-out zoo/%,$(HARNESS_SOURCES)) harness/cli/main.c \
+                            $(TEST_ZOO_SOURCES) $(UNIT_SOURCES) $(wildcard tests/programs/*.c) \
+                            $(if $(NVCC),harness/devices/no_cuda.c))
+TIDY_FLAGS.c := -std=c11 -D_GNU_SOURCE
+TIDY_FLAGS.cu := -std=c++20 -x cuda --cuda-host-only -nocudainc -nocudalib -include mk/tidy_cuda.h
+
+.PHONY: $(TIDIED)
+$(TIDIED): tidy/%: | deps-lint
+	$(call say,TIDY,$*) $(LINT_PATH) clang-tidy --quiet $* -- $(TIDY_FLAGS$(suffix $*)) \
+	    $(INCLUDES_tests) -fno-caret-diagnostics
+
+lint: $(TIDIED) | deps-lint deps-test
+	$(LINT_PATH) clang-format --dry-run --Werror $(FORMATTED)
+	$(LINT_PATH) ruff check --quiet . && $(LINT_PATH) ruff format --quiet --check .
+	shellcheck .ci/run ci/*.sh mk/*.sh
+	@$(MAKE) DEPS=0 BUILD=$(BUILD)/strict WERROR=1 test-programs

@@ -1,0 +1,79 @@
+/* How the variants see a SwiGLU call: a few matrices of one shape, cut into tiles of one row each.
+ * The CPU variant and the tuned kernel share this arithmetic, so it is tested without a GPU. */
+#ifndef KZOO_SWIGLU_TILING_H
+#define KZOO_SWIGLU_TILING_H
+
+#include "swiglu.h"
+
+/* The operands' positions. The forward pass has the first three, and its OUT is c; the backward
+ * pass has all five, and its OUT is da. */
+enum { SWIGLU_A, SWIGLU_B, SWIGLU_OUT, SWIGLU_DC, SWIGLU_DB, SWIGLU_OPERANDS };
+
+typedef struct {
+    char *data[SWIGLU_OPERANDS];
+    int64_t stride[SWIGLU_OPERANDS];
+    int64_t rows, cols;
+    int count;
+    kz_type type;
+} swiglu_operands;
+
+static inline swiglu_operands swiglu_forward_operands(const kz_swiglu_fwd_args *args) {
+    swiglu_operands operands = {{(char *)args->a, (char *)args->b, (char *)args->c},
+                                {args->a_stride, args->b_stride, args->c_stride},
+                                args->rows,
+                                args->cols,
+                                SWIGLU_DC,
+                                args->type};
+    return operands;
+}
+
+static inline swiglu_operands swiglu_backward_operands(const kz_swiglu_bwd_args *args) {
+    swiglu_operands operands = {
+        {(char *)args->a, (char *)args->b, (char *)args->da, (char *)args->dc, (char *)args->db},
+        {args->a_stride, args->b_stride, args->da_stride, args->dc_stride, args->db_stride},
+        args->rows,
+        args->cols,
+        SWIGLU_OPERANDS,
+        args->type};
+    return operands;
+}
+
+/* Matrices with nothing between their rows are one long row, whatever their width. */
+static inline void swiglu_flatten(swiglu_operands *operands) {
+    for (int i = 0; i < operands->count; i++)
+        if (operands->stride[i] != operands->cols)
+            return;
+    operands->cols *= operands->rows;
+    operands->rows = 1;
+}
+
+/* The widest access, up to 16 bytes, for which all operands are aligned at the same columns. */
+static inline int swiglu_access_bytes(const swiglu_operands *operands) {
+    uint64_t differences = 16;
+    for (int i = 1; i < operands->count; i++) {
+        differences |= (uintptr_t)operands->data[i] - (uintptr_t)operands->data[0];
+        if (operands->rows > 1)
+            differences |= (uint64_t)((operands->stride[i] - operands->stride[0]) *
+                                      kz_type_size(operands->type));
+    }
+    return (int)(differences & (0 - differences));
+}
+
+/* Tiles start on the output's cache lines, so that no two of them write parts of one line. */
+enum { SWIGLU_LINE_BYTES = 128 };
+
+/* How many tiles of `tile` elements cover any row. `tile` is a whole number of lines. */
+static inline int64_t swiglu_tiles_per_row(const swiglu_operands *operands, int64_t tile) {
+    int64_t size = kz_type_size(operands->type);
+    int64_t lead = (int64_t)((uintptr_t)operands->data[SWIGLU_OUT] % SWIGLU_LINE_BYTES);
+    if (operands->rows > 1 && operands->stride[SWIGLU_OUT] * size % SWIGLU_LINE_BYTES != 0)
+        lead = SWIGLU_LINE_BYTES - size;
+    return kz_divide_up(operands->cols + lead / size, tile);
+}
+
+/* The column at which a row's first tile starts: 0, or before the row if that starts mid-line. */
+KZ_INLINE int swiglu_first_column(const void *output_row, int element_size) {
+    return -(int)((uintptr_t)output_row % SWIGLU_LINE_BYTES) / element_size;
+}
+
+#endif

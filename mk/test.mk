@@ -3,6 +3,8 @@
 TEST_ZOO_SOURCES := $(call find_sources,tests/zoo)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
+PROGRAM_SOURCES := $(wildcard tests/programs/*.c)
+PROGRAMS := $(PROGRAM_SOURCES:tests/%.c=$(BUILD)/%)
 
 .PHONY: test test-programs unit-programs sanitized lint format
 
@@ -19,10 +21,17 @@ $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.c.o $(LIBRARIES) $(BU
 	@mkdir -p $(@D)
 	$(call link,-lcmocka)
 
+# Programs that the command-line tests run. They need no cmocka, which GPU hosts often lack.
+$(PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.c.o $(LIBRARIES) $(BUILD)/link.flags
+	@mkdir -p $(@D)
+	$(link)
+
+$(call objects,$(UNIT_SOURCES)): | deps-test
+
 unit-programs: $(UNIT_TESTS)
 
 # Where cmocka could not be installed, the unit tests are counted as skipped.
-test-programs: all $(BUILD)/kzoo-test | deps-test
+test-programs: all $(BUILD)/kzoo-test $(PROGRAMS) | deps-test
 	@if echo '#include <cmocka.h>' | $(CC) -E -x c - > /dev/null 2>&1; then \
 	    $(MAKE) DEPS=0 unit-programs; else rm -f $(UNIT_TESTS); fi
 
@@ -33,23 +42,25 @@ test: test-programs sanitized
 	@$(if $(NVCC),,echo "kzoo: built without CUDA, so the GPU tests are skipped" >&2)
 	@KZOO_BUILD=$(BUILD) $$(ci/python.sh) -B -m pytest $(ARGS)
 
-FORMATTED = $(shell find harness reference zoo tests mk -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+FORMATTED = $(shell find harness reference zoo tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 LINT_PATH = PATH="$(abspath $(BUILD))/venv/bin:$$PATH"
 
 format: | deps-lint
 	$(LINT_PATH) clang-format -i $(FORMATTED)
 	$(LINT_PATH) ruff format --quiet .
 
-TIDIED := $(addprefix tidy/,$(ZOO_SOURCES) $(filter-out zoo/%,$(HARNESS_SOURCES)) harness/cli/main.c \
-                            $(TEST_ZOO_SOURCES) $(UNIT_SOURCES) $(wildcard tests/programs/*.c) \
-                            $(if $(NVCC),harness/devices/no_cuda.c))
+TIDIED := $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(ZOO_SOURCES) $(HARNESS_SOURCES) \
+              harness/cli/main.c harness/devices/no_cuda.c $(TEST_ZOO_SOURCES) $(UNIT_SOURCES) \
+              $(PROGRAM_SOURCES)))
 TIDY_FLAGS.c := -std=c11 -D_GNU_SOURCE
-TIDY_FLAGS.cu := -std=c++20 -x cuda --cuda-host-only -nocudainc -nocudalib -include mk/tidy_cuda.h
+TIDY_FLAGS.cu := -std=c++20 -x cuda --cuda-host-only -nocudalib --cuda-path=$(CUDA_ROOT) \
+                 -isystem $(CUDA_ROOT)/include/cccl
 
-.PHONY: $(TIDIED)
-$(TIDIED): tidy/%: | deps-lint
+# A file is read again when its object is rebuilt, which accounts for its headers.
+$(TIDIED): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy ci/lint-requirements.txt | deps-lint deps-test
 	$(call say,TIDY,$*) $(LINT_PATH) clang-tidy --quiet $* -- $(TIDY_FLAGS$(suffix $*)) \
 	    $(INCLUDES_tests) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
 
 lint: $(TIDIED) | deps-lint deps-test
 	$(LINT_PATH) clang-format --dry-run --Werror $(FORMATTED)

@@ -57,8 +57,8 @@ static void print_op(const kz_op *op) {
         const kz_axis *axis = kz_axis_at(op, a);
         char range[256];
         kz_describe_range(axis, range, sizeof range);
-        printf("    %-20s %-16s %s%s%s\n", kz_format("%s=%s", axis->name, axis->initial).text, range,
-               kz_style_code(KZ_DIM), axis->help, kz_style_code(KZ_PLAIN));
+        printf("    %-20s %-16s %s%s%s\n", kz_format("%s=%s", axis->name, axis->initial).text,
+               range, kz_style_code(KZ_DIM), axis->help, kz_style_code(KZ_PLAIN));
     }
     puts("  variants");
 }

@@ -63,19 +63,41 @@ enum {
 #define FIELD(name) offsetof(kz_options, name)
 
 static const option table[] = {
-    {"--suite", "NAME", STORING, parse_choice, FIELD(suite),
+    {"--suite",
+     "NAME",
+     STORING,
+     parse_choice,
+     FIELD(suite),
      "edge, quick, full or huge; axes that you give replace its values",
      {.choices = kz_suite_names}},
-    {"--device", "cpu|N|all", RUNNING, parse_device, FIELD(device),
-     "where to run (default: GPU 0, or the CPU if there is no GPU)", {.max = 1023}},
+    {"--device",
+     "cpu|N|all",
+     RUNNING,
+     parse_device,
+     FIELD(device),
+     "where to run (default: GPU 0, or the CPU if there is no GPU)",
+     {.max = 1023}},
     {"--require-gpu", NULL, RUNNING | KZ_FOR_DEVICES, parse_flag, FIELD(require_gpu),
      "exit 3 if there is no GPU"},
-    {"--mode", "cold|hot", KZ_FOR_BENCH | KZ_FOR_PROFILE, parse_choice, FIELD(mode),
+    {"--mode",
+     "cold|hot",
+     KZ_FOR_BENCH | KZ_FOR_PROFILE,
+     parse_choice,
+     FIELD(mode),
      "empty the cache before each launch, or leave it warm (default: cold)",
      {.choices = kz_mode_names}},
-    {"--seed", "N", RUNNING, parse_number, FIELD(seed),
-     "fixes the inputs; below 2^53 (default: 1)", {.max = 0x1p53 - 1}},
-    {"--timeout", "SECONDS", STORING, parse_number, FIELD(timeout),
+    {"--seed",
+     "N",
+     RUNNING,
+     parse_number,
+     FIELD(seed),
+     "fixes the inputs; below 2^53 (default: 1)",
+     {.max = 0x1p53 - 1}},
+    {"--timeout",
+     "SECONDS",
+     STORING,
+     parse_number,
+     FIELD(timeout),
      "the longest that one launch may take (default: 60)",
      {.kind = KZ_REAL, .min = 0.001, .max = 1e6}},
     {"--db", "FILE", STORING | KZ_FOR_REPORT, parse_path, FIELD(db),
@@ -110,7 +132,8 @@ static kz_status parse_option(int count, char **words, int *at, kz_options *opti
     const char *word = strcmp(words[*at], "-h") == 0 ? "--help" : words[*at];
     const char *value = strchr(word, '=');
     const option *o;
-    KZ_TRY(find_option(options->command, kz_format("%.*s", (int)strcspn(word, "="), word).text, &o));
+    KZ_TRY(
+        find_option(options->command, kz_format("%.*s", (int)strcspn(word, "="), word).text, &o));
     if (value && !o->argument)
         return kz_fail(KZ_BAD_INPUT, "%s takes no value", o->name);
     if (value)
@@ -145,10 +168,10 @@ kz_status kz_parse_options(int count, char **words, kz_options *options) {
 void kz_print_options(const kz_command *command, FILE *out) {
     for (int i = 0; i < KZ_COUNT(table); i++)
         if (table[i].commands & command->bit)
-            fprintf(out, "  %-20s %s\n",
-                    kz_format("%s %s", table[i].name, table[i].argument ? table[i].argument : "")
-                        .text,
-                    table[i].help);
+            fprintf(
+                out, "  %-20s %s\n",
+                kz_format("%s %s", table[i].name, table[i].argument ? table[i].argument : "").text,
+                table[i].help);
 }
 
 const char *kz_database_path(const kz_options *options) {

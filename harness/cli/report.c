@@ -17,8 +17,8 @@ kz_status kz_report_command(const kz_options *options) {
     FILE *out = options->json ? stderr : stdout;
     kz_database db;
     kz_status status = kz_open_database(&db, path, false);
-    kz_report report = {&db,          options->registry, options->label, options->out,
-                        options->png, announce,          out};
+    kz_report report = {
+        &db, options->registry, options->label, options->out, options->png, announce, out};
     if (status == KZ_OK) {
         fprintf(out, "Plots:\n");
         status = kz_draw_report(&report);

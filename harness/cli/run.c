@@ -187,8 +187,9 @@ static kz_status conclude(const campaign *c, kz_status status, double seconds) {
     int failed = counts[KZ_FAIL] + counts[KZ_CRASH] + counts[KZ_TIMEOUT];
     if (counts[KZ_PASS] + failed + counts[KZ_SKIP] > 0) {
         kz_clear_progress();
-        fprintf(c->options->json ? stderr : stdout, "\n%d passed, %d failed, %d skipped in %.1f s%s%s\n",
-                counts[KZ_PASS], failed, counts[KZ_SKIP], seconds, c->stores ? "; stored in " : "",
+        fprintf(c->options->json ? stderr : stdout,
+                "\n%d passed, %d failed, %d skipped in %.1f s%s%s\n", counts[KZ_PASS], failed,
+                counts[KZ_SKIP], seconds, c->stores ? "; stored in " : "",
                 c->stores ? c->db.path : "");
     }
     if (status == KZ_FAILED)

@@ -147,7 +147,8 @@ void kz_print_device(const kz_device_info *device) {
 
 void kz_print_ceilings(const kz_device_info *device, const kz_ceilings *ceilings, kz_mode mode) {
     if (ceilings->copy_gbps > 0) {
-        printf("Ceilings: copy %s GB/s (%s %s), FP32 %.3g TFLOP/s", figure(ceilings->copy_gbps).text,
+        printf("Ceilings: copy %s GB/s (%s %s), FP32 %.3g TFLOP/s",
+               figure(ceilings->copy_gbps).text,
                device->kind == KZ_DEVICE_CPU ? "one memcpy" : "cudaMemcpyAsync",
                figure(ceilings->platform_copy_gbps).text, ceilings->fp32_gflops / 1e3);
         if (ceilings->tf32_gflops > 0)

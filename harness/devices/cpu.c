@@ -3,7 +3,6 @@
 
 #include "support/host.h"
 
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -82,7 +81,8 @@ static kz_status compare(kz_device *device, kz_region a, kz_region b, uint8_t by
     }
     kz_flatten_regions(&a, &b);
     int64_t count = 0, first = INT64_MAX;
-#pragma omp parallel for schedule(static) reduction(+ : count) reduction(min : first) if (is_large(a))
+#pragma omp parallel for schedule(static) reduction(+ : count)                                     \
+    reduction(min : first) if (is_large(a))
     for (int64_t i = 0; i < piece_count(a); i++) {
         piece p = piece_at(a, i);
         const char *left = address(a, p), *right = b.start ? address(b, p) : constant;
@@ -132,7 +132,7 @@ static kz_status ceiling_copy(kz_device *device, kz_copy_method method, void *to
         memcpy(to, from, (size_t)bytes);
         return KZ_OK;
     }
-    int64_t threads = omp_get_max_threads();
+    int64_t threads = device->info.multiprocessors;
     int64_t share = kz_divide_up(bytes, threads * CACHE_LINE) * CACHE_LINE;
 #pragma omp parallel for schedule(static)
     for (int64_t t = 0; t < threads; t++)
@@ -162,7 +162,7 @@ static kz_status workload(kz_device *device, kz_workload work, void *scratch, do
     if (work == KZ_WORK_TF32)
         return kz_fail(KZ_UNSUPPORTED, "a CPU has no TF32");
     if (work == KZ_WORK_FP32) {
-        int threads = omp_get_max_threads();
+        int threads = device->info.multiprocessors;
         double sum = 0;
 #pragma omp parallel for schedule(static) reduction(+ : sum)
         for (int t = 0; t < threads; t++)
@@ -182,8 +182,8 @@ static int64_t cache_fact(int processor, int level, const char *file) {
     return kz_read_field(path, "", &word) ? strtoll(word.text, NULL, 10) : -1;
 }
 
-/* The sum of the last-level caches, each counted at the first processor that shares it. In a virtual
- * machine, sysconf gives the whole socket's. */
+/* The sum of the last-level caches, each counted at the first processor that shares it. In a
+ * virtual machine, sysconf gives the whole socket's. */
 static int64_t cache_bytes(void) {
     const int64_t unknown = 32 << 20;
     int64_t bytes = 0, processors = sysconf(_SC_NPROCESSORS_CONF);
@@ -194,12 +194,19 @@ static int64_t cache_bytes(void) {
     return bytes > 0 ? bytes : unknown;
 }
 
+static int thread_count(void) {
+    int count = 0;
+#pragma omp parallel reduction(+ : count)
+    count++;
+    return count;
+}
+
 static kz_device_info describe(void) {
     kz_device_info info = {.index = KZ_CPU_INDEX,
                            .kind = KZ_DEVICE_CPU,
                            .name = {"CPU"},
                            .uuid = kz_format("CPU-%s", kz_host_name().text),
-                           .multiprocessors = omp_get_max_threads(),
+                           .multiprocessors = thread_count(),
                            .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
                            .cache_bytes = cache_bytes()};
     kz_read_field("/proc/cpuinfo", "model name", &info.name);
@@ -210,7 +217,7 @@ kz_status kz_open_cpu(kz_device **opened) {
     cpu.device = (kz_device){.info = describe(),
                              .context = {.size = sizeof(kz_context),
                                          .device = KZ_DEVICE_CPU,
-                                         .multiprocessors = omp_get_max_threads()},
+                                         .multiprocessors = thread_count()},
                              .free_bytes = free_bytes,
                              .allocate = allocate,
                              .release = release,

@@ -83,7 +83,8 @@ static kz_status measure_workload(const kz_copier *copier, kz_workload work, dou
     workload w = {copier->device, work, copier->from, 0};
     kz_entrant entrant = {.launch = launch_workload, .closure = &w};
     kz_readings readings;
-    kz_status status = kz_race(w.device, &entrant, 1, (kz_rules){KZ_HOT, budget_seconds}, &readings);
+    kz_status status =
+        kz_race(w.device, &entrant, 1, (kz_rules){KZ_HOT, budget_seconds}, &readings);
     double median_us = entrant.timing.summary.median;
     if (status == KZ_OK)
         *figure = work == KZ_WORK_EMPTY ? median_us : w.flops / median_us / 1e3;

@@ -62,6 +62,19 @@ static void write_script(FILE *input, const char *name) {
             fputs(file->text, input);
 }
 
+static kz_status cannot_write(const char *path) {
+    return kz_fail(KZ_ENVIRONMENT, "cannot write %s: %s", path, strerror(errno));
+}
+
+static kz_status render(FILE *input, int output, const char *partial, const char *path) {
+    if (output < 0 || fflush(input) != 0 || fseek(input, 0, SEEK_SET) != 0)
+        return cannot_write(path);
+    if (!run_gnuplot(fileno(input), output))
+        return kz_fail(KZ_ENVIRONMENT, "gnuplot could not draw %s", path);
+    /* gnuplot does not notice a full disk. One more byte, which both formats ignore, does. */
+    return write(output, "\n", 1) == 1 && rename(partial, path) == 0 ? KZ_OK : cannot_write(path);
+}
+
 kz_status kz_draw(FILE *input, const char *script, const char *path) {
     fprintf(input, "png = %d\n", strcmp(strrchr(path, '.'), ".png") == 0);
     write_script(input, "common.gp");
@@ -69,14 +82,7 @@ kz_status kz_draw(FILE *input, const char *script, const char *path) {
     char partial[PATH_MAX + 32] = "";
     kz_append(partial, sizeof partial, "%s.%d.part", path, (int)getpid());
     int output = open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    kz_status status = KZ_OK;
-    if (output < 0 || fflush(input) != 0 || fseek(input, 0, SEEK_SET) != 0)
-        status = kz_fail(KZ_ENVIRONMENT, "cannot write %s: %s", path, strerror(errno));
-    else if (!run_gnuplot(fileno(input), output))
-        status = kz_fail(KZ_ENVIRONMENT, "gnuplot could not draw %s", path);
-    /* gnuplot does not notice a full disk. One more byte, which both formats ignore, does. */
-    else if (write(output, "\n", 1) != 1 || rename(partial, path) != 0)
-        status = kz_fail(KZ_ENVIRONMENT, "cannot write %s: %s", path, strerror(errno));
+    kz_status status = render(input, output, partial, path);
     if (output >= 0)
         close(output);
     if (status != KZ_OK)

@@ -157,8 +157,9 @@ static kz_status race(progress *p, kz_copier *copier) {
     p->entrant_count = KZ_COPY_METHODS;
     for (int t = 0; t < rig->trial_count; t++)
         if (rig->trials[t].verdict == KZ_PASS)
-            p->entrants[p->entrant_count++] = (kz_entrant){
-                prepare_trial, kz_launch_trial, finish_trial, &rig->trials[t], rig->trials[t].variant->blocks};
+            p->entrants[p->entrant_count++] =
+                (kz_entrant){prepare_trial, kz_launch_trial, finish_trial, &rig->trials[t],
+                             rig->trials[t].variant->blocks};
     /* A CPU is too noisy to settle, so it would always spend a GPU's budget in full. */
     kz_rules rules = {p->job->mode, rig->device->info.kind == KZ_DEVICE_CPU ? 0.08 : 0.25};
     KZ_TRY(kz_reset_stage(&rig->stage, 0, p->workspace_bytes));
@@ -184,9 +185,9 @@ static kz_status run_phases(progress *p, kz_verifier *verifier) {
     bool timed = p->job->purpose == KZ_BENCH;
     rig->activity->phase = KZ_VERIFYING;
     if (p->job->purpose == KZ_PROFILE)
-        return kz_verify(verifier, (kz_round){.launches = 1,
-                                              .for_profiler = true,
-                                              .hot = p->job->mode == KZ_HOT});
+        return kz_verify(
+            verifier,
+            (kz_round){.launches = 1, .for_profiler = true, .hot = p->job->mode == KZ_HOT});
     KZ_TRY(kz_verify(verifier, (kz_round){.launches = 2, .note_changes = timed}));
     KZ_TRY(report_final(p, false));
     if (passing(rig) == 0)

@@ -104,8 +104,7 @@ static kz_status run_together(kz_runner *runner, kz_result_sink sink) {
             KZ_TRY(blame(runner, culprit, status, &t));
         if (status == KZ_DEVICE_LOST && runner->in_process)
             return kz_fail(KZ_FAILED, "the device cannot be used again with --in-process");
-        if (status == KZ_DEVICE_LOST)
-            kz_stop_worker(&runner->worker);
+        kz_stop_worker(&runner->worker); /* its memory may be damaged even if it lives */
         if (culprit == KZ_NOBODY)
             break;
     }

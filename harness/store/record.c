@@ -88,9 +88,9 @@ static void metrics_json(const kz_findings *findings, char *json, size_t size) {
     kz_member members[KZ_MAX_METRICS];
     for (int i = 0; i < findings->metric_count; i++) {
         const kz_metric *metric = &findings->metrics[i];
-        members[i] = (kz_member){kz_format("%s", metric->name), isfinite(metric->value)
-                                                                    ? kz_format("%.9g", metric->value)
-                                                                    : kz_format("null")};
+        members[i] = (kz_member){kz_format("%s", metric->name),
+                                 isfinite(metric->value) ? kz_format("%.9g", metric->value)
+                                                         : kz_format("null")};
     }
     kz_object_json(members, findings->metric_count, json, size);
 }

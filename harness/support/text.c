@@ -57,22 +57,27 @@ bool kz_is_plain_text(const char *text) {
     return true;
 }
 
-/* Levenshtein's distance, ignoring case, between the first LONGEST characters of each. */
+static bool same_letter(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* The letters to add, drop, change or swap, ignoring case and all past the first LONGEST. */
 static int edit_distance(const char *from, const char *to) {
     enum { LONGEST = 96 };
-    int row[LONGEST + 1], width = (int)strnlen(to, LONGEST);
-    for (int j = 0; j <= LONGEST; j++)
-        row[j] = j;
-    for (int i = 0; i < LONGEST && from[i]; i++) {
-        int diagonal = row[0]++;
-        for (int j = 1; j <= width; j++) {
-            int differs = tolower((unsigned char)from[i]) != tolower((unsigned char)to[j - 1]);
-            int best = (int)kz_min(diagonal + differs, kz_min(row[j], row[j - 1]) + 1);
-            diagonal = row[j];
-            row[j] = best;
+    int height = (int)strnlen(from, LONGEST), width = (int)strnlen(to, LONGEST);
+    int cost[LONGEST + 1][LONGEST + 1] = {{0}};
+    for (int i = 0; i <= height; i++)
+        for (int j = 0; j <= width; j++) {
+            int64_t best = i + j;
+            if (i > 0 && j > 0)
+                best = kz_min(cost[i - 1][j - 1] + !same_letter(from[i - 1], to[j - 1]),
+                              kz_min(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && same_letter(from[i - 1], to[j - 2]) &&
+                same_letter(from[i - 2], to[j - 1]))
+                best = kz_min(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (int)best;
         }
-    }
-    return row[width];
+    return cost[height][width];
 }
 
 void kz_speller_offer(kz_speller *speller, const char *name) {

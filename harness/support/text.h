@@ -14,6 +14,10 @@ typedef struct {
 
 kz_word kz_format(const char *format, ...) KZ_PRINTF(1, 2);
 
+static inline const char *kz_plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
 /* "705 MB": three figures, in powers of 1000, as bandwidths are. */
 kz_word kz_bytes_text(double bytes);
 

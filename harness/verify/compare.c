@@ -79,8 +79,8 @@ static bool add_wrong(kz_comparison *seen, const kz_view *view, const void *got,
                       double ratio, uint8_t poison) {
     uint64_t poisoned;
     memset(&poisoned, poison, sizeof poisoned);
-    bool unwritten = view->initial < 0 &&
-                     bits_at(view->type, got, element) == bits_at(view->type, &poisoned, 0);
+    bool unwritten =
+        view->initial < 0 && bits_at(view->type, got, element) == bits_at(view->type, &poisoned, 0);
     kz_spread_add(&seen->wrong, view, element, unwritten);
     if (ratio <= seen->worst_ratio)
         return false;

@@ -39,8 +39,8 @@ static kz_status allocate_want(const hearing *h, kz_expectation *expected) {
     *expected = (kz_expectation){.want = {layout}, .precision = h->exhibits[0]->precision};
     for (int v = 0; v < layout->view_count; v++)
         if (is_compared(&layout->views[v]))
-            KZ_TRY(kz_host_allocate(want_bytes(h->c->op, &layout->views[v]),
-                                    &expected->want.data[v]));
+            KZ_TRY(
+                kz_host_allocate(want_bytes(h->c->op, &layout->views[v]), &expected->want.data[v]));
     return KZ_OK;
 }
 

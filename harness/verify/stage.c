@@ -177,10 +177,6 @@ kz_status kz_reset_stage(kz_stage *stage, int pattern, int64_t workspace_bytes) 
     return KZ_OK;
 }
 
-static const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
-}
-
 static kz_status inspect_input(kz_stage *stage, int v) {
     const kz_view *view = &stage->layout->views[v];
     kz_difference changed;
@@ -189,7 +185,7 @@ static kz_status inspect_input(kz_stage *stage, int v) {
     if (changed.count == 0)
         return KZ_OK;
     return kz_fail(KZ_FAILED, "modified its input `%s`: %" PRId64 " byte%s, from %s", view->name,
-                   changed.count, plural(changed.count),
+                   changed.count, kz_plural(changed.count),
                    kz_element_name(view, changed.first / kz_type_size(view->type)).text);
 }
 
@@ -201,12 +197,12 @@ static kz_status inspect_guards(kz_device *device, zones z, const char *name) {
         return kz_fail(KZ_FAILED,
                        "wrote past the end of %s: %" PRId64
                        " byte%s of its guard zone, from byte %" PRId64,
-                       name, after.count, plural(after.count), after.first);
+                       name, after.count, kz_plural(after.count), after.first);
     if (before.count)
         return kz_fail(KZ_FAILED,
                        "wrote before the start of %s: %" PRId64
                        " byte%s of its guard zone, from byte -%" PRId64,
-                       name, before.count, plural(before.count), z.front.width - before.first);
+                       name, before.count, kz_plural(before.count), z.front.width - before.first);
     return KZ_OK;
 }
 
@@ -223,11 +219,10 @@ static kz_status inspect_padding(kz_stage *stage, const kz_view *owner) {
         return KZ_OK;
     int64_t element = changed.first / kz_type_size(owner->type);
     int64_t stride = kz_max(owner->row_stride, 1);
-    return kz_fail(KZ_FAILED,
-                   "wrote into the padding of `%s`: %" PRId64 " byte%s, from row %" PRId64
-                   ", column %" PRId64,
-                   owner->name, changed.count, plural(changed.count), element / stride,
-                   element % stride);
+    return kz_fail(
+        KZ_FAILED,
+        "wrote into the padding of `%s`: %" PRId64 " byte%s, from row %" PRId64 ", column %" PRId64,
+        owner->name, changed.count, kz_plural(changed.count), element / stride, element % stride);
 }
 
 kz_status kz_inspect_stage(kz_stage *stage) {

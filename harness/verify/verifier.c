@@ -121,8 +121,8 @@ static kz_status collect(proceedings *p, const kz_trial *trial, record *r, int l
 static kz_status launch_poisoned(proceedings *p, kz_trial *trial, int pattern) {
     static const struct timespec head_start = {.tv_nsec = 100000};
     kz_device *device = p->rig->device;
-    bool gated = device->close_gate && trial->launched && !trial->variant->blocks &&
-                 !trial->outlasts_gate;
+    bool gated =
+        device->close_gate && trial->launched && !trial->variant->blocks && !trial->outlasts_gate;
     if (gated)
         KZ_TRY(device->close_gate(device));
     KZ_TRY(kz_reset_stage(&p->rig->stage, pattern, trial->workspace_bytes));
@@ -199,8 +199,8 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
     if (trial->variant->deterministic && r->exhibits[1] && r->differing_view >= 0) {
         const kz_view *view = &p->rig->layout.views[r->differing_view];
         kz_set_message("declares itself deterministic, but two launches differ in %" PRId64
-                       " bytes, from %s",
-                       r->difference.count,
+                       " byte%s, from %s",
+                       r->difference.count, kz_plural(r->difference.count),
                        kz_element_name(view, r->difference.first / kz_type_size(view->type)).text);
         kz_end_trial(trial, KZ_FAIL);
     }
@@ -223,7 +223,11 @@ static kz_status conduct(proceedings *p) {
 kz_status kz_verify(kz_verifier *verifier, kz_round round) {
     kz_rig *rig = verifier->rig;
     size_t trials = (size_t)rig->trial_count;
-    proceedings p = {verifier, rig, round, rig->c, .records = calloc(trials, sizeof(record)),
+    proceedings p = {verifier,
+                     rig,
+                     round,
+                     rig->c,
+                     .records = calloc(trials, sizeof(record)),
                      .exhibits = calloc(trials * MOST_LAUNCHES, sizeof(kz_exhibit))};
     /* Seeds are below 2^53, so the second set is no other case's first. */
     p.c.seed |= (uint64_t)round.input_set << 63;

@@ -28,12 +28,11 @@ static const kz_axis axes[] = {
 #define EVERY_TYPE " dtype=f32,f16,bf16"
 #define EDGE_CASES(more)                                                                           \
     "rows=0,3 cols=0,5 pad=0,2" more,                                                              \
-    "rows=1,3 cols=1,7,8,9,33,255,256,257,1023,1025,4099" EVERY_TYPE,                              \
-    "rows=5 cols=1,6,64,515,3420 layout=packed" EVERY_TYPE more,                                   \
-    "rows=4 cols=130,1021 layout=split,packed pad=1,3,4 offset=0,1 dtype=f32,bf16" more,           \
-    "rows=3 cols=2048 offset=1,2,4,7,8,63 dtype=f32,f16",                                          \
-    "rows=70001 cols=3 pad=0,1",                                                                   \
-    "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more
+        "rows=1,3 cols=1,7,8,9,33,255,256,257,1023,1025,4099" EVERY_TYPE,                          \
+        "rows=5 cols=1,6,64,515,3420 layout=packed" EVERY_TYPE more,                               \
+        "rows=4 cols=130,1021 layout=split,packed pad=1,3,4 offset=0,1 dtype=f32,bf16" more,       \
+        "rows=3 cols=2048 offset=1,2,4,7,8,63 dtype=f32,f16", "rows=70001 cols=3 pad=0,1",         \
+        "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more
 
 static const char *const forward_edge[] = {EDGE_CASES(""), NULL};
 static const char *const backward_edge[] = {EDGE_CASES(" inplace=0,1"), NULL};

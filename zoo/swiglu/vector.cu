@@ -9,12 +9,37 @@
 
 namespace {
 
-constexpr int WARP = 32;
+/* More bytes a thread cost registers and so warps, and streaming hints lose 3% or more. */
+constexpr int WARP = 32, THREAD_BYTES = 16;
 
 template <typename T, int N>
 struct alignas(N * sizeof(T)) pack {
     T element[N];
 };
+
+/* The 16-bit types have copy constructors, which would move a pack element by element. */
+template <int BYTES>
+struct alignas(BYTES) raw {
+    unsigned word[BYTES / 4];
+};
+
+template <>
+struct raw<2> {
+    unsigned short word;
+};
+
+template <typename P>
+__device__ void load(P *registers, const P *memory) {
+    raw<sizeof(P)> bits = *reinterpret_cast<const raw<sizeof(P)> *>(memory);
+    memcpy(static_cast<void *>(registers), &bits, sizeof bits);
+}
+
+template <typename P>
+__device__ void store(P *memory, const P *registers) {
+    raw<sizeof(P)> bits;
+    memcpy(&bits, registers, sizeof bits);
+    *reinterpret_cast<raw<sizeof(P)> *>(memory) = bits;
+}
 
 /* Both instructions flush subnormals, which the bound's underflow term admits. */
 __device__ float exponential(float x) {
@@ -29,133 +54,109 @@ __device__ float reciprocal(float x) {
     return y;
 }
 
-template <int BYTES> struct word;
-template <> struct word<16> { using type = uint4; };
-template <> struct word<8> { using type = uint2; };
-template <> struct word<4> { using type = unsigned; };
-template <> struct word<2> { using type = unsigned short; };
-
-template <int HINT, typename P>
-__device__ P load(const P *p) {
-    using W = typename word<sizeof(P)>::type;
-    W w;
-    if constexpr (HINT == 1 || HINT == 2) w = __ldcs(reinterpret_cast<const W *>(p));
-    else if constexpr (HINT == 3) w = __ldcg(reinterpret_cast<const W *>(p));
-    else w = *reinterpret_cast<const W *>(p);
-    P r;
-    memcpy(&r, &w, sizeof r);
-    return r;
-}
-template <int HINT, typename P>
-__device__ void store(P *p, P v) {
-    using W = typename word<sizeof(P)>::type;
-    W w;
-    memcpy(&w, &v, sizeof w);
-    if constexpr (HINT == 2 || HINT == 4) __stcs(reinterpret_cast<W *>(p), w);
-    else *reinterpret_cast<W *>(p) = w;
+/* From e^-|a|, neither s nor 1 - s cancels, and nothing overflows. */
+template <typename T>
+__device__ void gradients(float dc, float a, float b, T *da, T *db) {
+    float e = exponential(-fabsf(a)), large = reciprocal(1 + e), small = e * large;
+    float s = a < 0 ? small : large, rest = a < 0 ? large : small;
+    *da = T(dc * b * (s * fmaf(a, rest, 1)));
+    *db = T(dc * (a * s));
 }
 
-/* Does PACKS packs of N elements, a warp's width apart, starting at `at`. */
-template <bool BACKWARD, typename T, int N, int PACKS, int HINT>
-__device__ void apply(T *const (&at)[SWIGLU_OPERANDS], int shift) {
+/* Does those of PACKS packs, a warp's width apart, for which inside(pack) holds. */
+template <bool BACKWARD, typename T, int N, int PACKS, typename Inside>
+__device__ void apply(T *const (&start)[SWIGLU_OPERANDS], int shift, Inside inside) {
     using P = pack<T, N>;
-    auto address = [&](int operand, int p) {
-        return reinterpret_cast<P *>(at[operand] + shift) + p * WARP;
+    auto at = [&](int operand, ptrdiff_t p) {
+        return reinterpret_cast<P *>(start[operand] + shift) + p * WARP;
     };
     P a[PACKS], b[PACKS], dc[PACKS];
 #pragma unroll
-    for (int p = 0; p < PACKS; p++) {
-        a[p] = load<HINT>(address(SWIGLU_A, p));
-        b[p] = load<HINT>(address(SWIGLU_B, p));
-        if constexpr (BACKWARD)
-            dc[p] = load<HINT>(address(SWIGLU_DC, p));
-    }
+    for (int p = 0; p < PACKS; p++)
+        if (inside(p)) {
+            load(&a[p], at(SWIGLU_A, p));
+            load(&b[p], at(SWIGLU_B, p));
+            if constexpr (BACKWARD)
+                load(&dc[p], at(SWIGLU_DC, p));
+        }
 #pragma unroll
     for (int p = 0; p < PACKS; p++) {
+        if (!inside(p))
+            continue;
         P out, db;
 #pragma unroll
         for (int i = 0; i < N; i++) {
             float gate = float(a[p].element[i]), up = float(b[p].element[i]);
-            if constexpr (BACKWARD) {
-                /* From e^-|a|, neither s nor 1 - s cancels, and nothing overflows. */
-                float e = exponential(-fabsf(gate)), large = reciprocal(1 + e), small = e * large;
-                float s = gate < 0 ? small : large, rest = gate < 0 ? large : small;
-                float incoming = float(dc[p].element[i]);
-                out.element[i] = T(incoming * up * (s * fmaf(gate, rest, 1)));
-                db.element[i] = T(incoming * (gate * s));
-            } else {
+            if constexpr (BACKWARD)
+                gradients(float(dc[p].element[i]), gate, up, &out.element[i], &db.element[i]);
+            else
                 out.element[i] = T(gate * reciprocal(1 + exponential(-gate)) * up);
-            }
         }
-        store<HINT>(address(SWIGLU_OUT, p), out);
+        store(at(SWIGLU_OUT, p), &out);
         if constexpr (BACKWARD)
-            store<HINT>(address(SWIGLU_DB, p), db);
+            store(at(SWIGLU_DB, p), &db);
     }
 }
 
-template <bool BACKWARD, typename T, int N, int PACKS, int HINT>
-__global__ void swiglu_vector(swiglu_operands m) {
-    constexpr int TILE = WARP * N * PACKS;
+/* A block is lanes by tiles by rows, so that finding a tile takes no division. */
+template <bool BACKWARD, typename T, int N, int MODE>
+__global__ void __launch_bounds__(1024, MODE & 1 ? 2 : 1) swiglu_vector(swiglu_operands m) {
+    constexpr int PACKS = THREAD_BYTES / sizeof(pack<T, N>), TILE = WARP * N * PACKS;
     int64_t row = int64_t(blockIdx.z * gridDim.y + blockIdx.y) * blockDim.z + threadIdx.z;
     if (row >= m.rows)
         return;
     const T *output_row = reinterpret_cast<T *>(m.data[SWIGLU_OUT]) + row * m.stride[SWIGLU_OUT];
-    int64_t column = int64_t(blockIdx.x) * (blockDim.y * TILE) +
-                     int(swiglu_first_column(output_row, sizeof(T)) + threadIdx.y * TILE + threadIdx.x * N);
-    T *at[SWIGLU_OPERANDS];
+    int64_t tile_column = int64_t(blockIdx.x) * int(blockDim.y * TILE) +
+                          (swiglu_first_column(output_row, sizeof(T)) + int(threadIdx.y * TILE));
+    int own = int(threadIdx.x) * N;
+    T *start[SWIGLU_OPERANDS];
 #pragma unroll
     for (int i = 0; i < SWIGLU_OPERANDS; i++)
-        at[i] = reinterpret_cast<T *>(m.data[i]) + row * m.stride[i] + column;
+        start[i] = reinterpret_cast<T *>(m.data[i]) + row * m.stride[i] + tile_column + own;
 
-    if (column >= 0 && column + (PACKS - 1) * WARP * N + N <= m.cols) {
-        apply<BACKWARD, T, N, PACKS, HINT>(at, 0);
+    auto always = [](int) { return true; };
+    if (!(MODE & 2) && tile_column >= 0 && tile_column + TILE <= m.cols) {
+        apply<BACKWARD, T, N, PACKS>(start, 0, always);
         return;
     }
-#pragma unroll 1
-    for (int shift = 0; shift < TILE; shift += WARP * N) {
-        int64_t first = column + shift;
-        if (first >= 0 && first + N <= m.cols)
-            apply<BACKWARD, T, N, 1, HINT>(at, shift);
-        else if (first + N > 0 && first < m.cols)
-#pragma unroll 1
-            for (int i = 0; i < N; i++)
-                if (first + i >= 0 && first + i < m.cols)
-                    apply<BACKWARD, T, 1, 1, HINT>(at, shift + i);
+
+    /* The tile hangs over an end of its row. Whole packs go as before. */
+    int begin = int(kz_max(-tile_column, 0)), end = int(kz_min(m.cols - tile_column, TILE));
+    apply<BACKWARD, T, N, PACKS>(start, 0, [&](int p) {
+        return own + p * WARP * N >= begin && own + p * WARP * N + N <= end;
+    });
+    /* The first N lanes then take the elements before the first pack, and the next N those after.
+     */
+    if constexpr (N > 1) {
+        int first_pack = (begin + N - 1) / N * N, lane = int(threadIdx.x);
+        int element = lane < N ? begin + lane : max(end / N * N, first_pack) + lane - N;
+        if (element < (lane < N ? min(first_pack, end) : end))
+            apply<BACKWARD, T, 1, 1>(start, element - own, always);
     }
 }
 
-enum { BLOCK, BYTES, HINTS };
-const kz_knob knobs[] = {{"block", 256, 32, 1024, 32, "threads a block"},
-                         {"bytes", 16, 16, 32, 16, "bytes a thread"},
-                         {"hint", 0, 0, 4, 1, "cache hint"},
-                         {}};
+enum { BLOCK };
+const kz_knob knobs[] = {
+    {"block", 128, 32, 1024, 32, "threads a block"}, {"mode", 0, 0, 3, 1, ""}, {}};
 
-template <bool BACKWARD, typename T, int ACCESS, int THREAD_BYTES, int HINT>
-void launch3(const swiglu_operands &m, const kz_context *context) {
-    constexpr int N = ACCESS / sizeof(T), PACKS = THREAD_BYTES / ACCESS;
-    int64_t warps = context->knobs[BLOCK] / WARP, per_row = swiglu_tiles_per_row(&m, WARP * N * PACKS);
-    int64_t across = kz_divide_up(per_row, warps), tiles = kz_divide_up(per_row, across);
-    int64_t rows = kz_min(warps / tiles, m.rows), down = kz_divide_up(m.rows, rows);
-    int64_t layers = kz_divide_up(down, 65535);
-    swiglu_vector<BACKWARD, T, N, PACKS, HINT><<<dim3(across, kz_divide_up(down, layers), layers), dim3(WARP, tiles, rows), 0, kz_stream(context)>>>(m);
-}
-template <bool BACKWARD, typename T, int ACCESS, int THREAD_BYTES>
-void launch2(const swiglu_operands &m, const kz_context *context) {
-    switch (context->knobs[HINTS]) {
-    case 0: return launch3<BACKWARD, T, ACCESS, THREAD_BYTES, 0>(m, context);
-    case 1: return launch3<BACKWARD, T, ACCESS, THREAD_BYTES, 1>(m, context);
-    case 2: return launch3<BACKWARD, T, ACCESS, THREAD_BYTES, 2>(m, context);
-    case 3: return launch3<BACKWARD, T, ACCESS, THREAD_BYTES, 3>(m, context);
-    default: return launch3<BACKWARD, T, ACCESS, THREAD_BYTES, 4>(m, context);
-    }
-}
-template <bool BACKWARD, typename T, int ACCESS = 16>
+template <bool BACKWARD, typename T, int ACCESS = THREAD_BYTES>
 void launch(const swiglu_operands &m, const kz_context *context) {
     if constexpr (ACCESS > sizeof(T))
         if (swiglu_access_bytes(&m) < ACCESS)
             return launch<BACKWARD, T, ACCESS / 2>(m, context);
-    if (context->knobs[BYTES] == 16) launch2<BACKWARD, T, ACCESS, 16>(m, context);
-    else launch2<BACKWARD, T, ACCESS, 32>(m, context);
+    /* A row's tiles are shared evenly among its blocks, and narrow rows share a block. */
+    constexpr int64_t MOST_DOWN = 65535;
+    int64_t warps = context->knobs[BLOCK] / WARP;
+    int64_t per_row = swiglu_tiles_per_row(&m, WARP * (THREAD_BYTES / sizeof(T)));
+    int64_t across = kz_divide_up(per_row, warps), tiles = kz_divide_up(per_row, across);
+    int64_t rows = kz_min(warps / tiles, m.rows), down = kz_divide_up(m.rows, rows);
+    int64_t layers = kz_divide_up(down, MOST_DOWN);
+    dim3 grid(across, kz_divide_up(down, layers), layers), block(WARP, tiles, rows);
+    void (*modes[])(swiglu_operands) = {swiglu_vector<BACKWARD, T, ACCESS / sizeof(T), 0>,
+                                        swiglu_vector<BACKWARD, T, ACCESS / sizeof(T), 1>,
+                                        swiglu_vector<BACKWARD, T, ACCESS / sizeof(T), 2>,
+                                        swiglu_vector<BACKWARD, T, ACCESS / sizeof(T), 3>};
+    modes[context->knobs[1]]<<<grid, block, 0, kz_stream(context)>>>(m);
 }
 
 template <bool BACKWARD>

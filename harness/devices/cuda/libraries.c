@@ -14,11 +14,11 @@ static const struct library {
     unsigned bit;
     const char *name, *file, *create, *set_stream, *property;
     size_t handle; /* its place in a context */
-} libraries[] = {
-    {KZ_CUBLAS, "cublas", "libcublas.so." TEXT(CUBLAS_VER_MAJOR), "cublasCreate_v2",
-     "cublasSetStream_v2", "cublasGetProperty", offsetof(kz_context, cublas)},
-    {KZ_CUSOLVER, "cusolver", "libcusolver.so." TEXT(CUSOLVER_VER_MAJOR), "cusolverDnCreate",
-     "cusolverDnSetStream", "cusolverGetProperty", offsetof(kz_context, cusolver)}};
+} libraries[] = {{KZ_CUBLAS, "cublas", "libcublas.so." TEXT(CUBLAS_VER_MAJOR), "cublasCreate_v2",
+                  "cublasSetStream_v2", "cublasGetProperty", offsetof(kz_context, cublas)},
+                 {KZ_CUSOLVER, "cusolver", "libcusolver.so." TEXT(CUSOLVER_VER_MAJOR),
+                  "cusolverDnCreate", "cusolverDnSetStream", "cusolverGetProperty",
+                  offsetof(kz_context, cusolver)}};
 
 static void *find(const struct library *library, const char *function) {
     void *file = dlopen(library->file, RTLD_LAZY);

@@ -27,7 +27,11 @@ typedef struct {
 } kz_shape;
 
 #define KZ_SHAPE(...)                                                                              \
-    { (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}}
+    {                                                                                              \
+        (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {                               \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
 
 typedef struct {
     const char *name;

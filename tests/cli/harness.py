@@ -1,0 +1,87 @@
+"""Running kzoo as a user does, in a scratch folder."""
+
+import contextlib
+import functools
+import json
+import os
+import shlex
+import sqlite3
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("KZOO_BUILD", "build")
+BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitize"}
+SMALL = "rows=4 cols=50 dtype=f32"
+SANITIZER_EXIT = 99
+
+
+@functools.cache
+def gpu_count():
+    listed = subprocess.run(
+        [BUILD / "kzoo", "devices", "--json"], capture_output=True, text=True, check=True
+    )
+    return len(listed.stdout.splitlines()) - 1
+
+
+@functools.cache
+def has_cuda():
+    listed = subprocess.run([BUILD / "kzoo", "list"], capture_output=True, text=True, check=True)
+    return "naive" in listed.stdout
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
+class Kzoo:
+    def __init__(self, program, folder, hide_gpus):
+        self.program = program
+        self.folder = folder
+        self.db = folder / "results.db"
+        self.env = {
+            **os.environ,
+            "KZOO_DB": str(self.db),
+            "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
+            "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
+        }
+        if hide_gpus:
+            self.env["CUDA_VISIBLE_DEVICES"] = ""
+
+    def start(self, line, *words, **options):
+        """The line is split as a shell would; further words are passed as they are."""
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        command = [self.program, *shlex.split(line), *words]
+        return subprocess.Popen(
+            command, cwd=self.folder, env=self.env, text=True, errors="replace", **options
+        )
+
+    def run(self, line, *words, status=0, **options):
+        process = self.start(line, *words, **options)
+        try:
+            out, err = process.communicate(timeout=300)
+        finally:
+            process.kill()
+        assert "Sanitizer" not in err and "runtime error" not in err, err
+        assert process.returncode == status, f"{out}\n{err}"
+        return subprocess.CompletedProcess(line, status, out, err)
+
+    def json(self, line, *words, status=0):
+        printed = self.run(line, *words, "--json", status=status).stdout
+        return [json.loads(row) for row in printed.splitlines()]
+
+    def one(self, line, *words, status=0):
+        (result,) = self.json(line, *words, status=status)
+        return result
+
+    def by_variant(self, line, status=0):
+        return {result["variant"]: result for result in self.json(line, status=status)}
+
+    def sql(self, statement, *values, db=None):
+        with contextlib.closing(sqlite3.connect(db or self.db)) as connection, connection:
+            connection.row_factory = sqlite3.Row
+            return [dict(row) for row in connection.execute(statement, values)]

@@ -1,0 +1,165 @@
+"""The Makefile and its scripts, in a copy of the tree."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT
+
+PARTS = ["harness", "mk", "ci", "docs", "results/schema"]
+
+
+def shell(command, folder, status=0, **variables):
+    inherited = ("MAKE", "MFLAGS", "KZOO_", "ARGS", "BUILD")
+    env = {key: value for key, value in os.environ.items() if not key.startswith(inherited)}
+    env.update(CUDA="0", DEPS="0", CFLAGS="-O0", **variables)
+    done = subprocess.run(
+        command, shell=True, cwd=folder, env=env, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    """A built tree with one family and no CUDA, outside any checkout."""
+    folder = tmp_path_factory.mktemp("a tree")
+    for part in [*PARTS, "zoo/swiglu"]:
+        shutil.copytree(ROOT / part, folder / part)
+    patterns = ["Makefile", "README.md", "zoo/*.c", "plots/*.gp", "reference/[ps][hw]*"]
+    for file in (file for pattern in patterns for file in ROOT.glob(pattern)):
+        (folder / file.relative_to(ROOT)).parent.mkdir(exist_ok=True)
+        shutil.copy(file, folder / file.relative_to(ROOT))
+    (folder / "tests/zoo").mkdir(parents=True)
+    shell("make", folder)
+    return folder
+
+
+def hashes(tree):
+    listed = shell("build/kzoo list swiglu_fwd --json", tree).splitlines()
+    return {row["variant"]: row["source_hash"] for row in map(json.loads, listed)}
+
+
+def test_bench_works_without_the_toolkit_and_says_so(tree):
+    printed = shell("make bench ARGS='swiglu_fwd rows=1 --db other.db'", tree)
+    assert "built without CUDA" in printed
+    assert "1 passed, 0 failed, 0 skipped" in printed
+    if shutil.which("gnuplot"):
+        assert "ceiling.svg" in printed
+        assert "ceiling.svg" in shell("make plots ARGS='--db other.db'", tree)
+
+
+def test_a_variant_is_one_new_file_as_the_docs_write_it(tree):
+    page = (ROOT / "docs/extending.md").read_text()
+    source = tree / "zoo/swiglu/plain.c"
+    source.write_text(re.search(r"```c\n(/\* zoo/swiglu/plain\.c.*?)```", page, re.S)[1])
+    assert re.findall(r"CC +(\S+\.c)", shell("make", tree)).count("zoo/swiglu/cpu.c") == 0
+    assert " 0 failed" in shell("build/kzoo check swiglu_fwd/plain", tree)
+    source.unlink()
+    shell("make", tree)
+    assert list(hashes(tree)) == ["cpu"]
+    assert shell("make", tree) == ""
+
+
+def test_an_op_is_one_folder_and_its_reference_as_the_docs_write_it(tree):
+    page = (ROOT / "docs/extending.md").read_text()
+    files = re.findall(r"```c\n(/\* (\S*scale\S*\.[ch]).*?)```", page, re.S)
+    (tree / "zoo/scale").mkdir()
+    for text, path in files:
+        (tree / path).write_text(text)
+    shell("make", tree)
+    assert re.search(r"[1-9]\d* passed, 0 failed, 0 skipped", shell("build/kzoo bench scale", tree))
+    for _, path in files:
+        (tree / path).unlink()
+
+
+def test_the_hash_follows_the_source_its_headers_and_nothing_else(tree):
+    def hash_after(command):
+        shell(f"{command} && make", tree)
+        return hashes(tree)["cpu"]
+
+    first = hash_after("true")
+    assert hash_after("touch zoo/swiglu/cpu.c && echo >> zoo/swiglu/api.c") == first
+    second = hash_after("echo >> zoo/swiglu/tiling.h")
+    assert len({first, second, hash_after("echo >> zoo/swiglu/cpu.c")}) == 3
+    flags = [shell(f"mk/source_hash.sh build/obj/zoo/swiglu/cpu.c.d -O{n}", tree) for n in (1, 2)]
+    assert flags[0] != flags[1]
+
+
+@pytest.mark.parametrize(
+    ("file", "header"), [("zoo/swiglu/x.c", "support/text.h"), ("reference/x.c", "kzoo/base.h")]
+)
+def test_the_layers_cannot_see_past_their_bounds(tree, file, header):
+    (tree / file).write_text(f"#include <{header}>\n")
+    try:
+        assert "No such file" in shell("make", tree, status=2)
+    finally:
+        (tree / file).unlink()
+
+
+def test_dist_runs_elsewhere_on_the_c_library_alone(tree, tmp_path):
+    shell(f"make dist COMMIT=abc123 DIST={tmp_path}", tree)
+    assert not re.search("sqlite|gomp", shell("ldd kzoo/bin/kzoo", tmp_path))
+    printed = shell("kzoo/bin/kzoo bench swiglu_fwd rows=1 --device cpu --json", tmp_path)
+    assert '"commit_id":"abc123"' in printed
+
+
+def test_a_program_links_libkzoo_and_nothing_of_the_harness(tree):
+    source = ROOT / "tests/programs/call_swiglu.c"
+    shell("make", tree)
+    shell(f"cc -Iharness/include -Izoo '{source}' build/libkzoo.a -fopenmp -o call", tree)
+    assert shell("./call", tree) == "1.4621 -0.7152\n"
+
+
+def fake(folder, name, script):
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+    return f"{folder}:{os.environ['PATH']}"
+
+
+@pytest.mark.parametrize(
+    ("cards", "arch", "code"),
+    [
+        ("", "", "sm_80 sm_90 compute_90"),
+        ("8.9 7.5 8.9", "", "sm_75 sm_89 compute_89"),
+        ("12.0", "", "sm_90 compute_90"),
+        ("8.9", "sm_90a,8.0", "sm_80 sm_90a compute_90"),
+        ("", "all", "sm_75 sm_80 sm_89 sm_90 compute_90"),
+    ],
+)
+def test_the_build_targets_the_cards_that_are_present(tmp_path, cards, arch, code):
+    fake(tmp_path, "nvcc", "printf 'sm_%s\\n' 75 80 89 90")
+    path = fake(tmp_path, "nvidia-smi", f"printf '%s\\n' {cards}")
+    flags = shell(f"mk/gencode.sh nvcc '{arch}'", ROOT, PATH=path)
+    assert re.findall(r",code=(\w+)", flags) == code.split()
+    assert "has no sm_61" in shell("mk/gencode.sh nvcc 61", ROOT, status=1, PATH=path)
+
+
+@pytest.mark.parametrize("user", [0, 1000])
+def test_what_is_missing_is_installed_or_the_command_is_printed(tmp_path, user):
+    fake(tmp_path, "id", f"echo {user}")
+    fake(tmp_path, "sudo", "exit 1")
+    fake(tmp_path, "apt-get", f'echo "$*" >> {tmp_path}/asked')
+    path = fake(tmp_path, "cc", "! grep -q sqlite3.h")
+    variables = {"PATH": path, "CC": "cc", "BUILD": str(tmp_path), "SQLITE_PREFIX": ""}
+    printed = shell("ci/deps.sh build", ROOT, status=int(user != 0), **variables)
+    if user == 0:
+        assert "installing libsqlite3-dev" in printed
+        assert re.search("install -y .* libsqlite3-dev", (tmp_path / "asked").read_text())
+    else:
+        assert "sudo apt-get update && sudo apt-get install -y libsqlite3-dev" in printed
+        assert not (tmp_path / "asked").exists()
+
+
+def test_the_harness_names_no_family():
+    families = "|".join(folder.name for folder in (ROOT / "zoo").iterdir() if folder.is_dir())
+    named = [
+        file
+        for file in (ROOT / "harness").rglob("*.[ch]*")
+        if re.search(rf"\b(kz_)?({families})_\w|swiglu", file.read_text(), re.I)
+    ]
+    assert named == []
+    assert "kz_op_" not in shell(f"nm '{BUILD}/libkzoo.a'", ROOT)

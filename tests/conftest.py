@@ -1,0 +1,87 @@
+"""Runs the cmocka programs under pytest, provides the fixtures, and counts the outcomes."""
+
+import os
+import re
+import subprocess
+
+import pytest
+from harness import BUILD, BUILDS, Kzoo, gpu_count
+
+
+class UnitTest(pytest.Item):
+    """One cmocka test, from a program that its file runs once."""
+
+    def __init__(self, *, program, test, **kwargs):
+        super().__init__(**kwargs)
+        self.program = program
+        self.test = test
+
+    def runtest(self):
+        if not self.program.exists():
+            pytest.skip("not built: cmocka is missing")
+        done = self.parent.run(self.program)
+        passed = re.search(rf"^ok \d+ - {self.test}$", done.stdout, re.MULTILINE)
+        # A sanitizer's finding at exit belongs to no one test, and so fails them all.
+        if not passed or (done.returncode != 0 and "not ok" not in done.stdout):
+            pytest.fail(done.stdout + done.stderr, pytrace=False)
+
+    def reportinfo(self):
+        return self.path, 0, self.name
+
+
+class UnitFile(pytest.File):
+    def collect(self):
+        self.runs = {}
+        for build, folder in BUILDS.items():
+            for test in re.findall(r"cmocka_unit_test\((\w+)\)", self.path.read_text()):
+                program = folder / "tests" / self.path.stem
+                yield UnitTest.from_parent(
+                    self, name=f"{test}[{build}]", program=program, test=test
+                )
+
+    def run(self, program):
+        if program not in self.runs:
+            env = {**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"}
+            self.runs[program] = subprocess.run(
+                [program], env=env, capture_output=True, text=True, timeout=300, check=False
+            )
+        return self.runs[program]
+
+
+def pytest_collect_file(parent, file_path):
+    if file_path.parent.name == "unit" and file_path.match("test_*.c"):
+        return UnitFile.from_parent(parent, path=file_path)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and gpu_count() == 0:
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(params=BUILDS)
+def kzoo(request, tmp_path):
+    """kzoo with the test zoo, on the CPU: once as built, and once under ASan and UBSan."""
+    return Kzoo(BUILDS[request.param] / "kzoo-test", tmp_path, hide_gpus=True)
+
+
+@pytest.fixture
+def shipped(tmp_path):
+    """The program that users get, on the CPU."""
+    return Kzoo(BUILD / "kzoo", tmp_path, hide_gpus=True)
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    """kzoo with the test zoo, on the default GPU."""
+    return Kzoo(BUILD / "kzoo-test", tmp_path, hide_gpus=False)
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not config.option.collectonly:
+        count = {kind: len(reports) for kind, reports in reporter.stats.items()}
+        failed = count.get("failed", 0) + count.get("error", 0)
+        print(
+            f"{count.get('passed', 0)} passed, {failed} failed, {count.get('skipped', 0)} skipped"
+        )

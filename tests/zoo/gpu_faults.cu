@@ -1,0 +1,112 @@
+/* GPU variants that test the CUDA device. They are harmless: none crashes, hangs, or leaves its own
+ * buffers. The SwiGLU ones expect dtype=f32. */
+#include "ledger.h"
+
+#include <kzoo/launch.cuh>
+#include <swiglu/swiglu.h>
+
+namespace {
+
+using forward = const kz_swiglu_fwd_args *;
+
+__global__ void nothing() {}
+
+__global__ void ledger(kz_ledger_args args, int64_t *scratch) {
+    ledger_run(&args, scratch);
+}
+
+__global__ void flip(unsigned char *byte) {
+    *byte ^= 1;
+}
+
+/* An array indexed at run time lives in local memory. */
+__global__ void hungry(const int *index, int *sink) {
+    __shared__ int fixed[256];
+    int local[64] = {};
+    for (int i = 0; i < (*index & 15); i++)
+        local[(*index >> i) & 63] += i;
+    fixed[threadIdx.x] = local[*index & 63];
+    __syncthreads();
+    *sink = fixed[*index & 255];
+}
+
+kz_status right(forward args, const kz_context *context) {
+    return kz_swiglu_fwd(args, context);
+}
+
+kz_status short_rows(forward args, const kz_context *context) {
+    kz_swiglu_fwd_args fewer = *args;
+    fewer.cols -= 3;
+    return right(&fewer, context);
+}
+
+kz_status then_flip(forward args, const kz_context *context, const void *matrix, int64_t element) {
+    KZ_TRY(right(args, context));
+    flip<<<1, 1, 0, kz_stream(context)>>>(static_cast<unsigned char *>(const_cast<void *>(matrix)) +
+                                          element * 4);
+    return kz_launched();
+}
+
+kz_status into_padding(forward args, const kz_context *context) {
+    return then_flip(args, context, args->c, args->c_stride + args->cols);
+}
+
+kz_status edits_input(forward args, const kz_context *context) {
+    return then_flip(args, context, args->b, args->b_stride + 4);
+}
+
+/* Its output is right after a device-wide wait, and its time would be that of an empty stream. */
+kz_status default_stream(forward args, const kz_context *context) {
+    kz_context elsewhere = *context;
+    elsewhere.stream = nullptr;
+    return right(args, &elsewhere);
+}
+
+kz_status too_wide(forward args, const kz_context *context) {
+    nothing<<<1, 2048, 0, kz_stream(context)>>>();
+    return KZ_OK;
+}
+
+kz_status waits(forward args, const kz_context *context) {
+    KZ_TRY(right(args, context));
+    return kz_cuda_status(cudaStreamSynchronize(kz_stream(context)));
+}
+
+kz_status floods(forward args, const kz_context *context) {
+    for (int i = 0; i < 3000; i++)
+        nothing<<<1, 1, 0, kz_stream(context)>>>();
+    return right(args, context);
+}
+
+kz_status uses_memory(forward args, const kz_context *context) {
+    hungry<<<1, 256, 512, kz_stream(context)>>>(static_cast<const int *>(args->a),
+                                                static_cast<int *>(args->c));
+    return right(args, context);
+}
+
+kz_status with_handles(forward args, const kz_context *context) {
+    return context->cublas && context->cusolver ? right(args, context)
+                                                : kz_fail(KZ_FAILED, "a handle is missing");
+}
+
+kz_status run_ledger(const kz_ledger_args *args, const kz_context *context) {
+    ledger<<<1, 1, 0, kz_stream(context)>>>(*args, static_cast<int64_t *>(context->workspace));
+    return kz_launched();
+}
+
+} // namespace
+
+KZ_VARIANT(ledger, naive, .role = KZ_NAIVE, .run = run_ledger, .workspace = ledger_workspace,
+           .deterministic = true);
+KZ_VARIANT(swiglu_fwd, gpu_short_rows, .role = KZ_MUTANT, .run = short_rows);
+KZ_VARIANT(swiglu_fwd, gpu_into_padding, .role = KZ_MUTANT, .run = into_padding);
+KZ_VARIANT(swiglu_fwd, gpu_edits_input, .role = KZ_MUTANT, .run = edits_input);
+KZ_VARIANT(swiglu_fwd, gpu_default_stream, .role = KZ_MUTANT, .run = default_stream);
+KZ_VARIANT(swiglu_fwd, gpu_too_wide, .role = KZ_MUTANT, .run = too_wide);
+KZ_VARIANT(swiglu_fwd, gpu_waits, .role = KZ_MUTANT, .run = waits, .blocks = true);
+KZ_VARIANT(swiglu_fwd, gpu_waits_undeclared, .role = KZ_MUTANT, .run = waits);
+KZ_VARIANT(swiglu_fwd, gpu_floods, .role = KZ_MUTANT, .run = floods);
+KZ_VARIANT(swiglu_fwd, gpu_uses_memory, .role = KZ_MUTANT, .run = uses_memory);
+KZ_VARIANT(swiglu_fwd, gpu_future, .role = KZ_MUTANT, .run = right, .min_capability = 990);
+KZ_VARIANT(swiglu_fwd, gpu_handles, .role = KZ_MUTANT, .run = with_handles,
+           .libraries = KZ_CUBLAS | KZ_CUSOLVER);

@@ -51,7 +51,7 @@ format: | deps-lint
 
 TIDIED := $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(ZOO_SOURCES) $(HARNESS_SOURCES) \
               harness/cli/main.c harness/devices/no_cuda.c $(TEST_ZOO_SOURCES) $(UNIT_SOURCES) \
-              $(PROGRAM_SOURCES)))
+              $(PROGRAM_SOURCES) $(wildcard tests/fakes/*.c)))
 TIDY_FLAGS.c := -std=c11 -D_GNU_SOURCE
 TIDY_FLAGS.cu := -std=c++20 -x cuda --cuda-host-only -nocudalib --cuda-path=$(CUDA_ROOT) \
                  -isystem $(CUDA_ROOT)/include/cccl

@@ -6,7 +6,7 @@ matching = $(shell grep -lE '$(1)' $(2) /dev/null)
 
 ZOO_SOURCES := $(call find_sources,zoo)
 # libkzoo leaves out descriptors, peers and mutants.
-HARNESS_ONLY := $(call matching,<kzoo/op\.h>|\.role = KZ_(PEER|MUTANT),$(ZOO_SOURCES))
+HARNESS_ONLY := $(call matching,<kzoo/op\.h>|\bKZ_(PEER|MUTANT)\b,$(ZOO_SOURCES))
 LIBRARY_SOURCES := $(filter-out $(HARNESS_ONLY),$(ZOO_SOURCES))
 HARNESS_SOURCES := $(filter-out harness/cli/main.c \
                                 $(if $(NVCC),harness/devices/no_cuda.c,harness/devices/cuda/%), \

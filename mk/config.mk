@@ -17,6 +17,9 @@ endif
 ifeq ($(CUDA),0)
 override NVCC :=
 else
+ifeq ($(origin CUDA_HOME)$(wildcard $(CUDA_HOME)/bin/nvcc),command line)
+$(error CUDA_HOME has no $(CUDA_HOME)/bin/nvcc)
+endif
 NVCC ?= $(firstword $(wildcard $(CUDA_HOME:%=%/bin/nvcc)) $(shell command -v nvcc) \
                     $(wildcard /usr/local/cuda/bin/nvcc))
 endif
@@ -69,7 +72,10 @@ RUNTIMES := -static-libgcc -l:libgomp.a $(if $(NVCC),-l:libstdc++.a)
 else
 RUNTIMES := -fopenmp $(if $(NVCC),-lstdc++)
 endif
-CUDA_LINK := $(if $(NVCC),$(CUDA_LIBRARIES:%=-L% $(RPATH)%) -lcudart_static -lrt)
+# cuBLAS and cuSOLVER are linked only if some variant calls them directly.
+AS_NEEDED := -Wl,--push-state,--as-needed -lcublas -lcusolver -Wl,--pop-state
+CUDA_LINK := $(if $(NVCC),$(foreach folder,$(CUDA_LIBRARIES),-L$(folder) $(RPATH)$(folder)) \
+                          -lcudart_static $(AS_NEEDED) -lrt)
 LINK_FLAGS := $(SANITIZERS) $(LDFLAGS) $(CUDA_LINK) $(RUNTIMES) -lm -ldl -lpthread
 
 ifeq ($(V),1)

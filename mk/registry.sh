@@ -8,7 +8,7 @@ shift 2
 
 # Prints each use of a macro that starts a line, up to its first one or two names.
 names() {
-    tr '\n' '\r' <"$2" | grep -oE "(^|$(printf '\r'))$1" | tr -d '\r ' | sed 's/.*(//; s/,/_/'
+    tr '\n' '\r' <"$2" | grep -oE "(^|$(printf '\r'))[[:blank:]]*$1" | tr -d '\r\t ' | sed 's/.*(//; s/,/_/'
 }
 name='[[:space:]]*[A-Za-z0-9_]+'
 ops=$(for source; do names "KZ_OP\\($name" "$source"; done)

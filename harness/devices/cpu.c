@@ -3,6 +3,7 @@
 
 #include "support/host.h"
 
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -98,7 +99,37 @@ static kz_status compare(kz_device *device, kz_region a, kz_region b, uint8_t by
     return KZ_OK;
 }
 
+static uint64_t digest_piece(const char *bytes, size_t count, int64_t position, int region) {
+    uint64_t sum = 0, word;
+    size_t at = 0;
+    for (; at + sizeof word <= count; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        sum += kz_digest_term(word, position + (int64_t)at, region);
+    }
+    for (; at < count; at++)
+        sum += kz_digest_term((unsigned char)bytes[at], position + (int64_t)at, region);
+    return sum;
+}
+
+static kz_status digest(kz_device *device, const kz_region *regions, int count, uint64_t *result) {
+    uint64_t sum = 0;
+    for (int r = 0; r < count; r++) {
+        kz_region region = regions[r], same = region;
+        kz_flatten_regions(&region, &same);
+#pragma omp parallel for schedule(static) reduction(+ : sum) if (is_large(region))
+        for (int64_t i = 0; i < piece_count(region); i++) {
+            piece p = piece_at(region, i);
+            sum += digest_piece(address(region, p), p.bytes, p.row * region.width + p.column, r);
+        }
+    }
+    *result = sum;
+    return KZ_OK;
+}
+
+/* The rounding and flush-to-zero modes belong to each thread. */
 static kz_status wait(kz_device *device) {
+#pragma omp parallel
+    fesetenv(FE_DFL_ENV);
     return KZ_OK;
 }
 
@@ -224,6 +255,7 @@ kz_status kz_open_cpu(kz_device **opened) {
                              .fill = fill,
                              .copy = copy,
                              .compare = compare,
+                             .digest = digest,
                              .wait = wait,
                              .evict = evict,
                              .stamp = stamp,

@@ -48,6 +48,14 @@ typedef struct {
     int64_t count, first;
 } kz_difference;
 
+/* A word's term in a digest. Terms are summed, so they can be taken in any order. */
+KZ_INLINE uint64_t kz_digest_term(uint64_t word, int64_t position, int region) {
+    uint64_t mixed = (word + (uint64_t)region) ^ (uint64_t)position * 0x9E3779B97F4A7C15U;
+    mixed = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93U;
+    mixed = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93U;
+    return mixed ^ mixed >> 32;
+}
+
 /* The most that any kernel of a launch uses. All are -1 where that is unknown. */
 typedef struct {
     int registers, spill_bytes, shared_bytes;
@@ -87,7 +95,10 @@ struct kz_device {
     kz_status (*copy)(kz_device *, kz_region to, kz_region from);
     /* With a `b` that starts at NULL, compares `a` with `byte`. */
     kz_status (*compare)(kz_device *, kz_region a, kz_region b, uint8_t byte, kz_difference *);
-    /* For all of the device's work. KZ_DEVICE_LOST if any of it faulted. */
+    /* A 64-bit hash of the regions' bytes, comparable between calls on the same regions. */
+    kz_status (*digest)(kz_device *, const kz_region *regions, int count, uint64_t *digest);
+    /* For all of the device's work. KZ_DEVICE_LOST if any of it faulted. It also undoes the
+     * modes that a variant may have set, so that they do not reach the next one. */
     kz_status (*wait)(kz_device *);
 
     /* Leaves the cache full of clean lines that no case uses. */
@@ -109,8 +120,9 @@ struct kz_device {
     kz_status (*load_libraries)(kz_device *, unsigned libraries);
     /* Appends `,"name":"version"` for each library that is present. */
     void (*library_versions)(kz_device *, char *json, size_t size);
-    /* Calls `launch` without running what it queues. */
-    kz_resources (*inspect)(kz_device *, kz_launch launch, void *closure);
+    /* Calls `launch` without running what it queues. KZ_FAILED if the work would go on after the
+     * stream has finished. */
+    kz_status (*inspect)(kz_device *, kz_launch launch, void *closure, kz_resources *);
     kz_readings (*sense)(kz_device *);
 };
 

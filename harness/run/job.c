@@ -14,6 +14,7 @@ typedef struct {
     const kz_job *job;
     kz_result_sink sink;
     kz_rig rig;
+    kz_verifier verifier;
     kz_trial trials[KZ_MAX_CONTENDERS];
     bool reported[KZ_MAX_CONTENDERS];
     kz_cost cost;
@@ -118,7 +119,9 @@ static int64_t weigh_memory(progress *p) {
     kz_device *device = rig->device;
     int64_t dense = kz_dense_bytes(&rig->layout, KZ_IN) + kz_dense_bytes(&rig->layout, KZ_OUT);
     int64_t on_host = dense + kz_judging_bytes(rig->c.op, &rig->layout) + p->cost.host_bytes;
-    int64_t copies = p->job->purpose == KZ_BENCH ? p->cost.bytes : 0;
+    /* The timer needs a copy's buffers, and on the CPU one to flush the cache with. */
+    int64_t flush = device->upload ? 0 : 2 * device->info.cache_bytes;
+    int64_t copies = p->job->purpose == KZ_BENCH ? p->cost.bytes + flush : 0;
     int64_t host_free = kz_host_free_bytes(), spare = host_free;
     int64_t device_free = device->upload ? device->free_bytes(device) : 0;
     for (int t = 0; t < rig->trial_count; t++) {
@@ -137,15 +140,22 @@ static int64_t weigh_memory(progress *p) {
     return spare;
 }
 
+/* A timed launch starts from the same state as a verified one, and its outputs are checked too. */
 static kz_status prepare_trial(void *closure) {
     kz_trial *trial = closure;
+    KZ_TRY(kz_restore_changes(&trial->rig->stage));
+    KZ_TRY(kz_poison_stage(&trial->rig->stage, trial->workspace_bytes));
     kz_set_activity(trial->rig->activity, trial->contender);
-    return kz_restore_changes(&trial->rig->stage);
+    return KZ_OK;
 }
 
 static kz_status finish_trial(void *closure) {
-    kz_set_activity(((kz_trial *)closure)->rig->activity, KZ_NOBODY);
-    return KZ_OK;
+    kz_trial *trial = closure;
+    kz_set_activity(trial->rig->activity, KZ_NOBODY);
+    kz_status status = kz_audit(trial->rig->verifier, trial);
+    if (status == KZ_FAILED)
+        kz_set_activity(trial->rig->activity, trial->contender);
+    return status;
 }
 
 static kz_status race(progress *p, kz_copier *copier) {
@@ -180,15 +190,16 @@ static kz_status time_trials(progress *p) {
     return status != KZ_OK && by_variant ? KZ_FAILED : status;
 }
 
-static kz_status run_phases(progress *p, kz_verifier *verifier) {
+static kz_status run_phases(progress *p) {
     kz_rig *rig = &p->rig;
+    kz_verifier *verifier = rig->verifier;
     bool timed = p->job->purpose == KZ_BENCH;
     rig->activity->phase = KZ_VERIFYING;
     if (p->job->purpose == KZ_PROFILE)
         return kz_verify(
             verifier,
             (kz_round){.launches = 1, .for_profiler = true, .hot = p->job->mode == KZ_HOT});
-    KZ_TRY(kz_verify(verifier, (kz_round){.launches = 2, .note_changes = timed}));
+    KZ_TRY(kz_verify(verifier, (kz_round){.launches = 2, .before_timing = timed}));
     KZ_TRY(report_final(p, false));
     if (passing(rig) == 0)
         return KZ_OK;
@@ -210,14 +221,13 @@ static kz_status run_steps(progress *p, const kz_registry *registry) {
     if (passing(rig) == 0)
         return KZ_OK;
 
-    kz_verifier verifier = {0};
     kz_status status = kz_open_stage(&rig->stage, rig->device, &rig->layout,
                                      kz_integer(&rig->c, "offset"), p->workspace_bytes);
     if (status == KZ_OK)
-        status = kz_open_verifier(&verifier, rig, spare_bytes);
+        status = kz_open_verifier(&p->verifier, rig, spare_bytes);
     if (status == KZ_OK)
-        status = run_phases(p, &verifier);
-    kz_close_verifier(&verifier);
+        status = run_phases(p);
+    kz_close_verifier(&p->verifier);
     kz_close_stage(&rig->stage);
     if (status == KZ_NO_MEMORY)
         end_all(rig, KZ_SKIP);
@@ -237,6 +247,7 @@ kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_jo
     p->rig.activity = activity;
     p->rig.c = kz_job_case(registry, job);
     p->rig.trials = p->trials;
+    p->rig.verifier = &p->verifier;
     kz_trace_push(p->rig.c.op->name);
     kz_status status = run_steps(p, registry);
     kz_trace_pop();

@@ -1,5 +1,6 @@
 #include "run/runner.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static kz_activity *activity_of(kz_runner *runner) {
@@ -69,27 +70,28 @@ static int next_wanted(const bool *wanted, int from) {
     return from < KZ_MAX_CONTENDERS ? from : KZ_NOBODY;
 }
 
-static kz_status blame(kz_runner *runner, int contender, kz_status status, tally *t) {
+/* The result for whoever caused the failure of the last exchange. */
+static kz_result fault_of(kz_runner *runner, kz_status status) {
     static const char *const when[] = {[KZ_SETTING_UP] = "while the case was set up",
                                        [KZ_VERIFYING] = "during verification",
                                        [KZ_TIMING] = "during timing",
                                        [KZ_VERIFYING_AGAIN] = "on new inputs"};
     const kz_activity *activity = activity_of(runner);
     kz_verdict lost = runner->worker.timed_out ? KZ_TIMEOUT : KZ_CRASH;
-    kz_result result = {.contender = contender,
+    kz_result result = {.contender = activity->contender,
                         .verdict = status == KZ_FAILED ? KZ_FAIL : lost,
                         .ended_in = (kz_phase)activity->phase,
                         .workspace_bytes = -1,
                         .resources = {-1, -1, -1}};
+    bool between = result.contender == KZ_NOBODY && status != KZ_FAILED;
     kz_append(result.findings.detail, sizeof result.findings.detail, "%s%s, %s",
-              when[result.ended_in], activity->contender == KZ_NOBODY ? " (between launches)" : "",
-              kz_message());
-    return take(t, &result);
+              when[result.ended_in], between ? " (between launches)" : "", kz_message());
+    return result;
 }
 
 /* Runs the wanted contenders until each has a result. If something goes wrong between launches,
- * with several of them in the job, it stops: only running them apart can show whose fault it is. */
-static kz_status run_together(kz_runner *runner, kz_result_sink sink) {
+ * with several of them in the job, it stops there, and leaves that as the `fault`. */
+static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_result *fault) {
     tally t = {&runner->request.job, sink};
     while (next_wanted(t.job->wanted, 0) != KZ_NOBODY) {
         if (!runner->in_process && !runner->worker.pid)
@@ -97,29 +99,58 @@ static kz_status run_together(kz_runner *runner, kz_result_sink sink) {
         kz_status status = exchange(runner, KZ_JOB, (kz_result_sink){take, &t});
         if (status != KZ_FAILED && status != KZ_DEVICE_LOST)
             return status;
-        int first = next_wanted(t.job->wanted, 0), culprit = activity_of(runner)->contender;
-        if (culprit == KZ_NOBODY || !t.job->wanted[culprit])
-            culprit = next_wanted(t.job->wanted, first + 1) == KZ_NOBODY ? first : KZ_NOBODY;
-        if (culprit != KZ_NOBODY)
-            KZ_TRY(blame(runner, culprit, status, &t));
+        *fault = fault_of(runner, status);
+        int first = next_wanted(t.job->wanted, 0);
+        if (fault->contender == KZ_NOBODY || !t.job->wanted[fault->contender])
+            fault->contender =
+                next_wanted(t.job->wanted, first + 1) == KZ_NOBODY ? first : KZ_NOBODY;
+        if (fault->contender != KZ_NOBODY)
+            KZ_TRY(take(&t, fault));
         if (status == KZ_DEVICE_LOST && runner->in_process)
             return kz_fail(KZ_FAILED, "the device cannot be used again with --in-process");
         kz_stop_worker(&runner->worker); /* its memory may be damaged even if it lives */
-        if (culprit == KZ_NOBODY)
+        if (fault->contender == KZ_NOBODY)
             break;
     }
     return KZ_OK;
 }
 
-kz_status kz_runner_run(kz_runner *runner, const kz_job *job, kz_result_sink sink) {
-    bool *wanted = runner->request.job.wanted, left[KZ_MAX_CONTENDERS];
-    runner->request.job = *job;
-    KZ_TRY(run_together(runner, sink));
-    memcpy(left, wanted, sizeof left);
-    memset(wanted, 0, sizeof left);
-    for (int i = next_wanted(left, 0); i != KZ_NOBODY; i = next_wanted(left, i + 1)) {
-        wanted[i] = true;
-        KZ_TRY(run_together(runner, sink));
+static kz_status hold(void *results, const kz_result *result) {
+    ((kz_result *)results)[result->contender] = *result;
+    return KZ_OK;
+}
+
+/* Runs each suspect alone. If none fails then, the fault was still seen, and none gets a pass. */
+static kz_status run_apart(kz_runner *runner, const bool *suspects, kz_result *fault,
+                           kz_result *results, kz_result_sink sink) {
+    bool explained = false;
+    for (int i = next_wanted(suspects, 0); i != KZ_NOBODY; i = next_wanted(suspects, i + 1)) {
+        kz_result own_fault;
+        runner->request.job.wanted[i] = true;
+        KZ_TRY(run_together(runner, (kz_result_sink){hold, results}, &own_fault));
+        explained |= results[i].verdict != KZ_PASS && results[i].verdict != KZ_SKIP;
+    }
+    kz_append(fault->findings.detail, sizeof fault->findings.detail,
+              "; this or another variant of the case did it, and none did it again alone");
+    for (int i = next_wanted(suspects, 0); i != KZ_NOBODY; i = next_wanted(suspects, i + 1)) {
+        fault->contender = i;
+        KZ_TRY(sink.take(sink.closure, explained ? &results[i] : fault));
     }
     return KZ_OK;
+}
+
+kz_status kz_runner_run(kz_runner *runner, const kz_job *job, kz_result_sink sink) {
+    bool *wanted = runner->request.job.wanted, suspects[KZ_MAX_CONTENDERS];
+    kz_result fault = {0};
+    runner->request.job = *job;
+    KZ_TRY(run_together(runner, sink, &fault));
+    if (next_wanted(wanted, 0) == KZ_NOBODY)
+        return KZ_OK;
+    memcpy(suspects, wanted, sizeof suspects);
+    memset(wanted, 0, sizeof suspects);
+    kz_result *results = calloc(KZ_MAX_CONTENDERS, sizeof *results);
+    kz_status status = results ? run_apart(runner, suspects, &fault, results, sink)
+                               : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    free(results);
+    return status;
 }

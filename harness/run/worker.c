@@ -1,7 +1,5 @@
 #include "run/worker.h"
 
-#include "support/host.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -15,8 +13,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-volatile sig_atomic_t kz_interrupted;
 
 /* The socket keeps messages whole, so each is one call. Both say whether the other end is alive. */
 static bool send_message(int socket, const void *message, size_t size) {

@@ -3,15 +3,12 @@
 #define KZOO_WORKER_H
 
 #include "run/service.h"
+#include "support/host.h"
 
-#include <signal.h>
 #include <sys/types.h>
 
 /* The first argument of a worker's command line. */
 #define KZ_WORKER_COMMAND "--worker"
-
-/* Set by a signal handler to the signal's number. Waiting for a worker then ends. */
-extern volatile sig_atomic_t kz_interrupted;
 
 typedef struct {
     pid_t pid; /* 0 if none is running */

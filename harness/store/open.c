@@ -2,7 +2,7 @@
 #include "store/database.h"
 
 #include "support/built.h"
-#include "support/text.h"
+#include "support/host.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,8 +10,20 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
-enum { APPLICATION_ID = 0x6B7A6F6F /* "kzoo" */, BUSY_MS = 60000, RETRY_MS = 10 };
+enum {
+    APPLICATION_ID = 0x6B7A6F6F /* "kzoo" */,
+    BUSY_MS = 60000,
+    INTERRUPTED_MS = 1000,
+    RETRY_MS = 5
+};
+
+/* Waits for another writer. After Ctrl-C it waits only as long as another kzoo could take. */
+static int wait_for_lock(void *unused, int attempts) {
+    sqlite3_sleep(RETRY_MS);
+    return attempts * RETRY_MS < (kz_interrupted ? INTERRUPTED_MS : BUSY_MS);
+}
 
 static int current_format(void) {
     int count = 0;
@@ -99,15 +111,23 @@ static kz_status choose_journal(const kz_database *db) {
     const char *pragmas = is_on_network(db->path)
                               ? "PRAGMA journal_mode = DELETE"
                               : "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
-    for (int waited = 0; waited < BUSY_MS; waited += RETRY_MS) {
-        int code = sqlite3_exec(db->sql, pragmas, NULL, NULL, NULL);
-        if (code == SQLITE_OK)
-            return KZ_OK;
-        if (code != SQLITE_BUSY)
-            break;
-        sqlite3_sleep(RETRY_MS);
-    }
-    return kz_database_error(db);
+    double deadline = kz_seconds() + BUSY_MS / 1e3;
+    int code;
+    do
+        code = sqlite3_exec(db->sql, pragmas, NULL, NULL, NULL);
+    while (code == SQLITE_BUSY && kz_seconds() < deadline && !kz_interrupted &&
+           wait_for_lock(NULL, 0));
+    return code == SQLITE_OK ? KZ_OK : kz_database_error(db);
+}
+
+/* Reading a WAL file means making its log. Where there is none and none can be made, no one is
+ * writing, and the file can be read as it stands. */
+static bool is_frozen(const char *path) {
+    char log[PATH_MAX + 8] = "", folder[PATH_MAX + 8] = "";
+    const char *slash = strrchr(path, '/');
+    kz_append(log, sizeof log, "%s-wal", path);
+    kz_append(folder, sizeof folder, "%.*s.", slash ? (int)(slash - path + 1) : 0, path);
+    return access(log, F_OK) != 0 && access(folder, W_OK) != 0;
 }
 
 static kz_status open_file(kz_database *db, const char *path, bool create) {
@@ -120,11 +140,14 @@ static kz_status open_file(kz_database *db, const char *path, bool create) {
     /* SQLite takes a file of one byte for an empty one, and would overwrite it. */
     if (exists && file.st_size == 1)
         return kz_fail(KZ_BAD_INPUT, "%s is not a kzoo database", path);
-    /* With a folder in front, ":memory:" and "file:..." are file names like any other. */
-    char name[PATH_MAX + 2] = "";
-    kz_append(name, sizeof name, "%s%s", path[0] == '/' ? "" : "./", path);
-    int flags = SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
-    if (sqlite3_open_v2(name, &db->sql, flags, NULL) != SQLITE_OK)
+    /* Escaped, and with a folder in front, ":memory:" is a file name like any other. */
+    char uri[3 * PATH_MAX + 32] = "";
+    kz_append(uri, sizeof uri, "file:%s", path[0] == '/' ? "" : "./");
+    for (const char *at = path; *at; at++)
+        kz_append(uri, sizeof uri, "%%%02X", (unsigned char)*at);
+    kz_append(uri, sizeof uri, "%s", !create && is_frozen(path) ? "?immutable=1" : "");
+    int flags = SQLITE_OPEN_URI | SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
+    if (sqlite3_open_v2(uri, &db->sql, flags, NULL) != SQLITE_OK)
         return kz_database_error(db);
     return KZ_OK;
 }
@@ -135,7 +158,7 @@ kz_status kz_open_database(kz_database *db, const char *path, bool create) {
         KZ_TRY(open_file(db, path, create));
     else if (sqlite3_open(":memory:", &db->sql) != SQLITE_OK)
         return kz_database_error(db);
-    sqlite3_busy_timeout(db->sql, BUSY_MS);
+    sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
 
     /* Closing would fold a stranger's log into its file. */
     int format;

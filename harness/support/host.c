@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+volatile sig_atomic_t kz_interrupted;
+
 double kz_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

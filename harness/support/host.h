@@ -4,6 +4,11 @@
 
 #include "support/text.h"
 
+#include <signal.h>
+
+/* Set by a signal handler to the signal's number. Long waits then end. */
+extern volatile sig_atomic_t kz_interrupted;
+
 /* A monotonic clock. */
 double kz_seconds(void);
 

@@ -7,6 +7,10 @@
 #include <math.h>
 #include <string.h>
 
+#if __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "with fast-math, references are inexact and a NaN would pass: remove it from CFLAGS"
+#endif
+
 typedef struct {
     double half_unit; /* of the last place, at 1 */
     double smallest_normal;

@@ -39,6 +39,8 @@ typedef struct {
     bool judged; /* the findings have an error ratio */
     kz_resources resources;
     bool launched, outlasts_gate;
+    uint64_t digest; /* of outputs that passed */
+    int audits;      /* of timed launches that gave other bits */
 } kz_trial;
 
 struct kz_rig {
@@ -47,6 +49,7 @@ struct kz_rig {
     kz_case c;
     kz_layout layout;
     kz_stage stage;
+    struct kz_verifier *verifier;
     _Alignas(max_align_t) unsigned char args[KZ_MAX_ARGS_SIZE];
     kz_trial *trials;
     int trial_count;

@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A guard zone holds a few rows of most real matrices, and keeps a buffer page-aligned. */
 enum { GUARD = 64 << 10, DENSE_ALIGNMENT = 256, WORKSPACE = KZ_MAX_VIEWS };
@@ -118,14 +117,14 @@ kz_status kz_load_inputs(kz_stage *stage) {
                           : KZ_OK;
 }
 
-static kz_region live_region(const kz_stage *stage, int v) {
+kz_region kz_live_region(const kz_stage *stage, int v) {
     const kz_view *view = &stage->layout->views[v];
     int64_t size = kz_type_size(view->type);
     return (kz_region){stage->live.data[v], view->columns * size, view->rows,
                        view->row_stride * size};
 }
 
-static kz_region dense_region(const kz_buffers *dense, int v) {
+kz_region kz_dense_region(const kz_buffers *dense, int v) {
     const kz_view *view = &dense->layout->views[v];
     int64_t width = view->columns * kz_type_size(view->type);
     return (kz_region){dense->data[v], width, view->rows, width};
@@ -159,6 +158,15 @@ static kz_status paint_guards(kz_device *device, zones z) {
     return z.padded ? device->fill(device, z.body, z.guard) : KZ_OK;
 }
 
+kz_status kz_poison_stage(kz_stage *stage, int64_t workspace_bytes) {
+    kz_device *device = stage->device;
+    for (int v = 0; v < stage->layout->view_count; v++)
+        if (stage->layout->views[v].access == KZ_OUT && stage->layout->views[v].initial < 0)
+            KZ_TRY(device->fill(device, kz_live_region(stage, v), kz_poison(stage->pattern)));
+    return device->fill(device, kz_span(stage->workspace, workspace_bytes),
+                        kz_poison(stage->pattern));
+}
+
 kz_status kz_reset_stage(kz_stage *stage, int pattern, int64_t workspace_bytes) {
     kz_device *device = stage->device;
     stage->pattern = pattern;
@@ -166,22 +174,18 @@ kz_status kz_reset_stage(kz_stage *stage, int pattern, int64_t workspace_bytes) 
     for (int a = 0; a < stage->layout->allocation_count; a++)
         KZ_TRY(paint_guards(device, zones_of(stage, a)));
     KZ_TRY(paint_guards(device, zones_of(stage, WORKSPACE)));
-    KZ_TRY(device->fill(device, zones_of(stage, WORKSPACE).body, kz_poison(pattern)));
-    for (int v = 0; v < stage->layout->view_count; v++) {
-        const kz_view *view = &stage->layout->views[v];
-        if (view->access & KZ_IN)
-            KZ_TRY(device->copy(device, live_region(stage, v), dense_region(&stage->pristine, v)));
-        else if (view->initial < 0)
-            KZ_TRY(device->fill(device, live_region(stage, v), kz_poison(pattern)));
-    }
+    for (int v = 0; v < stage->layout->view_count; v++)
+        if (stage->layout->views[v].access & KZ_IN)
+            KZ_TRY(device->copy(device, kz_live_region(stage, v),
+                                kz_dense_region(&stage->pristine, v)));
     return KZ_OK;
 }
 
 static kz_status inspect_input(kz_stage *stage, int v) {
     const kz_view *view = &stage->layout->views[v];
     kz_difference changed;
-    KZ_TRY(stage->device->compare(stage->device, live_region(stage, v),
-                                  dense_region(&stage->pristine, v), 0, &changed));
+    KZ_TRY(stage->device->compare(stage->device, kz_live_region(stage, v),
+                                  kz_dense_region(&stage->pristine, v), 0, &changed));
     if (changed.count == 0)
         return KZ_OK;
     return kz_fail(KZ_FAILED, "modified its input `%s`: %" PRId64 " byte%s, from %s", view->name,
@@ -212,7 +216,7 @@ static kz_status inspect_padding(kz_stage *stage, const kz_view *owner) {
     zones z = zones_of(stage, owner->allocation);
     for (int v = 0; v < stage->layout->view_count; v++)
         if (stage->layout->views[v].allocation == owner->allocation)
-            KZ_TRY(device->fill(device, live_region(stage, v), z.guard));
+            KZ_TRY(device->fill(device, kz_live_region(stage, v), z.guard));
     kz_difference changed;
     KZ_TRY(device->compare(device, z.body, (kz_region){0}, z.guard, &changed));
     if (changed.count == 0)
@@ -245,8 +249,8 @@ kz_status kz_inspect_stage(kz_stage *stage) {
 kz_status kz_gather_outputs(kz_stage *stage, const kz_buffers *dense) {
     for (int v = 0; v < stage->layout->view_count; v++)
         if (stage->layout->views[v].access & KZ_OUT)
-            KZ_TRY(
-                stage->device->copy(stage->device, dense_region(dense, v), live_region(stage, v)));
+            KZ_TRY(stage->device->copy(stage->device, kz_dense_region(dense, v),
+                                       kz_live_region(stage, v)));
     return KZ_OK;
 }
 
@@ -256,73 +260,9 @@ kz_status kz_compare_outputs(kz_stage *stage, const kz_buffers *dense, int *view
     for (int v = 0; v < stage->layout->view_count && *view < 0; v++) {
         if (!(stage->layout->views[v].access & KZ_OUT))
             continue;
-        KZ_TRY(stage->device->compare(stage->device, live_region(stage, v), dense_region(dense, v),
-                                      0, difference));
+        KZ_TRY(stage->device->compare(stage->device, kz_live_region(stage, v),
+                                      kz_dense_region(dense, v), 0, difference));
         *view = difference->count ? v : -1;
     }
-    return KZ_OK;
-}
-
-/* Trims the pages that are equal from both ends of the interval. */
-static kz_interval trim_unchanged(const char *before, const char *after, kz_interval slice) {
-    const int64_t page = 4096;
-    while (slice.begin < slice.end) {
-        int64_t size = kz_min(page, slice.end - slice.begin);
-        if (memcmp(before + slice.begin, after + slice.begin, (size_t)size) == 0)
-            slice.begin += size;
-        else if (memcmp(before + slice.end - size, after + slice.end - size, (size_t)size) == 0)
-            slice.end -= size;
-        else
-            break;
-    }
-    return slice;
-}
-
-void kz_note_changes(kz_stage *stage, const kz_buffers *outputs) {
-    for (int v = 0; v < stage->layout->view_count; v++) {
-        const kz_view *view = &stage->layout->views[v];
-        if (view->initial < 0)
-            continue;
-        int64_t bytes = kz_view_bytes(view);
-        int64_t share = kz_divide_up(bytes, (int64_t)KZ_SLICES * DENSE_ALIGNMENT) * DENSE_ALIGNMENT;
-#pragma omp parallel for schedule(static) if (share > GUARD)
-        for (int s = 0; s < KZ_SLICES; s++) {
-            kz_interval *known = &stage->changed[v][s];
-            kz_interval seen =
-                trim_unchanged(stage->inputs.data[view->initial], outputs->data[v],
-                               (kz_interval){s * share, kz_min((s + 1) * share, bytes)});
-            if (seen.begin >= seen.end)
-                continue;
-            known->begin = known->end ? kz_min(known->begin, seen.begin) : seen.begin;
-            known->end = kz_max(known->end, seen.end);
-        }
-    }
-}
-
-/* Where the view has gaps, the interval widens to whole rows. */
-static kz_status restore(kz_stage *stage, int v, kz_interval bytes) {
-    kz_region to = live_region(stage, v);
-    kz_region from = dense_region(&stage->pristine, stage->layout->views[v].initial);
-    if (to.pitch == to.width)
-        return stage->device->copy(stage->device,
-                                   kz_span(to.start + bytes.begin, bytes.end - bytes.begin),
-                                   kz_span(from.start + bytes.begin, bytes.end - bytes.begin));
-    int64_t first = bytes.begin / to.width;
-    to.height = from.height = kz_divide_up(bytes.end, to.width) - first;
-    to.start += first * to.pitch;
-    from.start += first * from.pitch;
-    return stage->device->copy(stage->device, to, from);
-}
-
-kz_status kz_restore_changes(kz_stage *stage) {
-    for (int v = 0; v < stage->layout->view_count; v++)
-        for (int s = 0; s < KZ_SLICES; s++) {
-            kz_interval run = stage->changed[v][s];
-            if (run.end == 0)
-                continue;
-            while (s + 1 < KZ_SLICES && stage->changed[v][s + 1].begin == run.end)
-                run.end = stage->changed[v][++s].end;
-            KZ_TRY(restore(stage, v, run));
-        }
     return KZ_OK;
 }

@@ -50,8 +50,14 @@ void kz_close_stage(kz_stage *stage);
 /* Sends `inputs` to the device, after they were filled. */
 kz_status kz_load_inputs(kz_stage *stage);
 
-/* Queues fresh inputs, poison and guards. */
+kz_region kz_live_region(const kz_stage *stage, int view);
+kz_region kz_dense_region(const kz_buffers *dense, int view);
+
+/* Queues fresh inputs, and guards around the buffers and a workspace of this size. */
 kz_status kz_reset_stage(kz_stage *stage, int pattern, int64_t workspace_bytes);
+
+/* Queues the last reset's poison, for the outputs and this much of the workspace. */
+kz_status kz_poison_stage(kz_stage *stage, int64_t workspace_bytes);
 
 /* KZ_FAILED, saying where, if an input, a guard zone or padding changed since the reset. This
  * destroys the views of any allocation that has padding. */
@@ -67,5 +73,8 @@ kz_status kz_compare_outputs(kz_stage *stage, const kz_buffers *dense, int *view
  * between samples copies those parts alone. */
 void kz_note_changes(kz_stage *stage, const kz_buffers *outputs);
 kz_status kz_restore_changes(kz_stage *stage);
+
+/* Hashes those parts, and the outputs that overwrite nothing. */
+kz_status kz_digest_outputs(kz_stage *stage, uint64_t *digest);
 
 #endif

@@ -9,18 +9,20 @@
 #include "verify/rig.h"
 
 typedef struct {
-    int input_set; /* 0 is the case's own; 1 is another, for after the timing */
-    int first_pattern, launches;
-    bool note_changes; /* for the timing that follows */
+    int input_set;               /* 0 is the case's own; 1 is another, for after the timing */
+    int first_pattern, launches; /* after two, a variant with a workspace also gets it back used */
+    bool before_timing;          /* learns what the timer must restore, and what kz_audit expects */
     bool for_profiler; /* after a cache flush, and with no call that a profiler need not see */
     bool hot;          /* leaves that flush out */
 } kz_round;
 
-typedef struct {
+typedef struct kz_verifier {
     kz_rig *rig;
     void *snapshot_block;         /* on a GPU; the CPU compares with the latest slot itself */
     void *slots[KZ_MAX_EXHIBITS]; /* room on the host for one exhibit each */
     int slot_limit;
+    kz_case c;   /* with the seed of the current inputs */
+    void *facts; /* from the op's study of those */
 } kz_verifier;
 
 /* `spare_bytes` is host memory that is free once the case has what it needs. */
@@ -29,5 +31,10 @@ void kz_close_verifier(kz_verifier *verifier);
 
 /* Ends the trials that fail. Its own failure is the device's, or the op's. */
 kz_status kz_verify(kz_verifier *verifier, kz_round round);
+
+/* Checks the outputs that a timed launch has just left. Bits that have passed before need only a
+ * hash; the first others are judged in full. KZ_FAILED if they are wrong, or keep changing under a
+ * variant that declares itself deterministic. */
+kz_status kz_audit(kz_verifier *verifier, kz_trial *trial);
 
 #endif

@@ -76,7 +76,7 @@ def test_an_op_is_one_folder_and_its_reference_as_the_docs_write_it(tree):
         (tree / path).unlink()
 
 
-def test_the_hash_follows_the_source_its_headers_and_nothing_else(tree):
+def test_the_hash_follows_the_source_its_headers_and_its_flags(tree):
     def hash_after(command):
         shell(f"{command} && make", tree)
         return hashes(tree)["cpu"]
@@ -85,8 +85,15 @@ def test_the_hash_follows_the_source_its_headers_and_nothing_else(tree):
     assert hash_after("touch zoo/swiglu/cpu.c && echo >> zoo/swiglu/api.c") == first
     second = hash_after("echo >> zoo/swiglu/tiling.h")
     assert len({first, second, hash_after("echo >> zoo/swiglu/cpu.c")}) == 3
-    flags = [shell(f"mk/source_hash.sh build/obj/zoo/swiglu/cpu.c.d -O{n}", tree) for n in (1, 2)]
-    assert flags[0] != flags[1]
+    hash_file = tree / "other/obj/zoo/swiglu/cpu.c.hash"
+    for flags, is_same in (("-O0", True), ("-O1", False)):
+        shell(f"make BUILD=other CFLAGS={flags} other/obj/zoo/swiglu/cpu.c.o", tree)
+        assert (hash_file.read_text().strip() == hashes(tree)["cpu"]) == is_same
+
+
+def test_fast_math_is_refused(tree):
+    target = "other/obj/harness/verify/compare.c.o"
+    assert "a NaN would pass" in shell(f"make BUILD=other CFLAGS=-Ofast {target}", tree, status=2)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +116,15 @@ def test_dist_runs_elsewhere_on_the_c_library_alone(tree, tmp_path):
 
 def test_a_program_links_libkzoo_and_nothing_of_the_harness(tree):
     source = ROOT / "tests/programs/call_swiglu.c"
-    shell("make", tree)
+    mutant = tree / "zoo/swiglu/idle.c"
+    mutant.write_text(
+        '#include "swiglu.h"\n'
+        "static kz_status run(const kz_swiglu_fwd_args *args, const kz_context *c) { return 0; }\n"
+        "  KZ_VARIANT(swiglu_fwd, idle, .role=KZ_MUTANT, .run=run);\n"
+    )
+    shell("make && build/kzoo list swiglu_fwd/idle", tree)
+    mutant.unlink()
+    assert "idle" not in shell("nm build/libkzoo.a", tree)
     shell(f"cc -Iharness/include -Izoo '{source}' build/libkzoo.a -fopenmp -o call", tree)
     assert shell("./call", tree) == "1.4621 -0.7152\n"
 

@@ -75,6 +75,7 @@ def test_axes_give_their_cross_product_in_order(kzoo):
         ("offset", 0),
         ("pad", 0),
         ("rows", 1),
+        ("stagger", 0),
         ("values", "typical"),
     ]
 

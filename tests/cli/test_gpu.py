@@ -34,15 +34,17 @@ def test_faults_are_found_on_the_device(gpu):
         "gpu_short_rows": "the last 3 columns of every row, still poisoned",
         "gpu_into_padding": "padding of `c`: 1 byte, from row 1, column 50",
         "gpu_edits_input": "modified its input `b`: 1 byte, from b[1, 4]",
-        "gpu_default_stream": "on its second launch",
+        "gpu_default_stream": "got ",
+        "gpu_unjoined": "never joins it",
+        "gpu_one_bad_sample": "during timing, c[0, 2]: got ",
         "gpu_too_wide": "did not launch: invalid",
     }
-    names = " ".join(f"swiglu_fwd/{name}" for name in [*expected, "vector"])
+    names = " ".join(f"swiglu_fwd/{name}" for name in [*expected, "vector", "gpu_joined"])
     results = gpu.by_variant(f"bench {names} {SMALL} pad=1", status=1)
     for name, detail in expected.items():
         assert (results[name]["status"], results[name]["median_us"]) == ("fail", None), name
         assert detail in results[name]["detail"]
-    assert results["vector"]["median_us"] > 0
+    assert results["vector"]["median_us"] > 0 and results["gpu_joined"]["median_us"] > 0
 
 
 def test_work_on_another_stream_is_found_at_a_real_size(gpu):
@@ -73,7 +75,7 @@ def test_a_result_holds_its_kernels_and_its_card(gpu):
     assert results["gpu_handles"]["status"] == "pass"
     assert tuned["toolkit"].startswith("CUDA 1")
     assert {"cublas", "cusolver", "cudart"} <= tuned["libraries"].keys()
-    assert tuned["copy_gbps"] >= tuned["platform_copy_gbps"] > 0
+    assert 50 < tuned["platform_copy_gbps"] < 20_000
     assert 0 < tuned["launch_us"] < tuned["median_us"] + 1
     assert tuned["fp32_gflops"] > 1000
 

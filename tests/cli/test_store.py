@@ -1,9 +1,11 @@
 """The database: its public view, its writers, and the files that it must not harm."""
 
+import contextlib
 import json
 import os
 import re
 import resource
+import signal
 import sqlite3
 
 import pytest
@@ -63,6 +65,17 @@ def test_several_processes_write_to_one_new_database(shipped):
         assert writer.returncode == 0, errors
     counts = shipped.sql("SELECT count(*) AS count FROM results GROUP BY run_id")
     assert counts == [{"count": 40}] * 8
+
+
+def test_a_signal_ends_the_wait_for_another_writer(shipped):
+    store(shipped)
+    with contextlib.closing(sqlite3.connect(shipped.db)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        waiting = shipped.start(f"check swiglu_fwd {SMALL} --db", shipped.db)
+        assert "running on the CPU" in waiting.stderr.readline()
+        waiting.terminate()
+        waiting.communicate(timeout=20)
+    assert waiting.returncode == -signal.SIGTERM
 
 
 def test_an_axis_added_later_reads_as_its_default(kzoo):

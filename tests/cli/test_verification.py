@@ -31,6 +31,8 @@ FAULTS = [
     ("swiglu_fwd/overflowing rows=8 dtype=f32", "nan, want"),
     (f"swiglu_fwd/cached {SMALL}", "on new inputs, c["),
     (f"swiglu_fwd/lazy {SMALL}", "on new inputs, c["),
+    (f"swiglu_fwd/one_stride {SMALL} stagger=1", "of the last 3 rows"),
+    (f"swiglu_fwd/stale_counter {SMALL}", "on the workspace that it left, c["),
     (f"swiglu_bwd/too_soon {SMALL}", "db["),
     (f"swiglu_fwd/past_end {SMALL}", "past the end of `c`: 4 bytes of its guard zone, from byte 0"),
     (f"swiglu_fwd/before_start {SMALL} offset=1", "before the start of `c`: 4 bytes"),
@@ -73,6 +75,28 @@ def test_a_wrong_variant_gets_no_time_and_spoils_no_other(kzoo):
     assert results["zeros"]["error_ratio"] > 1
     assert "during timing" in results["late_stray"]["detail"]
     assert " bench swiglu_fwd/late_stray " in results["late_stray"]["detail"]
+
+
+def test_every_timed_launch_is_checked(kzoo):
+    results = kzoo.by_variant(f"bench swiglu_fwd/one_bad_sample swiglu_fwd/cpu {SMALL}", status=1)
+    assert results["one_bad_sample"]["detail"].startswith("during timing, c[3, 2]: got ")
+    assert results["one_bad_sample"]["median_us"] is None
+    assert results["cpu"]["status"] == "pass"
+    assert kzoo.one("bench ledger/either_way sum=1")["status"] == "pass"
+
+
+def test_a_fault_that_does_not_repeat_is_not_forgotten(kzoo):
+    for result in kzoo.json(f"bench swiglu_fwd/strays_once swiglu_fwd/cpu {SMALL}", status=1):
+        assert (result["status"], result["median_us"]) == ("fail", None)
+        assert "before the start of `c`" in result["detail"]
+        assert "none did it again alone" in result["detail"]
+
+
+def test_a_rounding_mode_does_not_reach_the_next_variant(kzoo):
+    line = "check swiglu_fwd/cpu rows=1,2 dtype=f16"
+    alone = [r["error_ratio"] for r in kzoo.json(line)]
+    after = [r for r in kzoo.json(f"{line} swiglu_fwd/rounds_down") if r["variant"] == "cpu"]
+    assert [r["error_ratio"] for r in after] == alone
 
 
 def test_the_op_sets_the_tolerance_for_a_declared_precision(kzoo):

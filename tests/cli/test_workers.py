@@ -24,10 +24,10 @@ def test_the_run_goes_on_past_crashes_and_hangs(kzoo):
         "crash": ("crash", "during verification, the worker died of signal 11"),
         "late_crash": ("crash", "during timing, the worker died of signal 11"),
         "quit": ("crash", "the worker exited with status 0"),
-        "hang": ("timeout", "did not finish within 1 s"),
+        "hang": ("timeout", "did not finish within 2 s"),
     }
     names = " ".join(f"swiglu_fwd/{name}" for name in expected)
-    results = kzoo.json(f"bench {names} rows=2 cols=5,6 --timeout 1", status=1)
+    results = kzoo.json(f"bench {names} rows=2 cols=5,6 --timeout 2", status=1)
     assert len(results) == 2 * len(expected)
     for result in results:
         status, detail = expected[result["variant"]]

@@ -62,6 +62,34 @@ kz_status default_stream(forward args, const kz_context *context) {
     return right(args, &elsewhere);
 }
 
+/* Forks to a stream of its own, and joins it back if told to. */
+template <bool JOIN>
+kz_status side_stream(forward args, const kz_context *context) {
+    static cudaStream_t side;
+    static cudaEvent_t event;
+    if (!side) {
+        KZ_TRY(kz_cuda_status(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking)));
+        KZ_TRY(kz_cuda_status(cudaEventCreateWithFlags(&event, cudaEventDisableTiming)));
+    }
+    kz_context elsewhere = *context;
+    elsewhere.stream = side;
+    cudaEventRecord(event, kz_stream(context));
+    cudaStreamWaitEvent(side, event);
+    KZ_TRY(right(args, &elsewhere));
+    if (JOIN) {
+        cudaEventRecord(event, side);
+        cudaStreamWaitEvent(kz_stream(context), event);
+    }
+    return kz_launched();
+}
+
+/* Changes the top byte of one output, in a launch that only the timer makes. */
+kz_status one_bad_sample(forward args, const kz_context *context) {
+    static unsigned launches;
+    return ++launches == 7 ? then_flip(args, context, static_cast<char *>(args->c) + 3, 2)
+                           : right(args, context);
+}
+
 kz_status too_wide(forward args, const kz_context *context) {
     nothing<<<1, 2048, 0, kz_stream(context)>>>();
     return KZ_OK;
@@ -102,6 +130,9 @@ KZ_VARIANT(swiglu_fwd, gpu_short_rows, .role = KZ_MUTANT, .run = short_rows);
 KZ_VARIANT(swiglu_fwd, gpu_into_padding, .role = KZ_MUTANT, .run = into_padding);
 KZ_VARIANT(swiglu_fwd, gpu_edits_input, .role = KZ_MUTANT, .run = edits_input);
 KZ_VARIANT(swiglu_fwd, gpu_default_stream, .role = KZ_MUTANT, .run = default_stream);
+KZ_VARIANT(swiglu_fwd, gpu_unjoined, .role = KZ_MUTANT, .run = side_stream<false>);
+KZ_VARIANT(swiglu_fwd, gpu_joined, .role = KZ_MUTANT, .run = side_stream<true>);
+KZ_VARIANT(swiglu_fwd, gpu_one_bad_sample, .role = KZ_MUTANT, .run = one_bad_sample);
 KZ_VARIANT(swiglu_fwd, gpu_too_wide, .role = KZ_MUTANT, .run = too_wide);
 KZ_VARIANT(swiglu_fwd, gpu_waits, .role = KZ_MUTANT, .run = waits, .blocks = true);
 KZ_VARIANT(swiglu_fwd, gpu_waits_undeclared, .role = KZ_MUTANT, .run = waits);

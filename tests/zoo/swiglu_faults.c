@@ -1,6 +1,8 @@
-/* Wrong SwiGLU variants for the CPU, each with one fault. All but `right` expect dtype=f32. */
+/* Wrong SwiGLU variants for the CPU, each with one fault. Most expect dtype=f32. */
 #include <swiglu/swiglu.h>
 
+#include <fcntl.h>
+#include <fenv.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -89,6 +91,30 @@ static kz_status in_place_too_soon(const kz_swiglu_bwd_args *args, const kz_cont
     return KZ_OK;
 }
 
+static kz_status one_stride(forward args, const kz_context *context) {
+    kz_swiglu_fwd_args same = *args;
+    same.b_stride = same.a_stride;
+    return right(&same, context);
+}
+
+/* A tile counter that is set up once, and never reset. */
+static kz_status stale_counter(forward args, const kz_context *context) {
+    int64_t *state = context->workspace;
+    if (state[0] != 42)
+        state[1] = 0;
+    state[0] = 42;
+    return state[1]++ == 0 ? right(args, context) : KZ_OK;
+}
+
+static int64_t two_words(forward args, const kz_context *context) {
+    return 2 * sizeof(int64_t);
+}
+
+static kz_status rounds_down(forward args, const kz_context *context) {
+    KZ_TRY(right(args, context));
+    return fesetround(FE_DOWNWARD) ? KZ_FAILED : KZ_OK;
+}
+
 /* ---- Stray writes ---- */
 
 static kz_status past_end(forward args, const kz_context *context) {
@@ -128,6 +154,22 @@ static bool is_being_timed(unsigned *launches) {
 static kz_status late_stray(forward args, const kz_context *context) {
     static unsigned launches;
     return (is_being_timed(&launches) ? past_end : right)(args, context);
+}
+
+/* Like a race, which loses one launch in many. */
+static kz_status one_bad_sample(forward args, const kz_context *context) {
+    static unsigned launches;
+    return (++launches == 5 ? one_wrong : right)(args, context);
+}
+
+/* A file in the current folder makes sure that no later worker does it again. */
+static kz_status strays_once(forward args, const kz_context *context) {
+    static unsigned launches;
+    int file = is_being_timed(&launches) ? open("strayed", O_CREAT | O_EXCL, 0600) : -1;
+    if (file < 0)
+        return right(args, context);
+    close(file);
+    return before_start(args, context);
 }
 
 static kz_status crash(forward args, const kz_context *context) {
@@ -173,6 +215,12 @@ KZ_VARIANT(swiglu_fwd, overflowing, .role = KZ_MUTANT, .run = overflowing);
 KZ_VARIANT(swiglu_fwd, cached, .role = KZ_MUTANT, .run = cached);
 KZ_VARIANT(swiglu_fwd, lazy, .role = KZ_MUTANT, .run = lazy);
 KZ_VARIANT(swiglu_bwd, too_soon, .role = KZ_MUTANT, .run = in_place_too_soon);
+KZ_VARIANT(swiglu_fwd, one_stride, .role = KZ_MUTANT, .run = one_stride);
+KZ_VARIANT(swiglu_fwd, stale_counter, .role = KZ_MUTANT, .run = stale_counter,
+           .workspace = two_words);
+KZ_VARIANT(swiglu_fwd, rounds_down, .role = KZ_MUTANT, .run = rounds_down);
+KZ_VARIANT(swiglu_fwd, one_bad_sample, .role = KZ_MUTANT, .run = one_bad_sample);
+KZ_VARIANT(swiglu_fwd, strays_once, .role = KZ_MUTANT, .run = strays_once);
 KZ_VARIANT(swiglu_fwd, past_end, .role = KZ_MUTANT, .run = past_end);
 KZ_VARIANT(swiglu_fwd, before_start, .role = KZ_MUTANT, .run = before_start);
 KZ_VARIANT(swiglu_fwd, guard_to_guard, .role = KZ_MUTANT, .run = guard_to_guard);

@@ -21,18 +21,24 @@ static const kz_axis axes[] = {
     {"layout", "split", "packed: a and b are the halves of one matrix, as are da and db",
      .kind = KZ_CHOICE, .choices = layouts},
     {"pad", "0", "untouched elements at the end of each row", .max = KZ_MAX_SIZE},
+    {"stagger", "0", "gives each matrix a start and a stride of its own, this many elements apart",
+     .max = 1 << 20},
     {"values", "typical", "hard: wide ranges, edge values, infinities and NaN throughout",
      .kind = KZ_CHOICE, .choices = value_kinds},
     {0}};
 
+/* clang-format off */
 #define EVERY_TYPE " dtype=f32,f16,bf16"
-#define EDGE_CASES(more)                                                                           \
-    "rows=0,3 cols=0,5 pad=0,2" more,                                                              \
-        "rows=1,3 cols=1,7,8,9,33,255,256,257,1023,1025,4099" EVERY_TYPE,                          \
-        "rows=5 cols=1,6,64,515,3420 layout=packed" EVERY_TYPE more,                               \
-        "rows=4 cols=130,1021 layout=split,packed pad=1,3,4 offset=0,1 dtype=f32,bf16" more,       \
-        "rows=3 cols=2048 offset=1,2,4,7,8,63 dtype=f32,f16", "rows=70001 cols=3 pad=0,1",         \
-        "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more
+#define EDGE_CASES(more) \
+    "rows=0,3 cols=0,5 pad=0,2" more, \
+    "rows=1,3 cols=1,7,8,9,33,255,256,257,1023,1025,4099" EVERY_TYPE, \
+    "rows=5 cols=1,6,64,515,3420 layout=packed" EVERY_TYPE more, \
+    "rows=4 cols=130,1021 layout=split,packed pad=1,3,4 offset=0,1 dtype=f32,bf16" more, \
+    "rows=1,6 cols=1030 stagger=1,2,4,8 dtype=f32,bf16" more, \
+    "rows=3 cols=2048 offset=1,2,4,7,8,63 dtype=f32,f16", \
+    "rows=70001 cols=3 pad=0,1", \
+    "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more
+/* clang-format on */
 
 static const char *const forward_edge[] = {EDGE_CASES(""), NULL};
 static const char *const backward_edge[] = {EDGE_CASES(" inplace=0,1"), NULL};
@@ -61,13 +67,16 @@ static kz_type type_of(const kz_case *c) {
     return (kz_type)kz_integer(c, "dtype");
 }
 
-static kz_view matrix(const kz_case *c, const char *name, kz_access access) {
+/* Matrices in different places are staggered against each other. */
+static kz_view matrix(const kz_case *c, const char *name, kz_access access, int place) {
+    int64_t stagger = place * kz_integer(c, "stagger");
     return (kz_view){.name = name,
                      .type = type_of(c),
                      .shape = KZ_SHAPE(kz_integer(c, "rows"), kz_integer(c, "cols")),
                      .access = access,
                      .check = KZ_BOUNDED,
-                     .row_stride = kz_integer(c, "cols") + kz_integer(c, "pad")};
+                     .row_stride = kz_integer(c, "cols") + kz_integer(c, "pad") + stagger,
+                     .start = stagger};
 }
 
 /* Adds two matrices, which `packed` makes the halves of one. They may lie over `a` and `b`. */
@@ -75,8 +84,8 @@ static void add_pair(const kz_case *c, kz_layout *layout, kz_view left, kz_view 
                      bool in_place) {
     if (kz_is(c, "layout", "packed")) {
         right.shares = left.name;
-        right.start = kz_integer(c, "cols");
-        left.row_stride = right.row_stride += right.start;
+        right.start = left.start + kz_integer(c, "cols");
+        right.row_stride = left.row_stride += kz_integer(c, "cols");
     }
     if (in_place) {
         left.shares = "a";
@@ -87,15 +96,17 @@ static void add_pair(const kz_case *c, kz_layout *layout, kz_view left, kz_view 
 }
 
 static void forward_layout(const kz_case *c, kz_layout *layout) {
-    add_pair(c, layout, matrix(c, "a", KZ_IN), matrix(c, "b", KZ_IN), false);
-    kz_add_view(layout, matrix(c, "c", KZ_OUT));
+    add_pair(c, layout, matrix(c, "a", KZ_IN, 0), matrix(c, "b", KZ_IN, 1), false);
+    kz_add_view(layout, matrix(c, "c", KZ_OUT, 2));
 }
 
 static void backward_layout(const kz_case *c, kz_layout *layout) {
-    kz_add_view(layout, matrix(c, "dc", KZ_IN));
-    add_pair(c, layout, matrix(c, "a", KZ_IN), matrix(c, "b", KZ_IN), false);
-    add_pair(c, layout, matrix(c, "da", KZ_OUT), matrix(c, "db", KZ_OUT),
-             kz_integer(c, "inplace") == 1);
+    bool in_place = kz_integer(c, "inplace") == 1;
+    int place = in_place ? 0 : 3;
+    kz_add_view(layout, matrix(c, "dc", KZ_IN, 2));
+    add_pair(c, layout, matrix(c, "a", KZ_IN, 0), matrix(c, "b", KZ_IN, 1), false);
+    add_pair(c, layout, matrix(c, "da", KZ_OUT, place), matrix(c, "db", KZ_OUT, place + 1),
+             in_place);
 }
 
 static void forward_bind(const kz_case *c, const kz_buffers *device, void *args) {

@@ -63,12 +63,17 @@ __device__ void gradients(float dc, float a, float b, T *da, T *db) {
     *db = T(dc * (a * s));
 }
 
-/* Does those of PACKS packs, a warp's width apart, for which inside(pack) holds. */
-template <bool BACKWARD, typename T, int N, int PACKS, typename Inside>
-__device__ void apply(T *const (&start)[SWIGLU_OPERANDS], int shift, Inside inside) {
+/* Does PACKS packs of N elements, a warp's width apart from `column` on, but only those that lie
+ * within [begin, end). */
+template <bool BACKWARD, typename T, int N, int PACKS>
+__device__ void apply(char *const (&base)[SWIGLU_OPERANDS], int column, int begin, int end) {
     using P = pack<T, N>;
+    unsigned offset = unsigned(column) * unsigned(sizeof(T));
+    auto inside = [&](int p) {
+        return column + p * WARP * N >= begin && column + p * WARP * N + N <= end;
+    };
     auto at = [&](int operand, ptrdiff_t p) {
-        return reinterpret_cast<P *>(start[operand] + shift) + p * WARP;
+        return reinterpret_cast<P *>(base[operand] + offset) + p * WARP;
     };
     P a[PACKS], b[PACKS], dc[PACKS];
 #pragma unroll
@@ -98,65 +103,53 @@ __device__ void apply(T *const (&start)[SWIGLU_OPERANDS], int shift, Inside insi
     }
 }
 
-/* A block is lanes by tiles by rows, so that finding a tile takes no division. */
-template <bool BACKWARD, typename T, int N, int MODE>
-__global__ void __launch_bounds__(1024, MODE & 1 ? 2 : 1) swiglu_vector(swiglu_operands m) {
-    constexpr int PACKS = THREAD_BYTES / sizeof(pack<T, N>), TILE = WARP * N * PACKS;
-    int64_t row = int64_t(blockIdx.z * gridDim.y + blockIdx.y) * blockDim.z + threadIdx.z;
+/* A block lies within one row, so its pointers are the same for all of its threads, and finding
+ * them takes no division. */
+template <bool BACKWARD, typename T, int N>
+__global__ void swiglu_vector(swiglu_operands m) {
+    constexpr int SIZE = sizeof(T), PACKS = THREAD_BYTES / (N * SIZE), TILE = WARP * N * PACKS;
+    int64_t row = blockIdx.z * gridDim.y + blockIdx.y;
     if (row >= m.rows)
         return;
-    const T *output_row = reinterpret_cast<T *>(m.data[SWIGLU_OUT]) + row * m.stride[SWIGLU_OUT];
-    int64_t tile_column = int64_t(blockIdx.x) * int(blockDim.y * TILE) +
-                          (swiglu_first_column(output_row, sizeof(T)) + int(threadIdx.y * TILE));
-    int own = int(threadIdx.x) * N;
-    T *start[SWIGLU_OPERANDS];
+    int span = int(blockDim.y) * TILE;
+    int64_t first =
+        int64_t(blockIdx.x) * span +
+        swiglu_first_column(m.data[SWIGLU_OUT] + row * m.stride[SWIGLU_OUT] * SIZE, SIZE);
+    char *base[SWIGLU_OPERANDS];
 #pragma unroll
     for (int i = 0; i < SWIGLU_OPERANDS; i++)
-        start[i] = reinterpret_cast<T *>(m.data[i]) + row * m.stride[i] + tile_column + own;
+        base[i] = m.data[i] + (row * m.stride[i] + first) * SIZE;
 
-    auto always = [](int) { return true; };
-    if (!(MODE & 2) && tile_column >= 0 && tile_column + TILE <= m.cols) {
-        apply<BACKWARD, T, N, PACKS>(start, 0, always);
-        return;
-    }
+    /* From here on, columns count from `first`. */
+    int begin = int(kz_max(-first, 0)), end = int(kz_min(m.cols - first, span));
+    int lane = int(threadIdx.x), tile = int(threadIdx.y) * TILE;
+    apply<BACKWARD, T, N, PACKS>(base, tile + lane * N, begin, end);
 
-    /* The tile hangs over an end of its row. Whole packs go as before. */
-    int begin = int(kz_max(-tile_column, 0)), end = int(kz_min(m.cols - tile_column, TILE));
-    apply<BACKWARD, T, N, PACKS>(start, 0, [&](int p) {
-        return own + p * WARP * N >= begin && own + p * WARP * N + N <= end;
-    });
-    /* The first N lanes then take the elements before the first pack, and the next N those after.
+    /* At a row's ends, N lanes take what comes before the first pack, and N what follows the last.
      */
-    if constexpr (N > 1) {
-        int first_pack = (begin + N - 1) / N * N, lane = int(threadIdx.x);
-        int element = lane < N ? begin + lane : max(end / N * N, first_pack) + lane - N;
-        if (element < (lane < N ? min(first_pack, end) : end))
-            apply<BACKWARD, T, 1, 1>(start, element - own, always);
+    if (N > 1 && (begin | end) % N != 0 && tile == 0) {
+        int head_end = (begin + N - 1) / N * N, tail = max(end / N * N, head_end);
+        apply<BACKWARD, T, 1, 1>(base, lane < N ? begin + lane : tail + lane - N, begin,
+                                 lane < N ? min(head_end, end) : end);
     }
 }
 
 enum { BLOCK };
-const kz_knob knobs[] = {
-    {"block", 128, 32, 1024, 32, "threads a block"}, {"mode", 0, 0, 3, 1, ""}, {}};
+const kz_knob knobs[] = {{"block", 128, 32, 1024, 32, "threads a block"}, {}};
 
 template <bool BACKWARD, typename T, int ACCESS = THREAD_BYTES>
 void launch(const swiglu_operands &m, const kz_context *context) {
     if constexpr (ACCESS > sizeof(T))
         if (swiglu_access_bytes(&m) < ACCESS)
             return launch<BACKWARD, T, ACCESS / 2>(m, context);
-    /* A row's tiles are shared evenly among its blocks, and narrow rows share a block. */
+    /* A row's tiles are shared evenly among its blocks. */
     constexpr int64_t MOST_DOWN = 65535;
-    int64_t warps = context->knobs[BLOCK] / WARP;
-    int64_t per_row = swiglu_tiles_per_row(&m, WARP * (THREAD_BYTES / sizeof(T)));
-    int64_t across = kz_divide_up(per_row, warps), tiles = kz_divide_up(per_row, across);
-    int64_t rows = kz_min(warps / tiles, m.rows), down = kz_divide_up(m.rows, rows);
-    int64_t layers = kz_divide_up(down, MOST_DOWN);
-    dim3 grid(across, kz_divide_up(down, layers), layers), block(WARP, tiles, rows);
-    void (*modes[])(swiglu_operands) = {swiglu_vector<BACKWARD, T, ACCESS / sizeof(T), 0>,
-                                        swiglu_vector<BACKWARD, T, ACCESS / sizeof(T), 1>,
-                                        swiglu_vector<BACKWARD, T, ACCESS / sizeof(T), 2>,
-                                        swiglu_vector<BACKWARD, T, ACCESS / sizeof(T), 3>};
-    modes[context->knobs[1]]<<<grid, block, 0, kz_stream(context)>>>(m);
+    int64_t tiles = swiglu_tiles_per_row(&m, WARP * (THREAD_BYTES / sizeof(T)));
+    int64_t across = kz_divide_up(tiles, context->knobs[BLOCK] / WARP);
+    int64_t layers = kz_divide_up(m.rows, MOST_DOWN);
+    dim3 grid(across, kz_divide_up(m.rows, layers), layers);
+    dim3 block(WARP, kz_divide_up(tiles, across));
+    swiglu_vector<BACKWARD, T, ACCESS / sizeof(T)><<<grid, block, 0, kz_stream(context)>>>(m);
 }
 
 template <bool BACKWARD>

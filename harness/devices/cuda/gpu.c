@@ -3,8 +3,8 @@
 
 #include "devices/nvml.h"
 
+#include <glob.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 kz_status kz_gpu_status(cudaError_t error) {
     if (error == cudaSuccess)
@@ -12,6 +12,14 @@ kz_status kz_gpu_status(cudaError_t error) {
     cudaGetLastError();
     return kz_fail(error == cudaErrorMemoryAllocation ? KZ_NO_MEMORY : KZ_DEVICE_LOST, "CUDA: %s",
                    cudaGetErrorString(error));
+}
+
+/* A container keeps the host's numbers, so the first need not be 0. */
+static bool has_device_node(void) {
+    glob_t nodes;
+    bool found = glob("/dev/nvidia[0-9]*", 0, NULL, &nodes) == 0;
+    globfree(&nodes);
+    return found;
 }
 
 kz_status kz_count_gpus(int *count) {
@@ -25,7 +33,7 @@ kz_status kz_count_gpus(int *count) {
     bool no_driver = driver == 0 || error == cudaErrorStubLibrary;
     if (none_found && getenv("CUDA_VISIBLE_DEVICES"))
         kz_set_message("CUDA_VISIBLE_DEVICES hides them all");
-    else if ((none_found || no_driver) && access("/dev/nvidia0", F_OK) != 0)
+    else if ((none_found || no_driver) && !has_device_node())
         kz_set_message(no_driver ? "there is no NVIDIA driver" : "the driver finds none");
     else
         return kz_fail(KZ_ENVIRONMENT, "a GPU is present, but CUDA will not start: %s",
@@ -58,6 +66,7 @@ static kz_status describe(int index, kz_device_info *info) {
 
 static kz_status wait(kz_device *device) {
     KZ_CUDA(cudaDeviceSynchronize());
+    kz_gpu_reset_libraries(kz_gpu_of(device));
     /* A launch that was refused, by a variant that did not look. */
     cudaError_t refused = cudaGetLastError();
     return refused == cudaSuccess ? KZ_OK : kz_fail(KZ_FAILED, "%s", cudaGetErrorString(refused));

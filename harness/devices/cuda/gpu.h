@@ -39,6 +39,9 @@ void kz_gpu_attach_libraries(kz_gpu *gpu);
 /* One TF32 matrix product through cuBLAS, within KZ_SCRATCH_BYTES. */
 kz_status kz_gpu_tf32_product(kz_gpu *gpu, float *scratch, double *flops);
 
-kz_resources kz_gpu_inspect(kz_device *device, kz_launch launch, void *closure);
+/* Puts cuBLAS's handle back as it was made. */
+void kz_gpu_reset_libraries(kz_gpu *gpu);
+
+kz_status kz_gpu_inspect(kz_device *device, kz_launch launch, void *closure, kz_resources *used);
 
 #endif

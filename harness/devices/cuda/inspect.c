@@ -57,18 +57,21 @@ static kz_resources read_graph(cudaGraph_t graph) {
     return most;
 }
 
-kz_resources kz_gpu_inspect(kz_device *device, kz_launch launch, void *closure) {
+kz_status kz_gpu_inspect(kz_device *device, kz_launch launch, void *closure, kz_resources *used) {
     cudaStream_t stream = kz_gpu_of(device)->stream;
-    kz_resources resources = unknown;
-    if (load_driver() &&
-        cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed) == cudaSuccess) {
+    cudaError_t captured = cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
+    *used = unknown;
+    if (captured == cudaSuccess) {
         cudaGraph_t graph = NULL;
         kz_status launched = launch(closure);
-        if (cudaStreamEndCapture(stream, &graph) == cudaSuccess && launched == KZ_OK)
-            resources = read_graph(graph);
+        captured = cudaStreamEndCapture(stream, &graph);
+        if (captured == cudaSuccess && launched == KZ_OK && load_driver())
+            *used = read_graph(graph);
         if (graph)
             cudaGraphDestroy(graph);
     }
     cudaGetLastError(); /* a launch that cannot be captured has done nothing wrong */
-    return resources;
+    if (captured == cudaErrorStreamCaptureUnjoined)
+        return kz_fail(KZ_FAILED, "forks work to another stream, and never joins it to its own");
+    return KZ_OK;
 }

@@ -20,6 +20,9 @@ cudaError_t kz_launch_set(cudaStream_t stream, kz_region to, kz_region from, uin
 cudaError_t kz_launch_compare(cudaStream_t stream, kz_region a, kz_region b, uint8_t byte,
                               kz_tally *tally);
 
+/* Adds the region's terms to the tally's count. */
+cudaError_t kz_launch_digest(cudaStream_t stream, kz_region region, int number, kz_tally *tally);
+
 /* Loading a kernel on first use may wait for the device, which must not happen behind the gate. */
 cudaError_t kz_load_region_kernels(void);
 

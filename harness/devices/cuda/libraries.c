@@ -85,6 +85,22 @@ kz_status kz_gpu_tf32_product(kz_gpu *gpu, float *scratch, double *flops) {
     return KZ_OK;
 }
 
+void kz_gpu_reset_libraries(kz_gpu *gpu) {
+    static int (*set_math)(void *, cublasMath_t), (*set_pointer)(void *, cublasPointerMode_t),
+        (*set_stream)(void *, cudaStream_t);
+    void *handle = gpu->device.context.cublas;
+    if (!handle)
+        return;
+    if (!set_stream) {
+        *(void **)&set_math = find(&libraries[0], "cublasSetMathMode");
+        *(void **)&set_pointer = find(&libraries[0], "cublasSetPointerMode_v2");
+        *(void **)&set_stream = find(&libraries[0], libraries[0].set_stream);
+    }
+    set_math(handle, CUBLAS_DEFAULT_MATH);
+    set_pointer(handle, CUBLAS_POINTER_MODE_HOST);
+    set_stream(handle, gpu->stream); /* which also drops a workspace that it was given */
+}
+
 void kz_gpu_attach_libraries(kz_gpu *gpu) {
     gpu->device.load_libraries = load_libraries;
     gpu->device.library_versions = library_versions;

@@ -70,16 +70,35 @@ static kz_status copy(kz_device *device, kz_region to, kz_region from) {
     return kz_gpu_status(kz_launch_set(kz_gpu_of(device)->stream, to, from, 0));
 }
 
+static kz_status clear_tally(kz_gpu *gpu) {
+    return kz_gpu_status(cudaMemsetAsync(gpu->tally, 0, sizeof *gpu->tally, gpu->stream));
+}
+
+static kz_status read_tally(kz_gpu *gpu, kz_tally *tally) {
+    KZ_CUDA(cudaMemcpyAsync(tally, gpu->tally, sizeof *tally, cudaMemcpyDeviceToHost, gpu->stream));
+    return kz_gpu_status(cudaStreamSynchronize(gpu->stream));
+}
+
 static kz_status compare(kz_device *device, kz_region a, kz_region b, uint8_t byte,
                          kz_difference *difference) {
     kz_gpu *gpu = kz_gpu_of(device);
     kz_tally tally;
-    KZ_CUDA(cudaMemsetAsync(gpu->tally, 0, sizeof tally, gpu->stream));
+    KZ_TRY(clear_tally(gpu));
     KZ_CUDA(kz_launch_compare(gpu->stream, a, b, byte, gpu->tally));
-    KZ_CUDA(cudaMemcpyAsync(&tally, gpu->tally, sizeof tally, cudaMemcpyDeviceToHost, gpu->stream));
-    KZ_CUDA(cudaStreamSynchronize(gpu->stream));
+    KZ_TRY(read_tally(gpu, &tally));
     *difference =
         (kz_difference){(int64_t)tally.count, tally.count ? (int64_t)~tally.inverted_first : 0};
+    return KZ_OK;
+}
+
+static kz_status digest(kz_device *device, const kz_region *regions, int count, uint64_t *result) {
+    kz_gpu *gpu = kz_gpu_of(device);
+    kz_tally tally;
+    KZ_TRY(clear_tally(gpu));
+    for (int r = 0; r < count; r++)
+        KZ_CUDA(kz_launch_digest(gpu->stream, regions[r], r, gpu->tally));
+    KZ_TRY(read_tally(gpu, &tally));
+    *result = tally.count;
     return KZ_OK;
 }
 
@@ -93,6 +112,7 @@ kz_status kz_gpu_attach_memory(kz_gpu *gpu) {
     device->fill = fill;
     device->copy = copy;
     device->compare = compare;
+    device->digest = digest;
     for (int i = 0; i < 2; i++) {
         KZ_CUDA(cudaMallocHost((void **)&gpu->staging[i], KZ_STAGING_BYTES));
         KZ_CUDA(cudaEventCreateWithFlags(&gpu->staged[i], cudaEventDisableTiming));

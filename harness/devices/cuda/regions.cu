@@ -1,9 +1,10 @@
-/* Filling, copying and comparing regions on the device, in the widest words that they allow. */
+/* Filling, copying, comparing and hashing regions on the device, in the widest words that they
+ * allow. */
 #include "devices/cuda/kernels.h"
 
 namespace {
 
-constexpr int THREADS = 256, MOST_BLOCKS = 1 << 14;
+constexpr int THREADS = 256, MOST_BLOCKS = 4096;
 
 template <int BYTES>
 struct alignas(BYTES) word {
@@ -49,13 +50,31 @@ __global__ void kzoo_compare(kz_region a, kz_region b, uint8_t byte, kz_tally *t
     }
 }
 
+template <int BYTES>
+__global__ void kzoo_digest(kz_region region, int number, kz_tally *tally) {
+    unsigned long long sum = 0;
+    each_word<BYTES>(region, kz_region{}, 0,
+                     [&](const word<BYTES> *target, word<BYTES>, int64_t at) {
+                         word<BYTES> value = *target;
+                         uint64_t parts[(BYTES + 7) / 8] = {};
+                         memcpy(parts, &value, BYTES);
+                         for (uint64_t part : parts)
+                             sum += kz_digest_term(part, at++, number);
+                     });
+    for (int distance = 16; distance > 0; distance /= 2)
+        sum += __shfl_down_sync(~0U, sum, distance);
+    if (threadIdx.x % 32 == 0)
+        atomicAdd(&tally->count, sum);
+}
+
 const struct {
     int bytes;
     void (*set)(kz_region, kz_region, uint8_t);
     void (*compare)(kz_region, kz_region, uint8_t, kz_tally *);
-} widths[] = {{16, kzoo_set<16>, kzoo_compare<16>},
-              {4, kzoo_set<4>, kzoo_compare<4>},
-              {1, kzoo_set<1>, kzoo_compare<1>}};
+    void (*digest)(kz_region, int, kz_tally *);
+} widths[] = {{16, kzoo_set<16>, kzoo_compare<16>, kzoo_digest<16>},
+              {4, kzoo_set<4>, kzoo_compare<4>, kzoo_digest<4>},
+              {1, kzoo_set<1>, kzoo_compare<1>, kzoo_digest<1>}};
 
 struct shape {
     int width; /* in `widths` */
@@ -88,6 +107,14 @@ cudaError_t kz_launch_compare(cudaStream_t stream, kz_region a, kz_region b, uin
     shape s = shape_for(&a, &b);
     if (s.blocks > 0)
         widths[s.width].compare<<<s.blocks, THREADS, 0, stream>>>(a, b, byte, tally);
+    return cudaGetLastError();
+}
+
+cudaError_t kz_launch_digest(cudaStream_t stream, kz_region region, int number, kz_tally *tally) {
+    kz_region none = {};
+    shape s = shape_for(&region, &none);
+    if (s.blocks > 0)
+        widths[s.width].digest<<<s.blocks, THREADS, 0, stream>>>(region, number, tally);
     return cudaGetLastError();
 }
 

@@ -37,13 +37,16 @@ static kz_status prepare(call *c, const kz_variant *variant, const void *args,
     return KZ_OK;
 }
 
-static bool can_run(const kz_variant *variant, const call *c) {
+static int64_t workspace_of(const kz_variant *variant, const call *c) {
+    return variant->workspace ? variant->workspace(c->args, &c->context) : 0;
+}
+
+static bool can_run(const kz_variant *variant, const call *c, bool any_workspace) {
     if (((variant->libraries & KZ_CUBLAS) && !c->context.cublas) ||
         ((variant->libraries & KZ_CUSOLVER) && !c->context.cusolver))
         return false;
     return kz_variant_applies(variant, c->args, &c->context) == KZ_OK &&
-           (!variant->workspace ||
-            variant->workspace(c->args, &c->context) <= c->context.workspace_bytes);
+           (any_workspace || workspace_of(variant, c) <= c->context.workspace_bytes);
 }
 
 static bool is_better(const kz_variant *variant, const kz_variant *best) {
@@ -53,18 +56,34 @@ static bool is_better(const kz_variant *variant, const kz_variant *best) {
            (variant->role == best->role && variant->rank > best->rank);
 }
 
-kz_status kz_dispatch(const char *op, const void *args, const kz_context *context) {
-    const kz_variant *best = NULL;
-    call c;
+/* Leaves the call prepared for the variant that it picks. */
+static kz_status pick(const char *op, const void *args, const kz_context *context,
+                      bool any_workspace, call *c, const kz_variant **best) {
+    *best = NULL;
     for (const kz_variant *const *variant = kz_library_variants; *variant; variant++) {
-        if (strcmp((*variant)->op, op) != 0 || !is_better(*variant, best))
+        if (strcmp((*variant)->op, op) != 0 || !is_better(*variant, *best))
             continue;
-        KZ_TRY(prepare(&c, *variant, args, context));
-        if (can_run(*variant, &c))
-            best = *variant;
+        KZ_TRY(prepare(c, *variant, args, context));
+        if (can_run(*variant, c, any_workspace))
+            *best = *variant;
     }
-    if (!best)
+    if (!*best)
         return kz_fail(KZ_UNSUPPORTED, "no variant of %s can run this call in this context", op);
-    KZ_TRY(prepare(&c, best, args, context));
+    return prepare(c, *best, args, context);
+}
+
+kz_status kz_dispatch(const char *op, const void *args, const kz_context *context) {
+    const kz_variant *best;
+    call c;
+    KZ_TRY(pick(op, args, context, false, &c, &best));
     return best->run(c.args, &c.context);
+}
+
+kz_status kz_dispatch_workspace(const char *op, const void *args, const kz_context *context,
+                                int64_t *bytes) {
+    const kz_variant *best;
+    call c;
+    KZ_TRY(pick(op, args, context, true, &c, &best));
+    *bytes = workspace_of(best, &c);
+    return KZ_OK;
 }

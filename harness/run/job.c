@@ -229,7 +229,7 @@ static kz_status run_steps(progress *p, const kz_registry *registry) {
         status = run_phases(p);
     kz_close_verifier(&p->verifier);
     kz_close_stage(&rig->stage);
-    if (status == KZ_NO_MEMORY)
+    if (status == KZ_NO_MEMORY || status == KZ_UNSUPPORTED)
         end_all(rig, KZ_SKIP);
     else if (status != KZ_OK)
         return status;

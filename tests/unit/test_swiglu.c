@@ -90,6 +90,9 @@ static void structs_of_other_releases_are_accepted(void **state) {
     kz_context older = {.size = offsetof(kz_context, capability), .capability = -1};
     assert_int_equal(kz_swiglu_fwd(&newer.args, &older), KZ_OK);
     assert_true(c[1] == 200);
+    int64_t workspace = -1;
+    assert_int_equal(kz_dispatch_workspace("swiglu_fwd", &newer.args, &cpu, &workspace), KZ_OK);
+    assert_int_equal(workspace, 0);
     newer.added = 1;
     assert_int_equal(kz_swiglu_fwd(&newer.args, &cpu), KZ_BAD_INPUT);
 }

@@ -156,7 +156,8 @@ struct kz_op {
     kz_status (*reference)(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected);
     bool elementwise;
 
-    /* Optional. `study` runs once for a set of inputs, and leaves one block from malloc. */
+    /* Optional. `study` runs once for a set of inputs, and leaves one block from malloc. Like
+     * `reference`, it may skip the case with KZ_UNSUPPORTED. */
     kz_status (*study)(const kz_case *c, const kz_buffers *inputs, void **facts);
     kz_status (*properties)(const kz_case *c, const kz_evidence *evidence, kz_findings *findings);
 };

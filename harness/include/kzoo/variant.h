@@ -106,5 +106,9 @@ kz_status kz_variant_applies(const kz_variant *variant, const void *args,
  * header wraps this in a typed function that checks the arguments first. */
 kz_status kz_dispatch(const char *op, const void *args, const kz_context *context);
 
+/* The workspace with which kz_dispatch would be free to pick the best variant for this call. */
+kz_status kz_dispatch_workspace(const char *op, const void *args, const kz_context *context,
+                                int64_t *bytes);
+
 KZ_END_C
 #endif

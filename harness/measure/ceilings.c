@@ -2,7 +2,7 @@
 
 #include <kzoo/op.h>
 #include <math.h>
-#include <stdlib.h>
+#include <time.h>
 
 static kz_status launch_copy(void *turn) {
     const kz_copy_turn *t = turn;
@@ -91,6 +91,16 @@ static kz_status measure_workload(const kz_copier *copier, kz_workload work, dou
     return status == KZ_UNSUPPORTED ? KZ_OK : status;
 }
 
+/* The rates drive a card into its power cap, which would be held against the first case. */
+static void cool_down(kz_device *device) {
+    static const struct timespec pause = {.tv_nsec = 50000000};
+    for (int pauses = 0; device->sense && pauses < 40; pauses++) {
+        nanosleep(&pause, NULL);
+        if (pauses >= 4 && !device->sense(device).throttle) /* the reasons lag behind the load */
+            break;
+    }
+}
+
 static kz_status measure_all(kz_copier *copier, kz_ceilings *ceilings) {
     kz_entrant copies[KZ_COPY_METHODS];
     kz_readings readings;
@@ -118,5 +128,6 @@ kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings) {
     if (status == KZ_OK)
         status = measure_all(&copier, ceilings);
     kz_close_copier(&copier);
+    cool_down(device);
     return status == KZ_NO_MEMORY ? KZ_OK : status;
 }

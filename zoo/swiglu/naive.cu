@@ -43,12 +43,14 @@ __global__ void swiglu_backward_naive(kz_swiglu_bwd_args args) {
 }
 
 enum { BLOCK };
-const kz_knob knobs[] = {{"block", 256, 32, 1024, 32, "threads a block"}, {}};
+const kz_knob knobs[] = {{"block", 1024, 32, 1024, 32, "the most threads a block"}, {}};
 
 template <typename Args>
 void launch(void (*kernel)(Args), const Args *args, const kz_context *context) {
+    /* With fewer than four columns a thread, starting the block costs more than its work. */
+    int64_t threads = kz_min(context->knobs[BLOCK], 32 * kz_divide_up(args->cols, 128));
     if (args->rows > 0 && args->cols > 0)
-        kernel<<<unsigned(kz_min(args->rows, KZ_MAX_GRID)), unsigned(context->knobs[BLOCK]), 0,
+        kernel<<<unsigned(kz_min(args->rows, KZ_MAX_GRID)), unsigned(threads), 0,
                  kz_stream(context)>>>(*args);
 }
 

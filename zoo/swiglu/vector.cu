@@ -135,7 +135,7 @@ __global__ void swiglu_vector(swiglu_operands m) {
 }
 
 enum { BLOCK };
-const kz_knob knobs[] = {{"block", 128, 32, 1024, 32, "threads a block"}, {}};
+const kz_knob knobs[] = {{"block", 256, 32, 1024, 32, "threads a block"}, {}};
 
 template <bool BACKWARD, typename T, int ACCESS = THREAD_BYTES>
 void launch(const swiglu_operands &m, const kz_context *context) {

@@ -47,7 +47,7 @@ LINT_PATH = PATH="$(abspath $(BUILD))/venv/bin:$$PATH"
 
 format: | deps-lint
 	$(LINT_PATH) clang-format -i $(FORMATTED)
-	$(LINT_PATH) ruff format --quiet .
+	$(LINT_PATH) ruff check --quiet --select I --fix . && $(LINT_PATH) ruff format --quiet .
 
 TIDIED := $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(ZOO_SOURCES) $(HARNESS_SOURCES) \
               harness/cli/main.c harness/devices/no_cuda.c $(TEST_ZOO_SOURCES) $(UNIT_SOURCES) \
@@ -63,7 +63,7 @@ $(TIDIED): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy ci/lint-requirements
 	@mkdir -p $(@D) && touch $@
 
 lint: $(TIDIED) | deps-lint deps-test
-	$(LINT_PATH) clang-format --dry-run --Werror $(FORMATTED)
+	$(call say,LINT,layout) $(LINT_PATH) clang-format --dry-run --Werror $(FORMATTED)
 	$(LINT_PATH) ruff check --quiet . && $(LINT_PATH) ruff format --quiet --check .
 	shellcheck .ci/run ci/*.sh mk/*.sh
 	@$(MAKE) DEPS=0 BUILD=$(BUILD)/strict WERROR=1 test-programs

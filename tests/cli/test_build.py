@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from harness import BUILD, ROOT
 
 PARTS = ["harness", "mk", "ci", "docs", "results/schema"]

@@ -6,6 +6,7 @@ import re
 import shlex
 
 import pytest
+
 from harness import SMALL, has_cuda
 
 BAD = [

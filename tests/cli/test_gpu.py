@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from harness import SMALL
 
 pytestmark = pytest.mark.gpu

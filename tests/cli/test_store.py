@@ -9,6 +9,7 @@ import signal
 import sqlite3
 
 import pytest
+
 from harness import SMALL
 
 CONTRACT = (

@@ -3,6 +3,7 @@
 import statistics
 
 import pytest
+
 from harness import SMALL
 
 

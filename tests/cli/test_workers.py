@@ -4,6 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
+
 from harness import SMALL, wait_until
 
 

@@ -46,6 +46,7 @@ class Kzoo:
         self.env = {
             **os.environ,
             "KZOO_DB": str(self.db),
+            "OMP_WAIT_POLICY": "passive",  # spinning threads crawl on a busy machine
             "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
         }

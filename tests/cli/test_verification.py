@@ -8,7 +8,7 @@ from harness import SMALL
 
 
 def test_the_edge_cases_pass(kzoo):
-    results = kzoo.json("check")
+    results = kzoo.json("check swiglu toy")
     assert {r["status"] for r in results} == {"pass"}
     assert {r["op"] for r in results} >= {"swiglu_fwd", "swiglu_bwd", "ledger"}
     assert "mutant" not in {r["role"] for r in results}

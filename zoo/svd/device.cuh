@@ -1,0 +1,131 @@
+/* The warp-level pieces and the launcher that the SVD's kernels share. */
+#ifndef KZOO_SVD_DEVICE_CUH
+#define KZOO_SVD_DEVICE_CUH
+
+#include <kzoo/launch.cuh>
+
+namespace svd {
+
+constexpr unsigned ALL_LANES = 0xFFFFFFFF;
+
+template <typename T>
+__device__ T *shared_memory() {
+    extern __shared__ double2 dynamic_shared[];
+    return reinterpret_cast<T *>(dynamic_shared);
+}
+
+/* Sums over each run of LANES lanes, and gives every lane its run's total. */
+template <int LANES = 32>
+__device__ double lane_sum(double value) {
+#pragma unroll
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
+/* A lane's place in a tensor-core tile. */
+struct Lane {
+    int group = int(threadIdx.x) % 32 / 4, member = int(threadIdx.x) % 4;
+};
+
+/* C [8, 8] += A [8, 4] B [4, 8], by a whole warp. A lane holds A[group][member], B[member][group],
+ * and C[group][2 member] with its right-hand neighbour. */
+__device__ inline void multiply_add(double2 &c, double a, double b) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+d"(c.x), "+d"(c.y)
+                 : "d"(a), "d"(b));
+#else
+    Lane lane;
+    for (int i = 0; i < 4; i++) {
+        double left = __shfl_sync(ALL_LANES, a, 4 * lane.group + i);
+        c.x = fma(left, __shfl_sync(ALL_LANES, b, 8 * lane.member + i), c.x);
+        c.y = fma(left, __shfl_sync(ALL_LANES, b, 8 * lane.member + 4 + i), c.y);
+    }
+#endif
+}
+
+/* 1 / sqrt(x) and 1 / x for a normal x, to about an ulp: the hardware's 20 bits, and one step of
+ * third order. The library's versions put branches for other x into chains that are all latency. */
+__device__ inline double reciprocal_root(double x) {
+    double y = 0;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+    double error = fma(-x * y, y, 1.0);
+    return fma(y * error, fma(0.375, error, 0.5), y);
+}
+
+__device__ inline double reciprocal(double x) {
+    double y = 0;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+    double error = fma(-x, y, 1.0);
+    return fma(y, fma(error, error, error), y);
+}
+
+/* Starts a copy of 16 bytes from global to shared memory, or of zeros if the source is absent. */
+__device__ inline void copy_async(void *to, const void *from, bool present = true) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
+                     unsigned(__cvta_generic_to_shared(to))),
+                 "l"(from), "r"(present ? 16 : 0));
+#else
+    *static_cast<int4 *>(to) = present ? *static_cast<const int4 *>(from) : int4{};
+#endif
+}
+
+/* Closes a group of this thread's copies, and waits for all but the last PENDING groups. */
+template <int PENDING = 0>
+__device__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+}
+
+/* A kernel's first statement: waits for the kernel before it, and lets the next one be set up. */
+__device__ inline void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/* The most shared memory that a block may ask for on the current card. */
+inline int64_t shared_limit() {
+    int device = 0, bytes = 0;
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    return bytes;
+}
+
+struct Grid {
+    int64_t blocks;
+    int threads;
+    int64_t shared_bytes;
+    bool cooperative;
+};
+
+inline int experiment; // TEMP
+
+/* A chain of short kernels would spend much of its time between them, so one that was compiled with
+ * await_previous_kernel's instructions may be set up while its predecessor runs. */
+template <typename... Parameters, typename... Arguments>
+kz_status launch(void (*kernel)(Parameters...), Grid grid, const kz_context *context,
+                 Arguments... arguments) {
+    if (grid.shared_bytes > 48 * 1024)
+        KZ_TRY(kz_cuda_status(cudaFuncSetAttribute(
+            kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shared_limit()))));
+    cudaFuncAttributes compiled{};
+    KZ_TRY(kz_cuda_status(cudaFuncGetAttributes(&compiled, kernel)));
+    cudaLaunchAttribute attributes[2] = {{.id = cudaLaunchAttributeCooperative},
+                                         {.id = cudaLaunchAttributeProgrammaticStreamSerialization}};
+    attributes[0].val.cooperative = grid.cooperative;
+    attributes[1].val.programmaticStreamSerializationAllowed = 1;
+    bool early = compiled.ptxVersion >= 90 && (experiment & (grid.cooperative ? 2 : 1));
+    cudaLaunchConfig_t config = {dim3(unsigned(grid.blocks)), dim3(unsigned(grid.threads)),
+                                 size_t(grid.shared_bytes),   kz_stream(context),
+                                 attributes,                  early ? 2U : 1U};
+    return kz_cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+} // namespace svd
+
+#endif

@@ -1,0 +1,208 @@
+/* Cholesky QR in place of Householder QR: a Gram matrix, a small factorisation, and one product.
+ *
+ * Each job is one cooperative kernel with a block on every multiprocessor. It can therefore repeat
+ * itself for an ill-conditioned panel, which costs the usual one nothing and the host no visit. */
+#include "cholesky.cuh"
+
+namespace svd {
+namespace {
+
+/* A pass gains six digits of conditioning, and a random column needs one more. Three nearly always
+ * do; the bound is for NaN. */
+constexpr int MOST_PASSES = 6;
+
+/* Eigenvectors are orthogonal to float32 if their values are this share of the largest apart. */
+constexpr double SEPARATED = 1e-8;
+
+template <bool ON_CHIP>
+__device__ void cholesky_qr(Panel panel, float length, float *copy, Scratch scratch) {
+    cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+    int size = padded(panel.count);
+    for (int pass = 1; pass <= MOST_PASSES; pass++) {
+        form_gram(panel, scratch);
+        grid.sync();
+        if (blockIdx.x == 0) {
+            bool again = invert_cholesky<ON_CHIP>(panel.count, scratch);
+            if (threadIdx.x == 0)
+                *scratch.again = again;
+        }
+        grid.sync();
+        bool again = *scratch.again;
+        mix_columns<true>(
+            panel, scratch.mix, panel.count, copy,
+            [&](int j) { return scratch.mix[j * size + j] > 0 ? double(length) : 0; },
+            [&](int64_t row, int j) {
+                return j < panel.count ? length * svd_random(pass, row, j) : 0;
+            });
+        if (!again)
+            break;
+        grid.sync();
+    }
+}
+
+__global__ void svd_randomise(Panel panel) {
+    await_previous_kernel();
+    for (int64_t row = blockIdx.x * 16 + threadIdx.x / 16; row < panel.rows;
+         row += int64_t(gridDim.x) * 16)
+        for (int column = int(threadIdx.x) % 16; column < panel.pitch; column += 16)
+            panel.data[row * panel.pitch + column] =
+                column < panel.count ? svd_random(0, row, column) : 0;
+}
+
+__device__ float block_peak(float peak) {
+    float *peaks = shared_memory<float>();
+    for (int distance = 16; distance > 0; distance /= 2)
+        peak = fmaxf(peak, __shfl_xor_sync(ALL_LANES, peak, distance));
+    if (threadIdx.x % 32 == 0)
+        peaks[threadIdx.x / 32] = peak;
+    __syncthreads();
+    for (unsigned warp = 0; warp < blockDim.x / 32; warp++)
+        peak = fmaxf(peak, peaks[warp]);
+    return peak;
+}
+
+__global__ void __launch_bounds__(1024) svd_rescale(Panel panel, Scratch scratch) {
+    await_previous_kernel();
+    auto *quads = reinterpret_cast<float4 *>(panel.data);
+    int64_t count = panel.rows * panel.pitch / 4, stride = int64_t(gridDim.x) * blockDim.x;
+    int64_t first = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+    float peak = 0;
+    for (int64_t i = first; i < count; i += stride) {
+        float4 x = quads[i];
+        peak = fmaxf(peak, fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(x.z), fabsf(x.w))));
+    }
+    peak = block_peak(peak);
+    if (threadIdx.x == 0)
+        scratch.peaks[blockIdx.x] = peak;
+    cooperative_groups::this_grid().sync();
+    for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x)
+        peak = fmaxf(peak, scratch.peaks[block]);
+    peak = block_peak(peak);
+    /* The limits leave room for the entries of a unit vector times the gain. */
+    float gain = peak > 0 ? ldexpf(1, -int(kz_max(-100, kz_min(ilogbf(peak), 100)))) : 1;
+    for (int64_t i = first; i < count; i += stride) {
+        float4 x = quads[i];
+        quads[i] = {x.x * gain, x.y * gain, x.z * gain, x.w * gain};
+    }
+    if (first == 0)
+        *scratch.gain = gain;
+}
+
+template <bool ON_CHIP>
+__global__ void __launch_bounds__(PANEL_THREADS, 1)
+    svd_orthonormalise(Panel panel, const float *gain, Scratch scratch) {
+    await_previous_kernel();
+    cholesky_qr<ON_CHIP>(panel, gain ? *gain : 1, nullptr, scratch);
+}
+
+__global__ void __launch_bounds__(PANEL_THREADS, 1) svd_gram(Panel panel, Scratch scratch) {
+    await_previous_kernel();
+    form_gram(panel, scratch);
+}
+
+/* With Z = A'Q and Z'Z = W diag(s^2) W', the vectors are Q W and Z W / s. They are orthonormal as
+ * they stand, unless two values coincide or one is all but zero. */
+template <bool ON_CHIP>
+__global__ void __launch_bounds__(PANEL_THREADS, 1)
+    svd_rotate(Panel basis, Panel image, Triplets triplets, Scratch scratch) {
+    await_previous_kernel();
+    const double *values = scratch.values;
+    int count = triplets.count;
+    bool crowded = false;
+    for (int j = int(threadIdx.x); j < count; j += PANEL_THREADS) {
+        crowded |= values[j] - (j + 1 < count ? values[j + 1] : 0) <= SEPARATED * values[0];
+        if (blockIdx.x == 0)
+            triplets.values[j] = float(sqrt(values[j]));
+    }
+    crowded = __syncthreads_or(crowded);
+#pragma unroll 1
+    for (int side = 0; side < 2; side++)
+        mix_columns<false>(
+            side ? image : basis, scratch.mix, count, side ? triplets.right : triplets.left,
+            [&](int j) {
+                if (j >= count)
+                    return 0.0;
+                return side && values[j] > 0 ? reciprocal_root(values[j]) : 1.0;
+            },
+            [](int64_t, int) { return 0.0F; });
+    if (!crowded)
+        return;
+    cooperative_groups::this_grid().sync();
+    basis.count = image.count = count;
+#pragma unroll 1
+    for (int side = 0; side < 2; side++)
+        cholesky_qr<ON_CHIP>(side ? image : basis, 1, side ? triplets.right : triplets.left,
+                             scratch);
+}
+
+bool fits_on_chip(int count) {
+    return cholesky_bytes(padded(count), true) <= shared_limit();
+}
+
+/* For a kernel that reads panels of `count` columns, and factors `factored` of them. */
+Grid whole_card(int count, int factored, const kz_context *context) {
+    int64_t bytes = kz_max(kz_max(GRAM_SHARED_BYTES, strip_bytes(padded(count))),
+                           cholesky_bytes(padded(factored), fits_on_chip(factored)));
+    return {context->multiprocessors, PANEL_THREADS, bytes, true};
+}
+
+template <typename T>
+T *take(svd_arena *arena, int64_t count) {
+    return static_cast<T *>(svd_take(arena, count, sizeof(T)));
+}
+
+} // namespace
+
+Panel take_panel(svd_arena *arena, int64_t rows, int count) {
+    return {take<float>(arena, rows * padded(count)), rows, count, padded(count)};
+}
+
+Scratch take_scratch(svd_arena *arena, int count, const kz_context *context) {
+    int64_t size = padded(count), blocks = context->multiprocessors;
+    return {.partials = take<double>(arena, kz_max(blocks, gram_tiles(count)) * TILE * TILE),
+            .gram = take<double>(arena, size * size),
+            .mix = take<double>(arena, size * size),
+            .diagonal = take<double>(arena, size),
+            .off_diagonal = take<double>(arena, size),
+            .betas = take<double>(arena, size),
+            .trace = take<double>(arena, 1),
+            .values = take<double>(arena, size),
+            .peaks = take<float>(arena, blocks),
+            .gain = take<float>(arena, 1),
+            .again = take<int>(arena, 1)};
+}
+
+kz_status supports_panels(int64_t count) {
+    int64_t most = (shared_limit() / strip_bytes(16) - 1) * 16;
+    if (count > most)
+        return kz_fail(KZ_UNSUPPORTED, "k + extra is %lld, and this card's shared memory holds %lld",
+                       static_cast<long long>(count), static_cast<long long>(most));
+    return KZ_OK;
+}
+
+kz_status randomise(Panel panel, const kz_context *context) {
+    int64_t blocks = kz_min(kz_divide_up(panel.rows, 16), int64_t(8) * context->multiprocessors);
+    return launch(svd_randomise, {blocks, 256}, context, panel);
+}
+
+kz_status rescale(Panel panel, Scratch scratch, const kz_context *context) {
+    return launch(svd_rescale, {context->multiprocessors, 1024, 32 * sizeof(float), true}, context,
+                  panel, scratch);
+}
+
+kz_status orthonormalise(Panel panel, const float *gain, Scratch scratch,
+                         const kz_context *context) {
+    return launch(fits_on_chip(panel.count) ? svd_orthonormalise<true> : svd_orthonormalise<false>,
+                  whole_card(panel.count, panel.count, context), context, panel, gain, scratch);
+}
+
+kz_status extract_triplets(Panel basis, Panel image, Triplets triplets, Scratch scratch,
+                           const kz_context *context) {
+    KZ_TRY(launch(svd_gram, whole_card(0, 0, context), context, image, scratch));
+    KZ_TRY(solve_eigenproblem(image.count, triplets.count, scratch, context));
+    return launch(fits_on_chip(triplets.count) ? svd_rotate<true> : svd_rotate<false>,
+                  whole_card(image.count, triplets.count, context), context, basis, image, triplets,
+                  scratch);
+}
+
+} // namespace svd

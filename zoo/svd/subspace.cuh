@@ -1,0 +1,75 @@
+/* Subspace iteration, for the variants that differ only in how they multiply by A.
+ *
+ * With B the tall one of A and A', and P random:
+ *
+ *     Y = B P
+ *     each round:   P = orthonormalise(B'Y),  Y = B P
+ *     Q = orthonormalise(Y),  and the SVD of B'Q
+ *
+ * A round orthonormalises once, and on the short side. That is enough because Cholesky QR works
+ * through the columns in order: column j tends to singular vector j, so a small value has a column
+ * of its own, and is rounded relative to its own size. P carries a gain of about 1 / |A|, which
+ * keeps B'B P from overflowing or vanishing. */
+#ifndef KZOO_SVD_SUBSPACE_CUH
+#define KZOO_SVD_SUBSPACE_CUH
+
+#include "libraries.cuh"
+#include "panel.cuh"
+
+namespace svd {
+
+/* to = A from, or A' from. */
+struct Product {
+    const kz_svd_args *args;
+    bool transposed;
+    Panel from, to;
+};
+
+inline kz_status multiply_with_cublas(Product p, cublasMath_t mode, const kz_context *context) {
+    const float one = 1, zero = 0;
+    /* cuBLAS is column-major, and so sees to' = from' A', or from' A. */
+    return with_math_mode(context, mode, [&] {
+        return SVD_CUBLAS(cublasSgemm, cublas(context), CUBLAS_OP_N,
+                          p.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, p.to.pitch, int(p.to.rows),
+                          int(p.from.rows), &one, p.from.data, p.from.pitch, p.args->a,
+                          int(p.args->n), &zero, p.to.data, p.to.pitch);
+    });
+}
+
+struct Subspace {
+    Panel tall, stubby;
+    Scratch scratch;
+};
+
+inline Subspace take_subspace(svd_arena *arena, const kz_svd_args *args,
+                              const kz_context *context) {
+    int count = int(svd_vector_count(args));
+    return {take_panel(arena, kz_max(args->m, args->n), count),
+            take_panel(arena, kz_min(args->m, args->n), count),
+            take_scratch(arena, count, context)};
+}
+
+template <typename Multiply>
+kz_status iterate_subspace(const kz_svd_args *args, Subspace s, const kz_context *context,
+                           Multiply multiply) {
+    bool wide = args->m < args->n;
+    Product forward = {args, wide, s.stubby, s.tall}, back = {args, !wide, s.tall, s.stubby};
+    int64_t rounds = svd_rounds(args, SVD_ROUNDS);
+    KZ_TRY(randomise(s.stubby, context));
+    KZ_TRY(multiply(forward));
+    if (rounds > 0)
+        KZ_TRY(rescale(s.tall, s.scratch, context));
+    for (int64_t round = 0; round < rounds; round++) {
+        KZ_TRY(multiply(back));
+        KZ_TRY(orthonormalise(s.stubby, s.scratch.gain, s.scratch, context));
+        KZ_TRY(multiply(forward));
+    }
+    KZ_TRY(orthonormalise(s.tall, nullptr, s.scratch, context));
+    KZ_TRY(multiply(back));
+    Triplets triplets = {wide ? args->v : args->u, args->s, wide ? args->u : args->v, int(args->k)};
+    return extract_triplets(s.tall, s.stubby, triplets, s.scratch, context);
+}
+
+} // namespace svd
+
+#endif

@@ -1,0 +1,55 @@
+/* Truncated SVD: the k largest singular values of a matrix, and their vectors.
+ *
+ *     a [m, n]  ->  u [m, k], s [k], v [n, k]        a is close to u diag(s) v'
+ *
+ * Shapes. All are row-major float32 with no gaps, and need no alignment beyond a float's.
+ * 1 <= k <= min(m, n). Nothing overlaps, and `a` stays unchanged.
+ *
+ * Accuracy. Singular vectors are not unique, so the contract is four properties. With sigma the
+ * true values (sigma[k+1] = 0 at full rank), and e = 1e-5 in float32 or 2e-3 in TF32:
+ *
+ *     1. |a - u diag(s) v'|_F  <=  1.05 (the least possible at rank k) + e |a|_F
+ *     2. |s[i] - sigma[i]|     <=  0.1 sigma[k+1] + e sigma[1]
+ *     3. every entry of u'u - I and of v'v - I is within e, even where a's rank is below k
+ *     4. s is descending and not negative, and every output is finite
+ *
+ * The first terms allow for an iteration that stops after a fixed number of rounds, and e for its
+ * arithmetic: it is four roundings to TF32's 11 bits, or what sums of 30,000 float32 terms gather.
+ * 1 and 2 depend on the spectrum as well: k values a little above a long flat tail need more
+ * `iters` than any default. 3 and 4 hold whatever `iters` and `extra` are.
+ *
+ * Edges. No threshold is absolute, so the scale of `a` does not matter from 1e-12 to 1e12. The zero
+ * matrix gives s = 0 and orthonormal vectors. A NaN in `a` makes all of `s` NaN, in bounded time,
+ * and leaves u and v unspecified. */
+#ifndef KZOO_SVD_H
+#define KZOO_SVD_H
+
+#include <kzoo/variant.h>
+
+KZ_BEGIN_C
+
+/* Leaves `iters` or `extra` to the variant. */
+enum { KZ_SVD_AUTO = -1 };
+
+/* The limits of m and n, which BLAS counts in an int, and of `iters`. */
+enum { KZ_SVD_MAX_SIDE = INT32_MAX, KZ_SVD_MAX_ITERS = 1000 };
+
+/* `size` is the struct's sizeof. */
+typedef struct {
+    size_t size;
+    int64_t m, n, k;
+    const float *a;
+    float *u, *s, *v;
+    int64_t iters;          /* rounds of a product with a' and one with a */
+    int64_t extra;          /* vectors that are iterated beyond the k wanted */
+    kz_precision precision; /* KZ_PRECISION_TF32 allows the variants that declare it */
+} kz_svd_args;
+
+/* The bytes that kz_svd wants at context->workspace. They grow as (m + n) (k + extra). */
+kz_status kz_svd_workspace(const kz_svd_args *args, const kz_context *context, int64_t *bytes);
+
+/* Runs the best variant for the context's device. On a GPU the context needs a cuBLAS handle. */
+kz_status kz_svd(const kz_svd_args *args, const kz_context *context);
+
+KZ_END_C
+#endif

@@ -15,7 +15,7 @@ __device__ T *shared_memory() {
 }
 
 /* Sums over each run of LANES lanes, and gives every lane its run's total. */
-template <int LANES = 32>
+template <int LANES>
 __device__ double lane_sum(double value) {
 #pragma unroll
     for (int distance = LANES / 2; distance > 0; distance /= 2)
@@ -43,6 +43,14 @@ __device__ inline void multiply_add(double2 &c, double a, double b) {
         c.y = fma(left, __shfl_sync(ALL_LANES, b, 8 * lane.member + 4 + i), c.y);
     }
 #endif
+}
+
+/* The sum over a warp, in every lane. Two products with ones take half as long as five shuffles. */
+__device__ inline double warp_sum(double value) {
+    double2 groups = {}, total = {};
+    multiply_add(groups, 1, value);
+    multiply_add(total, groups.x + groups.y, 1);
+    return total.x;
 }
 
 /* 1 / sqrt(x) and 1 / x for a normal x, to about an ulp: the hardware's 20 bits, and one step of

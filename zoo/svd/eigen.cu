@@ -4,117 +4,10 @@
  * other, and each gets a block: multisection for the value, inverse iteration for the vector, and
  * the reflectors to carry it back. Every step has a fixed count, so NaN takes no longer. The limit
  * is latency: the reduction is a chain of as many steps as the matrix has rows. */
-#include "device.cuh"
-#include "panel.cuh"
+#include "tridiagonal.cuh"
 
 namespace svd {
 namespace {
-
-/* Entries of a matrix of norm 1 that are below this are below its rounding too. */
-constexpr double NEGLIGIBLE = 1e-18;
-
-/* ---- Householder reduction ---- */
-
-constexpr int REDUCTION_THREADS = 512, ROW_LANES = 4;
-
-/* Four vectors, and then the matrix if it fits. Its pitch avoids bank conflicts. */
-int64_t reduction_bytes(int size, bool on_chip) {
-    return int64_t(sizeof(double)) * size * (4 + (on_chip ? size + 4 : 0));
-}
-
-/* The reflector I - beta v v' turns S into S - v w' - w v'. That update waits for the next step,
- * which reads the matrix anyway to multiply it by the `next` reflector. */
-struct Reflection {
-    double *v, *w, *next, *product;
-};
-
-/* By one warp: finds w from product = S v, brings row j up to date, and makes the reflector that
- * clears it. That is kept in row j of scratch.gram, and its beta is returned. */
-__device__ double next_reflector(const double *row, int j, int count, double beta, Reflection r,
-                                 Scratch scratch) {
-    int lane = int(threadIdx.x);
-    double along = 0;
-    for (int c = j + lane; c < count; c += 32)
-        along += r.product[c] * r.v[c];
-    along = lane_sum(along) * (beta * beta / 2);
-    double v_first = r.v[j], w_first = beta * r.product[j] - along * v_first;
-    double square = 0, leading = 0;
-    for (int c = j + lane; c < count; c += 32) {
-        double w = beta * r.product[c] - along * r.v[c];
-        double x = row[c] - v_first * w - w_first * r.v[c];
-        r.w[c] = w;
-        r.next[c] = x;
-        square += c > j ? x * x : 0;
-        leading = c <= j + 1 ? x : leading;
-    }
-    square = lane_sum(square);
-    double diagonal = __shfl_sync(ALL_LANES, leading, 0), head = __shfl_sync(ALL_LANES, leading, 1);
-    bool cleared = square < NEGLIGIBLE * NEGLIGIBLE;
-    double off = cleared ? 0 : -copysign(square * reciprocal_root(square), head);
-    beta = cleared ? 0 : reciprocal(square - head * off);
-    if (lane == 1 && j + 1 < count)
-        r.next[j + 1] = head - off;
-    if (lane == 0) {
-        scratch.diagonal[j] = diagonal;
-        scratch.off_diagonal[j] = off;
-        scratch.betas[j] = beta;
-    }
-    return beta;
-}
-
-template <bool ON_CHIP>
-__global__ void __launch_bounds__(REDUCTION_THREADS, 1)
-    svd_tridiagonalise(int count, Scratch scratch) {
-    await_previous_kernel();
-    int size = padded(count), pitch = ON_CHIP ? size + 4 : size, thread = int(threadIdx.x);
-    double *shared = shared_memory<double>(), *matrix = ON_CHIP ? &shared[4 * size] : scratch.gram;
-    Reflection r = {shared, &shared[size], &shared[2 * size], &shared[3 * size]};
-    double trace = 0;
-    for (int i = thread % 32; i < count; i += 32)
-        trace += scratch.gram[i * size + i];
-    trace = lane_sum(trace);
-    __syncthreads();
-    double scale = trace > 0 ? 1 / trace : 0;
-    for (int row = thread / 16; row < count; row += REDUCTION_THREADS / 16)
-#pragma unroll 5
-        for (int c = thread % 16; c < count; c += 16)
-            matrix[row * pitch + c] = __ldcg(&scratch.gram[row * size + c]) * scale;
-    for (int i = thread; i < size; i += REDUCTION_THREADS)
-        r.v[i] = r.product[i] = 0;
-    if (thread == 0)
-        *scratch.trace = trace;
-
-    double beta = 0;
-    for (int j = 0; j < count; j++) {
-        __syncthreads();
-        if (thread < 32)
-            beta = next_reflector(&matrix[j * pitch], j, count, beta, r, scratch);
-        __syncthreads();
-        for (int first = j + 1 + thread / 32 * (32 / ROW_LANES); first < count;
-             first += REDUCTION_THREADS / ROW_LANES) {
-            int row = first + thread % 32 / ROW_LANES;
-            double sum = 0;
-            if (row < count) {
-                double v = r.v[row], w = r.w[row];
-                double *__restrict__ line = &matrix[row * pitch];
-#pragma unroll 4
-                for (int c = j + 1 + thread % ROW_LANES; c < count; c += ROW_LANES) {
-                    double x = line[c] - v * r.w[c] - w * r.v[c];
-                    line[c] = x;
-                    sum += x * r.next[c];
-                }
-            }
-            sum = lane_sum<ROW_LANES>(sum);
-            if (row < count && thread % ROW_LANES == 0) {
-                r.product[row] = sum;
-                scratch.gram[j * size + row] = r.next[row];
-            }
-        }
-        r = {r.next, r.w, r.v, r.product};
-    }
-}
-
-/* ---- One eigenpair of the tridiagonal matrix ---- */
 
 /* 129^7 parts of [0, 1] are a few float64 roundings wide. */
 constexpr int PAIR_THREADS = 128, SECTIONS = 7;
@@ -135,8 +28,10 @@ struct alignas(16) Factors {
     bool swapped;
 };
 
-int64_t pair_bytes(int size) {
-    return int64_t(sizeof(Row) + sizeof(Factors) + sizeof(double)) * (size + 1);
+/* Those, the vector and the betas, and then the reflectors if they fit. */
+int64_t pair_bytes(int size, bool on_chip) {
+    return int64_t(sizeof(Row) + sizeof(Factors) + 2 * sizeof(double)) * (size + 2) +
+           (on_chip ? int64_t(sizeof(double)) * size * size : 0);
 }
 
 /* Sturm's count of the eigenvalues above x, from the signs of the leading minors of x - T. The
@@ -208,26 +103,60 @@ __device__ void solve(const Factors *__restrict__ factors, int count, double *__
 }
 
 /* By one warp, each lane with its own entries: applies the reflectors, last first. */
-__device__ void carry_back(double *x, int count, Scratch scratch) {
+__device__ void carry_back(double *x, int count, const double *reflectors, const double *betas) {
     int lane = int(threadIdx.x), size = padded(count);
     for (int j = count - 2; j >= 0; j--) {
-        const double *v = &scratch.gram[j * size];
+        const double *v = &reflectors[j * size];
         int first = j + 1 + ((lane - j - 1) & 31);
-        double along = 0, beta = scratch.betas[j];
+        double along = 0;
+#pragma unroll 4
         for (int c = first; c < count; c += 32)
             along += v[c] * x[c];
-        along = lane_sum(along) * beta;
+        along = warp_sum(along) * betas[j];
+#pragma unroll 4
         for (int c = first; c < count; c += 32)
             x[c] -= along * v[c];
     }
 }
 
+/* The same, for a vector short enough to stay in registers. */
+constexpr int PER_LANE = 5;
+
+__device__ void carry_back_short(double *x, int count, const double *reflectors,
+                                 const double *betas) {
+    int lane = int(threadIdx.x), size = padded(count);
+    double mine[PER_LANE];
+#pragma unroll
+    for (int i = 0; i < PER_LANE; i++)
+        mine[i] = lane + 32 * i < count ? x[lane + 32 * i] : 0;
+#pragma unroll 4
+    for (int j = count - 2; j >= 0; j--) {
+        double v[PER_LANE], along[2] = {}, beta = betas[j];
+#pragma unroll
+        for (int i = 0; i < PER_LANE; i++) {
+            int c = lane + 32 * i;
+            v[i] = c > j && c < count ? reflectors[j * size + c] : 0;
+            along[i % 2] += v[i] * mine[i];
+        }
+        double total = warp_sum(along[0] + along[1]) * beta;
+#pragma unroll
+        for (int i = 0; i < PER_LANE; i++)
+            mine[i] -= total * v[i];
+    }
+#pragma unroll
+    for (int i = 0; i < PER_LANE; i++)
+        if (lane + 32 * i < count)
+            x[lane + 32 * i] = mine[i];
+}
+
+template <bool ON_CHIP>
 __global__ void __launch_bounds__(PAIR_THREADS) svd_eigenpairs(int count, Scratch scratch) {
     await_previous_kernel();
     int size = padded(count), thread = int(threadIdx.x), index = int(blockIdx.x);
     Row *rows = shared_memory<Row>();
-    auto *factors = reinterpret_cast<Factors *>(&rows[size + 1]);
-    auto *x = reinterpret_cast<double *>(&factors[size + 1]);
+    auto *factors = reinterpret_cast<Factors *>(&rows[size + 2]);
+    auto *x = reinterpret_cast<double *>(&factors[size + 2]);
+    double *betas = &x[size + 2], *reflectors = &betas[size + 2];
 
     /* Gershgorin's bound, which is at most three times the largest value. */
     double bound = NEGLIGIBLE;
@@ -246,12 +175,17 @@ __global__ void __launch_bounds__(PAIR_THREADS) svd_eigenpairs(int count, Scratc
         rows[i] = {i < count ? scratch.diagonal[i] * scale : -1, after(i - 1) * after(i - 1),
                    after(i)};
         x[i] = i < count ? svd_random(-1, index, i) : 0;
+        betas[i] = i + 1 < count ? scratch.betas[i] : 0;
     }
     __syncthreads();
 
     double value = find_value(rows, size, index);
-    if (thread >= 32)
-        return;
+    if (ON_CHIP && thread >= 32) {
+        for (int j = thread / 8 - 4; j + 1 < count; j += PAIR_THREADS / 8 - 4)
+            for (int c = j / 16 * 16 + thread % 8 * 2; c < size; c += 16)
+                copy_async(&reflectors[j * size + c], &scratch.gram[j * size + c]);
+        await_copies();
+    }
     if (thread == 0) {
         double trace = *scratch.trace;
         scratch.values[index] = isfinite(trace) ? value * bound * trace : NAN;
@@ -259,12 +193,17 @@ __global__ void __launch_bounds__(PAIR_THREADS) svd_eigenpairs(int count, Scratc
         solve(factors, count, x);
         solve(factors, count, x);
     }
-    __syncwarp();
-    carry_back(x, count, scratch);
+    __syncthreads();
+    if (thread >= 32)
+        return;
+    if (ON_CHIP)
+        carry_back_short(x, count, reflectors, betas);
+    else
+        carry_back(x, count, scratch.gram, betas);
     double square = 0;
     for (int c = thread; c < count; c += 32)
         square += x[c] * x[c];
-    double normaliser = rsqrt(lane_sum(square));
+    double normaliser = rsqrt(warp_sum(square));
     for (int c = thread; c < size; c += 32)
         scratch.mix[index * size + c] = x[c] * normaliser;
 }
@@ -273,11 +212,10 @@ __global__ void __launch_bounds__(PAIR_THREADS) svd_eigenpairs(int count, Scratc
 
 kz_status solve_eigenproblem(int count, int wanted, Scratch scratch, const kz_context *context) {
     int size = padded(count);
-    bool on_chip = reduction_bytes(size, true) <= shared_limit();
-    KZ_TRY(launch(on_chip ? svd_tridiagonalise<true> : svd_tridiagonalise<false>,
-                  {1, REDUCTION_THREADS, reduction_bytes(size, on_chip)}, context, count, scratch));
-    return launch(svd_eigenpairs, {wanted, PAIR_THREADS, pair_bytes(size)}, context, count,
-                  scratch);
+    bool on_chip = size <= 32 * PER_LANE && pair_bytes(size, true) <= shared_limit();
+    KZ_TRY(tridiagonalise(count, scratch, context));
+    return launch(on_chip ? svd_eigenpairs<true> : svd_eigenpairs<false>,
+                  {wanted, PAIR_THREADS, pair_bytes(size, on_chip)}, context, count, scratch);
 }
 
 } // namespace svd

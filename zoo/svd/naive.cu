@@ -3,7 +3,6 @@
  *
  * TF32 math mode is on, and does nothing: a matrix times a vector has no use for tensor cores. The
  * limit is 41 passes over A for each vector, with a trip to the host after every one. */
-#include "device.cuh"
 #include "subspace.cuh"
 
 #include <cmath>
@@ -130,11 +129,12 @@ kz_status run(const kz_svd_args *args, const kz_context *context) {
                                           cudaMemcpyDeviceToDevice, kz_stream(context))));
     KZ_TRY(kz_cuda_status(cudaMemsetAsync(basis.data, 0, sizeof(float) * basis.rows * basis.pitch,
                                           kz_stream(context))));
-    KZ_TRY(svd::with_math_mode(context, CUBLAS_TF32_TENSOR_OP_MATH, [&] {
+    auto find_all = [&] {
         for (int index = 0; index < basis.count; index++)
             KZ_TRY(find_triplet(args, w, index, context));
         return KZ_OK;
-    }));
+    };
+    KZ_TRY(svd::with_math_mode(context, CUBLAS_TF32_TENSOR_OP_MATH, find_all));
     KZ_TRY(svd::multiply_with_cublas({args, true, basis, image}, CUBLAS_DEFAULT_MATH, context));
     return svd::extract_triplets(basis, image, {args->u, args->s, args->v, int(args->k)}, w.scratch,
                                  context);

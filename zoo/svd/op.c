@@ -222,7 +222,8 @@ static void measure_accuracy(const kz_case *c, const kz_evidence *evidence, doub
                             "not enforced");
         return;
     }
-    kz_require(findings, residual, residual_bound,
+    /* Counted from the best, so that error_ratio says how much of the allowance is used. */
+    kz_require(findings, residual - t->least_residual, residual_bound - t->least_residual,
                "the residual is %.6g, the best possible %.6g, bound %.6g; %s", residual,
                t->least_residual, residual_bound, advice);
     kz_require(findings, error, value_bound, "s[%" PRId64 "]: got %.7g, want %.7g, bound %.3g; %s",

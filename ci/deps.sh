@@ -11,6 +11,7 @@ essential=
 has() { command -v "$1" >/dev/null 2>&1; }
 # shellcheck disable=SC2086 # CC may hold arguments
 has_header() { echo "#include <$1>" | $CC -E -x c - >/dev/null 2>&1; }
+has_library() { { /sbin/ldconfig -p || ldconfig -p; } 2>/dev/null | grep -qF "$1"; }
 wants() { missing="$missing $1"; }
 needs() { wants "$1" && essential=yes; }
 
@@ -27,6 +28,8 @@ build)
     ;;
 plot | test)
     has gnuplot || wants gnuplot-nox
+    # Loaded at run time, to judge matrices whose singular values are not known.
+    has_library libopenblas.so.0 || wants libopenblas0
     if [ "$1" = test ]; then
         has_header cmocka.h || wants libcmocka-dev
         ci/python.sh >/dev/null || needs python3-pytest

@@ -4,7 +4,8 @@
 #   $series  name, role                 a row for each variant and knob setting, numbered from 1
 #   $points  case, series, bytes, median, low, high, copy, the case's name      in order of bytes
 #
-# Times are in microseconds. Text from the blocks must never be passed to `eval`.
+# residual.gp has points of its own. Times are in microseconds. Text from the blocks must never be
+# passed to `eval`.
 
 set encoding utf8
 set datafile separator tab

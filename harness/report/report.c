@@ -9,10 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const struct {
-    const char *name, *script;
-} plots[] = {{"ceiling", "ceiling.gp"}, {"bandwidth", "bandwidth.gp"}};
-
 /* SQLite takes the other columns from the row that has the maximum. */
 static const char latest_runs[] =
     "SELECT run_id, op, device, max(started_at), mode, commit_id FROM results"
@@ -40,6 +36,30 @@ static const char point_rows[] =
           "  (SELECT key, value FROM json_each(params) WHERE key IN varying"
           "   ORDER BY axis_position(?2, key), key)) FROM numbered ORDER BY bytes, case_number";
 
+/* For an op that records a `residual_ratio`. Cases that differ in `iters` alone are one problem,
+ * and if some problems have several, only those are drawn. A problem is named as a case is. */
+static const char residual_rows[] = TIMED
+    ", measured AS (SELECT *, json_remove(params, '$.iters') AS problem,"
+    "  json_extract(metrics, '$.residual_ratio') AS ratio FROM numbered WHERE ratio > 0),"
+    " problems AS (SELECT problem, min(case_order) AS problem_order,"
+    "  count(DISTINCT params) > 1 AS swept FROM measured GROUP BY problem),"
+    " varying AS (SELECT key FROM problems, json_each(problem) GROUP BY key"
+    "  HAVING count(DISTINCT value) > 1 OR count(*) = 1) "
+    "SELECT dense_rank() OVER (ORDER BY problem_order), series, median_us, ratio,"
+    " CAST(json_extract(params, '$.iters') AS TEXT),"
+    " (SELECT group_concat(key || '=' || value, ' ') FROM"
+    "  (SELECT key, value FROM json_each(problem) WHERE key IN varying"
+    "   ORDER BY axis_position(?2, key), key))"
+    " FROM measured JOIN problems USING (problem) WHERE swept = (SELECT max(swept) FROM problems)"
+    " ORDER BY problem_order, series, median_us";
+
+/* A plot with no points is left out. */
+static const struct {
+    const char *name, *script, *points;
+} plots[] = {{"ceiling", "ceiling.gp", point_rows},
+             {"bandwidth", "bandwidth.gp", point_rows},
+             {"residual", "residual.gp", residual_rows}};
+
 /* So that a case's name follows the op's own order of axes, where this build has the op. */
 static void axis_position(sqlite3_context *call, int count, sqlite3_value **arguments) {
     const kz_registry *registry = sqlite3_user_data(call);
@@ -64,12 +84,23 @@ static kz_status write_row(void *input, sqlite3_stmt *row) {
 
 enum { RUN, OP, DEVICE, STARTED, MODE, COMMIT };
 
-static kz_status write_blocks(const kz_report *report, sqlite3_stmt *run, FILE *input) {
+static kz_status query_run(const kz_report *report, sqlite3_stmt *run, const char *query,
+                           kz_status (*take)(void *, sqlite3_stmt *), void *closure) {
     const kz_field key[] = {kz_text_field("", kz_column_text(run, RUN)),
                             kz_text_field("", kz_column_text(run, OP))};
+    return kz_query_rows(report->db, query, key, 2, take, closure);
+}
+
+static kz_status count_row(void *count, sqlite3_stmt *row) {
+    ++*(int *)count;
+    return KZ_OK;
+}
+
+static kz_status write_blocks(const kz_report *report, sqlite3_stmt *run, int plot, FILE *input) {
     const char *commit = kz_column_text(run, COMMIT);
     char title[512] = "", subtitle[512] = "";
-    kz_append(title, sizeof title, "%s on %s", key[1].text, kz_column_text(run, DEVICE));
+    kz_append(title, sizeof title, "%s on %s", kz_column_text(run, OP),
+              kz_column_text(run, DEVICE));
     kz_append(subtitle, sizeof subtitle, "%s cache, %.10s, commit %.10s%s",
               kz_column_text(run, MODE), kz_column_text(run, STARTED), commit,
               strstr(commit, "-dirty") ? "-dirty" : "");
@@ -77,9 +108,9 @@ static kz_status write_blocks(const kz_report *report, sqlite3_stmt *run, FILE *
     kz_write_cell(input, title);
     kz_write_cell(input, subtitle);
     fputs("\nEOD\n$series << EOD\n", input);
-    KZ_TRY(kz_query_rows(report->db, series_rows, key, 2, write_row, input));
+    KZ_TRY(query_run(report, run, series_rows, write_row, input));
     fputs("EOD\n$points << EOD\n", input);
-    KZ_TRY(kz_query_rows(report->db, point_rows, key, 2, write_row, input));
+    KZ_TRY(query_run(report, run, plots[plot].points, write_row, input));
     fputs("EOD\n", input);
     return KZ_OK;
 }
@@ -105,7 +136,7 @@ static kz_status draw_plot(const kz_report *report, sqlite3_stmt *run, int plot,
               plots[plot].name, format);
     FILE *input;
     KZ_TRY(kz_begin_plot(&input));
-    kz_status status = write_blocks(report, run, input);
+    kz_status status = write_blocks(report, run, plot, input);
     if (status != KZ_OK) {
         fclose(input);
         return status;
@@ -137,6 +168,10 @@ static kz_status draw_run(void *closure, sqlite3_stmt *run) {
     if (d->drawn++ == 0)
         KZ_TRY(make_folders(d->report->folder));
     for (int plot = 0; plot < KZ_COUNT(plots); plot++) {
+        int points = 0;
+        KZ_TRY(query_run(d->report, run, plots[plot].points, count_row, &points));
+        if (points == 0)
+            continue;
         KZ_TRY(draw_plot(d->report, run, plot, "svg"));
         if (d->report->png)
             KZ_TRY(draw_plot(d->report, run, plot, "png"));

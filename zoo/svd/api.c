@@ -2,6 +2,10 @@
 #include "svd.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* The dispatcher's table, which ends with NULL. */
+extern const kz_variant *const kz_library_variants[];
 
 static kz_status check_sizes(const kz_svd_args *args) {
     if (!args || args->size < offsetof(kz_svd_args, precision) + sizeof args->precision)
@@ -15,7 +19,8 @@ static kz_status check_sizes(const kz_svd_args *args) {
         return kz_fail(KZ_BAD_INPUT, "k is %" PRId64 ", and must be from 1 to min(m, n) = %" PRId64,
                        args->k, kz_min(args->m, args->n));
     if (args->iters < KZ_SVD_AUTO || args->iters > KZ_SVD_MAX_ITERS)
-        return kz_fail(KZ_BAD_INPUT, "iters must be KZ_SVD_AUTO, or from 0 to %d", KZ_SVD_MAX_ITERS);
+        return kz_fail(KZ_BAD_INPUT, "iters must be KZ_SVD_AUTO, or from 0 to %d",
+                       KZ_SVD_MAX_ITERS);
     if (args->extra < KZ_SVD_AUTO)
         return kz_fail(KZ_BAD_INPUT, "extra must be KZ_SVD_AUTO, or 0 or more");
     if (args->precision != KZ_PRECISION_F32 && args->precision != KZ_PRECISION_TF32)
@@ -25,6 +30,25 @@ static kz_status check_sizes(const kz_svd_args *args) {
 
 kz_status kz_svd_workspace(const kz_svd_args *args, const kz_context *context, int64_t *bytes) {
     KZ_TRY(check_sizes(args));
+    if (!bytes || !context || context->size < offsetof(kz_context, knobs))
+        return kz_fail(KZ_BAD_INPUT,
+                       "bytes or context is NULL, or context->size is not its sizeof");
+    kz_context asked = {0};
+    memcpy(&asked, context, offsetof(kz_context, knobs));
+    *bytes = -1;
+    for (const kz_variant *const *entry = kz_library_variants; *entry; entry++) {
+        /* `naive` is never the best, and wants a whole copy of A. */
+        const kz_variant *variant = *entry;
+        if (strcmp(variant->op, "svd") != 0 || variant->role == KZ_NAIVE)
+            continue;
+        int64_t knobs[KZ_MAX_KNOBS];
+        kz_default_knobs(variant, knobs);
+        asked.knobs = knobs;
+        if (kz_variant_applies(variant, args, &asked) == KZ_OK)
+            *bytes = kz_max(*bytes, variant->workspace ? variant->workspace(args, &asked) : 0);
+    }
+    if (*bytes < 0)
+        return kz_fail(KZ_UNSUPPORTED, "no variant of svd can run this call in this context");
     return KZ_OK;
 }
 

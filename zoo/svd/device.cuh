@@ -123,14 +123,18 @@ kz_status launch(void (*kernel)(Parameters...), Grid grid, const kz_context *con
             kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shared_limit()))));
     cudaFuncAttributes compiled{};
     KZ_TRY(kz_cuda_status(cudaFuncGetAttributes(&compiled, kernel)));
-    cudaLaunchAttribute attributes[2] = {{.id = cudaLaunchAttributeCooperative},
-                                         {.id = cudaLaunchAttributeProgrammaticStreamSerialization}};
+    cudaLaunchAttribute attributes[2] = {
+        {.id = cudaLaunchAttributeCooperative},
+        {.id = cudaLaunchAttributeProgrammaticStreamSerialization}};
     attributes[0].val.cooperative = grid.cooperative;
     attributes[1].val.programmaticStreamSerializationAllowed = 1;
     bool early = compiled.ptxVersion >= 90 && (experiment & (grid.cooperative ? 2 : 1));
-    cudaLaunchConfig_t config = {dim3(unsigned(grid.blocks)), dim3(unsigned(grid.threads)),
-                                 size_t(grid.shared_bytes),   kz_stream(context),
-                                 attributes,                  early ? 2U : 1U};
+    cudaLaunchConfig_t config = {dim3(unsigned(grid.blocks)),
+                                 dim3(unsigned(grid.threads)),
+                                 size_t(grid.shared_bytes),
+                                 kz_stream(context),
+                                 attributes,
+                                 early ? 2U : 1U};
     return kz_cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 

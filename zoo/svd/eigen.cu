@@ -61,8 +61,8 @@ __device__ double find_value(const Row *rows, int size, int index) {
     double low = 0, width = 1;
     for (int section = 0; section < SECTIONS; section++) {
         width *= 1.0 / (PAIR_THREADS + 1);
-        low += width *
-               __syncthreads_count(count_above(rows, size, low + width * (threadIdx.x + 1)) > index);
+        low += width * __syncthreads_count(
+                           count_above(rows, size, low + width * (threadIdx.x + 1)) > index);
     }
     return low;
 }
@@ -77,7 +77,8 @@ __device__ void factorise(const Row *__restrict__ rows, int count, double shift,
         double after = rows[i + 1].after;
         bool swapped = fabs(below) > fabs(pivot);
         double inverse = reciprocal(swapped ? below : pivot), other = swapped ? pivot : below;
-        double first = (swapped ? diagonal : beside) * inverse, second = swapped ? after * inverse : 0;
+        double first = (swapped ? diagonal : beside) * inverse,
+               second = swapped ? after * inverse : 0;
         factors[i] = {{first, second}, other * inverse, inverse, swapped};
         pivot = (swapped ? beside : diagonal) - other * first;
         beside = swapped ? -other * second : after;
@@ -166,7 +167,8 @@ __global__ void __launch_bounds__(PAIR_THREADS) svd_eigenpairs(int count, Scratc
     for (int distance = 16; distance > 0; distance /= 2)
         bound = fmax(bound, __shfl_xor_sync(ALL_LANES, bound, distance));
     double scale = 1 / bound;
-    /* No coupling is exactly zero, so neither are two minors running, nor any pivot but the last. */
+    /* No coupling is exactly zero, so neither are two minors running, nor any pivot but the last.
+     */
     auto after = [&](int i) {
         double entry = i >= 0 && i < count ? scratch.off_diagonal[i] * scale : 0;
         return copysign(fmax(fabs(entry), NEGLIGIBLE), entry);

@@ -87,7 +87,8 @@ __device__ inline void form_gram(Panel panel, Scratch scratch) {
                  &partials[int64_t(item) * TILE_PAIRS]);
     cooperative_groups::this_grid().sync();
 
-    /* A few lanes share each pair of entries, so that all the slabs' loads are in flight at once. */
+    /* A few lanes share each pair of entries, so that all the slabs' loads are in flight at once.
+     */
     int thread = int(blockIdx.x * PANEL_THREADS + threadIdx.x);
     for (int pair = thread / SHARERS; pair < tiles * TILE_PAIRS;
          pair += blocks * PANEL_THREADS / SHARERS) {
@@ -195,7 +196,8 @@ __device__ void mix_columns(Panel panel, const double *mix, int count, float *co
                 if (row >= panel.rows)
                     break;
                 float2 x = {factors[0] != 0 ? float(sums[i].x * factors[0]) : fill(row, column),
-                            factors[1] != 0 ? float(sums[i].y * factors[1]) : fill(row, column + 1)};
+                            factors[1] != 0 ? float(sums[i].y * factors[1])
+                                            : fill(row, column + 1)};
                 *reinterpret_cast<float2 *>(&panel.data[row * panel.pitch + column]) = x;
                 if (copy && column < count)
                     copy[row * count + column] = x.x;

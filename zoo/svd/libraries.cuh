@@ -14,9 +14,10 @@
 /* Calls a function with its header's own types, and gives a kz_status. */
 #define SVD_CALL(file, type, function, ...)                                                        \
     [&] {                                                                                          \
-        static const auto svd_symbol = reinterpret_cast<type>(svd::find(file, SVD_TEXT(function)));     \
-        return svd_symbol ? svd::library_status(int(svd_symbol(__VA_ARGS__)), SVD_TEXT(function))            \
-                     : kz_fail(KZ_UNSUPPORTED, "needs %s from %s", SVD_TEXT(function), file);      \
+        static const auto svd_symbol =                                                             \
+            reinterpret_cast<type>(svd::find(file, SVD_TEXT(function)));                           \
+        return svd_symbol ? svd::library_status(int(svd_symbol(__VA_ARGS__)), SVD_TEXT(function))  \
+                          : kz_fail(KZ_UNSUPPORTED, "needs %s from %s", SVD_TEXT(function), file); \
     }()
 
 #define SVD_CUBLAS_FILE "libcublas.so." SVD_TEXT(CUBLAS_VER_MAJOR)

@@ -1,5 +1,6 @@
 /* Most test matrices are L diag(sigma) R', where L and R are products of random signs and
- * Walsh-Hadamard transforms. They are dense, cost m n log(m n) to make, and need no SVD to judge. */
+ * Walsh-Hadamard transforms. They are dense, cost m n log(m n) to make, and need no SVD to judge.
+ */
 #include "matrices.h"
 
 #include <kzoo/op.h>
@@ -9,8 +10,9 @@
 
 enum { SLOW, FAST, GAUSSIAN, LOWRANK, REPEATED, ZERO, CLOSE, DIAGONAL, COUNTING, WITH_NAN };
 
-const char *const kz_svd_spectra[] = {"slow",  "fast",     "gaussian", "lowrank", "repeated", "zero",
-                                      "close", "diagonal", "counting", "nan",     NULL};
+const char *const kz_svd_spectra[] = {"slow",     "fast", "gaussian", "lowrank",
+                                      "repeated", "zero", "close",    "diagonal",
+                                      "counting", "nan",  NULL};
 
 /* The ratio that falls to 1e-6 in so many steps. Bisection needs nothing of libm's. */
 static double geometric_ratio(int64_t steps) {

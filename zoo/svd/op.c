@@ -16,7 +16,7 @@ _Static_assert((int)KZ_AUTO == (int)KZ_SVD_AUTO, "`auto` is passed on as it is")
 static const kz_axis axes[] = {
     {"m", "1024", "rows", .min = 1, .max = KZ_SVD_MAX_SIDE},
     {"n", "1024", "columns", .min = 1, .max = KZ_SVD_MAX_SIDE},
-    {"k", "32", "the triplets wanted, up to min(m, n)", .min = 1, .max = KZ_SVD_MAX_SIDE},
+    {"k", "32", "the triplets wanted, from 1 to min(m, n)", .max = KZ_SVD_MAX_SIDE},
     {"spectrum", "slow", "of the generated matrix", .kind = KZ_CHOICE, .choices = kz_svd_spectra},
     {"scale", "1", "a factor on the matrix", .min = 1e-12, .max = 1e12, .kind = KZ_REAL},
     {"iters", "auto", "rounds of iteration", .max = KZ_SVD_MAX_ITERS, .may_be_auto = true},
@@ -25,23 +25,24 @@ static const kz_axis axes[] = {
 
 #define EVERY_SPECTRUM " spectrum=slow,fast,gaussian,lowrank,repeated,zero,close"
 
-static const char *const edge[] = {"m=3 n=3 k=2,3 spectrum=diagonal,counting scale=1e-12,1,1e12",
-                                   "m=10 n=10 k=5,10" EVERY_SPECTRUM,
-                                   "m=1,37 n=1,37 k=1 spectrum=gaussian,zero",
-                                   "m=97 n=65 k=7" EVERY_SPECTRUM,
-                                   "m=60 n=132 k=20 spectrum=fast,gaussian,lowrank scale=1e-12,1e12",
-                                   "m=33 n=50 k=16,17,33 spectrum=fast",
-                                   "m=64 n=128 k=4 offset=0,1,2",
-                                   "m=5000 n=12 k=3",
-                                   "m=9 n=4099 k=2",
-                                   "m=260 n=200 k=65 spectrum=fast",
-                                   "m=190 n=180 k=170 spectrum=lowrank",
-                                   "m=80 n=48 k=6 spectrum=slow,lowrank iters=0,1 extra=0,3",
-                                   "m=1,40 n=30 k=1 spectrum=nan",
-                                   NULL};
+static const char *const edge[] = {
+    "m=3 n=3 k=2,3 spectrum=diagonal,counting scale=1e-12,1,1e12",
+    "m=10 n=10 k=5,10" EVERY_SPECTRUM,
+    "m=1,37 n=1,37 k=1 spectrum=gaussian,zero",
+    "m=97 n=65 k=7" EVERY_SPECTRUM,
+    "m=60 n=132 k=20 spectrum=fast,gaussian,lowrank scale=1e-12,1e12",
+    "m=33 n=50 k=16,17,33 spectrum=fast",
+    "m=64 n=128 k=4 offset=0,1,2",
+    "m=5000 n=12 k=3",
+    "m=9 n=4099 k=2",
+    "m=260 n=200 k=65 spectrum=fast",
+    "m=190 n=180 k=170 spectrum=lowrank",
+    "m=80 n=48 k=6 spectrum=slow,lowrank iters=0,1 extra=0,3",
+    "m=1,40 n=30 k=1 spectrum=nan",
+    NULL};
 
 static const char *const quick[] = {"m=1024 n=1024 k=32", "m=4096 n=4096 k=64",
-                                    "m=14336 n=4096 k=128", NULL};
+                                    "m=14336 n=4096 k=128", "m=1024 n=1024 k=32 iters=1,2,8", NULL};
 
 static const char *const full[] = {"m=4096 n=11008 k=64,256", "m=4096 n=4096 k=16,256",
                                    "m=1024 n=1024 k=128 spectrum=gaussian",
@@ -54,7 +55,7 @@ static const char *const cpu[] = {"m=1024 n=1024 k=32", "m=1792 n=512 k=16",
 
 static kz_status validate(const kz_case *c) {
     int64_t limit = kz_min(kz_integer(c, "m"), kz_integer(c, "n"));
-    if (kz_integer(c, "k") > limit)
+    if (kz_integer(c, "k") < 1 || kz_integer(c, "k") > limit)
         return kz_fail(KZ_BAD_INPUT, "k is %" PRId64 ", and must be from 1 to min(m, n) = %" PRId64,
                        kz_integer(c, "k"), limit);
     return KZ_OK;
@@ -128,9 +129,10 @@ static kz_status find_values(const kz_case *c, const float *a, double *sigma) {
     case KZ_SVD_FOUND:
         return KZ_OK;
     case KZ_SVD_NO_LAPACK:
-        return known ? KZ_OK
-                     : kz_fail(KZ_UNSUPPORTED, "judging this matrix needs libopenblas.so.0 or "
-                                               "liblapack.so.3, and neither is on the library path");
+        return known
+                   ? KZ_OK
+                   : kz_fail(KZ_UNSUPPORTED, "judging this matrix needs libopenblas.so.0 or "
+                                             "liblapack.so.3, and neither is on the library path");
     case KZ_SVD_NO_MEMORY:
         return kz_fail(KZ_NO_MEMORY, "out of host memory");
     default:
@@ -165,8 +167,8 @@ static bool require_finite(const kz_buffers *outputs, const char *name, kz_findi
     const float *x = kz_data(outputs, name);
     for (int64_t i = 0; i < view->count; i++)
         if (!isfinite(x[i])) {
-            kz_require(findings, INFINITY, 1, "%s is not finite: element %" PRId64 " is %g", name, i,
-                       x[i]);
+            kz_require(findings, INFINITY, 1, "%s is not finite: element %" PRId64 " is %g", name,
+                       i, x[i]);
             return false;
         }
     return true;
@@ -177,7 +179,8 @@ static void require_order(const float *s, int64_t k, kz_findings *findings) {
         kz_require(findings, s[i] < 0, 0, "s[%" PRId64 "] is negative: %g", i, s[i]);
         if (i > 0)
             kz_require(findings, s[i] > s[i - 1], 0,
-                       "s is not descending: s[%" PRId64 "] is %.9g, after %.9g", i, s[i], s[i - 1]);
+                       "s is not descending: s[%" PRId64 "] is %.9g, after %.9g", i, s[i],
+                       s[i - 1]);
     }
 }
 

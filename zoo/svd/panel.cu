@@ -175,7 +175,8 @@ Scratch take_scratch(svd_arena *arena, int count, const kz_context *context) {
 kz_status supports_panels(int64_t count) {
     int64_t most = (shared_limit() / strip_bytes(16) - 1) * 16;
     if (count > most)
-        return kz_fail(KZ_UNSUPPORTED, "k + extra is %lld, and this card's shared memory holds %lld",
+        return kz_fail(KZ_UNSUPPORTED,
+                       "k + extra is %lld, and this card's shared memory holds %lld",
                        static_cast<long long>(count), static_cast<long long>(most));
     return KZ_OK;
 }

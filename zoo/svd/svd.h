@@ -45,7 +45,8 @@ typedef struct {
     kz_precision precision; /* KZ_PRECISION_TF32 allows the variants that declare it */
 } kz_svd_args;
 
-/* The bytes that kz_svd wants at context->workspace. They grow as (m + n) (k + extra). */
+/* The bytes that kz_svd wants at context->workspace. They grow as (m + n) (k + extra).
+ * The buffers need not exist yet. */
 kz_status kz_svd_workspace(const kz_svd_args *args, const kz_context *context, int64_t *bytes);
 
 /* Runs the best variant for the context's device. On a GPU the context needs a cuBLAS handle. */

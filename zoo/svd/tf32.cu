@@ -47,7 +47,8 @@ __device__ void fetch(float *to, const float *from, int64_t pitch, int height, i
 }
 
 /* The tensor cores drop an operand's last 13 bits, which would shrink every singular value. This
- * adds 0.36 to 0.72 of the last bit kept: half on average, in one instruction that preserves NaN. */
+ * adds 0.36 to 0.72 of the last bit kept: half on average, in one instruction that preserves NaN.
+ */
 __device__ unsigned operand(float x) {
     return __float_as_uint(x * (1 + 0.72F * 0x1p-11F));
 }
@@ -186,7 +187,9 @@ const kz_knob knobs[] = {{"early", 0, 0, 3, 0, "temp"}, {"down", 0, 0, 4, 0, "te
 template <bool TRANSPOSED>
 Kernel kernel_for(int pitch, const kz_context *context) {
     int64_t down = context->knobs[TALL];
-    return down == 1 ? kernel_for<TRANSPOSED, 1>(pitch) : down == 2 ? kernel_for<TRANSPOSED, 2>(pitch) : kernel_for<TRANSPOSED, 4>(pitch);
+    return down == 1   ? kernel_for<TRANSPOSED, 1>(pitch)
+           : down == 2 ? kernel_for<TRANSPOSED, 2>(pitch)
+                       : kernel_for<TRANSPOSED, 4>(pitch);
 }
 
 struct Plan {

@@ -1,8 +1,9 @@
 /* Householder reduction of a symmetric matrix S to tridiagonal form, by one block.
  *
- * A reflector I - beta v v' turns S into S - v w' - w v'. That update waits for the next step, which
- * goes through the matrix anyway to multiply it by the next reflector. The last 144 rows, which are
- * all of them up to k = 128, are reduced in registers. Any before those are reduced in the L2. */
+ * A reflector I - beta v v' turns S into S - v w' - w v'. That update waits for the next step,
+ * which goes through the matrix anyway to multiply it by the next reflector. The last 144 rows,
+ * which are all of them up to k = 128, are reduced in registers. Any before those are reduced in
+ * the L2. */
 #include "tridiagonal.cuh"
 
 namespace svd {
@@ -147,7 +148,8 @@ __global__ void __launch_bounds__(THREADS, 1) svd_reduce_in_registers(int count,
     for (int i = 0; i < HELD * HELD; i++) {
         int row = i / HELD * SIDE + thread / SIDE + corner.shift;
         int column = i % HELD * SIDE + thread % SIDE + corner.shift;
-        s[i / HELD][i % HELD] = row >= 0 && column >= 0 ? scratch.gram[row * corner.size + column] : 0;
+        s[i / HELD][i % HELD] =
+            row >= 0 && column >= 0 ? scratch.gram[row * corner.size + column] : 0;
     }
     if (count <= CAPACITY) {
         double trace = trace_of(scratch.gram, count);
@@ -259,8 +261,9 @@ __global__ void __launch_bounds__(L2_THREADS, 1) svd_reduce_in_l2(int count, Scr
 
 kz_status tridiagonalise(int count, Scratch scratch, const kz_context *context) {
     if (count > CAPACITY)
-        KZ_TRY(launch(svd_reduce_in_l2, {1, L2_THREADS, int64_t(4 * sizeof(double)) * padded(count)},
-                      context, count, scratch));
+        KZ_TRY(launch(svd_reduce_in_l2,
+                      {1, L2_THREADS, int64_t(4 * sizeof(double)) * padded(count)}, context, count,
+                      scratch));
     return launch(svd_reduce_in_registers, {1, THREADS, sizeof(Exchange)}, context, count, scratch);
 }
 

@@ -1,0 +1,130 @@
+"""The truncated SVD."""
+
+import random
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from harness import BUILD
+
+SPECTRA = ["slow", "fast", "gaussian", "lowrank", "repeated", "zero", "close", "counting"]
+OURS = "svd/naive svd/f32 svd/tf32"
+
+
+def random_cases(count, largest):
+    draw = random.Random(largest)
+    for _ in range(count):
+        m, n = (round(largest ** draw.random()) for _ in "mn")
+        spectra = ",".join(draw.sample(SPECTRA, 3))
+        scale = draw.choice(["1e-12", "1", "1e12"])
+        k, seed = draw.randint(1, min(m, n)), draw.randrange(2**53)
+        yield f"m={m} n={n} k={k} spectrum={spectra} scale={scale} --seed {seed}"
+
+
+def call(*words):
+    done = subprocess.run(
+        [BUILD / "programs/svd_call", *words], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return [float(value) for value in done.stdout.split()]
+
+
+def test_random_shapes_pass(kzoo):
+    for case in random_cases(12, 150):
+        assert [r["status"] for r in kzoo.json(f"check svd/cpu {case}")] == ["pass"] * 3
+
+
+FAULTS = [
+    ("no_rounds m=300 n=300 k=16", "more `iters`"),
+    ("flipped m=40 n=30 k=5", "the residual is"),
+    ("inflated m=90 n=80 k=9", "s[0]: got 1.05"),
+    ("unsorted m=40 n=30 k=6 spectrum=close", "s is not descending: s[1]"),
+    ("negative m=10 n=10 k=5 spectrum=lowrank", "s[4] is negative"),
+    ("repeated_vector m=3 n=3 k=3 spectrum=counting", "v is not orthonormal"),
+    ("repeated_vector m=10 n=10 k=5 spectrum=lowrank iters=1", "columns 0 and 4"),
+    ("coarse m=40 n=30 k=5", "u is not orthonormal"),
+    ("threshold m=3 n=3 k=3 spectrum=diagonal scale=1e-12", "the best possible 0"),
+    ("divides_by_zero m=4 n=4 k=2 spectrum=zero", "u is not finite"),
+    ("hides_nan m=4 n=4 k=2 spectrum=nan", "a is not finite, yet s[0] is 0"),
+]
+
+
+@pytest.mark.parametrize(("line", "words"), FAULTS)
+def test_a_wrong_variant_is_caught_and_explained(kzoo, line, words):
+    assert words in kzoo.one(f"check svd/{line}", status=1)["detail"]
+
+
+@pytest.mark.parametrize("variant", sorted({line.split()[0] for line, _ in FAULTS}))
+def test_the_edge_suite_catches_it_too(kzoo, variant):
+    results = kzoo.json(f"check svd/{variant} --suite edge", status=1)
+    assert {r["status"] for r in results} <= {"pass", "fail"}
+
+
+def test_the_tolerance_follows_the_declared_precision(kzoo):
+    results = kzoo.by_variant("check svd/coarse svd/coarse_tf32 m=40 n=30 k=5", status=1)
+    assert (results["coarse"]["status"], results["coarse_tf32"]["status"]) == ("fail", "pass")
+
+
+def test_rounds_set_by_hand_are_recorded_and_not_enforced(kzoo):
+    results = kzoo.json("check svd/cpu m=200 n=200 k=16 extra=2 iters=0,1,4")
+    assert all("not enforced" in r["detail"] for r in results)
+    none, one, four = (r["metrics"]["residual_ratio"] for r in results)
+    assert none > 1.05 > one > four > 1
+
+
+@pytest.mark.parametrize(
+    ("axes", "words"),
+    [("k=0", "from 1"), ("m=9 n=7 k=8", "min(m, n) = 7"), ("scale=1e13", "1e+12")],
+)
+def test_bad_input_names_the_limit(kzoo, axes, words):
+    assert words in kzoo.run(f"check svd {axes}", status=2).stderr
+
+
+def test_the_workspace_grows_with_the_sides_and_not_the_area(shipped):
+    small, large = (shipped.one(f"check svd/cpu m={n} n={n} k=4") for n in (256, 1024))
+    assert large["workspace_bytes"] <= 4 * small["workspace_bytes"]
+
+
+def test_a_program_calls_it():
+    assert call("cpu", "f32") == pytest.approx([300, 200, 0], abs=3e-3)
+
+
+@pytest.mark.skipif(not shutil.which("gnuplot"), reason="needs gnuplot")
+def test_the_report_draws_the_residual_against_time(shipped):
+    def words(line):
+        printed = shipped.run(f"bench svd {line} --report").stdout
+        paths = re.findall(r"^  (.+\.residual\.svg)$", printed, re.M)
+        pictures = (ElementTree.parse(shipped.folder / path) for path in paths)
+        texts = (t for p in pictures for t in p.iter("{http://www.w3.org/2000/svg}text"))
+        return {"".join(text.itertext()).strip() for text in texts}
+
+    assert {"cpu", "m=60", "m=70", "3", "7", "auto"} <= words("m=60,70 n=50 k=4 iters=3,7,auto")
+    assert words("m=60 n=50 k=4 spectrum=zero") == set()
+
+
+@pytest.mark.gpu
+def test_random_shapes_pass_on_the_gpu(gpu):
+    for case in random_cases(8, 400):
+        assert [r["status"] for r in gpu.json(f"check {OURS} {case}")] == ["pass"] * 9
+
+
+@pytest.mark.gpu
+def test_panels_too_wide_for_shared_memory_pass(gpu):
+    results = gpu.json("check svd/f32 svd/tf32 m=700 n=600 k=129,256,600 spectrum=fast,lowrank")
+    assert {r["status"] for r in results} == {"pass"}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("precision", "epsilon"), [("f32", 1e-5), ("tf32", 2e-3)])
+def test_a_call_is_captured_in_a_graph(precision, epsilon):
+    assert call("gpu", precision) == pytest.approx([300, 200, 0], abs=300 * epsilon)
+
+
+@pytest.mark.gpu
+def test_tf32_is_as_accurate_as_the_peer_in_a_fraction_of_its_workspace(gpu):
+    results = gpu.by_variant("check svd/tf32 svd/cusolver m=4096 n=4096 k=64")
+    ours, peer = (results[name]["metrics"]["residual_ratio"] for name in ("tf32", "cusolver"))
+    assert ours == pytest.approx(peer, rel=0.002)
+    assert results["tf32"]["workspace_bytes"] < 4096 * 4096 * 4 / 3

@@ -17,7 +17,7 @@ excess(ratio) = 100 * (ratio - 1) > least ? 100 * (ratio - 1) : least
 
 stats $points using ($3 / 1e3):(excess($4)) nooutput
 set logscale xy
-set xrange [STATS_min_x / 1.5:STATS_max_x * 1.5]
+set xrange [10 ** floor(log10(STATS_min_x / 1.2)):10 ** ceil(log10(STATS_max_x * 1.2))]
 set yrange [10 ** floor(log10(STATS_min_y / 1.5)):10 ** ceil(log10(STATS_max_y * 1.5))]
 set format "%g"
 set xlabel "time, ms (each point shows its iters)"
@@ -25,7 +25,6 @@ set ylabel "residual above the least possible, %"
 set grid linetype 1 linecolor rgb 0xE4E4E4
 set tmargin 2
 set lmargin 12
-set rmargin 26
 
 array marks[4] = [5, 7, 9, 13]
 share = 380.0 / height

@@ -87,6 +87,13 @@ def test_the_workspace_grows_with_the_sides_and_not_the_area(shipped):
     assert large["workspace_bytes"] <= 4 * small["workspace_bytes"]
 
 
+@pytest.mark.parametrize("program", ["kzoo", "programs/svd_call"])
+def test_no_numerical_library_is_linked(program):
+    linked = subprocess.run(["ldd", BUILD / program], capture_output=True, text=True, check=True)
+    assert "libc.so" in linked.stdout
+    assert not re.search("blas|lapack|cusolver", linked.stdout)
+
+
 def test_a_program_calls_it():
     assert call("cpu", "f32") == pytest.approx([300, 200, 0], abs=3e-3)
 

@@ -53,9 +53,9 @@ static kz_status call(kz_device *device, kz_precision precision, float *s) {
     KZ_TRY(device->allocate(device, context->workspace_bytes + 4 * floats, &context->workspace));
     float *a = (float *)((char *)context->workspace + context->workspace_bytes);
     args.a = device->upload ? a : matrix();
-    args.u = a + M * N;
-    args.v = args.u + M * K;
-    args.s = device->upload ? args.v + N * K : s;
+    args.u = a + args.m * args.n;
+    args.v = args.u + args.m * args.k;
+    args.s = device->upload ? args.v + args.n * args.k : s;
     kz_status status = device->upload ? replay(device, &args, s) : kz_svd(&args, context);
     device->release(device, context->workspace);
     return status;

@@ -53,7 +53,7 @@ __device__ inline void eliminate_below(double *matrix, int pitch, const double *
     constexpr int BATCH = 4;
     Lane lane;
     const double *upper = &finished[lane.member * (size + 4) + lane.group];
-    const double *lower = &upper[4 * (size + 4)];
+    const double *lower = &finished[(lane.member + 4) * (size + 4) + lane.group];
     for (int row = top + 8 + int(threadIdx.x) / 32 * 8; row < size; row += 8 * PANEL_WARPS) {
         double a[2] = {-upper[row], -lower[row]};
         double *line = &matrix[(row + lane.group) * pitch + 2 * lane.member];
@@ -88,7 +88,7 @@ __device__ inline void eliminate_below(double *matrix, int pitch, const double *
 template <bool ON_CHIP>
 __device__ bool invert_cholesky(int count, Scratch scratch) {
     int size = padded(count), pitch = ON_CHIP ? size + 8 : size, thread = int(threadIdx.x);
-    double *finished = shared_memory<double>(), *lengths = &finished[8 * (size + 4)];
+    double *finished = shared_memory<double>(), *lengths = &finished[int64_t(8) * (size + 4)];
     double *matrix = ON_CHIP ? &lengths[size] : scratch.gram;
     if (ON_CHIP)
         for (int row = thread / 8; row < size; row += PANEL_THREADS / 8)

@@ -107,7 +107,7 @@ __device__ void solve(const Factors *__restrict__ factors, int count, double *__
 __device__ void carry_back(double *x, int count, const double *reflectors, const double *betas) {
     int lane = int(threadIdx.x), size = padded(count);
     for (int j = count - 2; j >= 0; j--) {
-        const double *v = &reflectors[j * size];
+        const double *v = &reflectors[int64_t(j) * size];
         int first = j + 1 + ((lane - j - 1) & 31);
         double along = 0;
 #pragma unroll 4

@@ -23,13 +23,11 @@ static const kz_axis axes[] = {
     {"extra", "auto", "vectors beyond k", .max = KZ_SVD_MAX_SIDE, .may_be_auto = true},
     {0}};
 
-#define EVERY_SPECTRUM " spectrum=slow,fast,gaussian,lowrank,repeated,zero,close"
-
 static const char *const edge[] = {
     "m=3 n=3 k=2,3 spectrum=diagonal,counting scale=1e-12,1,1e12",
-    "m=10 n=10 k=5,10" EVERY_SPECTRUM,
+    "m=10 n=10 k=5,10 spectrum=slow,fast,gaussian,lowrank,repeated,zero,close",
     "m=1,37 n=1,37 k=1 spectrum=gaussian,zero",
-    "m=97 n=65 k=7" EVERY_SPECTRUM,
+    "m=97 n=65 k=7 spectrum=slow,fast,gaussian,lowrank,repeated,zero,close",
     "m=60 n=132 k=20 spectrum=fast,gaussian,lowrank scale=1e-12,1e12",
     "m=33 n=50 k=16,17,33 spectrum=fast",
     "m=64 n=128 k=4 offset=0,1,2",

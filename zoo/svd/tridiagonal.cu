@@ -180,7 +180,7 @@ struct Vectors {
  * returns. */
 __device__ double next_reflector(int j, int count, double beta, Vectors r, Scratch scratch) {
     int lane = int(threadIdx.x);
-    const double *row = &scratch.gram[j * padded(count)];
+    const double *row = &scratch.gram[int64_t(j) * padded(count)];
     double along = 0;
     for (int c = j + lane; c < count; c += 32)
         along += r.product[c] * r.v[c];
@@ -230,7 +230,7 @@ __global__ void __launch_bounds__(L2_THREADS, 1) svd_reduce_in_l2(int count, Scr
     await_previous_kernel();
     int size = padded(count), thread = int(threadIdx.x), last = count - CAPACITY;
     double *shared = shared_memory<double>(), trace = trace_of(scratch.gram, count);
-    Vectors r = {shared, &shared[size], &shared[2 * size], &shared[3 * size]};
+    Vectors r = {shared, &shared[size], &shared[int64_t(2) * size], &shared[int64_t(3) * size]};
     __syncthreads();
     for (int i = thread; i < count * size; i += L2_THREADS)
         scratch.gram[i] *= trace > 0 ? reciprocal(trace) : 0;
@@ -247,7 +247,7 @@ __global__ void __launch_bounds__(L2_THREADS, 1) svd_reduce_in_l2(int count, Scr
         __syncthreads();
         int first = j < last ? j + 1 : j;
         for (int row = first + thread / 32; row < count; row += L2_THREADS / 32) {
-            double sum = update_row(&scratch.gram[row * size], row, first, count, r);
+            double sum = update_row(&scratch.gram[int64_t(row) * size], row, first, count, r);
             if (thread % 32 == 0 && j < last) {
                 r.product[row] = sum;
                 scratch.gram[j * size + row] = r.next[row];

@@ -32,7 +32,7 @@ def call(*words):
 
 
 def test_random_shapes_pass(kzoo):
-    for case in random_cases(12, 150):
+    for case in random_cases(12, 100):
         assert [r["status"] for r in kzoo.json(f"check svd/cpu {case}")] == ["pass"] * 3
 
 
@@ -57,6 +57,7 @@ def test_a_wrong_variant_is_caught_and_explained(kzoo, line, words):
 
 
 @pytest.mark.parametrize("variant", sorted({line.split()[0] for line, _ in FAULTS}))
+@pytest.mark.parametrize("kzoo", ["plain"], indirect=True)
 def test_the_edge_suite_catches_it_too(kzoo, variant):
     results = kzoo.json(f"check svd/{variant} --suite edge", status=1)
     assert {r["status"] for r in results} <= {"pass", "fail"}

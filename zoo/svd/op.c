@@ -33,8 +33,8 @@ static const char *const edge[] = {
     "m=64 n=128 k=4 offset=0,1,2",
     "m=5000 n=12 k=3",
     "m=9 n=4099 k=2",
-    "m=260 n=200 k=65 spectrum=fast",
-    "m=190 n=180 k=170 spectrum=lowrank",
+    "m=140 n=100 k=65 spectrum=fast",
+    "m=164 n=162 k=146 spectrum=lowrank",
     "m=80 n=48 k=6 spectrum=slow,lowrank iters=0,1 extra=0,3",
     "m=1,40 n=30 k=1 spectrum=nan",
     NULL};

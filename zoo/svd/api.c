@@ -2,10 +2,6 @@
 #include "svd.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-/* The dispatcher's table, which ends with NULL. */
-extern const kz_variant *const kz_library_variants[];
 
 static kz_status check_sizes(const kz_svd_args *args) {
     if (!args || args->size < offsetof(kz_svd_args, precision) + sizeof args->precision)
@@ -30,26 +26,7 @@ static kz_status check_sizes(const kz_svd_args *args) {
 
 kz_status kz_svd_workspace(const kz_svd_args *args, const kz_context *context, int64_t *bytes) {
     KZ_TRY(check_sizes(args));
-    if (!bytes || !context || context->size < offsetof(kz_context, knobs))
-        return kz_fail(KZ_BAD_INPUT,
-                       "bytes or context is NULL, or context->size is not its sizeof");
-    kz_context asked = {0};
-    memcpy(&asked, context, offsetof(kz_context, knobs));
-    *bytes = -1;
-    for (const kz_variant *const *entry = kz_library_variants; *entry; entry++) {
-        /* `naive` is never the best, and wants a whole copy of A. */
-        const kz_variant *variant = *entry;
-        if (strcmp(variant->op, "svd") != 0 || variant->role == KZ_NAIVE)
-            continue;
-        int64_t knobs[KZ_MAX_KNOBS];
-        kz_default_knobs(variant, knobs);
-        asked.knobs = knobs;
-        if (kz_variant_applies(variant, args, &asked) == KZ_OK)
-            *bytes = kz_max(*bytes, variant->workspace ? variant->workspace(args, &asked) : 0);
-    }
-    if (*bytes < 0)
-        return kz_fail(KZ_UNSUPPORTED, "no variant of svd can run this call in this context");
-    return KZ_OK;
+    return kz_dispatch_workspace("svd", args, context, bytes);
 }
 
 kz_status kz_svd(const kz_svd_args *args, const kz_context *context) {

@@ -118,7 +118,8 @@ __device__ bool invert_cholesky(int count, Scratch scratch) {
                 double entry = column <= top + i ? x[i] : 0;
                 finished[i * (size + 4) + column] = x[i];
                 scratch.mix[(top + i) * size + column] = entry;
-                again |= entry * entry * length > SAFE_GROWTH || (r[i][i] == 0 && top + i < count);
+                again |= entry * entry * length > SAFE_GROWTH;
+                again |= column == top + i && column < count && entry == 0;
             }
         }
         __syncthreads();

@@ -20,9 +20,17 @@ cusolverDnHandle_t solver(const kz_context *context) {
     return static_cast<cusolverDnHandle_t>(context->cusolver);
 }
 
-/* The arguments that gesvdr and its query share. NULL parameters are the defaults. */
+/* The default options, which cuSOLVER will not take a NULL for. */
+cusolverDnParams_t options() {
+    static cusolverDnParams_t defaults = nullptr;
+    if (!defaults)
+        SVD_CUSOLVER(cusolverDnCreateParams, &defaults);
+    return defaults;
+}
+
+/* The arguments that gesvdr and its query share. */
 #define PROBLEM(args, w)                                                                           \
-    solver(context), nullptr, 'S', 'S', (args)->n, (args)->m, (args)->k,                           \
+    solver(context), options(), 'S', 'S', (args)->n, (args)->m, (args)->k,                         \
         svd_vector_count(args) - (args)->k, svd_rounds(args, SVD_ROUNDS), CUDA_R_32F, (w).copy,    \
         (args)->n, CUDA_R_32F, (w).values, CUDA_R_32F, (w).right, (args)->n, CUDA_R_32F, (w).left, \
         (args)->m, CUDA_R_32F

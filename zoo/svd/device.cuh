@@ -45,6 +45,19 @@ __device__ inline void multiply_add(double2 &c, double a, double b) {
 #endif
 }
 
+/* Two of those with one B. From sm_90 on, only this taller shape runs at the full rate. */
+__device__ inline void multiply_add(double2 &c0, double2 &c1, double a0, double a1, double b) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, "
+                 "{%6}, {%0, %1, %2, %3};"
+                 : "+d"(c0.x), "+d"(c0.y), "+d"(c1.x), "+d"(c1.y)
+                 : "d"(a0), "d"(a1), "d"(b));
+#else
+    multiply_add(c0, a0, b);
+    multiply_add(c1, a1, b);
+#endif
+}
+
 /* The sum over a warp, in every lane. Two products with ones take half as long as five shuffles. */
 __device__ inline double warp_sum(double value) {
     double2 groups = {}, total = {};

@@ -55,8 +55,10 @@ __device__ inline void sum_tile(Panel panel, int2 corner, int slab, int slabs, d
             double a[4] = {left[d].x, left[d].y, left[d].z, left[d].w};
             double b[4] = {right[d].x, right[d].y, right[d].z, right[d].w};
 #pragma unroll
-            for (int i = 0; i < 16; i++)
-                multiply_add(sums[i / 4][i % 4], a[i / 4], b[i % 4]);
+            for (int i = 0; i < 4; i += 2)
+#pragma unroll
+                for (int j = 0; j < 4; j++)
+                    multiply_add(sums[i][j], sums[i + 1][j], a[i], a[i + 1], b[j]);
         }
     }
     double2 *meeting = shared_memory<double2>();
@@ -157,16 +159,21 @@ __device__ inline void mix_strip(const float *strip, const double *mix, int size
         for (int step = 0; step < AHEAD; step++) {
             if (first + 16 * step >= depth)
                 break;
+            float4 x[STRIP_ROWS / 8];
 #pragma unroll
-            for (int i = 0; i < STRIP_ROWS / 8; i++) {
-                float4 x = *reinterpret_cast<const float4 *>(
+            for (int i = 0; i < STRIP_ROWS / 8; i++)
+                x[i] = *reinterpret_cast<const float4 *>(
                     &strip[(8 * i + lane.group) * strip_pitch(size) + first + 16 * step +
                            4 * lane.member]);
-                multiply_add(sums[i], x.x, weights[step][0].x);
-                multiply_add(sums[i], x.y, weights[step][0].y);
-                multiply_add(sums[i], x.z, weights[step][1].x);
-                multiply_add(sums[i], x.w, weights[step][1].y);
-            }
+            auto add = [&](float float4::*term, double weight) {
+#pragma unroll
+                for (int i = 0; i < STRIP_ROWS / 8; i += 2)
+                    multiply_add(sums[i], sums[i + 1], x[i].*term, x[i + 1].*term, weight);
+            };
+            add(&float4::x, weights[step][0].x);
+            add(&float4::y, weights[step][0].y);
+            add(&float4::z, weights[step][1].x);
+            add(&float4::w, weights[step][1].y);
         }
     }
 }

@@ -13,6 +13,9 @@ using namespace svd;
 /* Four warps down and two across. A step's 32 terms are a whole cache line of a row of A. */
 constexpr int THREADS = 256, STEP = 32, STAGES = 4;
 
+/* A warp stalls while its copies queue, so it starts a few at a time, between multiplications. */
+constexpr int PARTS = 8;
+
 /* A warp's share of the block's outputs is DOWN x ACROSS tiles of 16 x 8. The pitches put the eight
  * groups and four members of a warp in different banks. */
 template <bool TRANSPOSED, int DOWN, int ACROSS>
@@ -30,21 +33,29 @@ struct Pass {
     int64_t slice_depth;
 };
 
-/* Starts to copy HEIGHT x WIDTH floats, of which only `height` x `width` exist. */
+/* HEIGHT x WIDTH floats on their way to shared memory, of which only `height` x `width` exist. */
 template <int HEIGHT, int WIDTH, int PITCH>
-__device__ void fetch(float *to, const float *from, int64_t pitch, int height, int width) {
-    constexpr int LANES = WIDTH % 32 == 0 ? WIDTH / 4 <= 64 && 256 % WIDTH == 0 ? WIDTH / 4 : 8 : 8;
-    int row = int(threadIdx.x) / LANES, column = int(threadIdx.x) % LANES * 4;
-    to += row * PITCH + column;
-    from += row * pitch + column;
+struct Transfer {
+    float *to;
+    const float *from;
+    int64_t pitch;
+    int height, width;
+
+    /* Starts one of PARTS shares of this thread's copies. */
+    __device__ void start(int part) const {
+        constexpr int LANES = THREADS % WIDTH == 0 ? WIDTH / 4 : 8;
+        constexpr int ACROSS = (WIDTH - 1) / (4 * LANES) + 1;
+        int row = int(threadIdx.x) / LANES, column = int(threadIdx.x) % LANES * 4;
 #pragma unroll
-    for (int down = 0; down < HEIGHT; down += THREADS / LANES)
-#pragma unroll
-        for (int across = 0; across < WIDTH; across += 4 * LANES)
+        for (int i = part; i < HEIGHT * LANES / THREADS * ACROSS; i += PARTS) {
+            int down = i / ACROSS * (THREADS / LANES), across = i % ACROSS * 4 * LANES;
             if (across + 4 * LANES <= WIDTH || across + column < WIDTH)
-                copy_async(&to[down * PITCH + across], &from[down * pitch + across],
+                copy_async(&to[(row + down) * PITCH + column + across],
+                           &from[(row + down) * pitch + column + across],
                            row + down < height && column + across < width);
-}
+        }
+    }
+};
 
 /* The tensor cores drop an operand's last 13 bits, which would shrink every singular value. This
  * adds 0.36 to 0.72 of the last bit kept: half on average, in one instruction that preserves NaN.
@@ -55,7 +66,8 @@ __device__ unsigned operand(float x) {
 
 __device__ void multiply_tile(float4 &c, const unsigned (&a)[4], const unsigned (&b)[2]) {
 #if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
         "{%8, %9}, {%0, %1, %2, %3};"
         : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
@@ -63,9 +75,9 @@ __device__ void multiply_tile(float4 &c, const unsigned (&a)[4], const unsigned 
 }
 
 /* Adds one step's terms. `row` and `column` are those of the lane's first operands. */
-template <bool TRANSPOSED, int DOWN, int ACROSS>
+template <bool TRANSPOSED, int DOWN, int ACROSS, typename Fetch>
 __device__ void multiply_stage(const float *stage, int row, int column,
-                               float4 (&sums)[DOWN][ACROSS]) {
+                               float4 (&sums)[DOWN][ACROSS], Fetch fetch) {
     using T = Tiling<TRANSPOSED, DOWN, ACROSS>;
     constexpr int ROW = TRANSPOSED ? 1 : T::A_PITCH, TERM = TRANSPOSED ? T::A_PITCH : 1;
     const float *a = &stage[row * ROW + Lane().member * TERM];
@@ -84,6 +96,8 @@ __device__ void multiply_stage(const float *stage, int row, int column,
 #pragma unroll
             for (int i = 0; i < DOWN; i++)
                 multiply_tile(sums[i][j], left[i], right);
+            if (j == 0 || j == (ACROSS + 1) / 2)
+                fetch(term / 4 + (j > 0));
         }
     }
 }
@@ -104,31 +118,40 @@ __global__ void __launch_bounds__(THREADS, 1) svd_pass(Pass pass) {
     const float *x = &pass.from.data[first * pitch + left];
 
     auto stage = [](int step) { return &shared_memory<float>()[step % STAGES * T::STAGE_FLOATS]; };
-    auto fetch_step = [&](int step) {
-        if (step >= steps)
-            return;
+    /* Steps past the end fetch zeros, which spares the loop a branch. */
+    auto fetch = [&](int step, int part) {
         int64_t done = int64_t(step) * STEP;
         int rest = depth - step * STEP;
+        float *to = stage(step);
         if constexpr (TRANSPOSED)
-            fetch<STEP, T::ROWS, T::A_PITCH>(stage(step), &a[done * rows], rows, rest, height);
+            Transfer<STEP, T::ROWS, T::A_PITCH>{to, &a[done * rows], rows, rest, height}.start(
+                part);
         else
-            fetch<T::ROWS, STEP, T::A_PITCH>(stage(step), &a[done], terms, height, rest);
-        fetch<STEP, T::COLUMNS, T::X_PITCH>(&stage(step)[T::A_FLOATS], &x[done * pitch], pitch,
-                                            rest, pitch - left);
+            Transfer<T::ROWS, STEP, T::A_PITCH>{to, &a[done], terms, height, rest}.start(part);
+        Transfer<STEP, T::COLUMNS, T::X_PITCH>{&to[T::A_FLOATS], &x[done * pitch], pitch, rest,
+                                               pitch - left}
+            .start(part);
     };
+#pragma unroll 1
+    for (int step = 0; step < STAGES - 1; step++) {
+#pragma unroll
+        for (int part = 0; part < PARTS; part++)
+            fetch(step, part);
+        await_copies<STAGES - 2>();
+    }
 
     Lane lane;
     int warp = int(threadIdx.x) / 32, row = warp % 4 * 16 * DOWN + lane.group;
     int column = warp / 4 * 8 * ACROSS;
     float4 sums[DOWN][ACROSS] = {};
 #pragma unroll 1
-    for (int step = 1 - STAGES; step < steps; step++) {
-        fetch_step(step + STAGES - 1);
-        if (step >= 0)
-            multiply_stage<TRANSPOSED>(stage(step), row, column + lane.group, sums);
-        await_copies<STAGES - 2>();
+    for (int step = 0; step < steps; step++) {
         __syncthreads();
+        multiply_stage<TRANSPOSED>(stage(step), row, column + lane.group, sums,
+                                   [&](int part) { fetch(step + STAGES - 1, part); });
+        await_copies<STAGES - 2>();
     }
+    await_copies();
 
     column += left + 2 * lane.member;
     float *out = &pass.slices[(slice * rows + top + row) * pitch + column];
@@ -182,7 +205,7 @@ Kernel kernel_for(int pitch) {
 }
 
 enum { EARLY, TALL };
-const kz_knob knobs[] = {{"early", 0, 0, 3, 0, "temp"}, {"down", 0, 0, 4, 0, "temp"}, {}};
+const kz_knob knobs[] = {{"early", 1, 0, 3, 0, "temp"}, {"down", 4, 0, 4, 0, "temp"}, {}};
 
 template <bool TRANSPOSED>
 Kernel kernel_for(int pitch, const kz_context *context) {
@@ -216,8 +239,9 @@ kz_status multiply(Product p, float *slices, const kz_context *context) {
         plan.kernel.shared_bytes > shared_limit() || context->knobs[TALL] == 0)
         return multiply_with_cublas(p, CUBLAS_TF32_TENSOR_OP_MATH, context);
     Pass pass = {p.args->a, p.from, p.to, plan.slices > 1 ? slices : p.to.data, plan.slice_depth};
-    KZ_TRY(launch(plan.kernel.function, {plan.blocks, THREADS, plan.kernel.shared_bytes}, context,
-                  pass));
+    KZ_TRY(launch(plan.kernel.function,
+                  {plan.blocks, THREADS, kz_max(plan.kernel.shared_bytes, shared_limit() * 2 / 3)},
+                  context, pass));
     if (plan.slices == 1)
         return KZ_OK;
     int64_t size = p.to.rows * p.to.pitch / 4;

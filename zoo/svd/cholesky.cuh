@@ -1,8 +1,8 @@
 /* One block turns a Gram matrix G = R'R into the inverse of R', by eliminating eight rows at a time
  * from [G | I]. The inverse grows in the lower triangle as G shrinks in the upper one.
  *
- * The chain of pivots is the limit, so it crosses no barrier and no shuffle within eight rows:
- * every thread factors the 8 x 8 diagonal block for itself, and then solves its own column. */
+ * The chain of pivots is the limit. Within eight rows it stays in one lane's registers, and the
+ * warp that runs it works a step ahead, while the others update the rest of the matrix. */
 #ifndef KZOO_SVD_CHOLESKY_CUH
 #define KZOO_SVD_CHOLESKY_CUH
 
@@ -15,115 +15,168 @@ namespace svd {
 constexpr double DEPENDENT = 1e-13;
 
 /* Orthogonality is lost as 2^-53 times the square of the inverse, taken for unit columns. Up to
- * this square of an entry, the loss stays below float32's own rounding. */
+ * this square of a few entries, the loss stays below float32's own rounding. */
 constexpr double SAFE_GROWTH = 1e7;
 
-/* Eight rows and the diagonal, and then the matrix if it fits. The pitches avoid bank conflicts. */
+/* A diagonal block, factored. Row i is divided by its pivot, and holds in the pivot's place the
+ * reciprocal of its root. The row of a dependent column is zero. */
+struct alignas(16) Block {
+    double entries[8][8];
+};
+
+/* A block, the eight rows just finished, G's diagonal, and then the matrix if it fits. The pitches
+ * avoid bank conflicts. */
 KZ_INLINE int64_t cholesky_bytes(int size, bool on_chip) {
-    return int64_t(sizeof(double)) * (8 * (size + 4) + size + (on_chip ? size * (size + 8) : 0));
+    return int64_t(sizeof(double)) *
+           (64 + 8 * (size + 2) + size + (on_chip ? size * (size + 8) : 0));
 }
 
-/* Leaves R above the diagonal, and on it the pivots' reciprocals, with 0 for a dependent column. */
-__device__ inline void factor_block(const double *block, int pitch, const double *lengths,
-                                    double (&r)[8][8]) {
+struct Elimination {
+    Block *block;
+    double2 *finished; /* [4][size + 2]: a column's entries come two rows at a time */
+    double *lengths, *matrix;
+    int size, pitch;
+};
+
+/* By one warp, every lane alike. */
+__device__ inline void factor_block(Elimination e, int top) {
+    Block b = {};
+    auto &r = b.entries;
 #pragma unroll
     for (int i = 0; i < 8; i++)
 #pragma unroll
-        for (int j = i; j < 8; j++)
-            r[i][j] = block[i * pitch + j];
+        for (int j = i / 2 * 2; j < 8; j += 2)
+            reinterpret_cast<double2 &>(r[i][j]) =
+                reinterpret_cast<double2 &>(e.matrix[(top + i) * e.pitch + top + j]);
 #pragma unroll
     for (int i = 0; i < 8; i++) {
-        double root = reciprocal_root(r[i][i]);
-        r[i][i] = r[i][i] > DEPENDENT * lengths[i] ? root : 0;
+        bool independent = r[i][i] > DEPENDENT * e.lengths[top + i];
+        double inverse = reciprocal(r[i][i]);
+        inverse = independent ? inverse : 0;
 #pragma unroll
-        for (int j = i + 1; j < 8; j++)
-            r[i][j] *= r[i][i];
-#pragma unroll
-        for (int j = i + 1; j < 8; j++)
+        for (int j = i + 1; j < 8; j++) {
+            double multiplier = r[i][j] * inverse;
 #pragma unroll
             for (int c = j; c < 8; c++)
-                r[j][c] -= r[i][j] * r[i][c];
-    }
-}
-
-/* Takes the eight finished rows from those below them: from the inverse's tiles up to column `top`,
- * of which the last starts as zero, and from G's tiles from the diagonal on. */
-__device__ inline void eliminate_below(double *matrix, int pitch, const double *finished, int size,
-                                       int top) {
-    constexpr int BATCH = 4;
-    Lane lane;
-    const double *upper = &finished[lane.member * (size + 4) + lane.group];
-    const double *lower = &finished[(lane.member + 4) * (size + 4) + lane.group];
-    for (int row = top + 8 + int(threadIdx.x) / 32 * 8; row < size; row += 8 * PANEL_WARPS) {
-        double a[2] = {-upper[row], -lower[row]};
-        double *line = &matrix[(row + lane.group) * pitch + 2 * lane.member];
-        int gap = row - top - 8;
-        for (int first = 0; first + gap < size; first += 8 * BATCH) {
-            int columns[BATCH];
-            double2 tiles[BATCH] = {};
-            double b[BATCH][2] = {};
-#pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                columns[i] = first + 8 * i + (first + 8 * i > top ? gap : 0);
-                if (columns[i] < size) {
-                    b[i][0] = upper[columns[i]];
-                    b[i][1] = lower[columns[i]];
-                }
-                if (columns[i] < size && columns[i] != top)
-                    tiles[i] = *reinterpret_cast<double2 *>(&line[columns[i]]);
-            }
-#pragma unroll
-            for (int i = 0; i < 2 * BATCH; i++)
-                multiply_add(tiles[i % BATCH], a[i / BATCH], b[i % BATCH][i / BATCH]);
-#pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                if (columns[i] < size)
-                    *reinterpret_cast<double2 *>(&line[columns[i]]) = tiles[i];
+                r[j][c] -= multiplier * r[i][c];
+            r[i][j] = multiplier;
         }
+        r[i][i] = inverse;
+#pragma unroll
+        for (int j = i / 2 * 2; j < 8; j += 2)
+            if (threadIdx.x == 0)
+                reinterpret_cast<double2 &>(e.block->entries[i][j]) = {r[i][j], r[i][j + 1]};
+    }
+    __syncwarp();
+    if (threadIdx.x < 8) {
+        double &inverse = e.block->entries[threadIdx.x][threadIdx.x];
+        double root = inverse * reciprocal_root(inverse);
+        inverse = inverse > 0 ? root : 0;
     }
 }
 
-/* Fills scratch.mix, with a row of zeros for each dependent column. Says whether the panel will
- * need another pass after this one. */
+/* Finishes one column of the eight rows from `top`, and says whether it calls for another pass. */
+__device__ inline bool finish_column(Elimination e, int top, int column, int count, double *mix) {
+    const Block b = *e.block;
+    double x[8];
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        x[i] = e.matrix[(top + i) * e.pitch + column];
+    if (unsigned(column - top) < 8)
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            x[i] = column == top + i;
+#pragma unroll
+    for (int i = 0; i < 8; i++) {
+#pragma unroll
+        for (int j = i + 1; j < 8; j++)
+            x[j] -= b.entries[i][j] * x[i];
+        x[i] *= b.entries[i][i];
+    }
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        e.finished[i * (e.size + 2) + column] = {x[i + i], x[i + i + 1]};
+    if (column >= padded(top + 1))
+        return false;
+    double square = 0;
+#pragma unroll
+    for (int i = 0; i < 8; i++) {
+        double entry = column < top + 8 ? x[i] : 0;
+        mix[(top + i) * e.size + column] = entry;
+        square += entry * entry;
+    }
+    int within = column - top;
+    return square * e.lengths[column] > SAFE_GROWTH ||
+           (unsigned(within) < 8 && column < count && e.block->entries[within][within] == 0);
+}
+
+/* By one warp: takes the finished rows from a column of tiles, down to row `end`. Left of `top` the
+ * tiles are the inverse's, at `top` they start as zero, and to the right they are G's. */
+template <int BATCH>
+__device__ void eliminate_column(Elimination e, int top, int column, int end) {
+    Lane lane;
+    const double2 *finished = &e.finished[lane.member * (e.size + 2) + lane.group];
+    double2 b = {-finished[column].x, -finished[column].y};
+    auto *line =
+        reinterpret_cast<double2 *>(&e.matrix[lane.group * e.pitch + column]) + lane.member;
+    for (int first = top + 8; first < end; first += 8 * BATCH) {
+        double2 a[BATCH], tiles[BATCH];
+        int places[BATCH];
+        /* Tiles past the end repeat the last, and store the same values again. */
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            int row = min(first + 8 * i, end - 8);
+            places[i] = row * (e.pitch / 2);
+            a[i] = finished[row];
+            tiles[i] = column == top ? double2{} : line[places[i]];
+        }
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            multiply_add(tiles[i], a[i].x, b.x);
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            multiply_add(tiles[i], a[i].y, b.y);
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            line[places[i]] = tiles[i];
+    }
+}
+
+/* Fills scratch.mix up to the end of each row's diagonal tile, with zeros for a dependent column.
+ * Says whether the panel will need another pass after this one. */
 template <bool ON_CHIP>
 __device__ bool invert_cholesky(int count, Scratch scratch) {
-    int size = padded(count), pitch = ON_CHIP ? size + 8 : size, thread = int(threadIdx.x);
-    double *finished = shared_memory<double>(), *lengths = &finished[int64_t(8) * (size + 4)];
-    double *matrix = ON_CHIP ? &lengths[size] : scratch.gram;
+    int size = padded(count), thread = int(threadIdx.x), warp = thread / 32;
+    Elimination e = {
+        .block = shared_memory<Block>(), .size = size, .pitch = ON_CHIP ? size + 8 : size};
+    e.finished = reinterpret_cast<double2 *>(&e.block[1]);
+    e.lengths = &e.finished[int64_t(4) * (size + 2)].x;
+    e.matrix = ON_CHIP ? &e.lengths[size] : scratch.gram;
     if (ON_CHIP)
         for (int row = thread / 8; row < size; row += PANEL_THREADS / 8)
             for (int column = row / 16 * 16 + thread % 8 * 2; column < size; column += 16)
-                copy_async(&matrix[row * pitch + column], &scratch.gram[row * size + column]);
+                copy_async(&e.matrix[row * e.pitch + column], &scratch.gram[row * size + column]);
     for (int i = thread; i < size; i += PANEL_THREADS)
-        lengths[i] = scratch.gram[i * size + i];
+        e.lengths[i] = scratch.gram[i * size + i];
     await_copies();
+    __syncthreads();
 
     bool again = false;
     for (int top = 0; top < size; top += 8) {
-        __syncthreads();
-        for (int column = thread; column < size; column += PANEL_THREADS) {
-            double r[8][8], x[8];
-#pragma unroll
-            for (int i = 0; i < 8; i++)
-                x[i] = column / 8 == top / 8 ? double(column == top + i)
-                                             : matrix[(top + i) * pitch + column];
-            factor_block(&matrix[top * pitch + top], pitch, &lengths[top], r);
-            double length = lengths[column];
-#pragma unroll
-            for (int i = 0; i < 8; i++) {
-                x[i] *= r[i][i];
-#pragma unroll
-                for (int j = i + 1; j < 8; j++)
-                    x[j] -= r[i][j] * x[i];
-                double entry = column <= top + i ? x[i] : 0;
-                finished[i * (size + 4) + column] = x[i];
-                scratch.mix[(top + i) * size + column] = entry;
-                again |= entry * entry * length > SAFE_GROWTH;
-                again |= column == top + i && column < count && entry == 0;
-            }
+        if (warp == 0) {
+            if (top > 0)
+                eliminate_column<1>(e, top - 8, top, top + 8);
+            __syncwarp();
+            factor_block(e, top);
+        } else if (top > 0) {
+            for (int left = 8 * (warp - 1); left < size - 8; left += 8 * (PANEL_WARPS - 1))
+                eliminate_column<4>(e, top - 8, left < top ? left : left + 8,
+                                    left < top ? size : left + 16);
         }
         __syncthreads();
-        eliminate_below(matrix, pitch, finished, size, top);
+        for (int column = thread; column < size; column += PANEL_THREADS)
+            again |= finish_column(e, top, column, count, scratch.mix);
+        __syncthreads();
     }
     return __syncthreads_or(again);
 }

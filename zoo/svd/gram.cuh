@@ -126,63 +126,74 @@ KZ_INLINE int64_t strip_bytes(int size) {
     return int64_t(sizeof(float)) * STRIP_ROWS * strip_pitch(size);
 }
 
+/* A strip, and then the small matrix if it fits. */
+KZ_INLINE int64_t mixing_bytes(int size, bool on_chip) {
+    return strip_bytes(size) + (on_chip ? int64_t(sizeof(double)) * size * (size + 2) : 0);
+}
+
+/* The small matrix, where the products read it. */
+struct Weights {
+    const double *data;
+    int pitch;
+    bool triangular;
+};
+
+/* Starts to bring its first `count` rows on chip. The next strip's loading completes that. */
+template <bool ON_CHIP>
+__device__ Weights fetch_weights(const double *mix, int size, int count, bool triangular) {
+    if (!ON_CHIP)
+        return {mix, size, triangular};
+    auto *copy = reinterpret_cast<double *>(shared_memory<char>() + strip_bytes(size));
+    for (int row = int(threadIdx.x) / 8; row < padded(count); row += PANEL_THREADS / 8)
+        for (int c = int(threadIdx.x) % 8 * 2; c < (triangular ? padded(row + 1) : size); c += 16)
+            copy_async(&copy[row * (size + 2) + c], &mix[row * size + c], row < count);
+    return {copy, size + 2, triangular};
+}
+
 __device__ inline void load_strip(Panel panel, int64_t first_row, float *strip) {
     int size = padded(panel.count), row = int(threadIdx.x) / 8;
     bool exists = first_row + row < panel.rows;
     static_assert(PANEL_THREADS == 8 * STRIP_ROWS);
     __syncthreads();
-#pragma unroll 5
     for (int column = int(threadIdx.x) % 8 * 4; column < size; column += 32)
-        *reinterpret_cast<float4 *>(&strip[row * strip_pitch(size) + column]) =
-            exists ? __ldcg(reinterpret_cast<float4 *>(
-                         &panel.data[(first_row + row) * panel.pitch + column]))
-                   : float4{};
+        copy_async(&strip[row * strip_pitch(size) + column],
+                   &panel.data[(first_row + row) * panel.pitch + column], exists);
+    await_copies();
     __syncthreads();
 }
 
-/* Eight new columns of a strip, from its first `depth` old ones. */
-__device__ inline void mix_strip(const float *strip, const double *mix, int size, int depth,
+/* The eight new columns of a strip from `first` on. A lane reads four adjacent terms of each side,
+ * and gives each to a different product. */
+__device__ inline void mix_strip(const float *strip, int size, Weights weights, int first,
                                  double2 (&sums)[STRIP_ROWS / 8]) {
-    constexpr int AHEAD = 5; /* steps whose weights are loaded together */
     Lane lane;
-    for (int first = 0; first < depth; first += 16 * AHEAD) {
-        double2 weights[AHEAD][2] = {};
+    const double *w = &weights.data[(first + lane.group) * weights.pitch + 4 * lane.member];
+    strip += lane.group * strip_pitch(size) + 4 * lane.member;
+#pragma unroll 3
+    for (int term = 0; term < (weights.triangular ? padded(first + 1) : size); term += 16) {
+        double2 low = reinterpret_cast<const double2 &>(w[term]);
+        double2 high = reinterpret_cast<const double2 &>(w[term + 2]);
+        float4 x[STRIP_ROWS / 8];
 #pragma unroll
-        for (int step = 0; step < AHEAD; step++)
-            if (first + 16 * step < depth) {
-                const auto *source = reinterpret_cast<const double2 *>(
-                    &mix[lane.group * size + first + 16 * step + 4 * lane.member]);
-                weights[step][0] = source[0];
-                weights[step][1] = source[1];
-            }
+        for (int i = 0; i < STRIP_ROWS / 8; i++)
+            x[i] = reinterpret_cast<const float4 &>(strip[8 * i * strip_pitch(size) + term]);
+        auto add = [&](float float4::*part, double weight) {
 #pragma unroll
-        for (int step = 0; step < AHEAD; step++) {
-            if (first + 16 * step >= depth)
-                break;
-            float4 x[STRIP_ROWS / 8];
-#pragma unroll
-            for (int i = 0; i < STRIP_ROWS / 8; i++)
-                x[i] = *reinterpret_cast<const float4 *>(
-                    &strip[(8 * i + lane.group) * strip_pitch(size) + first + 16 * step +
-                           4 * lane.member]);
-            auto add = [&](float float4::*term, double weight) {
-#pragma unroll
-                for (int i = 0; i < STRIP_ROWS / 8; i += 2)
-                    multiply_add(sums[i], sums[i + 1], x[i].*term, x[i + 1].*term, weight);
-            };
-            add(&float4::x, weights[step][0].x);
-            add(&float4::y, weights[step][0].y);
-            add(&float4::z, weights[step][1].x);
-            add(&float4::w, weights[step][1].y);
-        }
+            for (int i = 0; i < STRIP_ROWS / 8; i += 2)
+                multiply_add(sums[i], sums[i + 1], x[i].*part, x[i + 1].*part, weight);
+        };
+        add(&float4::x, low.x);
+        add(&float4::y, low.y);
+        add(&float4::z, high.x);
+        add(&float4::w, high.y);
     }
 }
 
-/* Replaces the first padded(count) columns X by X mix'. An entry of column j is multiplied by
+/* Replaces the first padded(count) columns X by X weights'. An entry of column j is multiplied by
  * factor(j), or else if that is 0 comes from fill(row, j). It also goes to `copy` [rows, count],
  * unless that is NULL. */
-template <bool TRIANGULAR, typename Factor, typename Fill>
-__device__ void mix_columns(Panel panel, const double *mix, int count, float *copy, Factor factor,
+template <typename Factor, typename Fill>
+__device__ void mix_columns(Panel panel, Weights weights, int count, float *copy, Factor factor,
                             Fill fill) {
     Lane lane;
     int size = padded(panel.count), groups = padded(count) / 8, warp = int(threadIdx.x) / 32;
@@ -195,8 +206,7 @@ __device__ void mix_columns(Panel panel, const double *mix, int count, float *co
             int column = first + 2 * lane.member;
             double factors[2] = {factor(column), factor(column + 1)};
             double2 sums[STRIP_ROWS / 8] = {};
-            mix_strip(strip, &mix[int64_t(first) * size], size,
-                      TRIANGULAR ? padded(first + 1) : size, sums);
+            mix_strip(strip, size, weights, first, sums);
 #pragma unroll
             for (int i = 0; i < STRIP_ROWS / 8; i++) {
                 int64_t row = first_row + (8 * i + lane.group);
@@ -213,6 +223,7 @@ __device__ void mix_columns(Panel panel, const double *mix, int count, float *co
             }
         }
     }
+    await_copies(); /* of the weights, in a block that had no strip */
 }
 
 } // namespace svd

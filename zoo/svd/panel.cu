@@ -28,9 +28,10 @@ __device__ void cholesky_qr(Panel panel, float length, float *copy, Scratch scra
         }
         grid.sync();
         bool again = *scratch.again;
-        mix_columns<true>(
-            panel, scratch.mix, panel.count, copy,
-            [&](int j) { return scratch.mix[j * size + j] > 0 ? double(length) : 0; },
+        Weights weights = fetch_weights<ON_CHIP>(scratch.mix, size, size, true);
+        mix_columns(
+            panel, weights, panel.count, copy,
+            [&](int j) { return weights.data[j * weights.pitch + j] > 0 ? double(length) : 0; },
             [&](int64_t row, int j) {
                 return j < panel.count ? length * svd_random(pass, row, j) : 0;
             });
@@ -108,6 +109,7 @@ __global__ void __launch_bounds__(PANEL_THREADS, 1)
     await_previous_kernel();
     const double *values = scratch.values;
     int count = triplets.count;
+    Weights weights = fetch_weights<ON_CHIP>(scratch.mix, padded(image.count), count, false);
     bool crowded = false;
     for (int j = int(threadIdx.x); j < count; j += PANEL_THREADS) {
         crowded |= values[j] - (j + 1 < count ? values[j + 1] : 0) <= SEPARATED * values[0];
@@ -117,8 +119,8 @@ __global__ void __launch_bounds__(PANEL_THREADS, 1)
     crowded = __syncthreads_or(crowded);
 #pragma unroll 1
     for (int side = 0; side < 2; side++)
-        mix_columns<false>(
-            side ? image : basis, scratch.mix, count, side ? triplets.right : triplets.left,
+        mix_columns(
+            side ? image : basis, weights, count, side ? triplets.right : triplets.left,
             [&](int j) {
                 if (j >= count)
                     return 0.0;
@@ -135,15 +137,18 @@ __global__ void __launch_bounds__(PANEL_THREADS, 1)
                              scratch);
 }
 
-bool fits_on_chip(int count) {
-    return cholesky_bytes(padded(count), true) <= shared_limit();
+int64_t shared_bytes(int count, bool on_chip) {
+    return kz_max(GRAM_SHARED_BYTES, kz_max(cholesky_bytes(padded(count), on_chip),
+                                            mixing_bytes(padded(count), on_chip)));
 }
 
-/* For a kernel that reads panels of `count` columns, and factors `factored` of them. */
-Grid whole_card(int count, int factored, const kz_context *context) {
-    int64_t bytes = kz_max(kz_max(GRAM_SHARED_BYTES, strip_bytes(padded(count))),
-                           cholesky_bytes(padded(factored), fits_on_chip(factored)));
-    return {context->multiprocessors, PANEL_THREADS, bytes, true};
+bool fits_on_chip(int count) {
+    return shared_bytes(count, true) <= shared_limit();
+}
+
+Grid whole_card(int count, const kz_context *context) {
+    return {context->multiprocessors, PANEL_THREADS, shared_bytes(count, fits_on_chip(count)),
+            true};
 }
 
 template <typename T>
@@ -194,16 +199,15 @@ kz_status rescale(Panel panel, Scratch scratch, const kz_context *context) {
 kz_status orthonormalise(Panel panel, const float *gain, Scratch scratch,
                          const kz_context *context) {
     return launch(fits_on_chip(panel.count) ? svd_orthonormalise<true> : svd_orthonormalise<false>,
-                  whole_card(panel.count, panel.count, context), context, panel, gain, scratch);
+                  whole_card(panel.count, context), context, panel, gain, scratch);
 }
 
 kz_status extract_triplets(Panel basis, Panel image, Triplets triplets, Scratch scratch,
                            const kz_context *context) {
-    KZ_TRY(launch(svd_gram, whole_card(0, 0, context), context, image, scratch));
+    KZ_TRY(launch(svd_gram, whole_card(0, context), context, image, scratch));
     KZ_TRY(solve_eigenproblem(image.count, triplets.count, scratch, context));
-    return launch(fits_on_chip(triplets.count) ? svd_rotate<true> : svd_rotate<false>,
-                  whole_card(image.count, triplets.count, context), context, basis, image, triplets,
-                  scratch);
+    return launch(fits_on_chip(image.count) ? svd_rotate<true> : svd_rotate<false>,
+                  whole_card(image.count, context), context, basis, image, triplets, scratch);
 }
 
 } // namespace svd

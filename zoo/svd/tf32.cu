@@ -1,171 +1,169 @@
 /* Subspace iteration with its passes over A on the tensor cores, in TF32.
  *
  * A pass has few outputs and long sums, so a block takes all the panel's columns, many rows of A
- * and a slice of the sum: A is read once, and every multiprocessor has work. A second kernel adds
- * the slices, in a fixed order. With few vectors the limit is memory, and with many it is mma. */
-#include "device.cuh"
+ * and a slice of the sum: A is read once, and every multiprocessor has work. A goes through
+ * registers, which transposes it for nothing. The limit of a pass is memory. The kernel is
+ * Hopper's, and on other cards, or with rows off their 16-byte alignment, a pass is cuBLAS's. */
 #include "subspace.cuh"
+#include "wgmma.cuh"
 
 namespace {
 
 using namespace svd;
 
-/* Four warps down and two across. A step's 32 terms are a whole cache line of a row of A. */
-constexpr int THREADS = 256, STEP = 32, STAGES = 4;
+/* A warp takes two tiles of 16 rows, whose sums fill most of its registers. A step's 32 terms are a
+ * whole cache line of a row of A, and four steps of the widest panel fill shared memory. */
+constexpr int THREADS = 256, ROWS = 256, STEP = 32, STAGES = 4;
 
-/* A warp stalls while its copies queue, so it starts a few at a time, between multiplications. */
-constexpr int PARTS = 8;
-
-/* A warp's share of the block's outputs is DOWN x ACROSS tiles of 16 x 8. The pitches put the eight
- * groups and four members of a warp in different banks. */
-template <bool TRANSPOSED, int DOWN, int ACROSS>
-struct Tiling {
-    static constexpr int ROWS = 64 * DOWN, COLUMNS = 16 * ACROSS;
-    static constexpr int A_PITCH = TRANSPOSED ? ROWS + 8 : STEP + 4, X_PITCH = COLUMNS + 8;
-    static constexpr int A_FLOATS = A_PITCH * (TRANSPOSED ? STEP : ROWS);
-    static constexpr int STAGE_FLOATS = A_FLOATS + STEP * X_PITCH;
+/* A stage is a step of the packed panel, and then of A. A's pitch puts the eight groups and four
+ * members of a warp in different banks. */
+template <bool TRANSPOSED, int COLUMNS>
+struct Stage {
+    static constexpr int HEIGHT = TRANSPOSED ? STEP : ROWS, WIDTH = TRANSPOSED ? ROWS : STEP;
+    static constexpr int PITCH = WIDTH + (TRANSPOSED ? 8 : 4);
+    float4 x[STEP / 4 * COLUMNS];
+    float a[HEIGHT][PITCH];
 };
 
 struct Pass {
     const float *a;
-    Panel from, to;
-    float *slices; /* one after another, each laid out as `to` */
-    int64_t slice_depth;
-};
-
-/* HEIGHT x WIDTH floats on their way to shared memory, of which only `height` x `width` exist. */
-template <int HEIGHT, int WIDTH, int PITCH>
-struct Transfer {
-    float *to;
-    const float *from;
-    int64_t pitch;
-    int height, width;
-
-    /* Starts one of PARTS shares of this thread's copies. */
-    __device__ void start(int part) const {
-        constexpr int LANES = THREADS % WIDTH == 0 ? WIDTH / 4 : 8;
-        constexpr int ACROSS = (WIDTH - 1) / (4 * LANES) + 1;
-        int row = int(threadIdx.x) / LANES, column = int(threadIdx.x) % LANES * 4;
-#pragma unroll
-        for (int i = part; i < HEIGHT * LANES / THREADS * ACROSS; i += PARTS) {
-            int down = i / ACROSS * (THREADS / LANES), across = i % ACROSS * 4 * LANES;
-            if (across + 4 * LANES <= WIDTH || across + column < WIDTH)
-                copy_async(&to[(row + down) * PITCH + column + across],
-                           &from[(row + down) * pitch + column + across],
-                           row + down < height && column + across < width);
-        }
-    }
+    const float4 *packed; /* the panel, as [strip of columns][terms / 4][column][4] */
+    float *slices;        /* one after another, each [rows, pitch] */
+    int64_t rows, terms, slice_depth;
+    int pitch;
 };
 
 /* The tensor cores drop an operand's last 13 bits, which would shrink every singular value. This
  * adds 0.36 to 0.72 of the last bit kept: half on average, in one instruction that preserves NaN.
  */
-__device__ unsigned operand(float x) {
-    return __float_as_uint(x * (1 + 0.72F * 0x1p-11F));
+__device__ float unbiased(float x) {
+    return x * (1 + 0.72F * 0x1p-11F);
 }
 
-__device__ void multiply_tile(float4 &c, const unsigned (&a)[4], const unsigned (&b)[2]) {
-#if __CUDA_ARCH__ >= 800
-    asm volatile(
-        "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
-        "{%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-#endif
+KZ_INLINE int64_t packed_depth(int64_t terms) {
+    return kz_divide_up(terms, STEP) * (STEP / 4);
 }
 
-/* Adds one step's terms. `row` and `column` are those of the lane's first operands. */
-template <bool TRANSPOSED, int DOWN, int ACROSS, typename Fetch>
-__device__ void multiply_stage(const float *stage, int row, int column,
-                               float4 (&sums)[DOWN][ACROSS], Fetch fetch) {
-    using T = Tiling<TRANSPOSED, DOWN, ACROSS>;
-    constexpr int ROW = TRANSPOSED ? 1 : T::A_PITCH, TERM = TRANSPOSED ? T::A_PITCH : 1;
-    const float *a = &stage[row * ROW + Lane().member * TERM];
-    const float *x = &stage[T::A_FLOATS + Lane().member * T::X_PITCH + column];
-#pragma unroll
-    for (int term = 0; term < STEP; term += 8) {
-        unsigned left[DOWN][4];
-#pragma unroll
-        for (int i = 0; i < 4 * DOWN; i++)
-            left[i / 4][i % 4] =
-                operand(a[(i / 4 * 16 + i % 2 * 8) * ROW + (term + i % 4 / 2 * 4) * TERM]);
-#pragma unroll
-        for (int j = 0; j < ACROSS; j++) {
-            unsigned right[2] = {operand(x[term * T::X_PITCH + 8 * j]),
-                                 operand(x[(term + 4) * T::X_PITCH + 8 * j])};
-#pragma unroll
-            for (int i = 0; i < DOWN; i++)
-                multiply_tile(sums[i][j], left[i], right);
-            if (j == 0 || j == (ACROSS + 1) / 2)
-                fetch(term / 4 + (j > 0));
-        }
+/* Lays the panel out as the tensor cores read it, with zeros past its edges. */
+template <int COLUMNS>
+__global__ void svd_pack(Panel panel, float4 *packed) {
+    await_previous_kernel();
+    int64_t depth = packed_depth(panel.rows), i = int64_t(blockIdx.x) * THREADS + threadIdx.x;
+    if (i >= depth * COLUMNS)
+        return;
+    for (int column = int(i % COLUMNS); column - i % COLUMNS < panel.pitch; column += COLUMNS) {
+        auto term = [&](int64_t row) {
+            return row < panel.rows && column < panel.pitch
+                       ? unbiased(panel.data[row * panel.pitch + column])
+                       : 0;
+        };
+        int64_t row = i / COLUMNS * 4;
+        packed[column / COLUMNS * depth * COLUMNS + i] = {term(row), term(row + 1), term(row + 2),
+                                                          term(row + 3)};
     }
 }
 
-template <bool TRANSPOSED, int DOWN, int ACROSS>
-__global__ void __launch_bounds__(THREADS, 1) svd_pass(Pass pass) {
-    using T = Tiling<TRANSPOSED, DOWN, ACROSS>;
-    await_previous_kernel();
-    int pitch = pass.to.pitch;
-    int64_t rows = pass.to.rows, terms = pass.from.rows;
-    int64_t strips = kz_divide_up(pitch, T::COLUMNS), tiles = kz_divide_up(rows, T::ROWS);
-    int left = int(blockIdx.x % strips) * T::COLUMNS;
-    int64_t top = blockIdx.x / strips % tiles * T::ROWS, slice = blockIdx.x / strips / tiles;
-    int64_t first = slice * pass.slice_depth;
-    int depth = int(kz_min(pass.slice_depth, terms - first)), steps = (depth - 1) / STEP + 1;
-    int height = int(kz_min(T::ROWS, rows - top));
-    const float *a = &pass.a[TRANSPOSED ? first * rows + top : top * terms + first];
-    const float *x = &pass.from.data[first * pitch + left];
+/* Starts to fill a stage. Only `height` x `width` of its part of A exist. */
+template <typename S>
+__device__ void fetch(S &stage, const float4 *x, const float *a, int64_t pitch, int height,
+                      int width) {
+    constexpr int LANES = S::WIDTH / 4;
+    int thread = int(threadIdx.x), row = thread / LANES, column = thread % LANES * 4;
+    a += row * pitch + column;
+#pragma unroll
+    for (int down = 0; down < S::HEIGHT; down += THREADS / LANES)
+        copy_async(&stage.a[row + down][column], &a[down * pitch],
+                   row + down < height && column < width);
+#pragma unroll
+    for (int i = 0; i < KZ_COUNT(stage.x); i += THREADS)
+        if (i + thread < KZ_COUNT(stage.x))
+            copy_async(&stage.x[i + thread], &x[i + thread]);
+}
 
-    auto stage = [](int step) { return &shared_memory<float>()[step % STAGES * T::STAGE_FLOATS]; };
-    /* Steps past the end fetch zeros, which spares the loop a branch. */
-    auto fetch = [&](int step, int part) {
-        int64_t done = int64_t(step) * STEP;
+/* Adds a stage's terms, and calls meanwhile() while the tensor cores work. */
+template <bool TRANSPOSED, int COLUMNS, typename Work>
+__device__ void multiply_stage(const Stage<TRANSPOSED, COLUMNS> &stage, int first_row,
+                               float4 (&sums)[2][COLUMNS / 8], Work meanwhile) {
+    unsigned a[STEP / 8][2][4];
+#pragma unroll
+    for (int i = 0; i < STEP; i++) {
+        int row = first_row + i / 4 % 2 * 16 + i % 2 * 8;
+        int term = Lane().member + i / 8 * 8 + i / 2 % 2 * 4;
+        a[i / 8][i / 4 % 2][i % 4] =
+            __float_as_uint(unbiased(TRANSPOSED ? stage.a[term][row] : stage.a[row][term]));
+    }
+#pragma unroll
+    for (int i = 0; i < STEP; i++)
+        pin(a[i / 8][i / 4 % 2][i % 4]);
+    pin(sums[0]);
+    pin(sums[1]);
+    fence_registers();
+#pragma unroll
+    for (int i = 0; i < STEP / 4; i++)
+        start_product(sums[i % 2], a[i / 2][i % 2], &stage.x[int64_t(i / 2) * 2 * COLUMNS].x);
+    commit_products();
+    meanwhile();
+    await_products();
+    pin(sums[0]);
+    pin(sums[1]);
+}
+
+template <bool TRANSPOSED, int COLUMNS>
+__global__ void __launch_bounds__(THREADS, 1) svd_pass(Pass pass) {
+    await_previous_kernel();
+    auto strips = unsigned(kz_divide_up(pass.pitch, COLUMNS));
+    auto tiles = unsigned(kz_divide_up(pass.rows, ROWS));
+    int64_t strip = blockIdx.x % strips, slice = blockIdx.x / strips / tiles;
+    int64_t top = int64_t(blockIdx.x / strips % tiles) * ROWS, first = slice * pass.slice_depth;
+    int depth = int(kz_min(pass.slice_depth, pass.terms - first)), steps = (depth - 1) / STEP + 1;
+    int height = int(kz_min(ROWS, pass.rows - top));
+
+    auto *stages = shared_memory<Stage<TRANSPOSED, COLUMNS>>();
+    auto fetch_step = [&](int step) {
+        if (step >= steps)
+            return;
+        int64_t term = first + int64_t(step) * STEP;
         int rest = depth - step * STEP;
-        float *to = stage(step);
-        if constexpr (TRANSPOSED)
-            Transfer<STEP, T::ROWS, T::A_PITCH>{to, &a[done * rows], rows, rest, height}.start(
-                part);
+        const float4 *x = &pass.packed[(strip * packed_depth(pass.terms) + term / 4) * COLUMNS];
+        if (TRANSPOSED)
+            fetch(stages[step % STAGES], x, &pass.a[term * pass.rows + top], pass.rows, rest,
+                  height);
         else
-            Transfer<T::ROWS, STEP, T::A_PITCH>{to, &a[done], terms, height, rest}.start(part);
-        Transfer<STEP, T::COLUMNS, T::X_PITCH>{&to[T::A_FLOATS], &x[done * pitch], pitch, rest,
-                                               pitch - left}
-            .start(part);
+            fetch(stages[step % STAGES], x, &pass.a[top * pass.terms + term], pass.terms, height,
+                  rest);
     };
 #pragma unroll 1
     for (int step = 0; step < STAGES - 1; step++) {
-#pragma unroll
-        for (int part = 0; part < PARTS; part++)
-            fetch(step, part);
+        fetch_step(step);
         await_copies<STAGES - 2>();
     }
 
     Lane lane;
-    int warp = int(threadIdx.x) / 32, row = warp % 4 * 16 * DOWN + lane.group;
-    int column = warp / 4 * 8 * ACROSS;
-    float4 sums[DOWN][ACROSS] = {};
+    int row = int(threadIdx.x) / 32 * 32 + lane.group;
+    float4 sums[2][COLUMNS / 8] = {};
 #pragma unroll 1
     for (int step = 0; step < steps; step++) {
+        fence_shared_memory();
         __syncthreads();
-        multiply_stage<TRANSPOSED>(stage(step), row, column + lane.group, sums,
-                                   [&](int part) { fetch(step + STAGES - 1, part); });
+        multiply_stage(stages[step % STAGES], row, sums, [&] { fetch_step(step + STAGES - 1); });
         await_copies<STAGES - 2>();
     }
-    await_copies();
 
-    column += left + 2 * lane.member;
-    float *out = &pass.slices[(slice * rows + top + row) * pitch + column];
+    int column = int(strip) * COLUMNS + 2 * lane.member;
 #pragma unroll
-    for (int i = 0; i < 2 * DOWN; i++)
+    for (int i = 0; i < 4; i++, row += 8) {
+        float *out = &pass.slices[(slice * pass.rows + top + row) * pass.pitch + column];
 #pragma unroll
-        for (int j = 0; j < ACROSS; j++) {
-            float4 sum = sums[i / 2][j];
-            if (row + 8 * i < height && column + 8 * j < pitch)
-                *reinterpret_cast<float2 *>(&out[8 * i * pitch + 8 * j]) =
+        for (int j = 0; j < COLUMNS; j += 8) {
+            float4 sum = sums[i / 2][j / 8];
+            if (row < height && column + j < pass.pitch)
+                *reinterpret_cast<float2 *>(&out[j]) =
                     i % 2 ? float2{sum.z, sum.w} : float2{sum.x, sum.y};
         }
+    }
 }
 
+/* In a fixed order, so that the bits repeat. */
 __global__ void svd_add_slices(const float4 *slices, int count, int64_t size, float4 *to) {
     await_previous_kernel();
     int64_t i = int64_t(blockIdx.x) * THREADS + threadIdx.x;
@@ -180,82 +178,81 @@ __global__ void svd_add_slices(const float4 *slices, int count, int64_t size, fl
     to[i] = total;
 }
 
-/* ---- Choosing a kernel ---- */
+/* ---- Planning and launching ---- */
 
-struct Kernel {
-    void (*function)(Pass);
-    int rows, columns;
-    int64_t shared_bytes;
-};
-
-template <bool TRANSPOSED, int DOWN, int ACROSS>
-Kernel kernel() {
-    using T = Tiling<TRANSPOSED, DOWN, ACROSS>;
-    return {svd_pass<TRANSPOSED, DOWN, ACROSS>, T::ROWS, T::COLUMNS,
-            int64_t(sizeof(float)) * STAGES * T::STAGE_FLOATS};
-}
-
-/* The widths are those of k = 32, 64 and 128. A wider panel is cut into equal strips. */
-template <bool TRANSPOSED, int DOWN>
-Kernel kernel_for(int pitch) {
-    int64_t width = kz_divide_up(pitch, kz_divide_up(pitch, 144));
-    return width <= 48   ? kernel<TRANSPOSED, DOWN, 3>()
-           : width <= 80 ? kernel<TRANSPOSED, DOWN, 5>()
-                         : kernel<TRANSPOSED, DOWN, 9>();
-}
-
-enum { EARLY, TALL };
-const kz_knob knobs[] = {{"early", 1, 0, 3, 0, "temp"}, {"down", 4, 0, 4, 0, "temp"}, {}};
-
-template <bool TRANSPOSED>
-Kernel kernel_for(int pitch, const kz_context *context) {
-    int64_t down = context->knobs[TALL];
-    return down == 1   ? kernel_for<TRANSPOSED, 1>(pitch)
-           : down == 2 ? kernel_for<TRANSPOSED, 2>(pitch)
-                       : kernel_for<TRANSPOSED, 4>(pitch);
-}
+enum { EARLY, OWN, SLICES };
+const kz_knob knobs[] = {{"early", 1, 0, 3, 0, "temp"},
+                         {"own", 1, 0, 1, 0, "temp"},
+                         {"slices", 16, 1, 64, 0, "temp"},
+                         {}};
 
 struct Plan {
-    Kernel kernel;
-    int64_t blocks, slices, slice_depth;
+    int columns;
+    int64_t strips, tiles, slices, slice_depth;
 };
 
-/* As many slices as leave each block a multiprocessor of its own. */
-Plan plan_pass(const kz_svd_args *args, bool transposed, const kz_context *context) {
-    constexpr int64_t MOST_SLICES = 16;
-    int pitch = padded(int(svd_vector_count(args)));
-    int64_t rows = transposed ? args->n : args->m, terms = transposed ? args->m : args->n;
-    Kernel k = transposed ? kernel_for<true>(pitch, context) : kernel_for<false>(pitch, context);
-    int64_t tiles = kz_divide_up(rows, k.rows) * kz_divide_up(pitch, k.columns);
-    int64_t most = kz_max(1, kz_min(context->multiprocessors / tiles, MOST_SLICES));
-    int64_t depth = kz_divide_up(terms, most * STEP) * STEP, slices = kz_divide_up(terms, depth);
-    return {k, tiles * slices, slices, depth};
+/* The widths are those of k = 32, 64 and 128, and a wider panel is cut into strips. There are as
+ * many slices as leave each block a multiprocessor of its own. */
+Plan plan_pass(int64_t rows, int64_t terms, int pitch, const kz_context *context) {
+    const int64_t MOST_SLICES = context->knobs[SLICES];
+    int64_t strips = kz_divide_up(pitch, 144), width = kz_divide_up(pitch, strips);
+    int64_t tiles = kz_divide_up(rows, ROWS);
+    int64_t most = kz_max(1, kz_min(context->multiprocessors / (strips * tiles), MOST_SLICES));
+    int64_t depth = kz_divide_up(terms, most * STEP) * STEP;
+    return {width <= 48   ? 48
+            : width <= 80 ? 80
+                          : 144,
+            strips, tiles, kz_divide_up(terms, depth), depth};
 }
 
-kz_status multiply(Product p, float *slices, const kz_context *context) {
-    Plan plan = plan_pass(p.args, p.transposed, context);
-    /* The copies are 16 bytes wide, and the stages need a data-centre card's shared memory. */
-    if (p.args->n % 4 != 0 || reinterpret_cast<uintptr_t>(p.args->a) % 16 != 0 ||
-        plan.kernel.shared_bytes > shared_limit() || context->knobs[TALL] == 0)
-        return multiply_with_cublas(p, CUBLAS_TF32_TENSOR_OP_MATH, context);
-    Pass pass = {p.args->a, p.from, p.to, plan.slices > 1 ? slices : p.to.data, plan.slice_depth};
-    KZ_TRY(launch(plan.kernel.function,
-                  {plan.blocks, THREADS, kz_max(plan.kernel.shared_bytes, shared_limit() * 2 / 3)},
+struct Buffers {
+    float4 *packed;
+    float *slices;
+};
+
+Buffers take_buffers(svd_arena *arena, const kz_svd_args *args, const kz_context *context) {
+    int count = int(svd_vector_count(args));
+    Plan plain = plan_pass(args->m, args->n, padded(count), context);
+    Plan transposed = plan_pass(args->n, args->m, padded(count), context);
+    int64_t quads = plain.strips * packed_depth(kz_max(args->m, args->n)) * plain.columns;
+    int64_t rows = kz_max(plain.slices * args->m, transposed.slices * args->n);
+    return {static_cast<float4 *>(svd_take(arena, quads, sizeof(float4))),
+            take_panel(arena, rows, count).data};
+}
+
+template <bool TRANSPOSED, int COLUMNS>
+kz_status launch_pass(Product p, Plan plan, Buffers buffers, const kz_context *context) {
+    KZ_TRY(launch(svd_pack<COLUMNS>,
+                  {kz_divide_up(packed_depth(p.from.rows) * COLUMNS, THREADS), THREADS}, context,
+                  p.from, buffers.packed));
+    Pass pass = {p.args->a, buffers.packed, plan.slices > 1 ? buffers.slices : p.to.data,
+                 p.to.rows, p.from.rows,    plan.slice_depth,
+                 p.to.pitch};
+    KZ_TRY(launch(svd_pass<TRANSPOSED, COLUMNS>,
+                  {plan.strips * plan.tiles * plan.slices, THREADS,
+                   STAGES * sizeof(Stage<TRANSPOSED, COLUMNS>)},
                   context, pass));
     if (plan.slices == 1)
         return KZ_OK;
     int64_t size = p.to.rows * p.to.pitch / 4;
     return launch(svd_add_slices, {kz_divide_up(size, THREADS), THREADS}, context,
-                  reinterpret_cast<const float4 *>(slices), int(plan.slices), size,
+                  reinterpret_cast<const float4 *>(buffers.slices), int(plan.slices), size,
                   reinterpret_cast<float4 *>(p.to.data));
 }
 
-float *take_slices(svd_arena *arena, const kz_svd_args *args, const kz_context *context) {
-    auto rows = [&](bool transposed) {
-        int64_t slices = plan_pass(args, transposed, context).slices;
-        return slices > 1 ? slices * (transposed ? args->n : args->m) : 0;
-    };
-    return take_panel(arena, kz_max(rows(false), rows(true)), int(svd_vector_count(args))).data;
+template <bool TRANSPOSED>
+kz_status multiply(Product p, Buffers buffers, const kz_context *context) {
+    Plan plan = plan_pass(p.to.rows, p.from.rows, p.to.pitch, context);
+    return plan.columns == 48   ? launch_pass<TRANSPOSED, 48>(p, plan, buffers, context)
+           : plan.columns == 80 ? launch_pass<TRANSPOSED, 80>(p, plan, buffers, context)
+                                : launch_pass<TRANSPOSED, 144>(p, plan, buffers, context);
+}
+
+/* The build turns sm_90 into sm_90a, so code for 90 that runs on 90 has the instructions. */
+bool has_wgmma() {
+    cudaFuncAttributes compiled{};
+    return cudaFuncGetAttributes(&compiled, svd_add_slices) == cudaSuccess &&
+           compiled.ptxVersion == 90 && compiled.binaryVersion == 90;
 }
 
 kz_status supports(const kz_svd_args *args, const kz_context *context) {
@@ -267,17 +264,22 @@ kz_status supports(const kz_svd_args *args, const kz_context *context) {
 int64_t workspace(const kz_svd_args *args, const kz_context *context) {
     svd_arena arena{};
     take_subspace(&arena, args, context);
-    take_slices(&arena, args, context);
+    take_buffers(&arena, args, context);
     return arena.used;
 }
 
 kz_status run(const kz_svd_args *args, const kz_context *context) {
     svd_arena arena = {static_cast<char *>(context->workspace)};
     Subspace subspace = take_subspace(&arena, args, context);
-    float *slices = take_slices(&arena, args, context);
+    Buffers buffers = take_buffers(&arena, args, context);
+    bool ours = args->n % 4 == 0 && reinterpret_cast<uintptr_t>(args->a) % 16 == 0 &&
+                context->capability == 90 && has_wgmma() && context->knobs[OWN];
     svd::experiment = int(context->knobs[EARLY]);
     kz_status status = iterate_subspace(args, subspace, context, [&](Product product) {
-        return multiply(product, slices, context);
+        if (!ours)
+            return multiply_with_cublas(product, CUBLAS_TF32_TENSOR_OP_MATH, context);
+        return product.transposed ? multiply<true>(product, buffers, context)
+                                  : multiply<false>(product, buffers, context);
     });
     svd::experiment = 0;
     return status;

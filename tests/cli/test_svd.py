@@ -7,6 +7,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+
 from harness import BUILD
 
 SPECTRA = ["slow", "fast", "gaussian", "lowrank", "repeated", "zero", "close", "counting"]

@@ -20,7 +20,7 @@ cusolverDnHandle_t solver(const kz_context *context) {
     return static_cast<cusolverDnHandle_t>(context->cusolver);
 }
 
-/* The default options, which cuSOLVER will not take a NULL for. */
+/* The default options. */
 cusolverDnParams_t options() {
     static cusolverDnParams_t defaults = nullptr;
     if (!defaults)
@@ -43,7 +43,10 @@ kz_status take_work(svd_arena *arena, const kz_svd_args *args, const kz_context 
     int64_t rank = kz_min(args->m, args->n);
     *w = {floats(args->m * args->n), floats(rank), floats(args->m * rank), floats(args->n * rank),
           static_cast<int *>(svd_take(arena, 1, sizeof(int)))};
-    KZ_TRY(SVD_CUSOLVER(cusolverDnXgesvdr_bufferSize, PROBLEM(args, *w), &w->device_bytes,
+    /* The query reads no matrix, and is made before there are any. */
+    alignas(256) float absent = 0;
+    Work asked = {&absent, &absent, &absent, &absent};
+    KZ_TRY(SVD_CUSOLVER(cusolverDnXgesvdr_bufferSize, PROBLEM(args, asked), &w->device_bytes,
                         &w->host_bytes));
     w->device = svd_take(arena, int64_t(w->device_bytes), 1);
     return KZ_OK;

@@ -82,10 +82,11 @@ __device__ inline bool finish_column(Elimination e, int top, int column, int cou
 #pragma unroll
     for (int i = 0; i < 8; i++)
         x[i] = e.matrix[(top + i) * e.pitch + column];
-    if (unsigned(column - top) < 8)
+    if (unsigned(column - top) < 8) {
 #pragma unroll
         for (int i = 0; i < 8; i++)
             x[i] = column == top + i;
+    }
 #pragma unroll
     for (int i = 0; i < 8; i++) {
 #pragma unroll

@@ -11,6 +11,10 @@ namespace {
  * do; the bound is for NaN. */
 constexpr int MOST_PASSES = 6;
 
+/* A round multiplies a column's error along the first by the ratio of their squared values. Up to
+ * this ratio, two rounds leave TF32's rounding smaller than the column. */
+constexpr double FLAT = 1e3;
+
 /* Eigenvectors are orthogonal to float32 if their values are this share of the largest apart. */
 constexpr double SEPARATED = 1e-8;
 
@@ -23,8 +27,10 @@ __device__ void cholesky_qr(Panel panel, float length, float *copy, Scratch scra
         grid.sync();
         if (blockIdx.x == 0) {
             bool again = invert_cholesky<ON_CHIP>(panel.count, scratch);
-            if (threadIdx.x == 0)
+            if (threadIdx.x == 0) {
                 *scratch.again = again;
+                *scratch.passes = pass;
+            }
         }
         grid.sync();
         bool again = *scratch.again;
@@ -62,6 +68,17 @@ __device__ float block_peak(float peak) {
     return peak;
 }
 
+/* In two factors, since their product need not fit a float. */
+__device__ void scale_panel(Panel panel, float factor, float second) {
+    auto *quads = reinterpret_cast<float4 *>(panel.data);
+    for (int64_t i = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+         i < panel.rows * panel.pitch / 4; i += int64_t(gridDim.x) * blockDim.x) {
+        float4 x = quads[i];
+        quads[i] = {x.x * factor * second, x.y * factor * second, x.z * factor * second,
+                    x.w * factor * second};
+    }
+}
+
 __global__ void __launch_bounds__(1024) svd_rescale(Panel panel, Scratch scratch) {
     await_previous_kernel();
     auto *quads = reinterpret_cast<float4 *>(panel.data);
@@ -81,19 +98,27 @@ __global__ void __launch_bounds__(1024) svd_rescale(Panel panel, Scratch scratch
     peak = block_peak(peak);
     /* The limits leave room for the entries of a unit vector times the gain. */
     float gain = peak > 0 ? ldexpf(1, -int(kz_max(-100, kz_min(ilogbf(peak), 100)))) : 1;
-    for (int64_t i = first; i < count; i += stride) {
-        float4 x = quads[i];
-        quads[i] = {x.x * gain, x.y * gain, x.z * gain, x.w * gain};
-    }
+    scale_panel(panel, gain, 1);
     if (first == 0)
         *scratch.gain = gain;
 }
 
+/* The last factor's diagonal holds what that round did to each column's length. */
+__device__ bool was_steep(int count, Scratch scratch) {
+    bool steep = *scratch.passes > 1;
+    for (int j = int(threadIdx.x); j < count; j += PANEL_THREADS)
+        steep |= scratch.mix[j * padded(count) + j] > FLAT * scratch.mix[0];
+    return __syncthreads_or(steep);
+}
+
 template <bool ON_CHIP>
 __global__ void __launch_bounds__(PANEL_THREADS, 1)
-    svd_orthonormalise(Panel panel, const float *gain, Scratch scratch) {
+    svd_orthonormalise(Panel panel, const float *gain, bool only_if_steep, Scratch scratch) {
     await_previous_kernel();
-    cholesky_qr<ON_CHIP>(panel, gain ? *gain : 1, nullptr, scratch);
+    if (only_if_steep && !was_steep(panel.count, scratch))
+        scale_panel(panel, *gain, *gain);
+    else
+        cholesky_qr<ON_CHIP>(panel, gain ? *gain : 1, nullptr, scratch);
 }
 
 __global__ void __launch_bounds__(PANEL_THREADS, 1) svd_gram(Panel panel, Scratch scratch) {
@@ -174,7 +199,8 @@ Scratch take_scratch(svd_arena *arena, int count, const kz_context *context) {
             .values = take<double>(arena, size),
             .peaks = take<float>(arena, blocks),
             .gain = take<float>(arena, 1),
-            .again = take<int>(arena, 1)};
+            .again = take<int>(arena, 1),
+            .passes = take<int>(arena, 1)};
 }
 
 kz_status supports_panels(int64_t count) {
@@ -199,7 +225,12 @@ kz_status rescale(Panel panel, Scratch scratch, const kz_context *context) {
 kz_status orthonormalise(Panel panel, const float *gain, Scratch scratch,
                          const kz_context *context) {
     return launch(fits_on_chip(panel.count) ? svd_orthonormalise<true> : svd_orthonormalise<false>,
-                  whole_card(panel.count, context), context, panel, gain, scratch);
+                  whole_card(panel.count, context), context, panel, gain, false, scratch);
+}
+
+kz_status orthonormalise_if_steep(Panel panel, Scratch scratch, const kz_context *context) {
+    return launch(fits_on_chip(panel.count) ? svd_orthonormalise<true> : svd_orthonormalise<false>,
+                  whole_card(panel.count, context), context, panel, scratch.gain, true, scratch);
 }
 
 kz_status extract_triplets(Panel basis, Panel image, Triplets triplets, Scratch scratch,

@@ -32,7 +32,7 @@ struct Scratch {
     double *values;                          /* the Gram matrix's eigenvalues, descending */
     float *peaks;                            /* one a block */
     float *gain;
-    int *again;
+    int *again, *passes; /* whether Cholesky QR needs another pass, and how many it took */
 };
 
 /* The singular vectors and values, with no padding. `left` has the rows of the basis. */
@@ -57,6 +57,10 @@ kz_status rescale(Panel panel, Scratch scratch, const kz_context *context);
  * depends on the earlier ones is replaced by a random one. */
 kz_status orthonormalise(Panel panel, const float *gain, Scratch scratch,
                          const kz_context *context);
+
+/* The same for the next round's panel, unless the last call found the spectrum so flat that the
+ * columns stay independent for one round more. Then it only restores their size. */
+kz_status orthonormalise_if_steep(Panel panel, Scratch scratch, const kz_context *context);
 
 /* Given an orthonormal basis Q and its image A'Q, finds the leading triplets of Q Q'A. Both panels
  * are overwritten. */

@@ -61,7 +61,10 @@ kz_status iterate_subspace(const kz_svd_args *args, Subspace s, const kz_context
         KZ_TRY(rescale(s.tall, s.scratch, context));
     for (int64_t round = 0; round < rounds; round++) {
         KZ_TRY(multiply(back));
-        KZ_TRY(orthonormalise(s.stubby, s.scratch.gain, s.scratch, context));
+        /* From the second round on, the factor reflects the spectrum and not the random start. */
+        KZ_TRY(round > 0 && round % 2 == 0
+                   ? orthonormalise_if_steep(s.stubby, s.scratch, context)
+                   : orthonormalise(s.stubby, s.scratch.gain, s.scratch, context));
         KZ_TRY(multiply(forward));
     }
     KZ_TRY(orthonormalise(s.tall, nullptr, s.scratch, context));

@@ -126,6 +126,13 @@ def test_panels_too_wide_for_shared_memory_pass(gpu):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("shape", ["m=60000 n=200", "m=200 n=60000"])
+def test_long_sums_keep_their_accuracy(gpu, shape):
+    results = gpu.json(f"check {OURS} {shape} k=8 spectrum=lowrank")
+    assert [r["status"] for r in results] == ["pass"] * 3
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize(("precision", "epsilon"), [("f32", 1e-5), ("tf32", 2e-3)])
 def test_a_call_is_captured_in_a_graph(precision, epsilon):
     assert call("gpu", precision) == pytest.approx([300, 200, 0], abs=300 * epsilon)

@@ -135,7 +135,8 @@ kz_status run(const kz_svd_args *args, const kz_context *context) {
         return KZ_OK;
     };
     KZ_TRY(svd::with_math_mode(context, CUBLAS_TF32_TENSOR_OP_MATH, find_all));
-    KZ_TRY(svd::multiply_with_cublas({args, true, basis, image}, CUBLAS_DEFAULT_MATH, context));
+    KZ_TRY(
+        svd::multiply_with_cublas({args, true, basis, image, true}, CUBLAS_DEFAULT_MATH, context));
     return svd::extract_triplets(basis, image, {args->u, args->s, args->v, int(args->k)}, w.scratch,
                                  context);
 }

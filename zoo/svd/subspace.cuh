@@ -23,16 +23,25 @@ struct Product {
     const kz_svd_args *args;
     bool transposed;
     Panel from, to;
+    bool last; /* no later round will mend its rounding errors */
 };
 
 inline kz_status multiply_with_cublas(Product p, cublasMath_t mode, const kz_context *context) {
+    /* cuBLAS may add a sum's terms one by one, and past this many, float32 can miss its 1e-5. */
+    constexpr int64_t LONGEST_SUM = 4096;
     const float one = 1, zero = 0;
+    int64_t terms = p.from.rows, n = p.args->n;
+    int64_t piece = p.last && mode == CUBLAS_DEFAULT_MATH ? LONGEST_SUM : terms;
     /* cuBLAS is column-major, and so sees to' = from' A', or from' A. */
     return with_math_mode(context, mode, [&] {
-        return SVD_CUBLAS(cublasSgemm, cublas(context), CUBLAS_OP_N,
-                          p.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, p.to.pitch, int(p.to.rows),
-                          int(p.from.rows), &one, p.from.data, p.from.pitch, p.args->a,
-                          int(p.args->n), &zero, p.to.data, p.to.pitch);
+        for (int64_t first = 0; first < terms; first += piece)
+            KZ_TRY(SVD_CUBLAS(cublasSgemm, cublas(context), CUBLAS_OP_N,
+                              p.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, p.to.pitch, int(p.to.rows),
+                              int(kz_min(piece, terms - first)), &one,
+                              &p.from.data[first * p.from.pitch], p.from.pitch,
+                              &p.args->a[p.transposed ? first * n : first], int(n),
+                              first > 0 ? &one : &zero, p.to.data, p.to.pitch));
+        return KZ_OK;
     });
 }
 
@@ -55,6 +64,7 @@ kz_status iterate_subspace(const kz_svd_args *args, Subspace s, const kz_context
     bool wide = args->m < args->n;
     Product forward = {args, wide, s.stubby, s.tall}, back = {args, !wide, s.tall, s.stubby};
     int64_t rounds = svd_rounds(args, SVD_ROUNDS);
+    forward.last = rounds == 0;
     KZ_TRY(randomise(s.stubby, context));
     KZ_TRY(multiply(forward));
     if (rounds > 0)
@@ -65,9 +75,11 @@ kz_status iterate_subspace(const kz_svd_args *args, Subspace s, const kz_context
         KZ_TRY(round > 0 && round % 2 == 0
                    ? orthonormalise_if_steep(s.stubby, s.scratch, context)
                    : orthonormalise(s.stubby, s.scratch.gain, s.scratch, context));
+        forward.last = round + 1 == rounds;
         KZ_TRY(multiply(forward));
     }
     KZ_TRY(orthonormalise(s.tall, nullptr, s.scratch, context));
+    back.last = true;
     KZ_TRY(multiply(back));
     Triplets triplets = {wide ? args->v : args->u, args->s, wide ? args->u : args->v, int(args->k)};
     return extract_triplets(s.tall, s.stubby, triplets, s.scratch, context);

@@ -14,7 +14,7 @@
  *     4. s is descending and not negative, and every output is finite
  *
  * The first terms allow for an iteration that stops after a fixed number of rounds, and e for its
- * arithmetic: it is four roundings to TF32's 11 bits, or what sums of 30,000 float32 terms gather.
+ * arithmetic: it is four roundings to TF32's 11 bits, or about what long float32 sums gather.
  * 1 and 2 depend on the spectrum as well: k values a little above a long flat tail need more
  * `iters` than any default. 3 and 4 hold whatever `iters` and `extra` are.
  *

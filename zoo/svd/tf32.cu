@@ -194,7 +194,7 @@ struct Plan {
 /* The widths are those of k = 32, 64 and 128, and a wider panel is cut into strips. There are as
  * many slices as leave each block a multiprocessor of its own. */
 Plan plan_pass(int64_t rows, int64_t terms, int pitch, const kz_context *context) {
-    const int64_t MOST_SLICES = context->knobs[SLICES];
+    const int64_t MOST_SLICES = kz_max(context->knobs[SLICES], terms / 512);
     int64_t strips = kz_divide_up(pitch, 144), width = kz_divide_up(pitch, strips);
     int64_t tiles = kz_divide_up(rows, ROWS);
     int64_t most = kz_max(1, kz_min(context->multiprocessors / (strips * tiles), MOST_SLICES));

@@ -120,6 +120,11 @@ def test_random_shapes_pass_on_the_gpu(gpu):
 
 
 @pytest.mark.gpu
+def test_tf32_passes_the_edge_cases_through_cublas_too(gpu):
+    assert {r["status"] for r in gpu.json("check svd/tf32 tf32.cublas=1")} == {"pass"}
+
+
+@pytest.mark.gpu
 def test_panels_too_wide_for_shared_memory_pass(gpu):
     results = gpu.json("check svd/f32 svd/tf32 m=700 n=600 k=129,256,600 spectrum=fast,lowrank")
     assert {r["status"] for r in results} == {"pass"}

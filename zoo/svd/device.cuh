@@ -124,10 +124,9 @@ struct Grid {
     bool cooperative;
 };
 
-inline int experiment; // TEMP
-
 /* A chain of short kernels would spend much of its time between them, so one that was compiled with
- * await_previous_kernel's instructions may be set up while its predecessor runs. */
+ * await_previous_kernel's instructions may be set up while its predecessor runs. The driver
+ * does not do that for a cooperative one. */
 template <typename... Parameters, typename... Arguments>
 kz_status launch(void (*kernel)(Parameters...), Grid grid, const kz_context *context,
                  Arguments... arguments) {
@@ -141,7 +140,7 @@ kz_status launch(void (*kernel)(Parameters...), Grid grid, const kz_context *con
         {.id = cudaLaunchAttributeProgrammaticStreamSerialization}};
     attributes[0].val.cooperative = grid.cooperative;
     attributes[1].val.programmaticStreamSerializationAllowed = 1;
-    bool early = compiled.ptxVersion >= 90 && (experiment & (grid.cooperative ? 2 : 1));
+    bool early = compiled.ptxVersion >= 90 && !grid.cooperative;
     cudaLaunchConfig_t config = {dim3(unsigned(grid.blocks)),
                                  dim3(unsigned(grid.threads)),
                                  size_t(grid.shared_bytes),

@@ -180,10 +180,8 @@ __global__ void svd_add_slices(const float4 *slices, int count, int64_t size, fl
 
 /* ---- Planning and launching ---- */
 
-enum { EARLY, OWN, SLICES };
-const kz_knob knobs[] = {{"early", 1, 0, 3, 0, "temp"},
-                         {"own", 1, 0, 1, 0, "temp"},
-                         {"slices", 16, 1, 64, 0, "temp"},
+enum { CUBLAS };
+const kz_knob knobs[] = {{"cublas", 0, 0, 1, 0, "1: the passes are cuBLAS's, as on other cards"},
                          {}};
 
 struct Plan {
@@ -192,12 +190,13 @@ struct Plan {
 };
 
 /* The widths are those of k = 32, 64 and 128, and a wider panel is cut into strips. There are as
- * many slices as leave each block a multiprocessor of its own. */
+ * many slices as leave each block a multiprocessor of its own, unless adding them up would cost
+ * more than it saves. */
 Plan plan_pass(int64_t rows, int64_t terms, int pitch, const kz_context *context) {
-    const int64_t MOST_SLICES = kz_max(context->knobs[SLICES], terms / 512);
     int64_t strips = kz_divide_up(pitch, 144), width = kz_divide_up(pitch, strips);
     int64_t tiles = kz_divide_up(rows, ROWS);
-    int64_t most = kz_max(1, kz_min(context->multiprocessors / (strips * tiles), MOST_SLICES));
+    int64_t worthwhile = kz_max(16, terms / 512);
+    int64_t most = kz_max(1, kz_min(context->multiprocessors / (strips * tiles), worthwhile));
     int64_t depth = kz_divide_up(terms, most * STEP) * STEP;
     return {width <= 48   ? 48
             : width <= 80 ? 80
@@ -273,16 +272,13 @@ kz_status run(const kz_svd_args *args, const kz_context *context) {
     Subspace subspace = take_subspace(&arena, args, context);
     Buffers buffers = take_buffers(&arena, args, context);
     bool ours = args->n % 4 == 0 && reinterpret_cast<uintptr_t>(args->a) % 16 == 0 &&
-                context->capability == 90 && has_wgmma() && context->knobs[OWN];
-    svd::experiment = int(context->knobs[EARLY]);
-    kz_status status = iterate_subspace(args, subspace, context, [&](Product product) {
+                context->capability == 90 && has_wgmma() && !context->knobs[CUBLAS];
+    return iterate_subspace(args, subspace, context, [&](Product product) {
         if (!ours)
             return multiply_with_cublas(product, CUBLAS_TF32_TENSOR_OP_MATH, context);
         return product.transposed ? multiply<true>(product, buffers, context)
                                   : multiply<false>(product, buffers, context);
     });
-    svd::experiment = 0;
-    return status;
 }
 
 } // namespace

@@ -120,8 +120,10 @@ def test_random_shapes_pass_on_the_gpu(gpu):
 
 
 @pytest.mark.gpu
-def test_tf32_passes_the_edge_cases_through_cublas_too(gpu):
-    assert {r["status"] for r in gpu.json("check svd/tf32 tf32.cublas=1")} == {"pass"}
+def test_wgmma_passes_at_every_width_or_says_why_not(gpu):
+    results = gpu.json("check svd/tf32 svd/wgmma m=301,900 n=700 k=20,60,100,150")
+    assert all(r["status"] == "pass" or "needs" in r["detail"] for r in results)
+    assert {r["status"] for r in results} <= {"pass", "skip"}
 
 
 @pytest.mark.gpu

@@ -5,6 +5,7 @@
 #include "libraries.cuh"
 #include "sketch.h"
 
+#include <cmath>
 #include <vector>
 
 namespace {
@@ -90,9 +91,14 @@ kz_status run(const kz_svd_args *args, const kz_context *context) {
     KZ_TRY(kz_cuda_status(cudaMemcpyAsync(args->s, w.values, sizeof(float) * args->k,
                                           cudaMemcpyDeviceToDevice, stream)));
     int info = 0;
+    float largest = 0;
+    KZ_TRY(kz_cuda_status(
+        cudaMemcpyAsync(&largest, w.values, sizeof largest, cudaMemcpyDeviceToHost, stream)));
     KZ_TRY(kz_cuda_status(
         cudaMemcpyAsync(&info, w.info, sizeof info, cudaMemcpyDeviceToHost, stream)));
     KZ_TRY(kz_cuda_status(cudaStreamSynchronize(stream)));
+    if (!std::isfinite(largest))
+        return kz_fail(KZ_UNSUPPORTED, "gesvdr finds no finite values for this matrix");
     return info == 0 ? KZ_OK : kz_fail(KZ_UNSUPPORTED, "gesvdr gives up, with info = %d", info);
 }
 

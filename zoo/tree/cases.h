@@ -1,0 +1,87 @@
+/* What the tree ops' descriptors share: axes, buffers, inputs, and the checks of those inputs.
+ * Each function acts on the buffers that tree.h names, and reads the axes declared here. */
+#ifndef KZOO_TREE_CASES_H
+#define KZOO_TREE_CASES_H
+
+#include "tree.h"
+
+#include <kzoo/op.h>
+#include <tree_reference.h>
+
+/* ---- Axes ---- */
+
+extern const char *const kz_tree_skews[], *const kz_tree_orders[], *const kz_tree_covers[],
+    *const kz_tree_sides[], *const kz_tree_values[], *const kz_tree_ranges[];
+
+#define TREE_CHOICE(name, initial, help, list)                                                     \
+    {name, initial, help, .kind = KZ_CHOICE, .choices = (list)}
+
+#define TREE_ROWS {"rows", "1m", "rows, which 32-bit ids name", .max = KZ_TREE_MAX_ROWS}
+
+#define TREE_BINS_AXES(least_columns)                                                              \
+    {"columns", "28", "features", .min = (least_columns), .max = KZ_TREE_MAX_COLUMNS},             \
+        {"bin_count", "256", "bins a column", .min = 1, .max = KZ_TREE_MAX_BINS},                  \
+        TREE_CHOICE("skew", "uniform",                                                             \
+                    "heavy: 90% of a column's rows in one bin; total: all in the last",            \
+                    kz_tree_skews)
+
+#define TREE_LEVEL_AXES                                                                            \
+    {"nodes", "1", "segments, of uneven sizes", .max = KZ_TREE_MAX_NODES},                         \
+        TREE_CHOICE("order", "root", "root: the identity; split: ascending inside each node",      \
+                    kz_tree_orders),                                                               \
+        TREE_CHOICE("cover", "full", "ragged: gaps, nodes of 0 and 1 rows, segments out of order", \
+                    kz_tree_covers)
+
+#define TREE_RANGE                                                                                 \
+    TREE_CHOICE("range", "typical",                                                                \
+                "the gradients: wide: any bits; largest: all at the extremes; boundary: maxima "   \
+                "at and just past a power of two, and ties",                                       \
+                kz_tree_ranges)
+
+#define TREE_SIDES TREE_CHOICE("sides", "mixed", "where the splits send the rows", kz_tree_sides)
+
+#define TREE_FIXED_VALUES TREE_CHOICE("values", "q31", "int32 or int16", kz_tree_values + 1)
+
+/* The real shapes. */
+#define HIGGS_ROWS "rows=11000000"
+#define AIRLINE_ROWS "rows=115000000"
+#define HIGGS HIGGS_ROWS " columns=28"
+#define EPSILON "rows=500000 columns=2000"
+#define BOSCH "rows=1180000 columns=968"
+#define AIRLINE AIRLINE_ROWS " columns=13"
+
+/* ---- Buffers ---- */
+
+/* The type that the `values` axis names. */
+kz_type kz_tree_type(const kz_case *c);
+
+void kz_tree_add_bins(const kz_case *c, kz_layout *layout, kz_tree_layout order);
+void kz_tree_add_gradients(const kz_case *c, kz_layout *layout, kz_type type);
+void kz_tree_add_level(const kz_case *c, kz_layout *layout); /* `partition` and `segments` */
+void kz_tree_add_splits(kz_layout *layout, int64_t nodes);   /* `split_columns` and `masks` */
+
+/* The buffers as the reference takes them. */
+kz_tree_bins kz_tree_bins_of(const kz_buffers *inputs, kz_tree_layout order);
+kz_tree_gradients kz_tree_gradients_of(const kz_buffers *inputs);
+kz_tree_nodes kz_tree_nodes_of(const kz_buffers *inputs);
+
+/* ---- Inputs (generate.c) ---- */
+
+void kz_tree_generate_bins(const kz_case *c, const kz_buffers *inputs, kz_tree_layout order);
+void kz_tree_generate_gradients(const kz_case *c, const kz_buffers *inputs);
+kz_status kz_tree_generate_level(const kz_case *c, const kz_buffers *inputs);
+void kz_tree_generate_splits(const kz_case *c, const kz_buffers *inputs);
+
+/* What generating and admitting a level allocate. */
+int64_t kz_tree_level_host_bytes(const kz_case *c);
+
+/* ---- Checks (admit.c): KZ_BAD_INPUT, naming the first offender ---- */
+
+kz_status kz_tree_admit_bins(const kz_case *c, const kz_buffers *inputs, kz_tree_layout order);
+kz_status kz_tree_admit_level(const kz_case *c, const kz_buffers *inputs);
+
+/* Requires every word of a buffer to be below `limit`, the number of `things`. */
+kz_status kz_tree_admit_ids(const kz_buffers *inputs, const char *name, int64_t limit,
+                            const char *things);
+
+#endif

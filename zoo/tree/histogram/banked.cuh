@@ -1,0 +1,226 @@
+/* The kernel behind `shared` and `hybrid`: a private histogram in shared memory, with a bank a
+ * column.
+ *
+ * A block takes a slice of the nodes' rows and 32 columns. Its table is planes of [256 bins, 32
+ * slots] words, so a slot is a bank whatever the bin. A lane holds 16 cells of one row and that
+ * row's gradients, and every lane goes through its cells in a different order, such that the 32
+ * are always at 32 different slots. So atomics never conflict, skew costs nothing, and nothing is
+ * passed between lanes. With up to 16 columns, the slots hold two copies of each.
+ *
+ * An accumulator says what the planes hold. It has
+ *     Value, Sum, PLANES    the types of the gradients and of the histogram
+ *     a constructor         which the whole block calls
+ *     addend(...)           what a row adds, which a whole warp calls
+ *     add(word, addend)     the atomics for one cell
+ *     sum(word, is_hessian) what a bin holds, after up to TREE_FLUSH_ROWS rows */
+#ifndef KZOO_TREE_BANKED_CUH
+#define KZOO_TREE_BANKED_CUH
+
+#include "../plan.cuh"
+
+namespace {
+
+constexpr int THREADS = 1024, CELLS = 16;
+constexpr ptrdiff_t PLANE = KZ_TREE_MAX_BINS * WARP;
+
+/* Clearing and flushing the table take about as long as this many rows. */
+constexpr int FLUSH_COST = 1536;
+
+/* What a block works on. */
+struct workbench {
+    uint32_t *table;
+    const uint8_t *bins; /* row 0 of its first column */
+    tree_steps steps;
+    int columns; /* up to 32 */
+    bool wide;   /* two lanes a row, rather than one */
+};
+
+enum class reading { VECTOR, BYTES };
+
+struct cells {
+    uint32_t word[CELLS / 4];
+};
+
+/* Cells past the last column read as bin 0, in slots that are never flushed. */
+template <reading READ>
+__device__ cells load_cells(const workbench &w, uint32_t row) {
+    int first = w.wide ? lane_index() % 2 * CELLS : 0;
+    if constexpr (READ == reading::VECTOR) {
+        uint4 v = *reinterpret_cast<const uint4 *>(w.bins + first +
+                                                   uint64_t(row) * uint32_t(w.steps.row));
+        return {{v.x, v.y, v.z, v.w}};
+    } else {
+        const uint8_t *at = w.bins + row * w.steps.row + first * w.steps.column;
+        cells c = {};
+#pragma unroll
+        for (int i = 0; i < CELLS; i++, at += w.steps.column)
+            c.word[i / 4] += (i < w.columns - first ? uint32_t(*at) : 0) << 8 * (i % 4);
+        return c;
+    }
+}
+
+__device__ inline void swap_if(bool condition, uint32_t &a, uint32_t &b) {
+    uint32_t first = condition ? b : a;
+    b = condition ? a : b;
+    a = first;
+}
+
+/* At step s a lane is at slot home ^ s, and so needs its cell (home ^ s) % 16. Registers cannot be
+ * indexed, so the words are swapped into that order, and a dot product picks the byte and scales it
+ * to an address. */
+template <typename Accumulator>
+__device__ void add_cells(const workbench &w, cells c, typename Accumulator::Addend addend) {
+    unsigned home = lane_index() % 2 * CELLS + lane_index() / 2;
+    swap_if(home & 4, c.word[0], c.word[1]);
+    swap_if(home & 4, c.word[2], c.word[3]);
+    swap_if(home & 8, c.word[0], c.word[2]);
+    swap_if(home & 8, c.word[1], c.word[3]);
+    auto word = [&](unsigned step) {
+        unsigned weights = 4U * WARP << 8 * ((home ^ step) % 4);
+        auto bin_zero = unsigned(__cvta_generic_to_shared(w.table + (home ^ step)));
+        unsigned address = __dp4a(c.word[step / 4], weights, bin_zero);
+        return static_cast<uint32_t *>(__cvta_shared_to_generic(address));
+    };
+#pragma unroll
+    for (unsigned step = 0; step < CELLS; step += 4)
+        Accumulator::add({word(step), word(step + 1), word(step + 2), word(step + 3)}, addend);
+}
+
+/* Row ids are loaded two turns ahead, and their cells and gradients one. Past the end, row 0 stands
+ * in, and adds zeros. */
+template <reading READ, typename Accumulator>
+__device__ void add_rows(const workbench &w, const Accumulator &accumulator, const void *gradients,
+                         const uint32_t *ids, int count) {
+    using Value = typename Accumulator::Value;
+    int shift = w.wide, turn = int(blockDim.x) >> shift, own = int(threadIdx.x) >> shift;
+    auto id = [&](int at) { return at < count ? ids[at] : 0; };
+    uint32_t row = id(own), next_row = id(own + turn);
+    cells c = load_cells<READ>(w, row);
+    pair<Value> values = load_pair<Value>(gradients, row);
+    for (int at = own; at - (lane_index() >> shift) < count; at += turn) {
+        uint32_t later_row = id(at + 2 * turn);
+        cells next_cells = load_cells<READ>(w, next_row);
+        pair<Value> next_values = load_pair<Value>(gradients, next_row);
+        add_cells<Accumulator>(w, c, accumulator.addend(w, row, at < count ? values : pair<Value>{}));
+        row = next_row;
+        next_row = later_row;
+        c = next_cells;
+        values = next_values;
+    }
+}
+
+/* Four lanes add to neighbouring sums, which is a whole sector of them in fixed point. */
+template <typename Accumulator>
+__device__ void flush(const workbench &w, const Accumulator &accumulator, int bin_count,
+                      typename Accumulator::Sum *histogram) {
+    int thread = int(threadIdx.x), is_hessian = thread % 2, slot = thread / 4 % WARP;
+    int column = w.wide ? slot : slot % CELLS;
+    if (column >= w.columns)
+        return;
+    for (int bin = thread / (4 * WARP) * 2 + thread / 2 % 2; bin < bin_count;
+         bin += int(blockDim.x) / (2 * WARP)) {
+        auto sum = accumulator.sum(w.table + (bin * WARP + slot), is_hessian);
+        if (sum != 0)
+            add_atomically(histogram + ((column * bin_count + bin) * 2 + is_hessian), sum);
+    }
+}
+
+/* Neighbouring blocks take the same rows, so that they share what they bring into L2. */
+template <typename Accumulator, reading READ>
+__global__ void __launch_bounds__(THREADS, 1)
+    tree_histogram_banked(kz_tree_histogram_args args, plan p, unsigned groups) {
+    extern __shared__ uint4 table[];
+    int64_t first_column = int64_t(blockIdx.x % groups) * WARP;
+    tree_steps steps = tree_steps_of(&args);
+    const workbench w = {reinterpret_cast<uint32_t *>(table),
+                         args.bins + first_column * steps.column, steps,
+                         int(kz_min(args.columns - first_column, WARP)), args.columns > CELLS};
+    const Accumulator accumulator(args);
+    int64_t share = kz_divide_up(p.units(), int64_t(gridDim.x / groups) * WARP) * WARP;
+    int64_t at = blockIdx.x / groups * share, end = kz_min(at + share, p.units());
+    while (at < end) {
+        int node = p.node_of(at);
+        int64_t done = at - p.starts[node];
+        int64_t count = kz_min(kz_min(p.count(node) - done, end - at), TREE_FLUSH_ROWS);
+        if (count <= 0) { /* the node's overhead */
+            at = p.starts[node + 1];
+            continue;
+        }
+        for (unsigned i = threadIdx.x; i < Accumulator::PLANES * PLANE / 4; i += blockDim.x)
+            table[i] = {};
+        __syncthreads();
+        add_rows<READ>(w, accumulator, args.gradients, args.partition + p.begin(node) + done,
+                       int(count));
+        __syncthreads();
+        flush(w, accumulator, int(args.bin_count),
+              static_cast<typename Accumulator::Sum *>(args.histogram) +
+                  (node * args.columns + first_column) * args.bin_count * 2);
+        __syncthreads();
+        at += count;
+    }
+}
+
+/* The number of slices that ends soonest, given that blocks run in waves and each one flushes. */
+inline int64_t best_slices(const kz_tree_histogram_args *args, int64_t groups, int64_t resident) {
+    int64_t work = args->rows + kz_min(args->nodes, args->rows) * FLUSH_COST;
+    int64_t best = 1, soonest = INT64_MAX;
+    for (int64_t slices = 1; slices <= kz_min(resident, work / THREADS); slices++) {
+        int64_t time = kz_divide_up(groups * slices, resident) * (work / slices + FLUSH_COST);
+        if (time < soonest) {
+            soonest = time;
+            best = slices;
+        }
+    }
+    return best;
+}
+
+template <typename Accumulator>
+constexpr int TABLE_BYTES = Accumulator::PLANES * PLANE * sizeof(uint32_t);
+
+inline int64_t banked_workspace(const kz_tree_histogram_args *args, const kz_context *context) {
+    return plan::bytes(args->nodes);
+}
+
+template <typename Accumulator>
+kz_status launch_banked(const kz_tree_histogram_args *args, const kz_context *context) {
+    if (tree_histogram_bytes(args) == 0)
+        return KZ_OK;
+    auto kernel = args->layout == KZ_TREE_BY_ROW && is_aligned(args->bins, CELLS)
+                      ? tree_histogram_banked<Accumulator, reading::VECTOR>
+                      : tree_histogram_banked<Accumulator, reading::BYTES>;
+    KZ_TRY(allow_shared_memory(kernel, TABLE_BYTES<Accumulator>));
+    plan p = make_plan(args, context, 1, FLUSH_COST, {args->histogram, tree_histogram_bytes(args)});
+    int64_t groups = kz_divide_up(args->columns, WARP);
+    int64_t blocks = groups * best_slices(args, groups, multiprocessors(context) * context->knobs[1]);
+    if (args->rows > 0)
+        kernel<<<unsigned(blocks), unsigned(context->knobs[0]), TABLE_BYTES<Accumulator>, kz_stream(context)>>>(
+            *args, p, unsigned(groups));
+    return kz_launched();
+}
+
+/* Exact sums of int32 in three planes, as arithmetic.h lays them out. */
+struct with_carries {
+    using Addend = pair<int32_t>;
+
+    /* All the low words first, so that their round trips overlap. */
+    __device__ static void add(uint32_t *const (&words)[4], Addend a) {
+        uint32_t gradients[4], hessians[4];
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            gradients[i] = atomicAdd(words[i], uint32_t(a.gradient));
+            hessians[i] = atomicAdd(words[i] + PLANE, uint32_t(a.hessian));
+        }
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            atomicAdd(words[i] + 2 * PLANE,
+                      tree_carries(a.gradient, a.hessian, gradients[i], hessians[i]));
+    }
+
+    __device__ static int64_t fixed_sum(const uint32_t *word, bool is_hessian) {
+        return tree_carried_sum(word[is_hessian * PLANE], word[2 * PLANE], is_hessian);
+    }
+};
+
+} // namespace
+
+#endif

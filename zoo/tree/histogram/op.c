@@ -1,0 +1,140 @@
+/* tree_histogram as the harness sees it. tree.h states the contract. */
+#include "../cases.h"
+
+#include <kzoo/op.h>
+
+static const char *const layouts[] = {
+    [KZ_TREE_BY_COLUMN] = "column", [KZ_TREE_BY_ROW] = "row", NULL};
+
+static const kz_axis axes[] = {
+    TREE_ROWS,
+    TREE_BINS_AXES(0),
+    TREE_LEVEL_AXES,
+    TREE_CHOICE("layout", "row", "row: the bins as tree_pack leaves them", layouts),
+    TREE_CHOICE("values", "q31", "float32; or int32 or int16, summed in int64", kz_tree_values),
+    TREE_RANGE,
+    {0}};
+
+#define EVERY_TYPE " values=f32,q31,q16"
+#define EVERY_KIND " layout=column,row" EVERY_TYPE
+
+/* A float32 bin of more than 1,024 rows could hide a dropped one, so most have fewer. The last row
+ * gives each block of a large card more rows than its 32-bit words could sum without a flush. */
+static const char *const edge[] = {
+    "rows=0,1 columns=0,3 nodes=0,2 values=f32,q31",
+    "rows=33,1025 columns=1,16,17,33" EVERY_KIND,
+    "rows=2000 columns=13,70 bin_count=2,7 nodes=3 order=split" EVERY_KIND,
+    "rows=1000 columns=5 bin_count=1,255 skew=heavy" EVERY_TYPE,
+    "rows=20011 nodes=1,9 order=split,shuffled cover=ragged" EVERY_KIND,
+    "rows=3001 columns=4 bin_count=16 nodes=1100 order=split cover=full,ragged values=f32,q31",
+    "rows=3000 columns=13,40 nodes=2 offset=1" EVERY_KIND,
+    "rows=5000 columns=13,28 range=wide,boundary,tiny,zero" EVERY_TYPE,
+    "rows=3000 columns=13,40 range=wide,nonfinite layout=column,row values=f32",
+    "rows=1024,140000 columns=3,28 skew=total range=largest,boundary" EVERY_TYPE,
+    "rows=9500000 columns=1 layout=column skew=total range=largest values=q31,q16",
+    NULL};
+
+static const char *const quick[] = {HIGGS EVERY_TYPE,
+                                    HIGGS " skew=heavy",
+                                    HIGGS " nodes=32 order=split",
+                                    HIGGS " layout=column",
+                                    EPSILON " layout=row,column",
+                                    NULL};
+
+static const char *const full[] = {HIGGS " nodes=32,256 order=split" EVERY_TYPE,
+                                   HIGGS " values=f32 skew=heavy",
+                                   EPSILON " nodes=32 order=split",
+                                   BOSCH " nodes=1,32,256 order=split",
+                                   AIRLINE " nodes=1,32,256 order=split",
+                                   NULL};
+
+static const char *const huge[] = {"rows=2200001 columns=2000 layout=column,row",
+                                   "rows=140000000 columns=17 skew=total range=largest", NULL};
+
+static const char *const cpu[] = {"rows=200000" EVERY_TYPE, "rows=200000 skew=heavy",
+                                  "rows=200000 nodes=32 order=split", NULL};
+
+static kz_tree_layout layout_of(const kz_case *c) {
+    return (kz_tree_layout)kz_integer(c, "layout");
+}
+
+static void layout(const kz_case *c, kz_layout *l) {
+    bool real = kz_tree_type(c) == KZ_F32;
+    kz_tree_add_bins(c, l, layout_of(c));
+    kz_tree_add_gradients(c, l, kz_tree_type(c));
+    kz_tree_add_level(c, l);
+    kz_add_view(l, (kz_view){"histogram", real ? KZ_F32 : KZ_I64,
+                             KZ_SHAPE(kz_integer(c, "nodes"), kz_integer(c, "columns"),
+                                      kz_integer(c, "bin_count"), 2),
+                             KZ_OUT, real ? KZ_BOUNDED : KZ_EXACT});
+}
+
+static kz_cost cost(const kz_case *c) {
+    int64_t rows = kz_integer(c, "rows"), columns = kz_integer(c, "columns");
+    int64_t bins = kz_integer(c, "nodes") * columns * kz_integer(c, "bin_count");
+    kz_type type = kz_tree_type(c);
+    return (kz_cost){.bytes = rows * (columns + 4 + 2 * kz_type_size(type)) +
+                              bins * (type == KZ_F32 ? 8 : 16),
+                     .flops = 2 * rows * columns,
+                     .host_bytes = kz_tree_level_host_bytes(c)};
+}
+
+static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
+    kz_tree_generate_bins(c, inputs, layout_of(c));
+    kz_tree_generate_gradients(c, inputs);
+    return kz_tree_generate_level(c, inputs);
+}
+
+static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
+    KZ_TRY(kz_tree_admit_bins(c, inputs, layout_of(c)));
+    return kz_tree_admit_level(c, inputs);
+}
+
+static void bind(const kz_case *c, const kz_buffers *device, void *args) {
+    *(kz_tree_histogram_args *)args =
+        (kz_tree_histogram_args){.size = sizeof(kz_tree_histogram_args),
+                                 .type = kz_tree_type(c),
+                                 .layout = layout_of(c),
+                                 .rows = kz_integer(c, "rows"),
+                                 .columns = kz_integer(c, "columns"),
+                                 .bin_count = kz_integer(c, "bin_count"),
+                                 .nodes = kz_integer(c, "nodes"),
+                                 .bins = kz_data(device, "bins"),
+                                 .gradients = kz_data(device, "gradients"),
+                                 .partition = kz_data(device, "partition"),
+                                 .segments = kz_data(device, "segments"),
+                                 .histogram = kz_data(device, "histogram")};
+}
+
+static kz_bounded bounded(const kz_tree_total *total, int which) {
+    double count = (double)total->count, additions = count > 0 ? count - 1 : 0;
+    return (kz_bounded){total->real[which],
+                        additions * 0x1p-24 * total->magnitude[which] + count * 0x1p-125};
+}
+
+static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
+    const uint32_t *partition = kz_data(inputs, "partition"), *segments = kz_data(inputs, "segments");
+    kz_tree_bins bins = kz_tree_bins_of(inputs, layout_of(c));
+    kz_tree_gradients gradients = kz_tree_gradients_of(inputs);
+    int64_t nodes = kz_integer(c, "nodes"), columns = kz_integer(c, "columns");
+    int64_t sums = 2 * kz_integer(c, "bin_count");
+    bool real = kz_tree_type(c) == KZ_F32;
+    void *want = kz_data(&expected->want, "histogram");
+#pragma omp parallel for schedule(dynamic) if (kz_integer(c, "rows") * columns > 65536)
+    for (int64_t task = 0; task < nodes * columns; task++) {
+        const uint32_t *segment = segments + 2 * (task / columns);
+        kz_tree_total totals[KZ_TREE_MAX_BINS] = {0};
+        kz_tree_histogram_reference(bins, task % columns, gradients, partition + segment[0],
+                                    segment[1], totals);
+        for (int64_t i = 0; i < sums; i++)
+            if (real)
+                ((kz_bounded *)want)[task * sums + i] = bounded(&totals[i / 2], (int)(i % 2));
+            else
+                ((int64_t *)want)[task * sums + i] = totals[i / 2].exact[i % 2];
+    }
+    return KZ_OK;
+}
+
+KZ_OP(tree_histogram, .family = "tree", .summary = "gradient sums by node, column and bin",
+      .axes = axes, .suites = {edge, quick, full, huge, cpu}, .layout = layout, .cost = cost,
+      .generate = generate, .admit = admit, .bind = bind, .reference = reference);

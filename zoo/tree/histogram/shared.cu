@@ -1,0 +1,92 @@
+/* Exact fixed-point histograms from 32-bit atomics in shared memory; banked.cuh has the kernel.
+ *
+ * Shared memory has no native 64-bit addition. A q31 cell takes three atomics: two low words, and
+ * one word for the carries of both. A q16 cell takes two, since 65,536 rows cannot overflow a word.
+ * The limit is the rate of those atomics. */
+#include "banked.cuh"
+
+namespace {
+
+struct q31 : with_carries {
+    using Value = int32_t;
+    using Sum = int64_t;
+    static constexpr int PLANES = 3;
+
+    __device__ explicit q31(const kz_tree_histogram_args &) {}
+
+    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
+        return values;
+    }
+
+    __device__ Sum sum(const uint32_t *word, bool is_hessian) const {
+        return fixed_sum(word, is_hessian);
+    }
+};
+
+struct halves {
+    using Value = int32_t;
+    using Sum = int64_t;
+    using Addend = pair<int32_t>;
+    static constexpr int PLANES = 4;
+    __device__ explicit halves(const kz_tree_histogram_args &) {}
+    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
+        return values;
+    }
+    __device__ static void add(uint32_t *const (&words)[4], Addend a) {
+        for (uint32_t *word : words) {
+            atomicAdd(word, uint32_t(a.gradient & 0xFFFF));
+            atomicAdd(word + PLANE, uint32_t(a.hessian & 0xFFFF));
+            atomicAdd(word + 2 * PLANE, uint32_t(a.gradient >> 16));
+            atomicAdd(word + 3 * PLANE, uint32_t(a.hessian >> 16));
+        }
+    }
+    __device__ Sum sum(const uint32_t *word, bool is_hessian) const {
+        return int64_t(int32_t(word[(2 + is_hessian) * PLANE])) * 65536 + word[is_hessian * PLANE];
+    }
+};
+
+struct q16 {
+    using Value = int16_t;
+    using Sum = int64_t;
+    using Addend = pair<int32_t>;
+    static constexpr int PLANES = 2;
+
+    __device__ explicit q16(const kz_tree_histogram_args &) {}
+
+    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
+        return {values.gradient, values.hessian};
+    }
+
+    __device__ static void add(uint32_t *const (&words)[4], Addend a) {
+        for (uint32_t *word : words) {
+            atomicAdd(word, uint32_t(a.gradient));
+            atomicAdd(word + PLANE, uint32_t(a.hessian));
+        }
+    }
+
+    __device__ Sum sum(const uint32_t *word, bool is_hessian) const {
+        return int32_t(word[is_hessian * PLANE]);
+    }
+};
+
+const kz_knob knobs[] = {{"block", 1024, 128, 1024, 128, ""}, {"per", 1, 1, 16, 1, ""}, {"halves", 0, 0, 1, 1, ""}, {}};
+
+kz_status supports(const kz_tree_histogram_args *args, const kz_context *context) {
+    if (args->type == KZ_F32)
+        return kz_fail(KZ_UNSUPPORTED, "does fixed point only");
+    return fits_shared_memory(args->type == KZ_I32 ? TABLE_BYTES<q31> : TABLE_BYTES<q16>);
+}
+
+kz_status run(const kz_tree_histogram_args *args, const kz_context *context) {
+    if (args->type == KZ_I32 && context->knobs[2])
+        return launch_banked<halves>(args, context);
+    return args->type == KZ_I32 ? launch_banked<q31>(args, context)
+                                : launch_banked<q16>(args, context);
+}
+
+} // namespace
+
+KZ_VARIANT(tree_histogram, shared, .role = KZ_TUNED,
+           .idea = "32-bit atomics in shared memory, a bank a column", .run = run,
+           .supports = supports, .workspace = banked_workspace, .knobs = knobs,
+           .deterministic = true, .rank = 1);

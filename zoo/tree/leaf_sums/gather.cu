@@ -1,0 +1,70 @@
+/* 64-bit integer sums, with many gathers in flight.
+ *
+ * A thread loads all of its row ids, and then all of their gradients, so a tile waits for memory
+ * twice. At the root the limit is the bandwidth of memory. Deeper down a node's rows lie far apart,
+ * and each fetches a sector for its 8 bytes, unless another node has just brought it into L2. */
+#include "../plan.cuh"
+
+namespace {
+
+constexpr int THREADS = 256;
+
+/* Tiles are dealt so that those running at one time lie at the same depth in their nodes. */
+template <typename T, int ITEMS>
+__global__ void __launch_bounds__(THREADS)
+    tree_leaf_sums_gather(kz_tree_leaf_sums_args args, plan p) {
+    __shared__ int64_t warp_sums[2][THREADS / WARP];
+    tile t(p, blockIdx.x);
+    if (t.count == 0)
+        return;
+    const uint32_t *ids = args.partition + t.position() + threadIdx.x;
+    int remaining = t.count - int(threadIdx.x);
+    uint32_t rows[ITEMS];
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        rows[i] = i * THREADS < remaining ? ids[size_t(i) * THREADS] : 0;
+    pair<T> values[ITEMS];
+    load_pairs(args.gradients, rows, values);
+    int64_t gradient = 0, hessian = 0;
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        if (i * THREADS < remaining) {
+            gradient += values[i].gradient;
+            hessian += values[i].hessian;
+        }
+
+    gradient = warp_sum(gradient);
+    hessian = warp_sum(hessian);
+    if (lane_index() < 2)
+        warp_sums[lane_index()][warp_index()] = lane_index() ? hessian : gradient;
+    __syncthreads();
+    if (threadIdx.x < 2) {
+        int64_t sum = 0;
+        for (int64_t part : warp_sums[threadIdx.x])
+            sum += part;
+        add_atomically(args.sums + 2 * size_t(t.node) + threadIdx.x, sum);
+    }
+}
+
+const kz_knob knobs[] = {{"items", 8, 8, 16, 8, ""}, {}};
+
+int64_t workspace(const kz_tree_leaf_sums_args *args, const kz_context *context) {
+    return plan::bytes(args->nodes);
+}
+
+kz_status run(const kz_tree_leaf_sums_args *args, const kz_context *context) {
+    if (args->nodes == 0)
+        return KZ_OK;
+    int TILE = THREADS * int(context->knobs[0]);
+    plan p = make_plan(args, context, TILE, 0, {args->sums, 16 * args->nodes});
+    auto blocks = unsigned(kz_max(plan::most_units(args->rows, args->nodes, TILE), 1));
+    return with_fixed_point(args->type, [&](auto value) {
+        auto kernel = context->knobs[0] == 8 ? tree_leaf_sums_gather<decltype(value), 8> : tree_leaf_sums_gather<decltype(value), 16>;
+        kernel<<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p);
+    });
+}
+
+} // namespace
+
+KZ_VARIANT(tree_leaf_sums, gather, .role = KZ_TUNED, .idea = "integer sums, many gathers in flight",
+           .run = run, .workspace = workspace, .knobs = knobs, .deterministic = true);

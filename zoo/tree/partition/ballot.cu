@@ -1,0 +1,189 @@
+/* Two passes over the row ids, with one bit a row between them, and no scan.
+ *
+ * No right row can be placed before its node's left count is known, so two passes are the fewest.
+ * The first gathers the bins, and keeps the flags and the counts of tiles and of groups of tiles.
+ * The second adds up the few counts before its tile, and ranks rows by ballot. It runs backwards,
+ * to start on the ids that are still in L2. The limit is the bandwidth of memory: below the root,
+ * mostly that of the sectors which the gather fetches for one byte each. */
+#include "../plan.cuh"
+
+namespace {
+
+/* A warp takes ITEMS times 32 consecutive positions. A group has a tile for every thread. */
+constexpr int THREADS = 256, WARPS = THREADS / WARP, ITEMS = 16, TILE = THREADS * ITEMS;
+constexpr int GROUP = THREADS;
+
+struct scratch {
+    uint32_t *tile_lefts, *group_lefts;
+    uint16_t *flags; /* a thread's ITEMS bits */
+};
+
+__device__ int own_offset() {
+    return warp_index() * WARP * ITEMS + lane_index();
+}
+
+/* Past the tile's end, row 0 stands in. */
+template <bool LAST = false>
+__device__ void load_rows(const uint32_t *ids, int count, uint32_t (&rows)[ITEMS]) {
+    ids += own_offset();
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        rows[i] = i * WARP < count - own_offset() ? (LAST ? __ldcs(ids + size_t(i) * WARP) : ids[size_t(i) * WARP]) : 0;
+}
+
+/* Block b copies the bth TILE positions. The second pass then overwrites those in segments. */
+__device__ void copy_positions(const kz_tree_partition_args &args) {
+    int64_t first = int64_t(blockIdx.x) * TILE;
+    int count = int(kz_max(kz_min(args.rows - first, TILE), 0));
+    uint32_t rows[ITEMS];
+    load_rows(args.partition + first, count, rows);
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        if (i * WARP < count - own_offset())
+            args.partitioned[first + (own_offset() + i * WARP)] = rows[i];
+}
+
+template <bool STREAM>
+__global__ void __launch_bounds__(THREADS)
+    tree_flag_ballot(kz_tree_partition_args args, plan p, scratch s) {
+    __shared__ uint32_t warp_lefts[WARPS];
+    bool has_gaps = p.covered_rows() < args.rows;
+    tile t(p, blockIdx.x);
+    if (has_gaps)
+        copy_positions(args);
+    if (t.count == 0)
+        return;
+    const uint8_t *column = args.bins + args.split_columns[t.node] * args.rows;
+    uint32_t mask_word =
+        args.masks[KZ_TREE_MASK_WORDS * size_t(t.node) + lane_index() % KZ_TREE_MASK_WORDS];
+    uint32_t rows[ITEMS], bins[ITEMS], flags = 0;
+    load_rows(args.partition + t.position(), t.count, rows);
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        bins[i] = STREAM ? __ldcs(column + rows[i]) : column[rows[i]];
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        flags |= (__shfl_sync(ALL_LANES, mask_word, int(bins[i] / 32)) >> bins[i] % 32 & 1) << i;
+    int inside = min(max(t.count - own_offset() + WARP - 1, 0) / WARP, ITEMS);
+    flags &= (1U << inside) - 1;
+    s.flags[thread_index()] = uint16_t(flags);
+
+    uint32_t lefts = warp_sum(__popc(flags));
+    if (lane_index() == 0)
+        warp_lefts[warp_index()] = lefts;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        for (int warp = 1; warp < WARPS; warp++)
+            lefts += warp_lefts[warp];
+        s.tile_lefts[blockIdx.x] = lefts;
+        atomicAdd(s.group_lefts + blockIdx.x / GROUP, lefts);
+        atomicAdd(args.left_counts + t.node, lefts);
+    }
+}
+
+/* This thread's share of the left rows in tiles [first, end): whole groups, and tiles either side.
+ */
+__device__ uint32_t share_of_lefts(const scratch &s, unsigned first, unsigned end) {
+    unsigned up = min((first + GROUP - 1) / GROUP * GROUP, end), down = max(end / GROUP * GROUP, up);
+    uint32_t lefts = first + threadIdx.x < up ? s.tile_lefts[first + threadIdx.x] : 0;
+    lefts += down + threadIdx.x < end ? s.tile_lefts[down + threadIdx.x] : 0;
+    for (unsigned group = up / GROUP + threadIdx.x; group < down / GROUP; group += THREADS)
+        lefts += s.group_lefts[group];
+    return lefts;
+}
+
+template <int MODE>
+__global__ void __launch_bounds__(THREADS)
+    tree_scatter_ballot(kz_tree_partition_args args, plan p, scratch s) {
+    __shared__ uint32_t earlier_lefts[WARPS], warp_lefts[WARPS];
+    unsigned index = gridDim.x - 1 - blockIdx.x;
+    tile t(p, index);
+    if (t.count == 0)
+        return;
+    uint32_t rows[ITEMS];
+    load_rows<(MODE & 1) != 0>(args.partition + t.position(), t.count, rows);
+    uint32_t flags = s.flags[size_t(index) * THREADS + threadIdx.x];
+    uint32_t node_lefts = args.left_counts[t.node];
+    uint32_t earlier = warp_sum(share_of_lefts(s, unsigned(t.first), index));
+    uint32_t own = warp_sum(__popc(flags));
+    if (lane_index() == 0) {
+        earlier_lefts[warp_index()] = earlier;
+        warp_lefts[warp_index()] = own;
+    }
+    __syncthreads();
+    uint32_t lefts = 0; /* in the node, before the 32 positions at hand */
+    for (int warp = 0; warp < WARPS; warp++)
+        lefts += earlier_lefts[warp] + (warp < warp_index() ? warp_lefts[warp] : 0);
+
+    uint32_t *to = args.partitioned + t.begin, lower_lanes = (1U << lane_index()) - 1;
+    if constexpr (MODE & 2) {
+        __shared__ uint32_t staged[WARPS][WARP * ITEMS];
+        uint32_t *mine = staged[warp_index()], seen = 0;
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            bool left = flags >> i & 1;
+            uint32_t ballot = __ballot_sync(ALL_LANES, left);
+            uint32_t before = seen + __popc(ballot & lower_lanes);
+            mine[left ? before : own + lane_index() + i * WARP - before] = rows[i];
+            seen += __popc(ballot);
+        }
+        __syncwarp();
+        uint32_t right = node_lefts + t.before + warp_index() * WARP * ITEMS - lefts - own;
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            uint32_t k = i * WARP + lane_index();
+            if (i * WARP < t.count - own_offset())
+                to[k + (k < own ? lefts : right)] = mine[k];
+        }
+        return;
+    }
+    uint32_t right_base = node_lefts + t.before + own_offset();
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+        bool left = flags >> i & 1;
+        uint32_t ballot = __ballot_sync(ALL_LANES, left);
+        uint32_t before = lefts + __popc(ballot & lower_lanes);
+        if (i * WARP < t.count - own_offset())
+            to[left ? before : right_base + i * WARP - before] = rows[i];
+        lefts += __popc(ballot);
+    }
+}
+
+const kz_knob knobs[] = {{"mode", 0, 0, 7, 1, ""}, {}};
+
+int64_t tiles_of(const kz_tree_partition_args *args) {
+    return plan::most_units(args->rows, args->nodes, TILE);
+}
+
+int64_t workspace(const kz_tree_partition_args *args, const kz_context *context) {
+    int64_t tiles = tiles_of(args);
+    return plan::bytes(args->nodes) + tiles * (2 * THREADS + 4) + 4 * kz_divide_up(tiles, GROUP);
+}
+
+kz_status run(const kz_tree_partition_args *args, const kz_context *context) {
+    cudaStream_t stream = kz_stream(context);
+    if (args->nodes == 0)
+        return kz_cuda_status(cudaMemcpyAsync(args->partitioned, args->partition,
+                                              size_t(4 * args->rows), cudaMemcpyDeviceToDevice,
+                                              stream));
+    int64_t tiles = tiles_of(args);
+    scratch s;
+    s.flags = static_cast<uint16_t *>(context->workspace) + plan::bytes(args->nodes) / 2;
+    s.tile_lefts = reinterpret_cast<uint32_t *>(s.flags + tiles * THREADS);
+    s.group_lefts = s.tile_lefts + tiles;
+    plan p = make_plan(args, context, TILE, 0, {args->left_counts, 4 * args->nodes},
+                       {s.group_lefts, 4 * kz_divide_up(tiles, GROUP)});
+    if (tiles > 0) {
+        int64_t mode = context->knobs[0];
+        (mode & 4 ? tree_flag_ballot<true> : tree_flag_ballot<false>)<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
+        decltype(&tree_scatter_ballot<0>) ks[] = {tree_scatter_ballot<0>, tree_scatter_ballot<1>, tree_scatter_ballot<2>, tree_scatter_ballot<3>};
+        ks[mode & 3]<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
+    }
+    return kz_launched();
+}
+
+} // namespace
+
+KZ_VARIANT(tree_partition, ballot, .role = KZ_TUNED,
+           .idea = "two passes with a bit a row between them; ranks by ballot", .run = run,
+           .workspace = workspace, .knobs = knobs, .deterministic = true);

@@ -27,6 +27,32 @@ KZ_INLINE int64_t tree_histogram_bytes(const kz_tree_histogram_args *args) {
     return args->nodes * args->columns * args->bin_count * (args->type == KZ_F32 ? 8 : 16);
 }
 
+/* ---- A block's share of a node ----
+ * The node's positions are cut into equal bands, and a share is the same stripe of every band. What
+ * is left after the last band goes with the last stripe. */
+
+typedef struct {
+    uint32_t count;        /* of positions */
+    uint32_t first, width; /* of the stripe, in a band */
+    uint32_t skip;         /* from the stripe's end to its start in the next band */
+    uint32_t last_band;
+} tree_share;
+
+/* About to - from of `rows` positions, where from < to <= rows. Shares whose ranges tile the node
+ * hold each position once. Stripes are cut at multiples of 8 row ids, which is a sector. */
+KZ_INLINE tree_share tree_share_of(uint32_t rows, uint32_t from, uint32_t to, uint32_t bands) {
+    uint32_t band = rows / bands / 8 * 8, first = from / bands / 8 * 8;
+    uint32_t width = to / bands / 8 * 8 - first;
+    tree_share share = {width * bands + (to == rows ? rows - band * bands : 0), first, width,
+                        band - width, bands - 1};
+    return share;
+}
+
+KZ_INLINE uint32_t tree_share_position(tree_share share, uint32_t index) {
+    uint32_t band = share.width ? index / share.width : share.last_band;
+    return share.first + index + (band < share.last_band ? band : share.last_band) * share.skip;
+}
+
 /* ---- Fixed point ---- */
 
 KZ_INLINE uint32_t tree_absolute_bits(float value) {

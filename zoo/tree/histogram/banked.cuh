@@ -90,10 +90,11 @@ __device__ void add_cells(const workbench &w, cells c, typename Accumulator::Add
  * in, and adds zeros. */
 template <reading READ, typename Accumulator>
 __device__ void add_rows(const workbench &w, const Accumulator &accumulator, const void *gradients,
-                         const uint32_t *ids, int count) {
+                         const uint32_t *ids, tree_share share, uint32_t done) {
+    int count = int(min(share.count - done, unsigned(TREE_FLUSH_ROWS)));
     using Value = typename Accumulator::Value;
     int shift = w.wide, turn = int(blockDim.x) >> shift, own = int(threadIdx.x) >> shift;
-    auto id = [&](int at) { return at < count ? ids[at] : 0; };
+    auto id = [&](int at) { return at < count ? ids[tree_share_position(share, done + at)] : 0; };
     uint32_t row = id(own), next_row = id(own + turn);
     cells c = load_cells<READ>(w, row);
     pair<Value> values = load_pair<Value>(gradients, row);
@@ -128,7 +129,7 @@ __device__ void flush(const workbench &w, const Accumulator &accumulator, int bi
 /* Neighbouring blocks take the same rows, so that they share what they bring into L2. */
 template <typename Accumulator, reading READ>
 __global__ void __launch_bounds__(THREADS, 1)
-    tree_histogram_banked(kz_tree_histogram_args args, plan p, unsigned groups) {
+    tree_histogram_banked(kz_tree_histogram_args args, plan p, unsigned groups, unsigned bands) {
     extern __shared__ uint4 table[];
     int64_t first_column = int64_t(blockIdx.x % groups) * WARP;
     tree_steps steps = tree_steps_of(&args);
@@ -136,27 +137,27 @@ __global__ void __launch_bounds__(THREADS, 1)
                          args.bins + first_column * steps.column, steps,
                          int(kz_min(args.columns - first_column, WARP)), args.columns > CELLS};
     const Accumulator accumulator(args);
-    int64_t share = kz_divide_up(p.units(), int64_t(gridDim.x / groups) * WARP) * WARP;
-    int64_t at = blockIdx.x / groups * share, end = kz_min(at + share, p.units());
+    int64_t slice = kz_divide_up(p.units(), int64_t(gridDim.x / groups) * WARP) * WARP;
+    int64_t at = blockIdx.x / groups * slice, end = kz_min(at + slice, p.units());
     while (at < end) {
         int node = p.node_of(at);
-        int64_t done = at - p.starts[node];
-        int64_t count = kz_min(kz_min(p.count(node) - done, end - at), TREE_FLUSH_ROWS);
-        if (count <= 0) { /* the node's overhead */
-            at = p.starts[node + 1];
+        int64_t from = at - p.starts[node], to = kz_min(end - p.starts[node], p.count(node));
+        at = p.starts[node + 1];
+        if (from >= to) /* the slice begins in the node's overhead */
             continue;
+        tree_share share = tree_share_of(p.count(node), uint32_t(from), uint32_t(to), bands);
+        for (int64_t done = 0; done < share.count; done += TREE_FLUSH_ROWS) {
+            for (unsigned i = threadIdx.x; i < Accumulator::PLANES * PLANE / 4; i += blockDim.x)
+                table[i] = {};
+            __syncthreads();
+            add_rows<READ>(w, accumulator, args.gradients, args.partition + p.begin(node), share,
+                           uint32_t(done));
+            __syncthreads();
+            flush(w, accumulator, int(args.bin_count),
+                  static_cast<typename Accumulator::Sum *>(args.histogram) +
+                      (node * args.columns + first_column) * args.bin_count * 2);
+            __syncthreads();
         }
-        for (unsigned i = threadIdx.x; i < Accumulator::PLANES * PLANE / 4; i += blockDim.x)
-            table[i] = {};
-        __syncthreads();
-        add_rows<READ>(w, accumulator, args.gradients, args.partition + p.begin(node) + done,
-                       int(count));
-        __syncthreads();
-        flush(w, accumulator, int(args.bin_count),
-              static_cast<typename Accumulator::Sum *>(args.histogram) +
-                  (node * args.columns + first_column) * args.bin_count * 2);
-        __syncthreads();
-        at += count;
     }
 }
 
@@ -194,7 +195,7 @@ kz_status launch_banked(const kz_tree_histogram_args *args, const kz_context *co
     int64_t blocks = groups * best_slices(args, groups, multiprocessors(context) * context->knobs[1]);
     if (args->rows > 0)
         kernel<<<unsigned(blocks), unsigned(context->knobs[0]), TABLE_BYTES<Accumulator>, kz_stream(context)>>>(
-            *args, p, unsigned(groups));
+            *args, p, unsigned(groups), args->nodes == 1 ? 1 : unsigned(context->knobs[2]));
     return kz_launched();
 }
 

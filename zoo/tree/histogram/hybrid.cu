@@ -67,7 +67,7 @@ struct f32 : with_carries {
     }
 };
 
-const kz_knob knobs[] = {{"block", 1024, 128, 1024, 128, ""}, {"per", 1, 1, 16, 1, ""}, {}};
+const kz_knob knobs[] = {{"block", 1024, 128, 1024, 128, ""}, {"per", 1, 1, 16, 1, ""}, {"bands", 64, 1, 1024, 1, ""}, {}};
 
 kz_status supports(const kz_tree_histogram_args *args, const kz_context *context) {
     if (args->type != KZ_F32)

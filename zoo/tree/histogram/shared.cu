@@ -69,7 +69,7 @@ struct q16 {
     }
 };
 
-const kz_knob knobs[] = {{"block", 1024, 128, 1024, 128, ""}, {"per", 1, 1, 16, 1, ""}, {"halves", 0, 0, 1, 1, ""}, {}};
+const kz_knob knobs[] = {{"block", 1024, 128, 1024, 128, ""}, {"per", 1, 1, 16, 1, ""}, {"bands", 64, 1, 1024, 1, ""}, {"halves", 0, 0, 1, 1, ""}, {}};
 
 kz_status supports(const kz_tree_histogram_args *args, const kz_context *context) {
     if (args->type == KZ_F32)
@@ -78,7 +78,7 @@ kz_status supports(const kz_tree_histogram_args *args, const kz_context *context
 }
 
 kz_status run(const kz_tree_histogram_args *args, const kz_context *context) {
-    if (args->type == KZ_I32 && context->knobs[2])
+    if (args->type == KZ_I32 && context->knobs[3])
         return launch_banked<halves>(args, context);
     return args->type == KZ_I32 ? launch_banked<q31>(args, context)
                                 : launch_banked<q16>(args, context);

@@ -9,7 +9,6 @@ namespace {
 
 constexpr int THREADS = 256;
 
-/* Tiles are dealt so that those running at one time lie at the same depth in their nodes. */
 template <typename T, int ITEMS>
 __global__ void __launch_bounds__(THREADS)
     tree_leaf_sums_gather(kz_tree_leaf_sums_args args, plan p) {

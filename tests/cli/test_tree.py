@@ -1,0 +1,135 @@
+"""The tree ops: their edge cases catch wrong variants, and together they train a model."""
+
+import itertools
+import json
+import subprocess
+
+import pytest
+
+OPS = [
+    f"tree_{name}"
+    for name in ("quantize", "pack", "histogram", "leaf_sums", "partition", "copy", "add")
+]
+GPU_VARIANTS = {f"{op}/naive" for op in OPS} | {
+    "tree_quantize/vector",
+    "tree_pack/transpose",
+    "tree_histogram/chunked",
+    "tree_histogram/shared",
+    "tree_histogram/hybrid",
+    "tree_leaf_sums/gather",
+    "tree_leaf_sums/cub",
+    "tree_partition/ballot",
+    "tree_partition/cub",
+    "tree_copy/vector",
+    "tree_copy/memcpy",
+    "tree_add/shared",
+}
+
+# A wrong variant, the buffer that shows it, and axes that every case which catches it must have.
+FAULTS = [
+    ("tree_quantize/ties_away", "quantized[", {"values": "q31"}),
+    ("tree_quantize/by_log2f", "exponents[1]", {"range": "boundary"}),
+    ("tree_quantize/no_flag", "nonfinite[0]", {"range": "nonfinite"}),
+    ("tree_pack/no_padding", "still poisoned", {}),
+    ("tree_copy/quiets_nan", "target[", {}),
+    ("tree_histogram/wraps", "histogram[", {}),
+    ("tree_histogram/no_flush", "histogram[", {"skew": "total", "values": "q31"}),
+    ("tree_histogram/drops_row", "histogram[0, 0, ", {"values": "f32"}),
+    ("tree_leaf_sums/unsigned_values", "sums[", {"values": "q16"}),
+    ("tree_partition/unstable", "partitioned[", {}),
+    ("tree_partition/skips_gaps", "still poisoned", {}),
+    ("tree_partition/signed_bins", "partitioned[", {"bin_count": 256}),
+    ("tree_add/shallow", "scores[", {"shape": "chain"}),
+]
+
+
+@pytest.mark.parametrize(("variant", "detail", "axes"), FAULTS, ids=[f[0] for f in FAULTS])
+def test_the_edge_cases_catch_a_wrong_variant(kzoo, variant, detail, axes):
+    results = kzoo.json(f"check {variant}", status=1)
+    assert {r["status"] for r in results} == {"pass", "fail"}
+    for result in results:
+        if result["status"] == "fail":
+            assert detail in result["detail"]
+            assert axes.items() <= result["params"].items()
+
+
+def test_a_float_bin_of_1024_rows_shows_a_dropped_one(kzoo):
+    case = "rows=1024 columns=1 skew=total values=f32"
+    results = kzoo.by_variant(f"check tree_histogram/drops_row tree_histogram/cpu {case}", status=1)
+    assert results["drops_row"]["error_ratio"] > 2
+    assert 0 < results["cpu"]["error_ratio"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("tree_histogram bin_count=0", "bin_count"),
+        ("tree_partition bin_count=257", "256"),
+        ("tree_leaf_sums rows=4294967296", "4294967295"),
+        ("tree_quantize values=f32", "q31"),
+        ("tree_add columns=0", "columns"),
+        ("tree_add depth=70", "set `nodes`"),
+    ],
+)
+def test_impossible_cases_are_refused(kzoo, line, cause):
+    assert cause in kzoo.run(f"check {line}", status=2).stderr
+
+
+def boost(kzoo, device, rows):
+    program = kzoo.program.parent / "programs" / "tree_boost"
+    done = subprocess.run(
+        [program, device, str(rows), "3"], env=kzoo.env, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    trainings = [json.loads(line) for line in done.stdout.splitlines()]
+    for training in trainings:
+        losses = training["losses"]
+        assert all(later < 0.9 * earlier for earlier, later in itertools.pairwise(losses))
+        assert len(losses) == 4 and losses[-1] < 0.3
+    return trainings
+
+
+def models(trainings):
+    return {(t["values"], t["hash"]) for t in trainings}
+
+
+def forced(trainings):
+    return {t["forced"] for t in trainings if t["forced_runs"] > 0}
+
+
+def test_boosting_gives_one_model_whatever_the_layout_and_threads(kzoo):
+    trainings = []
+    for threads in ("1", "3"):
+        kzoo.env.update(OMP_NUM_THREADS=threads, OMP_WAIT_POLICY="passive")
+        trainings += boost(kzoo, "cpu", 9001)
+    assert forced(trainings) == {f"{op}/cpu" for op in OPS}
+    assert {t["layout"] for t in trainings} == {"row", "column"}
+    assert sorted(values for values, _ in models(trainings)) == ["q16", "q31"]
+    assert len({t["hash"] for t in trainings}) == 2
+
+
+@pytest.mark.gpu
+def test_every_gpu_variant_boosts_the_same_model_as_the_cpu(gpu):
+    trainings = boost(gpu, "gpu", 100001)
+    float_only = {"tree_histogram/chunked", "tree_histogram/hybrid"}
+    assert forced(trainings) == GPU_VARIANTS - float_only
+    assert models(trainings) == models(boost(gpu, "cpu", 100001))
+    assert len(models(trainings)) == 2
+
+
+@pytest.mark.gpu
+def test_every_gpu_variant_passes_the_edge_cases_that_it_supports(gpu):
+    results = gpu.json("check tree --require-gpu")
+    assert {r["status"] for r in results} == {"pass", "skip"}
+    named = {f"{r['op']}/{r['variant']}": r for r in results if r["status"] == "pass"}
+    too_large = {f"{r['op']}/{r['variant']}" for r in results if "shared m" in (r["detail"] or "")}
+    assert named.keys() | too_large == GPU_VARIANTS
+
+
+@pytest.mark.gpu
+def test_workspaces_stay_within_8_bytes_a_row_and_a_few_histograms(gpu):
+    rows, histogram = 200_000, 32 * 28 * 256 * 8
+    for result in gpu.json(f"check tree rows={rows} nodes=32 order=split"):
+        assert (result["workspace_bytes"] or 0) <= 8 * rows, result["variant"]
+    result = gpu.one(f"check tree_histogram/chunked rows={rows} nodes=32 values=f32")
+    assert 0 < result["workspace_bytes"] <= 8 * rows + 2 * histogram

@@ -38,7 +38,7 @@ FAULTS = [
     ("tree_leaf_sums/unsigned_values", "sums[", {"values": "q16"}),
     ("tree_partition/unstable", "partitioned[", {}),
     ("tree_partition/skips_gaps", "still poisoned", {}),
-    ("tree_partition/signed_bins", "partitioned[", {"bin_count": 256}),
+    ("tree_partition/signed_bins", "bound 0", {"bin_count": 256}),
     ("tree_add/shallow", "scores[", {"shape": "chain"}),
 ]
 

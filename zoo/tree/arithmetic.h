@@ -36,6 +36,7 @@ typedef struct {
     uint32_t first, width; /* of the stripe, in a band */
     uint32_t skip;         /* from the stripe's end to its start in the next band */
     uint32_t last_band;
+    uint32_t reciprocal; /* of the width, times 2^32 and rounded down */
 } tree_share;
 
 /* About to - from of `rows` positions, where from < to <= rows. Shares whose ranges tile the node
@@ -43,13 +44,18 @@ typedef struct {
 KZ_INLINE tree_share tree_share_of(uint32_t rows, uint32_t from, uint32_t to, uint32_t bands) {
     uint32_t band = rows / bands / 8 * 8, first = from / bands / 8 * 8;
     uint32_t width = to / bands / 8 * 8 - first;
-    tree_share share = {width * bands + (to == rows ? rows - band * bands : 0), first, width,
-                        band - width, bands - 1};
+    uint32_t rest = to == rows ? rows - band * bands : 0;
+    tree_share only_rest = {rest, band * bands};
+    if (width == 0)
+        return only_rest;
+    tree_share share = {width * bands + rest, first, width, band - width, bands - 1,
+                        UINT32_MAX / width};
     return share;
 }
 
 KZ_INLINE uint32_t tree_share_position(tree_share share, uint32_t index) {
-    uint32_t band = share.width ? index / share.width : share.last_band;
+    uint32_t band = (uint32_t)((uint64_t)index * share.reciprocal >> 32); /* at most 1 too low */
+    band += index - band * share.width >= share.width;
     return share.first + index + (band < share.last_band ? band : share.last_band) * share.skip;
 }
 

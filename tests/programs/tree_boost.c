@@ -159,7 +159,7 @@ static double gain_of(int64_t gradient, int64_t hessian, const double *units) {
 static void choose_split(const int64_t *sums, const double *units, tree *t, int node) {
     double best = -1;
     int best_bin = 0;
-    for (uint32_t column = 0; column < COLUMNS; column++, sums += 2 * BINS) {
+    for (uint32_t column = 0; column < COLUMNS; column++, sums += NODE_SUMS / COLUMNS) {
         int64_t all[2] = {0}, left[2] = {0};
         for (int i = 0; i < 2 * BINS; i++)
             all[i % 2] += sums[i];

@@ -31,13 +31,13 @@ kz_status allow_shared_memory(Kernel kernel, int bytes) {
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
 }
 
-/* Calls launch(int32_t()) or launch(int16_t()). */
+/* Calls launch with a value of the type. */
 template <typename Launch>
 kz_status with_fixed_point(kz_type type, Launch launch) {
     if (type == KZ_I16)
-        launch(int16_t());
+        launch(int16_t{0});
     else
-        launch(int32_t());
+        launch(int32_t{0});
     return kz_launched();
 }
 

@@ -73,7 +73,7 @@ const kz_knob knobs[] = {{"rows", 4, 2, 8, 2, ""}, {"blocks", 16, 1, 64, 1, ""},
 
 template <int ROWS>
 kz_status launch(const kz_tree_add_args *args, const kz_context *context) {
-    auto blocks = unsigned(kz_min(args->rows / (THREADS * ROWS) + 1, context->knobs[1] * multiprocessors(context)));
+    auto blocks = unsigned(kz_min(args->rows / THREADS / ROWS + 1, context->knobs[1] * multiprocessors(context)));
     if (args->nodes <= MOST_SHARED_NODES)
         tree_add_shared<true, ROWS>
             <<<blocks, THREADS, size_t(args->nodes) * NODE_WORDS * 4, kz_stream(context)>>>(*args, int(context->knobs[2]));

@@ -95,7 +95,7 @@ template <typename T, int N>
 void launch(const kz_tree_quantize_args *args, const kz_context *context) {
     auto *of_blocks = static_cast<extremes *>(context->workspace);
     int64_t most = kz_min(context->knobs[BLOCKS] * multiprocessors(context), MOST_BLOCKS);
-    auto blocks = unsigned(kz_min(2 * args->rows / (N * THREADS * LOADS) + 1, most));
+    auto blocks = unsigned(kz_min(2 * args->rows / N / (THREADS * LOADS) + 1, most));
     tree_extremes_vector<N><<<blocks, THREADS, 0, kz_stream(context)>>>(*args, of_blocks);
     tree_quantize_vector<T, N><<<blocks, THREADS, 0, kz_stream(context)>>>(*args, of_blocks);
 }

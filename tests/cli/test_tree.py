@@ -23,6 +23,7 @@ GPU_VARIANTS = {f"{op}/naive" for op in OPS} | {
     "tree_copy/vector",
     "tree_copy/memcpy",
     "tree_add/shared",
+    "tree_add/staged",
 }
 
 # A wrong variant, the buffer that shows it, and axes that every case which catches it must have.

@@ -20,7 +20,8 @@ static const kz_axis axes[] = {
 
 static const char *const edge[] = {"rows=0,1,31,33,255,1024,2049 spare=0,5",
                                    "rows=3001 depth=0,1,6 nodes=1,3,20,127 spare=3",
-                                   "rows=3001 depth=9,10,12",
+                                   "rows=3001 depth=8,9,10,12",
+"rows=3001 columns=1,32,33,200 offset=0,15",
                                    "rows=3001 shape=chain depth=70,600 sides=mixed,left,right",
                                    "rows=3001 bin_count=2,7,256 skew=uniform,heavy,total offset=1",
                                    "rows=5000000 columns=2 depth=2",

@@ -21,7 +21,7 @@ __device__ const T *stage(const T *from, int count, uint32_t **free) {
 }
 
 template <bool SHARED, int ROWS>
-__global__ void __launch_bounds__(THREADS) tree_add_shared(kz_tree_add_args args, int pre) {
+__global__ void __launch_bounds__(THREADS) tree_add_shared(kz_tree_add_args args) {
     extern __shared__ uint32_t memory[];
     const uint32_t *columns = args.split_columns, *masks = args.masks, *children = args.children;
     const float *values = args.node_values;
@@ -37,9 +37,6 @@ __global__ void __launch_bounds__(THREADS) tree_add_shared(kz_tree_add_args args
     auto rows = uint32_t(args.rows);
     for (int64_t first = (thread_index() - lane_index()) * ROWS; first < args.rows;
          first += thread_count() * ROWS) {
-        if (pre && lane_index() < args.columns)
-            for (int i = 0; i < ROWS * WARP; i += pre)
-                asm volatile("prefetch.global.L2 [%0];" ::"l"(args.bins + lane_index() * args.rows + kz_min(first + i, args.rows - 1)));
         /* Past the end, the last row stands in. */
         uint32_t row[ROWS], node[ROWS] = {}, bin[ROWS];
         float score[ROWS];
@@ -69,22 +66,22 @@ __global__ void __launch_bounds__(THREADS) tree_add_shared(kz_tree_add_args args
     }
 }
 
-const kz_knob knobs[] = {{"rows", 4, 2, 8, 2, ""}, {"blocks", 16, 1, 64, 1, ""}, {"pre", 0, 0, 128, 32, ""}, {}};
+const kz_knob knobs[] = {{"rows", 2, 2, 4, 1, ""}, {"blocks", 8, 1, 64, 1, ""}, {}};
 
 template <int ROWS>
 kz_status launch(const kz_tree_add_args *args, const kz_context *context) {
     auto blocks = unsigned(kz_min(args->rows / THREADS / ROWS + 1, context->knobs[1] * multiprocessors(context)));
     if (args->nodes <= MOST_SHARED_NODES)
         tree_add_shared<true, ROWS>
-            <<<blocks, THREADS, size_t(args->nodes) * NODE_WORDS * 4, kz_stream(context)>>>(*args, int(context->knobs[2]));
+            <<<blocks, THREADS, size_t(args->nodes) * NODE_WORDS * 4, kz_stream(context)>>>(*args);
     else
-        tree_add_shared<false, ROWS><<<blocks, THREADS, 0, kz_stream(context)>>>(*args, int(context->knobs[2]));
+        tree_add_shared<false, ROWS><<<blocks, THREADS, 0, kz_stream(context)>>>(*args);
     return kz_launched();
 }
 
 kz_status run(const kz_tree_add_args *args, const kz_context *context) {
     int64_t r = context->knobs[0];
-    return r == 2 ? launch<2>(args, context) : r == 4 ? launch<4>(args, context) : launch<8>(args, context);
+    return r == 2 ? launch<2>(args, context) : r == 4 ? launch<4>(args, context) : launch<3>(args, context);
 }
 
 } // namespace

@@ -14,34 +14,12 @@ struct q31 : with_carries {
 
     __device__ explicit q31(const kz_tree_histogram_args &) {}
 
-    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
+    __device__ Addend addend(const workbench &, cells, pair<Value> values) const {
         return values;
     }
 
     __device__ Sum sum(const uint32_t *word, bool is_hessian) const {
         return fixed_sum(word, is_hessian);
-    }
-};
-
-struct halves {
-    using Value = int32_t;
-    using Sum = int64_t;
-    using Addend = pair<int32_t>;
-    static constexpr int PLANES = 4;
-    __device__ explicit halves(const kz_tree_histogram_args &) {}
-    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
-        return values;
-    }
-    __device__ static void add(uint32_t *const (&words)[4], Addend a) {
-        for (uint32_t *word : words) {
-            atomicAdd(word, uint32_t(a.gradient & 0xFFFF));
-            atomicAdd(word + PLANE, uint32_t(a.hessian & 0xFFFF));
-            atomicAdd(word + 2 * PLANE, uint32_t(a.gradient >> 16));
-            atomicAdd(word + 3 * PLANE, uint32_t(a.hessian >> 16));
-        }
-    }
-    __device__ Sum sum(const uint32_t *word, bool is_hessian) const {
-        return int64_t(int32_t(word[(2 + is_hessian) * PLANE])) * 65536 + word[is_hessian * PLANE];
     }
 };
 
@@ -53,7 +31,7 @@ struct q16 {
 
     __device__ explicit q16(const kz_tree_histogram_args &) {}
 
-    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
+    __device__ Addend addend(const workbench &, cells, pair<Value> values) const {
         return {values.gradient, values.hessian};
     }
 
@@ -69,8 +47,6 @@ struct q16 {
     }
 };
 
-const kz_knob knobs[] = {{"block", 1024, 128, 1024, 128, ""}, {"per", 1, 1, 16, 1, ""}, {"bands", 64, 1, 1024, 1, ""}, {"halves", 0, 0, 1, 1, ""}, {}};
-
 kz_status supports(const kz_tree_histogram_args *args, const kz_context *context) {
     if (args->type == KZ_F32)
         return kz_fail(KZ_UNSUPPORTED, "does fixed point only");
@@ -78,8 +54,6 @@ kz_status supports(const kz_tree_histogram_args *args, const kz_context *context
 }
 
 kz_status run(const kz_tree_histogram_args *args, const kz_context *context) {
-    if (args->type == KZ_I32 && context->knobs[3])
-        return launch_banked<halves>(args, context);
     return args->type == KZ_I32 ? launch_banked<q31>(args, context)
                                 : launch_banked<q16>(args, context);
 }

@@ -45,7 +45,46 @@ __global__ void __launch_bounds__(THREADS)
     }
 }
 
-const kz_knob knobs[] = {{"items", 8, 8, 16, 8, ""}, {}};
+template <typename T, int ITEMS>
+__global__ void __launch_bounds__(THREADS, 4)
+    tree_leaf_sums_shares(kz_tree_leaf_sums_args args, plan p, unsigned bands) {
+    __shared__ int64_t warp_sums[2][THREADS / WARP];
+    for_each_share(p, blockIdx.x, gridDim.x, bands, [&](int node, tree_share share) {
+        const uint32_t *ids = args.partition + p.begin(node);
+        uint32_t rows[ITEMS];
+        auto load_rows = [&](int64_t at) {
+#pragma unroll
+            for (int i = 0; i < ITEMS; i++, at += THREADS)
+                rows[i] = at < share.count ? ids[tree_share_position(share, uint32_t(at))] : 0;
+        };
+        int64_t gradient = 0, hessian = 0, at = threadIdx.x;
+        for (load_rows(at); at < share.count;) {
+            pair<T> values[ITEMS];
+            load_pairs(args.gradients, rows, values);
+            load_rows(at + int64_t(ITEMS) * THREADS);
+#pragma unroll
+            for (int i = 0; i < ITEMS; i++, at += THREADS)
+                if (at < share.count) {
+                    gradient += values[i].gradient;
+                    hessian += values[i].hessian;
+                }
+        }
+        gradient = warp_sum(gradient);
+        hessian = warp_sum(hessian);
+        if (lane_index() < 2)
+            warp_sums[lane_index()][warp_index()] = lane_index() ? hessian : gradient;
+        __syncthreads();
+        if (threadIdx.x < 2) {
+            int64_t sum = 0;
+            for (int64_t part : warp_sums[threadIdx.x])
+                sum += part;
+            add_atomically(args.sums + 2 * size_t(node) + threadIdx.x, sum);
+        }
+        __syncthreads();
+    });
+}
+
+const kz_knob knobs[] = {{"items", 8, 0, 8, 4, ""}, {"bands", 32, 1, 256, 1, ""}, {}};
 
 int64_t workspace(const kz_tree_leaf_sums_args *args, const kz_context *context) {
     return plan::bytes(args->nodes);
@@ -54,12 +93,19 @@ int64_t workspace(const kz_tree_leaf_sums_args *args, const kz_context *context)
 kz_status run(const kz_tree_leaf_sums_args *args, const kz_context *context) {
     if (args->nodes == 0)
         return KZ_OK;
-    int TILE = THREADS * int(context->knobs[0]);
+    if (context->knobs[0]) {
+        plan p = make_plan(args, context, 1, THREADS * 4, {args->sums, 16 * args->nodes});
+        auto blocks = unsigned(kz_min(args->rows / (THREADS * 4) + args->nodes, 4 * multiprocessors(context)));
+        return with_fixed_point(args->type, [&](auto value) {
+            auto kernel = context->knobs[0] == 8 ? tree_leaf_sums_shares<decltype(value), 8> : tree_leaf_sums_shares<decltype(value), 4>;
+            kernel<<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p, args->nodes == 1 ? 1 : unsigned(context->knobs[1]));
+        });
+    }
+    int TILE = THREADS * 8;
     plan p = make_plan(args, context, TILE, 0, {args->sums, 16 * args->nodes});
     auto blocks = unsigned(kz_max(plan::most_units(args->rows, args->nodes, TILE), 1));
     return with_fixed_point(args->type, [&](auto value) {
-        auto kernel = context->knobs[0] == 8 ? tree_leaf_sums_gather<decltype(value), 8> : tree_leaf_sums_gather<decltype(value), 16>;
-        kernel<<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p);
+        tree_leaf_sums_gather<decltype(value), 8><<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p);
     });
 }
 

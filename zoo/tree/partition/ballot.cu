@@ -23,12 +23,11 @@ __device__ int own_offset() {
 }
 
 /* Past the tile's end, row 0 stands in. */
-template <bool LAST = false>
 __device__ void load_rows(const uint32_t *ids, int count, uint32_t (&rows)[ITEMS]) {
     ids += own_offset();
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-        rows[i] = i * WARP < count - own_offset() ? (LAST ? __ldcs(ids + size_t(i) * WARP) : ids[size_t(i) * WARP]) : 0;
+        rows[i] = i * WARP < count - own_offset() ? ids[size_t(i) * WARP] : 0;
 }
 
 /* Block b copies the bth TILE positions. The second pass then overwrites those in segments. */
@@ -43,7 +42,6 @@ __device__ void copy_positions(const kz_tree_partition_args &args) {
             args.partitioned[first + (own_offset() + i * WARP)] = rows[i];
 }
 
-template <bool STREAM>
 __global__ void __launch_bounds__(THREADS)
     tree_flag_ballot(kz_tree_partition_args args, plan p, scratch s) {
     __shared__ uint32_t warp_lefts[WARPS];
@@ -60,7 +58,7 @@ __global__ void __launch_bounds__(THREADS)
     load_rows(args.partition + t.position(), t.count, rows);
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-        bins[i] = STREAM ? __ldcs(column + rows[i]) : column[rows[i]];
+        bins[i] = column[rows[i]];
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
         flags |= (__shfl_sync(ALL_LANES, mask_word, int(bins[i] / 32)) >> bins[i] % 32 & 1) << i;
@@ -92,16 +90,31 @@ __device__ uint32_t share_of_lefts(const scratch &s, unsigned first, unsigned en
     return lefts;
 }
 
+/* Leaves a warp's `lefts` left rows and then its right ones in shared memory, from where they can
+ * be stored in two runs. Stand-ins go right, and so come last. */
+__device__ void split_in_warp(const uint32_t (&rows)[ITEMS], uint32_t flags, uint32_t lefts,
+                              uint32_t *staged) {
+    uint32_t seen = 0, lower_lanes = (1U << lane_index()) - 1;
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+        bool left = flags >> i & 1;
+        uint32_t ballot = __ballot_sync(ALL_LANES, left);
+        uint32_t before = seen + __popc(ballot & lower_lanes);
+        staged[left ? before : lefts + (i * WARP + lane_index() - before)] = rows[i];
+        seen += __popc(ballot);
+    }
+}
+
 template <int MODE>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, MODE)
     tree_scatter_ballot(kz_tree_partition_args args, plan p, scratch s) {
-    __shared__ uint32_t earlier_lefts[WARPS], warp_lefts[WARPS];
+    __shared__ uint32_t earlier_lefts[WARPS], warp_lefts[WARPS], staged[WARPS][WARP * ITEMS];
     unsigned index = gridDim.x - 1 - blockIdx.x;
     tile t(p, index);
     if (t.count == 0)
         return;
     uint32_t rows[ITEMS];
-    load_rows<(MODE & 1) != 0>(args.partition + t.position(), t.count, rows);
+    load_rows(args.partition + t.position(), t.count, rows);
     uint32_t flags = s.flags[size_t(index) * THREADS + threadIdx.x];
     uint32_t node_lefts = args.left_counts[t.node];
     uint32_t earlier = warp_sum(share_of_lefts(s, unsigned(t.first), index));
@@ -110,46 +123,22 @@ __global__ void __launch_bounds__(THREADS)
         earlier_lefts[warp_index()] = earlier;
         warp_lefts[warp_index()] = own;
     }
+    split_in_warp(rows, flags, own, staged[warp_index()]);
     __syncthreads();
-    uint32_t lefts = 0; /* in the node, before the 32 positions at hand */
+    uint32_t lefts = 0; /* in the node, before this warp's positions */
     for (int warp = 0; warp < WARPS; warp++)
         lefts += earlier_lefts[warp] + (warp < warp_index() ? warp_lefts[warp] : 0);
-
-    uint32_t *to = args.partitioned + t.begin, lower_lanes = (1U << lane_index()) - 1;
-    if constexpr (MODE & 2) {
-        __shared__ uint32_t staged[WARPS][WARP * ITEMS];
-        uint32_t *mine = staged[warp_index()], seen = 0;
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            bool left = flags >> i & 1;
-            uint32_t ballot = __ballot_sync(ALL_LANES, left);
-            uint32_t before = seen + __popc(ballot & lower_lanes);
-            mine[left ? before : own + lane_index() + i * WARP - before] = rows[i];
-            seen += __popc(ballot);
-        }
-        __syncwarp();
-        uint32_t right = node_lefts + t.before + warp_index() * WARP * ITEMS - lefts - own;
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            uint32_t k = i * WARP + lane_index();
-            if (i * WARP < t.count - own_offset())
-                to[k + (k < own ? lefts : right)] = mine[k];
-        }
-        return;
-    }
-    uint32_t right_base = node_lefts + t.before + own_offset();
+    uint32_t rights = t.before + warp_index() * WARP * ITEMS - lefts;
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        bool left = flags >> i & 1;
-        uint32_t ballot = __ballot_sync(ALL_LANES, left);
-        uint32_t before = lefts + __popc(ballot & lower_lanes);
+        uint32_t rank = i * WARP + lane_index();
+        uint32_t place = rank < own ? lefts + rank : node_lefts + rights + (rank - own);
         if (i * WARP < t.count - own_offset())
-            to[left ? before : right_base + i * WARP - before] = rows[i];
-        lefts += __popc(ballot);
+            args.partitioned[t.begin + place] = staged[warp_index()][rank];
     }
 }
 
-const kz_knob knobs[] = {{"mode", 0, 0, 7, 1, ""}, {}};
+const kz_knob knobs[] = {{"mode", 1, 0, 2, 1, ""}, {}};
 
 int64_t tiles_of(const kz_tree_partition_args *args) {
     return plan::most_units(args->rows, args->nodes, TILE);
@@ -174,10 +163,9 @@ kz_status run(const kz_tree_partition_args *args, const kz_context *context) {
     plan p = make_plan(args, context, TILE, 0, {args->left_counts, 4 * args->nodes},
                        {s.group_lefts, 4 * kz_divide_up(tiles, GROUP)});
     if (tiles > 0) {
-        int64_t mode = context->knobs[0];
-        (mode & 4 ? tree_flag_ballot<true> : tree_flag_ballot<false>)<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
-        decltype(&tree_scatter_ballot<0>) ks[] = {tree_scatter_ballot<0>, tree_scatter_ballot<1>, tree_scatter_ballot<2>, tree_scatter_ballot<3>};
-        ks[mode & 3]<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
+        tree_flag_ballot<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
+        decltype(&tree_scatter_ballot<4>) ks[] = {tree_scatter_ballot<4>, tree_scatter_ballot<6>, tree_scatter_ballot<8>};
+        ks[context->knobs[0]]<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
     }
     return kz_launched();
 }

@@ -24,13 +24,6 @@ struct is_left {
     }
 };
 
-struct row_left {
-    kz_tree_partition_args args;
-    __device__ bool operator()(uint32_t row) const {
-        return tree_goes_left(args.masks, args.bins[*args.split_columns * args.rows + row]);
-    }
-};
-
 __global__ void tree_reverse_right(kz_tree_partition_args args, const uint32_t *selected) {
     uint32_t *first = args.partitioned + *selected, *last = args.partitioned + args.rows - 1;
     int64_t swaps = (args.rows - *selected) / 2;
@@ -56,16 +49,12 @@ __global__ void tree_reverse_right(kz_tree_partition_args args, const uint32_t *
 
 /* With no storage, only gives its size. */
 cudaError_t partition(const kz_tree_partition_args *args, void *storage, size_t &bytes,
-                      uint32_t *selected, cudaStream_t stream, int64_t mode) {
-    if (mode)
-        return cub::DevicePartition::If(storage, bytes, args->partition, args->partitioned, selected, int(args->rows), row_left{*args}, stream);
+                      uint32_t *selected, cudaStream_t stream) {
     auto flags =
         thrust::make_transform_iterator(thrust::counting_iterator<uint32_t>(0), is_left{*args});
     return cub::DevicePartition::Flagged(storage, bytes, args->partition, flags, args->partitioned,
                                          selected, int(args->rows), stream);
 }
-
-const kz_knob knobs[] = {{"mode", 0, 0, 1, 1, ""}, {}};
 
 kz_status supports(const kz_tree_partition_args *args, const kz_context *context) {
     if (args->nodes != 1 || args->rows > INT32_MAX)
@@ -75,7 +64,7 @@ kz_status supports(const kz_tree_partition_args *args, const kz_context *context
 
 int64_t workspace(const kz_tree_partition_args *args, const kz_context *context) {
     size_t bytes = 0;
-    partition(args, nullptr, bytes, nullptr, kz_stream(context), context->knobs[0]);
+    partition(args, nullptr, bytes, nullptr, kz_stream(context));
     return COUNT_BYTES + int64_t(bytes);
 }
 
@@ -83,7 +72,7 @@ kz_status run(const kz_tree_partition_args *args, const kz_context *context) {
     auto *selected = static_cast<uint32_t *>(context->workspace);
     auto bytes = size_t(context->workspace_bytes - COUNT_BYTES);
     KZ_TRY(kz_cuda_status(
-        partition(args, selected + COUNT_BYTES / 4, bytes, selected, kz_stream(context), context->knobs[0])));
+        partition(args, selected + COUNT_BYTES / 4, bytes, selected, kz_stream(context))));
     int64_t blocks = kz_min(args->rows / (2 * THREADS * SWAPS) + 1, 8 * multiprocessors(context));
     tree_reverse_right<<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(*args, selected);
     return kz_launched();
@@ -93,4 +82,4 @@ kz_status run(const kz_tree_partition_args *args, const kz_context *context) {
 
 KZ_VARIANT(tree_partition, cub, .role = KZ_PEER,
            .idea = "DevicePartition, with its right side put in order", .run = run,
-           .supports = supports, .workspace = workspace, .knobs = knobs, .deterministic = true);
+           .supports = supports, .workspace = workspace, .deterministic = true);

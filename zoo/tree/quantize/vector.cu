@@ -7,7 +7,8 @@
 
 namespace {
 
-constexpr int THREADS = 512, LOADS = 4, MOST_BLOCKS = 1024;
+/* 64 KiB of loads in flight on a multiprocessor cover the latency; more gain nothing. */
+constexpr int THREADS = 512, LOADS = 4, BLOCKS_A_MULTIPROCESSOR = 2, MOST_BLOCKS = 1024;
 
 /* Two rows, or one value where the buffers are not aligned for that. */
 template <typename T, int N>
@@ -88,13 +89,10 @@ __global__ void __launch_bounds__(THREADS)
     }
 }
 
-enum { BLOCKS };
-const kz_knob knobs[] = {{"blocks", 2, 1, 8, 1, "blocks a multiprocessor"}, {}};
-
 template <typename T, int N>
 void launch(const kz_tree_quantize_args *args, const kz_context *context) {
     auto *of_blocks = static_cast<extremes *>(context->workspace);
-    int64_t most = kz_min(context->knobs[BLOCKS] * multiprocessors(context), MOST_BLOCKS);
+    int64_t most = kz_min(BLOCKS_A_MULTIPROCESSOR * multiprocessors(context), MOST_BLOCKS);
     auto blocks = unsigned(kz_min(2 * args->rows / N / (THREADS * LOADS) + 1, most));
     tree_extremes_vector<N><<<blocks, THREADS, 0, kz_stream(context)>>>(*args, of_blocks);
     tree_quantize_vector<T, N><<<blocks, THREADS, 0, kz_stream(context)>>>(*args, of_blocks);
@@ -118,4 +116,4 @@ kz_status run(const kz_tree_quantize_args *args, const kz_context *context) {
 
 KZ_VARIANT(tree_quantize, vector, .role = KZ_TUNED,
            .idea = "16-byte accesses; the second pass starts on what is in L2", .run = run,
-           .workspace = workspace, .knobs = knobs, .deterministic = true);
+           .workspace = workspace, .deterministic = true);

@@ -78,11 +78,10 @@ static void download(const booster *b, void *to, const void *from, int64_t bytes
         memcpy(to, from, (size_t)bytes);
 }
 
-/* The dispatcher gets only the workspace that tree.h promises to be enough. */
 static kz_context context_of(const booster *b) {
     kz_context context = b->device->context;
     context.workspace = b->on.workspace;
-    context.workspace_bytes = kz_tree_workspace_bytes(b->rows, LEAVES);
+    context.workspace_bytes = WORKSPACE_BYTES;
     return context;
 }
 
@@ -92,11 +91,10 @@ static bool run_forced(booster *b, const char *op, const void *args) {
     int64_t knobs[KZ_MAX_KNOBS];
     kz_default_knobs(b->forced, knobs);
     kz_context context = context_of(b);
-    context.workspace_bytes = WORKSPACE_BYTES;
     context.knobs = knobs;
     if (kz_variant_applies(b->forced, args, &context) != KZ_OK)
         return false;
-    if (b->forced->workspace && b->forced->workspace(args, &context) > WORKSPACE_BYTES)
+    if (b->forced->workspace && b->forced->workspace(args, &context) > context.workspace_bytes)
         must(kz_fail(KZ_NO_MEMORY, "%s/%s wants too large a workspace", op, b->forced->name));
     must(b->forced->run(args, &context));
     b->forced_runs++;

@@ -122,14 +122,8 @@ typedef struct {
     float *scores;                         /* those past `rows` stay untouched */
 } kz_tree_add_args;
 
-/* A workspace of this size lets every op on a GPU run its best variant, for up to `nodes` nodes.
- * The exception is a float32 histogram on a card with under 161 KiB of shared memory a block,
- * which wants 8 bytes a row and four histograms more. The CPU needs none. */
-KZ_INLINE int64_t kz_tree_workspace_bytes(int64_t rows, int64_t nodes) {
-    return rows / 7 + 544 * nodes + (64 << 10);
-}
-
-/* Run the best variant that the context's device and workspace allow. */
+/* Run the best variant that the context's device and workspace allow. On a GPU most of them need a
+ * workspace, whose size kz_dispatch_workspace gives; on the CPU none does. */
 kz_status kz_tree_quantize(const kz_tree_quantize_args *args, const kz_context *context);
 kz_status kz_tree_pack(const kz_tree_pack_args *args, const kz_context *context);
 kz_status kz_tree_histogram(const kz_tree_histogram_args *args, const kz_context *context);

@@ -306,7 +306,8 @@ int main(int argc, char **argv) {
     long trees = argc == 4 ? strtol(argv[3], NULL, 10) : 0;
     b.rows = argc == 4 ? strtol(argv[2], NULL, 10) : 0;
     if (b.rows < 1 || b.rows > 1 << 24 || trees < 1 || trees > MOST_TREES) {
-        fprintf(stderr, "usage: tree_boost cpu|gpu ROWS TREES, with up to 2^24 rows and 16 trees\n");
+        fprintf(stderr,
+                "usage: tree_boost cpu|gpu ROWS TREES, with up to 2^24 rows and 16 trees\n");
         return 2;
     }
     must(strcmp(argv[1], "gpu") == 0 ? kz_open_gpu(0, &b.device) : kz_open_cpu(&b.device));

@@ -131,9 +131,9 @@ static void bad_arguments_are_refused_by_name(void **state) {
 static void buffers_that_hold_nothing_may_be_null(void **state) {
     const uint32_t segments[2] = {0}, split[KZ_TREE_MASK_WORDS] = {0};
     uint32_t lefts = 7;
-    kz_tree_partition_args partition = {sizeof partition,     .columns = 1,   .nodes = 1,
-                                        .segments = segments, .masks = split, .split_columns = split,
-                                        .left_counts = &lefts};
+    kz_tree_partition_args partition = {
+        sizeof partition, .columns = 1,           .nodes = 1,           .segments = segments,
+        .masks = split,   .split_columns = split, .left_counts = &lefts};
     assert_int_equal(kz_tree_partition(&partition, &cpu), KZ_OK);
     assert_int_equal(lefts, 0);
     int64_t sums[2] = {7, 7};

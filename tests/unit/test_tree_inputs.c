@@ -53,7 +53,7 @@ static void skew_sets_the_share_of_the_fullest_bin(void **state) {
     const double shares[] = {1 / 7.0, 0.9 + 0.1 / 7, 1};
     for (int skew = 0; skew < 3; skew++) {
         GENERATE("tree_histogram", "rows", "20000", "bin_count", "7", "skew", skews[skew]);
-        const uint8_t(*bins)[32] = kz_data(&inputs, "bins");
+        const uint8_t (*bins)[32] = kz_data(&inputs, "bins");
         for (int column = 0; column < 28; column++) {
             int64_t counts[7] = {0}, fullest = 0, emptiest = 20000;
             for (int row = 0; row < 20000; row++)
@@ -99,12 +99,12 @@ static void the_first_bad_bin_is_named(void **state) {
     const char *ops[] = {"tree_pack", "tree_partition", "tree_add"};
     for (int i = 0; i < KZ_COUNT(ops); i++) {
         GENERATE(ops[i], "rows", "5000", "bin_count", "255");
-        uint8_t(*bins)[5000] = kz_data(&inputs, "bins");
+        uint8_t (*bins)[5000] = kz_data(&inputs, "bins");
         bins[2][17] = bins[2][18] = bins[27][0] = 255;
         assert_refused("bins[2, 17] is 255, but bin_count is 255");
     }
     GENERATE("tree_histogram", "rows", "100");
-    uint8_t(*packed)[32] = kz_data(&inputs, "bins");
+    uint8_t (*packed)[32] = kz_data(&inputs, "bins");
     packed[99][28] = 1;
     assert_refused("bins[99, 28] is 1, but padding must be 0");
     GENERATE("tree_histogram", "rows", "100", "bin_count", "2");

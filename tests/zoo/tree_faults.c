@@ -122,7 +122,8 @@ static kz_status split_segments(partition args, bool signed_bins) {
         for (int side = 0; side < 2; side++) {
             args->left_counts[node] = placed - begin;
             for (uint32_t i = begin; i < end; i++) {
-                uint8_t bin = args->bins[args->split_columns[node] * args->rows + args->partition[i]];
+                uint8_t bin =
+                    args->bins[args->split_columns[node] * args->rows + args->partition[i]];
                 bool left = (signed_bins && bin >= 128) ||
                             tree_goes_left(args->masks + KZ_TREE_MASK_WORDS * node, bin);
                 if (left == (side == 0))

@@ -53,8 +53,8 @@ typedef struct {
 
 static int by_begin(const void *a, const void *b) {
     const stretch *first = a, *second = b;
-    int64_t order = first->begin != second->begin ? first->begin - second->begin
-                                                  : first->node - second->node;
+    int64_t order =
+        first->begin != second->begin ? first->begin - second->begin : first->node - second->node;
     return (order > 0) - (order < 0);
 }
 
@@ -63,7 +63,8 @@ static kz_status admit_segments(const uint32_t *segments, int64_t nodes, int64_t
                                 stretch *sorted) {
     int64_t count = 0;
     for (int64_t node = 0; node < nodes; node++) {
-        stretch s = {segments[2 * node], (int64_t)segments[2 * node] + segments[2 * node + 1], node};
+        stretch s = {segments[2 * node], (int64_t)segments[2 * node] + segments[2 * node + 1],
+                     node};
         if (s.end > rows)
             return kz_fail(KZ_BAD_INPUT,
                            "segments[%" PRId64 "] ends at %" PRId64 ", past the %" PRId64 " rows",

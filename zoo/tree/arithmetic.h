@@ -48,8 +48,8 @@ KZ_INLINE tree_share tree_share_of(uint32_t rows, uint32_t from, uint32_t to, ui
     tree_share only_rest = {rest, band * bands};
     if (width == 0)
         return only_rest;
-    tree_share share = {width * bands + rest, first, width, band - width, bands - 1,
-                        UINT32_MAX / width};
+    tree_share share = {width * bands + rest, first,     width,
+                        band - width,         bands - 1, UINT32_MAX / width};
     return share;
 }
 

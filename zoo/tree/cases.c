@@ -18,8 +18,8 @@ kz_type kz_tree_type(const kz_case *c) {
 void kz_tree_add_bins(const kz_case *c, kz_layout *layout, kz_tree_layout order) {
     int64_t rows = kz_integer(c, "rows"), columns = kz_integer(c, "columns");
     if (order == KZ_TREE_BY_ROW)
-        kz_add_view(layout, (kz_view){"bins", KZ_U8, KZ_SHAPE(rows, kz_tree_row_stride(columns)),
-                                      KZ_IN});
+        kz_add_view(layout,
+                    (kz_view){"bins", KZ_U8, KZ_SHAPE(rows, kz_tree_row_stride(columns)), KZ_IN});
     else
         kz_add_view(layout, (kz_view){"bins", KZ_U8, KZ_SHAPE(columns, rows), KZ_IN});
 }

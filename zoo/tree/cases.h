@@ -10,8 +10,10 @@
 
 /* ---- Axes ---- */
 
-extern const char *const kz_tree_skews[], *const kz_tree_orders[], *const kz_tree_covers[],
-    *const kz_tree_sides[], *const kz_tree_values[], *const kz_tree_ranges[];
+extern const char *const kz_tree_skews[],
+    *const kz_tree_orders[], *const kz_tree_covers[], *const kz_tree_sides[],
+                                                          *const kz_tree_values[],
+                                                              *const kz_tree_ranges[];
 
 #define TREE_CHOICE(name, initial, help, list)                                                     \
     {name, initial, help, .kind = KZ_CHOICE, .choices = (list)}

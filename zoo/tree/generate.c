@@ -230,6 +230,7 @@ void kz_tree_generate_splits(const kz_case *c, const kz_buffers *inputs) {
         if (!mixed)
             threshold = all_left ? KZ_TREE_MAX_BINS : 0;
         for (int64_t word = 0; word < KZ_TREE_MASK_WORDS; word++)
-            mask[word] = (uint32_t)((INT64_C(1) << kz_min(kz_max(threshold - 32 * word, 0), 32)) - 1);
+            mask[word] =
+                (uint32_t)((INT64_C(1) << kz_min(kz_max(threshold - 32 * word, 0), 32)) - 1);
     }
 }

@@ -12,7 +12,8 @@ __global__ void tree_add_naive(kz_tree_add_args args) {
         return;
     for (int64_t step = 0; step < args.depth; step++) {
         unsigned bin = args.bins[args.split_columns[node] * args.rows + row];
-        node = args.children[2 * node + !tree_goes_left(args.masks + KZ_TREE_MASK_WORDS * node, bin)];
+        node =
+            args.children[2 * node + !tree_goes_left(args.masks + KZ_TREE_MASK_WORDS * node, bin)];
     }
     args.scores[row] += args.node_values[node];
 }

@@ -21,7 +21,7 @@ static const kz_axis axes[] = {
 static const char *const edge[] = {"rows=0,1,31,33,255,1024,2049 spare=0,5",
                                    "rows=3001 depth=0,1,6 nodes=1,3,20,127 spare=3",
                                    "rows=3001 depth=8,9,10,12",
-"rows=3001 columns=1,32,33,200 offset=0,15",
+                                   "rows=3001 columns=1,32,33,200 offset=0,15",
                                    "rows=3001 shape=chain depth=70,600 sides=mixed,left,right",
                                    "rows=3001 bin_count=2,7,256 skew=uniform,heavy,total offset=1",
                                    "rows=5000000 columns=2 depth=2",
@@ -97,17 +97,18 @@ static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
 }
 
 static void bind(const kz_case *c, const kz_buffers *device, void *args) {
-    *(kz_tree_add_args *)args = (kz_tree_add_args){.size = sizeof(kz_tree_add_args),
-                                                   .rows = kz_integer(c, "rows"),
-                                                   .columns = kz_integer(c, "columns"),
-                                                   .nodes = nodes_of(c),
-                                                   .depth = kz_integer(c, "depth"),
-                                                   .bins = kz_data(device, "bins"),
-                                                   .split_columns = kz_data(device, "split_columns"),
-                                                   .masks = kz_data(device, "masks"),
-                                                   .children = kz_data(device, "children"),
-                                                   .node_values = kz_data(device, "node_values"),
-                                                   .scores = kz_data(device, "scores")};
+    *(kz_tree_add_args *)args =
+        (kz_tree_add_args){.size = sizeof(kz_tree_add_args),
+                           .rows = kz_integer(c, "rows"),
+                           .columns = kz_integer(c, "columns"),
+                           .nodes = nodes_of(c),
+                           .depth = kz_integer(c, "depth"),
+                           .bins = kz_data(device, "bins"),
+                           .split_columns = kz_data(device, "split_columns"),
+                           .masks = kz_data(device, "masks"),
+                           .children = kz_data(device, "children"),
+                           .node_values = kz_data(device, "node_values"),
+                           .scores = kz_data(device, "scores")};
 }
 
 static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {

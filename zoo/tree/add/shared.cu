@@ -1,4 +1,4 @@
-/* The tree in shared memory, and several rows a thread.
+/* The tree in shared memory, and two rows a thread.
  *
  * A step then makes one trip to global memory, and the trips of a thread's rows overlap. A warp
  * stops once none of its rows moves. A tree too large for shared memory is read where it is. The
@@ -8,7 +8,9 @@
 
 namespace {
 
-constexpr int THREADS = 256, NODE_WORDS = KZ_TREE_MASK_WORDS + 4, MOST_SHARED_NODES = 1024;
+/* With more rows in flight, their sectors leave L2 before a deeper level asks for them again. */
+constexpr int THREADS = 256, ROWS = 2, BLOCKS_A_MULTIPROCESSOR = 8;
+constexpr int NODE_WORDS = KZ_TREE_MASK_WORDS + 4, MOST_SHARED_NODES = 1024;
 
 /* Copies an array to shared memory at *free, and moves that on. */
 template <typename T>
@@ -20,7 +22,7 @@ __device__ const T *stage(const T *from, int count, uint32_t **free) {
     return to;
 }
 
-template <bool SHARED, int ROWS>
+template <bool SHARED>
 __global__ void __launch_bounds__(THREADS) tree_add_shared(kz_tree_add_args args) {
     extern __shared__ uint32_t memory[];
     const uint32_t *columns = args.split_columns, *masks = args.masks, *children = args.children;
@@ -66,26 +68,19 @@ __global__ void __launch_bounds__(THREADS) tree_add_shared(kz_tree_add_args args
     }
 }
 
-const kz_knob knobs[] = {{"rows", 2, 2, 4, 1, ""}, {"blocks", 8, 1, 64, 1, ""}, {}};
-
-template <int ROWS>
-kz_status launch(const kz_tree_add_args *args, const kz_context *context) {
-    auto blocks = unsigned(kz_min(args->rows / THREADS / ROWS + 1, context->knobs[1] * multiprocessors(context)));
+kz_status run(const kz_tree_add_args *args, const kz_context *context) {
+    auto blocks = unsigned(kz_min(args->rows / (THREADS * ROWS) + 1,
+                                  BLOCKS_A_MULTIPROCESSOR * multiprocessors(context)));
     if (args->nodes <= MOST_SHARED_NODES)
-        tree_add_shared<true, ROWS>
+        tree_add_shared<true>
             <<<blocks, THREADS, size_t(args->nodes) * NODE_WORDS * 4, kz_stream(context)>>>(*args);
     else
-        tree_add_shared<false, ROWS><<<blocks, THREADS, 0, kz_stream(context)>>>(*args);
+        tree_add_shared<false><<<blocks, THREADS, 0, kz_stream(context)>>>(*args);
     return kz_launched();
-}
-
-kz_status run(const kz_tree_add_args *args, const kz_context *context) {
-    int64_t r = context->knobs[0];
-    return r == 2 ? launch<2>(args, context) : r == 4 ? launch<4>(args, context) : launch<3>(args, context);
 }
 
 } // namespace
 
 KZ_VARIANT(tree_add, shared, .role = KZ_TUNED,
-           .idea = "the tree in shared memory, several rows a thread", .run = run, .knobs = knobs,
+           .idea = "the tree in shared memory, two rows a thread", .run = run,
            .deterministic = true);

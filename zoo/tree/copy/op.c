@@ -6,7 +6,9 @@
 #include <string.h>
 
 static const kz_axis axes[] = {
-    TREE_ROWS, {"shift", "0", "words by which `source` alone is off its alignment", .max = 31}, {0}};
+    TREE_ROWS,
+    {"shift", "0", "words by which `source` alone is off its alignment", .max = 31},
+    {0}};
 
 static const char *const edge[] = {"rows=0,1,3,4,5,31,1024,1027,70001 offset=0,1,30",
                                    "rows=2,4099 shift=1,2 offset=0,3", NULL};
@@ -17,8 +19,8 @@ static const char *const cpu[] = {"rows=500000", NULL};
 
 static void layout(const kz_case *c, kz_layout *l) {
     int64_t rows = kz_integer(c, "rows");
-    kz_add_view(l, (kz_view){"source", KZ_U32, KZ_SHAPE(rows), KZ_IN,
-                             .start = kz_integer(c, "shift")});
+    kz_add_view(
+        l, (kz_view){"source", KZ_U32, KZ_SHAPE(rows), KZ_IN, .start = kz_integer(c, "shift")});
     kz_add_view(l, (kz_view){"target", KZ_U32, KZ_SHAPE(rows), KZ_OUT});
 }
 

@@ -26,7 +26,8 @@ const kz_knob knobs[] = {{"block", 256, 32, 1024, 32, "threads a block"}, {}};
 kz_status run(const kz_tree_copy_args *args, const kz_context *context) {
     if (args->rows == 0)
         return KZ_OK;
-    int64_t head = kz_min(int64_t(-reinterpret_cast<uintptr_t>(args->target) % 128 / 4), args->rows);
+    int64_t head =
+        kz_min(int64_t(-reinterpret_cast<uintptr_t>(args->target) % 128 / 4), args->rows);
     int64_t vectors = (args->rows - head) / 4, tail = (args->rows - head) % 4;
     const uint32_t *source = static_cast<const uint32_t *>(args->source) + head;
     auto kernel = is_aligned(source, 16) ? tree_copy_vector<true> : tree_copy_vector<false>;

@@ -8,10 +8,11 @@
  * passed between lanes. With up to 16 columns, the slots hold two copies of each.
  *
  * An accumulator says what the planes hold. It has
- *     Value, Sum, PLANES    the types of the gradients and of the histogram
+ *     Value, Sum            the types of the gradients and of the histogram
+ *     PLANES                the words that a bin takes
  *     a constructor         which the whole block calls
  *     addend(...)           what a row adds, which a whole warp calls
- *     add(word, addend)     the atomics for one cell
+ *     add(words, addend)    the atomics for four cells
  *     sum(word, is_hessian) what a bin holds, after up to TREE_FLUSH_ROWS rows */
 #ifndef KZOO_TREE_BANKED_CUH
 #define KZOO_TREE_BANKED_CUH
@@ -89,10 +90,11 @@ __device__ void add_cells(const workbench &w, cells c, typename Accumulator::Add
 /* Adds up to TREE_FLUSH_ROWS rows of a share. A warp loads TURNS rows a lane, and the ids of its
  * next ones, and then adds them while other warps wait for theirs. Past the end, row 0 stands in,
  * and adds zeros. */
-template <reading READ, int TURNS, typename Accumulator>
+template <reading READ, typename Accumulator>
 __device__ void add_rows(const workbench &w, const Accumulator &accumulator, const void *gradients,
                          const uint32_t *ids, tree_share share, uint32_t done) {
     using Value = typename Accumulator::Value;
+    constexpr int TURNS = READ == reading::VECTOR ? 3 : 1; /* as many as the registers hold */
     int count = int(min(share.count - done, unsigned(TREE_FLUSH_ROWS)));
     int turn = THREADS >> w.wide, in_warp = lane_index() >> w.wide;
     uint32_t rows[TURNS];
@@ -137,7 +139,7 @@ __device__ void flush(const workbench &w, const Accumulator &accumulator, int bi
 }
 
 /* Neighbouring blocks take the same rows, so that they share what they bring into L2. */
-template <typename Accumulator, reading READ, int TURNS>
+template <typename Accumulator, reading READ>
 __global__ void __launch_bounds__(THREADS, 1)
     tree_histogram_banked(kz_tree_histogram_args args, plan p, unsigned groups, unsigned bands) {
     extern __shared__ uint4 table[];
@@ -152,7 +154,7 @@ __global__ void __launch_bounds__(THREADS, 1)
             for (int i = int(threadIdx.x); i < Accumulator::PLANES * PLANE / 4; i += THREADS)
                 table[i] = {};
             __syncthreads();
-            add_rows<READ, TURNS>(w, accumulator, args.gradients, args.partition + p.begin(node), share,
+            add_rows<READ>(w, accumulator, args.gradients, args.partition + p.begin(node), share,
                            uint32_t(done));
             __syncthreads();
             flush(w, accumulator, int(args.bin_count),
@@ -178,7 +180,9 @@ inline int64_t best_slices(const kz_tree_histogram_args *args, int64_t groups, i
     return best;
 }
 
-const kz_knob knobs[] = {{"turns", 3, 2, 4, 1, ""}, {"bands", 64, 1, 1024, 1, ""}, {}};
+enum { BANDS };
+const kz_knob knobs[] = {{"bands", 64, 1, 1024, 1, "bands that a node is cut into, below the root"},
+                         {}};
 
 template <typename Accumulator>
 constexpr int TABLE_BYTES = Accumulator::PLANES * PLANE * sizeof(uint32_t);
@@ -191,17 +195,16 @@ template <typename Accumulator>
 kz_status launch_banked(const kz_tree_histogram_args *args, const kz_context *context) {
     if (tree_histogram_bytes(args) == 0)
         return KZ_OK;
-    decltype(&tree_histogram_banked<Accumulator, reading::VECTOR, 2>) ks[2][3] = {
-        {tree_histogram_banked<Accumulator, reading::BYTES, 1>, tree_histogram_banked<Accumulator, reading::BYTES, 2>, tree_histogram_banked<Accumulator, reading::BYTES, 1>},
-        {tree_histogram_banked<Accumulator, reading::VECTOR, 2>, tree_histogram_banked<Accumulator, reading::VECTOR, 3>, tree_histogram_banked<Accumulator, reading::VECTOR, 4>}};
-    auto kernel = ks[args->layout == KZ_TREE_BY_ROW && is_aligned(args->bins, CELLS)][context->knobs[0] - 2];
+    auto kernel = args->layout == KZ_TREE_BY_ROW && is_aligned(args->bins, CELLS)
+                      ? tree_histogram_banked<Accumulator, reading::VECTOR>
+                      : tree_histogram_banked<Accumulator, reading::BYTES>;
     KZ_TRY(allow_shared_memory(kernel, TABLE_BYTES<Accumulator>));
     plan p = make_plan(args, context, 1, FLUSH_COST, {args->histogram, tree_histogram_bytes(args)});
     int64_t groups = kz_divide_up(args->columns, WARP);
     int64_t blocks = groups * best_slices(args, groups, multiprocessors(context));
     if (args->rows > 0)
         kernel<<<unsigned(blocks), THREADS, TABLE_BYTES<Accumulator>, kz_stream(context)>>>(
-            *args, p, unsigned(groups), args->nodes == 1 ? 1 : unsigned(context->knobs[1]));
+            *args, p, unsigned(groups), args->nodes == 1 ? 1 : unsigned(context->knobs[BANDS]));
     return kz_launched();
 }
 

@@ -115,7 +115,8 @@ kz_status run(const kz_tree_histogram_args *args, const kz_context *context) {
     chunking c = chunking_of(args);
     c.partials = static_cast<float2 *>(context->workspace) + plan::bytes(args->nodes) / 8;
     tree_histogram_chunked<<<unsigned(c.chunks * c.groups), WARP,
-                             size_t(args->bin_count) * BIN_BYTES, kz_stream(context)>>>(*args, p, c);
+                             size_t(args->bin_count) * BIN_BYTES, kz_stream(context)>>>(*args, p,
+                                                                                        c);
     auto blocks = unsigned(kz_min(kz_divide_up(args->nodes * c.bins, SUM_THREADS), KZ_MAX_GRID));
     tree_histogram_partials<<<blocks, SUM_THREADS, 0, kz_stream(context)>>>(*args, p, c);
     return kz_launched();

@@ -34,12 +34,9 @@ static const char *const edge[] = {
     "rows=9500000 columns=1 layout=column skew=total range=largest values=q31,q16",
     NULL};
 
-static const char *const quick[] = {HIGGS EVERY_TYPE,
-                                    HIGGS " skew=heavy",
-                                    HIGGS " nodes=32 order=split",
-                                    HIGGS " layout=column",
-                                    EPSILON " layout=row,column",
-                                    NULL};
+static const char *const quick[] = {
+    HIGGS EVERY_TYPE,       HIGGS " skew=heavy",          HIGGS " nodes=32 order=split",
+    HIGGS " layout=column", EPSILON " layout=row,column", NULL};
 
 static const char *const full[] = {HIGGS " nodes=32,256 order=split" EVERY_TYPE,
                                    HIGGS " values=f32 skew=heavy",
@@ -113,7 +110,8 @@ static kz_bounded bounded(const kz_tree_total *total, int which) {
 }
 
 static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
-    const uint32_t *partition = kz_data(inputs, "partition"), *segments = kz_data(inputs, "segments");
+    const uint32_t *partition = kz_data(inputs, "partition"),
+                   *segments = kz_data(inputs, "segments");
     kz_tree_bins bins = kz_tree_bins_of(inputs, layout_of(c));
     kz_tree_gradients gradients = kz_tree_gradients_of(inputs);
     int64_t nodes = kz_integer(c, "nodes"), columns = kz_integer(c, "columns");

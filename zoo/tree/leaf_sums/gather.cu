@@ -1,53 +1,19 @@
 /* 64-bit integer sums, with many gathers in flight.
  *
- * A thread loads all of its row ids, and then all of their gradients, so a tile waits for memory
- * twice. At the root the limit is the bandwidth of memory. Deeper down a node's rows lie far apart,
- * and each fetches a sector for its 8 bytes, unless another node has just brought it into L2. */
+ * A block takes an equal slice of the nodes' rows. A thread gathers the gradients of eight rows at
+ * once, and meanwhile loads the ids of the next eight. At the root the limit is the bandwidth of
+ * memory. Deeper down each row fetches a sector for its 8 bytes, from L2 if another node's block
+ * has just brought it there. */
 #include "../plan.cuh"
 
 namespace {
 
-constexpr int THREADS = 256;
+/* All the blocks are resident at once. Starting a node costs about as much as NODE_COST rows. */
+constexpr int THREADS = 256, ITEMS = 8, BLOCKS_A_MULTIPROCESSOR = 4, NODE_COST = 1024;
 
-template <typename T, int ITEMS>
-__global__ void __launch_bounds__(THREADS)
-    tree_leaf_sums_gather(kz_tree_leaf_sums_args args, plan p) {
-    __shared__ int64_t warp_sums[2][THREADS / WARP];
-    tile t(p, blockIdx.x);
-    if (t.count == 0)
-        return;
-    const uint32_t *ids = args.partition + t.position() + threadIdx.x;
-    int remaining = t.count - int(threadIdx.x);
-    uint32_t rows[ITEMS];
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-        rows[i] = i * THREADS < remaining ? ids[size_t(i) * THREADS] : 0;
-    pair<T> values[ITEMS];
-    load_pairs(args.gradients, rows, values);
-    int64_t gradient = 0, hessian = 0;
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-        if (i * THREADS < remaining) {
-            gradient += values[i].gradient;
-            hessian += values[i].hessian;
-        }
-
-    gradient = warp_sum(gradient);
-    hessian = warp_sum(hessian);
-    if (lane_index() < 2)
-        warp_sums[lane_index()][warp_index()] = lane_index() ? hessian : gradient;
-    __syncthreads();
-    if (threadIdx.x < 2) {
-        int64_t sum = 0;
-        for (int64_t part : warp_sums[threadIdx.x])
-            sum += part;
-        add_atomically(args.sums + 2 * size_t(t.node) + threadIdx.x, sum);
-    }
-}
-
-template <typename T, int ITEMS>
-__global__ void __launch_bounds__(THREADS, 4)
-    tree_leaf_sums_shares(kz_tree_leaf_sums_args args, plan p, unsigned bands) {
+template <typename T>
+__global__ void __launch_bounds__(THREADS, BLOCKS_A_MULTIPROCESSOR)
+    tree_leaf_sums_gather(kz_tree_leaf_sums_args args, plan p, unsigned bands) {
     __shared__ int64_t warp_sums[2][THREADS / WARP];
     for_each_share(p, blockIdx.x, gridDim.x, bands, [&](int node, tree_share share) {
         const uint32_t *ids = args.partition + p.begin(node);
@@ -84,7 +50,9 @@ __global__ void __launch_bounds__(THREADS, 4)
     });
 }
 
-const kz_knob knobs[] = {{"items", 8, 0, 8, 4, ""}, {"bands", 32, 1, 256, 1, ""}, {}};
+enum { BANDS };
+const kz_knob knobs[] = {{"bands", 32, 1, 1024, 1, "bands that a node is cut into, below the root"},
+                         {}};
 
 int64_t workspace(const kz_tree_leaf_sums_args *args, const kz_context *context) {
     return plan::bytes(args->nodes);
@@ -93,19 +61,13 @@ int64_t workspace(const kz_tree_leaf_sums_args *args, const kz_context *context)
 kz_status run(const kz_tree_leaf_sums_args *args, const kz_context *context) {
     if (args->nodes == 0)
         return KZ_OK;
-    if (context->knobs[0]) {
-        plan p = make_plan(args, context, 1, THREADS * 4, {args->sums, 16 * args->nodes});
-        auto blocks = unsigned(kz_min(args->rows / (THREADS * 4) + args->nodes, 4 * multiprocessors(context)));
-        return with_fixed_point(args->type, [&](auto value) {
-            auto kernel = context->knobs[0] == 8 ? tree_leaf_sums_shares<decltype(value), 8> : tree_leaf_sums_shares<decltype(value), 4>;
-            kernel<<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p, args->nodes == 1 ? 1 : unsigned(context->knobs[1]));
-        });
-    }
-    int TILE = THREADS * 8;
-    plan p = make_plan(args, context, TILE, 0, {args->sums, 16 * args->nodes});
-    auto blocks = unsigned(kz_max(plan::most_units(args->rows, args->nodes, TILE), 1));
+    plan p = make_plan(args, context, 1, NODE_COST, {args->sums, 16 * args->nodes});
+    auto blocks = unsigned(kz_min(args->rows / NODE_COST + args->nodes,
+                                  BLOCKS_A_MULTIPROCESSOR * multiprocessors(context)));
+    unsigned bands = args->nodes == 1 ? 1 : unsigned(context->knobs[BANDS]);
     return with_fixed_point(args->type, [&](auto value) {
-        tree_leaf_sums_gather<decltype(value), 8><<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p);
+        tree_leaf_sums_gather<decltype(value)>
+            <<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p, bands);
     });
 }
 

@@ -50,7 +50,8 @@ static void bind(const kz_case *c, const kz_buffers *device, void *args) {
 }
 
 static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
-    const uint32_t *partition = kz_data(inputs, "partition"), *segments = kz_data(inputs, "segments");
+    const uint32_t *partition = kz_data(inputs, "partition"),
+                   *segments = kz_data(inputs, "segments");
     int64_t *sums = kz_data(&expected->want, "sums"), nodes = kz_integer(c, "nodes");
     kz_tree_gradients gradients = kz_tree_gradients_of(inputs);
     for (int64_t node = 0; node < nodes; node++) {

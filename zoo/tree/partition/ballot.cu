@@ -82,7 +82,8 @@ __global__ void __launch_bounds__(THREADS)
 /* This thread's share of the left rows in tiles [first, end): whole groups, and tiles either side.
  */
 __device__ uint32_t share_of_lefts(const scratch &s, unsigned first, unsigned end) {
-    unsigned up = min((first + GROUP - 1) / GROUP * GROUP, end), down = max(end / GROUP * GROUP, up);
+    unsigned up = min((first + GROUP - 1) / GROUP * GROUP, end),
+             down = max(end / GROUP * GROUP, up);
     uint32_t lefts = first + threadIdx.x < up ? s.tile_lefts[first + threadIdx.x] : 0;
     lefts += down + threadIdx.x < end ? s.tile_lefts[down + threadIdx.x] : 0;
     for (unsigned group = up / GROUP + threadIdx.x; group < down / GROUP; group += THREADS)
@@ -105,8 +106,7 @@ __device__ void split_in_warp(const uint32_t (&rows)[ITEMS], uint32_t flags, uin
     }
 }
 
-template <int MODE>
-__global__ void __launch_bounds__(THREADS, MODE)
+__global__ void __launch_bounds__(THREADS, 4)
     tree_scatter_ballot(kz_tree_partition_args args, plan p, scratch s) {
     __shared__ uint32_t earlier_lefts[WARPS], warp_lefts[WARPS], staged[WARPS][WARP * ITEMS];
     unsigned index = gridDim.x - 1 - blockIdx.x;
@@ -138,8 +138,6 @@ __global__ void __launch_bounds__(THREADS, MODE)
     }
 }
 
-const kz_knob knobs[] = {{"mode", 1, 0, 2, 1, ""}, {}};
-
 int64_t tiles_of(const kz_tree_partition_args *args) {
     return plan::most_units(args->rows, args->nodes, TILE);
 }
@@ -164,8 +162,7 @@ kz_status run(const kz_tree_partition_args *args, const kz_context *context) {
                        {s.group_lefts, 4 * kz_divide_up(tiles, GROUP)});
     if (tiles > 0) {
         tree_flag_ballot<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
-        decltype(&tree_scatter_ballot<4>) ks[] = {tree_scatter_ballot<4>, tree_scatter_ballot<6>, tree_scatter_ballot<8>};
-        ks[context->knobs[0]]<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
+        tree_scatter_ballot<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
     }
     return kz_launched();
 }
@@ -174,4 +171,4 @@ kz_status run(const kz_tree_partition_args *args, const kz_context *context) {
 
 KZ_VARIANT(tree_partition, ballot, .role = KZ_TUNED,
            .idea = "two passes with a bit a row between them; ranks by ballot", .run = run,
-           .workspace = workspace, .knobs = knobs, .deterministic = true);
+           .workspace = workspace, .deterministic = true);

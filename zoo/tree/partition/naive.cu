@@ -61,8 +61,9 @@ int64_t workspace(const kz_tree_partition_args *args, const kz_context *context)
 
 kz_status run(const kz_tree_partition_args *args, const kz_context *context) {
     cudaStream_t stream = kz_stream(context);
-    KZ_TRY(kz_cuda_status(cudaMemcpyAsync(args->partitioned, args->partition,
-                                          size_t(4 * args->rows), cudaMemcpyDeviceToDevice, stream)));
+    KZ_TRY(
+        kz_cuda_status(cudaMemcpyAsync(args->partitioned, args->partition, size_t(4 * args->rows),
+                                       cudaMemcpyDeviceToDevice, stream)));
     plan p = make_plan(args, context, TILE, 0, {args->left_counts, 4 * args->nodes});
     if (args->nodes > 0 && args->rows > 0) {
         int64_t tiles = tiles_of(args);

@@ -64,7 +64,8 @@ static void bind(const kz_case *c, const kz_buffers *device, void *args) {
 }
 
 static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
-    const uint32_t *partition = kz_data(inputs, "partition"), *segments = kz_data(inputs, "segments");
+    const uint32_t *partition = kz_data(inputs, "partition"),
+                   *segments = kz_data(inputs, "segments");
     uint32_t *partitioned = kz_data(&expected->want, "partitioned");
     uint32_t *left_counts = kz_data(&expected->want, "left_counts");
     kz_tree_bins bins = kz_tree_bins_of(inputs, KZ_TREE_BY_COLUMN);

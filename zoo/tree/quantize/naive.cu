@@ -46,7 +46,8 @@ kz_status run(const kz_tree_quantize_args *args, const kz_context *context) {
     KZ_TRY(kz_cuda_status(cudaMemsetAsync(all, 0, sizeof *all, kz_stream(context))));
     tree_extremes_naive<<<blocks, THREADS, 0, kz_stream(context)>>>(*args, all);
     return with_fixed_point(args->type, [&](auto value) {
-        tree_quantize_naive<decltype(value)><<<blocks, THREADS, 0, kz_stream(context)>>>(*args, all);
+        tree_quantize_naive<decltype(value)>
+            <<<blocks, THREADS, 0, kz_stream(context)>>>(*args, all);
     });
 }
 

@@ -18,8 +18,8 @@ static const char *const cpu[] = {"rows=500000", NULL};
 
 static void layout(const kz_case *c, kz_layout *l) {
     kz_tree_add_gradients(c, l, KZ_F32);
-    kz_add_view(l, (kz_view){"quantized", kz_tree_type(c), KZ_SHAPE(kz_integer(c, "rows"), 2),
-                             KZ_OUT});
+    kz_add_view(
+        l, (kz_view){"quantized", kz_tree_type(c), KZ_SHAPE(kz_integer(c, "rows"), 2), KZ_OUT});
     kz_add_view(l, (kz_view){"exponents", KZ_I32, KZ_SHAPE(2), KZ_OUT});
     kz_add_view(l, (kz_view){"nonfinite", KZ_U32, KZ_SHAPE(1), KZ_OUT});
 }

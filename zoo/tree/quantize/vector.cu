@@ -70,8 +70,8 @@ __global__ void __launch_bounds__(THREADS)
     int gradient_exponent = tree_exponent(all.gradient, tree_fraction_bits(args.type));
     int hessian_exponent = tree_exponent(all.hessian, tree_fraction_bits(args.type));
     auto fixed = [&](int64_t element, float value) {
-        return T(tree_fixed(
-            value, tree_power_of_two(element & 1 ? hessian_exponent : gradient_exponent)));
+        return T(tree_fixed(value,
+                            tree_power_of_two(element & 1 ? hessian_exponent : gradient_exponent)));
     };
     for_each_pack<N, true>(args, [&](int64_t index, pack<float, N> p) {
         pack<T, N> out;

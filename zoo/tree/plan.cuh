@@ -77,25 +77,6 @@ struct tile {
     }
 };
 
-/* For a plan of one row a unit, cut into equal slices: calls visit(node, share) for each node that
- * has rows in this slice.
- *
- * Below the root, a node's rows lie far apart, and the sectors that hold them hold other nodes'
- * rows too. A share is a stripe of each of `bands` bands of its node, so that blocks which start
- * together go through the row ids side by side, and find those sectors in L2. */
-template <typename Visit>
-__device__ void for_each_share(const plan &p, unsigned slice, unsigned slices, unsigned bands,
-                               Visit visit) {
-    int64_t size = kz_divide_up(p.units(), int64_t(slices) * WARP) * WARP;
-    for (int64_t at = slice * size, end = kz_min(at + size, p.units()); at < end;) {
-        int node = p.node_of(at);
-        int64_t from = at - p.starts[node], to = kz_min(end - p.starts[node], p.count(node));
-        at = p.starts[node + 1];
-        if (from < to) /* or else the slice begins in the node's overhead */
-            visit(node, tree_share_of(p.count(node), uint32_t(from), uint32_t(to), bands));
-    }
-}
-
 struct span {
     void *start;
     int64_t bytes; /* a multiple of 4 */

@@ -8,7 +8,7 @@
 
 namespace {
 
-/* With more rows in flight, their sectors leave L2 before a deeper level asks for them again. */
+/* More rows a thread are slower: the sectors that they touch add up to more than L2 keeps. */
 constexpr int THREADS = 256, ROWS = 2, BLOCKS_A_MULTIPROCESSOR = 8;
 constexpr int NODE_WORDS = KZ_TREE_MASK_WORDS + 4, MOST_SHARED_NODES = 1024;
 
@@ -83,4 +83,4 @@ kz_status run(const kz_tree_add_args *args, const kz_context *context) {
 
 KZ_VARIANT(tree_add, shared, .role = KZ_TUNED,
            .idea = "the tree in shared memory, two rows a thread", .run = run,
-           .deterministic = true);
+           .deterministic = true, .rank = 1);

@@ -87,37 +87,28 @@ __device__ void add_cells(const workbench &w, cells c, typename Accumulator::Add
         Accumulator::add({word(step), word(step + 1), word(step + 2), word(step + 3)}, addend);
 }
 
-/* Adds up to TREE_FLUSH_ROWS rows of a share. A warp loads TURNS rows a lane, and the ids of its
- * next ones, and then adds them while other warps wait for theirs. Past the end, row 0 stands in,
- * and adds zeros. */
+/* Row ids are loaded two turns ahead, and their cells and gradients one. Past the end, row 0 stands
+ * in, and adds zeros. */
 template <reading READ, typename Accumulator>
 __device__ void add_rows(const workbench &w, const Accumulator &accumulator, const void *gradients,
                          const uint32_t *ids, tree_share share, uint32_t done) {
-    using Value = typename Accumulator::Value;
-    constexpr int TURNS = READ == reading::VECTOR ? 3 : 1; /* as many as the registers hold */
     int count = int(min(share.count - done, unsigned(TREE_FLUSH_ROWS)));
-    int turn = THREADS >> w.wide, in_warp = lane_index() >> w.wide;
-    uint32_t rows[TURNS];
-    auto load_rows = [&](int at) {
-#pragma unroll
-        for (int t = 0; t < TURNS; t++, at += turn)
-            rows[t] = at < count ? ids[tree_share_position(share, done + at)] : 0;
-    };
-    int at = int(threadIdx.x) >> w.wide;
-    for (load_rows(at); at - in_warp < count; at += TURNS * turn) {
-        cells c[TURNS];
-        pair<Value> values[TURNS];
-#pragma unroll
-        for (int t = 0; t < TURNS; t++)
-            c[t] = load_cells<READ>(w, rows[t]);
-        load_pairs(gradients, rows, values);
-        load_rows(at + TURNS * turn);
-        __syncwarp(); /* or the compiler moves each load down to its use */
-#pragma unroll
-        for (int t = 0; t < TURNS; t++) {
-            pair<Value> own = at + t * turn < count ? values[t] : pair<Value>{};
-            add_cells<Accumulator>(w, c[t], accumulator.addend(w, c[t], own));
-        }
+    using Value = typename Accumulator::Value;
+    int shift = w.wide, turn = int(blockDim.x) >> shift, own = int(threadIdx.x) >> shift;
+    auto id = [&](int at) { return at < count ? ids[tree_share_position(share, done + at)] : 0; };
+    uint32_t row = id(own), next_row = id(own + turn);
+    cells c = load_cells<READ>(w, row);
+    pair<Value> values = load_pair<Value>(gradients, row);
+    for (int at = own; at - (lane_index() >> shift) < count; at += turn) {
+        uint32_t later_row = id(at + 2 * turn);
+        cells next_cells = load_cells<READ>(w, next_row);
+        pair<Value> next_values = load_pair<Value>(gradients, next_row);
+        add_cells<Accumulator>(w, c,
+                               accumulator.addend(w, row, at < count ? values : pair<Value>{}));
+        row = next_row;
+        next_row = later_row;
+        c = next_cells;
+        values = next_values;
     }
 }
 
@@ -129,16 +120,19 @@ __device__ void flush(const workbench &w, const Accumulator &accumulator, int bi
     int column = w.wide ? slot : slot % CELLS;
     if (column >= w.columns)
         return;
-#pragma unroll 1
     for (int bin = thread / (4 * WARP) * 2 + thread / 2 % 2; bin < bin_count;
-         bin += THREADS / (2 * WARP)) {
+         bin += int(blockDim.x) / (2 * WARP)) {
         auto sum = accumulator.sum(w.table + (bin * WARP + slot), is_hessian);
         if (sum != 0)
             add_atomically(histogram + ((column * bin_count + bin) * 2 + is_hessian), sum);
     }
 }
 
-/* Neighbouring blocks take the same rows, so that they share what they bring into L2. */
+/* Neighbouring blocks take the same rows, so that they share what they bring into L2.
+ *
+ * Below the root, a node's rows lie far apart, in sectors that hold other nodes' rows too. So a
+ * block takes a stripe of each of `bands` bands of its node, and the blocks of all the nodes go
+ * through the row ids side by side. */
 template <typename Accumulator, reading READ>
 __global__ void __launch_bounds__(THREADS, 1)
     tree_histogram_banked(kz_tree_histogram_args args, plan p, unsigned groups, unsigned bands) {
@@ -149,9 +143,17 @@ __global__ void __launch_bounds__(THREADS, 1)
                          args.bins + first_column * steps.column, steps,
                          int(kz_min(args.columns - first_column, WARP)), args.columns > CELLS};
     const Accumulator accumulator(args);
-    auto add_share = [&](int node, tree_share share) {
+    int64_t slice = kz_divide_up(p.units(), int64_t(gridDim.x / groups) * WARP) * WARP;
+    int64_t at = blockIdx.x / groups * slice, end = kz_min(at + slice, p.units());
+    while (at < end) {
+        int node = p.node_of(at);
+        int64_t from = at - p.starts[node], to = kz_min(end - p.starts[node], p.count(node));
+        at = p.starts[node + 1];
+        if (from >= to) /* the slice begins in the node's overhead */
+            continue;
+        tree_share share = tree_share_of(p.count(node), uint32_t(from), uint32_t(to), bands);
         for (int64_t done = 0; done < share.count; done += TREE_FLUSH_ROWS) {
-            for (int i = int(threadIdx.x); i < Accumulator::PLANES * PLANE / 4; i += THREADS)
+            for (unsigned i = threadIdx.x; i < Accumulator::PLANES * PLANE / 4; i += blockDim.x)
                 table[i] = {};
             __syncthreads();
             add_rows<READ>(w, accumulator, args.gradients, args.partition + p.begin(node), share,
@@ -162,8 +164,7 @@ __global__ void __launch_bounds__(THREADS, 1)
                       (node * args.columns + first_column) * args.bin_count * 2);
             __syncthreads();
         }
-    };
-    for_each_share(p, blockIdx.x / groups, gridDim.x / groups, bands, add_share);
+    }
 }
 
 /* The number of slices that ends soonest, given that blocks run in waves and each one flushes. */

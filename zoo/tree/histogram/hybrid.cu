@@ -14,45 +14,41 @@ struct f32 : with_carries {
     using Sum = float;
     static constexpr int PLANES = 5, FIRST_FLOAT_PLANE = 3;
 
-    pair<float> scale;
+    pair<float> scale, unit;
 
     __device__ explicit f32(const kz_tree_histogram_args &args) {
         pair<float> sample =
-            load_pair<float>(args.gradients, uint32_t(args.rows * threadIdx.x / THREADS));
+            load_pair<float>(args.gradients, uint32_t(args.rows * threadIdx.x / blockDim.x));
         extremes largest = {};
         largest.include(sample.gradient, sample.hessian);
         largest = largest.of_block();
-        /* The sample scales to less than 2^31, and the scale's reciprocal is normal. */
+        /* The sample scales to less than 2^31, and a unit is a normal number. */
         int gradient = min(tree_exponent(largest.gradient + 1, 31), 126);
         int hessian = min(tree_exponent(largest.hessian + 1, 31), 126);
         scale = {tree_power_of_two(gradient), tree_power_of_two(hessian)};
+        unit = {tree_power_of_two(-gradient), tree_power_of_two(-hessian)};
     }
 
-    /* Gives *value in fixed point and clears it, if it fits. From 2^23 up, a float is whole. */
-    __device__ static int32_t take_fixed(float *value, float scale) {
-        float scaled = *value * scale;
-        bool fits = fabsf(scaled) >= 0x1p23F && fabsf(scaled) < 0x1p31F;
-        *value = fits ? 0 : *value;
-        return fits ? int32_t(scaled) : 0;
+    /* Gives *value in fixed point and clears it, if that loses nothing. */
+    __device__ static int32_t take_fixed(float *value, float scale, float unit) {
+        float whole = rintf(*value * scale);
+        bool exact = fabsf(whole) < 0x1p31F && whole * unit == *value;
+        *value = exact ? 0 : *value;
+        return exact ? int32_t(whole) : 0;
     }
 
     /* The warp adds what is left of each row together, a lane a column. */
-    __device__ Addend addend(const workbench &w, cells c, pair<float> values) const {
-        Addend fixed = {take_fixed(&values.gradient, scale.gradient),
-                        take_fixed(&values.hessian, scale.hessian)};
+    __device__ Addend addend(const workbench &w, uint32_t row, pair<float> values) const {
+        Addend fixed = {take_fixed(&values.gradient, scale.gradient, unit.gradient),
+                        take_fixed(&values.hessian, scale.hessian, unit.hessian)};
         unsigned left = __ballot_sync(ALL_LANES, values.gradient != 0 || values.hessian != 0);
         for (left &= w.wide ? 0x55555555 : ALL_LANES; left; left &= left - 1) {
             int owner = __ffs(int(left)) - 1, column = lane_index();
-            uint32_t word = 0;
-#pragma unroll
-            for (int i = 0; i < CELLS / 4; i++) {
-                uint32_t passed = __shfl_sync(ALL_LANES, c.word[i], owner + column / CELLS);
-                word = i == column % CELLS / 4 ? passed : word;
-            }
+            uint32_t its_row = __shfl_sync(ALL_LANES, row, owner);
             float gradient = __shfl_sync(ALL_LANES, values.gradient, owner);
             float hessian = __shfl_sync(ALL_LANES, values.hessian, owner);
             if (column < w.columns) {
-                int bin = int(word >> 8 * (column % 4) & 0xFF);
+                int bin = w.bins[its_row * w.steps.row + column * w.steps.column];
                 float *sums = reinterpret_cast<float *>(w.table) + FIRST_FLOAT_PLANE * PLANE +
                               (bin * WARP + column);
                 if (gradient != 0)
@@ -66,8 +62,7 @@ struct f32 : with_carries {
     }
 
     __device__ Sum sum(const uint32_t *word, bool is_hessian) const {
-        float unit = __frcp_rn(is_hessian ? scale.hessian : scale.gradient);
-        return fmaf(float(fixed_sum(word, is_hessian)), unit,
+        return fmaf(float(fixed_sum(word, is_hessian)), is_hessian ? unit.hessian : unit.gradient,
                     __uint_as_float(word[(FIRST_FLOAT_PLANE + is_hessian) * PLANE]));
     }
 };

@@ -2,7 +2,7 @@
  *
  * Shared memory has no native 64-bit addition. A q31 cell takes three atomics: two low words, and
  * one word for the carries of both. A q16 cell takes two, since 65,536 rows cannot overflow a word.
- * The limit is the rate of those atomics. */
+ * The limits are the rate of those atomics, and the few loads that a lane has in flight. */
 #include "banked.cuh"
 
 namespace {
@@ -14,7 +14,7 @@ struct q31 : with_carries {
 
     __device__ explicit q31(const kz_tree_histogram_args &) {}
 
-    __device__ Addend addend(const workbench &, cells, pair<Value> values) const {
+    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
         return values;
     }
 
@@ -31,7 +31,7 @@ struct q16 {
 
     __device__ explicit q16(const kz_tree_histogram_args &) {}
 
-    __device__ Addend addend(const workbench &, cells, pair<Value> values) const {
+    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
         return {values.gradient, values.hessian};
     }
 

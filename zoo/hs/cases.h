@@ -1,0 +1,38 @@
+/* What the two descriptors share: the axes that make pulse trains, and the values behind them. */
+#ifndef KZOO_HS_CASES_H
+#define KZOO_HS_CASES_H
+
+#include "hs.h"
+
+#include <hs_reference.h>
+#include <kzoo/op.h>
+
+extern const char *const hs_pulse_types[], *const hs_value_kinds[];
+
+/* clang-format off */
+#define HS_TRAIN_AXES                                                                              \
+    {"x_size", "512", "x lines, the tile's columns", .max = KZ_HS_MAX_LINES},                      \
+    {"d_size", "512", "d lines, the tile's rows", .max = KZ_HS_MAX_LINES},                         \
+    {"batch", "64", "samples", .max = KZ_MAX_SIZE},                                                \
+    {"bl", "31", "slots in the longest train", .min = 1, .max = KZ_HS_MAX_BL},                     \
+    {"pulse", "stochastic", "stream: a line fires one contiguous run of slots",                    \
+     .kind = KZ_CHOICE, .choices = hs_pulse_types},                                                \
+    {"lr", "auto", "the learning rate; auto makes k about bl for the batch's largest values",      \
+     .kind = KZ_REAL, .max = 1e12, .may_be_auto = true},                                           \
+    {"dw_min", "0.001", "the mean step", .kind = KZ_REAL, .min = 1e-12, .max = 1e6},               \
+    {"bl_management", "1", "1: a train is no longer than its sample needs", .max = 1},             \
+    {"update_management", "1", "1: x and d lines fire about equally often", .max = 1},             \
+    {"first_sample", "0", "samples that the tile has had before", .max = KZ_MAX_SIZE},             \
+    {"values", "typical", "hard: zero vectors, wide ranges, and weights beyond tight limits",      \
+     .kind = KZ_CHOICE, .choices = hs_value_kinds}
+/* clang-format on */
+
+kz_hs_pulse_rules hs_pulse_rules(const kz_case *c);
+
+/* Adds `x_pulses` and `d_pulses`. */
+void hs_add_trains(const kz_case *c, kz_layout *layout, kz_access access);
+
+/* Fills x and d, which are [batch, x_size] and [batch, d_size]. */
+void hs_generate_values(const kz_case *c, float *x, float *d);
+
+#endif

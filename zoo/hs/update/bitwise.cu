@@ -1,0 +1,56 @@
+/* Whole words at once: a few additions find a word's decays and transitions (words.h), and only the
+ * coincidences need a loop.
+ *
+ * That loop runs as often as the warp's busiest cell needs, so most lanes idle through most of it.
+ * At a batch of 1 it is also close to the bandwidth of memory. */
+#include "spans.cuh"
+
+namespace {
+
+template <typename Form>
+struct at_once {
+    static constexpr int AHEAD = 1;
+
+    __device__ void take(const hs_job &job, hs_cell &cell, const hs_word &word, uint32_t opposite,
+                         uint32_t counter) {
+        hs_apply_word(&cell, &job.physics, Form::features(job), word.steps, word.decays, opposite,
+                      counter);
+    }
+    __device__ void pause(const hs_job &, hs_cell &) {}
+    __device__ void finish(const hs_job &, hs_cell &) {}
+};
+
+template <typename Form, int BLOCKS>
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, BLOCKS) hs_update_bitwise(const __grid_constant__ hs_job job) {
+    hs_update_span<Form, at_once<Form>>(job);
+}
+
+enum { WARPS, GROUPS, LEAST, PREFETCH, REGS };
+const kz_knob knobs[] = {{"warps", 4, 1, HS_MOST_WARPS, 1, "warps a block"},
+                         {"groups", 8, 1, 32, 1, "the most groups of 32 cells that a warp takes"},
+                         {"least", 48, 1, 1024, 1, ""},
+                         {"prefetch", 1, 0, 1, 1, ""},
+                         {"regs", 0, 0, 2, 1, ""},
+                         {}};
+
+kz_status run(const kz_hs_update_args *args, const kz_context *context) {
+    if (args->x_size == 0 || args->d_size == 0 || args->batch == 0)
+        return KZ_OK;
+    hs_job job = hs_plan(*args, context, context->knobs[GROUPS], context->knobs[LEAST]);
+    job.prefetch = int(context->knobs[PREFETCH]);
+    dim3 block(HS_WARP, context->knobs[WARPS]), grid(kz_divide_up(job.spans, block.y));
+    hs_with_form(*args, [&](auto form) {
+        using F = decltype(form);
+        auto kernel = hs_update_bitwise<F, 4>;
+        if constexpr (std::is_same_v<F, hs_form<true,true,false,true,false>> || std::is_same_v<F, hs_form<false,false,false,true,false>>)
+            kernel = context->knobs[REGS] == 0 ? kernel : context->knobs[REGS] == 1 ? hs_update_bitwise<F, 6> : hs_update_bitwise<F, 8>;
+        kernel<<<grid, block, 0, kz_stream(context)>>>(job);
+    });
+    return kz_launched();
+}
+
+} // namespace
+
+KZ_VARIANT(hs_update, bitwise, .role = KZ_TUNED,
+           .idea = "whole words at once; only coincidences need a loop", .run = run,
+           .supports = hs_spans_fit, .knobs = knobs, .deterministic = true);

@@ -1,0 +1,279 @@
+/* hs_update as the harness sees it. hs.h states the contract. */
+#include "../cases.h"
+
+#include <kzoo/op.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* ---- Axes and suites ---- */
+
+static const char *const models[] = {[KZ_HS_CONSTANT] = "constant",
+                                     [KZ_HS_LINEAR] = "linear",
+                                     [KZ_HS_LINEAR_ADDITIVE] = "linear_additive",
+                                     NULL};
+static const char *const tiles[] = {"used", "fresh", NULL};
+
+static const kz_axis axes[] = {
+    HS_TRAIN_AXES,
+    {"half_select", "1", "0: the plain update, with no states, decay or counts", .max = 1},
+    {"decay", "0.99", "what a change of class multiplies a weight by", .kind = KZ_REAL, .max = 1},
+    {"track", "1", "1: count each row's transitions", .max = 1},
+    {"model", "constant", "how a step depends on the weight", .kind = KZ_CHOICE, .choices = models},
+    {"noise", "0.3", "a step's relative deviation", .kind = KZ_REAL, .max = 100},
+    {"write_noise", "0", "the deviation of w_read from w, in steps of dw_min", .kind = KZ_REAL,
+     .max = 1e6},
+    {"tile", "used", "fresh: every state is 1 and every count 0", .kind = KZ_CHOICE,
+     .choices = tiles},
+    {0}};
+
+#define SMALL "x_size=45 d_size=7 "
+#define EVERY_MODEL " model=constant,linear,linear_additive"
+#define BOTH_WAYS " half_select=1,0"
+
+static const char *const edge[] = {
+    "x_size=0,5 d_size=0,3 batch=0,2",
+    SMALL "batch=1,5 bl=1,31,32,33,64,1023 decay=0.5,1 write_noise=0,2",
+    SMALL "batch=35 bl=1,33,64,127" BOTH_WAYS " pulse=stochastic,stream",
+    SMALL "batch=3,40 bl=31,33 noise=0,0.3 decay=1" EVERY_MODEL BOTH_WAYS,
+    SMALL "batch=3,40 bl=31,33 noise=0,0.3 track=0 model=constant,linear",
+    SMALL "batch=1,70 bl=2,31 noise=0,0.3 write_noise=5 model=constant,linear" BOTH_WAYS,
+    SMALL "batch=23 bl=31,64 values=hard decay=0,0.5,0.99 write_noise=0,1" EVERY_MODEL,
+    /* Every slot of every line fires; and then nearly every slot of the d lines alone. */
+    "x_size=64 d_size=3 batch=1,70 bl=31,63 lr=1e6 update_management=0,1",
+    SMALL "batch=9 lr=0,1e-5 write_noise=0,1 tile=fresh",
+    SMALL "batch=31,32,33,100 first_sample=1,4294967290 decay=1",
+    "x_size=1,31,32,33,257,1000 d_size=1,33 batch=1,9 decay=0.5 offset=0,1",
+    "x_size=2077 d_size=601 batch=1,3 tile=fresh",
+    "x_size=2 d_size=70001 batch=2",
+    "x_size=33 d_size=2 batch=5000 decay=0.99,1",
+    NULL};
+
+static const char *const quick[] = {"batch=1,64,1024" BOTH_WAYS,
+                                    "x_size=4096 d_size=4096 batch=1,16" BOTH_WAYS,
+                                    "noise=0",
+                                    "track=0",
+                                    "model=linear",
+                                    "pulse=stream",
+                                    NULL};
+
+static const char *const full[] = {"batch=8,128" BOTH_WAYS,
+                                   "x_size=784 d_size=256 batch=1,8,64,128" BOTH_WAYS,
+                                   "batch=1,64 bl=127" BOTH_WAYS, "write_noise=1", NULL};
+
+static const char *const huge[] = {"x_size=33000 d_size=33000 batch=1", NULL};
+
+static const char *const cpu[] = {"batch=1,4" BOTH_WAYS, "x_size=128 d_size=128" BOTH_WAYS, NULL};
+
+/* ---- Buffers ---- */
+
+static bool counts_transitions(const kz_case *c) {
+    return kz_integer(c, "half_select") && kz_integer(c, "track");
+}
+
+static kz_view matrix(const kz_case *c, const char *name, kz_type type, kz_access access) {
+    return (kz_view){name, type, KZ_SHAPE(kz_integer(c, "d_size"), kz_integer(c, "x_size")), access,
+                     type == KZ_F32 ? KZ_BOUNDED : KZ_EXACT};
+}
+
+static void layout(const kz_case *c, kz_layout *l) {
+    static const char *const device[] = {"step_up", "step_down", "w_min",
+                                         "w_max",   "slope_up",  "slope_down"};
+    hs_add_trains(c, l, KZ_IN);
+    for (int i = 0; i < (kz_is(c, "model", "constant") ? 4 : 6); i++)
+        kz_add_view(l, matrix(c, device[i], KZ_F32, KZ_IN));
+    kz_add_view(l, matrix(c, "w", KZ_F32, KZ_IN_OUT));
+    if ((float)kz_real(c, "write_noise") > 0)
+        kz_add_view(l, matrix(c, "w_read", KZ_F32, KZ_IN_OUT));
+    if (kz_integer(c, "half_select"))
+        kz_add_view(l, matrix(c, "state", KZ_U8, KZ_IN_OUT));
+    if (counts_transitions(c))
+        kz_add_view(l, (kz_view){"counts", KZ_U64,
+                                 KZ_SHAPE(kz_integer(c, "d_size"), KZ_HS_TRANSITIONS), KZ_IN_OUT});
+}
+
+/* How much arithmetic there is depends on the trains, and little of it is floating point. */
+static kz_cost cost(const kz_case *c) {
+    int64_t rows = kz_integer(c, "d_size"), columns = kz_integer(c, "x_size");
+    int64_t values = kz_integer(c, "batch") * (rows + columns);
+    int64_t cell_bytes = 24 + (kz_is(c, "model", "constant") ? 0 : 8) +
+                         (kz_real(c, "write_noise") > 0 ? 4 : 0) + 2 * kz_integer(c, "half_select");
+    return (kz_cost){.bytes = rows * columns * cell_bytes +
+                              4 * values * kz_hs_words(kz_integer(c, "bl")) +
+                              (counts_transitions(c) ? rows * 2 * 8 * KZ_HS_TRANSITIONS : 0),
+                     .host_bytes = 4 * values};
+}
+
+static void bind(const kz_case *c, const kz_buffers *device, void *args) {
+    *(kz_hs_update_args *)args =
+        (kz_hs_update_args){.size = sizeof(kz_hs_update_args),
+                            .x_size = kz_integer(c, "x_size"),
+                            .d_size = kz_integer(c, "d_size"),
+                            .batch = kz_integer(c, "batch"),
+                            .bl = kz_integer(c, "bl"),
+                            .seed = c->seed,
+                            .first_sample = (uint64_t)kz_integer(c, "first_sample"),
+                            .decay = (float)kz_real(c, "decay"),
+                            .noise = (float)kz_real(c, "noise"),
+                            .write_noise = (float)kz_real(c, "write_noise"),
+                            .dw_min = (float)kz_real(c, "dw_min"),
+                            .model = (kz_hs_model)kz_integer(c, "model"),
+                            .half_select = kz_integer(c, "half_select"),
+                            .track = kz_integer(c, "track"),
+                            .x_pulses = kz_data(device, "x_pulses"),
+                            .d_pulses = kz_data(device, "d_pulses"),
+                            .step_up = kz_data(device, "step_up"),
+                            .step_down = kz_data(device, "step_down"),
+                            .w_min = kz_data(device, "w_min"),
+                            .w_max = kz_data(device, "w_max"),
+                            .slope_up = kz_data(device, "slope_up"),
+                            .slope_down = kz_data(device, "slope_down"),
+                            .w = kz_data(device, "w"),
+                            .w_read = kz_data(device, "w_read"),
+                            .state = kz_data(device, "state"),
+                            .counts = kz_data(device, "counts")};
+}
+
+/* ---- Inputs ---- */
+
+static kz_status generate_trains(const kz_case *c, const kz_buffers *inputs) {
+    kz_hs_pulse_rules rules = hs_pulse_rules(c);
+    float *x = malloc((size_t)(rules.batch * (rules.x_size + rules.d_size) + 1) * sizeof *x);
+    if (!x)
+        return kz_fail(KZ_NO_MEMORY, "no memory for the values behind the pulse trains");
+    float *d = x + rules.batch * rules.x_size;
+    hs_generate_values(c, x, d);
+    kz_hs_pulses_reference(&rules, x, d, kz_data(inputs, "x_pulses"), kz_data(inputs, "d_pulses"));
+    free(x);
+    return KZ_OK;
+}
+
+/* 1, give or take 30%. The bell ends at 3 deviations, so this keeps its sign. */
+static float variation(uint32_t bits) {
+    return 1 + 0.3F * kz_bell(bits);
+}
+
+static float fraction(uint32_t bits) {
+    return (float)(bits >> 8) * 0x1p-24F;
+}
+
+static void generate_cells(const kz_case *c, const kz_buffers *inputs) {
+    static const char *const varied[] = {"step_up", "step_down", "w_min", "w_max"};
+    for (int i = 0; i < KZ_COUNT(varied); i++)
+        kz_fill(inputs, varied[i], c->seed, variation);
+    kz_fill(inputs, "w", c->seed, kz_bell);
+    float *step_up = kz_data(inputs, "step_up"), *step_down = kz_data(inputs, "step_down");
+    float *slope_up = kz_data(inputs, "slope_up"), *slope_down = kz_data(inputs, "slope_down");
+    float *w_min = kz_data(inputs, "w_min"), *w_max = kz_data(inputs, "w_max");
+    float *w = kz_data(inputs, "w"), dw_min = (float)kz_real(c, "dw_min");
+    if (slope_up) {
+        kz_fill(inputs, "slope_up", c->seed, fraction);
+        kz_fill(inputs, "slope_down", c->seed, fraction);
+    }
+    /* Hard limits are a few steps apart, and many weights start outside them. */
+    bool hard = kz_is(c, "values", "hard");
+    float limit = hard ? 4 * dw_min : 0.6F, reach = hard ? 1 : 1.0F / 3;
+    int64_t cells = kz_view_of(inputs, "w")->count;
+#pragma omp parallel for schedule(static) if (cells > 1 << 16)
+    for (int64_t i = 0; i < cells; i++) {
+        step_up[i] *= dw_min;
+        step_down[i] *= dw_min;
+        w_min[i] *= -limit;
+        w_max[i] *= limit;
+        w[i] *= reach * (w[i] < 0 ? -w_min[i] : w_max[i]);
+        if (slope_up) {
+            slope_up[i] *= -step_up[i] / w_max[i];
+            slope_down[i] *= -step_down[i] / w_min[i];
+        }
+        if (hard && i % 29 == 28)
+            w_min[i] = w_max[i];
+    }
+}
+
+/* A used tile has every state, and counts that are about to carry out of their low 32 bits. */
+static void generate_history(const kz_case *c, const kz_buffers *inputs) {
+    bool fresh = kz_is(c, "tile", "fresh");
+    uint8_t *state = kz_data(inputs, "state");
+    uint64_t *counts = kz_data(inputs, "counts");
+    if (state) {
+        kz_fill_bits(inputs, "state", c->seed);
+        for (int64_t i = 0, cells = kz_view_of(inputs, "state")->count; i < cells; i++)
+            state[i] = fresh ? KZ_HS_FRESH_STATE : state[i] % (KZ_HS_MAX_STATE + 1);
+    }
+    if (counts) {
+        kz_fill_bits(inputs, "counts", c->seed);
+        for (int64_t i = 0, total = kz_view_of(inputs, "counts")->count; i < total; i++)
+            counts[i] = fresh ? 0 : counts[i] >> 24 | 0xFFFFFFF0U;
+    }
+}
+
+static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
+    generate_cells(c, inputs);
+    generate_history(c, inputs);
+    if (kz_view_of(inputs, "w_read"))
+        kz_fill(inputs, "w_read", c->seed, kz_bell);
+    return generate_trains(c, inputs);
+}
+
+static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
+    kz_hs_update_args args;
+    bind(c, inputs, &args);
+    return kz_hs_update_check(&args);
+}
+
+/* ---- The reference ---- */
+
+static kz_hs_reference_cell cell_at(const kz_hs_update_args *in, int64_t row, int64_t column) {
+    int64_t i = row * in->x_size + column;
+    return (kz_hs_reference_cell){.row = row,
+                                  .column = column,
+                                  .step_up = in->step_up[i],
+                                  .step_down = in->step_down[i],
+                                  .slope_up = in->slope_up ? in->slope_up[i] : 0,
+                                  .slope_down = in->slope_down ? in->slope_down[i] : 0,
+                                  .w_min = in->w_min[i],
+                                  .w_max = in->w_max[i],
+                                  .w = in->w[i],
+                                  .w_read = in->w_read ? in->w_read[i] : 0,
+                                  .state = in->state ? in->state[i] : 0};
+}
+
+static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
+    kz_hs_update_args in;
+    bind(c, inputs, &in);
+    const kz_hs_update_rules rules = {.x_size = in.x_size,
+                                      .d_size = in.d_size,
+                                      .batch = in.batch,
+                                      .bl = in.bl,
+                                      .seed = in.seed,
+                                      .first_sample = in.first_sample,
+                                      .decay = in.decay,
+                                      .noise = in.noise,
+                                      .write_deviation = (double)in.write_noise * in.dw_min,
+                                      .half_select = in.half_select,
+                                      .additive = in.model == KZ_HS_LINEAR_ADDITIVE,
+                                      .x_pulses = in.x_pulses,
+                                      .d_pulses = in.d_pulses};
+    kz_bounded *w = kz_data(&expected->want, "w"), *w_read = kz_data(&expected->want, "w_read");
+    uint8_t *state = kz_data(&expected->want, "state");
+    uint64_t *counts = kz_data(&expected->want, "counts");
+#pragma omp parallel for schedule(guided) if (in.d_size * in.x_size > 1024)
+    for (int64_t row = 0; row < in.d_size; row++) {
+        uint64_t row_counts[KZ_HS_TRANSITIONS] = {0};
+        for (int64_t column = 0, i = row * in.x_size; column < in.x_size; column++, i++) {
+            kz_hs_reference_cell cell = cell_at(&in, row, column);
+            kz_hs_update_reference(&rules, &cell, row_counts);
+            w[i] = (kz_bounded){.want = cell.w, .error = cell.w_error};
+            if (w_read)
+                w_read[i] = (kz_bounded){.want = cell.w_read, .error = cell.w_read_error};
+            if (state)
+                state[i] = (uint8_t)cell.state;
+        }
+        for (int i = 0; counts && i < KZ_HS_TRANSITIONS; i++)
+            counts[row * KZ_HS_TRANSITIONS + i] += row_counts[i];
+    }
+    return KZ_OK;
+}
+
+KZ_OP(hs_update, .family = "hs", .summary = "pulse trains to weights, with half-select decay",
+      .axes = axes, .suites = {edge, quick, full, huge, cpu}, .layout = layout, .cost = cost,
+      .generate = generate, .admit = admit, .bind = bind, .reference = reference);

@@ -1,0 +1,109 @@
+/* Lanes take their steps at their own pace. A lane puts the words that hold a coincidence in a queue
+ * of its own, and when one queue fills, all are emptied in a single loop over steps. That loop
+ * runs as often as the busiest cell needs over many samples, which is much closer to the mean than
+ * it is in any one of them.
+ *
+ * The rate at which instructions issue limits it. */
+#include "spans.cuh"
+
+namespace {
+
+/* Entry i of every lane's queue lies side by side, so that no two lanes want one bank. */
+template <typename Form>
+struct lane_queue {
+    static constexpr int AHEAD = 4, ENTRY_BYTES = 16, STRIDE = HS_WARP * ENTRY_BYTES;
+
+    uint32_t head, tail, nearly_full; /* addresses in shared memory */
+    /* Decays are not queued, but numbered: each step first catches up with those before it. */
+    uint32_t decays_seen = 0, decays_taken = 0;
+
+    __device__ lane_queue() {
+        extern __shared__ uint4 queues[];
+        uint32_t bytes;
+        asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+        bytes /= blockDim.y;
+        head = tail = uint32_t(__cvta_generic_to_shared(queues + threadIdx.x)) + threadIdx.y * bytes;
+        nearly_full = head + bytes - AHEAD * STRIDE;
+    }
+
+    __device__ void take(const hs_job &, hs_cell &, const hs_word &word, uint32_t opposite,
+                         uint32_t counter) {
+        if (word.steps) {
+            asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(tail), "r"(word.steps),
+                         "r"(word.decays), "r"(counter), "r"(2 * decays_seen + opposite));
+            tail += STRIDE;
+        }
+        decays_seen += hs_popcount(word.decays);
+    }
+
+    /* Predicated by hand: from a branch, the compiler would make a loop for each word again. */
+    __device__ void refill(uint4 &entry, uint32_t &next) const {
+        asm volatile("{ .reg .pred p;\n"
+                     "setp.eq.u32 p, %0, 0;\n"
+                     "setp.ne.and.u32 p, %4, %5, p;\n"
+                     "@p ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];\n"
+                     "@p add.u32 %4, %4, %6; }"
+                     : "+r"(entry.x), "+r"(entry.y), "+r"(entry.z), "+r"(entry.w), "+r"(next)
+                     : "r"(tail), "n"(STRIDE));
+    }
+
+    __device__ void catch_up(const hs_job &job, hs_cell &cell, uint32_t decays) {
+        if constexpr (Form::HALF_SELECT)
+            hs_decay(&cell, &job.physics, int(decays - decays_taken));
+        decays_taken = decays;
+    }
+
+    __device__ void drain(const hs_job &job, hs_cell &cell) {
+        uint4 entry = {};
+        auto &[steps, decays, counter, before] = entry;
+        uint32_t next = head;
+#pragma unroll 1
+        for (refill(entry, next); steps; refill(entry, next)) {
+            uint32_t not_first = steps - 1;
+            catch_up(job, cell, before / 2 + hs_popcount(decays & not_first));
+            counter += KZ_HS_ORDINAL_STRIDE;
+            hs_step(&cell, &job.physics, Form::features(job), before & 1, counter);
+            steps &= not_first;
+        }
+        tail = head;
+    }
+
+    __device__ void pause(const hs_job &job, hs_cell &cell) {
+        if (__any_sync(~0U, tail > nearly_full))
+            drain(job, cell);
+    }
+
+    __device__ void finish(const hs_job &job, hs_cell &cell) {
+        drain(job, cell);
+        catch_up(job, cell, decays_seen);
+    }
+};
+
+template <typename Form>
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP) hs_update_queued(const __grid_constant__ hs_job job) {
+    hs_update_span<Form, lane_queue<Form>>(job);
+}
+
+enum { WARPS, DEPTH };
+const kz_knob knobs[] = {{"warps", 2, 1, 2, 1, "warps a block"},
+                         {"depth", 16, 4, 32, 1, "words in a lane's queue"},
+                         {}};
+
+kz_status run(const kz_hs_update_args *args, const kz_context *context) {
+    if (args->x_size == 0 || args->d_size == 0 || args->batch == 0)
+        return KZ_OK;
+    hs_job job = hs_plan(*args, context, 8, 48);
+    job.prefetch = 1;
+    dim3 block(HS_WARP, context->knobs[WARPS]), grid(kz_divide_up(job.spans, block.y));
+    hs_with_form(*args, [&](auto form) {
+        size_t bytes = block.y * context->knobs[DEPTH] * lane_queue<decltype(form)>::STRIDE;
+        hs_update_queued<decltype(form)><<<grid, block, bytes, kz_stream(context)>>>(job);
+    });
+    return kz_launched();
+}
+
+} // namespace
+
+KZ_VARIANT(hs_update, queued, .role = KZ_TUNED,
+           .idea = "each lane queues its coincidences, and takes them at its own pace", .run = run,
+           .supports = hs_spans_fit, .knobs = knobs, .deterministic = true, .rank = 1);

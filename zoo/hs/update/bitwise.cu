@@ -11,6 +11,8 @@ template <typename Form>
 struct at_once {
     static constexpr int AHEAD = 1;
 
+    __device__ explicit at_once(const hs_job &) {}
+
     __device__ void take(const hs_job &job, hs_cell &cell, const hs_word &word, uint32_t opposite,
                          uint32_t counter) {
         hs_apply_word(&cell, &job.physics, Form::features(job), word.steps, word.decays, opposite,
@@ -36,15 +38,17 @@ const kz_knob knobs[] = {{"warps", 4, 1, HS_MOST_WARPS, 1, "warps a block"},
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     if (args->x_size == 0 || args->d_size == 0 || args->batch == 0)
         return KZ_OK;
-    hs_job job = hs_plan(*args, context, context->knobs[GROUPS], context->knobs[LEAST]);
-    job.prefetch = int(context->knobs[PREFETCH]);
-    dim3 block(HS_WARP, context->knobs[WARPS]), grid(kz_divide_up(job.spans, block.y));
+    hs_launch plan = hs_plan(*args, context, context->knobs[WARPS], context->knobs[GROUPS], context->knobs[LEAST]);
+    plan.job.prefetch = int(context->knobs[PREFETCH]);
     hs_with_form(*args, [&](auto form) {
         using F = decltype(form);
-        auto kernel = hs_update_bitwise<F, 4>;
-        if constexpr (std::is_same_v<F, hs_form<true,true,false,true,false>> || std::is_same_v<F, hs_form<false,false,false,true,false>>)
-            kernel = context->knobs[REGS] == 0 ? kernel : context->knobs[REGS] == 1 ? hs_update_bitwise<F, 6> : hs_update_bitwise<F, 8>;
-        kernel<<<grid, block, 0, kz_stream(context)>>>(job);
+        using S = typename F::for_one_sample;
+        auto kernel = args->batch == 1 ? hs_update_bitwise<S, 4> : hs_update_bitwise<F, 4>;
+        if constexpr (std::is_same_v<F, hs_form<true,true,false,true,false>> || std::is_same_v<F, hs_form<false,false,false,true,false>>) {
+            if (context->knobs[REGS] == 1) kernel = args->batch == 1 ? hs_update_bitwise<S, 6> : hs_update_bitwise<F, 6>;
+            if (context->knobs[REGS] == 2) kernel = args->batch == 1 ? hs_update_bitwise<S, 8> : hs_update_bitwise<F, 8>;
+        }
+        kernel<<<plan.grid, plan.block, 0, kz_stream(context)>>>(plan.job);
     });
     return kz_launched();
 }
@@ -53,4 +57,4 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
 
 KZ_VARIANT(hs_update, bitwise, .role = KZ_TUNED,
            .idea = "whole words at once; only coincidences need a loop", .run = run,
-           .supports = hs_spans_fit, .knobs = knobs, .deterministic = true);
+           .knobs = knobs, .deterministic = true);

@@ -7,22 +7,23 @@
 #include <hs_draws.h>
 #include <math.h>
 
+/* Hides how a value was made. Otherwise nvcc works such values out afresh in each form that is
+ * needed, which makes the kernels' inner loops a quarter longer. */
+#ifdef __CUDA_ARCH__
+#define HS_KEEP(constraint, value) asm("" : "+" constraint(value))
+#else
+#define HS_KEEP(constraint, value) (void)0
+#endif
+
 /* What a call's settings come to, worked out once on the host. */
 typedef struct {
-    float step_noise[KZ_HS_NORMAL_TERMS]; /* the normal's polynomial, times the deviation */
-    float write_noise[KZ_HS_NORMAL_TERMS];
-    float log2_decay;
+    float noise, write_deviation, log2_decay;
 } hs_physics;
 
 static inline hs_physics hs_physics_of(const kz_hs_update_args *args) {
-    static const double coefficients[] = KZ_HS_NORMAL_COEFFICIENTS;
-    hs_physics physics;
-    for (int i = 0; i < KZ_HS_NORMAL_TERMS; i++) {
-        physics.step_noise[i] = (float)(coefficients[i] * args->noise);
-        physics.write_noise[i] = (float)(coefficients[i] * args->write_noise * args->dw_min);
-    }
-    /* Finite even for a decay of 0, so that no decays at all are a factor of 1. */
-    physics.log2_decay = args->decay > 0 ? (float)log2((double)args->decay) : -1000;
+    /* The logarithm is finite even for a decay of 0, so that no decays at all are a factor of 1. */
+    hs_physics physics = {args->noise, args->write_noise * args->dw_min,
+                          args->decay > 0 ? (float)log2((double)args->decay) : -1000};
     return physics;
 }
 
@@ -43,9 +44,8 @@ typedef struct {
     kz_hs_cell_key noise;
 } hs_cell;
 
-KZ_INLINE hs_cell hs_load_cell(const kz_hs_update_args *args, hs_features features, uint32_t row,
-                               uint32_t column) {
-    uint64_t at = (uint64_t)row * (uint32_t)args->x_size + column;
+/* All of a cell but its noise. */
+KZ_INLINE hs_cell hs_cell_at(const kz_hs_update_args *args, hs_features features, int64_t at) {
     uint32_t state = features.half_select ? args->state[at] : 0;
     /* States index the counts, and a bad one in device memory must not reach outside them. */
     hs_cell cell = {args->w[at],
@@ -55,34 +55,42 @@ KZ_INLINE hs_cell hs_load_cell(const kz_hs_update_args *args, hs_features featur
                     features.linear ? args->slope_down[at] : 0,
                     args->w_min[at],
                     args->w_max[at],
-                    state < KZ_HS_MAX_STATE ? state : (uint32_t)KZ_HS_MAX_STATE,
-                    kz_hs_key_of_cell(row, column)};
+                    state < KZ_HS_MAX_STATE ? state : (uint32_t)KZ_HS_MAX_STATE};
     return cell;
 }
 
-/* mean + deviation xi, for a polynomial that holds the deviation. */
-KZ_INLINE float hs_normal(float mean, const float *polynomial, uint32_t counter, uint32_t salt) {
+KZ_INLINE hs_cell hs_load_cell(const kz_hs_update_args *args, hs_features features, uint32_t row,
+                               uint32_t column) {
+    hs_cell cell = hs_cell_at(args, features, (int64_t)row * (uint32_t)args->x_size + column);
+    cell.noise = kz_hs_key_of_cell(row, column);
+    return cell;
+}
+
+KZ_INLINE float hs_normal(float mean, float deviation, uint32_t counter, uint32_t salt) {
+    const double polynomial[] = KZ_HS_NORMAL_COEFFICIENTS;
     float u = kz_hs_noise_uniform(counter, salt), logarithm;
 #ifdef __CUDA_ARCH__
+    HS_KEEP("f", u);
     asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(logarithm) : "f"(fmaf(-u, u, 1)));
 #else
     logarithm = log2f((1 - u) * (1 + u));
 #endif
-    float sum = polynomial[KZ_HS_NORMAL_TERMS - 1];
+    float sum = (float)polynomial[KZ_HS_NORMAL_TERMS - 1];
     for (int i = KZ_HS_NORMAL_TERMS - 2; i >= 0; i--)
-        sum = sum * logarithm + polynomial[i];
-    return u * sum + mean;
+        sum = sum * logarithm + (float)polynomial[i];
+    return deviation * u * sum + mean;
 }
 
 KZ_INLINE void hs_step(hs_cell *cell, const hs_physics *physics, hs_features features, bool up,
                        uint32_t counter) {
-    float gain = features.noisy ? hs_normal(1, physics->step_noise, counter, cell->noise.salt) : 1;
-    float w = cell->w, step = up ? cell->step_up : -cell->step_down;
+    float w = cell->w, step = up ? cell->step_up : -cell->step_down, noisy_part = step;
     if (features.linear) {
-        float slope = up ? cell->slope_up : -cell->slope_down;
-        w += slope * w * (features.additive ? 1 : gain);
+        step += (up ? cell->slope_up : -cell->slope_down) * w;
+        noisy_part = features.additive ? noisy_part : step;
     }
-    w += step * gain;
+    if (features.noisy)
+        step = hs_normal(step, noisy_part * physics->noise, counter, cell->noise.salt);
+    w += step;
 #ifdef __CUDA_ARCH__
     cell->w = fminf(fmaxf(w, cell->w_min), cell->w_max);
 #else /* where those two would be calls */
@@ -103,7 +111,7 @@ KZ_INLINE void hs_decay(hs_cell *cell, const hs_physics *physics, int times) {
 /* What is read from a cell that was last written in the sample with this key. */
 KZ_INLINE float hs_read_weight(const hs_cell *cell, const hs_physics *physics,
                                uint32_t sample_key) {
-    return hs_normal(cell->w, physics->write_noise, sample_key + cell->noise.key, cell->noise.salt);
+    return hs_normal(cell->w, physics->write_deviation, sample_key + cell->noise.key, cell->noise.salt);
 }
 
 #endif

@@ -28,11 +28,10 @@ KZ_WIDE_SIMD static void take_sample(piece *p, int64_t sample) {
         hs_cell *cell = &p->cells[i];
         uint32_t opposite = (x[i] ^ d[0]) & 1, counter = key + cell->noise.key, slots = ~1U;
         for (int at = 0; at < words; at++, slots = ~0U) {
-            uint32_t x_word = x[at * args->x_size + i] & slots;
-            uint32_t d_word = d[at * args->d_size] & slots;
-            hs_word word = {.steps = x_word & d_word};
+            uint32_t x_word = x[at * args->x_size + i], d_word = d[at * args->d_size];
+            hs_word word = {.steps = x_word & d_word & slots};
             if (p->features.half_select) {
-                word = hs_read_word(x_word, d_word, opposite, &cell->state);
+                word = hs_read_word(x_word, d_word, slots, opposite, &cell->state);
                 uint64_t(*inside)[2] = p->inside + (opposite ? 2 : 0);
                 p->entries[word.entry]++;
                 inside[0][0] += word.from_x & 0xFFFF;

@@ -34,17 +34,17 @@ static const char *const edge[] = {
     "x_size=0,5 d_size=0,3 batch=0,2",
     SMALL "batch=1,5 bl=1,31,32,33,64,1023 decay=0.5,1 write_noise=0,2",
     SMALL "batch=35 bl=1,33,64,127" BOTH_WAYS " pulse=stochastic,stream",
-    SMALL "batch=3,40 bl=31,33 noise=0,0.3 decay=1" EVERY_MODEL BOTH_WAYS,
-    SMALL "batch=3,40 bl=31,33 noise=0,0.3 track=0 model=constant,linear",
+    SMALL "batch=1,40 bl=31,33 noise=0,0.3 decay=1" EVERY_MODEL BOTH_WAYS,
+    SMALL "batch=1,40 bl=31,33 noise=0,0.3 track=0 model=constant,linear",
     SMALL "batch=1,70 bl=2,31 noise=0,0.3 write_noise=5 model=constant,linear" BOTH_WAYS,
-    SMALL "batch=23 bl=31,64 values=hard decay=0,0.5,0.99 write_noise=0,1" EVERY_MODEL,
+    SMALL "batch=1,23 bl=31,64 values=hard decay=0,0.5,0.99 write_noise=0,1" EVERY_MODEL,
     /* Every slot of every line fires; and then nearly every slot of the d lines alone. */
-    "x_size=64 d_size=3 batch=1,70 bl=31,63 lr=1e6 update_management=0,1",
+    "x_size=256 d_size=3 batch=1,63 bl=31,63 lr=1e6 update_management=0,1",
     SMALL "batch=9 lr=0,1e-5 write_noise=0,1 tile=fresh",
     SMALL "batch=31,32,33,100 first_sample=1,4294967290 decay=1",
     "x_size=1,31,32,33,257,1000 d_size=1,33 batch=1,9 decay=0.5 offset=0,1",
     "x_size=2077 d_size=601 batch=1,3 tile=fresh",
-    "x_size=2 d_size=70001 batch=2",
+    "x_size=2 d_size=70001 batch=1,2",
     "x_size=33 d_size=2 batch=5000 decay=0.99,1",
     NULL};
 

@@ -17,22 +17,22 @@ struct lane_queue {
     /* Decays are not queued, but numbered: each step first catches up with those before it. */
     uint32_t decays_seen = 0, decays_taken = 0;
 
-    __device__ lane_queue() {
+    __device__ explicit lane_queue(const hs_job &job) {
         extern __shared__ uint4 queues[];
-        uint32_t bytes;
-        asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
-        bytes /= blockDim.y;
-        head = tail = uint32_t(__cvta_generic_to_shared(queues + threadIdx.x)) + threadIdx.y * bytes;
-        nearly_full = head + bytes - AHEAD * STRIDE;
+        head = tail = uint32_t(__cvta_generic_to_shared(queues + threadIdx.x % HS_WARP)) +
+                      threadIdx.x / HS_WARP * job.queue_bytes;
+        nearly_full = head + job.queue_bytes - AHEAD * STRIDE;
     }
 
     __device__ void take(const hs_job &, hs_cell &, const hs_word &word, uint32_t opposite,
                          uint32_t counter) {
-        if (word.steps) {
-            asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(tail), "r"(word.steps),
-                         "r"(word.decays), "r"(counter), "r"(2 * decays_seen + opposite));
-            tail += STRIDE;
-        }
+        asm volatile("{ .reg .pred p;\n"
+                     "setp.ne.u32 p, %1, 0;\n"
+                     "@p st.shared.v4.u32 [%0], {%1, %2, %3, %4};\n"
+                     "@p add.u32 %0, %0, %5; }"
+                     : "+r"(tail)
+                     : "r"(word.steps), "r"(word.decays), "r"(counter),
+                       "r"(2 * decays_seen + opposite), "n"(STRIDE));
         decays_seen += hs_popcount(word.decays);
     }
 
@@ -57,7 +57,7 @@ struct lane_queue {
         uint4 entry = {};
         auto &[steps, decays, counter, before] = entry;
         uint32_t next = head;
-#pragma unroll 1
+#pragma unroll 2
         for (refill(entry, next); steps; refill(entry, next)) {
             uint32_t not_first = steps - 1;
             catch_up(job, cell, before / 2 + hs_popcount(decays & not_first));
@@ -85,19 +85,19 @@ __global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP) hs_update_queued(const
 }
 
 enum { WARPS, DEPTH };
-const kz_knob knobs[] = {{"warps", 2, 1, 2, 1, "warps a block"},
-                         {"depth", 16, 4, 32, 1, "words in a lane's queue"},
+const kz_knob knobs[] = {{"warps", 4, 1, 4, 1, "warps a block"},
+                         {"depth", 16, 4, 22, 1, "words in a lane's queue"},
                          {}};
 
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     if (args->x_size == 0 || args->d_size == 0 || args->batch == 0)
         return KZ_OK;
-    hs_job job = hs_plan(*args, context, 8, 48);
-    job.prefetch = 1;
-    dim3 block(HS_WARP, context->knobs[WARPS]), grid(kz_divide_up(job.spans, block.y));
+    hs_launch plan = hs_plan(*args, context, context->knobs[WARPS], 8, 48);
+    plan.job.prefetch = 1;
     hs_with_form(*args, [&](auto form) {
-        size_t bytes = block.y * context->knobs[DEPTH] * lane_queue<decltype(form)>::STRIDE;
-        hs_update_queued<decltype(form)><<<grid, block, bytes, kz_stream(context)>>>(job);
+        plan.job.queue_bytes = context->knobs[DEPTH] * lane_queue<decltype(form)>::STRIDE;
+        size_t bytes = plan.block.x / HS_WARP * plan.job.queue_bytes;
+        hs_update_queued<decltype(form)><<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
     });
     return kz_launched();
 }
@@ -106,4 +106,4 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
 
 KZ_VARIANT(hs_update, queued, .role = KZ_TUNED,
            .idea = "each lane queues its coincidences, and takes them at its own pace", .run = run,
-           .supports = hs_spans_fit, .knobs = knobs, .deterministic = true, .rank = 1);
+           .knobs = knobs, .deterministic = true, .rank = 1);

@@ -18,8 +18,13 @@ KZ_INLINE int hs_popcount(uint32_t bits) {
 #endif
 }
 
-/* An entry says how a cell comes into a word: 8 (old state) + 4 (opposite signs) + 2 (the first
- * event has a d pulse) + (it has an x pulse). */
+KZ_INLINE uint32_t hs_halves(int low, int high) {
+    HS_KEEP("r", low);
+    return (uint32_t)(low + high * 0x10000);
+}
+
+/* An entry says how a cell comes into a word: 8 (old state) + 4 (opposite signs) + the line of the
+ * first event, 1 for x and 2 for d, or 0 if that is no half-select. */
 enum { HS_ENTRIES = 8 * (KZ_HS_MAX_STATE + 1) };
 
 /* A bit for each entry that changes the class: to 2 or 3 from 1 and 4, to 1 or 4 from 2 and 3. */
@@ -33,20 +38,34 @@ typedef struct {
     uint32_t from_x, from_d;
 } hs_word;
 
-/* x and d hold no signs, and `opposite` is 0 or 1. Moves *state to the end of the word. */
-KZ_INLINE hs_word hs_read_word(uint32_t x, uint32_t d, uint32_t opposite, uint32_t *state) {
-    uint32_t events = x | d, x_only = x & ~d, d_only = d & ~x, not_first = events - 1;
-    uint32_t after_x = 2 * x_only + ~events, after_d = 2 * d_only + ~events;
-    hs_word word;
-    word.steps = x & d;
-    word.entry = 8 * *state + 4 * opposite + ((d & ~not_first) ? 2 : 0) + ((x & ~not_first) != 0);
+/* `slots` are the bits of x and d that count, and `opposite` is 0 or 1. Moves *state to the end of
+ * the word. */
+KZ_INLINE hs_word hs_read_word(uint32_t x, uint32_t d, uint32_t slots, uint32_t opposite,
+                               uint32_t *state) {
+    uint32_t x_only = x & ~d & slots, d_only = d & ~x & slots, gap = ~((x | d) & slots);
+    hs_word word = {x & d & slots};
+    HS_KEEP("r", x_only);
+    HS_KEEP("r", d_only);
+    HS_KEEP("r", gap);
+    uint32_t after_x = 2 * x_only + gap, after_d = 2 * d_only + gap, after_start = 1 + gap;
+    word.entry = 8 * *state + 4 * opposite;
+    HS_KEEP("r", word.entry);
+    if (after_start & x_only)
+        word.entry += 1;
+    HS_KEEP("r", word.entry);
+    if (after_start & d_only)
+        word.entry += 2;
     word.decays = (after_x & d_only) | (after_d & x_only) |
                   ((uint32_t)(HS_DECAYING_ENTRIES >> word.entry) & 1);
-    word.from_x = (uint32_t)(hs_popcount(after_x & x_only) + (hs_popcount(after_x & d_only) << 16));
-    word.from_d = (uint32_t)(hs_popcount(after_d & x_only) + (hs_popcount(after_d & d_only) << 16));
+    word.from_x = hs_halves(hs_popcount(after_x & x_only), hs_popcount(after_x & d_only));
+    word.from_d = hs_halves(hs_popcount(after_d & x_only), hs_popcount(after_d & d_only));
     /* Of masks with no bit in common, the greatest holds the last event. */
-    uint32_t last = word.steps > (x ^ d) ? 0 : 2 * opposite + (x > d ? 1 : 2);
-    *state = events ? last : *state;
+    if (x_only > d_only)
+        *state = 2 * opposite + 1;
+    if (d_only > x_only)
+        *state = 2 * opposite + 2;
+    if (word.steps > (x_only | d_only))
+        *state = 0;
     return word;
 }
 
@@ -69,6 +88,7 @@ KZ_INLINE void hs_apply_word(hs_cell *cell, const hs_physics *physics, hs_featur
 #endif
     while (steps) {
         uint32_t not_first = steps - 1;
+        HS_KEEP("r", not_first);
         if (features.half_select)
             hs_decay(cell, physics, hs_popcount(decays & not_first));
         counter += KZ_HS_ORDINAL_STRIDE;

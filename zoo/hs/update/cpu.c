@@ -12,8 +12,8 @@ typedef struct {
     hs_physics physics;
     hs_features features;
     int64_t row, first_column, count;
-    hs_cell cells[PIECE];
-    int64_t written_key[PIECE]; /* of the last sample that changed the cell, or -1 */
+    hs_cell *cells;
+    int64_t *written_key; /* of the last sample that changed each cell, or -1 */
     uint64_t entries[HS_ENTRIES];
     uint64_t inside[4][2]; /* transitions within words: by old state, to the x or the d line */
 } piece;
@@ -74,8 +74,10 @@ static kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     bool parallel = args->d_size * args->x_size >= PARALLEL_FROM / args->batch;
 #pragma omp parallel for schedule(guided) if (parallel)
     for (int64_t index = 0; index < pieces; index++) {
-        piece p = {args, physics, hs_features_of(args), index / per_row, index % per_row * PIECE};
-        p.count = kz_min(PIECE, args->x_size - p.first_column);
+        hs_cell cells[PIECE];
+        int64_t written_key[PIECE], first = index % per_row * PIECE;
+        piece p = {args, physics, hs_features_of(args), index / per_row, first,
+                   kz_min(PIECE, args->x_size - first), cells, written_key};
         for (int64_t i = 0; i < p.count; i++) {
             p.cells[i] =
                 hs_load_cell(args, p.features, (uint32_t)p.row, (uint32_t)(p.first_column + i));

@@ -1,0 +1,130 @@
+"""The half-select family, from the command line and through libkzoo."""
+
+import os
+import subprocess
+
+import pytest
+from harness import BUILD, BUILDS
+
+TILE = "x_size=45 d_size=7"
+HARD = "values=hard batch=23"
+
+# A wrong variant, a case that shows its fault, the buffer blamed, and a case that it gets right.
+FAULTS = [
+    ("hs_pulses/never_streams", "pulse=stream", "_pulses[", "pulse=stochastic"),
+    ("hs_pulses/full_length", "bl_management=1", "_pulses[", "bl_management=0"),
+    ("hs_pulses/unbalanced", "update_management=1", "_pulses[", "update_management=0"),
+    ("hs_pulses/short_counter", "first_sample=4294967290", "_pulses[", "first_sample=1"),
+    ("hs_pulses/zero_over_zero", HARD, "x_pulses[2, 0, 0]", "values=typical"),
+    ("hs_pulses/negative_zero", HARD, "x_pulses[", "values=typical"),
+    ("hs_update/skips_single", "batch=1", "[", "batch=2"),
+    ("hs_update/repeats_noise", "first_sample=1 batch=100", "w[", "first_sample=0"),
+    ("hs_update/faint_noise", "batch=1", "w[", "noise=0"),
+    ("hs_update/quiet_writes", "write_noise=5 noise=0", "w_read[", "write_noise=5"),
+    ("hs_update/one_linear_model", "model=linear_additive", "w[", "model=linear"),
+    ("hs_update/forgets_calls", "tile=used", "[", "tile=fresh"),
+    ("hs_update/narrow_counts", "tile=used", "counts[0, 0]", "tile=fresh"),
+    ("hs_update/decays_the_reading", "write_noise=2", "w[", "write_noise=2 decay=1"),
+    ("hs_update/forgets_words", "bl=64", "w[", "bl=31"),
+    ("hs_update/clamps_at_the_end", HARD, "w[", "batch=1"),
+]
+
+BAD_LINES = [
+    ("bl=0", "bl: 0 is out of range; it takes 1 to 1023"),
+    ("bl=1024", "it takes 1 to 1023"),
+    ("decay=1.01", "decay: 1.01 is out of range; it takes 0 to 1"),
+    ("decay=-0.1", "it takes 0 to 1"),
+    ("noise=-1", "noise: -1 is out of range; it takes 0 to 100"),
+    ("write_noise=-1", "write_noise: -1 is out of range; it takes 0 to"),
+    ("lr=-1", "lr: -1 is out of range; it takes 0 to"),
+    ("dw_min=0", "dw_min: 0 is out of range; it takes 1e-12 to"),
+    ("dw_min=-1", "dw_min: -1 is out of range"),
+    ("pulse=streams", "nearest: stream"),
+]
+
+
+def program(build, name, *words, status=0):
+    done = subprocess.run(
+        [build / "programs" / name, *words],
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def passing(results):
+    assert {r["status"] for r in results} == {"pass"}, [r["detail"] for r in results if r["detail"]]
+    return {f"{r['op']}/{r['variant']}" for r in results}
+
+
+def variants_with_the_properties(build, device):
+    lines = [line.split() for line in program(build, "hs_properties", device).stdout.splitlines()]
+    assert {verdict for verdict, _, _ in lines} == {"ok"}
+    return {variant for _, variant, _ in lines}
+
+
+def test_the_cpu_variants_pass_the_edge_cases(kzoo):
+    assert passing(kzoo.json("check hs")) == {"hs_pulses/cpu", "hs_update/cpu"}
+
+
+def test_one_thread_passes_as_many_do(shipped):
+    for threads in "1", "5":
+        shipped.env["OMP_NUM_THREADS"] = threads
+        assert passing(shipped.json("check hs x_size=700 d_size=9 batch=1,7"))
+
+
+@pytest.mark.parametrize(("variant", "wrong", "blamed", "right"), FAULTS)
+def test_a_fault_is_caught_where_it_matters(kzoo, variant, wrong, blamed, right):
+    result = kzoo.one(f"check {variant} {TILE} {wrong}", status=1)
+    assert result["status"] == "fail"
+    assert blamed in result["detail"]
+    assert kzoo.one(f"check {variant} {TILE} {right}")["status"] == "pass"
+
+
+def test_the_edge_cases_catch_every_fault_even_on_a_small_tile(shipped):
+    shipped.program = BUILD / "kzoo-test"
+    names = {variant for variant, *_ in FAULTS}
+    results = shipped.json(f"check --suite edge {TILE}", *names, status=1)
+    assert {f"{r['op']}/{r['variant']}" for r in results if r["status"] == "fail"} == names
+    assert {r["status"] for r in results} == {"pass", "fail"}
+
+
+@pytest.mark.parametrize(("axes", "reason"), BAD_LINES)
+def test_a_bad_setting_is_refused_with_its_range(shipped, axes, reason):
+    assert reason in shipped.run(f"check hs {axes}", status=2).stderr
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_the_properties_hold_on_the_cpu(build):
+    assert variants_with_the_properties(BUILDS[build], "cpu") == {"libkzoo", "cpu"}
+
+
+def test_decay_shrinks_the_weights_that_a_regression_learns():
+    printed = program(BUILD, "hs_regression", "1", "0.999", "0.99", "0.95").stdout
+    true, *runs = zip(*(map(float, line.split()) for line in printed.splitlines()), strict=True)
+    scale = sum(t * t for t in true)
+    slopes = [sum(w * t for w, t in zip(run, true, strict=True)) / scale for run in runs]
+    assert max(abs(w - t) for w, t in zip(runs[0], true, strict=True)) < 0.01
+    assert slopes == sorted(slopes, reverse=True)
+    assert slopes[2] < 0.9
+    assert "it takes 0 to 1" in program(BUILD, "hs_regression", "2", status=2).stderr
+
+
+@pytest.mark.gpu
+def test_the_gpu_variants_pass_the_edge_cases(gpu):
+    assert passing(gpu.json("check hs --require-gpu")) == {
+        "hs_pulses/naive",
+        "hs_pulses/fused",
+        "hs_update/naive",
+        "hs_update/bitwise",
+        "hs_update/balanced",
+    }
+
+
+@pytest.mark.gpu
+def test_the_properties_hold_on_the_gpu():
+    assert variants_with_the_properties(BUILD, "gpu") == {"libkzoo", "naive", "bitwise", "balanced"}

@@ -51,7 +51,8 @@ static void fire_lines(const kz_hs_pulse_rules *rules, int64_t sample, kz_hs_sou
         start += (int64_t)(draw(rules, sample, KZ_HS_RUN_START, 0, 0) * (uint64_t)length >> 32);
     for (int64_t line = 0; line < lines; line++) {
         float value = values[sample * lines + line];
-        uint64_t threshold = threshold_of(side == KZ_HS_X_LINE ? scale.x_gain : scale.d_gain, value);
+        uint64_t threshold =
+            threshold_of(side == KZ_HS_X_LINE ? scale.x_gain : scale.d_gain, value);
         uint64_t rounding = draw(rules, sample, side, line, 0) / 2;
         int64_t run = (int64_t)(((uint64_t)length * threshold + rounding) >> 31);
         uint32_t *train = pulses + sample * words * lines + line;

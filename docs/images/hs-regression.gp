@@ -2,7 +2,7 @@
 #
 #   make build/programs/hs_regression && gnuplot docs/images/hs-regression.gp
 
-decays = "1 0.999 0.99 0.95"
+decays = "1 0.997 0.99 0.95"
 array colours[4] = [0x0072B2, 0x009E73, 0xE69F00, 0xD55E00]
 array marks[4] = [7, 5, 9, 13]
 

@@ -104,7 +104,7 @@ def test_the_properties_hold_on_the_cpu(build):
 
 
 def test_decay_shrinks_the_weights_that_a_regression_learns():
-    printed = program(BUILD, "hs_regression", "1", "0.999", "0.99", "0.95").stdout
+    printed = program(BUILD, "hs_regression", "1", "0.997", "0.99", "0.95").stdout
     true, *runs = zip(*(map(float, line.split()) for line in printed.splitlines()), strict=True)
     scale = sum(t * t for t in true)
     slopes = [sum(w * t for w, t in zip(run, true, strict=True)) / scale for run in runs]

@@ -58,11 +58,26 @@ static settings usual(int64_t bl) {
     return (settings){{sizeof(kz_hs_pulses_args), COLUMNS, ROWS, .bl = bl, .seed = 7,
                        .lr = (float)bl * dw_min / 9, .dw_min = dw_min, .bl_management = true,
                        .update_management = true, .x_pulses = t->x_pulses, .d_pulses = t->d_pulses},
-                      {sizeof(kz_hs_update_args), COLUMNS, ROWS, .bl = bl, .seed = 7, .decay = 0.9F,
-                       .noise = 0.3F, .dw_min = dw_min, .half_select = true, .track = true,
-                       .x_pulses = t->x_pulses, .d_pulses = t->d_pulses, .step_up = t->step,
-                       .step_down = t->step, .w_min = t->w_min, .w_max = t->w_max, .w = t->w,
-                       .w_read = t->w_read, .state = t->state, .counts = t->counts}};
+                      {sizeof(kz_hs_update_args),
+                       COLUMNS,
+                       ROWS,
+                       .bl = bl,
+                       .seed = 7,
+                       .decay = 0.9F,
+                       .noise = 0.3F,
+                       .dw_min = dw_min,
+                       .half_select = true,
+                       .track = true,
+                       .x_pulses = t->x_pulses,
+                       .d_pulses = t->d_pulses,
+                       .step_up = t->step,
+                       .step_down = t->step,
+                       .w_min = t->w_min,
+                       .w_max = t->w_max,
+                       .w = t->w,
+                       .w_read = t->w_read,
+                       .state = t->state,
+                       .counts = t->counts}};
 }
 
 static void make_tile(tile *t) {
@@ -218,7 +233,10 @@ static bool write_noise_needs_no_step_noise_and_spares_w(void) {
 }
 
 static bool check_all(const char *name) {
-#define CHECK(function) {#function, function}
+#define CHECK(function)                                                                            \
+    {                                                                                              \
+        #function, function                                                                        \
+    }
     static const struct {
         const char *name;
         bool (*holds)(void);

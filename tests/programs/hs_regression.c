@@ -1,5 +1,5 @@
-/* hs_regression DECAY...: learns y = W x on an 8 by 16 crossbar through libkzoo alone, once for each
- * decay. Prints a row for each weight: its true value, and then what each run learned.
+/* hs_regression DECAY...: learns y = W x on an 8 by 16 crossbar through libkzoo alone, once for
+ * each decay. Prints a row for each weight: its true value, and then what each run learned.
  * docs/images/hs-regression.gp draws that. */
 #include <hs/hs.h>
 
@@ -32,14 +32,36 @@ static kz_status learn(float decay, float w[CELLS]) {
         state[i] = KZ_HS_FRESH_STATE;
     }
     kz_context context = {.size = sizeof context, .device = KZ_DEVICE_CPU};
-    kz_hs_pulses_args pulses = {sizeof pulses, INPUTS, OUTPUTS, .batch = 1, .bl = 31, .lr = lr,
-                                .dw_min = dw_min, .bl_management = true, .update_management = true,
-                                .x = x, .d = d, .x_pulses = x_pulses, .d_pulses = d_pulses};
-    kz_hs_update_args update = {sizeof update, INPUTS, OUTPUTS, .batch = 1, .bl = 31,
-                                .decay = decay, .noise = 0.3F, .dw_min = dw_min,
-                                .half_select = true, .x_pulses = x_pulses, .d_pulses = d_pulses,
-                                .step_up = step, .step_down = step, .w_min = w_min, .w_max = w_max,
-                                .w = w, .state = state};
+    kz_hs_pulses_args pulses = {sizeof pulses,
+                                INPUTS,
+                                OUTPUTS,
+                                .batch = 1,
+                                .bl = 31,
+                                .lr = lr,
+                                .dw_min = dw_min,
+                                .bl_management = true,
+                                .update_management = true,
+                                .x = x,
+                                .d = d,
+                                .x_pulses = x_pulses,
+                                .d_pulses = d_pulses};
+    kz_hs_update_args update = {sizeof update,
+                                INPUTS,
+                                OUTPUTS,
+                                .batch = 1,
+                                .bl = 31,
+                                .decay = decay,
+                                .noise = 0.3F,
+                                .dw_min = dw_min,
+                                .half_select = true,
+                                .x_pulses = x_pulses,
+                                .d_pulses = d_pulses,
+                                .step_up = step,
+                                .step_down = step,
+                                .w_min = w_min,
+                                .w_max = w_max,
+                                .w = w,
+                                .state = state};
     for (int sample = 0; sample < SAMPLES; sample++) {
         for (int i = 0; i < INPUTS; i++)
             x[i] = uniform(1, sample * INPUTS + i);

@@ -11,8 +11,8 @@ static const kz_hs_reference_cell wide_cell = {
     .step_up = 0.2, .step_down = 0.1, .w_min = -9, .w_max = 9, .w = 1, .state = 1};
 
 static kz_hs_update_rules one_sample(const uint32_t *x, const uint32_t *d, int64_t bl) {
-    return (kz_hs_update_rules){1, 1, 1, bl, .decay = 0.5, .half_select = true, .x_pulses = x,
-                                .d_pulses = d};
+    return (kz_hs_update_rules){
+        1, 1, 1, bl, .decay = 0.5, .half_select = true, .x_pulses = x, .d_pulses = d};
 }
 
 static void the_reference_follows_the_worked_example(void **state) {
@@ -79,10 +79,13 @@ static void each_model_steps_by_its_formula(void **state) {
 
 static void gains_follow_the_management_rules(void **state) {
     for (int trial = 0; trial < 2000; trial++) {
-        kz_hs_pulses_args args = {.bl = 1 + random_below(100), .lr = 0.01F, .dw_min = 0.001F,
+        kz_hs_pulses_args args = {.bl = 1 + random_below(100),
+                                  .lr = 0.01F,
+                                  .dw_min = 0.001F,
                                   .bl_management = random_below(2),
                                   .update_management = random_below(2)};
-        float xm = (float)(1 + random_below(500)) / 97, largest_d = (float)(1 + random_below(500)) / 89;
+        float xm = (float)(1 + random_below(500)) / 97,
+              largest_d = (float)(1 + random_below(500)) / 89;
         double k = args.lr * xm * largest_d / args.dw_min, bl = (double)args.bl;
         double length = args.bl_management ? fmin(ceil(k), bl) : bl;
         double dm = k > bl ? largest_d * bl / k : largest_d, gain = sqrt(10 / length);
@@ -173,6 +176,7 @@ static void bad_pulse_calls_are_refused(void **state) {
     assert_refused(pulses, args.batch = -1, "batch is -1");
     assert_refused(pulses, args.lr = -1, "lr is -1; it must be finite and 0 or more");
     assert_refused(pulses, args.dw_min = 0, "dw_min is 0; it must be finite and above 0");
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): on purpose */
     assert_refused(pulses, args.pulse = KZ_HS_STREAM + 1, "stochastic or stream");
     assert_refused(pulses, args.d_pulses = NULL, "d_pulses is NULL");
     assert_refused(pulses, x[1][2] = NAN, "x[1, 2] is nan");
@@ -205,6 +209,7 @@ static void bad_update_calls_are_refused(void **state) {
     assert_refused(update, args.write_noise = -1, "write_noise is -1");
     assert_refused(update, args.write_noise = 1, "w_read is NULL");
     assert_refused(update, args.model = KZ_HS_LINEAR, "slope_up is NULL");
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): on purpose */
     assert_refused(update, args.model = KZ_HS_LINEAR_ADDITIVE + 1, "model must be");
     assert_refused(update, args.counts = NULL, "counts is NULL");
 }

@@ -54,11 +54,18 @@ static void the_noise_has_normal_moments_and_tails(void **state) {
 
 /* Products show linear dependence; a table of the two draws' sixteenths shows other kinds. */
 static void the_noise_is_independent_between_positions(void **state) {
-    static const position shifts[] = {
-        {.seed = 1},     {.sample = 1},  {.row = 1},
-        {.row = 512},    {.column = 1},  {.column = 32},
-        {.ordinal = 1},  {.ordinal = 2}, {.row = 1, .column = 1},
-        {.column = 4096}, {.seed = 1, .sample = 1}, {.column = 1, .ordinal = 1}};
+    static const position shifts[] = {{.seed = 1},
+                                      {.sample = 1},
+                                      {.row = 1},
+                                      {.row = 512},
+                                      {.column = 1},
+                                      {.column = 32},
+                                      {.ordinal = 1},
+                                      {.ordinal = 2},
+                                      {.row = 1, .column = 1},
+                                      {.column = 4096},
+                                      {.seed = 1, .sample = 1},
+                                      {.column = 1, .ordinal = 1}};
     enum { COUNT = DRAWS / 4, BINS = 16 };
     for (size_t s = 0; s < sizeof shifts / sizeof shifts[0]; s++) {
         double products = 0, squares = 0, table[BINS * BINS] = {0}, chi_squared = 0;

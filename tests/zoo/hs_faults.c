@@ -47,8 +47,8 @@ static kz_status zero_over_zero(pulses args, const kz_context *context) {
 static kz_status negative_zero(pulses args, const kz_context *context) {
     KZ_TRY(kz_hs_pulses(args, context));
     for (int64_t i = 0; i < args->batch * args->x_size; i++)
-        args->x_pulses[i / args->x_size * kz_hs_words(args->bl) * args->x_size + i % args->x_size] |=
-            signbit(args->x[i]) != 0;
+        args->x_pulses[i / args->x_size * kz_hs_words(args->bl) * args->x_size +
+                       i % args->x_size] |= signbit(args->x[i]) != 0;
     return KZ_OK;
 }
 

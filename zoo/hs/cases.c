@@ -60,9 +60,8 @@ static float normal(uint32_t bits) {
 /* Hard samples take these scales for x and d in turn: zero vectors, k below 1 and above bl, a k
  * that overflows or underflows, a ratio that overflows, and subnormals. */
 static const float hard_scales[][2] = {
-    {1, 1},         {0, 1},           {1, 0},          {0, 0},       {0.05F, 0.1F},
-    {30, 2},        {1e30F, 1e30F},   {1e-30F, 1e-30F}, {1e25F, 1e-25F}, {1e-40F, 1e37F},
-    {1e37F, 1e-42F}};
+    {1, 1},         {0, 1},           {1, 0},          {0, 0},          {0.05F, 0.1F},  {30, 2},
+    {1e30F, 1e30F}, {1e-30F, 1e-30F}, {1e25F, 1e-25F}, {1e-40F, 1e37F}, {1e37F, 1e-42F}};
 
 static void generate_side(const kz_case *c, int side, int64_t lines, float *values) {
     enum { PIECE = 1024 };

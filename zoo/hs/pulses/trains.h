@@ -88,8 +88,9 @@ KZ_INLINE void hs_write_train(const kz_hs_pulses_args *args, const hs_sample *sa
     uint32_t threshold = hs_threshold(sample, side, value);
     int run_start = side == KZ_HS_X_LINE ? 1 : sample->run_start, run_end = run_start;
     if (args->pulse == KZ_HS_STREAM)
-        run_end += hs_run_length(
-            sample, threshold, kz_hs_train_draws(args->seed, sample->number, side, line, 0).word[0]);
+        run_end +=
+            hs_run_length(sample, threshold,
+                          kz_hs_train_draws(args->seed, sample->number, side, line, 0).word[0]);
     for (int word = 0; word < words; word++) {
         uint32_t bits = args->pulse == KZ_HS_STREAM
                             ? hs_slots_from_to(run_start, run_end, word) |

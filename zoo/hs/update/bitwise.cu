@@ -23,7 +23,8 @@ struct at_once {
 };
 
 template <typename Form, int BLOCKS>
-__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, BLOCKS) hs_update_bitwise(const __grid_constant__ hs_job job) {
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, BLOCKS)
+    hs_update_bitwise(const __grid_constant__ hs_job job) {
     hs_update_span<Form, at_once<Form>>(job);
 }
 
@@ -38,15 +39,19 @@ const kz_knob knobs[] = {{"warps", 4, 1, HS_MOST_WARPS, 1, "warps a block"},
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     if (args->x_size == 0 || args->d_size == 0 || args->batch == 0)
         return KZ_OK;
-    hs_launch plan = hs_plan(*args, context, context->knobs[WARPS], context->knobs[GROUPS], context->knobs[LEAST]);
+    hs_launch plan = hs_plan(*args, context, context->knobs[WARPS], context->knobs[GROUPS],
+                             context->knobs[LEAST]);
     plan.job.prefetch = int(context->knobs[PREFETCH]);
     hs_with_form(*args, [&](auto form) {
         using F = decltype(form);
         using S = typename F::for_one_sample;
         auto kernel = args->batch == 1 ? hs_update_bitwise<S, 4> : hs_update_bitwise<F, 4>;
-        if constexpr (std::is_same_v<F, hs_form<true,true,false,true,false>> || std::is_same_v<F, hs_form<false,false,false,true,false>>) {
-            if (context->knobs[REGS] == 1) kernel = args->batch == 1 ? hs_update_bitwise<S, 6> : hs_update_bitwise<F, 6>;
-            if (context->knobs[REGS] == 2) kernel = args->batch == 1 ? hs_update_bitwise<S, 8> : hs_update_bitwise<F, 8>;
+        if constexpr (std::is_same_v<F, hs_form<true, true, false, true, false>> ||
+                      std::is_same_v<F, hs_form<false, false, false, true, false>>) {
+            if (context->knobs[REGS] == 1)
+                kernel = args->batch == 1 ? hs_update_bitwise<S, 6> : hs_update_bitwise<F, 6>;
+            if (context->knobs[REGS] == 2)
+                kernel = args->batch == 1 ? hs_update_bitwise<S, 8> : hs_update_bitwise<F, 8>;
         }
         kernel<<<plan.grid, plan.block, 0, kz_stream(context)>>>(plan.job);
     });
@@ -56,5 +61,5 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
 } // namespace
 
 KZ_VARIANT(hs_update, bitwise, .role = KZ_TUNED,
-           .idea = "whole words at once; only coincidences need a loop", .run = run,
-           .knobs = knobs, .deterministic = true);
+           .idea = "whole words at once; only coincidences need a loop", .run = run, .knobs = knobs,
+           .deterministic = true);

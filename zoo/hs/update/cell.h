@@ -111,7 +111,8 @@ KZ_INLINE void hs_decay(hs_cell *cell, const hs_physics *physics, int times) {
 /* What is read from a cell that was last written in the sample with this key. */
 KZ_INLINE float hs_read_weight(const hs_cell *cell, const hs_physics *physics,
                                uint32_t sample_key) {
-    return hs_normal(cell->w, physics->write_deviation, sample_key + cell->noise.key, cell->noise.salt);
+    return hs_normal(cell->w, physics->write_deviation, sample_key + cell->noise.key,
+                     cell->noise.salt);
 }
 
 #endif

@@ -32,7 +32,7 @@ KZ_WIDE_SIMD static void take_sample(piece *p, int64_t sample) {
             hs_word word = {.steps = x_word & d_word & slots};
             if (p->features.half_select) {
                 word = hs_read_word(x_word, d_word, slots, opposite, &cell->state);
-                uint64_t(*inside)[2] = p->inside + (opposite ? 2 : 0);
+                uint64_t (*inside)[2] = p->inside + (opposite ? 2 : 0);
                 p->entries[word.entry]++;
                 inside[0][0] += word.from_x & 0xFFFF;
                 inside[0][1] += word.from_x >> 16;
@@ -76,8 +76,14 @@ static kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     for (int64_t index = 0; index < pieces; index++) {
         hs_cell cells[PIECE];
         int64_t written_key[PIECE], first = index % per_row * PIECE;
-        piece p = {args, physics, hs_features_of(args), index / per_row, first,
-                   kz_min(PIECE, args->x_size - first), cells, written_key};
+        piece p = {args,
+                   physics,
+                   hs_features_of(args),
+                   index / per_row,
+                   first,
+                   kz_min(PIECE, args->x_size - first),
+                   cells,
+                   written_key};
         for (int64_t i = 0; i < p.count; i++) {
             p.cells[i] =
                 hs_load_cell(args, p.features, (uint32_t)p.row, (uint32_t)(p.first_column + i));

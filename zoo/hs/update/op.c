@@ -43,10 +43,8 @@ static const char *const edge[] = {
     SMALL "batch=9 lr=0,1e-5 write_noise=0,1 tile=fresh",
     SMALL "batch=31,32,33,100 first_sample=1,4294967290 decay=1",
     "x_size=1,31,32,33,257,1000 d_size=1,33 batch=1,9 decay=0.5 offset=0,1",
-    "x_size=1100 d_size=401 batch=1,3 tile=fresh",
-    "x_size=2 d_size=70001 batch=1,2",
-    "x_size=33 d_size=2 batch=5000 decay=0.99,1",
-    NULL};
+    "x_size=1100 d_size=401 batch=1,3 tile=fresh", "x_size=2 d_size=70001 batch=1,2",
+    "x_size=33 d_size=2 batch=5000 decay=0.99,1", NULL};
 
 static const char *const quick[] = {"batch=1,64,1024" BOTH_WAYS,
                                     "x_size=4096 d_size=4096 batch=1,16" BOTH_WAYS,

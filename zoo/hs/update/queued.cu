@@ -1,7 +1,7 @@
-/* Lanes take their steps at their own pace. A lane puts the words that hold a coincidence in a queue
- * of its own, and when one queue fills, all are emptied in a single loop over steps. That loop
- * runs as often as the busiest cell needs over many samples, which is much closer to the mean than
- * it is in any one of them.
+/* Lanes take their steps at their own pace. A lane puts the words that hold a coincidence in a
+ * queue of its own, and when one queue fills, all are emptied in a single loop over steps. That
+ * loop runs as often as the busiest cell needs over many samples, which is much closer to the mean
+ * than it is in any one of them.
  *
  * The rate at which instructions issue limits it. */
 #include "spans.cuh"
@@ -80,14 +80,14 @@ struct lane_queue {
 };
 
 template <typename Form>
-__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP) hs_update_queued(const __grid_constant__ hs_job job) {
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP)
+    hs_update_queued(const __grid_constant__ hs_job job) {
     hs_update_span<Form, lane_queue<Form>>(job);
 }
 
 enum { WARPS, DEPTH };
-const kz_knob knobs[] = {{"warps", 4, 1, 4, 1, "warps a block"},
-                         {"depth", 16, 4, 22, 1, "words in a lane's queue"},
-                         {}};
+const kz_knob knobs[] = {
+    {"warps", 4, 1, 4, 1, "warps a block"}, {"depth", 16, 4, 22, 1, "words in a lane's queue"}, {}};
 
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     if (args->x_size == 0 || args->d_size == 0 || args->batch == 0)
@@ -97,7 +97,8 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     hs_with_form(*args, [&](auto form) {
         plan.job.queue_bytes = context->knobs[DEPTH] * lane_queue<decltype(form)>::STRIDE;
         size_t bytes = plan.block.x / HS_WARP * plan.job.queue_bytes;
-        hs_update_queued<decltype(form)><<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
+        hs_update_queued<decltype(form)>
+            <<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
     });
     return kz_launched();
 }

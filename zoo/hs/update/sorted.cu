@@ -131,7 +131,9 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     hs_with_form(*args, [&](auto form) {
         using F = decltype(form);
         if constexpr (!F::GENERAL) {
-            auto kernel = cells == 2 ? hs_update_sorted<F, 2> : cells == 4 ? hs_update_sorted<F, 4> : hs_update_sorted<F, 8>;
+            auto kernel = cells == 2   ? hs_update_sorted<F, 2>
+                          : cells == 4 ? hs_update_sorted<F, 4>
+                                       : hs_update_sorted<F, 8>;
             kernel<<<grid, block, 0, kz_stream(context)>>>(hs_job_of(*args));
         }
     });

@@ -131,14 +131,17 @@ struct hs_tally {
 
     /* Lane t adds transition t. */
     __device__ void flush(uint64_t *counts, uint32_t row, uint32_t lane) const {
-        uint32_t from_1 = hs_warp_sum(from_x - opposite_from_x), from_3 = hs_warp_sum(opposite_from_x);
-        uint32_t from_2 = hs_warp_sum(from_d - opposite_from_d), from_4 = hs_warp_sum(opposite_from_d);
+        uint32_t from_1 = hs_warp_sum(from_x - opposite_from_x),
+                 from_3 = hs_warp_sum(opposite_from_x);
+        uint32_t from_2 = hs_warp_sum(from_d - opposite_from_d),
+                 from_4 = hs_warp_sum(opposite_from_d);
         __syncwarp();
         if (lane >= KZ_HS_TRANSITIONS)
             return;
         uint32_t halves = lane < 8 ? (lane < 4 ? from_1 : from_2) : (lane < 12 ? from_3 : from_4);
         uint32_t inside = hs_keeps_signs(lane) ? halves >> 16 * (lane % 2) & 0xFFFF : 0;
-        atomicAdd(reinterpret_cast<unsigned long long *>(counts) + uint64_t(row) * KZ_HS_TRANSITIONS + lane,
+        atomicAdd(reinterpret_cast<unsigned long long *>(counts) +
+                      uint64_t(row) * KZ_HS_TRANSITIONS + lane,
                   entries[hs_entry_of(lane)] + inside);
     }
 };
@@ -155,8 +158,9 @@ struct hs_chunk {
     const uint2 *d_and_key; /* for each word, in shared memory; d is 0 past the last */
 };
 
-/* Takes one cell through a chunk. A lane past the end of the row sees no pulses, and stores nothing.
- * The Stepper gets each word in take(), pause() after every AHEAD of them, and then finish(). */
+/* Takes one cell through a chunk. A lane past the end of the row sees no pulses, and stores
+ * nothing. The Stepper gets each word in take(), pause() after every AHEAD of them, and then
+ * finish(). */
 template <typename Form, typename Stepper, typename Tally>
 __device__ void hs_update_group(const hs_job &job, const hs_chunk &chunk, uint32_t row,
                                 uint32_t column, Tally &tally) {

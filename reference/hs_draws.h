@@ -19,7 +19,7 @@ KZ_INLINE kz_philox_block kz_hs_train_draws(uint64_t seed, uint64_t sample, kz_h
 }
 
 /* ---- Noise ----
- * Philox would cost more than the rest of a step. A draw here is two folded multiplications of
+ * Philox would cost more than the rest of a step. A draw here mixes, in two multiplications,
  *
  *     counter = sample key + cell key + ordinal * KZ_HS_ORDINAL_STRIDE
  *
@@ -48,18 +48,14 @@ KZ_INLINE kz_hs_cell_key kz_hs_key_of_cell(uint32_t row, uint32_t column) {
     return cell;
 }
 
-KZ_INLINE uint32_t kz_hs_fold(uint32_t a, uint32_t b) {
-    uint64_t product = (uint64_t)a * b;
-    return (uint32_t)(product >> 32) ^ (uint32_t)product;
-}
-
 /* Uniform within +-(1 - 2^-23). Both operations round to nearest, on any device. */
 KZ_INLINE float kz_hs_uniform(uint32_t bits) {
     return (float)(int32_t)bits * 0x1.fffffcp-32F;
 }
 
 KZ_INLINE float kz_hs_noise_uniform(uint32_t counter, uint32_t salt) {
-    return kz_hs_uniform(kz_hs_fold(kz_hs_fold(counter, 0xD2511F53U) ^ salt, 0xCD9E8D57U));
+    uint64_t product = (uint64_t)counter * 0xD2511F53U;
+    return kz_hs_uniform(((uint32_t)(product >> 32) ^ (uint32_t)product ^ salt) * 0xCD9E8D57U);
 }
 
 /* A uniform u becomes the normal draw u P(log2(1 - u^2)), and these are P's coefficients from the

@@ -57,8 +57,8 @@ def program(build, name, *words, status=0):
 
 
 def passing(results):
-    assert {r["status"] for r in results} == {"pass"}, [r["detail"] for r in results if r["detail"]]
-    return {f"{r['op']}/{r['variant']}" for r in results}
+    assert not [r for r in results if r["status"] not in ("pass", "skip")]
+    return {f"{r['op']}/{r['variant']}" for r in results if r["status"] == "pass"}
 
 
 def variants_with_the_properties(build, device):
@@ -121,10 +121,11 @@ def test_the_gpu_variants_pass_the_edge_cases(gpu):
         "hs_pulses/fused",
         "hs_update/naive",
         "hs_update/bitwise",
-        "hs_update/balanced",
+        "hs_update/queued",
+        "hs_update/sorted",
     }
 
 
 @pytest.mark.gpu
 def test_the_properties_hold_on_the_gpu():
-    assert variants_with_the_properties(BUILD, "gpu") == {"libkzoo", "naive", "bitwise", "balanced"}
+    assert variants_with_the_properties(BUILD, "gpu") == {"libkzoo", "naive", "bitwise", "queued", "sorted"}

@@ -29,7 +29,7 @@ typedef struct {
 
 static kz_device *device;
 static tile *on_device;
-static const kz_variant *variant; /* NULL stands for libkzoo's choice */
+static const kz_variant *variant; /* libkzoo chooses for the calls that this cannot do */
 
 static void must(kz_status status) {
     if (status == KZ_OK)
@@ -103,7 +103,8 @@ static void update(const kz_hs_update_args *args) {
     context.knobs = knobs;
     if (variant)
         kz_default_knobs(variant, knobs);
-    must(variant ? variant->run(args, &context) : kz_hs_update(args, &context));
+    bool applies = variant && kz_variant_applies(variant, args, &context) == KZ_OK;
+    must(applies ? variant->run(args, &context) : kz_hs_update(args, &context));
 }
 
 /* Both ops, on samples [first, first + count). */
@@ -261,7 +262,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < kz_zoo.entry_count; i++) {
         variant = kz_zoo.entries[i].variant;
         if (strcmp(variant->op, "hs_update") == 0 && variant->device == device->info.kind &&
-            variant->role != KZ_MUTANT && !variant->supports)
+            variant->role != KZ_MUTANT)
             all = check_all(variant->name) && all;
     }
     device->release(device, on_device);

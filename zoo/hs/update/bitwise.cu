@@ -2,7 +2,7 @@
  * coincidences need a loop.
  *
  * That loop runs as often as the warp's busiest cell needs, so most lanes idle through most of it.
- * At a batch of 1 it is also close to the bandwidth of memory. */
+ * The rate at which instructions issue limits it. */
 #include "spans.cuh"
 
 namespace {
@@ -22,38 +22,21 @@ struct at_once {
     __device__ void finish(const hs_job &, hs_cell &) {}
 };
 
-template <typename Form, int BLOCKS>
-__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, BLOCKS)
-    hs_update_bitwise(const __grid_constant__ hs_job job) {
+template <typename Form>
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP)
+    hs_update_bitwise(const __grid_constant__ hs_span_job job) {
     hs_update_span<Form, at_once<Form>>(job);
 }
 
-enum { WARPS, GROUPS, LEAST, PREFETCH, REGS };
-const kz_knob knobs[] = {{"warps", 4, 1, HS_MOST_WARPS, 1, "warps a block"},
-                         {"groups", 8, 1, 32, 1, "the most groups of 32 cells that a warp takes"},
-                         {"least", 48, 1, 1024, 1, ""},
-                         {"prefetch", 1, 0, 1, 1, ""},
-                         {"regs", 0, 0, 2, 1, ""},
-                         {}};
+enum { WARPS };
+const kz_knob knobs[] = {{"warps", 4, 1, HS_MOST_WARPS, 1, "warps a block"}, {}};
 
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     if (args->x_size == 0 || args->d_size == 0 || args->batch == 0)
         return KZ_OK;
-    hs_launch plan = hs_plan(*args, context, context->knobs[WARPS], context->knobs[GROUPS],
-                             context->knobs[LEAST]);
-    plan.job.prefetch = int(context->knobs[PREFETCH]);
+    hs_launch plan = hs_plan(*args, context, context->knobs[WARPS]);
     hs_with_form(*args, [&](auto form) {
-        using F = decltype(form);
-        using S = typename F::for_one_sample;
-        auto kernel = args->batch == 1 ? hs_update_bitwise<S, 4> : hs_update_bitwise<F, 4>;
-        if constexpr (std::is_same_v<F, hs_form<true, true, false, true, false>> ||
-                      std::is_same_v<F, hs_form<false, false, false, true, false>>) {
-            if (context->knobs[REGS] == 1)
-                kernel = args->batch == 1 ? hs_update_bitwise<S, 6> : hs_update_bitwise<F, 6>;
-            if (context->knobs[REGS] == 2)
-                kernel = args->batch == 1 ? hs_update_bitwise<S, 8> : hs_update_bitwise<F, 8>;
-        }
-        kernel<<<plan.grid, plan.block, 0, kz_stream(context)>>>(plan.job);
+        hs_update_bitwise<decltype(form)><<<plan.grid, plan.block, 0, kz_stream(context)>>>(plan.job);
     });
     return kz_launched();
 }

@@ -15,14 +15,19 @@
 #define HS_KEEP(constraint, value) (void)0
 #endif
 
-/* What a call's settings come to, worked out once on the host. */
+/* What a call's settings come to, worked out once on the host. The deviations include the normal
+ * polynomial's leading coefficient: an instruction has room for one constant, so Horner's rule is
+ * one shorter from a leading 1. */
 typedef struct {
     float noise, write_deviation, log2_decay;
 } hs_physics;
 
 static inline hs_physics hs_physics_of(const kz_hs_update_args *args) {
+    const double polynomial[] = KZ_HS_NORMAL_COEFFICIENTS;
+    double leading = polynomial[KZ_HS_NORMAL_TERMS - 1];
     /* The logarithm is finite even for a decay of 0, so that no decays at all are a factor of 1. */
-    hs_physics physics = {args->noise, args->write_noise * args->dw_min,
+    hs_physics physics = {(float)(leading * args->noise),
+                          (float)(leading * args->write_noise * args->dw_min),
                           args->decay > 0 ? (float)log2((double)args->decay) : -1000};
     return physics;
 }
@@ -75,9 +80,9 @@ KZ_INLINE float hs_normal(float mean, float deviation, uint32_t counter, uint32_
 #else
     logarithm = log2f((1 - u) * (1 + u));
 #endif
-    float sum = (float)polynomial[KZ_HS_NORMAL_TERMS - 1];
+    float sum = 1;
     for (int i = KZ_HS_NORMAL_TERMS - 2; i >= 0; i--)
-        sum = sum * logarithm + (float)polynomial[i];
+        sum = sum * logarithm + (float)(polynomial[i] / polynomial[KZ_HS_NORMAL_TERMS - 1]);
     return deviation * u * sum + mean;
 }
 
@@ -98,8 +103,8 @@ KZ_INLINE void hs_step(hs_cell *cell, const hs_physics *physics, hs_features fea
 #endif
 }
 
-KZ_INLINE void hs_decay(hs_cell *cell, const hs_physics *physics, int times) {
-    float exponent = (float)times * physics->log2_decay, factor;
+KZ_INLINE void hs_decay(hs_cell *cell, const hs_physics *physics, float times) {
+    float exponent = times * physics->log2_decay, factor;
 #ifdef __CUDA_ARCH__
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(factor) : "f"(exponent));
 #else

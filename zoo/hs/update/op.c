@@ -39,12 +39,13 @@ static const char *const edge[] = {
     SMALL "batch=1,70 bl=2,31 noise=0,0.3 write_noise=5 model=constant,linear" BOTH_WAYS,
     SMALL "batch=1,23 bl=31,64 values=hard decay=0,0.5,0.99 write_noise=0,1" EVERY_MODEL,
     /* Every slot of every line fires; and then nearly every slot of the d lines alone. */
-    "x_size=256 d_size=3 batch=1,63 bl=31,63 lr=1e6 update_management=0,1",
+    "x_size=128 d_size=1 batch=1,63 bl=31,63 lr=1e6 update_management=0,1",
     SMALL "batch=9 lr=0,1e-5 write_noise=0,1 tile=fresh",
     SMALL "batch=31,32,33,100 first_sample=1,4294967290 decay=1",
     "x_size=1,31,32,33,257,1000 d_size=1,33 batch=1,9 decay=0.5 offset=0,1",
-    "x_size=1100 d_size=401 batch=1,3 tile=fresh", "x_size=2 d_size=70001 batch=1,2",
-    "x_size=33 d_size=2 batch=5000 decay=0.99,1", NULL};
+    /* Enough cells for a thread to take several; more rows than a grid has; a long batch. */
+    "x_size=1100 d_size=371 batch=1 bl=9,32 tile=fresh", "x_size=1 d_size=65537 batch=1,4 bl=5",
+    "x_size=33 d_size=2 batch=2100 decay=0.99,1", NULL};
 
 static const char *const quick[] = {"batch=1,64,1024" BOTH_WAYS,
                                     "x_size=4096 d_size=4096 batch=1,16" BOTH_WAYS,

@@ -8,16 +8,23 @@
 
 namespace {
 
-/* Entry i of every lane's queue lies side by side, so that no two lanes want one bank. */
+/* Words between looks at how full the queues are. */
+constexpr int AHEAD = 4;
+
+/* An entry is a word's steps, its decays, its noise counter, and twice the decays before it plus
+ * its direction. The lanes' entries lie side by side, so that no two lanes want one bank. */
+constexpr int STRIDE = HS_WARP * sizeof(uint4);
+
 template <typename Form>
 struct lane_queue {
-    static constexpr int AHEAD = 4, ENTRY_BYTES = 16, STRIDE = HS_WARP * ENTRY_BYTES;
+    static constexpr int AHEAD = ::AHEAD;
 
     uint32_t head, tail, nearly_full; /* addresses in shared memory */
-    /* Decays are not queued, but numbered: each step first catches up with those before it. */
-    uint32_t decays_seen = 0, decays_taken = 0;
+    /* Decays are not queued, but numbered: each step first catches up with those before it. The
+     * numbers count up from the bits of 2^23, so that as floats they subtract with no conversion. */
+    uint32_t decays_seen = 0x4B000000, decays_taken = decays_seen;
 
-    __device__ explicit lane_queue(const hs_job &job) {
+    __device__ explicit lane_queue(const hs_span_job &job) {
         extern __shared__ uint4 queues[];
         head = tail = uint32_t(__cvta_generic_to_shared(queues + threadIdx.x % HS_WARP)) +
                       threadIdx.x / HS_WARP * job.queue_bytes;
@@ -49,7 +56,7 @@ struct lane_queue {
 
     __device__ void catch_up(const hs_job &job, hs_cell &cell, uint32_t decays) {
         if constexpr (Form::HALF_SELECT)
-            hs_decay(&cell, &job.physics, int(decays - decays_taken));
+            hs_decay(&cell, &job.physics, __uint_as_float(decays) - __uint_as_float(decays_taken));
         decays_taken = decays;
     }
 
@@ -79,26 +86,37 @@ struct lane_queue {
     }
 };
 
-template <typename Form>
-__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP)
-    hs_update_queued(const __grid_constant__ hs_job job) {
+template <typename Form, int BLOCKS>
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, BLOCKS)
+    hs_update_queued(const __grid_constant__ hs_span_job job) {
     hs_update_span<Form, lane_queue<Form>>(job);
 }
 
-enum { WARPS, DEPTH };
-const kz_knob knobs[] = {
-    {"warps", 4, 1, 4, 1, "warps a block"}, {"depth", 16, 4, 22, 1, "words in a lane's queue"}, {}};
+kz_status supports(const kz_hs_update_args *args, const kz_context *) {
+    return args->batch * kz_hs_words(args->bl) >= AHEAD
+               ? KZ_OK
+               : kz_fail(KZ_UNSUPPORTED, "needs %d words or more to queue", AHEAD);
+}
+
+/* Deeper queues even out more, but leave room for fewer warps. The deepest fill 48 KiB. */
+enum { WARPS, DEPTH, REGS };
+const kz_knob knobs[] = {{"warps", 4, 1, HS_MOST_WARPS, 1, "warps a block"},
+                         {"depth", 16, AHEAD, 22, 1, "words in a lane's queue"},
+                         {"regs", 0, 0, 1, 1, ""},
+                         {}};
 
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
-    if (args->x_size == 0 || args->d_size == 0 || args->batch == 0)
+    if (args->x_size == 0 || args->d_size == 0)
         return KZ_OK;
-    hs_launch plan = hs_plan(*args, context, context->knobs[WARPS], 8, 48);
-    plan.job.prefetch = 1;
+    hs_launch plan = hs_plan(*args, context, context->knobs[WARPS]);
+    int64_t words = kz_divide_up(int64_t(plan.job.chunk_samples) * plan.job.words, AHEAD) * AHEAD;
+    plan.job.queue_bytes = uint32_t(kz_min(context->knobs[DEPTH], words) * STRIDE);
+    size_t bytes = size_t(plan.block.x / HS_WARP) * plan.job.queue_bytes;
     hs_with_form(*args, [&](auto form) {
-        plan.job.queue_bytes = context->knobs[DEPTH] * lane_queue<decltype(form)>::STRIDE;
-        size_t bytes = plan.block.x / HS_WARP * plan.job.queue_bytes;
-        hs_update_queued<decltype(form)>
-            <<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
+        using F = decltype(form);
+        auto kernel = hs_update_queued<F, 1>;
+        if constexpr (!F::GENERAL && !F::LINEAR) if (context->knobs[REGS]) kernel = hs_update_queued<F, 8>;
+        kernel<<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
     });
     return kz_launched();
 }
@@ -107,4 +125,4 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
 
 KZ_VARIANT(hs_update, queued, .role = KZ_TUNED,
            .idea = "each lane queues its coincidences, and takes them at its own pace", .run = run,
-           .knobs = knobs, .deterministic = true, .rank = 1);
+           .supports = supports, .knobs = knobs, .deterministic = true, .rank = 1);

@@ -3,11 +3,16 @@
  * idlest together, so each loop over steps is about as long as most lanes need.
  *
  * That halves the loops' work, and leaves the bandwidth of memory as the limit. */
-#include "spans.cuh"
+#include "forms.cuh"
+#include <type_traits>
 
 namespace {
 
-constexpr int MOST_WARPS = 4;
+constexpr int MOST_CELLS = 8;
+
+struct sample_job : hs_job {
+    uint32_t key;
+};
 
 /* Batcher's odd-even merge sort, which unrolls into a fixed network. */
 template <int COUNT>
@@ -17,7 +22,7 @@ __device__ void sort(uint32_t (&keys)[COUNT]) {
 #pragma unroll
         for (int gap = merged; gap > 0; gap /= 2)
 #pragma unroll
-            for (int i = 0; i < COUNT; i++)
+            for (int i = 0; i + gap < COUNT; i++)
                 if (i >= gap % merged && (i - gap % merged) / gap % 2 == 0 &&
                     i / (2 * merged) == (i + gap) / (2 * merged)) {
                     uint32_t low = min(keys[i], keys[i + gap]);
@@ -37,7 +42,7 @@ struct parked_cells {
 /* A lane's cells are a warp's width apart. Unless the warp is WHOLE, some are past the row's end:
  * those read its last cell, see no pulses, and store nothing. */
 template <typename Form, int CELLS, bool WHOLE>
-__device__ void update_cells(const hs_job &job, parked_cells<CELLS, Form::LINEAR> &parked,
+__device__ void update_cells(const sample_job &job, parked_cells<CELLS, Form::LINEAR> &parked,
                              uint32_t row, uint32_t first_column) {
     const kz_hs_update_args &args = job.args;
     uint32_t lane = threadIdx.x, d = args.d_pulses[row], xs[CELLS], order[CELLS];
@@ -51,7 +56,7 @@ __device__ void update_cells(const hs_job &job, parked_cells<CELLS, Form::LINEAR
         cells[i] = hs_cell_at(&args, Form::features(job), first + offset);
     }
 
-    std::conditional_t<Form::TRACK, hs_tally, hs_no_tally> tally(lane, threadIdx.y);
+    hs_tally<Form::TRACK> tally(lane, threadIdx.y);
 #pragma unroll
     for (int i = 0; i < CELLS; i++) {
         hs_cell &cell = cells[i];
@@ -62,7 +67,7 @@ __device__ void update_cells(const hs_job &job, parked_cells<CELLS, Form::LINEAR
         if constexpr (Form::HALF_SELECT) {
             word = hs_read_word(xs[i], d, slots, up, &cell.state);
             if (live)
-                args.state[first + i * HS_WARP] = uint8_t(cell.state);
+                args.state[first + int64_t(i) * HS_WARP] = uint8_t(cell.state);
         }
         tally.add(word, up);
         parked.weights[i][lane] = {cell.w, up ? cell.step_up : -cell.step_down, cell.w_min,
@@ -70,14 +75,14 @@ __device__ void update_cells(const hs_job &job, parked_cells<CELLS, Form::LINEAR
         parked.slots[i][lane] = {word.steps, word.decays};
         if constexpr (Form::LINEAR)
             parked.slopes[i][lane] = up ? cell.slope_up : -cell.slope_down;
-        order[i] = hs_popcount(word.steps) * CELLS + i;
+        order[i] = hs_popcount(word.steps) * MOST_CELLS + i;
     }
     tally.flush(args.counts, row, lane);
 
     sort(order);
 #pragma unroll
     for (int place = CELLS - 1; place >= 0; place--) {
-        uint32_t i = order[place] % CELLS;
+        uint32_t i = order[place] % MOST_CELLS;
         auto [w, step, w_min, w_max] = parked.weights[i][lane];
         auto [steps, decays] = parked.slots[i][lane];
         hs_cell cell = {.w = w,
@@ -87,22 +92,22 @@ __device__ void update_cells(const hs_job &job, parked_cells<CELLS, Form::LINEAR
                         .w_max = w_max,
                         .noise = kz_hs_key_of_cell(row, first_column + i * HS_WARP)};
         hs_apply_word(&cell, &job.physics, Form::features(job), steps, decays, true,
-                      job.first_key + cell.noise.key);
+                      job.key + cell.noise.key);
         /* Back in the order of the columns, for whole lines to be stored. */
         parked.slots[i][lane].x = __float_as_uint(cell.w);
     }
 #pragma unroll
     for (int i = 0; i < CELLS; i++)
         if (WHOLE || i * HS_WARP <= last)
-            args.w[first + i * HS_WARP] = __uint_as_float(parked.slots[i][lane].x);
+            args.w[first + int64_t(i) * HS_WARP] = __uint_as_float(parked.slots[i][lane].x);
 }
 
 /* A block is lanes by warps, all in one row. */
-template <typename Form, int CELLS>
-__global__ void __launch_bounds__(MOST_WARPS *HS_WARP)
-    hs_update_sorted(const __grid_constant__ hs_job job) {
-    __shared__ parked_cells<CELLS, Form::LINEAR> parked[MOST_WARPS];
-    uint32_t row = blockIdx.z * gridDim.y + blockIdx.y, x_size = uint32_t(job.args.x_size);
+template <typename Form, int CELLS, int BLOCKS>
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, BLOCKS)
+    hs_update_sorted(const __grid_constant__ sample_job job) {
+    __shared__ parked_cells<CELLS, Form::LINEAR> parked[HS_MOST_WARPS];
+    uint32_t row = hs_block_row(), x_size = uint32_t(job.args.x_size);
     uint32_t begin = (blockIdx.x * blockDim.y + threadIdx.y) * (CELLS * HS_WARP);
     if (row >= uint32_t(job.args.d_size) || begin >= x_size)
         return;
@@ -118,23 +123,26 @@ kz_status supports(const kz_hs_update_args *args, const kz_context *) {
                : kz_fail(KZ_UNSUPPORTED, "does a batch of 1, with bl up to 31 and no write noise");
 }
 
-enum { CELLS, WARPS };
-const kz_knob knobs[] = {{"cells", 4, 2, 8, 2, "cells a thread"}, {"warps", 4, 1, 4, 1, ""}, {}};
+enum { CELLS, REGS };
+const kz_knob knobs[] = {{"cells", 4, 1, 8, 1, "cells a thread"}, {"regs", 0, 0, 1, 1, ""}, {}};
 
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     if (args->x_size == 0 || args->d_size == 0)
         return KZ_OK;
     int64_t cells = context->knobs[CELLS];
+    if (args->model != KZ_HS_CONSTANT || args->noise == 0 || (args->half_select && !args->track)) cells = 4;
     int64_t per_row = kz_divide_up(args->x_size, cells * HS_WARP);
-    int64_t across = kz_divide_up(per_row, context->knobs[WARPS]);
+    int64_t across = kz_divide_up(per_row, HS_MOST_WARPS);
     dim3 grid = hs_grid(across, args->d_size), block(HS_WARP, kz_divide_up(per_row, across));
+    sample_job job = {{*args, hs_physics_of(args)}, kz_hs_sample_key(args->seed, args->first_sample)};
     hs_with_form(*args, [&](auto form) {
         using F = decltype(form);
         if constexpr (!F::GENERAL) {
-            auto kernel = cells == 2   ? hs_update_sorted<F, 2>
-                          : cells == 4 ? hs_update_sorted<F, 4>
-                                       : hs_update_sorted<F, 8>;
-            kernel<<<grid, block, 0, kz_stream(context)>>>(hs_job_of(*args));
+            auto kernel = hs_update_sorted<F, 4, 8>;
+            bool r = context->knobs[REGS];
+            if constexpr (std::is_same_v<F, hs_form<true, true, false, true, false>> || std::is_same_v<F, hs_form<false, false, false, true, false>>)
+                kernel = cells == 1 ? hs_update_sorted<F, 1, 16> : cells == 2 ? hs_update_sorted<F, 2, 10> : cells == 4 ? (r ? hs_update_sorted<F, 4, 10> : kernel) : cells == 6 ? (r ? hs_update_sorted<F, 6, 8> : hs_update_sorted<F, 6, 6>) : (r ? hs_update_sorted<F, 8, 7> : hs_update_sorted<F, 8, 6>);
+            kernel<<<grid, block, 0, kz_stream(context)>>>(job);
         }
     });
     return kz_launched();

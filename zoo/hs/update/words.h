@@ -90,14 +90,14 @@ KZ_INLINE void hs_apply_word(hs_cell *cell, const hs_physics *physics, hs_featur
         uint32_t not_first = steps - 1;
         HS_KEEP("r", not_first);
         if (features.half_select)
-            hs_decay(cell, physics, hs_popcount(decays & not_first));
+            hs_decay(cell, physics, (float)hs_popcount(decays & not_first));
         counter += KZ_HS_ORDINAL_STRIDE;
         hs_step(cell, physics, features, up, counter);
         decays &= ~not_first;
         steps &= not_first;
     }
     if (features.half_select)
-        hs_decay(cell, physics, hs_popcount(decays));
+        hs_decay(cell, physics, (float)hs_popcount(decays));
 }
 
 #endif

@@ -82,9 +82,10 @@ struct hs_tally {
 
     __device__ hs_tally(uint32_t lane, uint32_t warp) {
         __shared__ uint32_t of_warp[HS_MOST_WARPS][HS_ENTRIES];
+        static_assert(HS_ENTRIES == HS_WARP, "a lane clears an entry");
         entries = of_warp[warp];
         __syncwarp();
-        entries[HS_ENTRIES - HS_WARP + lane] = 0;
+        entries[lane] = 0;
         __syncwarp();
     }
 

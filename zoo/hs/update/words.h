@@ -23,12 +23,25 @@ KZ_INLINE uint32_t hs_halves(int low, int high) {
     return (uint32_t)(low + high * 0x10000);
 }
 
-/* An entry says how a cell comes into a word: 8 (old state) + 4 (opposite signs) + the line of the
- * first event, 1 for x and 2 for d, or 0 if that is no half-select. */
-enum { HS_ENTRIES = 8 * (KZ_HS_MAX_STATE + 1) };
+/* value + amount if any of `bits` is set. Left to itself, nvcc adds and then selects. */
+KZ_INLINE uint32_t hs_add_if(uint32_t value, uint32_t amount, uint32_t bits) {
+#ifdef __CUDA_ARCH__
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p add.u32 %0, %0, %1; }"
+        : "+r"(value)
+        : "r"(amount), "r"(bits));
+    return value;
+#else
+    return value + (bits ? amount : 0);
+#endif
+}
 
-/* A bit for each entry that changes the class: to 2 or 3 from 1 and 4, to 1 or 4 from 2 and 3. */
-#define HS_DECAYING_ENTRIES UINT64_C(0x2442422400)
+/* An entry says how a cell comes into a word: 2 (old state) + (opposite signs), plus one of these
+ * if the first event is a half-select. */
+enum { HS_ENTERS_BY_X = 10, HS_ENTERS_BY_D = 20, HS_ENTRIES = 32 };
+
+/* A bit for each entry that changes the class. From states 1 to 4, x does so with opposite, same,
+ * same and opposite signs, and d with the others. */
+#define HS_DECAYING_ENTRIES (0x258U << HS_ENTERS_BY_X | 0x1A4U << HS_ENTERS_BY_D)
 
 typedef struct {
     uint32_t steps;  /* the coincidences */
@@ -42,36 +55,29 @@ typedef struct {
  * the word. */
 KZ_INLINE hs_word hs_read_word(uint32_t x, uint32_t d, uint32_t slots, uint32_t opposite,
                                uint32_t *state) {
-    uint32_t x_only = x & ~d & slots, d_only = d & ~x & slots, gap = ~((x | d) & slots);
+    uint32_t x_only = x & ~d & slots, d_only = d & ~x & slots, events = (x | d) & slots;
     hs_word word = {x & d & slots};
     HS_KEEP("r", x_only);
     HS_KEEP("r", d_only);
+    uint32_t gap = ~events;
     HS_KEEP("r", gap);
     uint32_t after_x = 2 * x_only + gap, after_d = 2 * d_only + gap, after_start = 1 + gap;
-    word.entry = 8 * *state + 4 * opposite;
-    HS_KEEP("r", word.entry);
-    if (after_start & x_only)
-        word.entry += 1;
-    HS_KEEP("r", word.entry);
-    if (after_start & d_only)
-        word.entry += 2;
-    word.decays = (after_x & d_only) | (after_d & x_only) |
-                  ((uint32_t)(HS_DECAYING_ENTRIES >> word.entry) & 1);
+    word.entry = hs_add_if(2 * *state + opposite, HS_ENTERS_BY_X, after_start & x_only);
+    word.entry = hs_add_if(word.entry, HS_ENTERS_BY_D, after_start & d_only);
+    word.decays = (after_x & d_only) | (after_d & x_only) | (HS_DECAYING_ENTRIES >> word.entry & 1);
     word.from_x = hs_halves(hs_popcount(after_x & x_only), hs_popcount(after_x & d_only));
     word.from_d = hs_halves(hs_popcount(after_d & x_only), hs_popcount(after_d & d_only));
     /* Of masks with no bit in common, the greatest holds the last event. */
-    if (x_only > d_only)
-        *state = 2 * opposite + 1;
-    if (d_only > x_only)
-        *state = 2 * opposite + 2;
-    if (word.steps > (x_only | d_only))
-        *state = 0;
+    uint32_t last = 2 * opposite + (x_only > d_only ? 1 : 2);
+    if (events)
+        *state = word.steps > (x_only | d_only) ? 0 : last;
     return word;
 }
 
 /* The entry that stands for a transition, 4 (old - 1) + new - 1. */
 KZ_INLINE uint32_t hs_entry_of(uint32_t transition) {
-    return 8 * (transition / 4 + 1) + 2 * (transition & 2) + (transition & 1) + 1;
+    return 2 * (transition / 4 + 1) + (transition >> 1 & 1) +
+           (transition & 1 ? HS_ENTERS_BY_D : HS_ENTERS_BY_X);
 }
 
 /* Whether a transition keeps the signs, as all of those inside a word do. */

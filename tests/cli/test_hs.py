@@ -127,5 +127,12 @@ def test_the_gpu_variants_pass_the_edge_cases(gpu):
 
 
 @pytest.mark.gpu
+def test_the_extreme_knobs_pass_them_too(gpu):
+    variants = "hs_pulses/fused hs_update/bitwise hs_update/queued hs_update/sorted"
+    knobs = "fused.block=32,1024 bitwise.warps=1,3 queued.depth=4,22 sorted.cells=2,4"
+    assert passing(gpu.json(f"check {variants} {knobs}")) == set(variants.split())
+
+
+@pytest.mark.gpu
 def test_the_properties_hold_on_the_gpu():
     assert variants_with_the_properties(BUILD, "gpu") == {"libkzoo", "naive", "bitwise", "queued", "sorted"}

@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
 enum { BLOCK, BLOCKS };
 const kz_knob knobs[] = {
     {"block", 256, WARP, MOST_WARPS * WARP, WARP, "threads a block"},
-    {"blocks", 4, 1, 32, 1, "blocks a multiprocessor, beyond which samples are not split"},
+    {"blocks", 8, 1, 32, 1, "blocks a multiprocessor, beyond which samples are not split"},
     {}};
 
 kz_status run(const kz_hs_pulses_args *args, const kz_context *context) {

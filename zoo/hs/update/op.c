@@ -44,7 +44,7 @@ static const char *const edge[] = {
     SMALL "batch=31,32,33,100 first_sample=1,4294967290 decay=1",
     "x_size=1,31,32,33,257,1000 d_size=1,33 batch=1,9 decay=0.5 offset=0,1",
     /* Enough cells for a thread to take several; more rows than a grid has; a long batch. */
-    "x_size=1100 d_size=371 batch=1 bl=9,32 tile=fresh", "x_size=1 d_size=65537 batch=1,4 bl=5",
+    "x_size=1470 d_size=371 batch=1 bl=9,32 tile=fresh", "x_size=1 d_size=65537 batch=1,4 bl=5",
     "x_size=33 d_size=2 batch=2100 decay=0.99,1", NULL};
 
 static const char *const quick[] = {"batch=1,64,1024" BOTH_WAYS,

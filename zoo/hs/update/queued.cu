@@ -86,8 +86,8 @@ struct lane_queue {
     }
 };
 
-template <typename Form, int BLOCKS>
-__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, BLOCKS)
+template <typename Form>
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP)
     hs_update_queued(const __grid_constant__ hs_span_job job) {
     hs_update_span<Form, lane_queue<Form>>(job);
 }
@@ -99,10 +99,9 @@ kz_status supports(const kz_hs_update_args *args, const kz_context *) {
 }
 
 /* Deeper queues even out more, but leave room for fewer warps. The deepest fill 48 KiB. */
-enum { WARPS, DEPTH, REGS };
+enum { WARPS, DEPTH };
 const kz_knob knobs[] = {{"warps", 4, 1, HS_MOST_WARPS, 1, "warps a block"},
                          {"depth", 16, AHEAD, 22, 1, "words in a lane's queue"},
-                         {"regs", 0, 0, 1, 1, ""},
                          {}};
 
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
@@ -113,10 +112,7 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     plan.job.queue_bytes = uint32_t(kz_min(context->knobs[DEPTH], words) * STRIDE);
     size_t bytes = size_t(plan.block.x / HS_WARP) * plan.job.queue_bytes;
     hs_with_form(*args, [&](auto form) {
-        using F = decltype(form);
-        auto kernel = hs_update_queued<F, 1>;
-        if constexpr (!F::GENERAL && !F::LINEAR) if (context->knobs[REGS]) kernel = hs_update_queued<F, 8>;
-        kernel<<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
+        hs_update_queued<decltype(form)><<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
     });
     return kz_launched();
 }

@@ -2,13 +2,15 @@
  * by their number of steps. The warp's lanes then all take their busiest cell together, and their
  * idlest together, so each loop over steps is about as long as most lanes need.
  *
- * That halves the loops' work, and leaves the bandwidth of memory as the limit. */
+ * On a large tile that leaves it near the bandwidth of memory, and on a small one near its latency.
+ */
 #include "forms.cuh"
-#include <type_traits>
 
 namespace {
 
-constexpr int MOST_CELLS = 8;
+/* More cells a thread would sort better, but their loads in flight leave registers for too few
+ * warps. A small tile takes fewer, to have warps enough for every multiprocessor. */
+constexpr int MOST_CELLS = 4, FEW_CELLS = 2, ENOUGH_WARPS = 32;
 
 struct sample_job : hs_job {
     uint32_t key;
@@ -102,9 +104,9 @@ __device__ void update_cells(const sample_job &job, parked_cells<CELLS, Form::LI
             args.w[first + int64_t(i) * HS_WARP] = __uint_as_float(parked.slots[i][lane].x);
 }
 
-/* A block is lanes by warps, all in one row. */
-template <typename Form, int CELLS, int BLOCKS>
-__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, BLOCKS)
+/* A block is lanes by warps, all in one row. Eight blocks are 64 registers a thread. */
+template <typename Form, int CELLS>
+__global__ void __launch_bounds__(HS_MOST_WARPS *HS_WARP, 8)
     hs_update_sorted(const __grid_constant__ sample_job job) {
     __shared__ parked_cells<CELLS, Form::LINEAR> parked[HS_MOST_WARPS];
     uint32_t row = hs_block_row(), x_size = uint32_t(job.args.x_size);
@@ -123,25 +125,26 @@ kz_status supports(const kz_hs_update_args *args, const kz_context *) {
                : kz_fail(KZ_UNSUPPORTED, "does a batch of 1, with bl up to 31 and no write noise");
 }
 
-enum { CELLS, REGS };
-const kz_knob knobs[] = {{"cells", 4, 1, 8, 1, "cells a thread"}, {"regs", 0, 0, 1, 1, ""}, {}};
+enum { CELLS };
+const kz_knob knobs[] = {
+    {"cells", 0, 0, MOST_CELLS, FEW_CELLS, "cells a thread; 0 goes by the tile's size"}, {}};
 
 kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     if (args->x_size == 0 || args->d_size == 0)
         return KZ_OK;
     int64_t cells = context->knobs[CELLS];
-    if (args->model != KZ_HS_CONSTANT || args->noise == 0 || (args->half_select && !args->track)) cells = 4;
+    if (cells == 0) {
+        int64_t warps = args->d_size * args->x_size / (MOST_CELLS * HS_WARP);
+        cells = warps / ENOUGH_WARPS >= context->multiprocessors ? MOST_CELLS : FEW_CELLS;
+    }
     int64_t per_row = kz_divide_up(args->x_size, cells * HS_WARP);
     int64_t across = kz_divide_up(per_row, HS_MOST_WARPS);
     dim3 grid = hs_grid(across, args->d_size), block(HS_WARP, kz_divide_up(per_row, across));
     sample_job job = {{*args, hs_physics_of(args)}, kz_hs_sample_key(args->seed, args->first_sample)};
     hs_with_form(*args, [&](auto form) {
-        using F = decltype(form);
-        if constexpr (!F::GENERAL) {
-            auto kernel = hs_update_sorted<F, 4, 8>;
-            bool r = context->knobs[REGS];
-            if constexpr (std::is_same_v<F, hs_form<true, true, false, true, false>> || std::is_same_v<F, hs_form<false, false, false, true, false>>)
-                kernel = cells == 1 ? hs_update_sorted<F, 1, 16> : cells == 2 ? hs_update_sorted<F, 2, 10> : cells == 4 ? (r ? hs_update_sorted<F, 4, 10> : kernel) : cells == 6 ? (r ? hs_update_sorted<F, 6, 8> : hs_update_sorted<F, 6, 6>) : (r ? hs_update_sorted<F, 8, 7> : hs_update_sorted<F, 8, 6>);
+        using Form = decltype(form);
+        if constexpr (!Form::GENERAL) {
+            auto kernel = cells == MOST_CELLS ? hs_update_sorted<Form, MOST_CELLS> : hs_update_sorted<Form, FEW_CELLS>;
             kernel<<<grid, block, 0, kz_stream(context)>>>(job);
         }
     });

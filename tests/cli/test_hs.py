@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import pytest
+
 from harness import BUILD, BUILDS
 
 TILE = "x_size=45 d_size=7"
@@ -135,4 +136,10 @@ def test_the_extreme_knobs_pass_them_too(gpu):
 
 @pytest.mark.gpu
 def test_the_properties_hold_on_the_gpu():
-    assert variants_with_the_properties(BUILD, "gpu") == {"libkzoo", "naive", "bitwise", "queued", "sorted"}
+    assert variants_with_the_properties(BUILD, "gpu") == {
+        "libkzoo",
+        "naive",
+        "bitwise",
+        "queued",
+        "sorted",
+    }

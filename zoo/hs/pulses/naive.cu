@@ -40,8 +40,9 @@ __device__ void fire_lines(const kz_hs_pulses_args &args, const hs_sample &sampl
         for (int word = 0; word < kz_hs_words(args.bl); word++) {
             uint32_t bits = word == 0 && values[line] < 0;
             for (int slot = max(32 * word, 1); slot <= min(32 * word + 31, length); slot++) {
-                bool fires = args.pulse == KZ_HS_STREAM ? slot - start + (slot < start ? length : 0) < run
-                                                        : draw(slot) / 2 < threshold;
+                bool fires = args.pulse == KZ_HS_STREAM
+                                 ? slot - start + (slot < start ? length : 0) < run
+                                 : draw(slot) / 2 < threshold;
                 bits |= uint32_t(fires) << slot % 32;
             }
             pulses[word * lines + line] = bits;

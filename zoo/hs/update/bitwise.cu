@@ -36,7 +36,8 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
         return KZ_OK;
     hs_launch plan = hs_plan(*args, context, context->knobs[WARPS]);
     hs_with_form(*args, [&](auto form) {
-        hs_update_bitwise<decltype(form)><<<plan.grid, plan.block, 0, kz_stream(context)>>>(plan.job);
+        hs_update_bitwise<decltype(form)>
+            <<<plan.grid, plan.block, 0, kz_stream(context)>>>(plan.job);
     });
     return kz_launched();
 }

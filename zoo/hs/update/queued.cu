@@ -21,7 +21,8 @@ struct lane_queue {
 
     uint32_t head, tail, nearly_full; /* addresses in shared memory */
     /* Decays are not queued, but numbered: each step first catches up with those before it. The
-     * numbers count up from the bits of 2^23, so that as floats they subtract with no conversion. */
+     * numbers count up from the bits of 2^23, so that as floats they subtract with no conversion.
+     */
     uint32_t decays_seen = 0x4B000000, decays_taken = decays_seen;
 
     __device__ explicit lane_queue(const hs_span_job &job) {
@@ -112,7 +113,8 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     plan.job.queue_bytes = uint32_t(kz_min(context->knobs[DEPTH], words) * STRIDE);
     size_t bytes = size_t(plan.block.x / HS_WARP) * plan.job.queue_bytes;
     hs_with_form(*args, [&](auto form) {
-        hs_update_queued<decltype(form)><<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
+        hs_update_queued<decltype(form)>
+            <<<plan.grid, plan.block, bytes, kz_stream(context)>>>(plan.job);
     });
     return kz_launched();
 }

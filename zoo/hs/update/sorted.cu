@@ -140,11 +140,13 @@ kz_status run(const kz_hs_update_args *args, const kz_context *context) {
     int64_t per_row = kz_divide_up(args->x_size, cells * HS_WARP);
     int64_t across = kz_divide_up(per_row, HS_MOST_WARPS);
     dim3 grid = hs_grid(across, args->d_size), block(HS_WARP, kz_divide_up(per_row, across));
-    sample_job job = {{*args, hs_physics_of(args)}, kz_hs_sample_key(args->seed, args->first_sample)};
+    sample_job job = {{*args, hs_physics_of(args)},
+                      kz_hs_sample_key(args->seed, args->first_sample)};
     hs_with_form(*args, [&](auto form) {
         using Form = decltype(form);
         if constexpr (!Form::GENERAL) {
-            auto kernel = cells == MOST_CELLS ? hs_update_sorted<Form, MOST_CELLS> : hs_update_sorted<Form, FEW_CELLS>;
+            auto kernel = cells == MOST_CELLS ? hs_update_sorted<Form, MOST_CELLS>
+                                              : hs_update_sorted<Form, FEW_CELLS>;
             kernel<<<grid, block, 0, kz_stream(context)>>>(job);
         }
     });

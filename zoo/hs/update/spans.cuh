@@ -50,7 +50,7 @@ struct hs_chunk {
  * finish(). */
 template <typename Form, typename Stepper>
 __device__ void hs_update_cell(const hs_span_job &job, const hs_chunk &chunk, uint32_t row,
-                                uint32_t column, hs_tally<Form::TRACK> &tally) {
+                               uint32_t column, hs_tally<Form::TRACK> &tally) {
     constexpr int AHEAD = Stepper::AHEAD;
     const kz_hs_update_args &args = job.args;
     auto x_size = uint32_t(args.x_size);
@@ -131,7 +131,8 @@ __device__ void hs_update_span(const hs_span_job &job) {
                           int(kz_min(job.chunk_samples, args.batch - sample)) * words,
                           staged + (threadIdx.x - lane)};
         HS_KEEP("r", chunk.words);
-        uint32_t d = 0, key = kz_hs_sample_key(args.seed, args.first_sample + sample + lane / words);
+        uint32_t d = 0,
+                 key = kz_hs_sample_key(args.seed, args.first_sample + sample + lane / words);
         if (int(lane) < chunk.words)
             d = __ldg(args.d_pulses + (sample * words + lane) * args.d_size + row);
         __syncwarp();

@@ -64,7 +64,8 @@ KZ_INLINE hs_word hs_read_word(uint32_t x, uint32_t d, uint32_t slots, uint32_t 
     uint32_t after_x = 2 * x_only + gap, after_d = 2 * d_only + gap, after_start = 1 + gap;
     word.entry = hs_add_if(2 * *state + opposite, HS_ENTERS_BY_X, after_start & x_only);
     word.entry = hs_add_if(word.entry, HS_ENTERS_BY_D, after_start & d_only);
-    word.decays = (after_x & d_only) | (after_d & x_only) | (HS_DECAYING_ENTRIES >> word.entry & 1);
+    uint32_t entry_decays = HS_DECAYING_ENTRIES >> word.entry % HS_ENTRIES & 1;
+    word.decays = (after_x & d_only) | (after_d & x_only) | entry_decays;
     word.from_x = hs_halves(hs_popcount(after_x & x_only), hs_popcount(after_x & d_only));
     word.from_d = hs_halves(hs_popcount(after_d & x_only), hs_popcount(after_d & d_only));
     /* Of masks with no bit in common, the greatest holds the last event. */

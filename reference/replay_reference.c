@@ -1,0 +1,69 @@
+#include "replay_reference.h"
+
+#include "philox.h"
+
+#include <string.h>
+
+typedef unsigned __int128 uint128;
+
+void kz_replay_append_reference(void *ring, int64_t capacity, int64_t cursor, const void *rows,
+                                int64_t batch, int64_t row_bytes) {
+    for (int64_t i = 0; i < batch; i++)
+        memcpy((char *)ring + (cursor + i) % capacity * row_bytes,
+               (const char *)rows + i * row_bytes, (size_t)row_bytes);
+}
+
+void kz_replay_gather_reference(const void *ring, const int64_t *slots, void *rows, int64_t batch,
+                                int64_t row_bytes) {
+    for (int64_t i = 0; i < batch; i++) {
+        char *row = (char *)rows + i * row_bytes;
+        if (slots[i] < 0)
+            memset(row, 0, (size_t)row_bytes);
+        else
+            memcpy(row, (const char *)ring + slots[i] * row_bytes, (size_t)row_bytes);
+    }
+}
+
+uint64_t kz_replay_number_reference(uint64_t seed, uint64_t step, int64_t i, uint64_t limit) {
+    kz_philox_block block = kz_philox(seed, (uint32_t)i, 0, (uint32_t)step, (uint32_t)(step >> 32));
+    uint128 x = block.word[0] + ((uint128)block.word[1] << 32);
+    return (uint64_t)(x * limit >> 64);
+}
+
+uint64_t kz_replay_point_reference(int64_t i, uint64_t total, uint64_t r, int64_t batch) {
+    return (uint64_t)(((uint128)i * total + r) / (uint128)batch);
+}
+
+void kz_replay_uniform_reference(uint64_t seed, uint64_t step, int64_t filled, int64_t batch,
+                                 int64_t *slots) {
+    for (int64_t i = 0; i < batch; i++)
+        slots[i] =
+            filled ? (int64_t)kz_replay_number_reference(seed, step, i, (uint64_t)filled) : -1;
+}
+
+/* The points never fall from one draw to the next, so one running prefix sum serves them all. */
+void kz_replay_stratified_reference(uint64_t seed, uint64_t step, const uint32_t *priorities,
+                                    int64_t capacity, int64_t batch, int64_t *slots,
+                                    float *probabilities) {
+    uint64_t total = 0, prefix = 0;
+    for (int64_t slot = 0; slot < capacity; slot++)
+        total += priorities[slot];
+    for (int64_t i = 0, slot = -1; i < batch; i++) {
+        uint64_t r = kz_replay_number_reference(seed, step, i, total);
+        uint64_t point = kz_replay_point_reference(i, total, r, batch);
+        while (total > 0 && prefix <= point)
+            prefix += priorities[++slot];
+        slots[i] = slot;
+        probabilities[i] = total > 0 ? (float)((double)priorities[slot] / (double)total) : 0;
+    }
+}
+
+void kz_replay_tree_reference(const uint32_t *priorities, int64_t capacity, uint64_t *tree) {
+    for (int64_t covered = 32; covered < capacity; covered *= 32)
+        for (int64_t first = 0; first < capacity; first += covered) {
+            uint64_t sum = 0;
+            for (int64_t slot = first; slot < first + covered && slot < capacity; slot++)
+                sum += priorities[slot];
+            *tree++ = sum;
+        }
+}

@@ -1,0 +1,28 @@
+/* The replay buffer, one row and one draw at a time, in exact integers. */
+#ifndef KZOO_REPLAY_REFERENCE_H
+#define KZOO_REPLAY_REFERENCE_H
+
+#include <stdint.h>
+
+/* Both move the rows of one array. A negative slot gathers zeros. */
+void kz_replay_append_reference(void *ring, int64_t capacity, int64_t cursor, const void *rows,
+                                int64_t batch, int64_t row_bytes);
+void kz_replay_gather_reference(const void *ring, const int64_t *slots, void *rows, int64_t batch,
+                                int64_t row_bytes);
+
+/* Draw i's random number below `limit`. */
+uint64_t kz_replay_number_reference(uint64_t seed, uint64_t step, int64_t i, uint64_t limit);
+
+uint64_t kz_replay_point_reference(int64_t i, uint64_t total, uint64_t r, int64_t batch);
+
+/* Both give a slot of -1 where there is nothing to draw. */
+void kz_replay_uniform_reference(uint64_t seed, uint64_t step, int64_t filled, int64_t batch,
+                                 int64_t *slots);
+void kz_replay_stratified_reference(uint64_t seed, uint64_t step, const uint32_t *priorities,
+                                    int64_t capacity, int64_t batch, int64_t *slots,
+                                    float *probabilities);
+
+/* Sums every node of the tree from the priorities that lie under it. */
+void kz_replay_tree_reference(const uint32_t *priorities, int64_t capacity, uint64_t *tree);
+
+#endif

@@ -1,0 +1,194 @@
+/* Adds each change of priority to the slot's ancestors, in one launch and with no workspace.
+ *
+ * Every slot belongs to one block, by its hash. A block reads all of the batch's slots and keeps its
+ * own in a hash table in shared memory, which settles repeats with no word from other blocks. Sums
+ * are integers, so atomic additions give the same tree in any order. The top two levels, where they
+ * would queue, are summed within the block first.
+ *
+ * Two dependent trips to memory limit a small batch, whatever the capacity. A large one is limited
+ * by the rate at which one multiprocessor reads the slots from L2. */
+#include "tree.h"
+
+#include <kzoo/launch.cuh>
+
+namespace {
+
+/* A thread for each node of the widest level that has only one above it. */
+constexpr int WARP = 32, THREADS = REPLAY_FAN * REPLAY_FAN;
+/* The table and the sums fit the 48 KiB that every card gives a block. */
+constexpr int CELL_BITS = 12, CELLS = 1 << CELL_BITS, OWN_CELLS = CELLS / THREADS;
+constexpr int MOST_PROBES = 32;
+constexpr uint32_t EMPTY = ~0U; /* no slot: see KZ_REPLAY_MAX_LEAVES */
+
+struct block_state {
+    uint32_t slot[CELLS], last_entry[CELLS];
+    uint32_t low[THREADS], high[THREADS]; /* shared memory adds only 32 bits atomically */
+};
+
+struct plan {
+    const int64_t *slots;
+    const uint32_t *updates;
+    uint32_t *priorities;
+    uint64_t *tree;
+    uint32_t last_slot, batch;
+    int summed_level; /* the first above 0 with at most THREADS nodes */
+    uint32_t summed_start;
+    int prefetch;
+};
+
+__device__ uint32_t level_size(const plan &p, int level) {
+    return (p.last_slot >> (REPLAY_FAN_BITS * level)) + 1;
+}
+
+__device__ void add(uint64_t *node, uint64_t change) {
+    if (change)
+        atomicAdd(reinterpret_cast<unsigned long long *>(node), change);
+}
+
+/* False if the table is too crowded. The hash times the blocks has the owner in its high word, and
+ * the first cell to try in its low word. */
+__device__ bool insert(block_state &s, uint32_t slot, uint32_t entry) {
+    uint32_t first = replay_hash(slot) * gridDim.x >> (32 - CELL_BITS);
+#pragma unroll 1
+    for (int probe = 0; probe < MOST_PROBES; probe++) {
+        uint32_t cell = (first + probe * (probe + 1) / 2) % CELLS;
+        uint32_t held = atomicCAS(&s.slot[cell], EMPTY, slot);
+        if (held == EMPTY || held == slot) {
+            atomicMax(&s.last_entry[cell], entry);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Few entries are the block's own. A thread marks those among SCAN and then inserts them, so that a
+ * warp does not diverge at every load. */
+template <int SCAN>
+__device__ bool collect(const plan &p, block_state &s, uint32_t begin, uint32_t end) {
+    bool fits = true;
+    for (uint32_t first = begin + threadIdx.x; first < end; first += SCAN * THREADS) {
+        auto low_words = reinterpret_cast<const uint32_t *>(p.slots + first);
+        uint32_t slot[SCAN], own = 0;
+#pragma unroll
+        for (int i = 0; i < SCAN; i++)
+            slot[i] = i * THREADS < end - first ? __ldg(low_words + ptrdiff_t(2 * THREADS) * i) : 0;
+#pragma unroll
+        for (int i = 0; i < SCAN; i++)
+            if (i * THREADS < end - first && __umulhi(replay_hash(slot[i]), gridDim.x) == blockIdx.x)
+                own |= 1U << i;
+        for (; own; own &= own - 1) {
+            uint32_t entry = first + (__ffs(int(own)) - 1) * THREADS;
+            auto whole = uint64_t(__ldg(p.slots + entry));
+            if (whole <= p.last_slot) {
+                if (p.prefetch) {
+                    asm volatile("prefetch.global.L2 [%0];" ::"l"(p.priorities + whole));
+                    asm volatile("prefetch.global.L2 [%0];" ::"l"(p.updates + entry));
+                    if (p.prefetch > 1 && p.summed_level > 1)
+                        asm volatile("prefetch.global.L2 [%0];" ::"l"(p.tree + whole / 32));
+                }
+                fits &= insert(s, uint32_t(whole), entry);
+            }
+        }
+    }
+    return fits;
+}
+
+/* A fall wraps round 2^64, and adds up right. */
+__device__ void spread(const plan &p, block_state &s, uint32_t slot, uint64_t change) {
+    uint64_t *nodes = p.tree;
+#pragma unroll 1
+    for (int level = 1; level < p.summed_level; level++) {
+        add(nodes + (slot >> (REPLAY_FAN_BITS * level)), change);
+        nodes += level_size(p, level);
+    }
+    uint32_t node = slot >> (REPLAY_FAN_BITS * p.summed_level), low = uint32_t(change);
+    bool carry = atomicAdd(&s.low[node], low) > ~low;
+    atomicAdd(&s.high[node], uint32_t(change >> 32) + carry);
+}
+
+__device__ void apply(const plan &p, block_state &s) {
+    uint32_t slot[OWN_CELLS], old[OWN_CELLS], fresh[OWN_CELLS];
+#pragma unroll
+    for (int i = 0; i < OWN_CELLS; i++) {
+        slot[i] = s.slot[threadIdx.x + i * THREADS];
+        if (slot[i] != EMPTY) {
+            old[i] = p.priorities[slot[i]];
+            fresh[i] = __ldg(p.updates + s.last_entry[threadIdx.x + i * THREADS]);
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < OWN_CELLS; i++)
+        if (slot[i] != EMPTY) {
+            p.priorities[slot[i]] = fresh[i];
+            spread(p, s, slot[i], uint64_t(fresh[i]) - old[i]);
+        }
+}
+
+/* A warp's nodes are the children of one node of the level above. */
+__device__ void publish(const plan &p, const block_state &s) {
+    uint64_t *nodes = p.tree + p.summed_start;
+    uint32_t count = level_size(p, p.summed_level);
+    uint64_t change = uint64_t(s.high[threadIdx.x]) << 32 | s.low[threadIdx.x];
+    add(nodes + threadIdx.x, change);
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        change += __shfl_down_sync(~0U, change, distance);
+    if (count > REPLAY_FAN && threadIdx.x % WARP == 0)
+        add(nodes + count + threadIdx.x / WARP, change);
+}
+
+/* The batch goes in stretches that should fill half of the table, in order, so that later entries
+ * still win. A stretch that does not fit is halved; one of MOST_PROBES entries always fits. */
+template <int SCAN>
+__global__ void __launch_bounds__(THREADS) replay_delta(plan p) {
+    __shared__ block_state s;
+    if (p.prefetch > 2 && threadIdx.x < p.batch)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(p.slots + threadIdx.x));
+    s.low[threadIdx.x] = s.high[threadIdx.x] = 0;
+    uint32_t stretch = min(gridDim.x * (CELLS / 2), p.batch);
+    for (uint32_t begin = 0; begin < p.batch;) {
+#pragma unroll
+        for (int i = 0; i < OWN_CELLS; i++) {
+            s.slot[threadIdx.x + i * THREADS] = EMPTY;
+            s.last_entry[threadIdx.x + i * THREADS] = 0;
+        }
+        __syncthreads();
+        uint32_t end = min(begin + stretch, p.batch);
+        if (__syncthreads_and(collect<SCAN>(p, s, begin, end))) {
+            apply(p, s);
+            begin = end;
+        } else {
+            stretch /= 2;
+        }
+    }
+    __syncthreads();
+    if (p.last_slot >= REPLAY_FAN)
+        publish(p, s);
+}
+
+enum { BLOCKS, SHARE };
+const kz_knob knobs[] = {{"blocks", 64, 1, 1024, 1, "the most blocks"},
+                         {"share", 64, 1, 4096, 1, "the fewest entries that are worth a block"},
+                         {"scan", 0, 0, 32, 1, ""}, {"prefetch", 0, 0, 3, 1, ""},
+                         {}};
+
+kz_status run(const kz_replay_prioritize_args *args, const kz_context *context) {
+    if (args->batch == 0)
+        return KZ_OK;
+    int level = 1;
+    while (replay_level_size(args->capacity, level) > THREADS)
+        level++;
+    plan p = {args->slots, args->updates, args->priorities, args->tree,
+              uint32_t(args->capacity - 1), uint32_t(args->batch), level,
+              uint32_t(replay_level_start(args->capacity, level)), int(context->knobs[3])};
+    int64_t blocks = kz_min(kz_divide_up(args->batch, context->knobs[SHARE]), context->knobs[BLOCKS]);
+    int64_t scan = context->knobs[2] ? context->knobs[2] : args->batch <= THREADS ? 1 : 16;
+    auto kernel = scan == 1 ? replay_delta<1> : scan == 8 ? replay_delta<8> : scan == 16 ? replay_delta<16> : replay_delta<32>;
+    kernel<<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(p);
+    return kz_launched();
+}
+
+} // namespace
+
+KZ_VARIANT(replay_prioritize, delta, .role = KZ_TUNED,
+           .idea = "one launch, which adds each change to its ancestors", .run = run,
+           .knobs = knobs, .deterministic = true);

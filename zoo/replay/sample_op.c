@@ -1,0 +1,81 @@
+/* replay_sample as the harness sees it. replay.h states the contract. */
+#include "cases.h"
+
+#include <kzoo/op.h>
+#include <replay_reference.h>
+
+static const kz_axis axes[] = {REPLAY_SIZE_AXES(KZ_MAX_SIZE, KZ_REPLAY_MAX_DRAWS, 1),
+                               REPLAY_ROW_AXES, REPLAY_STEP_AXIS, {0}};
+
+static const char *const edge[] = {
+    /* Slots that were never filled, and a step past 32 bits. */
+    "capacity=10 size=1,5,10 batch=0,1,100 head=host,device",
+    "capacity=1000 batch=31..33,257 step=1,5e9 head=host,device", "capacity=1 batch=3",
+    /* Actions wider than observations. */
+    "capacity=50 batch=37 obs_size=1,4 action_size=31..33,700",
+    /* Rows around the length of a piece, in each width of word. */
+    "capacity=50 batch=37 obs_size=25,26,32,57,58,64,65,128,129,249,250,256,260,1001 offset=0,1",
+    "capacity=50 batch=37 obs_size=1,3,16,20,33,34,225,226,1027 obs_type=u8",
+    "capacity=20 batch=7 offset=0,4,5" PIXELS,
+    /* So many draws that one team moves a whole row. */
+    "capacity=300 batch=40001 obs_size=3,70 head=device", NULL};
+
+static const char *const quick[] = {"batch=256", "batch=32k" LEGGED, "batch=1024" ATARI, NULL};
+
+static const char *const full[] = {"batch=256,32k" HOPPER,
+                                   "batch=256,4096,32k head=host,device",
+                                   "batch=256,32k" ANT,
+                                   "batch=256,4096,32k" HUMANOID,
+                                   "batch=256,4096" LEGGED,
+                                   "batch=32k head=device" LEGGED,
+                                   "batch=256,4096" ATARI,
+                                   NULL};
+
+static const char *const huge[] = {"batch=1024" HUGE_RING, NULL};
+
+static const char *const cpu[] = {"capacity=64k batch=256", "capacity=16k batch=4096" LEGGED,
+                                  "capacity=512 batch=128" PIXELS, NULL};
+
+static void layout(const kz_case *c, kz_layout *l) {
+    kz_add_view(l, (kz_view){"slots", KZ_I64, KZ_SHAPE(kz_integer(c, "batch")), KZ_OUT});
+    kz_replay_add_rows(c, l, KZ_IN, KZ_OUT);
+}
+
+static kz_cost cost(const kz_case *c) {
+    return (kz_cost){.bytes = kz_integer(c, "batch") * (2 * kz_replay_transition_bytes(c) + 8)};
+}
+
+static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
+    int64_t cursor = kz_replay_case_size(c) % kz_integer(c, "capacity");
+    kz_replay_generate_rows(c, inputs, cursor, kz_integer(c, "step"));
+    return KZ_OK;
+}
+
+/* With a head the arguments that it replaces are 0, so a variant that reads them is wrong. */
+static void bind(const kz_case *c, const kz_buffers *device, void *args) {
+    kz_replay_head *head = kz_data(device, "head");
+    *(kz_replay_sample_args *)args =
+        (kz_replay_sample_args){.size = sizeof(kz_replay_sample_args),
+                                .ring = kz_replay_bind_ring(c, device),
+                                .batch = kz_integer(c, "batch"),
+                                .rows = kz_replay_bind_batch(device),
+                                .slots = kz_data(device, "slots"),
+                                .filled = head ? 0 : kz_replay_case_size(c),
+                                .seed = c->seed,
+                                .step = head ? 0 : (uint64_t)kz_integer(c, "step"),
+                                .head = head};
+}
+
+static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
+    const kz_replay_head *head = kz_data(inputs, "head");
+    kz_replay_uniform_reference(c->seed, head ? head->step : (uint64_t)kz_integer(c, "step"),
+                                head ? head->filled : kz_replay_case_size(c),
+                                kz_integer(c, "batch"), kz_data(&expected->want, "slots"));
+    kz_replay_expect_sampled(inputs, &expected->want);
+    return KZ_OK;
+}
+
+KZ_OP(replay_sample, .family = "replay", .summary = "draws transitions uniformly", .axes = axes,
+      .suites = {edge, quick, full, huge, cpu}, .validate = kz_replay_validate_size,
+      .layout = layout, .cost = cost, .generate = generate, .admit = kz_replay_admit_head,
+      .bind = bind, .reference = reference);

@@ -139,7 +139,7 @@ __device__ void publish(const plan &p, const block_state &s) {
 /* The batch goes in stretches that should fill half of the table, in order, so that later entries
  * still win. A stretch that does not fit is halved; one of MOST_PROBES entries always fits. */
 template <int SCAN>
-__global__ void __launch_bounds__(THREADS) replay_delta(plan p) {
+__global__ void __launch_bounds__(THREADS, 1) replay_delta(plan p) {
     __shared__ block_state s;
     if (p.prefetch > 2 && threadIdx.x < p.batch)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(p.slots + threadIdx.x));
@@ -165,10 +165,43 @@ __global__ void __launch_bounds__(THREADS) replay_delta(plan p) {
         publish(p, s);
 }
 
+__global__ void replay_pairs(plan p) {
+    uint32_t entry = (blockIdx.x * blockDim.x + threadIdx.x) / WARP, level = threadIdx.x % WARP;
+    if (entry >= p.batch)
+        return;
+    auto slot = uint64_t(p.slots[entry]);
+    uint32_t fresh = p.updates[entry];
+    bool loses = false;
+    for (uint32_t first = entry + 1 + level; first < p.batch; first += 8 * WARP) {
+        uint64_t later[8];
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            later[i] = first + i * WARP < p.batch ? p.slots[first + i * WARP] : -1;
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            loses |= later[i] == slot;
+    }
+    if (__any_sync(~0U, loses) || slot > p.last_slot)
+        return;
+    uint32_t old = p.priorities[slot];
+    bool exists = level > 0 && level < 7 && level_size(p, level - 1) > REPLAY_FAN;
+    uint64_t *node = p.tree + (slot >> (REPLAY_FAN_BITS * min(level, 7)));
+#pragma unroll
+    for (int below = 1; below < 6; below++)
+        node += below < level ? level_size(p, below) : 0;
+    if (exists && p.prefetch)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(node));
+    __syncwarp();
+    if (level == 0)
+        p.priorities[slot] = fresh;
+    if (exists)
+        add(node, uint64_t(fresh) - old);
+}
+
 enum { BLOCKS, SHARE };
 const kz_knob knobs[] = {{"blocks", 64, 1, 1024, 1, "the most blocks"},
                          {"share", 64, 1, 4096, 1, "the fewest entries that are worth a block"},
-                         {"scan", 0, 0, 32, 1, ""}, {"prefetch", 0, 0, 3, 1, ""},
+                         {"scan", 0, 0, 32, 1, ""}, {"prefetch", 0, 0, 3, 1, ""}, {"pairs", 512, 0, 8192, 1, ""},
                          {}};
 
 kz_status run(const kz_replay_prioritize_args *args, const kz_context *context) {
@@ -180,6 +213,10 @@ kz_status run(const kz_replay_prioritize_args *args, const kz_context *context) 
     plan p = {args->slots, args->updates, args->priorities, args->tree,
               uint32_t(args->capacity - 1), uint32_t(args->batch), level,
               uint32_t(replay_level_start(args->capacity, level)), int(context->knobs[3])};
+    if (args->batch <= context->knobs[4]) {
+        replay_pairs<<<unsigned(kz_divide_up(args->batch, 4)), 128, 0, kz_stream(context)>>>(p);
+        return kz_launched();
+    }
     int64_t blocks = kz_min(kz_divide_up(args->batch, context->knobs[SHARE]), context->knobs[BLOCKS]);
     int64_t scan = context->knobs[2] ? context->knobs[2] : args->batch <= THREADS ? 1 : 16;
     auto kernel = scan == 1 ? replay_delta<1> : scan == 8 ? replay_delta<8> : scan == 16 ? replay_delta<16> : replay_delta<32>;

@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(MOST_THREADS) replay_descent(tree_plan t, team
 
 const kz_knob knobs[] = {{"block", 128, 32, MOST_THREADS, 32, "threads a block"},
                          {"warps", 64, 1, 4096, 1, "rows are split up to this many warps an SM"},
-                         {"lanes", 0, 0, 32, 8, ""}, {"half", 0, 0, 1, 1, ""}, {"align", 1, 0, 1, 1, ""},
+                         {"lanes", 0, 0, 32, 4, ""}, {"half", 0, 0, 1, 1, ""}, {"align", 1, 0, 1, 1, ""},
                          {"prefetch", 1, 0, 1, 1, ""}, {}};
 
 kz_status run(const kz_replay_sample_prioritized_args *args, const kz_context *context) {

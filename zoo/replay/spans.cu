@@ -39,6 +39,9 @@ __device__ int line_offset(const char *address) {
 }
 
 template <int THREADS, int DEPTH>
+__device__ void move_vectors(replay_span span, int64_t start);
+
+template <int THREADS, int DEPTH>
 __device__ void move_tile(const plan &p, int64_t cursor) {
     constexpr int64_t STRIDE = int64_t(THREADS) * REPLAY_VECTOR, TILE = STRIDE * DEPTH;
     int array = 0;
@@ -52,7 +55,12 @@ __device__ void move_tile(const plan &p, int64_t cursor) {
         span = replay_span_of(&p.kept, array, cursor, 1);
         start -= covered;
     }
+    move_vectors<THREADS, DEPTH>(span, start);
+}
 
+template <int THREADS, int DEPTH>
+__device__ void move_vectors(replay_span span, int64_t start) {
+    constexpr int64_t STRIDE = int64_t(THREADS) * REPLAY_VECTOR;
     int shift = replay_shift(span);
     int64_t at = start + (int(threadIdx.x) * REPLAY_VECTOR - line_offset(span.to));
     auto from = reinterpret_cast<const uint4 *>(span.from + at - shift);
@@ -61,9 +69,9 @@ __device__ void move_tile(const plan &p, int64_t cursor) {
 #pragma unroll
     for (ptrdiff_t i = 0; i < DEPTH; i++)
         if (replay_is_whole(span, at + i * STRIDE)) {
-            low[i] = __ldg(from + i * THREADS);
+            low[i] = from[i * THREADS];
             if (shift)
-                high[i] = __ldg(from + i * THREADS + 1);
+                high[i] = from[i * THREADS + 1];
         }
 #pragma unroll
     for (ptrdiff_t i = 0; i < DEPTH; i++)
@@ -94,11 +102,44 @@ __global__ void __launch_bounds__(THREADS) replay_spans(const __grid_constant__ 
         replay_advance(p.head, &p.kept, visit.cursor, visit.filled);
 }
 
+struct table { unsigned first_block[12]; replay_span span[12]; };
+template <int THREADS, int DEPTH>
+__global__ void __launch_bounds__(THREADS) replay_table(const __grid_constant__ table t) {
+    if (blockIdx.x < 6) {
+        int end = threadIdx.x / 32;
+        if (end >= 4) return;
+        replay_span span = t.span[2 * blockIdx.x + end / 2];
+        int64_t at = replay_loose_byte(span, end % 2, int(threadIdx.x) % REPLAY_MOST_LOOSE);
+        if (at >= 0) span.to[at] = span.from[at];
+        return;
+    }
+    int s = 0;
+    if (blockIdx.x < t.first_block[4]) {
+#pragma unroll
+        for (int a = 1; a < 4; a++) s += blockIdx.x >= t.first_block[a];
+    } else {
+        s = 4;
+#pragma unroll
+        for (int a = 5; a < 12; a++) s += blockIdx.x >= t.first_block[a];
+    }
+    move_vectors<THREADS, DEPTH>(t.span[s], int64_t(blockIdx.x - t.first_block[s]) * (THREADS * DEPTH * 16));
+}
+
 template <int THREADS, int DEPTH>
 kz_status launch(const kz_replay_append_args *args, const kz_context *context) {
     constexpr int64_t TILE = int64_t(THREADS) * DEPTH * REPLAY_VECTOR;
     plan p = {{}, args->head, args->cursor, replay_kept_rows(args)};
     int64_t blocks = REPLAY_ARRAYS;
+    if (context->knobs[2] && !args->head) {
+        table t;
+        for (int s = 0; s < 12; s++) {
+            t.span[s] = replay_span_of(&p.kept, s / 2, args->cursor, s % 2);
+            t.first_block[s] = unsigned(blocks);
+            if (t.span[s].bytes >= 16) blocks += kz_divide_up(t.span[s].bytes + uintptr_t(t.span[s].to) % LINE, TILE);
+        }
+        replay_table<THREADS, DEPTH><<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(t);
+        return kz_launched();
+    }
     for (int a = 0; a < REPLAY_ARRAYS; a++) {
         p.first_block[a] = unsigned(blocks);
         /* Enough for any cursor: each span may start late in a line and end early in a tile. */
@@ -110,7 +151,7 @@ kz_status launch(const kz_replay_append_args *args, const kz_context *context) {
     return kz_launched();
 }
 
-const kz_knob knobs[] = {{"block", 256, 128, 512, 128, ""}, {"depth", 2, 1, 4, 1, ""}, {}};
+const kz_knob knobs[] = {{"block", 256, 128, 512, 128, ""}, {"depth", 2, 1, 4, 1, ""}, {"table", 0, 0, 1, 1, ""}, {}};
 
 template <int THREADS>
 kz_status by_depth(const kz_replay_append_args *args, const kz_context *context) {

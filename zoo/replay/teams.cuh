@@ -14,7 +14,7 @@ constexpr int WARP = 32, SECTOR = 32, MOST_THREADS = 512;
 template <typename Word_, int LANES_, int DEPTH_>
 struct team_shape {
     using Word = Word_;
-    static constexpr int LANES = LANES_, DEPTH = DEPTH_;
+    static constexpr int LANES = LANES_, DEPTH = DEPTH_, ACTIONS = LANES == WARP ? 1 : 2;
 };
 
 struct team_plan {
@@ -29,7 +29,7 @@ struct team_plan {
 template <typename Shape>
 struct team {
     using Word = typename Shape::Word;
-    static constexpr int LANES = Shape::LANES, DEPTH = Shape::DEPTH, ACTIONS = WARP / LANES;
+    static constexpr int LANES = Shape::LANES, DEPTH = Shape::DEPTH, ACTIONS = Shape::ACTIONS;
 
     uint32_t draw; /* may be past the batch, in the last block */
     int first_piece, lane;
@@ -52,9 +52,9 @@ struct team {
         float reward = 0;
         uint8_t terminated = 0, truncated = 0;
         if (leads(p) && slot >= 0) {
-            reward = __ldg(p.ring.reward + slot);
-            terminated = __ldg(p.ring.terminated + slot);
-            truncated = __ldg(p.ring.truncated + slot);
+            reward = p.ring.reward[slot];
+            terminated = p.ring.terminated[slot];
+            truncated = p.ring.truncated[slot];
         }
 #pragma unroll 1
         for (int piece = first_piece; piece < p.pieces; piece += 1 << p.split_bits)
@@ -79,7 +79,7 @@ struct team {
 #pragma unroll
             for (int i = 0; i < COUNT; i++)
                 if (unsigned(column + i * LANES) < readable)
-                    word[i] = __ldg(from + ptrdiff_t(i) * LANES);
+                    word[i] = from[ptrdiff_t(i) * LANES];
         }
 
         __device__ void store(void *array, int64_t row, int width, int column) const {
@@ -95,7 +95,7 @@ struct team {
     __device__ void move_piece(const team_plan &p, int64_t slot, int piece) const {
         unsigned row_start = unsigned(uintptr_t(p.rows.obs) / sizeof(Word)) + draw * p.obs_words;
         int column = int(unsigned(piece) * (LANES * DEPTH) + lane - (row_start & p.sector_mask));
-        int action_column = int(unsigned(piece) * WARP + lane);
+        int action_column = int(unsigned(piece) * (LANES * ACTIONS) + lane);
         share<Word, DEPTH> obs, next_obs;
         share<unsigned, ACTIONS> action;
         obs.load(p.ring.obs, slot, p.obs_words, column);
@@ -116,7 +116,7 @@ kz_status launch_shape(const Args *args, const kz_context *context, Launch launc
     bool on_sectors = (uintptr_t(args->rows.obs) | obs_bytes) % SECTOR == 0;
     int64_t lead = on_sectors || !context->knobs[K_ALIGN] ? 0 : SECTOR / WORD - 1;
     int64_t pieces = kz_max(kz_divide_up(obs_bytes / WORD + lead, Shape::LANES * Shape::DEPTH),
-                            kz_divide_up(args->ring.action_size, WARP));
+                            kz_divide_up(args->ring.action_size, Shape::LANES * Shape::ACTIONS));
     int64_t threads = args->batch * Shape::LANES, block = context->knobs[BLOCK];
     int64_t most_threads = context->knobs[WARPS] * WARP * kz_max(context->multiprocessors, 1);
     int bits = 0;
@@ -135,6 +135,8 @@ kz_status launch_word(const Args *args, const kz_context *context, Launch launch
     int64_t lanes = context->knobs[K_LANES];
     if (lanes == 0)
         lanes = obs_bytes <= 512 ? 8 : 32;
+    if (lanes == 4)
+        return launch_shape<team_shape<Word, 4, DEPTH>>(args, context, launch);
     if (context->knobs[K_HALF])
         return lanes == 8 ? launch_shape<team_shape<Word, 8, DEPTH / 2>>(args, context, launch)
                           : launch_shape<team_shape<Word, 32, DEPTH / 2>>(args, context, launch);

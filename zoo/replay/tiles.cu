@@ -1,0 +1,162 @@
+/* One launch for all six arrays, cut into tiles of the output rather than into rows.
+ *
+ * Philox needs no state, so a block works out the slots of the rows that its tile touches, and no
+ * load waits for another. Every lane is busy and every store fills its lines, whatever the width of
+ * a row. A small batch costs one trip to memory. A large one is limited by bandwidth, some of which
+ * is lost to the ring's sectors that a row only partly fills. */
+#include "draws.h"
+#include "head.cuh"
+
+namespace {
+
+/* The rows of an array, in words. */
+struct row_shape {
+    replay_strata width;
+    uint32_t clipped;    /* the width, or a tile's if that is less: no row shows more to a tile */
+    uint32_t reciprocal; /* of `clipped`, times 2^31 */
+    int64_t words;       /* in the whole batch */
+};
+
+/* The blocks take the single values first, then the actions, then both observations together. */
+struct plan {
+    kz_replay_head *head;
+    uint64_t seed, step;
+    int64_t filled;
+    uint32_t batch, first_action_block, first_obs_block;
+    row_shape obs, action;
+    kz_transitions ring, rows;
+    int64_t *slots;
+};
+
+__device__ int64_t slot_of(const plan &p, const head_visit &visit, uint32_t draw) {
+    return replay_uniform_slot(replay_bits(p.seed, visit.step, draw), visit.filled);
+}
+
+template <int THREADS>
+__device__ void move_values(const plan &p, const head_visit &visit) {
+    uint32_t draw = blockIdx.x * THREADS + threadIdx.x;
+    if (draw >= p.batch)
+        return;
+    int64_t slot = slot_of(p, visit, draw);
+    float reward = slot < 0 ? 0 : p.ring.reward[slot];
+    uint8_t terminated = slot < 0 ? 0 : p.ring.terminated[slot];
+    uint8_t truncated = slot < 0 ? 0 : p.ring.truncated[slot];
+    p.slots[draw] = slot;
+    p.rows.reward[draw] = reward;
+    p.rows.terminated[draw] = terminated;
+    p.rows.truncated[draw] = truncated;
+}
+
+/* Moves the same tile of ARRAYS arrays. A thread issues all of its loads before its first store. */
+template <typename Word, int THREADS, int DEPTH, int ARRAYS>
+__device__ void move_tile(const plan &p, const head_visit &visit, const row_shape &shape,
+                          uint32_t tile, void *const (&ring)[ARRAYS], void *const (&rows)[ARRAYS]) {
+    constexpr int TILE = THREADS * DEPTH;
+    /* For each row of the tile, the words from its place in the batch to its place in the ring. */
+    extern __shared__ int64_t distance[];
+    int64_t start = int64_t(tile) * TILE;
+    auto first_row = uint32_t(replay_divide(start, shape.width));
+    uint32_t in_first_row = (first_row + 1) * shape.width.count - uint32_t(start);
+    uint32_t lead = shape.clipped - min(in_first_row, shape.clipped);
+    auto row_of = [&](uint32_t word) { return __umulhi(2 * (lead + word), shape.reciprocal); };
+    auto count = uint32_t(kz_min(shape.words - start, TILE));
+#pragma unroll 1
+    for (uint32_t row = threadIdx.x; row <= row_of(count - 1); row += THREADS)
+        distance[row] = (slot_of(p, visit, first_row + row) - (first_row + row)) *
+                        shape.width.count * int64_t(sizeof(Word));
+    __syncthreads();
+
+    Word held[DEPTH][ARRAYS] = {};
+    uint32_t readable = visit.filled > 0 ? count : 0;
+    int64_t own = start + threadIdx.x;
+#pragma unroll
+    for (int i = 0; i < DEPTH; i++) {
+        uint32_t word = threadIdx.x + i * THREADS;
+        int64_t bytes = distance[row_of(word)];
+#pragma unroll
+        for (int a = 0; a < ARRAYS; a++) {
+            auto from = reinterpret_cast<const Word *>(static_cast<const char *>(ring[a]) + own * sizeof(Word) + bytes);
+            if (word < readable)
+                held[i][a] = from[ptrdiff_t(i) * THREADS];
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < DEPTH; i++)
+#pragma unroll
+        for (int a = 0; a < ARRAYS; a++)
+            if (threadIdx.x + i * THREADS < count)
+                (static_cast<Word *>(rows[a]) + own)[ptrdiff_t(i) * THREADS] = held[i][a];
+}
+
+constexpr int ACTION_DEPTH = 4;
+
+template <typename Word, int THREADS, int DEPTH>
+__global__ void __launch_bounds__(THREADS) replay_tiles(const __grid_constant__ plan p) {
+    head_visit visit = {0, p.filled, p.step};
+    visit.arrive(p.head);
+    if (blockIdx.x >= p.first_obs_block)
+        move_tile<Word, THREADS, DEPTH, 2>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
+                                           {p.ring.obs, p.ring.next_obs},
+                                           {p.rows.obs, p.rows.next_obs});
+    else if (blockIdx.x >= p.first_action_block)
+        move_tile<uint32_t, THREADS, ACTION_DEPTH, 1>(
+            p, visit, p.action, blockIdx.x - p.first_action_block, {p.ring.action}, {p.rows.action});
+    else
+        move_values<THREADS>(p, visit);
+    if (visit.leave(p.head))
+        p.head->step = visit.step + 1;
+}
+
+/* The reciprocal is exact for up to two tiles of words, while 2 tile^2 is at most 2^31. */
+row_shape shape_of(int64_t width, int64_t batch, int64_t tile) {
+    auto clipped = uint32_t(kz_min(width, tile));
+    return {replay_strata_of(width), clipped, (1U << 31) / clipped + 1, batch * width};
+}
+
+template <typename Word, int THREADS, int DEPTH>
+kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
+    constexpr int64_t OBS_TILE = int64_t(THREADS) * DEPTH, ACTION_TILE = int64_t(THREADS) * ACTION_DEPTH;
+    int64_t obs_bytes = args->ring.obs_size * kz_type_size(args->ring.obs_type);
+    row_shape obs = shape_of(obs_bytes / int64_t(sizeof(Word)), args->batch, OBS_TILE);
+    row_shape action = shape_of(args->ring.action_size, args->batch, ACTION_TILE);
+    int64_t first_action_block = kz_divide_up(args->batch, THREADS);
+    int64_t first_obs_block = first_action_block + kz_divide_up(action.words, ACTION_TILE);
+    int64_t blocks = first_obs_block + kz_divide_up(obs.words, OBS_TILE);
+    if (blocks > KZ_MAX_GRID)
+        return kz_fail(KZ_UNSUPPORTED, "the batch has more tiles than a grid has blocks");
+    int64_t most_rows = kz_max(OBS_TILE / obs.clipped, ACTION_TILE / action.clipped) + 2;
+    plan p = {args->head, args->seed, args->step, args->filled, uint32_t(args->batch),
+              uint32_t(first_action_block), uint32_t(first_obs_block), obs, action,
+              args->ring.rows, args->rows, args->slots};
+    replay_tiles<Word, THREADS, DEPTH>
+        <<<unsigned(blocks), THREADS, most_rows * sizeof(int64_t), kz_stream(context)>>>(p);
+    return kz_launched();
+}
+
+template <typename Word, int D>
+kz_status pick(const kz_replay_sample_args *args, const kz_context *context) {
+    int64_t d = context->knobs[1];
+    if (context->knobs[0] == 128)
+        return (d == 1 ? launch<Word, 128, D> : d == 2 ? launch<Word, 128, 2 * D> : launch<Word, 128, 4 * D>)(args, context);
+    return (d == 1 ? launch<Word, 256, D> : d == 2 ? launch<Word, 256, 2 * D> : launch<Word, 256, 4 * D>)(args, context);
+}
+
+kz_status run(const kz_replay_sample_args *args, const kz_context *context) {
+    if (args->batch == 0)
+        return KZ_OK;
+    uintptr_t bits = uintptr_t(args->ring.obs_size * kz_type_size(args->ring.obs_type)) |
+                     uintptr_t(args->ring.rows.obs) | uintptr_t(args->ring.rows.next_obs) |
+                     uintptr_t(args->rows.obs) | uintptr_t(args->rows.next_obs);
+    if (bits % sizeof(uint4) == 0)
+        return pick<uint4, 1>(args, context);
+    if (bits % sizeof(uint32_t) == 0)
+        return pick<uint32_t, 2>(args, context);
+    return launch<uint8_t, 128, 8>(args, context);
+}
+
+const kz_knob knobs[] = {{"block", 128, 128, 256, 128, ""}, {"depth", 2, 1, 4, 1, ""}, {}};
+
+} // namespace
+
+KZ_VARIANT(replay_sample, tiles, .role = KZ_TUNED, .idea = "one launch, over tiles of the output",
+           .run = run, .knobs = knobs, .deterministic = true, .rank = 1);

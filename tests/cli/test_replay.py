@@ -1,0 +1,148 @@
+"""The replay buffer: its edge cases, its bad input, and its four ops working together."""
+
+import json
+import math
+import subprocess
+
+import pytest
+from harness import BUILD, BUILDS
+
+OPS = ["replay_append", "replay_sample", "replay_prioritize", "replay_sample_prioritized"]
+TUNED = dict(zip(OPS, ["spans", "tiles", "delta", "descent"], strict=True))
+
+PLACES = [
+    *(pytest.param((folder, "cpu"), id=name) for name, folder in BUILDS.items()),
+    pytest.param((BUILD, "gpu"), id="gpu", marks=pytest.mark.gpu),
+]
+
+
+def run_program(place, name):
+    folder, device = place
+    done = subprocess.run(
+        [folder / "programs" / name, device],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_the_cpu_variants_pass_the_edge_cases(kzoo):
+    results = kzoo.json("check replay")
+    assert {(r["op"], r["status"]) for r in results} == {(op, "pass") for op in OPS}
+
+
+@pytest.mark.parametrize(
+    ("variant", "buffer"),
+    [
+        ("replay_append/first_reward_wins", "ring_reward["),
+        ("replay_append/never_wraps", "ring_"),
+        ("replay_append/flags_as_words", "ring_terminated["),
+        ("replay_append/keeps_head", "head[0]"),
+        ("replay_sample/whole_ring", "slots["),
+        ("replay_sample/short_actions", "action["),
+        ("replay_prioritize/first_entry_wins", "priorities["),
+        ("replay_prioritize/float_sums", "tree["),
+        ("replay_sample_prioritized/closed_intervals", "slots["),
+    ],
+)
+def test_the_edge_cases_catch_the_usual_faults(kzoo, variant, buffer):
+    results = kzoo.json(f"check {variant}", status=1)
+    assert {r["status"] for r in results} == {"pass", "fail"}
+    assert any(r["detail"].startswith(buffer) for r in results if r["status"] == "fail")
+
+
+def test_one_bit_far_from_the_batch_is_found_and_not_timed(kzoo):
+    result = kzoo.one("bench replay_append/touches_far_slot capacity=100000 batch=4", status=1)
+    assert result["detail"].startswith("ring_truncated[50000]")
+    assert result["median_us"] is None
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        *((f"{op} capacity=0", "capacity") for op in OPS),
+        ("replay_append capacity=10 cursor=10", "cursor is 10, and must be from 0 to 9"),
+        ("replay_append cursor=-2", "cursor"),
+        ("replay_append obs_type=f16", "obs_type"),
+        ("replay_sample size=0", "size"),
+        ("replay_sample_prioritized size=0", "size"),
+        *((f"{op} capacity=10 size=11", "size is 11, above the capacity of 10") for op in OPS),
+        ("replay_prioritize capacity=4g", "capacity"),
+        ("replay_sample batch=2g", "batch"),
+    ],
+)
+def test_bad_axes_are_named(kzoo, line, words):
+    assert words in kzoo.run(f"check {line}", status=2).stderr.split("(in ")[0]
+
+
+def test_an_empty_batch_passes(kzoo):
+    results = kzoo.json("check replay capacity=100 batch=0")
+    assert sorted((r["op"], r["status"]) for r in results) == sorted((op, "pass") for op in OPS)
+
+
+def test_a_benchmark_counts_the_batch_and_not_the_ring(shipped):
+    results = shipped.json("bench replay_append replay_sample capacity=1k,64k batch=16")
+    transition = 4 * (2 * 17 + 6 + 1) + 2
+    assert {(r["op"], r["bytes"], r["workspace_bytes"]) for r in results} == {
+        ("replay_append", 16 * 2 * transition, 0),
+        ("replay_sample", 16 * (2 * transition + 8), 0),
+    }
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_thousands_of_mixed_calls_match_a_plain_model(place):
+    rings = run_program(place, "replay_compose")
+    assert len(rings) == 8
+    assert {ring["filled"] == ring["capacity"] for ring in rings} == {True, False}
+    for ring in rings:
+        assert ring["calls"] == 2000
+        assert ring["replays"] == (40 if ring["head"] and place[1] == "gpu" else 0)
+
+
+def chi_square_score(counts, weights):
+    """The statistic as a standard normal score, by Wilson and Hilferty's cube root."""
+    scale = sum(counts) / sum(weights)
+    cells = [(n, w * scale) for n, w in zip(counts, weights, strict=True) if w]
+    statistic = sum((n - expected) ** 2 / expected for n, expected in cells)
+    variance = 2 / (9 * (len(cells) - 1))
+    return ((statistic / (len(cells) - 1)) ** (1 / 3) - 1 + variance) / math.sqrt(variance)
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_draws_follow_their_distribution(place):
+    histograms = run_program(place, "replay_histograms")
+    assert len(histograms) == 6
+    for histogram in histograms:
+        counts, weights = zip(*histogram["slots"], strict=True)
+        assert [n > 0 for n in counts] == [w > 0 for w in weights]
+        score = chi_square_score(counts, weights)
+        # Strata make a batch more even than independent draws, which is their purpose.
+        if histogram["prioritized"] and histogram["batch"] > 1:
+            assert score < 0
+        else:
+            assert abs(score) < 3.5
+        tilted = [w * (1.2 if slot % 2 else 0.8) for slot, w in enumerate(weights)]
+        assert chi_square_score(counts, tilted) > 10, "the test cannot see a bias"
+
+
+@pytest.mark.gpu
+def test_the_gpu_variants_pass_the_edge_cases(gpu):
+    results = gpu.json("check replay --require-gpu")
+    for result in results:
+        declines = result["variant"] == "memcpy" and result["params"]["head"] == "device"
+        assert result["status"] == ("skip" if declines else "pass"), result
+    assert {(r["op"], r["variant"]) for r in results} == {
+        *TUNED.items(),
+        *((op, "naive") for op in OPS),
+        ("replay_append", "memcpy"),
+    }
+    assert {r["workspace_bytes"] for r in results if r["status"] == "pass"} == {0}
+
+
+@pytest.mark.gpu
+def test_the_extreme_knobs_pass_them_too(gpu):
+    results = gpu.json("check replay/delta replay/descent delta.blocks=1,1024 descent.warps=1,4096")
+    assert {r["status"] for r in results} == {"pass"}

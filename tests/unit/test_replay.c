@@ -120,8 +120,10 @@ static void offsets_pass_4_gib(void **state) {
     const size_t array = (size_t)ROW * SLOTS, bytes = 2 * array + (size_t)10 * SLOTS;
     char *ring = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (ring == MAP_FAILED)
+    if (ring == MAP_FAILED) {
         skip();
+        return;
+    }
     static char obs[BATCH][ROW], next_obs[BATCH][ROW];
     for (int i = 0; i < BATCH; i++)
         memset(obs[i], 'a' + i, ROW);

@@ -29,13 +29,10 @@ static const kz_axis update_axes[] = {
 
 static const kz_axis draw_axes[] = {TREE_AXES, REPLAY_ROW_AXES, REPLAY_STEP_AXIS, {0}};
 
-/* Each side of every change in the number of levels. */
-#define LEVEL_EDGES "capacity=1,31..33,1024,1025,32768,32769"
-#define NARROW " obs_size=1 action_size=1 obs_type=u8"
-
+/* The capacities lie on each side of every change in the number of levels. */
 static const char *const update_edge[] = {
     "capacity=10 size=5 batch=0,1,2,100",
-    LEVEL_EDGES " batch=300 picks=random,few",
+    "capacity=1,31..33,1024,1025,32768,32769 batch=300 picks=random,few",
     "capacity=1048577 batch=1023..1025 picks=run offset=1",
     "capacity=5000 batch=3000 values=sparse,largest,zero picks=random,run",
     "capacity=1e6 batch=33,6000 picks=few,colliding",
@@ -44,12 +41,12 @@ static const char *const update_edge[] = {
 
 static const char *const draw_edge[] = {
     "capacity=10 size=5 batch=0,1,7,100 head=host,device",
-    LEVEL_EDGES " batch=300 values=typical,sparse" NARROW,
-    "capacity=1048577 batch=5001 values=sparse,largest offset=1" NARROW,
+    "capacity=1,31..33,1024,1025,32768,32769 batch=300 values=typical,sparse obs_size=1 action_size=1",
+    "capacity=1048577 batch=5001 values=sparse,largest offset=1 obs_size=1 action_size=1",
     "capacity=10,5000 batch=33 values=zero obs_size=17,200",
     "capacity=5000 size=1,33,4000 batch=257 step=5e9 head=host,device",
     "capacity=1100 batch=37 obs_size=1,64,129,260 action_size=3,70 values=typical,sparse",
-    "capacity=40 batch=7 offset=0,4,5" PIXELS,
+    "capacity=40 batch=7 obs_size=28224 obs_type=u8 offset=0,4,5",
     "capacity=300 batch=40001 obs_size=3,70 head=device",
     NULL};
 

@@ -16,7 +16,7 @@ static const char *const edge[] = {
     /* Rows around the length of a piece, in each width of word. */
     "capacity=50 batch=37 obs_size=25,26,32,57,58,64,65,128,129,249,250,256,260,1001 offset=0,1",
     "capacity=50 batch=37 obs_size=1,3,16,20,33,34,225,226,1027 obs_type=u8",
-    "capacity=20 batch=7 offset=0,4,5" PIXELS,
+    "capacity=20 batch=7 obs_size=28224 obs_type=u8 offset=0,4,5",
     /* So many draws that one team moves a whole row. */
     "capacity=300 batch=40001 obs_size=3,70 head=device", NULL};
 

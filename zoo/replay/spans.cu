@@ -17,6 +17,7 @@ struct plan {
     kz_replay_head *head;
     int64_t cursor;
     replay_kept kept;
+    int late;
 };
 
 /* Bytes [shift, shift + 16) of two vectors. Selects keep the words in registers. */
@@ -93,7 +94,7 @@ __device__ void move_loose_bytes(const plan &p, int64_t cursor) {
 template <int THREADS, int DEPTH>
 __global__ void __launch_bounds__(THREADS) replay_spans(const __grid_constant__ plan p) {
     head_visit visit = {p.cursor};
-    visit.arrive(p.head);
+    if (p.late) visit.cursor = p.head->cursor; else visit.arrive(p.head);
     if (blockIdx.x < REPLAY_ARRAYS)
         move_loose_bytes(p, visit.cursor);
     else
@@ -102,6 +103,7 @@ __global__ void __launch_bounds__(THREADS) replay_spans(const __grid_constant__ 
         replay_advance(p.head, &p.kept, visit.cursor, visit.filled);
 }
 
+__global__ void replay_late(plan p) { replay_advance(p.head, &p.kept, p.head->cursor, p.head->filled); }
 struct table { unsigned first_block[12]; replay_span span[12]; };
 template <int THREADS, int DEPTH>
 __global__ void __launch_bounds__(THREADS) replay_table(const __grid_constant__ table t) {
@@ -147,7 +149,9 @@ kz_status launch(const kz_replay_append_args *args, const kz_context *context) {
     }
     if (blocks > KZ_MAX_GRID)
         return kz_fail(KZ_UNSUPPORTED, "the batch has more tiles than a grid has blocks");
+    p.late = p.head && context->knobs[2];
     replay_spans<THREADS, DEPTH><<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(p);
+    if (p.late) replay_late<<<1, 1, 0, kz_stream(context)>>>(p);
     return kz_launched();
 }
 

@@ -23,6 +23,7 @@ constexpr uint32_t EMPTY = ~0U; /* no slot: see KZ_REPLAY_MAX_LEAVES */
 struct block_state {
     uint32_t slot[CELLS], last_entry[CELLS];
     uint32_t low[THREADS], high[THREADS]; /* shared memory adds only 32 bits atomically */
+    uint64_t top[REPLAY_FAN];
 };
 
 struct plan {
@@ -33,7 +34,7 @@ struct plan {
     uint32_t last_slot, batch;
     int summed_level; /* the first above 0 with at most THREADS nodes */
     uint32_t summed_start;
-    int prefetch;
+    int prefetch, stagger, block_bits;
 };
 
 __device__ uint32_t level_size(const plan &p, int level) {
@@ -66,18 +67,21 @@ __device__ bool insert(block_state &s, uint32_t slot, uint32_t entry) {
 template <int SCAN>
 __device__ bool collect(const plan &p, block_state &s, uint32_t begin, uint32_t end) {
     bool fits = true;
-    for (uint32_t first = begin + threadIdx.x; first < end; first += SCAN * THREADS) {
-        auto low_words = reinterpret_cast<const uint32_t *>(p.slots + first);
+    uint32_t share = ~0U >> p.block_bits, least = blockIdx.x * (share + 1);
+    uint32_t warp = (threadIdx.x / WARP + (p.stagger ? blockIdx.x : 0)) % (THREADS / WARP);
+#pragma unroll 1
+    for (uint32_t first = begin + warp * (SCAN * WARP) + threadIdx.x % WARP; first < end;
+         first += SCAN * THREADS) {
         uint32_t slot[SCAN], own = 0;
 #pragma unroll
         for (int i = 0; i < SCAN; i++)
-            slot[i] = i * THREADS < end - first ? __ldg(low_words + ptrdiff_t(2 * THREADS) * i) : 0;
+            slot[i] = uint32_t(p.slots[min(first + i * WARP, end - 1)]);
 #pragma unroll
         for (int i = 0; i < SCAN; i++)
-            if (i * THREADS < end - first && __umulhi(replay_hash(slot[i]), gridDim.x) == blockIdx.x)
-                own |= 1U << i;
+            own |= uint32_t(replay_hash(slot[i]) - least <= share) << i;
+        own &= ~0U >> (32 - min((end - first + WARP - 1) / WARP, 32U));
         for (; own; own &= own - 1) {
-            uint32_t entry = first + (__ffs(int(own)) - 1) * THREADS;
+            uint32_t entry = first + (__ffs(int(own)) - 1) * WARP;
             auto whole = uint64_t(__ldg(p.slots + entry));
             if (whole <= p.last_slot) {
                 if (p.prefetch) {
@@ -125,15 +129,18 @@ __device__ void apply(const plan &p, block_state &s) {
 }
 
 /* A warp's nodes are the children of one node of the level above. */
-__device__ void publish(const plan &p, const block_state &s) {
+__device__ void publish(const plan &p, block_state &s) {
     uint64_t *nodes = p.tree + p.summed_start;
     uint32_t count = level_size(p, p.summed_level);
     uint64_t change = uint64_t(s.high[threadIdx.x]) << 32 | s.low[threadIdx.x];
     add(nodes + threadIdx.x, change);
     for (int distance = WARP / 2; distance > 0; distance /= 2)
         change += __shfl_down_sync(~0U, change, distance);
-    if (count > REPLAY_FAN && threadIdx.x % WARP == 0)
-        add(nodes + count + threadIdx.x / WARP, change);
+    if (threadIdx.x % WARP == 0)
+        s.top[threadIdx.x / WARP] = change;
+    __syncthreads();
+    if (count > REPLAY_FAN && threadIdx.x < REPLAY_FAN)
+        add(nodes + count + threadIdx.x, s.top[threadIdx.x]);
 }
 
 /* The batch goes in stretches that should fill half of the table, in order, so that later entries
@@ -141,8 +148,11 @@ __device__ void publish(const plan &p, const block_state &s) {
 template <int SCAN>
 __global__ void __launch_bounds__(THREADS, 1) replay_delta(plan p) {
     __shared__ block_state s;
-    if (p.prefetch > 2 && threadIdx.x < p.batch)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(p.slots + threadIdx.x));
+    uint64_t line = (uint64_t(threadIdx.x) * gridDim.x + blockIdx.x) * 8;
+    if (p.prefetch > 2 && line < p.batch) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(p.slots + line));
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(p.updates + line));
+    }
     s.low[threadIdx.x] = s.high[threadIdx.x] = 0;
     uint32_t stretch = min(gridDim.x * (CELLS / 2), p.batch);
     for (uint32_t begin = 0; begin < p.batch;) {
@@ -176,7 +186,7 @@ __global__ void replay_pairs(plan p) {
         uint64_t later[8];
 #pragma unroll
         for (int i = 0; i < 8; i++)
-            later[i] = first + i * WARP < p.batch ? p.slots[first + i * WARP] : -1;
+            later[i] = p.slots[min(first + i * WARP, p.batch - 1)];
 #pragma unroll
         for (int i = 0; i < 8; i++)
             loses |= later[i] == slot;
@@ -189,8 +199,6 @@ __global__ void replay_pairs(plan p) {
 #pragma unroll
     for (int below = 1; below < 6; below++)
         node += below < level ? level_size(p, below) : 0;
-    if (exists && p.prefetch)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(node));
     __syncwarp();
     if (level == 0)
         p.priorities[slot] = fresh;
@@ -199,9 +207,9 @@ __global__ void replay_pairs(plan p) {
 }
 
 enum { BLOCKS, SHARE };
-const kz_knob knobs[] = {{"blocks", 64, 1, 1024, 1, "the most blocks"},
-                         {"share", 64, 1, 4096, 1, "the fewest entries that are worth a block"},
-                         {"scan", 0, 0, 32, 1, ""}, {"prefetch", 0, 0, 3, 1, ""}, {"pairs", 512, 0, 8192, 1, ""},
+const kz_knob knobs[] = {{"blocks", 128, 1, 1024, 1, "the most blocks"},
+                         {"share", 32, 1, 4096, 1, "the fewest entries that are worth a block"},
+                         {"scan", 0, 0, 32, 1, ""}, {"prefetch", 3, 0, 3, 1, ""}, {"pairs", 512, 0, 8192, 1, ""}, {"stagger", 1, 0, 1, 1, ""},
                          {}};
 
 kz_status run(const kz_replay_prioritize_args *args, const kz_context *context) {
@@ -212,14 +220,17 @@ kz_status run(const kz_replay_prioritize_args *args, const kz_context *context) 
         level++;
     plan p = {args->slots, args->updates, args->priorities, args->tree,
               uint32_t(args->capacity - 1), uint32_t(args->batch), level,
-              uint32_t(replay_level_start(args->capacity, level)), int(context->knobs[3])};
+              uint32_t(replay_level_start(args->capacity, level)), int(context->knobs[3]), int(context->knobs[5])};
     if (args->batch <= context->knobs[4]) {
         replay_pairs<<<unsigned(kz_divide_up(args->batch, 4)), 128, 0, kz_stream(context)>>>(p);
         return kz_launched();
     }
     int64_t blocks = kz_min(kz_divide_up(args->batch, context->knobs[SHARE]), context->knobs[BLOCKS]);
-    int64_t scan = context->knobs[2] ? context->knobs[2] : args->batch <= THREADS ? 1 : 16;
-    auto kernel = scan == 1 ? replay_delta<1> : scan == 8 ? replay_delta<8> : scan == 16 ? replay_delta<16> : replay_delta<32>;
+    while (2 << p.block_bits <= blocks)
+        p.block_bits++;
+    blocks = 1 << p.block_bits;
+    int64_t scan = context->knobs[2] ? context->knobs[2] : args->batch <= THREADS ? 1 : args->batch <= 4096 ? 4 : 32;
+    auto kernel = scan == 1 ? replay_delta<1> : scan == 4 ? replay_delta<4> : scan == 8 ? replay_delta<8> : scan == 16 ? replay_delta<16> : replay_delta<32>;
     kernel<<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(p);
     return kz_launched();
 }

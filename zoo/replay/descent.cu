@@ -17,7 +17,7 @@ struct tree_plan {
     const uint32_t *priorities;
     const uint64_t *tree;
     uint32_t last_slot, nodes;
-    int top, prefetch;
+    int top;
     replay_strata strata;
     float *probabilities;
 };
@@ -82,8 +82,7 @@ __device__ void prefetch_tree(const tree_plan &t) {
 template <typename Shape>
 __global__ void __launch_bounds__(MOST_THREADS) replay_descent(tree_plan t, team_plan p) {
     using node_children = children<Shape::LANES>;
-    if (t.prefetch)
-        prefetch_tree(t);
+    prefetch_tree(t);
     head_visit visit = {0, 0, t.step};
     visit.arrive(t.head);
     team<Shape> own(p);
@@ -112,14 +111,14 @@ __global__ void __launch_bounds__(MOST_THREADS) replay_descent(tree_plan t, team
 const kz_knob knobs[] = {{"block", 128, 32, MOST_THREADS, 32, "threads a block"},
                          {"warps", 64, 1, 4096, 1, "rows are split up to this many warps an SM"},
                          {"lanes", 0, 0, 32, 4, ""}, {"half", 0, 0, 1, 1, ""}, {"align", 1, 0, 1, 1, ""},
-                         {"prefetch", 1, 0, 1, 1, ""}, {}};
+                         {}};
 
 kz_status run(const kz_replay_sample_prioritized_args *args, const kz_context *context) {
     int64_t capacity = args->ring.capacity;
     return launch_teams(args, context, [&](auto shape, team_plan p, unsigned grid, unsigned block) {
         tree_plan t = {args->head, args->seed, args->step, args->priorities, args->tree,
                        uint32_t(capacity - 1), uint32_t(kz_replay_tree_nodes(capacity)),
-                       replay_top_level(capacity), int(context->knobs[K_EXTRA]),
+                       replay_top_level(capacity),
                        replay_strata_of(args->batch), args->probabilities};
         replay_descent<decltype(shape)><<<grid, block, 0, kz_stream(context)>>>(t, p);
     });

@@ -51,6 +51,7 @@ typedef struct {
     int64_t cursor; /* below the capacity */
     int64_t filled; /* at most the capacity */
     uint64_t step;
+    uint64_t near, unused[14];
     uint64_t arrivals; /* a kernel counts its blocks here; 0 between calls */
 } kz_replay_head;
 

@@ -40,9 +40,6 @@ __device__ int line_offset(const char *address) {
 }
 
 template <int THREADS, int DEPTH>
-__device__ void move_vectors(replay_span span, int64_t start);
-
-template <int THREADS, int DEPTH>
 __device__ void move_tile(const plan &p, int64_t cursor) {
     constexpr int64_t STRIDE = int64_t(THREADS) * REPLAY_VECTOR, TILE = STRIDE * DEPTH;
     int array = 0;
@@ -56,12 +53,7 @@ __device__ void move_tile(const plan &p, int64_t cursor) {
         span = replay_span_of(&p.kept, array, cursor, 1);
         start -= covered;
     }
-    move_vectors<THREADS, DEPTH>(span, start);
-}
 
-template <int THREADS, int DEPTH>
-__device__ void move_vectors(replay_span span, int64_t start) {
-    constexpr int64_t STRIDE = int64_t(THREADS) * REPLAY_VECTOR;
     int shift = replay_shift(span);
     int64_t at = start + (int(threadIdx.x) * REPLAY_VECTOR - line_offset(span.to));
     auto from = reinterpret_cast<const uint4 *>(span.from + at - shift);
@@ -94,7 +86,12 @@ __device__ void move_loose_bytes(const plan &p, int64_t cursor) {
 template <int THREADS, int DEPTH>
 __global__ void __launch_bounds__(THREADS) replay_spans(const __grid_constant__ plan p) {
     head_visit visit = {p.cursor};
-    if (p.late) visit.cursor = p.head->cursor; else visit.arrive(p.head);
+    if (p.late >= 2) {
+        visit.cursor = p.head->cursor;
+#if __CUDA_ARCH__ >= 900
+        if (p.late == 3) cudaTriggerProgrammaticLaunchCompletion();
+#endif
+    } else visit.arrive(p.head, p.late);
     if (blockIdx.x < REPLAY_ARRAYS)
         move_loose_bytes(p, visit.cursor);
     else
@@ -103,28 +100,12 @@ __global__ void __launch_bounds__(THREADS) replay_spans(const __grid_constant__ 
         replay_advance(p.head, &p.kept, visit.cursor, visit.filled);
 }
 
-__global__ void replay_late(plan p) { replay_advance(p.head, &p.kept, p.head->cursor, p.head->filled); }
-struct table { unsigned first_block[12]; replay_span span[12]; };
-template <int THREADS, int DEPTH>
-__global__ void __launch_bounds__(THREADS) replay_table(const __grid_constant__ table t) {
-    if (blockIdx.x < 6) {
-        int end = threadIdx.x / 32;
-        if (end >= 4) return;
-        replay_span span = t.span[2 * blockIdx.x + end / 2];
-        int64_t at = replay_loose_byte(span, end % 2, int(threadIdx.x) % REPLAY_MOST_LOOSE);
-        if (at >= 0) span.to[at] = span.from[at];
-        return;
-    }
-    int s = 0;
-    if (blockIdx.x < t.first_block[4]) {
-#pragma unroll
-        for (int a = 1; a < 4; a++) s += blockIdx.x >= t.first_block[a];
-    } else {
-        s = 4;
-#pragma unroll
-        for (int a = 5; a < 12; a++) s += blockIdx.x >= t.first_block[a];
-    }
-    move_vectors<THREADS, DEPTH>(t.span[s], int64_t(blockIdx.x - t.first_block[s]) * (THREADS * DEPTH * 16));
+__global__ void replay_late(plan p) {
+    int64_t cursor = p.head->cursor, filled = p.head->filled;
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+#endif
+    replay_advance(p.head, &p.kept, cursor, filled);
 }
 
 template <int THREADS, int DEPTH>
@@ -132,16 +113,6 @@ kz_status launch(const kz_replay_append_args *args, const kz_context *context) {
     constexpr int64_t TILE = int64_t(THREADS) * DEPTH * REPLAY_VECTOR;
     plan p = {{}, args->head, args->cursor, replay_kept_rows(args)};
     int64_t blocks = REPLAY_ARRAYS;
-    if (context->knobs[2] && !args->head) {
-        table t;
-        for (int s = 0; s < 12; s++) {
-            t.span[s] = replay_span_of(&p.kept, s / 2, args->cursor, s % 2);
-            t.first_block[s] = unsigned(blocks);
-            if (t.span[s].bytes >= 16) blocks += kz_divide_up(t.span[s].bytes + uintptr_t(t.span[s].to) % LINE, TILE);
-        }
-        replay_table<THREADS, DEPTH><<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(t);
-        return kz_launched();
-    }
     for (int a = 0; a < REPLAY_ARRAYS; a++) {
         p.first_block[a] = unsigned(blocks);
         /* Enough for any cursor: each span may start late in a line and end early in a tile. */
@@ -149,13 +120,18 @@ kz_status launch(const kz_replay_append_args *args, const kz_context *context) {
     }
     if (blocks > KZ_MAX_GRID)
         return kz_fail(KZ_UNSUPPORTED, "the batch has more tiles than a grid has blocks");
-    p.late = p.head && context->knobs[2];
+    p.late = p.head ? int(context->knobs[2]) : 0;
     replay_spans<THREADS, DEPTH><<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(p);
-    if (p.late) replay_late<<<1, 1, 0, kz_stream(context)>>>(p);
+    if (p.late >= 2) {
+        cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+        early.val.programmaticStreamSerializationAllowed = 1;
+        cudaLaunchConfig_t config = {1, 1, 0, kz_stream(context), &early, 1};
+        cudaLaunchKernelEx(&config, replay_late, p);
+    }
     return kz_launched();
 }
 
-const kz_knob knobs[] = {{"block", 256, 128, 512, 128, ""}, {"depth", 2, 1, 4, 1, ""}, {"table", 0, 0, 1, 1, ""}, {}};
+const kz_knob knobs[] = {{"block", 128, 128, 512, 128, ""}, {"depth", 2, 1, 4, 1, ""}, {"late", 0, 0, 3, 1, ""}, {}};
 
 template <int THREADS>
 kz_status by_depth(const kz_replay_append_args *args, const kz_context *context) {

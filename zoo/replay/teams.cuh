@@ -134,7 +134,7 @@ kz_status launch_word(const Args *args, const kz_context *context, Launch launch
     int64_t obs_bytes = args->ring.obs_size * kz_type_size(args->ring.obs_type);
     int64_t lanes = context->knobs[K_LANES];
     if (lanes == 0)
-        lanes = obs_bytes <= 512 ? 8 : 32;
+        lanes = obs_bytes <= 96 && args->batch > 4096 ? 4 : 8;
     if (lanes == 4)
         return launch_shape<team_shape<Word, 4, DEPTH>>(args, context, launch);
     if (context->knobs[K_HALF])

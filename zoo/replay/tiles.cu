@@ -148,7 +148,7 @@ kz_status run(const kz_replay_sample_args *args, const kz_context *context) {
                      uintptr_t(args->ring.rows.obs) | uintptr_t(args->ring.rows.next_obs) |
                      uintptr_t(args->rows.obs) | uintptr_t(args->rows.next_obs);
     if (bits % sizeof(uint4) == 0)
-        return pick<uint4, 1>(args, context);
+        return launch<uint4, 128, 1>(args, context);
     if (bits % sizeof(uint32_t) == 0)
         return pick<uint32_t, 2>(args, context);
     return launch<uint8_t, 128, 8>(args, context);

@@ -47,7 +47,7 @@ static void points_match_128_bit_arithmetic(void **state) {
                                   : KZ_REPLAY_MAX_DRAWS;
         uint32_t i = trial % 3 ? random_word() % (uint32_t)batch : (uint32_t)batch - 1;
         uint64_t step = random_number(), r = kz_replay_number_reference(5, step, i, total);
-        assert_int_equal(replay_point(replay_bits(5, step, i), i, total, replay_strata_of(batch)),
+        assert_int_equal(replay_point(replay_bits(5, step, i), i, total, replay_divisor_of(batch)),
                          kz_replay_point_reference(i, total, r, batch));
     }
 }

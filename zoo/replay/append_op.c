@@ -23,7 +23,7 @@ static const char *const edge[] = {
     "capacity=3000 batch=1000 cursor=2480..2495 obs_size=9 obs_type=u8",
     "capacity=99 batch=3,15..17,31..33,47 cursor=16,21 obs_size=1 obs_type=u8",
     /* Spans around the length of a tile, and of many. */
-    "capacity=1500 batch=511..513 cursor=0,1000 obs_size=4 action_size=2 offset=0,1",
+    "capacity=1500 batch=255..257 cursor=0,1000 obs_size=4 action_size=2 offset=0,1",
     "capacity=700 batch=650 obs_size=235 action_size=12 offset=0..3 head=host,device",
     "capacity=20 batch=7 obs_size=28224 obs_type=u8 offset=0,5", NULL};
 

@@ -81,7 +81,7 @@ static kz_status sample_prioritized(const kz_replay_sample_prioritized_args *arg
         return KZ_OK;
     uint64_t step = args->head ? args->head->step++ : args->step;
     uint64_t total = replay_total((replay_sums){args->priorities, args->tree, args->ring.capacity});
-    replay_strata strata = replay_strata_of(args->batch);
+    replay_divisor strata = replay_divisor_of(args->batch);
 #pragma omp parallel for schedule(static) if (args->batch >= PARALLEL_DRAWS)
     for (int64_t i = 0; i < args->batch; i++)
         replay_draw(args, step, (uint32_t)i, total, strata);

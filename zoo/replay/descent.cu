@@ -18,7 +18,7 @@ struct tree_plan {
     const uint64_t *tree;
     uint32_t last_slot, nodes;
     int top;
-    replay_strata strata;
+    replay_divisor strata;
     float *probabilities;
 };
 
@@ -119,7 +119,7 @@ kz_status run(const kz_replay_sample_prioritized_args *args, const kz_context *c
         tree_plan t = {args->head, args->seed, args->step, args->priorities, args->tree,
                        uint32_t(capacity - 1), uint32_t(kz_replay_tree_nodes(capacity)),
                        replay_top_level(capacity),
-                       replay_strata_of(args->batch), args->probabilities};
+                       replay_divisor_of(args->batch), args->probabilities};
         replay_descent<decltype(shape)><<<grid, block, 0, kz_stream(context)>>>(t, p);
     });
 }

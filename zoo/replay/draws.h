@@ -26,26 +26,26 @@ KZ_INLINE int64_t replay_uniform_slot(uint64_t bits, int64_t filled) {
     return (int64_t)replay_high_product(bits, (uint64_t)filled);
 }
 
-/* A batch as a divisor. A GPU has no integer division, so the host works out a reciprocal. */
+/* A count below 2^31 as a divisor. A GPU has no integer division, so the host works out a reciprocal. */
 typedef struct {
     uint64_t reciprocal;
     uint32_t count;
-} replay_strata;
+} replay_divisor;
 
-static inline replay_strata replay_strata_of(int64_t batch) {
-    replay_strata strata = {UINT64_MAX / (uint64_t)batch, (uint32_t)batch};
-    return strata;
+static inline replay_divisor replay_divisor_of(int64_t count) {
+    replay_divisor divisor = {UINT64_MAX / (uint64_t)count, (uint32_t)count};
+    return divisor;
 }
 
 /* The product falls short of the quotient by at most 1, so what it leaves fits 32 bits. */
-KZ_INLINE uint64_t replay_divide(uint64_t x, replay_strata strata) {
-    uint64_t quotient = replay_high_product(x, strata.reciprocal);
-    return quotient + ((uint32_t)x - (uint32_t)quotient * strata.count >= strata.count);
+KZ_INLINE uint64_t replay_divide(uint64_t x, replay_divisor divisor) {
+    uint64_t quotient = replay_high_product(x, divisor.reciprocal);
+    return quotient + ((uint32_t)x - (uint32_t)quotient * divisor.count >= divisor.count);
 }
 
 /* floor((draw total + r) / batch). Dividing `total` and r first leaves less than batch^2. */
 KZ_INLINE uint64_t replay_point(uint64_t bits, uint32_t draw, uint64_t total,
-                                replay_strata strata) {
+                                replay_divisor strata) {
     uint64_t r = replay_high_product(bits, total);
     uint64_t width = replay_divide(total, strata), within = replay_divide(r, strata);
     uint32_t total_left = (uint32_t)total - (uint32_t)width * strata.count;

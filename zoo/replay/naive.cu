@@ -130,7 +130,7 @@ kz_status prioritize(const kz_replay_prioritize_args *args, const kz_context *co
     return kz_launched();
 }
 
-__global__ void replay_walk_naive(kz_replay_sample_prioritized_args args, replay_strata strata) {
+__global__ void replay_walk_naive(kz_replay_sample_prioritized_args args, replay_divisor strata) {
     int64_t i = thread_index();
     if (i < args.batch)
         replay_draw(&args, args.head ? args.head->step : args.step, uint32_t(i),
@@ -141,7 +141,7 @@ kz_status sample_prioritized(const kz_replay_sample_prioritized_args *args,
                              const kz_context *context) {
     if (args->batch == 0)
         return KZ_OK;
-    launch(replay_walk_naive, args->batch, context, *args, replay_strata_of(args->batch));
+    launch(replay_walk_naive, args->batch, context, *args, replay_divisor_of(args->batch));
     return gather(args, context);
 }
 

@@ -32,7 +32,7 @@ static const kz_axis draw_axes[] = {TREE_AXES, REPLAY_ROW_AXES, REPLAY_STEP_AXIS
 /* The capacities lie on each side of every change in the number of levels. */
 static const char *const update_edge[] = {
     "capacity=10 size=5 batch=0,1,2,100",
-    "capacity=1,31..33,1024,1025,32768,32769 batch=300 picks=random,few",
+    "capacity=1,31..33,1024,1025,32768,32769 batch=300,3000",
     "capacity=1048577 batch=1023..1025 picks=run offset=1",
     "capacity=5000 batch=3000 values=sparse,largest,zero picks=random,run",
     "capacity=1e6 batch=33,6000 picks=few,colliding",

@@ -30,6 +30,14 @@ static inline replay_arrays replay_arrays_of(const kz_replay_ring *ring,
     return arrays;
 }
 
+/* The widest of 16, 4 and 1 bytes to which every row of observations is aligned, on both sides. */
+static inline int replay_obs_word(const kz_replay_ring *ring, const kz_transitions *batch) {
+    uintptr_t bits = (uintptr_t)(ring->obs_size * kz_type_size(ring->obs_type)) |
+                     (uintptr_t)ring->rows.obs | (uintptr_t)ring->rows.next_obs |
+                     (uintptr_t)batch->obs | (uintptr_t)batch->next_obs;
+    return bits % 16 == 0 ? 16 : bits % 4 == 0 ? 4 : 1;
+}
+
 /* An append, less the rows that its own later rows would overwrite. */
 typedef struct {
     int64_t capacity, count;

@@ -13,11 +13,11 @@ static const char *const edge[] = {
     "capacity=1000 batch=31..33,257 step=1,5e9 head=host,device", "capacity=1 batch=3",
     /* Actions wider than observations. */
     "capacity=50 batch=37 obs_size=1,4 action_size=31..33,700",
-    /* Rows around the length of a piece, in each width of word. */
-    "capacity=50 batch=37 obs_size=25,26,32,57,58,64,65,128,129,249,250,256,260,1001 offset=0,1",
-    "capacity=50 batch=37 obs_size=1,3,16,20,33,34,225,226,1027 obs_type=u8",
+    /* Rows around the length of a tile, in each width of word, and batches that end with one. */
+    "capacity=50 batch=37,128 obs_size=1,2,4,255,508,511..513,516,1025 offset=0,1",
+    "capacity=50 batch=37 obs_size=1,3,16,20,1023,1025,2051 obs_type=u8",
     "capacity=20 batch=7 obs_size=28224 obs_type=u8 offset=0,4,5",
-    /* So many draws that one team moves a whole row. */
+    /* Thousands of blocks at one head. */
     "capacity=300 batch=40001 obs_size=3,70 head=device", NULL};
 
 static const char *const quick[] = {"batch=256", "batch=32k" LEGGED, "batch=1024" ATARI, NULL};

@@ -1,6 +1,6 @@
-/* How both tuned samplers move rows. A team of lanes finds its draw's slot, and then moves a piece
- * of that row in all six arrays, with every load issued before the first store. Wide rows are shared
- * among several teams, each of which finds the slot for itself, so nothing passes between them. */
+/* How the prioritized sampler moves rows. A team of lanes finds its draw's slot, and then moves a
+ * piece of that row in all six arrays, with every load issued before the first store. A wide row is
+ * shared among teams that each find the slot for themselves, so nothing passes between them. */
 #ifndef KZOO_REPLAY_TEAMS_CUH
 #define KZOO_REPLAY_TEAMS_CUH
 

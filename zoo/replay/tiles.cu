@@ -6,12 +6,16 @@
  * is lost to the ring's sectors that a row only partly fills. */
 #include "draws.h"
 #include "head.cuh"
+#include "rows.h"
 
 namespace {
 
+/* Eight 4-byte loads a thread, or two of 16 bytes, cover the latency of memory. More are slower. */
+constexpr int THREADS = 128, WORD_DEPTH = 4;
+
 /* The rows of an array, in words. */
 struct row_shape {
-    replay_strata width;
+    replay_divisor width;
     uint32_t clipped;    /* the width, or a tile's if that is less: no row shows more to a tile */
     uint32_t reciprocal; /* of `clipped`, times 2^31 */
     int64_t words;       /* in the whole batch */
@@ -32,7 +36,6 @@ __device__ int64_t slot_of(const plan &p, const head_visit &visit, uint32_t draw
     return replay_uniform_slot(replay_bits(p.seed, visit.step, draw), visit.filled);
 }
 
-template <int THREADS>
 __device__ void move_values(const plan &p, const head_visit &visit) {
     uint32_t draw = blockIdx.x * THREADS + threadIdx.x;
     if (draw >= p.batch)
@@ -48,11 +51,11 @@ __device__ void move_values(const plan &p, const head_visit &visit) {
 }
 
 /* Moves the same tile of ARRAYS arrays. A thread issues all of its loads before its first store. */
-template <typename Word, int THREADS, int DEPTH, int ARRAYS>
+template <typename Word, int DEPTH, int ARRAYS>
 __device__ void move_tile(const plan &p, const head_visit &visit, const row_shape &shape,
                           uint32_t tile, void *const (&ring)[ARRAYS], void *const (&rows)[ARRAYS]) {
     constexpr int TILE = THREADS * DEPTH;
-    /* For each row of the tile, the words from its place in the batch to its place in the ring. */
+    /* For each row of the tile, the bytes from its place in the batch to its place in the ring. */
     extern __shared__ int64_t distance[];
     int64_t start = int64_t(tile) * TILE;
     auto first_row = uint32_t(replay_divide(start, shape.width));
@@ -75,7 +78,8 @@ __device__ void move_tile(const plan &p, const head_visit &visit, const row_shap
         int64_t bytes = distance[row_of(word)];
 #pragma unroll
         for (int a = 0; a < ARRAYS; a++) {
-            auto from = reinterpret_cast<const Word *>(static_cast<const char *>(ring[a]) + own * sizeof(Word) + bytes);
+            auto in_place = reinterpret_cast<const char *>(static_cast<Word *>(ring[a]) + own);
+            auto from = reinterpret_cast<const Word *>(in_place + bytes);
             if (word < readable)
                 held[i][a] = from[ptrdiff_t(i) * THREADS];
         }
@@ -88,21 +92,19 @@ __device__ void move_tile(const plan &p, const head_visit &visit, const row_shap
                 (static_cast<Word *>(rows[a]) + own)[ptrdiff_t(i) * THREADS] = held[i][a];
 }
 
-constexpr int ACTION_DEPTH = 4;
-
-template <typename Word, int THREADS, int DEPTH>
+template <typename Word, int DEPTH>
 __global__ void __launch_bounds__(THREADS) replay_tiles(const __grid_constant__ plan p) {
     head_visit visit = {0, p.filled, p.step};
     visit.arrive(p.head);
     if (blockIdx.x >= p.first_obs_block)
-        move_tile<Word, THREADS, DEPTH, 2>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
+        move_tile<Word, DEPTH, 2>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
                                            {p.ring.obs, p.ring.next_obs},
                                            {p.rows.obs, p.rows.next_obs});
     else if (blockIdx.x >= p.first_action_block)
-        move_tile<uint32_t, THREADS, ACTION_DEPTH, 1>(
+        move_tile<uint32_t, WORD_DEPTH, 1>(
             p, visit, p.action, blockIdx.x - p.first_action_block, {p.ring.action}, {p.rows.action});
     else
-        move_values<THREADS>(p, visit);
+        move_values(p, visit);
     if (visit.leave(p.head))
         p.head->step = visit.step + 1;
 }
@@ -110,12 +112,12 @@ __global__ void __launch_bounds__(THREADS) replay_tiles(const __grid_constant__ 
 /* The reciprocal is exact for up to two tiles of words, while 2 tile^2 is at most 2^31. */
 row_shape shape_of(int64_t width, int64_t batch, int64_t tile) {
     auto clipped = uint32_t(kz_min(width, tile));
-    return {replay_strata_of(width), clipped, (1U << 31) / clipped + 1, batch * width};
+    return {replay_divisor_of(width), clipped, (1U << 31) / clipped + 1, batch * width};
 }
 
-template <typename Word, int THREADS, int DEPTH>
+template <typename Word, int DEPTH>
 kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
-    constexpr int64_t OBS_TILE = int64_t(THREADS) * DEPTH, ACTION_TILE = int64_t(THREADS) * ACTION_DEPTH;
+    constexpr int64_t OBS_TILE = int64_t(THREADS) * DEPTH, ACTION_TILE = int64_t(THREADS) * WORD_DEPTH;
     int64_t obs_bytes = args->ring.obs_size * kz_type_size(args->ring.obs_type);
     row_shape obs = shape_of(obs_bytes / int64_t(sizeof(Word)), args->batch, OBS_TILE);
     row_shape action = shape_of(args->ring.action_size, args->batch, ACTION_TILE);
@@ -128,35 +130,25 @@ kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
     plan p = {args->head, args->seed, args->step, args->filled, uint32_t(args->batch),
               uint32_t(first_action_block), uint32_t(first_obs_block), obs, action,
               args->ring.rows, args->rows, args->slots};
-    replay_tiles<Word, THREADS, DEPTH>
+    replay_tiles<Word, DEPTH>
         <<<unsigned(blocks), THREADS, most_rows * sizeof(int64_t), kz_stream(context)>>>(p);
     return kz_launched();
-}
-
-template <typename Word, int D>
-kz_status pick(const kz_replay_sample_args *args, const kz_context *context) {
-    int64_t d = context->knobs[1];
-    if (context->knobs[0] == 128)
-        return (d == 1 ? launch<Word, 128, D> : d == 2 ? launch<Word, 128, 2 * D> : launch<Word, 128, 4 * D>)(args, context);
-    return (d == 1 ? launch<Word, 256, D> : d == 2 ? launch<Word, 256, 2 * D> : launch<Word, 256, 4 * D>)(args, context);
 }
 
 kz_status run(const kz_replay_sample_args *args, const kz_context *context) {
     if (args->batch == 0)
         return KZ_OK;
-    uintptr_t bits = uintptr_t(args->ring.obs_size * kz_type_size(args->ring.obs_type)) |
-                     uintptr_t(args->ring.rows.obs) | uintptr_t(args->ring.rows.next_obs) |
-                     uintptr_t(args->rows.obs) | uintptr_t(args->rows.next_obs);
-    if (bits % sizeof(uint4) == 0)
-        return launch<uint4, 128, 1>(args, context);
-    if (bits % sizeof(uint32_t) == 0)
-        return pick<uint32_t, 2>(args, context);
-    return launch<uint8_t, 128, 8>(args, context);
+    switch (replay_obs_word(&args->ring, &args->rows)) {
+    case sizeof(uint4):
+        return launch<uint4, 1>(args, context);
+    case sizeof(uint32_t):
+        return launch<uint32_t, WORD_DEPTH>(args, context);
+    default:
+        return launch<uint8_t, 2 * WORD_DEPTH>(args, context);
+    }
 }
-
-const kz_knob knobs[] = {{"block", 128, 128, 256, 128, ""}, {"depth", 2, 1, 4, 1, ""}, {}};
 
 } // namespace
 
 KZ_VARIANT(replay_sample, tiles, .role = KZ_TUNED, .idea = "one launch, over tiles of the output",
-           .run = run, .knobs = knobs, .deterministic = true, .rank = 1);
+           .run = run, .deterministic = true);

@@ -71,7 +71,7 @@ KZ_INLINE int64_t replay_walk(replay_sums sums, uint64_t point) {
 
 /* One whole prioritized draw, but for its row. */
 KZ_INLINE void replay_draw(const kz_replay_sample_prioritized_args *args, uint64_t step,
-                           uint32_t draw, uint64_t total, replay_strata strata) {
+                           uint32_t draw, uint64_t total, replay_divisor strata) {
     replay_sums sums = {args->priorities, args->tree, args->ring.capacity};
     uint64_t point = replay_point(replay_bits(args->seed, step, draw), draw, total, strata);
     int64_t slot = total ? replay_walk(sums, point) : (int64_t)KZ_REPLAY_NO_SLOT;

@@ -24,9 +24,9 @@ static kz_status set_up(kz_device *device, char *next, samplers *s) {
     uint32_t weights[CAPACITY], *updates = carve(&next, sizeof weights);
     uint32_t *priorities = carve(&next, sizeof weights);
     uint64_t *tree = carve(&next, 8 * kz_replay_tree_nodes(CAPACITY));
-    *s = (samplers){{sizeof s->uniform, ring, 0, rows, slots, FILLED, .seed = 7},
-                    {sizeof s->prioritized, ring, 0, rows, slots, probabilities, priorities, tree,
-                     .seed = 7}};
+    *s = (samplers){
+        {sizeof s->uniform, ring, 0, rows, slots, FILLED, .seed = 7},
+        {sizeof s->prioritized, ring, 0, rows, slots, probabilities, priorities, tree, .seed = 7}};
     for (int slot = 0; slot < CAPACITY; slot++) {
         every_slot[slot] = slot;
         weights[slot] = priority_of(slot);

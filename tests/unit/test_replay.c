@@ -43,8 +43,8 @@ static void the_reference_gives_known_values(void **state) {
 static void points_match_128_bit_arithmetic(void **state) {
     for (int trial = 0; trial < 200000; trial++) {
         uint64_t total = trial % 16 ? random_number() : UINT64_MAX - random_word() % 3;
-        int64_t batch = trial % 7 ? 1 + (int64_t)(random_number() % KZ_REPLAY_MAX_DRAWS)
-                                  : KZ_REPLAY_MAX_DRAWS;
+        int64_t batch =
+            trial % 7 ? 1 + (int64_t)(random_number() % KZ_REPLAY_MAX_DRAWS) : KZ_REPLAY_MAX_DRAWS;
         uint32_t i = trial % 3 ? random_word() % (uint32_t)batch : (uint32_t)batch - 1;
         uint64_t step = random_number(), r = kz_replay_number_reference(5, step, i, total);
         assert_int_equal(replay_point(replay_bits(5, step, i), i, total, replay_divisor_of(batch)),

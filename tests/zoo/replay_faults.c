@@ -88,8 +88,8 @@ static kz_status closed_intervals(draw args, const kz_context *context) {
     replay_sums sums = {args->priorities, args->tree, args->ring.capacity};
     uint64_t total = replay_total(sums);
     for (uint32_t i = 0; i < args->batch && total > 0; i++) {
-        uint64_t point =
-            replay_point(replay_bits(args->seed, step, i), i, total, replay_divisor_of(args->batch));
+        uint64_t point = replay_point(replay_bits(args->seed, step, i), i, total,
+                                      replay_divisor_of(args->batch));
         args->slots[i] = point ? replay_walk(sums, point - 1) : 0;
     }
     return KZ_OK;

@@ -38,7 +38,7 @@ static void gather(replay_arrays arrays, const int64_t *slots, int64_t batch) {
         for (int a = 0; a < REPLAY_ARRAYS; a++) {
             replay_array array = arrays.at[a];
             char *row = array.batch + i * array.row_bytes;
-            __builtin_prefetch(array.ring + coming * array.row_bytes);
+            replay_prefetch(array.ring + coming * array.row_bytes);
             if (slots[i] == KZ_REPLAY_NO_SLOT)
                 memset(row, 0, (size_t)array.row_bytes);
             else
@@ -64,7 +64,7 @@ static kz_status prioritize(const kz_replay_prioritize_args *args, const kz_cont
     int top = replay_top_level(args->capacity);
     for (int64_t i = 0; i < args->batch; i++) {
         int64_t slot = args->slots[i], start = 0;
-        __builtin_prefetch(&args->priorities[args->slots[kz_min(i + AHEAD, args->batch - 1)]]);
+        replay_prefetch(&args->priorities[args->slots[kz_min(i + AHEAD, args->batch - 1)]]);
         uint64_t change = (uint64_t)args->updates[i] - args->priorities[slot];
         args->priorities[slot] = args->updates[i];
         for (int level = 1; level <= top; level++) {

@@ -1,20 +1,86 @@
 /* Adds each change of priority to the slot's ancestors, in one launch and with no workspace.
  *
- * Every slot belongs to one block, by its hash. A block reads all of the batch's slots and keeps its
- * own in a hash table in shared memory, which settles repeats with no word from other blocks. Sums
- * are integers, so atomic additions give the same tree in any order. The top two levels, where they
- * would queue, are summed within the block first.
+ * Sums are integers, so atomic additions give the same tree in any order. What takes care is a slot
+ * that appears twice. In a small batch, a warp compares its entry with all the later ones. In a
+ * large one every slot belongs to one block, by its hash: a block reads all of the batch's slots
+ * and keeps its own in a table in shared memory, which settles repeats with no word from other
+ * blocks.
  *
- * Two dependent trips to memory limit a small batch, whatever the capacity. A large one is limited
- * by the rate at which one multiprocessor reads the slots from L2. */
+ * Two dependent trips to memory limit a small batch, whatever the capacity. In a large one, every
+ * block has to read all of the slots. */
 #include "tree.h"
 
 #include <kzoo/launch.cuh>
 
 namespace {
 
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = ~0U;
+
+struct plan {
+    const int64_t *slots;
+    const uint32_t *updates;
+    uint32_t *priorities;
+    uint64_t *tree;
+    uint32_t last_slot, batch;
+    int block_bits;   /* a large batch has 2^block_bits blocks */
+    int summed_level; /* the first above 0 with at most THREADS nodes */
+    uint32_t summed_start;
+};
+
+__device__ uint32_t level_size(const plan &p, int level) {
+    return (p.last_slot >> (REPLAY_FAN_BITS * level)) + 1;
+}
+
+/* A fall wraps round 2^64, and adds up right. */
+__device__ void add(uint64_t *node, uint64_t change) {
+    if (change)
+        atomicAdd(reinterpret_cast<unsigned long long *>(node), change);
+}
+
+/* ---- A small batch: a warp an entry, and a lane a level ---- */
+
+constexpr int PAIR_WARPS = 4, PAIR_LOADS = 8, HIGHEST_LEVEL = 6;
+
+/* Loads past the end repeat the last entry. Unlike predicated ones, they are all issued at once. */
+__device__ bool appears_again(const plan &p, uint64_t slot, uint32_t first) {
+    bool found = false;
+    for (; first < p.batch; first += PAIR_LOADS * WARP) {
+        uint64_t later[PAIR_LOADS];
+#pragma unroll
+        for (int i = 0; i < PAIR_LOADS; i++)
+            later[i] = p.slots[min(first + i * WARP, p.batch - 1)];
+#pragma unroll
+        for (uint64_t other : later)
+            found |= other == slot;
+    }
+    return __any_sync(ALL_LANES, found);
+}
+
+__global__ void replay_delta_pairs(plan p) {
+    uint32_t entry = blockIdx.x * PAIR_WARPS + threadIdx.x / WARP;
+    int lane = int(threadIdx.x % WARP);
+    if (entry >= p.batch)
+        return;
+    auto slot = uint64_t(p.slots[entry]);
+    uint32_t fresh = p.updates[entry];
+    if (appears_again(p, slot, entry + 1 + lane) || slot > p.last_slot)
+        return;
+    uint32_t old = p.priorities[slot], start = 0;
+#pragma unroll
+    for (int below = 1; below < HIGHEST_LEVEL; below++)
+        start += below < lane ? level_size(p, below) : 0;
+    __syncwarp();
+    if (lane == 0)
+        p.priorities[slot] = fresh;
+    else if (lane <= HIGHEST_LEVEL && level_size(p, lane - 1) > REPLAY_FAN)
+        add(p.tree + start + (slot >> (REPLAY_FAN_BITS * lane)), uint64_t(fresh) - old);
+}
+
+/* ---- A large batch: a block for each share of the hashes ---- */
+
 /* A thread for each node of the widest level that has only one above it. */
-constexpr int WARP = 32, THREADS = REPLAY_FAN * REPLAY_FAN;
+constexpr int THREADS = REPLAY_FAN * REPLAY_FAN;
 /* The table and the sums fit the 48 KiB that every card gives a block. */
 constexpr int CELL_BITS = 12, CELLS = 1 << CELL_BITS, OWN_CELLS = CELLS / THREADS;
 constexpr int MOST_PROBES = 32;
@@ -26,28 +92,8 @@ struct block_state {
     uint64_t top[REPLAY_FAN];
 };
 
-struct plan {
-    const int64_t *slots;
-    const uint32_t *updates;
-    uint32_t *priorities;
-    uint64_t *tree;
-    uint32_t last_slot, batch;
-    int summed_level; /* the first above 0 with at most THREADS nodes */
-    uint32_t summed_start;
-    int prefetch, stagger, block_bits;
-};
-
-__device__ uint32_t level_size(const plan &p, int level) {
-    return (p.last_slot >> (REPLAY_FAN_BITS * level)) + 1;
-}
-
-__device__ void add(uint64_t *node, uint64_t change) {
-    if (change)
-        atomicAdd(reinterpret_cast<unsigned long long *>(node), change);
-}
-
-/* False if the table is too crowded. The hash times the blocks has the owner in its high word, and
- * the first cell to try in its low word. */
+/* False if the table is too crowded. A hash's top bits name the block, and the next ones the cell.
+ */
 __device__ bool insert(block_state &s, uint32_t slot, uint32_t entry) {
     uint32_t first = replay_hash(slot) * gridDim.x >> (32 - CELL_BITS);
 #pragma unroll 1
@@ -68,7 +114,7 @@ template <int SCAN>
 __device__ bool collect(const plan &p, block_state &s, uint32_t begin, uint32_t end) {
     bool fits = true;
     uint32_t share = ~0U >> p.block_bits, least = blockIdx.x * (share + 1);
-    uint32_t warp = (threadIdx.x / WARP + (p.stagger ? blockIdx.x : 0)) % (THREADS / WARP);
+    uint32_t warp = (threadIdx.x / WARP + blockIdx.x) % (THREADS / WARP);
 #pragma unroll 1
     for (uint32_t first = begin + warp * (SCAN * WARP) + threadIdx.x % WARP; first < end;
          first += SCAN * THREADS) {
@@ -84,12 +130,7 @@ __device__ bool collect(const plan &p, block_state &s, uint32_t begin, uint32_t 
             uint32_t entry = first + (__ffs(int(own)) - 1) * WARP;
             auto whole = uint64_t(__ldg(p.slots + entry));
             if (whole <= p.last_slot) {
-                if (p.prefetch) {
-                    asm volatile("prefetch.global.L2 [%0];" ::"l"(p.priorities + whole));
-                    asm volatile("prefetch.global.L2 [%0];" ::"l"(p.updates + entry));
-                    if (p.prefetch > 1 && p.summed_level > 1)
-                        asm volatile("prefetch.global.L2 [%0];" ::"l"(p.tree + whole / 32));
-                }
+                replay_prefetch(p.priorities + whole);
                 fits &= insert(s, uint32_t(whole), entry);
             }
         }
@@ -97,7 +138,7 @@ __device__ bool collect(const plan &p, block_state &s, uint32_t begin, uint32_t 
     return fits;
 }
 
-/* A fall wraps round 2^64, and adds up right. */
+/* Additions to the top two levels would queue, so the block sums those first. */
 __device__ void spread(const plan &p, block_state &s, uint32_t slot, uint64_t change) {
     uint64_t *nodes = p.tree;
 #pragma unroll 1
@@ -135,7 +176,7 @@ __device__ void publish(const plan &p, block_state &s) {
     uint64_t change = uint64_t(s.high[threadIdx.x]) << 32 | s.low[threadIdx.x];
     add(nodes + threadIdx.x, change);
     for (int distance = WARP / 2; distance > 0; distance /= 2)
-        change += __shfl_down_sync(~0U, change, distance);
+        change += __shfl_down_sync(ALL_LANES, change, distance);
     if (threadIdx.x % WARP == 0)
         s.top[threadIdx.x / WARP] = change;
     __syncthreads();
@@ -146,12 +187,13 @@ __device__ void publish(const plan &p, block_state &s) {
 /* The batch goes in stretches that should fill half of the table, in order, so that later entries
  * still win. A stretch that does not fit is halved; one of MOST_PROBES entries always fits. */
 template <int SCAN>
-__global__ void __launch_bounds__(THREADS, 1) replay_delta(plan p) {
+__global__ void __launch_bounds__(THREADS, 1) replay_delta_table(plan p) {
     __shared__ block_state s;
-    uint64_t line = (uint64_t(threadIdx.x) * gridDim.x + blockIdx.x) * 8;
-    if (p.prefetch > 2 && line < p.batch) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(p.slots + line));
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(p.updates + line));
+    /* Between them, the blocks ask for the whole batch at once. */
+    uint64_t own_entry = (uint64_t(threadIdx.x) * gridDim.x + blockIdx.x) * 8;
+    if (own_entry < p.batch) {
+        replay_prefetch(p.slots + own_entry);
+        replay_prefetch(p.updates + own_entry);
     }
     s.low[threadIdx.x] = s.high[threadIdx.x] = 0;
     uint32_t stretch = min(gridDim.x * (CELLS / 2), p.batch);
@@ -175,63 +217,34 @@ __global__ void __launch_bounds__(THREADS, 1) replay_delta(plan p) {
         publish(p, s);
 }
 
-__global__ void replay_pairs(plan p) {
-    uint32_t entry = (blockIdx.x * blockDim.x + threadIdx.x) / WARP, level = threadIdx.x % WARP;
-    if (entry >= p.batch)
-        return;
-    auto slot = uint64_t(p.slots[entry]);
-    uint32_t fresh = p.updates[entry];
-    bool loses = false;
-    for (uint32_t first = entry + 1 + level; first < p.batch; first += 8 * WARP) {
-        uint64_t later[8];
-#pragma unroll
-        for (int i = 0; i < 8; i++)
-            later[i] = p.slots[min(first + i * WARP, p.batch - 1)];
-#pragma unroll
-        for (int i = 0; i < 8; i++)
-            loses |= later[i] == slot;
-    }
-    if (__any_sync(~0U, loses) || slot > p.last_slot)
-        return;
-    uint32_t old = p.priorities[slot];
-    bool exists = level > 0 && level < 7 && level_size(p, level - 1) > REPLAY_FAN;
-    uint64_t *node = p.tree + (slot >> (REPLAY_FAN_BITS * min(level, 7)));
-#pragma unroll
-    for (int below = 1; below < 6; below++)
-        node += below < level ? level_size(p, below) : 0;
-    __syncwarp();
-    if (level == 0)
-        p.priorities[slot] = fresh;
-    if (exists)
-        add(node, uint64_t(fresh) - old);
-}
-
-enum { BLOCKS, SHARE };
-const kz_knob knobs[] = {{"blocks", 128, 1, 1024, 1, "the most blocks"},
-                         {"share", 32, 1, 4096, 1, "the fewest entries that are worth a block"},
-                         {"scan", 0, 0, 32, 1, ""}, {"prefetch", 3, 0, 3, 1, ""}, {"pairs", 512, 0, 8192, 1, ""}, {"stagger", 1, 0, 1, 1, ""},
+enum { PAIRS, BLOCKS };
+const kz_knob knobs[] = {{"pairs", 512, 0, 8192, 1, "the largest batch that is compared in pairs"},
+                         {"blocks", 128, 1, 1024, 1, "the most blocks for a larger one"},
                          {}};
 
 kz_status run(const kz_replay_prioritize_args *args, const kz_context *context) {
     if (args->batch == 0)
         return KZ_OK;
-    int level = 1;
-    while (replay_level_size(args->capacity, level) > THREADS)
-        level++;
-    plan p = {args->slots, args->updates, args->priorities, args->tree,
-              uint32_t(args->capacity - 1), uint32_t(args->batch), level,
-              uint32_t(replay_level_start(args->capacity, level)), int(context->knobs[3]), int(context->knobs[5])};
-    if (args->batch <= context->knobs[4]) {
-        replay_pairs<<<unsigned(kz_divide_up(args->batch, 4)), 128, 0, kz_stream(context)>>>(p);
+    plan p = {args->slots,
+              args->updates,
+              args->priorities,
+              args->tree,
+              uint32_t(args->capacity - 1),
+              uint32_t(args->batch)};
+    if (args->batch <= context->knobs[PAIRS]) {
+        auto blocks = unsigned(kz_divide_up(args->batch, PAIR_WARPS));
+        replay_delta_pairs<<<blocks, PAIR_WARPS * WARP, 0, kz_stream(context)>>>(p);
         return kz_launched();
     }
-    int64_t blocks = kz_min(kz_divide_up(args->batch, context->knobs[SHARE]), context->knobs[BLOCKS]);
-    while (2 << p.block_bits <= blocks)
+    /* Each block reads the whole batch, so a second wave of them would only add to the time. */
+    int64_t most_blocks = kz_min(context->knobs[BLOCKS], kz_max(context->multiprocessors, 1));
+    while (2 << p.block_bits <= kz_min(kz_divide_up(args->batch, WARP), most_blocks))
         p.block_bits++;
-    blocks = 1 << p.block_bits;
-    int64_t scan = context->knobs[2] ? context->knobs[2] : args->batch <= THREADS ? 1 : args->batch <= 4096 ? 4 : 32;
-    auto kernel = scan == 1 ? replay_delta<1> : scan == 4 ? replay_delta<4> : scan == 8 ? replay_delta<8> : scan == 16 ? replay_delta<16> : replay_delta<32>;
-    kernel<<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(p);
+    for (p.summed_level = 1; replay_level_size(args->capacity, p.summed_level) > THREADS;)
+        p.summed_level++;
+    p.summed_start = uint32_t(replay_level_start(args->capacity, p.summed_level));
+    auto kernel = args->batch <= 4 * THREADS ? replay_delta_table<4> : replay_delta_table<32>;
+    kernel<<<1U << p.block_bits, THREADS, 0, kz_stream(context)>>>(p);
     return kz_launched();
 }
 

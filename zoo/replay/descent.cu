@@ -3,6 +3,8 @@
  * The team reads the 32 children of a node at once, scans them with shuffles, and votes on the one
  * that holds its point. Each level is a load that depends on the last, so the latency of memory is
  * the limit: a million slots have four levels, and ten million have five. */
+#include "head.cuh"
+#include "rows.h"
 #include "teams.cuh"
 #include "tree.h"
 
@@ -51,8 +53,7 @@ struct children {
         return __shfl_sync(ALL_LANES, through, LANES - 1, LANES);
     }
 
-    /* The child that holds the point, which becomes relative to it, and the low word of its weight.
-     */
+    /* Gives the child that holds the point, and makes the point relative to it. */
     __device__ uint32_t choose(uint64_t *point, uint32_t *priority, int lane) const {
         unsigned passed = __ballot_sync(ALL_LANES, through <= *point);
         unsigned others = ALL_LANES >> (WARP - LANES) >> 1;
@@ -68,19 +69,19 @@ struct children {
             }
         *point = __shfl_sync(ALL_LANES, rest, holder, LANES);
         *priority = __shfl_sync(ALL_LANES, uint32_t(chosen), holder, LANES);
-        return holder * RUN + (RUN > 1 ? __shfl_sync(ALL_LANES, child, holder, LANES) : 0);
+        return holder * RUN + __shfl_sync(ALL_LANES, child, holder, LANES);
     }
 };
 
 /* Each thread asks for one line of the tree, from the top, so that later levels are found in L2. */
 __device__ void prefetch_tree(const tree_plan &t) {
-    uint64_t from_top = (uint64_t(blockIdx.x) * blockDim.x + threadIdx.x) * LINE_NODES;
+    uint64_t from_top = (uint64_t(blockIdx.x) * THREADS + threadIdx.x) * LINE_NODES;
     if (from_top < t.nodes)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(t.tree + (t.nodes - 1 - from_top)));
+        replay_prefetch(t.tree + (t.nodes - 1 - from_top));
 }
 
 template <typename Shape>
-__global__ void __launch_bounds__(MOST_THREADS) replay_descent(tree_plan t, team_plan p) {
+__global__ void __launch_bounds__(THREADS) replay_descent(tree_plan t, team_plan p) {
     using node_children = children<Shape::LANES>;
     prefetch_tree(t);
     head_visit visit = {0, 0, t.step};
@@ -108,20 +109,52 @@ __global__ void __launch_bounds__(MOST_THREADS) replay_descent(tree_plan t, team
         t.head->step = visit.step + 1;
 }
 
-const kz_knob knobs[] = {{"block", 128, 32, MOST_THREADS, 32, "threads a block"},
-                         {"warps", 64, 1, 4096, 1, "rows are split up to this many warps an SM"},
-                         {"lanes", 0, 0, 32, 4, ""}, {"half", 0, 0, 1, 1, ""}, {"align", 1, 0, 1, 1, ""},
-                         {}};
+enum { WARPS };
+const kz_knob knobs[] = {
+    {"warps", 64, 1, 4096, 1, "wide rows are split, up to this many warps a multiprocessor"}, {}};
+
+template <typename Shape>
+kz_status launch(const kz_replay_sample_prioritized_args *args, const kz_context *context) {
+    int64_t capacity = args->ring.capacity;
+    tree_plan t = {args->head,
+                   args->seed,
+                   args->step,
+                   args->priorities,
+                   args->tree,
+                   uint32_t(capacity - 1),
+                   uint32_t(kz_replay_tree_nodes(capacity)),
+                   replay_top_level(capacity),
+                   replay_divisor_of(args->batch),
+                   args->probabilities};
+    team_plan p =
+        plan_teams<Shape>(args, context->knobs[WARPS] * WARP * kz_max(context->multiprocessors, 1));
+    auto blocks = unsigned(kz_divide_up(args->batch * Shape::LANES << p.split_bits, THREADS));
+    replay_descent<Shape><<<blocks, THREADS, 0, kz_stream(context)>>>(t, p);
+    return kz_launched();
+}
+
+/* Fewer lanes repeat less of a draw's arithmetic, which is what limits many draws of narrow rows.
+ */
+template <typename Word>
+kz_status pick_lanes(const kz_replay_sample_prioritized_args *args, const kz_context *context) {
+    constexpr int64_t NARROW_BYTES = 96, MANY = 4096;
+    if (args->ring.obs_size * kz_type_size(args->ring.obs_type) <= NARROW_BYTES &&
+        args->batch > MANY)
+        return launch<team_shape<Word, 4>>(args, context);
+    return launch<team_shape<Word, 8>>(args, context);
+}
 
 kz_status run(const kz_replay_sample_prioritized_args *args, const kz_context *context) {
-    int64_t capacity = args->ring.capacity;
-    return launch_teams(args, context, [&](auto shape, team_plan p, unsigned grid, unsigned block) {
-        tree_plan t = {args->head, args->seed, args->step, args->priorities, args->tree,
-                       uint32_t(capacity - 1), uint32_t(kz_replay_tree_nodes(capacity)),
-                       replay_top_level(capacity),
-                       replay_divisor_of(args->batch), args->probabilities};
-        replay_descent<decltype(shape)><<<grid, block, 0, kz_stream(context)>>>(t, p);
-    });
+    if (args->batch == 0)
+        return KZ_OK;
+    switch (replay_obs_word(&args->ring, &args->rows)) {
+    case sizeof(uint4):
+        return pick_lanes<uint4>(args, context);
+    case sizeof(uint32_t):
+        return pick_lanes<uint32_t>(args, context);
+    default:
+        return pick_lanes<uint8_t>(args, context);
+    }
 }
 
 } // namespace

@@ -26,7 +26,8 @@ KZ_INLINE int64_t replay_uniform_slot(uint64_t bits, int64_t filled) {
     return (int64_t)replay_high_product(bits, (uint64_t)filled);
 }
 
-/* A count below 2^31 as a divisor. A GPU has no integer division, so the host works out a reciprocal. */
+/* A count below 2^31 as a divisor. A GPU has no integer division, so the host works out a
+ * reciprocal. */
 typedef struct {
     uint64_t reciprocal;
     uint32_t count;

@@ -19,9 +19,9 @@ kz_status run(const kz_replay_append_args *args, const kz_context *context) {
         for (int which = 0; which < REPLAY_SPANS; which++) {
             replay_span span = replay_span_of(&kept, a, args->cursor, which);
             if (span.bytes > 0)
-                KZ_TRY(kz_cuda_status(cudaMemcpyAsync(span.to, span.from, size_t(span.bytes),
-                                                      cudaMemcpyDeviceToDevice,
-                                                      kz_stream(context))));
+                KZ_TRY(
+                    kz_cuda_status(cudaMemcpyAsync(span.to, span.from, size_t(span.bytes),
+                                                   cudaMemcpyDeviceToDevice, kz_stream(context))));
         }
     return KZ_OK;
 }

@@ -33,20 +33,22 @@ static const kz_axis draw_axes[] = {TREE_AXES, REPLAY_ROW_AXES, REPLAY_STEP_AXIS
 static const char *const update_edge[] = {
     "capacity=10 size=5 batch=0,1,2,100",
     "capacity=1,31..33,1024,1025,32768,32769 batch=300,3000",
-    "capacity=1048577 batch=1023..1025 picks=run offset=1",
+    "capacity=1048577 batch=512,513,4096,4097 picks=run offset=1",
     "capacity=5000 batch=3000 values=sparse,largest,zero picks=random,run",
     "capacity=1e6 batch=33,6000 picks=few,colliding",
-    "capacity=40000 batch=140001",
+    "capacity=40000 batch=270001",
     NULL};
 
 static const char *const draw_edge[] = {
     "capacity=10 size=5 batch=0,1,7,100 head=host,device",
-    "capacity=1,31..33,1024,1025,32768,32769 batch=300 values=typical,sparse obs_size=1 action_size=1",
+    "capacity=1,31..33,1024,1025,32768,32769 batch=300 values=typical,sparse obs_size=1 "
+    "action_size=1",
     "capacity=1048577 batch=5001 values=sparse,largest offset=1 obs_size=1 action_size=1",
     "capacity=10,5000 batch=33 values=zero obs_size=17,200",
     "capacity=5000 size=1,33,4000 batch=257 step=5e9 head=host,device",
     "capacity=1100 batch=37 obs_size=1,64,129,260 action_size=3,70 values=typical,sparse",
     "capacity=40 batch=7 obs_size=28224 obs_type=u8 offset=0,4,5",
+    "capacity=300 batch=4099 obs_size=3,16 obs_type=f32,u8 action_size=9",
     "capacity=300 batch=40001 obs_size=3,70 head=device",
     NULL};
 
@@ -117,7 +119,8 @@ static void draw_bind(const kz_case *c, const kz_buffers *device, void *args) {
 static int64_t path_bytes(const kz_case *c) {
     int64_t capacity = kz_integer(c, "capacity"), bytes = 0;
     for (int level = 0; level <= replay_top_level(capacity); level++)
-        bytes += (level ? 8 : 4) * kz_min(kz_integer(c, "batch"), replay_level_size(capacity, level));
+        bytes +=
+            (level ? 8 : 4) * kz_min(kz_integer(c, "batch"), replay_level_size(capacity, level));
     return bytes;
 }
 

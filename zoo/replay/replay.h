@@ -16,9 +16,9 @@
  * the op advances it on the device. A captured graph can then be replayed step after step. Calls
  * that share a head must not run at the same time.
  *
- * The tree. Level 0 is `priorities`, one for each slot. Node j of the next level is the sum of nodes
- * 32 j to 32 j + 31, as far as they exist, and the first level with at most 32 nodes is the last.
- * `tree` holds levels 1 and up, in that order and with no gaps. Zeros make an empty one. */
+ * The tree. Level 0 is `priorities`, one for each slot. Node j of the next level is the sum of
+ * nodes 32 j to 32 j + 31, as far as they exist, and the first level with at most 32 nodes is the
+ * last. `tree` holds levels 1 and up, in that order and with no gaps. Zeros make an empty one. */
 #ifndef KZOO_REPLAY_H
 #define KZOO_REPLAY_H
 
@@ -26,8 +26,8 @@
 
 KZ_BEGIN_C
 
-#define KZ_REPLAY_MAX_WIDTH (INT64_C(1) << 28)       /* obs_size and action_size */
-#define KZ_REPLAY_MAX_DRAWS ((INT64_C(1) << 31) - 1) /* any batch but an append's */
+#define KZ_REPLAY_MAX_WIDTH (INT64_C(1) << 28)        /* obs_size and action_size */
+#define KZ_REPLAY_MAX_DRAWS ((INT64_C(1) << 31) - 1)  /* any batch but an append's */
 #define KZ_REPLAY_MAX_LEAVES ((INT64_C(1) << 32) - 1) /* a tree's capacity: its total fits */
 
 /* The slot of a draw that had nothing to draw from. Its row and its probability are zeros. */
@@ -51,7 +51,6 @@ typedef struct {
     int64_t cursor; /* below the capacity */
     int64_t filled; /* at most the capacity */
     uint64_t step;
-    uint64_t near, unused[14];
     uint64_t arrivals; /* a kernel counts its blocks here; 0 between calls */
 } kz_replay_head;
 
@@ -82,9 +81,9 @@ typedef struct {
     kz_replay_head *head;
 } kz_replay_sample_args;
 
-/* Sets priorities[slots[i]] to updates[i], and keeps the tree their sum. Where a slot appears twice,
- * the last entry wins. A slot outside the ring is refused on the CPU. A GPU call cannot look without
- * waiting for the device, so its kernels pass over such an entry. */
+/* Sets priorities[slots[i]] to updates[i], and keeps the tree their sum. Where a slot appears
+ * twice, the last entry wins. A slot outside the ring is refused on the CPU. A GPU call cannot look
+ * without waiting for the device, so its kernels pass over such an entry. */
 typedef struct {
     size_t size;
     int64_t capacity, batch;

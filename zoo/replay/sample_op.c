@@ -4,8 +4,8 @@
 #include <kzoo/op.h>
 #include <replay_reference.h>
 
-static const kz_axis axes[] = {REPLAY_SIZE_AXES(KZ_MAX_SIZE, KZ_REPLAY_MAX_DRAWS, 1),
-                               REPLAY_ROW_AXES, REPLAY_STEP_AXIS, {0}};
+static const kz_axis axes[] = {
+    REPLAY_SIZE_AXES(KZ_MAX_SIZE, KZ_REPLAY_MAX_DRAWS, 1), REPLAY_ROW_AXES, REPLAY_STEP_AXIS, {0}};
 
 static const char *const edge[] = {
     /* Slots that were never filled, and a step past 32 bits. */
@@ -22,14 +22,10 @@ static const char *const edge[] = {
 
 static const char *const quick[] = {"batch=256", "batch=32k" LEGGED, "batch=1024" ATARI, NULL};
 
-static const char *const full[] = {"batch=256,32k" HOPPER,
-                                   "batch=256,4096,32k head=host,device",
-                                   "batch=256,32k" ANT,
-                                   "batch=256,4096,32k" HUMANOID,
-                                   "batch=256,4096" LEGGED,
-                                   "batch=32k head=device" LEGGED,
-                                   "batch=256,4096" ATARI,
-                                   NULL};
+static const char *const full[] = {"batch=256,32k" HOPPER,  "batch=256,4096,32k head=host,device",
+                                   "batch=256,32k" ANT,     "batch=256,4096,32k" HUMANOID,
+                                   "batch=256,4096" LEGGED, "batch=32k head=device" LEGGED,
+                                   "batch=256,4096" ATARI,  NULL};
 
 static const char *const huge[] = {"batch=1024" HUGE_RING, NULL};
 

@@ -1,15 +1,16 @@
 /* One launch for all six arrays, each moved as two spans of 16-byte vectors.
  *
  * Rows do not matter to a copy, so nothing is divided. Stores are aligned, and tiles start on the
- * ring's cache lines. Where the batch is aligned otherwise, a thread loads the two vectors that hold
- * its bytes and shifts them into place; its neighbour loads one of them too, so memory sees each
- * once. The bandwidth of memory is the only limit, whatever the cursor and the row size. */
+ * ring's cache lines. Where the batch is aligned otherwise, a thread loads the two vectors that
+ * hold its bytes and shifts them into place; its neighbour loads one of them too, so memory sees
+ * each once. The bandwidth of memory is the only limit, whatever the cursor and the row size. */
 #include "head.cuh"
 #include "rows.h"
 
 namespace {
 
-constexpr int LINE = 128;
+/* Two vectors a thread hide the search for a tile; four are slower. */
+constexpr int LINE = 128, DEPTH = 2;
 
 /* The first blocks take the loose bytes, of one array each. The tiles follow, array by array. */
 struct plan {
@@ -17,7 +18,6 @@ struct plan {
     kz_replay_head *head;
     int64_t cursor;
     replay_kept kept;
-    int late;
 };
 
 /* Bytes [shift, shift + 16) of two vectors. Selects keep the words in registers. */
@@ -39,7 +39,7 @@ __device__ int line_offset(const char *address) {
     return int(uintptr_t(address) % LINE);
 }
 
-template <int THREADS, int DEPTH>
+template <int THREADS>
 __device__ void move_tile(const plan &p, int64_t cursor) {
     constexpr int64_t STRIDE = int64_t(THREADS) * REPLAY_VECTOR, TILE = STRIDE * DEPTH;
     int array = 0;
@@ -83,32 +83,19 @@ __device__ void move_loose_bytes(const plan &p, int64_t cursor) {
         span.to[at] = span.from[at];
 }
 
-template <int THREADS, int DEPTH>
+template <int THREADS>
 __global__ void __launch_bounds__(THREADS) replay_spans(const __grid_constant__ plan p) {
     head_visit visit = {p.cursor};
-    if (p.late >= 2) {
-        visit.cursor = p.head->cursor;
-#if __CUDA_ARCH__ >= 900
-        if (p.late == 3) cudaTriggerProgrammaticLaunchCompletion();
-#endif
-    } else visit.arrive(p.head, p.late);
+    visit.arrive(p.head);
     if (blockIdx.x < REPLAY_ARRAYS)
         move_loose_bytes(p, visit.cursor);
     else
-        move_tile<THREADS, DEPTH>(p, visit.cursor);
+        move_tile<THREADS>(p, visit.cursor);
     if (visit.leave(p.head))
         replay_advance(p.head, &p.kept, visit.cursor, visit.filled);
 }
 
-__global__ void replay_late(plan p) {
-    int64_t cursor = p.head->cursor, filled = p.head->filled;
-#if __CUDA_ARCH__ >= 900
-    cudaGridDependencySynchronize();
-#endif
-    replay_advance(p.head, &p.kept, cursor, filled);
-}
-
-template <int THREADS, int DEPTH>
+template <int THREADS>
 kz_status launch(const kz_replay_append_args *args, const kz_context *context) {
     constexpr int64_t TILE = int64_t(THREADS) * DEPTH * REPLAY_VECTOR;
     plan p = {{}, args->head, args->cursor, replay_kept_rows(args)};
@@ -120,34 +107,19 @@ kz_status launch(const kz_replay_append_args *args, const kz_context *context) {
     }
     if (blocks > KZ_MAX_GRID)
         return kz_fail(KZ_UNSUPPORTED, "the batch has more tiles than a grid has blocks");
-    p.late = p.head ? int(context->knobs[2]) : 0;
-    replay_spans<THREADS, DEPTH><<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(p);
-    if (p.late >= 2) {
-        cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
-        early.val.programmaticStreamSerializationAllowed = 1;
-        cudaLaunchConfig_t config = {1, 1, 0, kz_stream(context), &early, 1};
-        cudaLaunchKernelEx(&config, replay_late, p);
-    }
+    replay_spans<THREADS><<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(p);
     return kz_launched();
 }
 
-const kz_knob knobs[] = {{"block", 128, 128, 512, 128, ""}, {"depth", 2, 1, 4, 1, ""}, {"late", 0, 0, 3, 1, ""}, {}};
-
-template <int THREADS>
-kz_status by_depth(const kz_replay_append_args *args, const kz_context *context) {
-    int64_t d = context->knobs[1];
-    return (d == 1 ? launch<THREADS, 1> : d == 2 ? launch<THREADS, 2> : launch<THREADS, 4>)(args, context);
-}
-
+/* Small blocks copy fastest, but the tickets of so many would queue at a head. */
 kz_status run(const kz_replay_append_args *args, const kz_context *context) {
     if (args->batch == 0)
         return KZ_OK;
-    int64_t b = context->knobs[0];
-    return (b == 128 ? by_depth<128> : b == 256 ? by_depth<256> : by_depth<512>)(args, context);
+    return args->head ? launch<512>(args, context) : launch<128>(args, context);
 }
 
 } // namespace
 
 KZ_VARIANT(replay_append, spans, .role = KZ_TUNED,
-           .idea = "one launch, 16-byte accesses at any alignment", .run = run, .knobs = knobs,
+           .idea = "one launch, 16-byte accesses at any alignment", .run = run,
            .deterministic = true);

@@ -4,17 +4,16 @@
 #ifndef KZOO_REPLAY_TEAMS_CUH
 #define KZOO_REPLAY_TEAMS_CUH
 
-#include "head.cuh"
-#include "rows.h"
+#include "replay.h"
 
-constexpr int WARP = 32, SECTOR = 32, MOST_THREADS = 512;
+constexpr int WARP = 32, SECTOR = 32, THREADS = 128;
 
 /* A Word is the unit in which observations move. A piece has DEPTH of them a lane from each of
- * `obs` and `next_obs`, and WARP words of the action. */
-template <typename Word_, int LANES_, int DEPTH_>
+ * `obs` and `next_obs`, and ACTIONS words a lane of the action. */
+template <typename Word_, int LANES_>
 struct team_shape {
     using Word = Word_;
-    static constexpr int LANES = LANES_, DEPTH = DEPTH_, ACTIONS = LANES == WARP ? 1 : 2;
+    static constexpr int LANES = LANES_, DEPTH = sizeof(Word) == sizeof(uint4) ? 2 : 8, ACTIONS = 2;
 };
 
 struct team_plan {
@@ -22,8 +21,8 @@ struct team_plan {
     int64_t *slots;
     uint32_t batch;
     int obs_words, action_words, pieces;
-    int split_bits; /* a draw has 2^split_bits teams */
-    unsigned sector_mask;
+    int split_bits;       /* a draw has 2^split_bits teams */
+    unsigned sector_mask; /* the most words by which a row starts after a sector does */
 };
 
 template <typename Shape>
@@ -35,7 +34,7 @@ struct team {
     int first_piece, lane;
 
     __device__ explicit team(const team_plan &p) {
-        uint64_t index = uint64_t(blockIdx.x) * (blockDim.x / LANES) + threadIdx.x / LANES;
+        uint64_t index = uint64_t(blockIdx.x) * (THREADS / LANES) + threadIdx.x / LANES;
         draw = uint32_t(index >> p.split_bits);
         first_piece = int(index & ((1U << p.split_bits) - 1));
         lane = int(threadIdx.x % LANES);
@@ -107,56 +106,23 @@ struct team {
     }
 };
 
-enum { BLOCK, WARPS, K_LANES, K_HALF, K_ALIGN, K_EXTRA };
-
-template <typename Shape, typename Args, typename Launch>
-kz_status launch_shape(const Args *args, const kz_context *context, Launch launch) {
-    constexpr int64_t WORD = sizeof(typename Shape::Word);
+/* Rows are split among more teams, as long as that leaves at most `most_threads`. */
+template <typename Shape>
+team_plan plan_teams(const kz_replay_sample_prioritized_args *args, int64_t most_threads) {
+    constexpr int64_t WORD = sizeof(typename Shape::Word), LANES = Shape::LANES;
     int64_t obs_bytes = args->ring.obs_size * kz_type_size(args->ring.obs_type);
     bool on_sectors = (uintptr_t(args->rows.obs) | obs_bytes) % SECTOR == 0;
-    int64_t lead = on_sectors || !context->knobs[K_ALIGN] ? 0 : SECTOR / WORD - 1;
-    int64_t pieces = kz_max(kz_divide_up(obs_bytes / WORD + lead, Shape::LANES * Shape::DEPTH),
-                            kz_divide_up(args->ring.action_size, Shape::LANES * Shape::ACTIONS));
-    int64_t threads = args->batch * Shape::LANES, block = context->knobs[BLOCK];
-    int64_t most_threads = context->knobs[WARPS] * WARP * kz_max(context->multiprocessors, 1);
+    int64_t lead = on_sectors ? 0 : SECTOR / WORD - 1;
+    int64_t pieces = kz_max(kz_divide_up(obs_bytes / WORD + lead, LANES * Shape::DEPTH),
+                            kz_divide_up(args->ring.action_size, LANES * Shape::ACTIONS));
     int bits = 0;
-    while (int64_t(1) << bits < pieces && threads << (bits + 1) <= most_threads)
+    while (int64_t(1) << bits < pieces && args->batch * LANES << (bits + 1) <= most_threads)
         bits++;
-    team_plan plan = {args->ring.rows, args->rows, args->slots, uint32_t(args->batch),
-                      int(obs_bytes / WORD), int(args->ring.action_size), int(pieces), bits,
-                      unsigned(lead)};
-    launch(Shape(), plan, unsigned(kz_divide_up(threads << bits, block)), unsigned(block));
-    return kz_launched();
-}
-
-template <typename Word, int DEPTH, typename Args, typename Launch>
-kz_status launch_word(const Args *args, const kz_context *context, Launch launch) {
-    int64_t obs_bytes = args->ring.obs_size * kz_type_size(args->ring.obs_type);
-    int64_t lanes = context->knobs[K_LANES];
-    if (lanes == 0)
-        lanes = obs_bytes <= 96 && args->batch > 4096 ? 4 : 8;
-    if (lanes == 4)
-        return launch_shape<team_shape<Word, 4, DEPTH>>(args, context, launch);
-    if (context->knobs[K_HALF])
-        return lanes == 8 ? launch_shape<team_shape<Word, 8, DEPTH / 2>>(args, context, launch)
-                          : launch_shape<team_shape<Word, 32, DEPTH / 2>>(args, context, launch);
-    return lanes == 8 ? launch_shape<team_shape<Word, 8, DEPTH>>(args, context, launch)
-                      : launch_shape<team_shape<Word, 32, DEPTH>>(args, context, launch);
-}
-
-/* Calls launch(shape, plan, blocks, threads), with the widest word that every row is aligned to. */
-template <typename Args, typename Launch>
-kz_status launch_teams(const Args *args, const kz_context *context, Launch launch) {
-    if (args->batch == 0)
-        return KZ_OK;
-    uintptr_t bits = uintptr_t(args->ring.obs_size * kz_type_size(args->ring.obs_type)) |
-                     uintptr_t(args->ring.rows.obs) | uintptr_t(args->ring.rows.next_obs) |
-                     uintptr_t(args->rows.obs) | uintptr_t(args->rows.next_obs);
-    if (bits % sizeof(uint4) == 0)
-        return launch_word<uint4, 2>(args, context, launch);
-    if (bits % sizeof(unsigned) == 0)
-        return launch_word<unsigned, 8>(args, context, launch);
-    return launch_word<uint8_t, 8>(args, context, launch);
+    return {args->ring.rows,       args->rows,
+            args->slots,           uint32_t(args->batch),
+            int(obs_bytes / WORD), int(args->ring.action_size),
+            int(pieces),           bits,
+            unsigned(lead)};
 }
 
 #endif

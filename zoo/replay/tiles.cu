@@ -98,11 +98,10 @@ __global__ void __launch_bounds__(THREADS) replay_tiles(const __grid_constant__ 
     visit.arrive(p.head);
     if (blockIdx.x >= p.first_obs_block)
         move_tile<Word, DEPTH, 2>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
-                                           {p.ring.obs, p.ring.next_obs},
-                                           {p.rows.obs, p.rows.next_obs});
+                                  {p.ring.obs, p.ring.next_obs}, {p.rows.obs, p.rows.next_obs});
     else if (blockIdx.x >= p.first_action_block)
-        move_tile<uint32_t, WORD_DEPTH, 1>(
-            p, visit, p.action, blockIdx.x - p.first_action_block, {p.ring.action}, {p.rows.action});
+        move_tile<uint32_t, WORD_DEPTH, 1>(p, visit, p.action, blockIdx.x - p.first_action_block,
+                                           {p.ring.action}, {p.rows.action});
     else
         move_values(p, visit);
     if (visit.leave(p.head))
@@ -117,7 +116,8 @@ row_shape shape_of(int64_t width, int64_t batch, int64_t tile) {
 
 template <typename Word, int DEPTH>
 kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
-    constexpr int64_t OBS_TILE = int64_t(THREADS) * DEPTH, ACTION_TILE = int64_t(THREADS) * WORD_DEPTH;
+    constexpr int64_t OBS_TILE = int64_t(THREADS) * DEPTH,
+                      ACTION_TILE = int64_t(THREADS) * WORD_DEPTH;
     int64_t obs_bytes = args->ring.obs_size * kz_type_size(args->ring.obs_type);
     row_shape obs = shape_of(obs_bytes / int64_t(sizeof(Word)), args->batch, OBS_TILE);
     row_shape action = shape_of(args->ring.action_size, args->batch, ACTION_TILE);
@@ -127,9 +127,18 @@ kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
     if (blocks > KZ_MAX_GRID)
         return kz_fail(KZ_UNSUPPORTED, "the batch has more tiles than a grid has blocks");
     int64_t most_rows = kz_max(OBS_TILE / obs.clipped, ACTION_TILE / action.clipped) + 2;
-    plan p = {args->head, args->seed, args->step, args->filled, uint32_t(args->batch),
-              uint32_t(first_action_block), uint32_t(first_obs_block), obs, action,
-              args->ring.rows, args->rows, args->slots};
+    plan p = {args->head,
+              args->seed,
+              args->step,
+              args->filled,
+              uint32_t(args->batch),
+              uint32_t(first_action_block),
+              uint32_t(first_obs_block),
+              obs,
+              action,
+              args->ring.rows,
+              args->rows,
+              args->slots};
     replay_tiles<Word, DEPTH>
         <<<unsigned(blocks), THREADS, most_rows * sizeof(int64_t), kz_stream(context)>>>(p);
     return kz_launched();

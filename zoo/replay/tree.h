@@ -32,6 +32,15 @@ KZ_INLINE uint32_t replay_hash(uint32_t slot) {
     return slot * 0x9E3779B1U;
 }
 
+/* Starts to fetch a line that will soon be needed. */
+KZ_INLINE void replay_prefetch(const void *address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#else
+    __builtin_prefetch(address);
+#endif
+}
+
 typedef struct {
     const uint32_t *priorities;
     const uint64_t *tree;

@@ -5,6 +5,7 @@ import math
 import subprocess
 
 import pytest
+
 from harness import BUILD, BUILDS
 
 OPS = ["replay_append", "replay_sample", "replay_prioritize", "replay_sample_prioritized"]

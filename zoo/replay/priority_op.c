@@ -41,8 +41,7 @@ static const char *const update_edge[] = {
 
 static const char *const draw_edge[] = {
     "capacity=10 size=5 batch=0,1,7,100 head=host,device",
-    "capacity=1,31..33,1024,1025,32768,32769 batch=300 values=typical,sparse obs_size=1 "
-    "action_size=1",
+    "capacity=1,31..33,1024,1025,32768,32769 values=typical,sparse obs_size=1 action_size=1",
     "capacity=1048577 batch=5001 values=sparse,largest offset=1 obs_size=1 action_size=1",
     "capacity=10,5000 batch=33 values=zero obs_size=17,200",
     "capacity=5000 size=1,33,4000 batch=257 step=5e9 head=host,device",

@@ -34,9 +34,6 @@ GENCODE := $(shell mk/gencode.sh $(NVCC) "$(ARCH)")
 ifeq ($(GENCODE),)
 $(error cannot build for ARCH="$(ARCH)" with $(NVCC); CUDA=0 builds without CUDA)
 endif
-# sm_90a is sm_90 with wgmma, and runs on the same cards. The PTX for later ones stays plain.
-COMMA := ,
-GENCODE := $(sort $(subst compute_90$(COMMA)code=sm_90 ,compute_90a$(COMMA)code=sm_90a ,$(GENCODE)))
 CUDA_DEFINES := -DKZ_WITH_CUDA -DKZ_TOOLKIT='"CUDA $(TOOLKIT)"'
 CUDA_INCLUDES := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/include))
 endif

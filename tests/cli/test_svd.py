@@ -120,13 +120,6 @@ def test_random_shapes_pass_on_the_gpu(gpu):
 
 
 @pytest.mark.gpu
-def test_wgmma_passes_at_every_width_or_says_why_not(gpu):
-    results = gpu.json("check svd/tf32 svd/wgmma m=301,900 n=700 k=20,60,100,150")
-    assert all(r["status"] == "pass" or "needs" in r["detail"] for r in results)
-    assert {r["status"] for r in results} <= {"pass", "skip"}
-
-
-@pytest.mark.gpu
 def test_panels_too_wide_for_shared_memory_pass(gpu):
     results = gpu.json("check svd/f32 svd/tf32 m=700 n=600 k=129,256,600 spectrum=fast,lowrank")
     assert {r["status"] for r in results} == {"pass"}

@@ -146,7 +146,8 @@ static kz_status launch_poisoned(proceedings *p, kz_trial *trial, int launch) {
     kz_set_message("no reason given");
     kz_status status = kz_launch_trial(trial);
     if (status != KZ_OK) {
-        bool declined = status == KZ_UNSUPPORTED && !trial->launched;
+        /* A variant may decline a set of inputs, but not one that it has already done. */
+        bool declined = status == KZ_UNSUPPORTED && launch == 0;
         kz_set_message("%s%s", declined ? "" : "did not launch: ", kz_message());
         kz_end_trial(trial, declined ? KZ_SKIP : KZ_FAIL);
     }

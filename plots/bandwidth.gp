@@ -5,10 +5,12 @@ width = 860
 height = 500
 eval open_page
 
-stats $points using ($3 / 1e6):($3 / ($4 < $7 ? $4 : $7) / 1e3) nooutput
+stats $points using ($3 / ($4 < $7 ? $4 : $7) / 1e3) nooutput
+fastest = STATS_max
+stats $points using ($3 / 1e6) nooutput
 set logscale x
-set xrange [10 ** floor(log10(STATS_min_x / 1.2)):10 ** ceil(log10(STATS_max_x * 1.2))]
-set yrange [0:STATS_max_y * 1.08]
+set xrange [10 ** floor(log10(STATS_min / 1.2)):10 ** ceil(log10(STATS_max * 1.2))]
+set yrange [0:fastest * 1.08]
 set format x "%g"
 set xlabel "least traffic, MB"
 set ylabel "GB/s"

@@ -1,6 +1,7 @@
 # Each case's variants, as a share of the speed of a copy with the same traffic.
 
-width = 980
+stats $points using (strlen(strcol(8))) nooutput
+width = 660 + int(7.5 * STATS_max)
 height = 130 + case_count * (14 + 15 * series_count)
 eval open_page
 

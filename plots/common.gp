@@ -24,7 +24,7 @@ array spare[4] = [0x56B4E9, 0xD55E00, 0x000000, 0xF0E442]
 role_colour(role) = role eq "naive" ? 0xE69F00 : role eq "peer" ? 0xCC79A7 : \
     role eq "cpu" ? 0x009E73 : 0x0072B2
 is_first(s) = (sum [t = 1:s] roles[t] eq roles[s]) == 1
-colour(s) = is_first(s) ? role_colour(roles[s]) : spare[int(sum [t = 1:s] !is_first(t) + 3) % 4 + 1]
+colour(s) = is_first(s) ? role_colour(roles[s]) : spare[int((sum [t = 1:s] !is_first(t)) + 3) % 4 + 1]
 grey = 0x555555
 
 open_page = 'if (png) { \

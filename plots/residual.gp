@@ -15,10 +15,11 @@ stats $points using (problems[int($1)] = strcol(6), 0) nooutput
 least = 1e-4
 excess(ratio) = 100 * (ratio - 1) > least ? 100 * (ratio - 1) : least
 
-stats $points using ($3 / 1e3):(excess($4)) nooutput
+stats $points using ($3 / 1e3) name "TIME" nooutput
+stats $points using (excess($4)) name "EXCESS" nooutput
 set logscale xy
-set xrange [10 ** floor(log10(STATS_min_x / 1.2)):10 ** ceil(log10(STATS_max_x * 1.2))]
-set yrange [10 ** floor(log10(STATS_min_y / 1.5)):10 ** ceil(log10(STATS_max_y * 1.5))]
+set xrange [10 ** floor(log10(TIME_min / 1.5)):10 ** ceil(log10(TIME_max * 1.5))]
+set yrange [10 ** floor(log10(EXCESS_min / 1.5)):10 ** ceil(log10(EXCESS_max * 1.5))]
 set format "%g"
 set xlabel "time, ms (each point shows its iters)"
 set ylabel "residual above the least possible, %"
@@ -38,8 +39,10 @@ do for [p = 1:panel_count] {
             using ($1 == p && $2 == s ? $3 / 1e3 : NaN):(excess($4)) \
             with linespoints linewidth 1.5 pointtype marks[(s - 1) % 4 + 1] pointsize 0.8 \
             linecolor rgb colour(s) title names[s], \
-        $points using ($1 == p ? $3 / 1e3 : NaN):(excess($4)):(strcol(5)) \
-            with labels left offset 0.6, 0.4 font ",9" textcolor rgb grey notitle
+        $points using ($1 == p && int($2) % 2 == 0 ? $3 / 1e3 : NaN):(excess($4)):(strcol(5)) \
+            with labels left offset 0.6, 0.4 font ",9" textcolor rgb grey notitle, \
+        $points using ($1 == p && int($2) % 2 == 1 ? $3 / 1e3 : NaN):(excess($4)):(strcol(5)) \
+            with labels right offset -0.6, -0.4 font ",9" textcolor rgb grey notitle
     unset label
 }
 unset multiplot

@@ -64,8 +64,8 @@ def passing(results):
 
 def variants_with_the_properties(build, device):
     lines = [line.split() for line in program(build, "hs_properties", device).stdout.splitlines()]
-    assert {verdict for verdict, _, _ in lines} == {"ok"}
-    return {variant for _, variant, _ in lines}
+    assert {verdict for verdict, _, _ in lines} <= {"ok", "skip"}
+    return {variant for verdict, variant, _ in lines if verdict == "ok"}
 
 
 def test_the_cpu_variants_pass_the_edge_cases(kzoo):

@@ -23,7 +23,9 @@ def words_in(picture):
 @needs_gnuplot
 def test_bench_draws_what_it_measured(kzoo):
     line = "bench ledger/cpu ledger/sleepy sleepy.us=0 batch=10,1000 --report --png"
-    ceiling, png, bandwidth, _ = pictures(kzoo, kzoo.run(line).stdout)
+    done = kzoo.run(line)
+    assert "warning" not in done.stderr.lower()
+    ceiling, png, bandwidth, _ = pictures(kzoo, done.stdout)
     shares = kzoo.sql("SELECT printf('%.1f', 100 * copy_us / median_us) AS share FROM results")
     names = {"cpu", "sleepy us=0", "copy"}
     assert {"batch=10", "batch=1000", *names} <= set(words_in(ceiling))

@@ -97,6 +97,9 @@ static void make_tile(tile *t) {
     }
 }
 
+/* The calls that the variant under test made itself, and did not leave to the dispatcher. */
+static int own_launches;
+
 static void update(const kz_hs_update_args *args) {
     int64_t knobs[KZ_MAX_KNOBS];
     kz_context context = device->context;
@@ -104,6 +107,7 @@ static void update(const kz_hs_update_args *args) {
     if (variant)
         kz_default_knobs(variant, knobs);
     bool applies = variant && kz_variant_applies(variant, args, &context) == KZ_OK;
+    own_launches += applies || !variant;
     must(applies ? variant->run(args, &context) : kz_hs_update(args, &context));
 }
 
@@ -247,7 +251,9 @@ static bool check_all(const char *name) {
     bool all = true;
     for (int i = 0; i < KZ_COUNT(checks); i++) {
         bool holds = checks[i].holds();
-        printf("%s %s %s\n", holds ? "ok" : "FAILED", name, checks[i].name);
+        const char *passed = own_launches ? "ok" : "skip";
+        printf("%s %s %s\n", holds ? passed : "FAILED", name, checks[i].name);
+        own_launches = 0;
         all = all && holds;
     }
     return all;

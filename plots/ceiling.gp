@@ -2,7 +2,9 @@
 
 stats $points using (strlen(strcol(8))) nooutput
 width = 660 + int(7.5 * STATS_max)
-height = 130 + case_count * (14 + 15 * series_count)
+bars = case_count * (14 + 15 * series_count)
+legend = 20 * (series_count + 2)
+height = 130 + (bars > legend ? bars : legend)
 eval open_page
 
 stats $points using (100 * $7 / $4) nooutput

@@ -35,6 +35,11 @@ def test_bench_draws_what_it_measured(kzoo):
 
 
 @needs_gnuplot
+def test_a_single_case_leaves_room_for_the_key(shipped):
+    assert shipped.run(f"bench swiglu_fwd {SMALL} --device cpu --report --png").stderr == ""
+
+
+@needs_gnuplot
 def test_the_latest_run_of_the_label_is_drawn(shipped):
     shipped.run("bench swiglu_fwd rows=1,2 cols=9 --label nightly")
     shipped.run("bench swiglu_fwd rows=3,4 cols=9")

@@ -64,6 +64,10 @@ $(GENERATED)/embedded.c: mk/embed.sh $(EMBEDDED) $(BUILD)/sources
 	@mkdir -p $(@D)
 	@{ mk/embed.sh kz_migrations $(filter %.sql,$^); mk/embed.sh kz_plot_scripts $(filter %.gp,$^); } > $@
 
+$(GENERATED)/commands.c: mk/commands.sh $(filter harness/cli/%,$(HARNESS_SOURCES)) $(BUILD)/sources
+	@mkdir -p $(@D)
+	@mk/commands.sh $(filter %.c,$^) > $@
+
 $(GENERATED)/library.c: mk/registry.sh $(LIBRARY_SOURCES) $(BUILD)/sources
 	@mkdir -p $(@D)
 	@mk/registry.sh library $(BUILD)/obj $(LIBRARY_SOURCES) > $@
@@ -79,7 +83,7 @@ $(GENERATED)/%.o: $(GENERATED)/%.c $(BUILD)/c.flags $(wildcard harness/include/k
 
 $(BUILD)/libkzoo.a: $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)/library.o
 $(BUILD)/libkzoo-harness.a: $(call objects,$(HARNESS_SOURCES)) \
-                            $(addprefix $(GENERATED)/,zoo.o embedded.o commit.o)
+                            $(addprefix $(GENERATED)/,zoo.o commands.o embedded.o commit.o)
 # `q`, since `r` would replace one folder's object with another's of the same name.
 $(LIBRARIES): $(BUILD)/sources
 	$(call say,AR,$@) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)

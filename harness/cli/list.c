@@ -1,32 +1,9 @@
-/* `list` and `devices`: what there is to run, and where. */
+/* `list`: what there is to run. */
 #include "cli/console.h"
-#include "cli/table.h"
-#include "run/runner.h"
+#include "cli/options.h"
+#include "support/json.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-static void print_string(const char *key, const char *text) {
-    printf("\"%s\":", key);
-    if (!text || !*text) {
-        printf("null");
-        return;
-    }
-    putchar('"');
-    for (; *text; text++)
-        printf(*text == '"' || *text == '\\' ? "\\%c"
-               : (unsigned char)*text < ' '  ? "\\u%04x"
-                                             : "%c",
-               *text);
-    putchar('"');
-}
-
-static void print_strings(const char *const (*pairs)[2], int count) {
-    for (int i = 0; i < count; i++) {
-        putchar(i ? ',' : '{');
-        print_string(pairs[i][0], pairs[i][1]);
-    }
-}
 
 static kz_status print_variant_json(const kz_op *op, const kz_entry *entry,
                                     const kz_contender *contender) {
@@ -45,7 +22,7 @@ static kz_status print_variant_json(const kz_op *op, const kz_entry *entry,
     KZ_TRY(kz_default_case(op, 0, &defaults));
     kz_case_json(&defaults, params, sizeof params);
     kz_knobs_json(variant, &all_knobs, knobs, sizeof knobs);
-    print_strings(pairs, KZ_COUNT(pairs));
+    kz_print_json_texts(stdout, pairs, KZ_COUNT(pairs));
     printf(",\"params\":%s,\"knobs\":%s}\n", params, knobs);
     return KZ_OK;
 }
@@ -79,7 +56,7 @@ static void print_variant(const kz_variant *variant) {
     }
 }
 
-kz_status kz_list_command(const kz_options *options) {
+static kz_status run(const kz_options *options) {
     const kz_registry *registry = options->registry;
     if (options->query.axis_count || options->query.knob_count)
         return kz_fail(KZ_BAD_INPUT, "list takes patterns, not axes or knobs");
@@ -102,53 +79,9 @@ kz_status kz_list_command(const kz_options *options) {
     return KZ_OK;
 }
 
-static void print_device_json(const kz_device_info *device) {
-    kz_word id = kz_device_word(device);
-    const char *const pairs[][2] = {{"id", id.text},
-                                    {"device", device->name.text},
-                                    {"device_uuid", device->uuid.text},
-                                    {"driver", device->driver.text},
-                                    {"toolkit", device->toolkit.text},
-                                    {"ecc", device->ecc.text}};
-    print_strings(pairs, KZ_COUNT(pairs));
-    printf(",\"capability\":%s,\"power_limit_w\":%s,\"multiprocessors\":%d"
-           ",\"memory_bytes\":%" PRId64 ",\"cache_bytes\":%" PRId64 "}\n",
-           device->capability ? kz_format("%d", device->capability).text : "null",
-           device->power_limit_w > 0 ? kz_format("%g", device->power_limit_w).text : "null",
-           device->multiprocessors, device->memory_bytes, device->cache_bytes);
-}
-
-static kz_status print_opened(const kz_options *options, kz_runner *runner, int device) {
-    KZ_TRY(kz_runner_open(runner, device));
-    if (options->json) {
-        print_device_json(&runner->info);
-    } else {
-        printf("%-4s ", kz_device_word(&runner->info).text);
-        kz_print_device(&runner->info);
-    }
-    return KZ_OK;
-}
-
-static kz_status print_devices(const kz_options *options, kz_runner *runner) {
-    int gpus = 0;
-    KZ_TRY(print_opened(options, runner, KZ_CPU_INDEX));
-    KZ_TRY(kz_runner_count_gpus(runner, &gpus));
-    if (gpus == 0 && options->require_gpu)
-        return kz_fail(KZ_ENVIRONMENT, "no GPU: %s", kz_message());
-    if (gpus == 0)
-        kz_notice("no GPU: %s", kz_message());
-    kz_status status = KZ_OK;
-    for (int device = 0; device < gpus; device++)
-        if (print_opened(options, runner, device) != KZ_OK) {
-            kz_notice("%s", kz_message());
-            status = kz_fail(KZ_ENVIRONMENT, "not every GPU can be used");
-        }
-    return status;
-}
-
-kz_status kz_devices_command(const kz_options *options) {
-    kz_runner runner = {.registry = options->registry, .timeout_seconds = options->timeout};
-    kz_status status = print_devices(options, &runner);
-    kz_runner_close(&runner);
-    return status;
-}
+KZ_COMMAND(list, .order = 10, .run = run, .arguments = "[PATTERN...]", .selects = true,
+           .summary = "show the ops, with their axes, variants and knobs",
+           .description = "PATTERN is a family, an op or op/variant, with * as a wildcard.\n",
+           .examples = "  kzoo list\n"
+                       "  kzoo list '*/naive' --json\n",
+           .shared = "--load --json");

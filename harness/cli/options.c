@@ -6,47 +6,51 @@
 
 const double kz_default_timeout = 60;
 
-typedef struct option {
-    const char *name, *argument; /* a flag has no argument */
-    unsigned commands;
-    kz_status (*parse)(const struct option *, const char *text, void *field);
-    size_t field;
-    const char *help;
-    kz_axis values; /* for a number or a choice */
-} option;
-
-static kz_status parse_flag(const option *o, const char *text, void *field) {
+kz_status kz_flag_option(const kz_option *option, const char *text, void *field) {
     *(bool *)field = true;
     return KZ_OK;
 }
 
-static kz_status parse_path(const option *o, const char *text, void *field) {
+kz_status kz_text_option(const kz_option *option, const char *text, void *field) {
     *(const char **)field = text;
     return KZ_OK;
 }
 
-static kz_status parse_label(const option *o, const char *text, void *field) {
+kz_status kz_label_option(const kz_option *option, const char *text, void *field) {
     enum { LONGEST = 200 };
     if (strlen(text) > LONGEST || !kz_is_plain_text(text))
         return kz_fail(KZ_BAD_INPUT, "%s takes up to %d bytes of UTF-8, with no control characters",
-                       o->name, LONGEST);
-    return parse_path(o, text, field);
+                       option->name, LONGEST);
+    return kz_text_option(option, text, field);
 }
 
-static kz_status parse_number(const option *o, const char *text, void *field) {
-    kz_axis axis = o->values;
-    axis.name = o->name;
+kz_status kz_number_option(const kz_option *option, const char *text, void *field) {
+    kz_axis axis = option->values;
+    axis.name = option->name;
     return kz_parse_number(&axis, text, field);
 }
 
-static kz_status parse_choice(const option *o, const char *text, void *field) {
-    return kz_parse_choice(o->name, o->values.choices, text, field);
+kz_status kz_choice_option(const kz_option *option, const char *text, void *field) {
+    return kz_parse_choice(option->name, option->values.choices, text, field);
 }
 
-static kz_status parse_device(const option *o, const char *text, void *field) {
+static kz_status add_word(kz_word_list *list, const char *word) {
+    const char **grown = realloc(list->words, ((size_t)list->count + 1) * sizeof *grown);
+    if (!grown)
+        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    list->words = grown;
+    list->words[list->count++] = word;
+    return KZ_OK;
+}
+
+kz_status kz_repeated_option(const kz_option *option, const char *text, void *field) {
+    return add_word(field, text);
+}
+
+static kz_status device_option(const kz_option *option, const char *text, void *field) {
     double number = strcmp(text, "cpu") == 0 ? KZ_CPU_INDEX : KZ_ALL_DEVICES;
     if (isdigit((unsigned char)text[0]))
-        KZ_TRY(parse_number(o, text, &number));
+        KZ_TRY(kz_number_option(option, text, &number));
     else if (strcmp(text, "cpu") != 0 && strcmp(text, "all") != 0)
         return kz_fail(KZ_BAD_INPUT, "unknown device '%.100s'; give cpu, all, or a GPU's number",
                        text);
@@ -54,76 +58,75 @@ static kz_status parse_device(const option *o, const char *text, void *field) {
     return KZ_OK;
 }
 
-enum {
-    STORING = KZ_FOR_CHECK | KZ_FOR_BENCH,
-    RUNNING = STORING | KZ_FOR_PROFILE,
-    DRAWING = KZ_FOR_BENCH | KZ_FOR_REPORT
-};
-
 #define FIELD(name) offsetof(kz_options, name)
 
-static const option table[] = {
-    {"--suite",
-     "NAME",
-     STORING,
-     parse_choice,
-     FIELD(suite),
+static const kz_option shared[] = {
+    {"--suite", "NAME", kz_choice_option, FIELD(suite),
      "edge, quick, full or huge; axes that you give replace its values",
-     {.choices = kz_suite_names}},
-    {"--device",
-     "cpu|N|all",
-     RUNNING,
-     parse_device,
-     FIELD(device),
-     "where to run (default: GPU 0, or the CPU if there is no GPU)",
-     {.max = 1023}},
-    {"--require-gpu", NULL, RUNNING | KZ_FOR_DEVICES, parse_flag, FIELD(require_gpu),
-     "exit 3 if there is no GPU"},
-    {"--mode",
-     "cold|hot",
-     KZ_FOR_BENCH | KZ_FOR_PROFILE,
-     parse_choice,
-     FIELD(mode),
+     .values = {.choices = kz_suite_names}},
+    {"--device", "cpu|N|all", device_option, FIELD(device),
+     "where to run (default: GPU 0, or the CPU if there is no GPU)", .values = {.max = 1023}},
+    {"--require-gpu", NULL, kz_flag_option, FIELD(require_gpu), "exit 3 if there is no GPU"},
+    {"--mode", "cold|hot", kz_choice_option, FIELD(mode),
      "empty the cache before each launch, or leave it warm (default: cold)",
-     {.choices = kz_mode_names}},
-    {"--seed",
-     "N",
-     RUNNING,
-     parse_number,
-     FIELD(seed),
-     "fixes the inputs; below 2^53 (default: 1)",
-     {.max = 0x1p53 - 1}},
-    {"--timeout",
-     "SECONDS",
-     STORING,
-     parse_number,
-     FIELD(timeout),
+     .values = {.choices = kz_mode_names}},
+    {"--seed", "N", kz_number_option, FIELD(seed), "fixes the inputs; below 2^53 (default: 1)",
+     .values = {.max = 0x1p53 - 1}},
+    {"--timeout", "SECONDS", kz_number_option, FIELD(timeout),
      "the longest that one launch may take (default: 60)",
-     {.kind = KZ_REAL, .min = 0.001, .max = 1e6}},
-    {"--db", "FILE", STORING | KZ_FOR_REPORT, parse_path, FIELD(db),
+     .values = {.kind = KZ_REAL, .min = 0.001, .max = 1e6}},
+    {"--load", "FILE", kz_repeated_option, FIELD(loads),
+     "add the variants and ops of a .cu, .c, .so or .py file; may be repeated"},
+    {"--db", "FILE", kz_text_option, FIELD(db),
      "the database (default: $KZOO_DB, or results/results.db)"},
-    {"--label", "NAME", STORING | KZ_FOR_REPORT, parse_label, FIELD(label),
+    {"--label", "NAME", kz_label_option, FIELD(label),
      "keeps histories apart, such as nightly runs from experiments"},
-    {"--json", NULL, RUNNING | KZ_FOR_LIST | KZ_FOR_DEVICES, parse_flag, FIELD(json),
-     "print JSON Lines in place of the table"},
-    {"--in-process", NULL, RUNNING, parse_flag, FIELD(in_process),
+    {"--json", NULL, kz_flag_option, FIELD(json), "print JSON Lines in place of the table"},
+    {"--in-process", NULL, kz_flag_option, FIELD(in_process),
      "use no worker, for a debugger; a crash or a hang then ends the run"},
-    {"--report", NULL, KZ_FOR_BENCH, parse_flag, FIELD(report), "draw the plots at the end"},
-    {"--out", "DIR", DRAWING, parse_path, FIELD(out), "where the plots go (default: plots/report)"},
-    {"--png", NULL, DRAWING, parse_flag, FIELD(png), "draw PNG as well as SVG"},
-    {"--help", NULL, ~0U, parse_flag, FIELD(help), "print this text"}};
+    {"--out", "DIR", kz_text_option, FIELD(out), "where the report goes (default: plots/report)"},
+    {"--png", NULL, kz_flag_option, FIELD(png), "draw PNG as well as SVG"},
+    {"--help", NULL, kz_flag_option, FIELD(help), "print this text"}};
 
-static kz_status find_option(const kz_command *command, const char *name, const option **found) {
+static int own_count(const kz_command *command) {
+    int count = 0;
+    while (command->own_options && command->own_options[count].name)
+        count++;
+    return count;
+}
+
+static bool takes(const kz_command *command, const kz_option *option) {
+    size_t length = strlen(option->name);
+    for (const char *at = command->shared; at && (at = strstr(at, option->name)); at += length)
+        if (at[length] == ' ' || at[length] == '\0')
+            return true;
+    return option->field == FIELD(help);
+}
+
+const kz_option *kz_option_at(const kz_command *command, int index) {
+    if (index < own_count(command))
+        return &command->own_options[index];
+    index -= own_count(command);
+    for (int i = 0; i < KZ_COUNT(shared); i++)
+        if (takes(command, &shared[i]) && index-- == 0)
+            return &shared[i];
+    return NULL;
+}
+
+static int option_index(const kz_command *command, const char *name) {
+    for (int i = 0; kz_option_at(command, i); i++)
+        if (strcmp(kz_option_at(command, i)->name, name) == 0)
+            return i;
+    return -1;
+}
+
+static kz_status refuse_option(const kz_command *command, const char *name) {
+    for (const kz_command *const *other = kz_commands; *other; other++)
+        if (option_index(*other, name) >= 0)
+            return kz_fail(KZ_BAD_INPUT, "%s does not take %s", command->name, name);
     kz_speller speller = {.typed = name};
-    for (int i = 0; i < KZ_COUNT(table); i++) {
-        *found = &table[i];
-        bool applies = table[i].commands & command->bit;
-        if (strcmp(table[i].name, name) == 0)
-            return applies ? KZ_OK
-                           : kz_fail(KZ_BAD_INPUT, "%s does not take %s", command->name, name);
-        if (applies)
-            kz_speller_offer(&speller, table[i].name);
-    }
+    for (int i = 0; kz_option_at(command, i); i++)
+        kz_speller_offer(&speller, kz_option_at(command, i)->name);
     return kz_speller_fail(&speller, "option");
 }
 
@@ -131,9 +134,11 @@ static kz_status find_option(const kz_command *command, const char *name, const 
 static kz_status parse_option(int count, char **words, int *at, kz_options *options) {
     const char *word = strcmp(words[*at], "-h") == 0 ? "--help" : words[*at];
     const char *value = strchr(word, '=');
-    const option *o;
-    KZ_TRY(
-        find_option(options->command, kz_format("%.*s", (int)strcspn(word, "="), word).text, &o));
+    kz_word name = kz_format("%.*s", (int)strcspn(word, "="), word);
+    int index = option_index(options->command, name.text);
+    if (index < 0)
+        return refuse_option(options->command, name.text);
+    const kz_option *o = kz_option_at(options->command, index);
     if (value && !o->argument)
         return kz_fail(KZ_BAD_INPUT, "%s takes no value", o->name);
     if (value)
@@ -142,36 +147,54 @@ static kz_status parse_option(int count, char **words, int *at, kz_options *opti
         value = words[++*at];
     if (o->argument && (!value || !*value))
         return kz_fail(KZ_BAD_INPUT, "%s needs a value: %s %s", o->name, o->name, o->argument);
-    return o->parse(o, value, (char *)options + o->field);
+    char *settings = index < own_count(options->command) ? options->own : (char *)options;
+    return o->parse(o, value, settings + o->field);
+}
+
+static kz_status parse_argument(const char *word, kz_options *options) {
+    const kz_command *command = options->command;
+    if (!command->arguments)
+        return kz_fail(KZ_BAD_INPUT, "%s takes options only, not '%.100s'", command->name, word);
+    return command->selects ? kz_query_add(&options->query, word)
+                            : add_word(&options->operands, word);
 }
 
 kz_status kz_parse_options(int count, char **words, kz_options *options) {
+    const kz_command *command = options->command;
     options->device = KZ_DEFAULT_DEVICE;
     options->suite = KZ_NO_SUITE;
     options->seed = 1;
     options->timeout = kz_default_timeout;
     options->out = "plots/report";
+    if (command->own_size) {
+        options->own = malloc(command->own_size);
+        if (!options->own)
+            return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        memcpy(options->own, command->own_defaults, command->own_size);
+    }
+    bool only_arguments = false;
     for (int at = 0; at < count; at++) {
-        if (words[at][0] == '-')
-            KZ_TRY(parse_option(count, words, &at, options));
-        else if (options->command->arguments[0])
-            KZ_TRY(kz_query_add(&options->query, words[at]));
+        if (only_arguments || words[at][0] != '-' || words[at][1] == '\0')
+            KZ_TRY(parse_argument(words[at], options));
+        else if (strcmp(words[at], "--") == 0)
+            only_arguments = true;
         else
-            return kz_fail(KZ_BAD_INPUT, "%s takes options only, not '%.100s'",
-                           options->command->name, words[at]);
+            KZ_TRY(parse_option(count, words, &at, options));
     }
     if (options->require_gpu && options->device == KZ_CPU_INDEX)
         return kz_fail(KZ_BAD_INPUT, "--require-gpu contradicts --device cpu");
     return KZ_OK;
 }
 
-void kz_print_options(const kz_command *command, FILE *out) {
-    for (int i = 0; i < KZ_COUNT(table); i++)
-        if (table[i].commands & command->bit)
-            fprintf(
-                out, "  %-20s %s\n",
-                kz_format("%s %s", table[i].name, table[i].argument ? table[i].argument : "").text,
-                table[i].help);
+void kz_free_options(kz_options *options) {
+    for (int i = 0; options->command && kz_option_at(options->command, i); i++) {
+        const kz_option *option = kz_option_at(options->command, i);
+        char *settings = i < own_count(options->command) ? options->own : (char *)options;
+        if (settings && option->parse == kz_repeated_option)
+            free(((kz_word_list *)(settings + option->field))->words);
+    }
+    free(options->operands.words);
+    free(options->own);
 }
 
 const char *kz_database_path(const kz_options *options) {

@@ -3,45 +3,90 @@
 #define KZOO_OPTIONS_H
 
 #include "cases/plan.h"
-#include "run/job.h"
+#include "run/worker.h"
 
 #include <stdio.h>
 
 enum { KZ_DEFAULT_DEVICE = -2, KZ_ALL_DEVICES = -3 };
 
+/* Words of the command line, in their order. */
+typedef struct {
+    const char **words;
+    int count;
+} kz_word_list;
+
+/* The options that commands share. */
 typedef struct {
     const kz_registry *registry;
-    const char *program; /* as it was typed, for commands that repeat a failure */
+    kz_worker_recipe recipe; /* starts a worker with the same registry */
+    const char *program;     /* as it was typed, for commands that repeat a failure */
     const struct kz_command *command;
-    kz_query query;
-    int device; /* a GPU's number, KZ_CPU_INDEX, or one of the two above */
-    int suite;  /* a kz_suite */
-    int mode;   /* a kz_mode */
+    kz_query query;        /* the arguments of a command that `selects` */
+    kz_word_list operands; /* or of any other */
+    void *own;             /* the command's own settings */
+    int device;            /* a GPU's number, KZ_CPU_INDEX, or one of the two above */
+    int suite;             /* a kz_suite */
+    int mode;              /* a kz_mode */
     const char *db, *label, *out;
+    kz_word_list loads;
     double seed, timeout;
-    bool require_gpu, json, in_process, report, png, help;
+    bool require_gpu, json, in_process, png, help;
 } kz_options;
 
-/* A bit for each command, to say which options it takes. */
-enum {
-    KZ_FOR_LIST = 1,
-    KZ_FOR_DEVICES = 2,
-    KZ_FOR_CHECK = 4,
-    KZ_FOR_BENCH = 8,
-    KZ_FOR_PROFILE = 16,
-    KZ_FOR_REPORT = 32
-};
+/* A table of options ends with an empty row. */
+typedef struct kz_option {
+    const char *name, *argument; /* a flag has no argument */
+    kz_status (*parse)(const struct kz_option *, const char *text, void *field);
+    size_t field; /* its offset in the settings */
+    const char *help;
+    kz_axis values; /* for a number or a choice */
+} kz_option;
+
+/* For `parse`. The field is, in turn: a bool, two kinds of string, a double, an int, and a
+ * kz_word_list. */
+kz_status kz_flag_option(const kz_option *option, const char *text, void *field);
+kz_status kz_text_option(const kz_option *option, const char *text, void *field);
+kz_status kz_label_option(const kz_option *option, const char *text, void *field);
+kz_status kz_number_option(const kz_option *option, const char *text, void *field);
+kz_status kz_choice_option(const kz_option *option, const char *text, void *field);
+kz_status kz_repeated_option(const kz_option *option, const char *text, void *field);
 
 typedef struct kz_command {
     const char *name;
-    unsigned bit;
+    int order; /* in the overview */
+    /* With KZ_FAILED it has already said why; the other failures leave a message. */
     kz_status (*run)(const kz_options *);
-    const char *arguments, *summary, *description, *examples;
+    const char *arguments; /* as the usage shows them; NULL if it takes none */
+    bool selects;          /* they are patterns, axes and knobs */
+    const char *summary, *description, *examples;
+    const char *shared; /* the shared options that it takes: "--db --json" */
+    const kz_option *own_options;
+    const void *own_defaults;
+    size_t own_size;
 } kz_command;
 
-/* Parses what follows the command's name. */
+/* Defines a command; the build finds it by the `KZ_COMMAND(name,` that starts a line. */
+#define KZ_COMMAND(NAME, ...) const kz_command kz_command_##NAME = {.name = #NAME, __VA_ARGS__}
+
+/* In KZ_COMMAND: its own options, and a struct of their defaults. */
+#define KZ_OWN(OPTIONS, DEFAULTS)                                                                  \
+    .own_options = (OPTIONS), .own_defaults = &(DEFAULTS), .own_size = sizeof(DEFAULTS)
+
+/* Ends with NULL. */
+extern const kz_command *const kz_commands[];
+
+#define KZ_SELECTION "[PATTERN...] [AXIS=V,V,...]... [VARIANT.KNOB=V,V,...]..."
+#define KZ_SELECTION_HELP                                                                          \
+    "PATTERN is a family, an op or op/variant, with * as a wildcard. With axes, their cross\n"     \
+    "product is run, and the other axes take their defaults. Write numbers as 4096, 4k or\n"       \
+    "1e6, and ranges as 1..8, 0..64+16 or 1k..64k*2.\n"
+
+/* Parses what follows the command's name. Free the options whatever this returns. */
 kz_status kz_parse_options(int count, char **words, kz_options *options);
-void kz_print_options(const kz_command *command, FILE *out);
+void kz_free_options(kz_options *options);
+
+/* The command's options in turn, its own first; NULL after the last. */
+const kz_option *kz_option_at(const kz_command *command, int index);
 
 extern const double kz_default_timeout;
 
@@ -50,12 +95,7 @@ extern const double kz_default_timeout;
 /* --db, or else KZOO_DB, or else the default. */
 const char *kz_database_path(const kz_options *options);
 
-/* A command that returns KZ_FAILED has already said why; the other failures leave a message. */
-kz_status kz_list_command(const kz_options *options);
-kz_status kz_devices_command(const kz_options *options);
-kz_status kz_check_command(const kz_options *options);
-kz_status kz_bench_command(const kz_options *options);
-kz_status kz_profile_command(const kz_options *options);
-kz_status kz_report_command(const kz_options *options);
+/* Draws what `report` would with the shared options. KZ_UNSUPPORTED without gnuplot. */
+kz_status kz_report_on(const kz_options *options);
 
 #endif

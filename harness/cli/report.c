@@ -7,7 +7,7 @@ static void announce(void *out, const char *path) {
     fprintf(out, "  %s\n", path);
 }
 
-kz_status kz_report_command(const kz_options *options) {
+kz_status kz_report_on(const kz_options *options) {
     const char *path = kz_database_path(options);
     if (!kz_has_gnuplot())
         return kz_fail(KZ_UNSUPPORTED,
@@ -26,3 +26,12 @@ kz_status kz_report_command(const kz_options *options) {
     kz_close_database(&db);
     return status;
 }
+
+KZ_COMMAND(
+    report, .order = 100, .run = kz_report_on, .summary = "draw the stored results with gnuplot",
+    .description =
+        "For each device and op, draws the latest run that timed it: the variants against the\n"
+        "copy ceiling, and bandwidth against size.\n",
+    .examples = "  kzoo report\n"
+                "  kzoo report --db gpu-host.db --label nightly --out pictures --png\n",
+    .shared = "--db --label --out --png");

@@ -1,13 +1,11 @@
 /* `check`, `bench` and `profile`: plan the cases, choose the devices, and run each case on each. */
 #include "cli/console.h"
+#include "cli/setup.h"
 #include "cli/table.h"
-#include "run/runner.h"
-#include "store/record.h"
 #include "support/host.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 typedef struct {
     const kz_options *options;
@@ -41,50 +39,11 @@ static kz_status make_plans(campaign *c) {
     return KZ_OK;
 }
 
-static bool has_gpu_variants(const campaign *c) {
-    const kz_plan *plan = &c->plans[KZ_DEVICE_CUDA];
-    for (int i = 0; i < plan->op_count; i++)
-        for (int v = 0; v < plan->ops[i].lineup.count; v++)
-            if (c->options->registry->entries[plan->ops[i].lineup.contenders[v].entry]
-                    .variant->device == KZ_DEVICE_CUDA)
-                return true;
-    return false;
-}
-
-/* Gives the first and last device to run on. The CPU comes just before GPU 0. */
-static kz_status choose_devices(campaign *c, int *first, int *last) {
-    const kz_options *options = c->options;
-    *first = *last = options->device;
-    if (options->device == KZ_CPU_INDEX)
-        return KZ_OK;
-    int gpus = 0;
-    KZ_TRY(kz_runner_count_gpus(&c->runner, &gpus));
-    if (gpus == 0 && (options->require_gpu || options->device >= 0))
-        return kz_fail(KZ_ENVIRONMENT, "no GPU: %s", kz_message());
-    if (options->device >= gpus)
-        return kz_fail(KZ_ENVIRONMENT, "there is no GPU %d; the last is %d", options->device,
-                       gpus - 1);
-    if (gpus == 0)
-        kz_notice("no GPU (%s); running on the CPU", kz_message());
-    if (options->device == KZ_ALL_DEVICES) {
-        *first = KZ_CPU_INDEX;
-        *last = gpus - 1;
-    } else if (options->device == KZ_DEFAULT_DEVICE) {
-        bool use_gpu = gpus > 0 && (options->require_gpu || has_gpu_variants(c));
-        *first = *last = use_gpu ? 0 : KZ_CPU_INDEX;
-    }
-    return KZ_OK;
-}
-
 static kz_status open_store(campaign *c) {
-    const char *path = kz_database_path(c->options);
     c->stores = c->purpose == KZ_BENCH || c->options->db;
     if (!c->stores)
         return c->options->json ? kz_open_database(&c->db, NULL, true) : KZ_OK;
-    if (strcmp(path, KZ_DEFAULT_DATABASE) == 0)
-        mkdir("results", 0777);
-    KZ_TRY(kz_open_database(&c->db, path, true));
-    return kz_add_new_axes(&c->db, c->options->registry);
+    return kz_open_for_writing(c->options, &c->db);
 }
 
 static kz_status take_result(void *closure, const kz_result *result) {
@@ -168,20 +127,6 @@ static kz_status run_device(campaign *c, int device) {
     return c->db.sql ? kz_finish_run(&c->db, c->run_id) : KZ_OK;
 }
 
-static void note_signal(int number) {
-    kz_interrupted = number;
-}
-
-/* In one process, nothing could act on the note while a kernel hangs. */
-static void catch_signals(void) {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    for (int i = 0; i < KZ_COUNT(signals); i++) {
-        struct sigaction old, action = {.sa_handler = note_signal};
-        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-            sigaction(signals[i], &action, NULL);
-    }
-}
-
 static kz_status conclude(const campaign *c, kz_status status, double seconds) {
     const int *counts = c->counts;
     int failed = counts[KZ_FAIL] + counts[KZ_CRASH] + counts[KZ_TIMEOUT];
@@ -207,8 +152,8 @@ static kz_status conduct(campaign *c) {
     int first, last;
     KZ_TRY(make_plans(c));
     if (!c->runner.in_process)
-        catch_signals();
-    KZ_TRY(choose_devices(c, &first, &last));
+        kz_catch_signals();
+    KZ_TRY(kz_choose_devices(c->options, &c->plans[KZ_DEVICE_CUDA], &c->runner, &first, &last));
     KZ_TRY(open_store(c));
     kz_status status = KZ_OK;
     for (int device = first; device <= last && status == KZ_OK; device++)
@@ -222,9 +167,8 @@ static kz_status run(const kz_options *options, kz_purpose purpose, int *passed)
         return kz_fail(KZ_ENVIRONMENT, "out of host memory");
     c->options = options;
     c->purpose = purpose;
-    c->runner.registry = options->registry;
-    c->runner.in_process = options->in_process || purpose == KZ_PROFILE;
-    c->runner.timeout_seconds = options->timeout;
+    kz_prepare_runner(options, &c->runner);
+    c->runner.in_process |= purpose == KZ_PROFILE;
     kz_status status = conduct(c);
     *passed = c->counts[KZ_PASS];
     kz_runner_close(&c->runner);
@@ -235,24 +179,72 @@ static kz_status run(const kz_options *options, kz_purpose purpose, int *passed)
     return status;
 }
 
-kz_status kz_check_command(const kz_options *options) {
+static kz_status check(const kz_options *options) {
     int passed;
     return run(options, KZ_CHECK, &passed);
 }
 
-kz_status kz_profile_command(const kz_options *options) {
+static kz_status profile(const kz_options *options) {
     int passed;
     return run(options, KZ_PROFILE, &passed);
 }
 
-kz_status kz_bench_command(const kz_options *options) {
+typedef struct {
+    bool report;
+} bench_settings;
+
+static const bench_settings bench_defaults;
+
+static const kz_option bench_options[] = {{"--report", NULL, kz_flag_option,
+                                           offsetof(bench_settings, report),
+                                           "write the report at the end"},
+                                          {0}};
+
+static kz_status bench(const kz_options *options) {
+    const bench_settings *settings = options->own;
     int passed = 0;
     kz_status status = run(options, KZ_BENCH, &passed);
-    if (!options->report || passed == 0 || status > KZ_FAILED)
+    if (!settings->report || passed == 0 || status > KZ_FAILED)
         return status;
     /* The results are stored, so a host without gnuplot has not failed. */
-    kz_status drawn = kz_report_command(options);
+    kz_status drawn = kz_report_on(options);
     if (drawn == KZ_UNSUPPORTED || (drawn != KZ_OK && status != KZ_OK))
         kz_notice("%s", kz_message());
     return status != KZ_OK || drawn == KZ_UNSUPPORTED ? status : drawn;
 }
+
+#define RUNNING "--device --require-gpu --seed --load --json --in-process"
+#define STORING RUNNING " --suite --timeout --db --label"
+
+KZ_COMMAND(
+    check, .order = 30, .run = check, .arguments = KZ_SELECTION, .selects = true,
+    .summary = "verify variants against the reference",
+    .description =
+        "Without axes, runs each op's edge cases. Stores the results only if you give --db.\n"
+        "\n" KZ_SELECTION_HELP,
+    .examples = "  kzoo check\n"
+                "  kzoo check FAMILY offset=0..3 --seed 7\n"
+                "  kzoo check OP/naive --suite huge\n",
+    .shared = STORING);
+
+KZ_COMMAND(
+    bench, .order = 40, .run = bench, .arguments = KZ_SELECTION, .selects = true,
+    .summary = "verify, time and store",
+    .description =
+        "Without axes, runs the quick suite. Only a variant that is verified on a case, before\n"
+        "and after the timing, gets a time for it.\n"
+        "\n" KZ_SELECTION_HELP,
+    .examples = "  kzoo bench --report\n"
+                "  kzoo bench OP rows=1k..16k*2 naive.block=128,256\n"
+                "  kzoo bench --suite full --device all --label nightly --json\n",
+    .shared = STORING " --mode --out --png", KZ_OWN(bench_options, bench_defaults));
+
+KZ_COMMAND(
+    profile, .order = 50, .run = profile, .arguments = "OP/VARIANT [AXIS=V]... [VARIANT.KNOB=V]...",
+    .selects = true, .summary = "make one verified launch, for a profiler",
+    .description =
+        "The launch is ungated, and in this process. It alone lies in the NVTX range VARIANT,\n"
+        "inside the range OP, in the domain kzoo.\n",
+    .examples = "  ncu --clock-control none --nvtx --nvtx-include 'kzoo@OP/naive/' \\\n"
+                "      --set full --import-source yes -o naive kzoo profile OP/naive\n",
+    .shared = RUNNING " --mode");

@@ -11,7 +11,7 @@ static kz_status exchange(kz_runner *runner, kz_request_kind kind, kz_result_sin
     if (kz_interrupted)
         return kz_fail(KZ_INTERRUPTED, "interrupted");
     if (!runner->in_process && !runner->worker.pid)
-        KZ_TRY(kz_start_worker(&runner->worker));
+        KZ_TRY(kz_start_worker(&runner->worker, &runner->recipe));
     runner->request.kind = kind;
     activity_of(runner)->phase = KZ_SETTING_UP;
     kz_set_activity(activity_of(runner), KZ_NOBODY);

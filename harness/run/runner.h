@@ -5,9 +5,10 @@
 
 #include "run/worker.h"
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 typedef struct {
     const kz_registry *registry;
+    kz_worker_recipe recipe;
     bool in_process;
     double timeout_seconds;
 

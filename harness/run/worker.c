@@ -47,7 +47,7 @@ static kz_status send_result(void *socket, const kz_result *result) {
 }
 
 int kz_worker_main(int argc, char **argv, const kz_registry *registry) {
-    if (argc != 4)
+    if (argc < KZ_WORKER_EXTRA)
         return KZ_BAD_INPUT;
     int socket = (int)strtol(argv[2], NULL, 10);
     kz_service service = {registry, map_activity((int)strtol(argv[3], NULL, 10)), NULL};
@@ -70,30 +70,63 @@ int kz_worker_main(int argc, char **argv, const kz_registry *registry) {
 /* ---- The parent's side ---- */
 
 /* Runs between fork and exec. Ctrl-C is the parent's to handle, and standard output the parent's
- * to write. /proc/self/exe is this very program, even if a build has since replaced its file. */
-static void become_worker(pid_t parent, int socket, int shared, char **arguments) {
+ * to write. */
+static void become_worker(pid_t parent, int socket, int shared, const char *file,
+                          const char **arguments) {
     signal(SIGINT, SIG_IGN);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         fcntl(socket, F_SETFD, 0) == 0 && fcntl(shared, F_SETFD, 0) == 0 &&
         dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
-        execv("/proc/self/exe", arguments);
+        execvp(file, (char *const *)arguments);
     _exit(127);
 }
 
-kz_status kz_start_worker(kz_worker *worker) {
+static size_t word_count(const char *const *words) {
+    size_t count = 0;
+    while (words && words[count])
+        count++;
+    return count;
+}
+
+static const char **add_words(const char **to, const char *const *words) {
+    for (; words && *words; words++)
+        *to++ = *words;
+    return to;
+}
+
+/* A process's `exe` link is its very program, even if a build has since replaced the file. */
+static pid_t spawn(const kz_worker_recipe *recipe, int socket, int shared) {
+    pid_t parent = getpid();
+    kz_word self = kz_format("/proc/%d/exe", (int)parent);
+    kz_word socket_text = kz_format("%d", socket), shared_text = kz_format("%d", shared);
+    bool direct = !recipe->wrapper && !recipe->program;
+    const char *const own[] = {direct ? program_invocation_name : self.text, NULL};
+    const char *const middle[] = {KZ_WORKER_COMMAND, socket_text.text, shared_text.text, NULL};
+    const char *const *parts[] = {recipe->wrapper, recipe->program ? recipe->program : own, middle,
+                                  recipe->extra};
+    size_t count = 1;
+    for (int i = 0; i < KZ_COUNT(parts); i++)
+        count += word_count(parts[i]);
+    const char **arguments = calloc(count, sizeof *arguments), **end = arguments;
+    if (!arguments)
+        return -1;
+    for (int i = 0; i < KZ_COUNT(parts); i++)
+        end = add_words(end, parts[i]);
+    pid_t child = fork();
+    if (child == 0)
+        become_worker(parent, socket, shared, direct ? "/proc/self/exe" : arguments[0], arguments);
+    free(arguments);
+    return child;
+}
+
+kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe) {
     kz_stop_worker(worker);
     int sockets[2] = {-1, -1}, shared = memfd_create("kzoo-activity", MFD_CLOEXEC);
-    pid_t parent = getpid(), child = -1;
+    pid_t child = -1;
     if (shared >= 0 && ftruncate(shared, sizeof(kz_activity)) == 0)
         worker->activity = map_activity(shared);
-    if (worker->activity && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0) {
-        kz_word socket_text = kz_format("%d", sockets[1]), shared_text = kz_format("%d", shared);
-        char *arguments[] = {program_invocation_name, KZ_WORKER_COMMAND, socket_text.text,
-                             shared_text.text, NULL};
-        child = fork();
-        if (child == 0)
-            become_worker(parent, sockets[1], shared, arguments);
-    }
+    if (worker->activity && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0)
+        child = spawn(recipe, sockets[1], shared);
     int error = errno;
     close(shared);
     close(sockets[1]);

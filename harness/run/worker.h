@@ -10,6 +10,12 @@
 /* The first argument of a worker's command line. */
 #define KZ_WORKER_COMMAND "--worker"
 
+/* A worker's command line is WRAPPER... PROGRAM... --worker SOCKET ACTIVITY EXTRA... Each list ends
+ * with NULL, and may be NULL itself. The program is this very one unless another is given. */
+typedef struct {
+    const char *const *wrapper, *const *program, *const *extra;
+} kz_worker_recipe;
+
 typedef struct {
     pid_t pid; /* 0 if none is running */
     int socket;
@@ -17,7 +23,7 @@ typedef struct {
     bool timed_out;
 } kz_worker;
 
-kz_status kz_start_worker(kz_worker *worker);
+kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe);
 
 /* With KZ_DEVICE_LOST, the worker died or was killed for taking too long, as the message says. The
  * limit is for one launch; the harness's own steps get far longer. */
@@ -26,7 +32,8 @@ kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, double tim
 
 void kz_stop_worker(kz_worker *worker);
 
-/* The worker's side. */
+/* The worker's side. The extra words start at argv[KZ_WORKER_EXTRA], and are the caller's. */
+enum { KZ_WORKER_EXTRA = 4 };
 int kz_worker_main(int argc, char **argv, const kz_registry *registry);
 
 #endif

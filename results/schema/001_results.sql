@@ -24,7 +24,11 @@ CREATE TABLE run (
     fp32_gflops REAL,
     tf32_gflops REAL,
     copy_gbps REAL,
-    platform_copy_gbps REAL
+    platform_copy_gbps REAL,
+    sweep_seed INTEGER,
+    shard TEXT, -- such as 2/8
+    sanitizer TEXT,
+    unstored TEXT -- {"op": {"pass": 9, "skip": 1}}: results that were counted, but have no row
 );
 
 -- Not unique: when an axis is added, filling in its default can make two points equal.
@@ -68,10 +72,13 @@ CREATE TABLE result (
     temperature_c INTEGER,
     throttle TEXT,
     other_processes INTEGER,
-    disturbed INTEGER
+    disturbed INTEGER,
+    accepted_at TEXT, -- set on the first result of a slowdown that is intended
+    accepted_because TEXT
 );
 CREATE INDEX result_by_run ON result (run);
 CREATE INDEX result_by_point ON result (point);
+CREATE INDEX failure_by_run ON result (run) WHERE status IN ('fail', 'crash', 'timeout');
 
 -- Apart from the results, so that scanning history does not read them.
 CREATE TABLE series (
@@ -87,6 +94,7 @@ SELECT run.uuid AS run_id, started_at, commit_id, host, label, device, device_uu
        sm_clock_mhz, memory_clock_mhz, temperature_c, throttle, other_processes, disturbed,
        capability, toolkit, libraries, power_limit_w, ecc, timer_version, generator_version,
        launch_us, fp32_gflops, tf32_gflops, copy_gbps, platform_copy_gbps,
+       command, finished_at, sweep_seed, shard, sanitizer, accepted_at, accepted_because,
        result.id AS result_id
 FROM result JOIN run ON run.id = result.run JOIN point ON point.id = result.point;
 

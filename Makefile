@@ -8,6 +8,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 include mk/config.mk
 include mk/build.mk
 include mk/test.mk
+include $(sort $(wildcard mk/targets/*.mk))
 
 .PHONY: all bench plots dist clean help
 

@@ -74,7 +74,7 @@ static uint32_t axes_to_show(const kz_op_plan *op, kz_purpose purpose, int index
 
 static kz_status run_op(campaign *c, const kz_op_plan *op, int *done, int total) {
     kz_job *job = &c->job;
-    *job = (kz_job){c->purpose, (kz_mode)c->options->mode, op->op, .lineup = op->lineup};
+    *job = (kz_job){c->purpose, (kz_mode)c->options->mode, .op = op->op, .lineup = op->lineup};
     memset(job->wanted, true, (size_t)op->lineup.count);
     for (int i = 0; i < op->case_count; i++) {
         const kz_case *planned = &op->cases[i].c;

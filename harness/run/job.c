@@ -84,7 +84,7 @@ static kz_status ask(kz_rig *rig, kz_trial *trial) {
 
 static void enrol(progress *p, const kz_registry *registry) {
     kz_rig *rig = &p->rig;
-    kz_buffers stand_ins = kz_stand_in_buffers(&rig->layout, kz_integer(&rig->c, "offset"));
+    kz_buffers stand_ins = kz_stand_in_buffers(&rig->layout, rig->siting);
     kz_bind(rig, &rig->c, &stand_ins);
     for (int i = 0; i < p->job->lineup.count; i++) {
         if (!p->job->wanted[i])
@@ -126,8 +126,8 @@ static int64_t weigh_memory(progress *p) {
     int64_t device_free = device->upload ? device->free_bytes(device) : 0;
     for (int t = 0; t < rig->trial_count; t++) {
         kz_trial *trial = &rig->trials[t];
-        int64_t on_device = copies + kz_stage_bytes(&rig->layout, kz_integer(&rig->c, "offset"),
-                                                    trial->workspace_bytes);
+        int64_t on_device =
+            copies + kz_stage_bytes(&rig->layout, rig->siting, trial->workspace_bytes);
         int64_t host_needed = device->upload ? on_host : on_host + on_device;
         if ((device->upload && weigh("GPU", on_device + dense, device_free) != KZ_OK) ||
             weigh("host", host_needed, host_free) != KZ_OK)
@@ -199,6 +199,9 @@ static kz_status run_phases(progress *p) {
         return kz_verify(
             verifier,
             (kz_round){.launches = 1, .for_profiler = true, .hot = p->job->mode == KZ_HOT});
+    /* With no poison, a second launch would find the first one's outputs, and show nothing. */
+    if (rig->siting.placement == KZ_BARE)
+        return kz_verify(verifier, (kz_round){.launches = 1, .for_profiler = true, .hot = true});
     KZ_TRY(kz_verify(verifier, (kz_round){.launches = 2, .before_timing = timed}));
     KZ_TRY(report_final(p, false));
     if (passing(rig) == 0)
@@ -221,8 +224,8 @@ static kz_status run_steps(progress *p, const kz_registry *registry) {
     if (passing(rig) == 0)
         return KZ_OK;
 
-    kz_status status = kz_open_stage(&rig->stage, rig->device, &rig->layout,
-                                     kz_integer(&rig->c, "offset"), p->workspace_bytes);
+    kz_status status =
+        kz_open_stage(&rig->stage, rig->device, &rig->layout, rig->siting, p->workspace_bytes);
     if (status == KZ_OK)
         status = kz_open_verifier(&p->verifier, rig, spare_bytes);
     if (status == KZ_OK)
@@ -246,6 +249,7 @@ kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_jo
     p->rig.device = device;
     p->rig.activity = activity;
     p->rig.c = kz_job_case(registry, job);
+    p->rig.siting = (kz_siting){job->placement, kz_integer(&p->rig.c, "offset")};
     p->rig.trials = p->trials;
     p->rig.verifier = &p->verifier;
     kz_trace_push(p->rig.c.op->name);

@@ -12,6 +12,7 @@ typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE } kz_purpose;
 typedef struct {
     kz_purpose purpose;
     kz_mode mode;
+    kz_placement placement;
     int op; /* in the registry */
     uint64_t seed;
     double values[KZ_MAX_AXES];

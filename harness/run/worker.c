@@ -56,6 +56,7 @@ int kz_worker_main(int argc, char **argv, const kz_registry *registry) {
     prctl(PR_SET_NAME, "kzoo-worker");
     /* Crashes are expected here, and a core would be the size of the case. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    kz_watch_fences(service.activity->last_words);
     static kz_request request;
     static kz_reply last;
     while (receive_message(socket, &request, sizeof request)) {
@@ -168,6 +169,8 @@ static kz_status explain_death(kz_worker *worker) {
     int status = reap(worker, grace_seconds);
     if (kz_interrupted)
         return kz_fail(KZ_INTERRUPTED, "interrupted");
+    if (worker->activity->last_words[0])
+        return kz_fail(KZ_DEVICE_LOST, "%.*s", KZ_LAST_WORDS_SIZE, worker->activity->last_words);
     if (WIFSIGNALED(status))
         return kz_fail(KZ_DEVICE_LOST, "the worker died of signal %d (%s)", WTERMSIG(status),
                        strsignal(WTERMSIG(status)));

@@ -2,6 +2,7 @@
 #ifndef KZOO_RIG_H
 #define KZOO_RIG_H
 
+#include "verify/fences.h"
 #include "verify/stage.h"
 
 #include <stdatomic.h>
@@ -20,6 +21,7 @@ typedef struct {
     atomic_int contender; /* whose code has the device, or KZ_NOBODY */
     atomic_int phase;
     atomic_uint changes;
+    char last_words[KZ_LAST_WORDS_SIZE];
 } kz_activity;
 
 void kz_set_activity(kz_activity *activity, int contender);
@@ -48,6 +50,7 @@ struct kz_rig {
     kz_activity *activity;
     kz_case c;
     kz_layout layout;
+    kz_siting siting;
     kz_stage stage;
     struct kz_verifier *verifier;
     _Alignas(max_align_t) unsigned char args[KZ_MAX_ARGS_SIZE];

@@ -5,8 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A guard zone holds a few rows of most real matrices, and keeps a buffer page-aligned. */
-enum { GUARD = 64 << 10, DENSE_ALIGNMENT = 256, WORKSPACE = KZ_MAX_VIEWS };
+enum { DENSE_ALIGNMENT = 256, WORKSPACE_ALIGNMENT = 256, WORKSPACE = KZ_MAX_VIEWS };
 
 /* As floats: NaN, then huge, then ordinary. No one value can pass for a result in all three. */
 uint8_t kz_poison(int pattern) {
@@ -45,49 +44,63 @@ kz_buffers kz_dense_buffers(const kz_layout *layout, kz_access access, void *blo
     return buffers;
 }
 
-/* The front guard takes up the offset too. */
-static int64_t front_bytes(const kz_allocation *allocation, int64_t offset) {
-    return GUARD + offset * kz_type_size(allocation->type);
+static kz_extent extent_of(const kz_layout *layout, int a, kz_siting siting) {
+    const kz_allocation *allocation = &layout->allocations[a];
+    return kz_extent_of(siting, allocation->bytes, kz_type_size(allocation->type));
 }
 
-static int64_t block_bytes(const kz_allocation *allocation, int64_t offset) {
-    return front_bytes(allocation, offset) + allocation->bytes + GUARD;
+static kz_extent workspace_extent(kz_siting siting, int64_t bytes) {
+    return kz_extent_of((kz_siting){siting.placement}, bytes, WORKSPACE_ALIGNMENT);
 }
 
-static int64_t view_position(const kz_layout *layout, const kz_view *view, int64_t offset) {
-    return front_bytes(&layout->allocations[view->allocation], offset) +
+static int64_t view_position(const kz_layout *layout, const kz_view *view, kz_siting siting) {
+    return extent_of(layout, view->allocation, siting).front +
            view->start * kz_type_size(view->type);
 }
 
-kz_buffers kz_stand_in_buffers(const kz_layout *layout, int64_t offset) {
+kz_buffers kz_stand_in_buffers(const kz_layout *layout, kz_siting siting) {
     kz_buffers buffers = {.layout = layout};
     for (int v = 0; v < layout->view_count; v++) {
         const kz_view *view = &layout->views[v];
-        int64_t address = ((int64_t)view->allocation << 56) + view_position(layout, view, offset);
+        int64_t address =
+            (((int64_t)view->allocation + 1) << 56) + view_position(layout, view, siting);
         buffers.data[v] = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
     }
     return buffers;
 }
 
-int64_t kz_stage_bytes(const kz_layout *layout, int64_t offset, int64_t workspace_bytes) {
-    int64_t bytes = GUARD + workspace_bytes + GUARD;
+int64_t kz_stage_bytes(const kz_layout *layout, kz_siting siting, int64_t workspace_bytes) {
+    int64_t bytes = kz_extent_bytes(workspace_extent(siting, workspace_bytes));
     for (int a = 0; a < layout->allocation_count; a++)
-        bytes += block_bytes(&layout->allocations[a], offset);
+        bytes += kz_extent_bytes(extent_of(layout, a, siting));
     return bytes;
 }
 
-kz_status kz_open_stage(kz_stage *stage, kz_device *device, const kz_layout *layout, int64_t offset,
-                        int64_t workspace_bytes) {
-    *stage = (kz_stage){.device = device, .layout = layout, .offset = offset, .live = {layout}};
-    for (int a = 0; a < layout->allocation_count; a++)
-        KZ_TRY(device->allocate(device, block_bytes(&layout->allocations[a], offset),
-                                (void **)&stage->blocks[a]));
-    for (int v = 0; v < layout->view_count; v++)
-        stage->live.data[v] = stage->blocks[layout->views[v].allocation] +
-                              view_position(layout, &layout->views[v], offset);
-    KZ_TRY(device->allocate(device, GUARD + workspace_bytes + GUARD,
-                            (void **)&stage->workspace_block));
-    stage->workspace = stage->workspace_block + GUARD;
+/* One smaller than the block was made for moves up to the fence, if that is at the end. */
+static void place_workspace(kz_stage *stage, int64_t bytes) {
+    kz_extent extent = workspace_extent(stage->siting, bytes);
+    int64_t slack = stage->workspace_block_bytes - kz_extent_bytes(extent);
+    stage->workspace_bytes = bytes;
+    stage->workspace = stage->workspace_block + extent.front +
+                       (stage->siting.placement == KZ_FENCED_END ? slack : 0);
+}
+
+kz_status kz_open_stage(kz_stage *stage, kz_device *device, const kz_layout *layout,
+                        kz_siting siting, int64_t workspace_bytes) {
+    *stage = (kz_stage){.device = device, .layout = layout, .siting = siting, .live = {layout}};
+    for (int v = 0; v < layout->view_count; v++) {
+        const kz_view *view = &layout->views[v];
+        char **block = &stage->blocks[view->allocation];
+        if (!view->shares)
+            KZ_TRY(kz_allocate_block(device, siting.placement,
+                                     kz_extent_bytes(extent_of(layout, view->allocation, siting)),
+                                     kz_format("`%s`", view->name), block));
+        stage->live.data[v] = *block + view_position(layout, view, siting);
+    }
+    stage->workspace_block_bytes = kz_extent_bytes(workspace_extent(siting, workspace_bytes));
+    KZ_TRY(kz_allocate_block(device, siting.placement, stage->workspace_block_bytes,
+                             kz_format("the workspace"), &stage->workspace_block));
+    place_workspace(stage, workspace_bytes);
 
     int64_t input_bytes = kz_dense_bytes(layout, KZ_IN);
     KZ_TRY(kz_host_allocate(input_bytes, &stage->input_block));
@@ -103,8 +116,8 @@ void kz_close_stage(kz_stage *stage) {
     if (!stage->device)
         return;
     for (int a = 0; a < stage->layout->allocation_count; a++)
-        stage->device->release(stage->device, stage->blocks[a]);
-    stage->device->release(stage->device, stage->workspace_block);
+        kz_release_block(stage->device, stage->siting.placement, stage->blocks[a]);
+    kz_release_block(stage->device, stage->siting.placement, stage->workspace_block);
     stage->device->release(stage->device, stage->pristine_block);
     free(stage->input_block);
     stage->device = NULL;
@@ -138,18 +151,17 @@ typedef struct {
 } zones;
 
 static zones zones_of(const kz_stage *stage, int a) {
-    char *block = stage->workspace_block;
-    int64_t front = GUARD, body = stage->workspace_bytes;
-    bool padded = false;
-    if (a != WORKSPACE) {
-        const kz_allocation *allocation = &stage->layout->allocations[a];
-        block = stage->blocks[a];
-        front = front_bytes(allocation, stage->offset);
-        body = allocation->bytes;
-        padded = allocation->covered < allocation->bytes;
-    }
-    return (zones){kz_span(block, front), kz_span(block + front, body),
-                   kz_span(block + front + body, GUARD), padded, guard_byte(stage->pattern, a)};
+    const kz_layout *layout = stage->layout;
+    kz_extent extent = a == WORKSPACE ? workspace_extent(stage->siting, stage->workspace_bytes)
+                                      : extent_of(layout, a, stage->siting);
+    char *body = a == WORKSPACE ? stage->workspace : stage->blocks[a] + extent.front;
+    bool padded = a != WORKSPACE && layout->allocations[a].covered < layout->allocations[a].bytes;
+    return (zones){kz_span(body - extent.front, extent.front), kz_span(body, extent.body),
+                   kz_span(body + extent.body, extent.back), padded, guard_byte(stage->pattern, a)};
+}
+
+static bool is_bare(const kz_stage *stage) {
+    return stage->siting.placement == KZ_BARE;
 }
 
 static kz_status paint_guards(kz_device *device, zones z) {
@@ -160,6 +172,8 @@ static kz_status paint_guards(kz_device *device, zones z) {
 
 kz_status kz_poison_stage(kz_stage *stage, int64_t workspace_bytes) {
     kz_device *device = stage->device;
+    if (is_bare(stage))
+        return KZ_OK;
     for (int v = 0; v < stage->layout->view_count; v++)
         if (stage->layout->views[v].access == KZ_OUT && stage->layout->views[v].initial < 0)
             KZ_TRY(device->fill(device, kz_live_region(stage, v), kz_poison(stage->pattern)));
@@ -170,10 +184,11 @@ kz_status kz_poison_stage(kz_stage *stage, int64_t workspace_bytes) {
 kz_status kz_reset_stage(kz_stage *stage, int pattern, int64_t workspace_bytes) {
     kz_device *device = stage->device;
     stage->pattern = pattern;
-    stage->workspace_bytes = workspace_bytes;
-    for (int a = 0; a < stage->layout->allocation_count; a++)
+    place_workspace(stage, workspace_bytes);
+    for (int a = 0; a < stage->layout->allocation_count && !is_bare(stage); a++)
         KZ_TRY(paint_guards(device, zones_of(stage, a)));
-    KZ_TRY(paint_guards(device, zones_of(stage, WORKSPACE)));
+    if (!is_bare(stage))
+        KZ_TRY(paint_guards(device, zones_of(stage, WORKSPACE)));
     for (int v = 0; v < stage->layout->view_count; v++)
         if (stage->layout->views[v].access & KZ_IN)
             KZ_TRY(device->copy(device, kz_live_region(stage, v),
@@ -234,6 +249,8 @@ kz_status kz_inspect_stage(kz_stage *stage) {
     for (int v = 0; v < layout->view_count; v++)
         if (layout->views[v].access == KZ_IN && !layout->views[v].overwritten)
             KZ_TRY(inspect_input(stage, v));
+    if (is_bare(stage))
+        return KZ_OK;
     for (int v = 0; v < layout->view_count; v++) {
         const kz_view *view = &layout->views[v];
         if (view->shares)

@@ -4,7 +4,7 @@
 #define KZOO_STAGE_H
 
 #include "cases/case.h"
-#include "devices/device.h"
+#include "verify/blocks.h"
 
 enum { KZ_PATTERNS = 3, KZ_SLICES = 16 };
 
@@ -22,13 +22,14 @@ typedef struct {
 typedef struct {
     kz_device *device;
     const kz_layout *layout;
-    int64_t offset;
+    kz_siting siting;
     kz_buffers live;     /* what variants see */
     kz_buffers inputs;   /* dense, on the host */
     kz_buffers pristine; /* dense, on the device; on the CPU, the same memory as `inputs` */
     char *workspace;
 
     char *blocks[KZ_MAX_VIEWS], *workspace_block;
+    int64_t workspace_block_bytes;
     void *input_block, *pristine_block;
     int pattern;             /* of the last reset */
     int64_t workspace_bytes; /* likewise */
@@ -37,14 +38,14 @@ typedef struct {
 } kz_stage;
 
 /* Pointers with the alignment that the real ones will have, to ask variants about a case. */
-kz_buffers kz_stand_in_buffers(const kz_layout *layout, int64_t offset);
+kz_buffers kz_stand_in_buffers(const kz_layout *layout, kz_siting siting);
 
 /* The device memory that a stage takes, less its copy of the inputs. */
-int64_t kz_stage_bytes(const kz_layout *layout, int64_t offset, int64_t workspace_bytes);
+int64_t kz_stage_bytes(const kz_layout *layout, kz_siting siting, int64_t workspace_bytes);
 
 /* Close the stage whatever this returns. */
-kz_status kz_open_stage(kz_stage *stage, kz_device *device, const kz_layout *layout, int64_t offset,
-                        int64_t workspace_bytes);
+kz_status kz_open_stage(kz_stage *stage, kz_device *device, const kz_layout *layout,
+                        kz_siting siting, int64_t workspace_bytes);
 void kz_close_stage(kz_stage *stage);
 
 /* Sends `inputs` to the device, after they were filled. */

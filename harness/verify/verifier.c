@@ -33,8 +33,13 @@ kz_status kz_open_verifier(kz_verifier *verifier, kz_rig *rig, int64_t spare_byt
     int64_t bytes = kz_dense_bytes(&rig->layout, KZ_OUT);
     int64_t extra_slots = kz_min(most_extra_bytes, spare_bytes / 2) / kz_max(bytes, 1);
     *verifier = (kz_verifier){rig, .slot_limit = (int)kz_min(1 + extra_slots, KZ_MAX_EXHIBITS)};
-    return rig->device->download
-               ? rig->device->allocate(rig->device, bytes, &verifier->snapshot_block)
+    kz_device *device = rig->device;
+    if (!device->download)
+        return KZ_OK;
+    KZ_TRY(device->allocate(device, bytes, &verifier->snapshot_block));
+    /* Or a sanitizer would report the download of the gaps between the outputs. */
+    return rig->siting.placement == KZ_BARE
+               ? device->fill(device, kz_span(verifier->snapshot_block, bytes), 0)
                : KZ_OK;
 }
 

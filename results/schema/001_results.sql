@@ -94,9 +94,14 @@ SELECT run.uuid AS run_id, started_at, commit_id, host, label, device, device_uu
        sm_clock_mhz, memory_clock_mhz, temperature_c, throttle, other_processes, disturbed,
        capability, toolkit, libraries, power_limit_w, ecc, timer_version, generator_version,
        launch_us, fp32_gflops, tf32_gflops, copy_gbps, platform_copy_gbps,
-       command, finished_at, sweep_seed, shard, sanitizer, accepted_at, accepted_because,
+       command, sweep_seed, shard, sanitizer, accepted_at, accepted_because,
        result.id AS result_id
 FROM result JOIN run ON run.id = result.run JOIN point ON point.id = result.point;
+
+CREATE VIEW runs AS
+SELECT uuid AS run_id, started_at, finished_at, command, commit_id, host, label, device, device_uuid,
+       sweep_seed, shard, sanitizer, unstored
+FROM run;
 
 CREATE VIEW result_samples AS
 SELECT result AS result_id, sample.key AS position, sample.value AS time_us

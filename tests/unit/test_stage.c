@@ -44,7 +44,9 @@ static int64_t change_and_restore(kz_view ring, const int64_t *elements, int cou
     assert_int_equal(kz_open_cpu(&cpu), KZ_OK);
     counting = *cpu;
     counting.copy = count_copy;
-    assert_int_equal(kz_open_stage(&stage, &counting, &layout, random_below(3), 0), KZ_OK);
+    assert_int_equal(
+        kz_open_stage(&stage, &counting, &layout, (kz_siting){.offset = random_below(3)}, 0),
+        KZ_OK);
     kz_fill_bits(&stage.inputs, "ring", 1);
     assert_int_equal(kz_reset_stage(&stage, 0, 0), KZ_OK);
     for (int i = 0; i < count; i++)

@@ -58,11 +58,11 @@ $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/cu.flags mk/source_hash.sh
 
 # ---- Generated sources ----
 
-EMBEDDED := $(sort $(wildcard results/schema/*.sql plots/*.gp))
+EMBEDDED := $(sort $(wildcard results/schema/*.sql plots/*.gp plots/*.css plots/*.js))
 
 $(GENERATED)/embedded.c: mk/embed.sh $(EMBEDDED) $(BUILD)/sources
 	@mkdir -p $(@D)
-	@{ mk/embed.sh kz_migrations $(filter %.sql,$^); mk/embed.sh kz_plot_scripts $(filter %.gp,$^); } > $@
+	@{ mk/embed.sh kz_migrations $(filter %.sql,$^); mk/embed.sh kz_plot_scripts $(filter plots/%,$^); } > $@
 
 $(GENERATED)/commands.c: mk/commands.sh $(filter harness/cli/%,$(HARNESS_SOURCES)) $(BUILD)/sources
 	@mkdir -p $(@D)

@@ -77,8 +77,9 @@ static kz_status take_sample(kz_device *device, kz_entrant *entrant, kz_mode mod
 
 static bool may_continue(const kz_entrant *entrant, kz_rules rules) {
     int count = entrant->timing.count;
-    return count < KZ_MIN_SAMPLES ||
-           (count < KZ_MAX_SAMPLES && entrant->seconds_spent < rules.budget_seconds);
+    return !entrant->withdrawn &&
+           (count < KZ_MIN_SAMPLES ||
+            (count < KZ_MAX_SAMPLES && entrant->seconds_spent < rules.budget_seconds));
 }
 
 static bool is_settled(const kz_timing *timing) {
@@ -110,20 +111,30 @@ static void sense(kz_device *device, kz_readings *worst) {
     worst->throttle |= now.throttle;
 }
 
-kz_status kz_race(kz_device *device, kz_entrant *entrants, int count, kz_rules rules,
-                  kz_readings *readings) {
-    *readings = (kz_readings){0};
-    /* Loads every kernel before any gate, and brings the clocks up from idle. */
+/* Loads every kernel before any gate, and brings the clocks up from idle. */
+static kz_status warm_up(kz_device *device, kz_entrant *entrants, int count) {
     double start = kz_seconds();
     do {
         for (int i = 0; i < count; i++)
-            KZ_TRY(launch_untimed(device, &entrants[i]));
+            if (!entrants[i].withdrawn)
+                KZ_TRY(launch_untimed(device, &entrants[i]));
     } while (kz_seconds() - start < warm_up_seconds);
+    return KZ_OK;
+}
 
+kz_status kz_race(kz_device *device, kz_entrant *entrants, int count, kz_rules rules,
+                  kz_readings *readings) {
+    *readings = (kz_readings){0};
+    KZ_TRY(warm_up(device, entrants, count));
+    int interlude_round = (int)(kz_entropy() % KZ_MIN_SAMPLES); /* one that every race reaches */
     for (int i = 0; i < count; i++)
         entrants[i].timing.gated = device->close_gate && !entrants[i].blocks;
     double sensed = 0;
     for (int round = 0; !is_over(entrants, count, rules, round); round++) {
+        if (round == interlude_round && rules.interlude) {
+            KZ_TRY(rules.interlude(rules.closure));
+            KZ_TRY(warm_up(device, entrants, count));
+        }
         if (kz_seconds() - sensed > sensing_seconds) {
             sense(device, readings);
             sensed = kz_seconds();
@@ -132,7 +143,7 @@ kz_status kz_race(kz_device *device, kz_entrant *entrants, int count, kz_rules r
             kz_entrant *entrant = &entrants[(round + turn) % count];
             if (!may_continue(entrant, rules))
                 continue;
-            start = kz_seconds();
+            double start = kz_seconds();
             KZ_TRY(take_sample(device, entrant, rules.mode));
             entrant->seconds_spent += kz_seconds() - start;
         }
@@ -141,6 +152,8 @@ kz_status kz_race(kz_device *device, kz_entrant *entrants, int count, kz_rules r
 
     for (int i = 0; i < count; i++) {
         kz_timing *timing = &entrants[i].timing;
+        if (entrants[i].withdrawn)
+            continue;
         timing->summary = kz_summarize(timing->samples, timing->count);
         timing->enqueue_us = kz_summarize(entrants[i].enqueue_samples, timing->count).median;
     }

@@ -28,6 +28,7 @@ typedef struct {
     void *closure;
     bool blocks;
 
+    bool withdrawn;
     kz_timing timing;
     float enqueue_samples[KZ_MAX_SAMPLES];
     double seconds_spent;
@@ -37,6 +38,9 @@ typedef struct {
 typedef struct {
     kz_mode mode;
     double budget_seconds; /* for each entrant, flushes included */
+    /* Optional. Called once, between two rounds picked at random; it may withdraw entrants. */
+    kz_launch interlude;
+    void *closure;
 } kz_rules;
 
 /* Fills in each entrant's timing, and the worst readings that were seen meanwhile. */

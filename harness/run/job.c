@@ -1,7 +1,7 @@
 /* A job's steps: ask the variants, weigh the memory, verify, time, and verify on new inputs. */
 #include "run/job.h"
 
-#include "measure/ceilings.h"
+#include "run/timing.h"
 #include "support/host.h"
 #include "support/trace.h"
 #include "verify/verifier.h"
@@ -19,10 +19,7 @@ typedef struct {
     bool reported[KZ_MAX_CONTENDERS];
     kz_cost cost;
     int64_t workspace_bytes; /* the most that a trial needs */
-    kz_entrant *entrants;    /* the copies, then the trials that were timed */
-    double copy_us;
-    kz_readings readings;
-    int entrant_count;
+    kz_contest contest;
 } progress;
 
 kz_case kz_job_case(const kz_registry *registry, const kz_job *job) {
@@ -46,11 +43,12 @@ static void end_all(kz_rig *rig, kz_verdict verdict) {
 static kz_status report(const progress *p, const kz_trial *trial) {
     kz_result result = {trial->contender, trial->verdict,         trial->ended_in, trial->findings,
                         trial->judged,    trial->workspace_bytes, trial->resources};
-    for (int i = 0; i < p->entrant_count && trial->verdict == KZ_PASS; i++)
-        if (p->entrants[i].closure == trial) {
-            result.timing = p->entrants[i].timing;
-            result.copy_us = p->copy_us;
-            result.readings = p->readings;
+    const kz_contest *contest = &p->contest;
+    for (int i = 0; i < contest->entrant_count && trial->verdict == KZ_PASS; i++)
+        if (contest->entrants[i].closure == trial) {
+            result.timing = contest->entrants[i].timing;
+            result.copy_us = contest->copy_us;
+            result.readings = contest->readings;
         }
     return p->sink.take(p->sink.closure, &result);
 }
@@ -140,56 +138,6 @@ static int64_t weigh_memory(progress *p) {
     return spare;
 }
 
-/* A timed launch starts from the same state as a verified one, and its outputs are checked too. */
-static kz_status prepare_trial(void *closure) {
-    kz_trial *trial = closure;
-    KZ_TRY(kz_restore_changes(&trial->rig->stage));
-    KZ_TRY(kz_poison_stage(&trial->rig->stage, trial->workspace_bytes));
-    kz_set_activity(trial->rig->activity, trial->contender);
-    return KZ_OK;
-}
-
-static kz_status finish_trial(void *closure) {
-    kz_trial *trial = closure;
-    kz_set_activity(trial->rig->activity, KZ_NOBODY);
-    kz_status status = kz_audit(trial->rig->verifier, trial);
-    if (status == KZ_FAILED)
-        kz_set_activity(trial->rig->activity, trial->contender);
-    return status;
-}
-
-static kz_status race(progress *p, kz_copier *copier) {
-    kz_rig *rig = &p->rig;
-    p->entrants = calloc((size_t)rig->trial_count + KZ_COPY_METHODS, sizeof *p->entrants);
-    if (!p->entrants)
-        return kz_fail(KZ_NO_MEMORY, "out of host memory");
-    kz_enter_copies(copier, p->entrants);
-    p->entrant_count = KZ_COPY_METHODS;
-    for (int t = 0; t < rig->trial_count; t++)
-        if (rig->trials[t].verdict == KZ_PASS)
-            p->entrants[p->entrant_count++] =
-                (kz_entrant){prepare_trial, kz_launch_trial, finish_trial, &rig->trials[t],
-                             rig->trials[t].variant->blocks};
-    /* A CPU is too noisy to settle, so it would always spend a GPU's budget in full. */
-    kz_rules rules = {p->job->mode, rig->device->info.kind == KZ_DEVICE_CPU ? 0.08 : 0.25};
-    KZ_TRY(kz_reset_stage(&rig->stage, 0, p->workspace_bytes));
-    KZ_TRY(kz_race(rig->device, p->entrants, p->entrant_count, rules, &p->readings));
-    p->copy_us = kz_fastest_copy(p->entrants);
-    return kz_inspect_stage(&rig->stage);
-}
-
-static kz_status time_trials(progress *p) {
-    kz_copier copier;
-    kz_status status = kz_open_copier(&copier, p->rig.device, p->cost.bytes);
-    if (status == KZ_OK)
-        status = race(p, &copier);
-    if (status != KZ_DEVICE_LOST)
-        kz_close_copier(&copier);
-    /* Whatever a verified variant now returns in place of KZ_OK is a failure. */
-    bool by_variant = p->rig.activity->contender != KZ_NOBODY && status != KZ_DEVICE_LOST;
-    return status != KZ_OK && by_variant ? KZ_FAILED : status;
-}
-
 static kz_status run_phases(progress *p) {
     kz_rig *rig = &p->rig;
     kz_verifier *verifier = rig->verifier;
@@ -208,7 +156,8 @@ static kz_status run_phases(progress *p) {
         return KZ_OK;
     if (timed) {
         rig->activity->phase = KZ_TIMING;
-        KZ_TRY(time_trials(p));
+        p->contest = (kz_contest){rig, p->job->mode, p->cost.bytes, p->workspace_bytes};
+        KZ_TRY(kz_time_trials(&p->contest));
     }
     rig->activity->phase = KZ_VERIFYING_AGAIN;
     return kz_verify(verifier, (kz_round){.input_set = 1, .first_pattern = 2, .launches = 1});
@@ -255,7 +204,7 @@ kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_jo
     kz_trace_push(p->rig.c.op->name);
     kz_status status = run_steps(p, registry);
     kz_trace_pop();
-    free(p->entrants);
+    free(p->contest.entrants);
     free(p);
     return status;
 }

@@ -5,11 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 volatile sig_atomic_t kz_interrupted;
+
+uint64_t kz_entropy(void) {
+    uint64_t bits;
+    if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) == sizeof bits)
+        return bits;
+    return (uint64_t)(kz_seconds() * 1e9) * 0x9E3779B97F4A7C15U >> 8;
+}
 
 double kz_seconds(void) {
     struct timespec now;

@@ -12,6 +12,9 @@ extern volatile sig_atomic_t kz_interrupted;
 /* A monotonic clock. */
 double kz_seconds(void);
 
+/* Bits that differ from call to call, whatever the seed. */
+uint64_t kz_entropy(void);
+
 /* What can be allocated without swapping, within this process's cgroup and address-space limits. */
 int64_t kz_host_free_bytes(void);
 

@@ -41,8 +41,9 @@ typedef struct {
     bool judged; /* the findings have an error ratio */
     kz_resources resources;
     bool launched, outlasts_gate;
-    uint64_t digest; /* of outputs that passed */
-    int audits;      /* of timed launches that gave other bits */
+    uint64_t digest;      /* of outputs that passed */
+    double new_inputs_us; /* the one sample that was taken on other inputs */
+    int audits;           /* of timed launches that gave other bits */
 } kz_trial;
 
 struct kz_rig {

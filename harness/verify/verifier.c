@@ -2,11 +2,11 @@
 
 #include "support/host.h"
 #include "support/trace.h"
+#include "verify/launch.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { MOST_LAUNCHES = 3, ON_USED_WORKSPACE = 2 };
 
@@ -51,14 +51,26 @@ void kz_close_verifier(kz_verifier *verifier) {
         verifier->rig->device->release(verifier->rig->device, verifier->snapshot_block);
 }
 
-static kz_status generate(proceedings *p) {
-    const kz_op *op = p->verifier->c.op;
-    kz_stage *stage = &p->rig->stage;
-    KZ_TRY(op->generate(&p->verifier->c, &stage->inputs));
+static kz_status generate(kz_verifier *verifier) {
+    const kz_op *op = verifier->c.op;
+    kz_stage *stage = &verifier->rig->stage;
+    KZ_TRY(op->generate(&verifier->c, &stage->inputs));
     if (op->admit)
-        KZ_TRY(op->admit(&p->verifier->c, &stage->inputs));
-    kz_bind(p->rig, &p->verifier->c, &stage->live);
+        KZ_TRY(op->admit(&verifier->c, &stage->inputs));
+    kz_bind(verifier->rig, &verifier->c, &stage->live);
     return kz_load_inputs(stage);
+}
+
+kz_status kz_present_inputs(kz_verifier *verifier, int input_set) {
+    /* Seeds are below 2^53, so no other set is another case's own. */
+    verifier->c = verifier->rig->c;
+    verifier->c.seed |= (uint64_t)(input_set & 1) << 63 | (uint64_t)(input_set >> 1) << 53;
+    free(verifier->facts);
+    verifier->facts = NULL;
+    kz_trace_push("generate");
+    kz_status status = generate(verifier);
+    kz_trace_pop();
+    return status;
 }
 
 static kz_status judge_waiting(proceedings *p) {
@@ -81,29 +93,41 @@ static kz_status judge_waiting(proceedings *p) {
     return status;
 }
 
-/* Makes the outputs on the device the snapshot, and brings them to the host as a new exhibit. */
-static kz_status keep_outputs(proceedings *p, kz_precision precision) {
+/* Gives the snapshot a free slot. */
+static kz_status make_room(proceedings *p) {
     kz_verifier *verifier = p->verifier;
-    kz_stage *stage = &p->rig->stage;
-    kz_device *device = p->rig->device;
-    int64_t bytes = kz_dense_bytes(stage->layout, KZ_OUT);
+    const kz_layout *layout = &p->rig->layout;
     if (p->waiting == verifier->slot_limit)
         KZ_TRY(judge_waiting(p));
     void **slot = &verifier->slots[p->waiting];
     if (!*slot)
-        KZ_TRY(kz_host_allocate(bytes, slot));
-    p->snapshot = kz_dense_buffers(stage->layout, KZ_OUT,
-                                   device->download ? verifier->snapshot_block : *slot);
-    KZ_TRY(kz_gather_outputs(stage, &p->snapshot));
+        KZ_TRY(kz_host_allocate(kz_dense_bytes(layout, KZ_OUT), slot));
+    p->snapshot = kz_dense_buffers(layout, KZ_OUT,
+                                   p->rig->device->download ? verifier->snapshot_block : *slot);
+    return KZ_OK;
+}
+
+/* Brings the snapshot to the host as a new exhibit. */
+static kz_status keep_snapshot(proceedings *p, kz_precision precision) {
+    kz_stage *stage = &p->rig->stage;
+    kz_device *device = p->rig->device;
+    void *slot = p->verifier->slots[p->waiting];
     if (device->download)
-        KZ_TRY(device->download(device, *slot, verifier->snapshot_block, bytes));
+        KZ_TRY(device->download(device, slot, p->verifier->snapshot_block,
+                                kz_dense_bytes(stage->layout, KZ_OUT)));
     kz_exhibit *exhibit = &p->exhibits[p->exhibit_count++];
-    *exhibit = (kz_exhibit){kz_dense_buffers(stage->layout, KZ_OUT, *slot), precision,
+    *exhibit = (kz_exhibit){kz_dense_buffers(stage->layout, KZ_OUT, slot), precision,
                             kz_poison(stage->pattern)};
     p->waiting++;
     if (p->round.before_timing)
         kz_note_changes(stage, &exhibit->outputs);
     return KZ_OK;
+}
+
+static kz_status keep_outputs(proceedings *p, kz_precision precision) {
+    KZ_TRY(make_room(p));
+    KZ_TRY(kz_gather_outputs(&p->rig->stage, &p->snapshot));
+    return keep_snapshot(p, precision);
 }
 
 static kz_status collect(proceedings *p, const kz_trial *trial, record *r, int launch) {
@@ -123,58 +147,12 @@ static kz_status collect(proceedings *p, const kz_trial *trial, record *r, int l
     return KZ_OK;
 }
 
-/* A check's KZ_FAILED ends the trial; any other failure is the device's. */
-static kz_status charge(kz_trial *trial, kz_status status) {
-    if (status != KZ_FAILED)
-        return status;
-    kz_end_trial(trial, KZ_FAIL);
-    return KZ_OK;
-}
-
-/* After a variant's first launch, its inputs and the poison wait behind the gate. Work that it puts
- * on another stream then runs too early, and is found wrong; in the timer it would have been free.
- * The first launch is never gated, since loading its kernels may wait for the device. */
-static kz_status launch_poisoned(proceedings *p, kz_trial *trial, int launch) {
-    static const struct timespec head_start = {.tv_nsec = 100000};
-    kz_device *device = p->rig->device;
-    bool gated =
-        device->close_gate && trial->launched && !trial->variant->blocks && !trial->outlasts_gate;
-    if (gated)
-        KZ_TRY(device->close_gate(device));
-    KZ_TRY(kz_reset_stage(&p->rig->stage, p->round.first_pattern + launch, trial->workspace_bytes));
-    KZ_TRY(
-        kz_poison_stage(&p->rig->stage, launch == ON_USED_WORKSPACE ? 0 : trial->workspace_bytes));
-    if (p->round.for_profiler && !p->round.hot)
-        KZ_TRY(device->evict(device));
-
-    kz_set_activity(p->rig->activity, trial->contender);
-    kz_set_message("no reason given");
-    kz_status status = kz_launch_trial(trial);
-    if (status != KZ_OK) {
-        /* A variant may decline a set of inputs, but not one that it has already done. */
-        bool declined = status == KZ_UNSUPPORTED && launch == 0;
-        kz_set_message("%s%s", declined ? "" : "did not launch: ", kz_message());
-        kz_end_trial(trial, declined ? KZ_SKIP : KZ_FAIL);
-    }
-    if (gated) {
-        nanosleep(&head_start, NULL);
-        trial->outlasts_gate = !device->open_gate(device);
-    }
-    trial->launched = true;
-    status = device->wait(device);
-    if (status == KZ_FAILED)
-        kz_set_message("did not launch: %s", kz_message());
-    KZ_TRY(charge(trial, status));
-    kz_set_activity(p->rig->activity, KZ_NOBODY);
-    return KZ_OK;
-}
-
 static kz_status inspect_launch(kz_rig *rig, kz_trial *trial) {
     kz_device *device = rig->device;
     if (!device->inspect || trial->variant->blocks)
         return KZ_OK;
     kz_set_activity(rig->activity, trial->contender);
-    KZ_TRY(charge(trial, device->inspect(device, kz_launch_trial, trial, &trial->resources)));
+    KZ_TRY(kz_charge(trial, device->inspect(device, kz_launch_trial, trial, &trial->resources)));
     KZ_TRY(device->wait(device));
     kz_set_activity(rig->activity, KZ_NOBODY);
     return KZ_OK;
@@ -185,17 +163,33 @@ static kz_status try_variant(proceedings *p, kz_trial *trial, record *r) {
     launches += launches == ON_USED_WORKSPACE && trial->workspace_bytes > 0;
     for (int launch = 0; launch < launches && trial->verdict == KZ_PASS; launch++) {
         bool is_first = !trial->launched;
-        KZ_TRY(launch_poisoned(p, trial, launch));
+        KZ_TRY(kz_launch_poisoned(trial, (kz_launch_plan){p->round.first_pattern + launch,
+                                                          launch == ON_USED_WORKSPACE, launch == 0,
+                                                          p->round.for_profiler && !p->round.hot}));
         if (trial->verdict != KZ_PASS)
             break;
         KZ_TRY(collect(p, trial, r, launch));
         if (p->round.before_timing && launch == launches - 1)
             KZ_TRY(kz_digest_outputs(&p->rig->stage, &trial->digest));
-        KZ_TRY(charge(trial, kz_inspect_stage(&p->rig->stage)));
+        KZ_TRY(kz_charge(trial, kz_inspect_stage(&p->rig->stage)));
         if (is_first && !p->round.for_profiler)
             KZ_TRY(inspect_launch(p->rig, trial));
     }
     return KZ_OK;
+}
+
+static kz_status try_as_sample(proceedings *p, kz_trial *trial, record *r) {
+    if (trial->verdict != KZ_PASS)
+        return KZ_OK;
+    KZ_TRY(make_room(p));
+    KZ_TRY(kz_launch_poisoned(
+        trial, (kz_launch_plan){p->round.first_pattern, .may_decline = true, .cold = !p->round.hot,
+                                .clock_us = &trial->new_inputs_us, .snapshot = &p->snapshot}));
+    if (trial->verdict != KZ_PASS)
+        return KZ_OK;
+    KZ_TRY(keep_snapshot(p, trial->variant->precision));
+    r->exhibits[0] = &p->exhibits[p->exhibit_count - 1];
+    return kz_charge(trial, kz_inspect_stage(&p->rig->stage));
 }
 
 static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r) {
@@ -210,8 +204,8 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
         trial->judged = true;
         trial->findings.error_ratio = fmax(trial->findings.error_ratio, found->error_ratio);
         if (found->error_ratio > 1) {
-            kz_set_message("%s%s", p->round.input_set ? "on new inputs, " : when[launch],
-                           found->detail);
+            kz_set_message("%s%s%s", p->round.as_sample ? "in a timed sample " : "",
+                           p->round.input_set ? "on new inputs, " : when[launch], found->detail);
             kz_end_trial(trial, KZ_FAIL);
         }
     }
@@ -227,11 +221,10 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
 
 static kz_status conduct(proceedings *p) {
     kz_rig *rig = p->rig;
-    kz_trace_push("generate");
-    kz_status status = generate(p);
-    kz_trace_pop();
+    kz_status status = kz_present_inputs(p->verifier, p->round.input_set);
     for (int t = 0; t < rig->trial_count && status == KZ_OK; t++)
-        status = try_variant(p, &rig->trials[t], &p->records[t]);
+        status =
+            (p->round.as_sample ? try_as_sample : try_variant)(p, &rig->trials[t], &p->records[t]);
     if (status == KZ_OK)
         status = judge_waiting(p);
     for (int t = 0; t < rig->trial_count && status == KZ_OK; t++)
@@ -244,11 +237,6 @@ kz_status kz_verify(kz_verifier *verifier, kz_round round) {
     size_t trials = (size_t)rig->trial_count;
     proceedings p = {verifier, rig, round, .records = calloc(trials, sizeof(record)),
                      .exhibits = calloc(trials * MOST_LAUNCHES, sizeof(kz_exhibit))};
-    /* Seeds are below 2^53, so the second set is no other case's first. */
-    verifier->c = rig->c;
-    verifier->c.seed |= (uint64_t)round.input_set << 63;
-    free(verifier->facts);
-    verifier->facts = NULL;
     kz_status status =
         p.records && p.exhibits ? conduct(&p) : kz_fail(KZ_NO_MEMORY, "out of host memory");
     free(p.exhibits);

@@ -9,11 +9,12 @@
 #include "verify/rig.h"
 
 typedef struct {
-    int input_set;               /* 0 is the case's own; 1 is another, for after the timing */
+    int input_set; /* 0 is the case's own; each other number, below 2048, is another */
     int first_pattern, launches; /* after two, a variant with a workspace also gets it back used */
     bool before_timing;          /* learns what the timer must restore, and what kz_audit expects */
     bool for_profiler; /* after a cache flush, and with no call that a profiler need not see */
-    bool hot;          /* leaves that flush out */
+    bool as_sample; /* one launch, flushed and clocked, and judged by what it had written by then */
+    bool hot;       /* leaves the flush out */
 } kz_round;
 
 typedef struct kz_verifier {
@@ -28,6 +29,9 @@ typedef struct kz_verifier {
 /* `spare_bytes` is host memory that is free once the case has what it needs. */
 kz_status kz_open_verifier(kz_verifier *verifier, kz_rig *rig, int64_t spare_bytes);
 void kz_close_verifier(kz_verifier *verifier);
+
+/* Generates a set of inputs, which the stage's next reset brings in. */
+kz_status kz_present_inputs(kz_verifier *verifier, int input_set);
 
 /* Ends the trials that fail. Its own failure is the device's, or the op's. */
 kz_status kz_verify(kz_verifier *verifier, kz_round round);

@@ -41,3 +41,19 @@ def test_bench_without_axes_runs_a_fixed_suite(shipped):
     assert len(results) == 6
     assert {(r["seed"], r["label"], r["status"]) for r in results} == {(1, "default", "pass")}
     assert shipped.one(f"bench swiglu_fwd {SMALL}")["run_id"] != results[0]["run_id"]
+
+
+@pytest.mark.parametrize("mode", ["cold", "hot"])
+@pytest.mark.parametrize(
+    ("cheat", "finding"),
+    [
+        ("cached_when_timed", "in a timed sample on new inputs, c["),
+        ("memoised", "remembers its results: it takes "),
+    ],
+)
+def test_no_work_is_free(kzoo, cheat, finding, mode):
+    results = kzoo.by_variant(f"bench swiglu_fwd swiglu_fwd/{cheat} {SMALL} --mode {mode}", 1)
+    assert (results[cheat]["status"], results[cheat]["median_us"]) == ("fail", None)
+    assert results[cheat]["detail"].startswith(finding)
+    assert f" bench swiglu_fwd/{cheat} " in results[cheat]["detail"]
+    assert results["cpu"]["median_us"] > 0

@@ -1,0 +1,24 @@
+/* Timing a case's verified variants beside a copy, so that none gets work for free. */
+#ifndef KZOO_TIMING_H
+#define KZOO_TIMING_H
+
+#include "measure/race.h"
+#include "verify/rig.h"
+
+/* Set the first four fields, and zero the rest. Free `entrants` at the end. */
+typedef struct {
+    kz_rig *rig;
+    kz_mode mode;
+    int64_t copy_bytes;
+    int64_t workspace_bytes; /* the most that a trial needs */
+
+    kz_entrant *entrants; /* the copies, then the trials, each of which is its entrant's closure */
+    int entrant_count;
+    double copy_us;
+    kz_readings readings;
+} kz_contest;
+
+/* Ends the trials that fail. With KZ_FAILED, the activity names the culprit if there is one. */
+kz_status kz_time_trials(kz_contest *contest);
+
+#endif

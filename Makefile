@@ -7,14 +7,15 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 include mk/config.mk
 include mk/build.mk
+include mk/prefix.mk
 include mk/test.mk
 include $(sort $(wildcard mk/targets/*.mk))
 
 .PHONY: all bench plots dist clean help
 
-all: $(BUILD)/kzoo $(BUILD)/libkzoo.a
+all: $(BUILD)/kzoo $(LIBRARIES) $(SHARED_LIBRARIES)
 
-bench: $(BUILD)/kzoo | deps-plot
+bench: $(BUILD)/kzoo $(BUILD)/lib/libkzoo-harness.so | deps-plot
 	@$(if $(NVCC),,echo "kzoo: built without CUDA, so only the CPU variants run" >&2)
 	@$(BUILD)/kzoo bench --report $(ARGS)
 
@@ -26,7 +27,7 @@ dist: | deps-build
 	@rm -rf "$(DIST)/kzoo"
 	@mkdir -p "$(DIST)/kzoo/bin"
 	@cp $(BUILD)/dist/kzoo "$(DIST)/kzoo/bin/"
-	@cp -R README.md docs "$(DIST)/kzoo/"
+	@cp -RP $(addprefix $(BUILD)/dist/,include lib share) README.md docs "$(DIST)/kzoo/"
 	@echo "Copy $(DIST)/kzoo to the host, and run bin/kzoo bench there."
 
 clean:

@@ -40,6 +40,13 @@ $(BUILD)/sources: FORCE
 $(GENERATED)/commit.c: FORCE
 	$(call stamp,const char kz_commit[] = "$(or $(COMMIT),$(shell mk/commit.sh))";)
 
+# What --load compiles with, which is what zoo/ was compiled with, less the checks of our own builds.
+c_words = $(foreach word,$(filter-out -Werror% %=-Werror $(SANITIZERS),$(1)),"$(subst ",\",$(word))",) 0
+TOOLCHAIN = const char *const kz_c_flags[] = {$(call c_words,$(C_FLAGS))}, \
+            *const kz_cuda_flags[] = {$(call c_words,$(if $(NVCC),$(CU_FLAGS)))};
+$(GENERATED)/toolchain.c: FORCE
+	$(call stamp,$(TOOLCHAIN))
+
 # ---- Objects. Beside each lies the hash of its source, its project headers and its flags. ----
 
 includes = $(INCLUDES_$(firstword $(subst /, ,$<)))
@@ -72,23 +79,38 @@ $(GENERATED)/library.c: mk/registry.sh $(LIBRARY_SOURCES) $(BUILD)/sources
 	@mkdir -p $(@D)
 	@mk/registry.sh library $(BUILD)/obj $(LIBRARY_SOURCES) > $@
 
-$(GENERATED)/zoo.c: mk/registry.sh $(call objects,$(ZOO_SOURCES)) $(BUILD)/sources
+$(GENERATED)/zoo.c: mk/registry.sh mk/prefix.mk $(call objects,$(ZOO_SOURCES)) $(BUILD)/sources
 	@mkdir -p $(@D)
 	@mk/registry.sh zoo $(BUILD)/obj $(ZOO_SOURCES) > $@
+	@echo 'const char kz_zoo_library[] = "libkzoo-harness.so.$(SO_VERSION)";' >> $@
 
 $(GENERATED)/%.o: $(GENERATED)/%.c $(BUILD)/c.flags $(wildcard harness/include/kzoo/*.h) harness/support/built.h
 	$(call say,CC,$<) $(CC) $(C_FLAGS) -Iharness/include -Iharness -c $< -o $@
 
 # ---- Libraries and programs ----
 
-$(BUILD)/libkzoo.a: $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)/library.o
-$(BUILD)/libkzoo-harness.a: $(call objects,$(HARNESS_SOURCES)) \
-                            $(addprefix $(GENERATED)/,zoo.o commands.o embedded.o commit.o)
+LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)/library.o
+HARNESS_OBJECTS := $(call objects,$(HARNESS_SOURCES)) \
+                   $(addprefix $(GENERATED)/,commands.o embedded.o commit.o toolchain.o)
+
+$(BUILD)/libkzoo.a: $(LIBRARY_OBJECTS)
+$(BUILD)/libkzoo-harness.a: $(HARNESS_OBJECTS) $(GENERATED)/zoo.o
 # `q`, since `r` would replace one folder's object with another's of the same name.
 $(LIBRARIES): $(BUILD)/sources
 	$(call say,AR,$@) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
 link = $(call say,LINK,$@) $(CC) $(filter %.o %.a,$^) $(1) $(SQLITE_LINK) $(LINK_FLAGS) -o $@
 
-$(BUILD)/kzoo: $(MAIN) $(LIBRARIES) $(BUILD)/link.flags
-	$(link)
+# A plug-in calls into the program as a file in zoo/ does.
+$(GENERATED)/exports: mk/exports.sh $(call objects,$(ZOO_SOURCES) $(filter reference/%,$(HARNESS_SOURCES)))
+	@mkdir -p $(@D)
+	@mk/exports.sh $(filter %.o,$^) > $@
+$(GENERATED)/program.list: $(GENERATED)/exports
+	@{ echo '{ GOMP_*; omp_*;'; cat $<; echo '};'; } > $@
+
+PROGRAM_PARTS := $(MAIN) $(LIBRARY_OBJECTS) $(BUILD)/libkzoo-harness.a $(GENERATED)/program.list \
+                 $(BUILD)/link.flags
+link_program = $(call link,-Xlinker --dynamic-list=$(GENERATED)/program.list)
+
+$(BUILD)/kzoo: $(PROGRAM_PARTS)
+	$(link_program)

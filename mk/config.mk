@@ -66,11 +66,16 @@ RPATH := -Wl,-rpath,
 SQLITE_LINK = $(or $(SQLITE_ARCHIVE),$(foreach folder,$(abspath $(wildcard $(SQLITE_FOLDERS))), \
                                        -L$(folder) $(RPATH)$(folder)) -lsqlite3)
 
-# A relocatable program needs nothing from its host but the C library and the driver.
+whole = -Wl,--whole-archive $(1) -Wl,--no-whole-archive
+
+# A relocatable program needs nothing from its host but the C library and the driver. It holds all
+# of OpenMP, which plug-ins then use in place of a second pool of threads.
 ifdef RELOCATABLE
-RUNTIMES := -static-libgcc -l:libgomp.a $(if $(NVCC),-l:libstdc++.a)
+CXX_RUNTIME := $(if $(NVCC),-l:libstdc++.a)
+RUNTIMES := -static-libgcc $(call whole,-l:libgomp.a) $(CXX_RUNTIME)
 else
-RUNTIMES := -fopenmp $(if $(NVCC),-lstdc++)
+CXX_RUNTIME := $(if $(NVCC),-lstdc++)
+RUNTIMES := -fopenmp $(CXX_RUNTIME)
 endif
 # cuBLAS and cuSOLVER are linked only if some variant calls them directly.
 AS_NEEDED := -Wl,--push-state,--as-needed -lcublas -lcusolver -Wl,--pop-state

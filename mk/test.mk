@@ -9,13 +9,19 @@ PROGRAMS := $(PROGRAM_SOURCES:tests/%.c=$(BUILD)/%)
 .PHONY: test test-programs unit-programs sanitized lint format
 
 # kzoo with the ops and the wrong variants of tests/zoo/ as well.
-$(GENERATED)/test_zoo.c: mk/registry.sh $(call objects,$(ZOO_SOURCES) $(TEST_ZOO_SOURCES)) $(BUILD)/sources
+$(GENERATED)/test_zoo.c: mk/registry.sh mk/test.mk $(call objects,$(ZOO_SOURCES) $(TEST_ZOO_SOURCES)) $(BUILD)/sources
 	@mkdir -p $(@D)
 	@mk/registry.sh zoo $(BUILD)/obj $(ZOO_SOURCES) $(TEST_ZOO_SOURCES) > $@
+	@echo 'const char kz_zoo_library[] = "libkzoo-test.so";' >> $@
 
-$(BUILD)/kzoo-test: $(MAIN) $(GENERATED)/test_zoo.o $(call objects,$(TEST_ZOO_SOURCES)) \
-                    $(LIBRARIES) $(BUILD)/link.flags
-	$(link)
+TEST_ZOO := $(GENERATED)/test_zoo.o $(call objects,$(TEST_ZOO_SOURCES))
+
+$(BUILD)/kzoo-test: $(TEST_ZOO) $(PROGRAM_PARTS)
+	$(link_program)
+
+# What Python loads to host that program's worker.
+$(BUILD)/lib/libkzoo-test.so: $(TEST_ZOO) $(SHARED_HARNESS_PARTS)
+	$(link_harness)
 
 $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.c.o $(LIBRARIES) $(BUILD)/link.flags
 	@mkdir -p $(@D)
@@ -31,7 +37,7 @@ $(call objects,$(UNIT_SOURCES)): | deps-test
 unit-programs: $(UNIT_TESTS)
 
 # Where cmocka could not be installed, the unit tests are counted as skipped.
-test-programs: all $(BUILD)/kzoo-test $(PROGRAMS) | deps-test
+test-programs: all $(BUILD)/kzoo-test $(BUILD)/lib/libkzoo-test.so $(PROGRAMS) | deps-test
 	@if echo '#include <cmocka.h>' | $(CC) -E -x c - > /dev/null 2>&1; then \
 	    $(MAKE) DEPS=0 unit-programs; else rm -f $(UNIT_TESTS); fi
 

@@ -5,6 +5,12 @@
 /* The commit, with "-dirty" if the tree had changes; "unknown" outside a checkout. */
 extern const char kz_commit[];
 
+/* The compilers' flags for a file in zoo/. Each list ends with NULL, and CUDA's may be empty. */
+extern const char *const kz_c_flags[], *const kz_cuda_flags[];
+
+/* The name of the shared library that holds this same harness and kz_zoo. */
+extern const char kz_zoo_library[];
+
 typedef struct {
     const char *name, *text;
 } kz_embedded_file;

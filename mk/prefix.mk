@@ -1,0 +1,64 @@
+# The shared libraries, and the files that the program finds relative to itself. They lie in
+# $(BUILD)/include, lib and share as they do under an installed prefix.
+
+# Raised by a change that breaks programs linked against an earlier release.
+SO_VERSION := 1
+
+SHARED_LIBRARIES := $(BUILD)/lib/libkzoo.so $(BUILD)/lib/libkzoo-harness.so
+PUBLIC_HEADERS := $(wildcard harness/include/kzoo/*)
+FAMILY_HEADERS := $(sort $(shell find zoo reference -name '*.h' -o -name '*.cuh'))
+SHARED_FILES := $(sort $(wildcard python/*.py python/kzoo/*.py python/kzoo/py.typed peers/*.py))
+
+$(BUILD)/prefix.files: FORCE
+	$(call stamp,$(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(SHARED_FILES))
+
+# <kzoo/FAMILY.h> stands for each family's own header.
+$(BUILD)/prefix.ok: $(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(SHARED_FILES) $(BUILD)/prefix.files
+	@rm -rf $(BUILD)/include/kzoo $(BUILD)/share/kzoo
+	@mkdir -p $(BUILD)/include/kzoo $(BUILD)/share/kzoo
+	@cp $(PUBLIC_HEADERS) $(BUILD)/include/kzoo
+	@cp --parents $(FAMILY_HEADERS) $(BUILD)/include/kzoo
+	@$(if $(SHARED_FILES),cp --parents $(SHARED_FILES) $(BUILD)/share/kzoo)
+	@for family in $(notdir $(wildcard zoo/*)); do [ ! -f zoo/$$family/$$family.h ] || \
+	    echo "#include \"zoo/$$family/$$family.h\"" > $(BUILD)/include/kzoo/$$family.h; done
+	@touch $@
+
+$(BUILD)/kzoo $(BUILD)/kzoo-test: | $(BUILD)/prefix.ok
+
+# ---- Shared libraries. Each holds a CUDA runtime of its own, which it does not export. ----
+
+$(GENERATED)/library.map:
+	@mkdir -p $(@D)
+	@echo '{ global: kz_*; local: *; };' > $@
+$(GENERATED)/harness.map: $(GENERATED)/exports
+	@{ echo '{ global:'; cat $<; echo 'local: *; };'; } > $@
+
+# A distribution's libsqlite3.a and libgomp.a cannot go into a shared library. A relocatable build
+# takes the shared ones along instead. With no shared SQLite at all, its symbols stay unbound.
+system_library = $(filter /%,$(shell $(CC) -print-file-name=$(1)))
+SHARED_SQLITE = $(abspath $(firstword $(wildcard $(SQLITE_FOLDERS:%=%/libsqlite3.so.0)) \
+                                      $(call system_library,libsqlite3.so.0)))
+SHARED_FLAGS = -shared -Wl,-z,lazy,-Bsymbolic-functions,--version-script=$(filter %.map,$^) \
+               $(if $(RELOCATABLE),$(RPATH)'$$ORIGIN/kzoo' -static-libgcc) $(SANITIZERS) $(LDFLAGS) \
+               $(CUDA_LINK) -fopenmp $(CXX_RUNTIME) -lm -ldl -lpthread
+link_shared = $(call say,LINK,$@) mkdir -p $(@D) && \
+              $(CC) $(filter %.o,$^) $(1) -Wl,-soname,$(@F) $(SHARED_FLAGS) -o $@
+link_harness = $(call link_shared,$(SHARED_SQLITE) \
+                   $(if $(and $(SQLITE_PREFIX),$(SHARED_SQLITE)),$(RPATH)$(dir $(SHARED_SQLITE))))
+SHARED_HARNESS_PARTS := $(HARNESS_OBJECTS) $(LIBRARY_OBJECTS) $(GENERATED)/harness.map \
+                        $(BUILD)/link.flags $(BUILD)/sources
+
+$(BUILD)/lib/libkzoo.so.$(SO_VERSION): $(LIBRARY_OBJECTS) $(GENERATED)/library.map \
+                                       $(BUILD)/link.flags $(BUILD)/sources
+	$(link_shared)
+
+# It holds the kernels too, so that they and the harness share one CUDA runtime.
+$(BUILD)/lib/libkzoo-harness.so.$(SO_VERSION): $(GENERATED)/zoo.o $(SHARED_HARNESS_PARTS)
+	$(link_harness)
+ifdef RELOCATABLE
+	@mkdir -p $(@D)/kzoo
+	@cp -fL $(SHARED_SQLITE) $(call system_library,libgomp.so.1) $(@D)/kzoo
+endif
+
+$(SHARED_LIBRARIES): %: %.$(SO_VERSION)
+	@ln -sf $(<F) $@

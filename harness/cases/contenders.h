@@ -44,6 +44,10 @@ kz_status kz_check_query(const kz_registry *registry, const kz_query *query);
 kz_status kz_select(const kz_registry *registry, const kz_query *query, const kz_op *op,
                     kz_lineup *lineup);
 
+static inline bool kz_runs_on(const kz_entry *entry, kz_device_kind device) {
+    return entry->on_any_device || entry->variant->device == device;
+}
+
 const char *kz_role_name(kz_role role);
 
 /* Appends " <prefix>block=128" for each knob set by hand. */

@@ -195,7 +195,7 @@ void kz_restrict_plan(const kz_registry *registry, kz_device_kind device, kz_pla
         int kept = 0;
         for (int v = 0; v < op->lineup.count; v++) {
             kz_contender contender = op->lineup.contenders[v];
-            if (contender.named || registry->entries[contender.entry].variant->device == device)
+            if (contender.named || kz_runs_on(&registry->entries[contender.entry], device))
                 op->lineup.contenders[kept++] = contender;
         }
         op->lineup.count = kept;

@@ -5,6 +5,12 @@
 
 #include <inttypes.h>
 
+static const char *runs_on(const kz_entry *entry) {
+    if (entry->on_any_device)
+        return "any";
+    return entry->variant->device == KZ_DEVICE_CPU ? "cpu" : "gpu";
+}
+
 static kz_status print_variant_json(const kz_op *op, const kz_entry *entry,
                                     const kz_contender *contender) {
     const kz_variant *variant = entry->variant;
@@ -12,7 +18,7 @@ static kz_status print_variant_json(const kz_op *op, const kz_entry *entry,
                                     {"op", op->name},
                                     {"variant", variant->name},
                                     {"role", kz_role_name(variant->role)},
-                                    {"runs_on", variant->device == KZ_DEVICE_CPU ? "cpu" : "gpu"},
+                                    {"runs_on", runs_on(entry)},
                                     {"idea", variant->idea},
                                     {"source_hash", entry->source_hash}};
     kz_case defaults;
@@ -40,9 +46,11 @@ static void print_op(const kz_op *op) {
     puts("  variants");
 }
 
-static void print_variant(const kz_variant *variant) {
+static void print_variant(const kz_entry *entry) {
+    const kz_variant *variant = entry->variant;
+    const char *device = variant->device == KZ_DEVICE_CPU ? "CPU" : "GPU";
     kz_word where = kz_format("%s, %s", kz_role_name(variant->role),
-                              variant->device == KZ_DEVICE_CPU ? "CPU" : "GPU");
+                              entry->on_any_device ? "CPU, GPU" : device);
     if (variant->min_capability)
         kz_append(where.text, sizeof where.text, " sm_%d+", variant->min_capability);
     printf("    %-20s %-16s %s%s%s\n", variant->name, where.text, kz_style_code(KZ_DIM),
@@ -73,7 +81,7 @@ static kz_status run(const kz_options *options) {
             if (options->json)
                 KZ_TRY(print_variant_json(registry->ops[o], entry, &lineup.contenders[v]));
             else
-                print_variant(entry->variant);
+                print_variant(entry);
         }
     }
     return KZ_OK;

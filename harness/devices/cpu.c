@@ -13,6 +13,7 @@ enum { PIECE = 64 << 10, CACHE_LINE = 64 };
 static struct {
     kz_device device;
     double stamps[2];
+    bool running; /* between the stamps */
     char *eviction;
     volatile double sink; /* keeps results that nothing else reads */
 } cpu;
@@ -148,8 +149,16 @@ static kz_status evict(kz_device *device) {
 }
 
 static kz_status stamp(kz_device *device, int which) {
-    cpu.stamps[which] = kz_seconds();
+    if (which == 0 || cpu.running)
+        cpu.stamps[which] = kz_seconds();
+    cpu.running = which == 0;
     return KZ_OK;
+}
+
+void kz_set_cpu_interval(double seconds) {
+    if (cpu.running)
+        cpu.stamps[1] = cpu.stamps[0] + seconds;
+    cpu.running = false;
 }
 
 static kz_status elapsed(kz_device *device, double *microseconds) {

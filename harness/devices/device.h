@@ -107,7 +107,8 @@ struct kz_device {
      * Both are NULL on a device with no queue. */
     kz_status (*close_gate)(kz_device *);
     bool (*open_gate)(kz_device *);
-    /* Stamps the start (0) or the end (1) of an interval, to be read after a wait. */
+    /* Stamps the start (0) or the end (1) of an interval, to be read after a wait. The last start
+     * and the first end after it count, so a launch can narrow the interval from inside. */
     kz_status (*stamp)(kz_device *, int which);
     kz_status (*elapsed)(kz_device *, double *microseconds);
 
@@ -131,5 +132,8 @@ kz_status kz_count_gpus(int *count);
 
 kz_status kz_open_cpu(kz_device **opened);
 kz_status kz_open_gpu(int index, kz_device **opened);
+
+/* Ends the CPU's interval, with a length that the launch measured closer to its work. */
+void kz_set_cpu_interval(double seconds);
 
 #endif

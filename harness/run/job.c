@@ -72,7 +72,7 @@ static kz_status ask(kz_rig *rig, kz_trial *trial) {
         KZ_TRY(device->load_libraries(device, variant->libraries));
     kz_context context = kz_trial_context(trial);
     kz_set_activity(rig->activity, trial->contender);
-    KZ_TRY(kz_variant_applies(variant, rig->args, &context));
+    KZ_TRY(kz_trial_applies(trial, &context));
     int64_t bytes = variant->workspace ? variant->workspace(rig->args, &context) : 0;
     if (bytes < 0 || bytes > (int64_t)KZ_MAX_SIZE)
         return kz_fail(KZ_FAILED, "asks for a workspace of %" PRId64 " bytes", bytes);
@@ -94,6 +94,7 @@ static void enrol(progress *p, const kz_registry *registry) {
                             registry->entries[contender->entry].variant,
                             contender->knobs,
                             .workspace_bytes = -1,
+                            .adapter = registry->entries[contender->entry].adapter,
                             .resources = {-1, -1, -1}};
         kz_status status = ask(rig, trial);
         kz_set_activity(rig->activity, KZ_NOBODY);

@@ -18,6 +18,8 @@ void kz_bind(kz_rig *rig, const kz_case *c, const kz_buffers *buffers) {
     memset(rig->args, 0, sizeof rig->args);
     memcpy(rig->args, &c->op->args_size, sizeof c->op->args_size);
     c->op->bind(c, buffers, rig->args);
+    rig->bound_case = *c;
+    rig->bound_buffers = *buffers;
 }
 
 kz_context kz_trial_context(const kz_trial *trial) {
@@ -28,12 +30,19 @@ kz_context kz_trial_context(const kz_trial *trial) {
     return context;
 }
 
+kz_status kz_trial_applies(const kz_trial *trial, const kz_context *context) {
+    return trial->adapter && trial->adapter->applies
+               ? trial->adapter->applies(trial, context)
+               : kz_variant_applies(trial->variant, trial->rig->args, context);
+}
+
 kz_status kz_launch_trial(void *trial) {
     const kz_trial *t = trial;
     kz_context context = kz_trial_context(t);
     kz_trace_push(t->variant->name);
     kz_trace_push(t->rig->activity->phase == KZ_TIMING ? "time" : "verify");
-    kz_status status = t->variant->run(t->rig->args, &context);
+    kz_status status =
+        t->adapter ? t->adapter->launch(t, &context) : t->variant->run(t->rig->args, &context);
     kz_trace_pop();
     kz_trace_pop();
     return status;

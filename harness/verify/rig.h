@@ -34,6 +34,7 @@ typedef struct {
     const kz_variant *variant;
     const int64_t *knobs;
     int64_t workspace_bytes;
+    const struct kz_adapter *adapter; /* NULL for a variant that is built in */
 
     kz_verdict verdict; /* KZ_PASS for as long as nothing is against it */
     kz_phase ended_in;
@@ -46,6 +47,14 @@ typedef struct {
     int audits;           /* of timed launches that gave other bits */
 } kz_trial;
 
+/* Stands between the harness and a variant that was loaded. `launch` may set the clock itself, to
+ * keep its own work out of the time. */
+typedef struct kz_adapter {
+    kz_status (*launch)(const kz_trial *, const kz_context *);
+    kz_status (*applies)(const kz_trial *, const kz_context *); /* optional */
+    bool uncapturable; /* into a graph, so its resources stay unknown */
+} kz_adapter;
+
 struct kz_rig {
     kz_device *device;
     kz_activity *activity;
@@ -55,12 +64,16 @@ struct kz_rig {
     kz_stage stage;
     struct kz_verifier *verifier;
     _Alignas(max_align_t) unsigned char args[KZ_MAX_ARGS_SIZE];
+    kz_case bound_case; /* what `args` was made from */
+    kz_buffers bound_buffers;
     kz_trial *trials;
     int trial_count;
 };
 
 void kz_bind(kz_rig *rig, const kz_case *c, const kz_buffers *buffers);
 kz_context kz_trial_context(const kz_trial *trial);
+
+kz_status kz_trial_applies(const kz_trial *trial, const kz_context *context);
 
 /* Runs the variant, inside NVTX ranges that hold nothing else. A kz_launch, for a kz_trial. */
 kz_status kz_launch_trial(void *trial);

@@ -149,7 +149,8 @@ static kz_status collect(proceedings *p, const kz_trial *trial, record *r, int l
 
 static kz_status inspect_launch(kz_rig *rig, kz_trial *trial) {
     kz_device *device = rig->device;
-    if (!device->inspect || trial->variant->blocks)
+    if (!device->inspect || trial->variant->blocks ||
+        (trial->adapter && trial->adapter->uncapturable))
         return KZ_OK;
     kz_set_activity(rig->activity, trial->contender);
     KZ_TRY(kz_charge(trial, device->inspect(device, kz_launch_trial, trial, &trial->resources)));

@@ -16,6 +16,7 @@ typedef struct {
     cudaEvent_t staged[2];
 
     cudaEvent_t stamps[2];
+    bool running;           /* between the stamps */
     volatile kz_gate *gate; /* pinned, and mapped into the device */
     unsigned ticket;
     int blocked_gates; /* in a row, whose own launch did not return until they expired */

@@ -40,6 +40,9 @@ static bool open_gate(kz_device *device) {
 
 static kz_status stamp(kz_device *device, int which) {
     kz_gpu *gpu = kz_gpu_of(device);
+    if (which == 1 && !gpu->running)
+        return KZ_OK;
+    gpu->running = which == 0;
     return kz_gpu_status(cudaEventRecord(gpu->stamps[which], gpu->stream));
 }
 

@@ -9,6 +9,9 @@ KZ_BEGIN_C
 typedef struct {
     const kz_variant *variant;
     const char *source_hash; /* of its file, the project's headers in it, and its flags */
+    /* The harness's own, for a variant that was loaded. Leave them zero. */
+    const struct kz_adapter *adapter;
+    bool on_any_device;
 } kz_entry;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* A job's steps: ask the variants, weigh the memory, verify, time, and verify on new inputs. */
 #include "run/job.h"
 
+#include "run/allclose.h"
 #include "run/timing.h"
 #include "support/host.h"
 #include "support/trace.h"
@@ -144,6 +145,8 @@ static kz_status run_phases(progress *p) {
     kz_verifier *verifier = rig->verifier;
     bool timed = p->job->purpose == KZ_BENCH;
     rig->activity->phase = KZ_VERIFYING;
+    if (p->job->purpose == KZ_ALLCLOSE)
+        return kz_try_allclose(rig);
     if (p->job->purpose == KZ_PROFILE)
         return kz_verify(
             verifier,

@@ -7,7 +7,7 @@
 #include "measure/race.h"
 #include "verify/rig.h"
 
-typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE } kz_purpose;
+typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE, KZ_ALLCLOSE } kz_purpose;
 
 typedef struct {
     kz_purpose purpose;

@@ -16,6 +16,18 @@ typedef struct {
 kz_status kz_open_database(kz_database *db, const char *path, bool create);
 void kz_close_database(kz_database *db);
 
+/* Opens a file to read, and leaves it as it is: one of an older format is migrated in a copy. */
+kz_status kz_open_source(kz_database *db, const char *path);
+
+/* The format that this kzoo writes. */
+int kz_current_format(void);
+
+/* An empty database of that format, which spills to a temporary file. `name` is for messages. */
+kz_status kz_open_scratch(kz_database *db, const char *name, int format);
+
+/* Brings a scratch database to the current format. */
+kz_status kz_migrate(const kz_database *db);
+
 /* SQLite's last error, as a status with the file's name and the cause. */
 kz_status kz_database_error(const kz_database *db);
 
@@ -40,12 +52,22 @@ typedef kz_status (*kz_row_visitor)(void *closure, sqlite3_stmt *row);
 kz_status kz_query_rows(const kz_database *db, const char *sql, const kz_field *fields, int count,
                         kz_row_visitor visit, void *closure);
 
+/* The same for a statement that runs many times: it stays compiled until the database closes. */
+kz_status kz_query_often(const kz_database *db, const char *sql, const kz_field *fields, int count,
+                         kz_row_visitor visit, void *closure);
+
+/* A visitor that keeps the first column in an int64_t. */
+kz_status kz_keep_integer(void *value, sqlite3_stmt *row);
+
 /* The first column of the last row; `value` is left alone if there is no row. */
 kz_status kz_query_integer(const kz_database *db, const char *sql, const kz_field *fields,
                            int count, int64_t *value);
 
 /* A column as text, which is empty for NULL. */
 const char *kz_column_text(sqlite3_stmt *row, int column);
+
+/* A column exactly as it is stored. Its name and text last as long as the row. */
+kz_field kz_column_field(sqlite3_stmt *row, int column);
 
 /* The table's and the fields' names are the program's own. `id` is optional. */
 kz_status kz_insert(const kz_database *db, const char *table, const kz_field *fields, int count,

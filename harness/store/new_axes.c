@@ -1,57 +1,66 @@
 /* An axis added later reads as its default in older rows, so that a case keeps one history. */
+#include "store/members.h"
 #include "store/record.h"
+
+#include <string.h>
+
+static kz_status add_defaults(const kz_op *op, kz_members *members) {
+    kz_case defaults;
+    KZ_TRY(kz_default_case(op, 0, &defaults));
+    for (int a = 0; a < kz_axis_count(op); a++) {
+        const kz_axis *axis = kz_axis_at(op, a);
+        bool is_word = kz_value_json(axis, defaults.values[a]).text[0] == '"';
+        if (!kz_find_member(members, axis->name))
+            KZ_TRY(kz_add_member(members, is_word ? KZ_JSON_TEXT : KZ_JSON_NUMBER, axis->name,
+                                 kz_value_text(axis, defaults.values[a]).text));
+    }
+    return KZ_OK;
+}
+
+kz_status kz_complete_params(const kz_database *db, const kz_registry *registry, const char *op,
+                             const char *params, char **completed) {
+    kz_members members = {0};
+    *completed = NULL;
+    kz_status status = kz_read_members(db, params, KZ_JSON_OBJECT, &members);
+    int given = members.count;
+    for (int o = 0; o < registry->op_count && status == KZ_OK; o++)
+        if (strcmp(registry->ops[o]->name, op) == 0)
+            status = add_defaults(registry->ops[o], &members);
+    if (status == KZ_OK && members.count > given)
+        status = kz_sorted_object(&members, completed);
+    kz_free_members(&members);
+    return status;
+}
 
 typedef struct {
     const kz_database *db;
     const kz_registry *registry;
-    kz_member added;
-    kz_member members[KZ_MAX_AXES + 1];
-    int count;
 } rewrite;
 
-/* SQLite would spell a real its own way, and equal cases must have equal text. */
-static kz_status keep_member(void *closure, sqlite3_stmt *row) {
-    static const kz_axis real = {.kind = KZ_REAL};
-    rewrite *r = closure;
-    if (r->count == KZ_COUNT(r->members))
-        return kz_fail(KZ_BAD_INPUT, "%s holds a case with too many axes", r->db->path);
-    r->members[r->count++] = (kz_member){kz_format("%s", kz_column_text(row, 0)),
-                                         sqlite3_column_type(row, 1) == SQLITE_FLOAT
-                                             ? kz_value_json(&real, sqlite3_column_double(row, 1))
-                                             : kz_format("%s", kz_column_text(row, 2))};
-    return KZ_OK;
-}
-
 static kz_status rewrite_point(void *closure, sqlite3_stmt *row) {
-    rewrite *r = closure;
-    r->members[0] = r->added;
-    r->count = 1;
-    kz_field old = kz_text_field("", kz_column_text(row, 1));
-    KZ_TRY(kz_query_rows(r->db, "SELECT key, value, json_quote(value) FROM json_each(?1)", &old, 1,
-                         keep_member, r));
-    char params[2 * KZ_CASE_TEXT_SIZE];
-    kz_object_json(r->members, r->count, params, sizeof params);
-    const kz_field fields[] = {kz_text_field("", params),
-                               kz_integer_field("", true, sqlite3_column_int64(row, 0))};
-    return kz_query_rows(r->db, "UPDATE point SET params = ?1 WHERE id = ?2", fields, 2, NULL,
-                         NULL);
+    const rewrite *r = closure;
+    char *params;
+    KZ_TRY(kz_complete_params(r->db, r->registry, kz_column_text(row, 1), kz_column_text(row, 2),
+                              &params));
+    const kz_field fields[] = {kz_text_field("", params), kz_column_field(row, 0)};
+    kz_status status = params ? kz_query_often(r->db, "UPDATE point SET params = ?1 WHERE id = ?2",
+                                               fields, 2, NULL, NULL)
+                              : KZ_OK;
+    sqlite3_free(params);
+    return status;
 }
 
 static kz_status add_axes(const kz_database *db, void *closure) {
     /* A scan of the table, not of the index, which the updates reorder. */
-    static const char lacking[] = "SELECT id, params FROM point NOT INDEXED"
+    static const char lacking[] = "SELECT id, op, params FROM point NOT INDEXED"
                                   " WHERE op = ?1 AND json_type(params, '$.' || ?2) IS NULL";
-    rewrite *r = closure;
+    const rewrite *r = closure;
     for (int o = 0; o < r->registry->op_count; o++) {
         const kz_op *op = r->registry->ops[o];
-        kz_case defaults;
-        KZ_TRY(kz_default_case(op, 0, &defaults));
         for (int a = 0; a < kz_axis_count(op); a++) {
-            const kz_axis *axis = kz_axis_at(op, a);
-            const kz_field fields[] = {kz_text_field("", op->name), kz_text_field("", axis->name)};
-            r->added =
-                (kz_member){kz_format("%s", axis->name), kz_value_json(axis, defaults.values[a])};
-            KZ_TRY(kz_query_rows(db, lacking, fields, 2, rewrite_point, r));
+            const kz_field fields[] = {kz_text_field("", op->name),
+                                       kz_text_field("", kz_axis_at(op, a)->name)};
+            KZ_TRY(kz_query_often(db, lacking, fields, 2, rewrite_point, closure));
         }
     }
     return KZ_OK;

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -25,7 +26,7 @@ static int wait_for_lock(void *unused, int attempts) {
     return attempts * RETRY_MS < (kz_interrupted ? INTERRUPTED_MS : BUSY_MS);
 }
 
-static int current_format(void) {
+int kz_current_format(void) {
     int count = 0;
     while (kz_migrations[count].name)
         count++;
@@ -53,11 +54,11 @@ static kz_status read_format(const kz_database *db, int *format) {
     bool is_blank = file.application == 0 && file.format == 0 && file.objects == 0;
     if (!is_blank && (file.application != APPLICATION_ID || file.format < 1))
         return kz_fail(KZ_BAD_INPUT, "%s is not a kzoo database", db->path);
-    if (file.format > current_format())
+    if (file.format > kz_current_format())
         return kz_fail(KZ_BAD_INPUT,
                        "%s is from a newer kzoo: its format version is %" PRId64
                        ", and this one reads up to %d",
-                       db->path, file.format, current_format());
+                       db->path, file.format, kz_current_format());
     *format = (int)file.format;
     return KZ_OK;
 }
@@ -68,13 +69,18 @@ static kz_status execute(const kz_database *db, const char *script) {
 }
 
 /* The format is read again under the lock, since another process may have got here first. */
-static kz_status migrate(const kz_database *db, void *unused) {
+static kz_status migrate(const kz_database *db, void *wanted) {
     int format;
     KZ_TRY(read_format(db, &format));
-    for (; format < current_format(); format++)
+    for (; format < *(int *)wanted; format++)
         KZ_TRY(execute(db, kz_migrations[format].text));
     KZ_TRY(execute(db, kz_format("PRAGMA application_id = %d", APPLICATION_ID).text));
     return execute(db, kz_format("PRAGMA user_version = %d", format).text);
+}
+
+kz_status kz_migrate(const kz_database *db) {
+    int format = kz_current_format();
+    return kz_transact(db, migrate, &format);
 }
 
 /* WAL needs shared memory between writers, which hosts that share a file system do not have. */
@@ -120,14 +126,22 @@ static kz_status choose_journal(const kz_database *db) {
     return code == SQLITE_OK ? KZ_OK : kz_database_error(db);
 }
 
-/* Reading a WAL file means making its log. Where there is none and none can be made, no one is
- * writing, and the file can be read as it stands. */
+static bool has_companion(const char *path, const char *suffix) {
+    char name[PATH_MAX + 16] = "";
+    if (!realpath(path, name))
+        return false;
+    kz_append(name, sizeof name, "%s", suffix);
+    return access(name, F_OK) == 0;
+}
+
+/* Reading a WAL file means making its log, which only one who may write there can clear away.
+ * Where there is no log, no one is writing, and the file can be read as it stands. */
 static bool is_frozen(const char *path) {
-    char log[PATH_MAX + 8] = "", folder[PATH_MAX + 8] = "";
+    char folder[PATH_MAX + 8] = "";
     const char *slash = strrchr(path, '/');
-    kz_append(log, sizeof log, "%s-wal", path);
     kz_append(folder, sizeof folder, "%.*s.", slash ? (int)(slash - path + 1) : 0, path);
-    return access(log, F_OK) != 0 && access(folder, W_OK) != 0;
+    return !has_companion(path, "-wal") && !has_companion(path, "-journal") &&
+           (access(folder, W_OK) != 0 || access(path, W_OK) != 0);
 }
 
 static kz_status open_file(kz_database *db, const char *path, bool create) {
@@ -170,12 +184,49 @@ kz_status kz_open_database(kz_database *db, const char *path, bool create) {
         return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
     if (create && sqlite3_db_readonly(db->sql, "main"))
         return kz_fail(KZ_ENVIRONMENT, "%s is not writable", db->path);
-    if (format < current_format())
-        KZ_TRY(kz_transact(db, migrate, NULL));
+    if (format < kz_current_format())
+        KZ_TRY(kz_migrate(db));
     return path && create ? choose_journal(db) : KZ_OK;
 }
 
+kz_status kz_open_scratch(kz_database *db, const char *name, int format) {
+    *db = (kz_database){NULL, name};
+    if (sqlite3_open("", &db->sql) != SQLITE_OK)
+        return kz_database_error(db);
+    return format ? kz_transact(db, migrate, &format) : KZ_OK;
+}
+
+static kz_status migrate_a_copy(kz_database *db) {
+    kz_database file = *db;
+    kz_status status = kz_open_scratch(db, file.path, 0);
+    if (status == KZ_OK) {
+        sqlite3_backup *backup = sqlite3_backup_init(db->sql, "main", file.sql, "main");
+        int code = backup ? sqlite3_backup_step(backup, -1) : SQLITE_NOMEM;
+        sqlite3_backup_finish(backup);
+        status = code == SQLITE_DONE ? kz_migrate(db) : kz_database_error(db);
+    }
+    kz_close_database(&file);
+    return status;
+}
+
+kz_status kz_open_source(kz_database *db, const char *path) {
+    *db = (kz_database){NULL, path};
+    bool has_log = has_companion(path, "-wal");
+    if (open_file(db, path, false) != KZ_OK)
+        return KZ_BAD_INPUT;
+    sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
+    /* A log that was there is not folded in. One that reading makes is empty, and is removed. */
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, NULL);
+    int format;
+    KZ_TRY(read_format(db, &format));
+    if (format == 0)
+        return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
+    return format < kz_current_format() ? migrate_a_copy(db) : KZ_OK;
+}
+
 void kz_close_database(kz_database *db) {
+    for (sqlite3_stmt *kept; db->sql && (kept = sqlite3_next_stmt(db->sql, NULL));)
+        sqlite3_finalize(kept);
     sqlite3_close(db->sql);
     db->sql = NULL;
 }

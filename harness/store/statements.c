@@ -1,8 +1,6 @@
 /* Statements, parameters and transactions. */
 #include "store/database.h"
 
-#include "support/text.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -40,30 +38,50 @@ static int bind(sqlite3_stmt *statement, int position, const kz_field *field) {
     return sqlite3_bind_text(statement, position, field->text, -1, SQLITE_STATIC);
 }
 
-kz_status kz_query_rows(const kz_database *db, const char *sql, const kz_field *fields, int count,
-                        kz_row_visitor visit, void *closure) {
-    sqlite3_stmt *statement = NULL;
-    int code = sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL);
+static kz_status run(const kz_database *db, sqlite3_stmt *statement, const kz_field *fields,
+                     int count, kz_row_visitor visit, void *closure) {
+    int code = SQLITE_OK;
     for (int i = 0; i < count && code == SQLITE_OK; i++)
         code = bind(statement, i + 1, &fields[i]);
     kz_status status = KZ_OK;
     if (code == SQLITE_OK)
         while (status == KZ_OK && (code = sqlite3_step(statement)) == SQLITE_ROW)
             status = visit ? visit(closure, statement) : KZ_OK;
-    if (status == KZ_OK && code != SQLITE_DONE)
-        status = kz_database_error(db);
+    return status == KZ_OK && code != SQLITE_DONE ? kz_database_error(db) : status;
+}
+
+kz_status kz_query_rows(const kz_database *db, const char *sql, const kz_field *fields, int count,
+                        kz_row_visitor visit, void *closure) {
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL) != SQLITE_OK)
+        return kz_database_error(db);
+    kz_status status = run(db, statement, fields, count, visit, closure);
     sqlite3_finalize(statement);
     return status;
 }
 
-static kz_status keep_integer(void *value, sqlite3_stmt *row) {
+/* The connection's own list of statements is the cache. */
+kz_status kz_query_often(const kz_database *db, const char *sql, const kz_field *fields, int count,
+                         kz_row_visitor visit, void *closure) {
+    sqlite3_stmt *statement = sqlite3_next_stmt(db->sql, NULL);
+    while (statement && (sqlite3_stmt_busy(statement) || strcmp(sqlite3_sql(statement), sql) != 0))
+        statement = sqlite3_next_stmt(db->sql, statement);
+    if (!statement && sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL) != SQLITE_OK)
+        return kz_database_error(db);
+    kz_status status = run(db, statement, fields, count, visit, closure);
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return status;
+}
+
+kz_status kz_keep_integer(void *value, sqlite3_stmt *row) {
     *(int64_t *)value = sqlite3_column_int64(row, 0);
     return KZ_OK;
 }
 
 kz_status kz_query_integer(const kz_database *db, const char *sql, const kz_field *fields,
                            int count, int64_t *value) {
-    return kz_query_rows(db, sql, fields, count, keep_integer, value);
+    return kz_query_rows(db, sql, fields, count, kz_keep_integer, value);
 }
 
 const char *kz_column_text(sqlite3_stmt *row, int column) {
@@ -71,15 +89,35 @@ const char *kz_column_text(sqlite3_stmt *row, int column) {
     return text ? text : "";
 }
 
+kz_field kz_column_field(sqlite3_stmt *row, int column) {
+    int type = sqlite3_column_type(row, column);
+    kz_field field = {sqlite3_column_name(row, column), type != SQLITE_NULL, type};
+    if (type == SQLITE_INTEGER) {
+        field.integer = sqlite3_column_int64(row, column);
+    } else if (type == SQLITE_FLOAT) {
+        field.real = sqlite3_column_double(row, column);
+    } else {
+        field.type = SQLITE_TEXT;
+        field.text = kz_column_text(row, column);
+    }
+    return field;
+}
+
 kz_status kz_insert(const kz_database *db, const char *table, const kz_field *fields, int count,
                     int64_t *id) {
-    char sql[2048] = "";
-    kz_append(sql, sizeof sql, "INSERT INTO %s (", table);
+    sqlite3_str *text = sqlite3_str_new(db->sql);
+    sqlite3_str_appendf(text, "INSERT INTO %s (", table);
+    for (int i = 0; i < count; i++) {
+        sqlite3_str_appendall(text, fields[i].name);
+        sqlite3_str_appendall(text, i + 1 < count ? ", " : ") VALUES (");
+    }
     for (int i = 0; i < count; i++)
-        kz_append(sql, sizeof sql, "%s%s", fields[i].name, i + 1 < count ? ", " : ") VALUES (");
-    for (int i = 0; i < count; i++)
-        kz_append(sql, sizeof sql, "?%s", i + 1 < count ? ", " : ")");
-    KZ_TRY(kz_query_rows(db, sql, fields, count, NULL, NULL));
+        sqlite3_str_appendall(text, i + 1 < count ? "?, " : "?)");
+    char *sql = sqlite3_str_finish(text);
+    kz_status status = sql ? kz_query_often(db, sql, fields, count, NULL, NULL)
+                           : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    sqlite3_free(sql);
+    KZ_TRY(status);
     if (id)
         *id = sqlite3_last_insert_rowid(db->sql);
     return KZ_OK;

@@ -30,6 +30,7 @@ CREATE TABLE run (
     sanitizer TEXT,
     unstored TEXT -- {"op": {"pass": 9, "skip": 1}}: results that were counted, but have no row
 );
+CREATE INDEX run_by_start ON run (started_at);
 
 -- Not unique: when an axis is added, filling in its default can make two points equal.
 CREATE TABLE point (

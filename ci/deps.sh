@@ -1,5 +1,5 @@
 #!/bin/sh
-# deps.sh build|plot|test|lint: installs what that job lacks, from Debian's or Ubuntu's packages.
+# deps.sh build|plot|test|lint|fuzz: installs what that job lacks, from Debian's or Ubuntu's packages.
 #
 # Where it may not install, or cannot, it prints the command, and fails only if the job cannot go on.
 set -u
@@ -34,6 +34,11 @@ plot | test)
         has_header cmocka.h || wants libcmocka-dev
         ci/python.sh >/dev/null || needs python3-pytest
     fi
+    ;;
+fuzz)
+    has "$FUZZ_CC" || needs clang
+    ls "$("$FUZZ_CC" -print-runtime-dir 2>/dev/null)"/libclang_rt.fuzzer* >/dev/null 2>&1 ||
+        needs libclang-rt-dev
     ;;
 lint)
     has shellcheck || needs shellcheck

@@ -75,6 +75,12 @@ static const kz_option shared[] = {
     {"--timeout", "SECONDS", kz_number_option, FIELD(timeout),
      "the longest that one launch may take (default: 60)",
      .values = {.kind = KZ_REAL, .min = 0.001, .max = 1e6}},
+    {"--fence", "none|end|start", kz_choice_option, FIELD(fence),
+     "on the CPU, buffers end or start at an unmapped page, which stops stray reads",
+     .values = {.choices = kz_fence_names}},
+    {"--sanitizer", "TOOL", kz_choice_option, FIELD(sanitizer),
+     "memcheck, racecheck, initcheck or synccheck on a GPU; valgrind on the CPU",
+     .values = {.choices = kz_sanitizer_names}},
     {"--load", "FILE", kz_repeated_option, FIELD(loads),
      "add the variants and ops of a .cu, .c, .so or .py file; may be repeated"},
     {"--db", "FILE", kz_text_option, FIELD(db),
@@ -159,10 +165,37 @@ static kz_status parse_argument(const char *word, kz_options *options) {
                             : add_word(&options->operands, word);
 }
 
+/* Some options work on one kind of device only, and so choose it. */
+static kz_status reconcile(kz_options *options) {
+    bool sanitized = options->sanitizer != KZ_NO_SANITIZER, fenced = options->fence > KZ_GUARDED;
+    if (sanitized && (fenced || options->in_process))
+        return kz_fail(KZ_BAD_INPUT, "--sanitizer contradicts %s",
+                       fenced ? "--fence" : "--in-process");
+    if (options->require_gpu && options->device == KZ_CPU_INDEX)
+        return kz_fail(KZ_BAD_INPUT, "--require-gpu contradicts --device cpu");
+    if (fenced || options->sanitizer == KZ_VALGRIND) {
+        if (options->require_gpu ||
+            (options->device != KZ_DEFAULT_DEVICE && options->device != KZ_CPU_INDEX))
+            return kz_fail(KZ_BAD_INPUT, "%s works on the CPU only",
+                           fenced ? "--fence" : "--sanitizer valgrind");
+        options->device = KZ_CPU_INDEX;
+    } else if (sanitized && options->device == KZ_CPU_INDEX) {
+        return kz_fail(KZ_ENVIRONMENT,
+                       "--sanitizer %s needs a GPU: compute-sanitizer cannot check the CPU, as "
+                       "--sanitizer valgrind and --fence do",
+                       kz_sanitizer_names[options->sanitizer]);
+    } else if (sanitized) {
+        options->require_gpu = true;
+    }
+    return KZ_OK;
+}
+
 kz_status kz_parse_options(int count, char **words, kz_options *options) {
     const kz_command *command = options->command;
     options->device = KZ_DEFAULT_DEVICE;
     options->suite = KZ_NO_SUITE;
+    options->fence = KZ_ANY_FENCE;
+    options->sanitizer = KZ_NO_SANITIZER;
     options->seed = 1;
     options->timeout = kz_default_timeout;
     options->out = "plots/report";
@@ -181,9 +214,7 @@ kz_status kz_parse_options(int count, char **words, kz_options *options) {
         else
             KZ_TRY(parse_option(count, words, &at, options));
     }
-    if (options->require_gpu && options->device == KZ_CPU_INDEX)
-        return kz_fail(KZ_BAD_INPUT, "--require-gpu contradicts --device cpu");
-    return KZ_OK;
+    return reconcile(options);
 }
 
 void kz_free_options(kz_options *options) {

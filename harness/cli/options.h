@@ -3,11 +3,11 @@
 #define KZOO_OPTIONS_H
 
 #include "cases/plan.h"
-#include "run/worker.h"
+#include "run/sanitizer.h"
 
 #include <stdio.h>
 
-enum { KZ_DEFAULT_DEVICE = -2, KZ_ALL_DEVICES = -3 };
+enum { KZ_DEFAULT_DEVICE = -2, KZ_ALL_DEVICES = -3, KZ_ANY_FENCE = -1 };
 
 /* Words of the command line, in their order. */
 typedef struct {
@@ -27,6 +27,8 @@ typedef struct {
     int device;            /* a GPU's number, KZ_CPU_INDEX, or one of the two above */
     int suite;             /* a kz_suite */
     int mode;              /* a kz_mode */
+    int fence;             /* a kz_placement, or KZ_ANY_FENCE */
+    int sanitizer;         /* a kz_sanitizer_tool */
     const char *db, *label, *out;
     kz_word_list loads;
     double seed, timeout;

@@ -1,33 +1,26 @@
 /* `check`, `bench` and `profile`: plan the cases, choose the devices, and run each case on each. */
+#include "cli/campaign.h"
 #include "cli/console.h"
-#include "cli/setup.h"
 #include "cli/table.h"
-#include "support/host.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct {
-    const kz_options *options;
-    kz_purpose purpose;
+    kz_campaign campaign;
     kz_plan plans[2]; /* by the kind of device */
-    kz_database db;   /* in memory if it serves --json alone; closed if nothing needs it */
-    bool stores;
-    kz_runner runner;
-    int64_t run_id;
     kz_job job;
-    kz_outcome outcome;
     kz_result results[KZ_MAX_CONTENDERS];
-    int counts[KZ_VERDICTS];
-} campaign;
+} tour;
 
-static kz_status make_plans(campaign *c) {
+static kz_status make_plans(tour *s) {
+    const kz_campaign *c = &s->campaign;
     const kz_options *options = c->options;
     kz_suite suite = (kz_suite)options->suite;
     if (suite == KZ_NO_SUITE && options->query.axis_count == 0 && c->purpose != KZ_PROFILE)
         suite = c->purpose == KZ_BENCH ? KZ_SUITE_QUICK : KZ_SUITE_EDGE;
     for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++) {
-        kz_plan *plan = &c->plans[kind];
+        kz_plan *plan = &s->plans[kind];
         KZ_TRY(kz_make_plan(options->registry, &options->query, suite, kind,
                             (uint64_t)options->seed, plan));
         if (c->purpose == KZ_PROFILE &&
@@ -39,28 +32,27 @@ static kz_status make_plans(campaign *c) {
     return KZ_OK;
 }
 
-static kz_status open_store(campaign *c) {
-    c->stores = c->purpose == KZ_BENCH || c->options->db;
-    if (!c->stores)
-        return c->options->json ? kz_open_database(&c->db, NULL, true) : KZ_OK;
-    return kz_open_for_writing(c->options, &c->db);
+static kz_status take_result(void *closure, const kz_result *result) {
+    tour *s = closure;
+    s->results[result->contender] = *result;
+    return kz_keep_result(&s->campaign, &s->job, result, true);
 }
 
-static kz_status take_result(void *closure, const kz_result *result) {
-    campaign *c = closure;
-    c->results[result->contender] = *result;
-    if (c->db.sql) {
-        char detail[KZ_EXPLANATION_SIZE];
-        kz_explain(&c->outcome, result, detail);
-        kz_stored_result stored = {c->run_id, c->options->registry, &c->job, result, detail};
-        KZ_TRY(kz_store_result(&c->db, &stored));
-        if (c->options->json) {
-            kz_clear_progress();
-            KZ_TRY(kz_print_result(&c->db, stored.id, stdout));
-            fflush(stdout);
-        }
-    }
-    c->counts[result->verdict]++;
+static void print_case(const kz_campaign *c, const kz_job *job, const kz_result *results,
+                       uint32_t shown_axes, bool is_first) {
+    kz_outcome outcome = {c->options, &c->runner.info, job, results, shown_axes};
+    kz_clear_progress();
+    if (!c->options->json && c->purpose == KZ_BENCH)
+        kz_print_timed(&outcome, is_first);
+    else if (!c->options->json)
+        kz_print_checked(&outcome);
+}
+
+static kz_status take_sanitized(void *campaign, const kz_job *job, const kz_result *results,
+                                uint64_t shown_axes) {
+    for (int i = 0; i < job->lineup.count; i++)
+        KZ_TRY(kz_keep_result(campaign, job, &results[i], true));
+    print_case(campaign, job, results, (uint32_t)shown_axes, false);
     return KZ_OK;
 }
 
@@ -72,120 +64,75 @@ static uint32_t axes_to_show(const kz_op_plan *op, kz_purpose purpose, int index
     return shown ? shown : UINT32_MAX;
 }
 
-static kz_status run_op(campaign *c, const kz_op_plan *op, int *done, int total) {
-    kz_job *job = &c->job;
-    *job = (kz_job){c->purpose, (kz_mode)c->options->mode, .op = op->op, .lineup = op->lineup};
+static kz_status run_op(tour *s, const kz_op_plan *op, int *done, int total) {
+    kz_campaign *c = &s->campaign;
+    kz_job *job = &s->job;
+    *job = (kz_job){c->purpose, (kz_mode)c->options->mode, kz_chosen_placement(c->options),
+                    .op = op->op, .lineup = op->lineup};
     memset(job->wanted, true, (size_t)op->lineup.count);
     for (int i = 0; i < op->case_count; i++) {
         const kz_case *planned = &op->cases[i].c;
         job->seed = planned->seed;
         memcpy(job->values, planned->values, sizeof job->values);
-        c->outcome = (kz_outcome){c->options, &c->runner.info, job, c->results,
-                                  axes_to_show(op, c->purpose, i)};
+        uint32_t shown = axes_to_show(op, c->purpose, i);
         char name[KZ_CASE_TEXT_SIZE] = "";
         kz_append(name, sizeof name, "%s ", planned->op->name);
-        kz_append_axes(planned, c->outcome.shown_axes, name, sizeof name);
+        kz_append_axes(planned, shown, name, sizeof name);
         kz_show_progress((*done)++, total, name);
-        KZ_TRY(kz_runner_run(&c->runner, job, (kz_result_sink){take_result, c}));
-        kz_clear_progress();
-        if (!c->options->json && c->purpose == KZ_BENCH)
-            kz_print_timed(&c->outcome, i == 0);
-        else if (!c->options->json)
-            kz_print_checked(&c->outcome);
+        if (c->sanitizer) {
+            KZ_TRY(kz_run_sanitized(c->sanitizer, job, shown, (kz_case_sink){take_sanitized, c}));
+            continue;
+        }
+        KZ_TRY(kz_runner_run(&c->runner, job, (kz_result_sink){take_result, s}));
+        print_case(c, job, s->results, shown, i == 0);
     }
     return KZ_OK;
 }
 
-static kz_status begin_run(campaign *c) {
-    const kz_options *options = c->options;
-    char versions[sizeof c->runner.reply.versions] = "";
-    kz_run run = {options->command->name, options->label ? options->label : "default",
-                  &c->runner.info, versions};
-    if (!options->json)
-        kz_print_device(run.device);
-    if (c->stores) {
-        KZ_TRY(kz_runner_ask(&c->runner, KZ_VERSIONS));
-        memcpy(versions, c->runner.reply.versions, sizeof versions);
-    }
-    if (c->purpose == KZ_BENCH) {
-        KZ_TRY(kz_runner_ask(&c->runner, KZ_CEILINGS));
-        run.ceilings = c->runner.reply.ceilings;
-        if (!options->json)
-            kz_print_ceilings(run.device, &run.ceilings, (kz_mode)options->mode);
-    }
-    return c->db.sql ? kz_begin_run(&c->db, &run, &c->run_id) : KZ_OK;
-}
-
-static kz_status run_device(campaign *c, int device) {
-    const kz_plan *plan = &c->plans[device == KZ_CPU_INDEX ? KZ_DEVICE_CPU : KZ_DEVICE_CUDA];
+static kz_status run_device(tour *s, int device) {
+    kz_campaign *c = &s->campaign;
+    const kz_plan *plan = &s->plans[device == KZ_CPU_INDEX ? KZ_DEVICE_CPU : KZ_DEVICE_CUDA];
     if (plan->case_count == 0)
         return KZ_OK;
-    KZ_TRY(kz_runner_open(&c->runner, device));
-    KZ_TRY(begin_run(c));
+    KZ_TRY(kz_begin_device(c, device, (kz_run){0}));
     for (int i = 0, done = 0; i < plan->op_count; i++)
-        KZ_TRY(run_op(c, &plan->ops[i], &done, plan->case_count));
+        KZ_TRY(run_op(s, &plan->ops[i], &done, plan->case_count));
+    if (c->sanitizer)
+        KZ_TRY(kz_settle_sanitized(c->sanitizer, (kz_case_sink){take_sanitized, c}));
     return c->db.sql ? kz_finish_run(&c->db, c->run_id) : KZ_OK;
 }
 
-static kz_status conclude(const campaign *c, kz_status status, double seconds) {
-    const int *counts = c->counts;
-    int failed = counts[KZ_FAIL] + counts[KZ_CRASH] + counts[KZ_TIMEOUT];
-    if (counts[KZ_PASS] + failed + counts[KZ_SKIP] > 0) {
-        kz_clear_progress();
-        fprintf(c->options->json ? stderr : stdout,
-                "\n%d passed, %d failed, %d skipped in %.1f s%s%s\n", counts[KZ_PASS], failed,
-                counts[KZ_SKIP], seconds, c->stores ? "; stored in " : "",
-                c->stores ? c->db.path : "");
-    }
-    if (status == KZ_FAILED)
-        kz_notice("%s", kz_message());
-    if (status != KZ_OK || failed)
-        return status != KZ_OK ? status : KZ_FAILED;
-    if (counts[KZ_PASS] == 0)
-        return kz_fail(KZ_ENVIRONMENT, counts[KZ_SKIP] ? "every case was skipped"
-                                                       : "nothing that was selected runs here");
-    return KZ_OK;
-}
-
-static kz_status conduct(campaign *c) {
-    double start = kz_seconds();
-    int first, last;
-    KZ_TRY(make_plans(c));
-    if (!c->runner.in_process)
-        kz_catch_signals();
-    KZ_TRY(kz_choose_devices(c->options, &c->plans[KZ_DEVICE_CUDA], &c->runner, &first, &last));
-    KZ_TRY(open_store(c));
+static kz_status conduct(tour *s) {
+    kz_campaign *c = &s->campaign;
+    KZ_TRY(make_plans(s));
+    KZ_TRY(kz_open_campaign(c, &s->plans[KZ_DEVICE_CUDA]));
     kz_status status = KZ_OK;
-    for (int device = first; device <= last && status == KZ_OK; device++)
-        status = run_device(c, device);
-    return conclude(c, status, kz_seconds() - start);
+    for (int device = c->first_device; device <= c->last_device && status == KZ_OK; device++)
+        status = run_device(s, device);
+    return kz_conclude(c, status);
 }
 
-static kz_status run(const kz_options *options, kz_purpose purpose, int *passed) {
-    campaign *c = calloc(1, sizeof *c);
-    if (!c)
+static kz_status run(const kz_options *options, kz_purpose purpose, int64_t *passed) {
+    tour *s = calloc(1, sizeof *s);
+    if (!s)
         return kz_fail(KZ_ENVIRONMENT, "out of host memory");
-    c->options = options;
-    c->purpose = purpose;
-    kz_prepare_runner(options, &c->runner);
-    c->runner.in_process |= purpose == KZ_PROFILE;
-    kz_status status = conduct(c);
-    *passed = c->counts[KZ_PASS];
-    kz_runner_close(&c->runner);
-    kz_close_database(&c->db);
-    kz_free_plan(&c->plans[KZ_DEVICE_CPU]);
-    kz_free_plan(&c->plans[KZ_DEVICE_CUDA]);
-    free(c);
+    s->campaign = (kz_campaign){options, purpose, purpose == KZ_BENCH || options->db};
+    kz_status status = conduct(s);
+    *passed = s->campaign.counts[KZ_PASS];
+    kz_close_campaign(&s->campaign);
+    kz_free_plan(&s->plans[KZ_DEVICE_CPU]);
+    kz_free_plan(&s->plans[KZ_DEVICE_CUDA]);
+    free(s);
     return status;
 }
 
 static kz_status check(const kz_options *options) {
-    int passed;
+    int64_t passed;
     return run(options, KZ_CHECK, &passed);
 }
 
 static kz_status profile(const kz_options *options) {
-    int passed;
+    int64_t passed;
     return run(options, KZ_PROFILE, &passed);
 }
 
@@ -202,7 +149,7 @@ static const kz_option bench_options[] = {{"--report", NULL, kz_flag_option,
 
 static kz_status bench(const kz_options *options) {
     const bench_settings *settings = options->own;
-    int passed = 0;
+    int64_t passed = 0;
     kz_status status = run(options, KZ_BENCH, &passed);
     if (!settings->report || passed == 0 || status > KZ_FAILED)
         return status;
@@ -225,7 +172,7 @@ KZ_COMMAND(
     .examples = "  kzoo check\n"
                 "  kzoo check FAMILY offset=0..3 --seed 7\n"
                 "  kzoo check OP/naive --suite huge\n",
-    .shared = STORING);
+    .shared = STORING " --fence --sanitizer");
 
 KZ_COMMAND(
     bench, .order = 40, .run = bench, .arguments = KZ_SELECTION, .selects = true,

@@ -9,7 +9,7 @@ void kz_prepare_runner(const kz_options *options, kz_runner *runner) {
     runner->registry = options->registry;
     runner->recipe = options->recipe;
     runner->in_process = options->in_process;
-    runner->timeout_seconds = options->timeout;
+    runner->patience.launch_seconds = options->timeout;
 }
 
 static bool has_gpu_variants(const kz_registry *registry, const kz_plan *plan) {
@@ -36,7 +36,7 @@ kz_status kz_choose_devices(const kz_options *options, const kz_plan *gpu_plan, 
     if (gpus == 0)
         kz_notice("no GPU (%s); running on the CPU", kz_message());
     if (options->device == KZ_ALL_DEVICES) {
-        *first = KZ_CPU_INDEX;
+        *first = options->sanitizer == KZ_NO_SANITIZER ? KZ_CPU_INDEX : 0;
         *last = gpus - 1;
     } else if (options->device == KZ_DEFAULT_DEVICE) {
         bool use_gpu =

@@ -3,79 +3,24 @@
 #include "cli/console.h"
 #include "devices/nvml.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-static const kz_variant *variant_of(const kz_outcome *outcome, int contender) {
-    return outcome->options->registry->entries[outcome->job->lineup.contenders[contender].entry]
-        .variant;
-}
-
 static kz_word contender_name(const kz_outcome *outcome, int contender) {
-    const kz_variant *variant = variant_of(outcome, contender);
+    const kz_variant *variant = kz_variant_of(outcome, contender);
     kz_word name = kz_format("%s", variant->name);
     kz_append_knobs(variant, &outcome->job->lineup.contenders[contender], "", name.text,
                     sizeof name.text);
     return name;
 }
 
-static bool is_failure(kz_verdict verdict) {
-    return verdict != KZ_PASS && verdict != KZ_SKIP;
-}
-
-/* ---- Explanations ---- */
-
-static void append_shell_word(char *text, size_t size, const char *word) {
-    static const char safe[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@";
-    const char *quote = word[strspn(word, safe)] ? "'" : "";
-    kz_append(text, size, "%s", quote);
-    for (; *word; word++)
-        kz_append(text, size, "%s", *word == '\'' ? "'\\''" : kz_format("%c", *word).text);
-    kz_append(text, size, "%s", quote);
-}
-
-/* A failure during or after the timing may need all of those launches to show. */
-static void append_repeat(const kz_outcome *outcome, const kz_result *result, char *text,
-                          size_t size) {
-    const kz_job *job = outcome->job;
-    const kz_variant *variant = variant_of(outcome, result->contender);
-    kz_case c = kz_job_case(outcome->options->registry, job);
-    bool needs_timing = job->purpose == KZ_BENCH && result->ended_in >= KZ_TIMING;
-    append_shell_word(text, size, outcome->options->program);
-    kz_append(text, size, " %s %s/%s ", needs_timing ? "bench" : "check", variant->op,
-              variant->name);
-    kz_append_axes(&c, UINT32_MAX, text, size);
-    kz_append_knobs(variant, &job->lineup.contenders[result->contender],
-                    kz_format("%s.", variant->name).text, text, size);
-    kz_append(text, size, " --seed %" PRIu64 " --device %s", c.seed,
-              kz_device_word(outcome->device).text);
-    if (needs_timing && job->mode != KZ_COLD)
-        kz_append(text, size, " --mode %s", kz_mode_names[job->mode]);
-    if (outcome->options->timeout != kz_default_timeout)
-        kz_append(text, size, " --timeout %g", outcome->options->timeout);
-}
-
-static const char repeat_lead[] = "; repeat: ";
-
-void kz_explain(const kz_outcome *outcome, const kz_result *result,
-                char text[KZ_EXPLANATION_SIZE]) {
-    text[0] = '\0';
-    kz_append(text, KZ_EXPLANATION_SIZE, "%s", result->findings.detail);
-    if (is_failure(result->verdict)) {
-        kz_append(text, KZ_EXPLANATION_SIZE, "%s", repeat_lead);
-        append_repeat(outcome, result, text, KZ_EXPLANATION_SIZE);
-    }
-}
-
 static void print_explanation(const kz_outcome *outcome, int contender, const char *lead) {
     const kz_result *result = &outcome->results[contender];
     if (result->findings.detail[0])
         printf("      %s%s\n", lead, result->findings.detail);
-    if (is_failure(result->verdict)) {
+    if (kz_is_failure(result->verdict)) {
         char command[KZ_EXPLANATION_SIZE] = "";
-        append_repeat(outcome, result, command, sizeof command);
+        kz_append_repeat(outcome, result, command, sizeof command);
         printf("      repeat: %s\n", command);
     }
 }
@@ -110,7 +55,7 @@ static double median_of(const kz_result *result) {
 static int fastest(const kz_outcome *outcome, kz_role role) {
     int best = KZ_NOBODY;
     for (int i = 0; i < outcome->job->lineup.count; i++)
-        if (variant_of(outcome, i)->role == role && outcome->results[i].timing.count &&
+        if (kz_variant_of(outcome, i)->role == role && outcome->results[i].timing.count &&
             (best == KZ_NOBODY ||
              median_of(&outcome->results[i]) < median_of(&outcome->results[best])))
             best = i;

@@ -2,22 +2,8 @@
 #ifndef KZOO_TABLE_H
 #define KZOO_TABLE_H
 
-#include "cli/options.h"
+#include "cli/outcome.h"
 #include "measure/ceilings.h"
-
-enum { KZ_EXPLANATION_SIZE = 4096 };
-
-/* A finished case. `results` is indexed like the job's lineup. */
-typedef struct {
-    const kz_options *options;
-    const kz_device_info *device;
-    const kz_job *job;
-    const kz_result *results;
-    uint32_t shown_axes;
-} kz_outcome;
-
-/* The result's detail. A failure's ends with the command that repeats it. */
-void kz_explain(const kz_outcome *outcome, const kz_result *result, char text[KZ_EXPLANATION_SIZE]);
 
 /* One line: the model, its size, and its driver. */
 void kz_print_device(const kz_device_info *device);

@@ -20,7 +20,7 @@ static kz_status exchange(kz_runner *runner, kz_request_kind kind, kz_result_sin
         runner->service.activity = &runner->own_activity;
         kz_serve(&runner->service, &runner->request, sink, &runner->reply);
     } else {
-        KZ_TRY(kz_ask_worker(&runner->worker, &runner->request, runner->timeout_seconds, sink,
+        KZ_TRY(kz_ask_worker(&runner->worker, &runner->request, runner->patience, sink,
                              &runner->reply));
     }
     kz_set_message("%s", runner->reply.message);
@@ -128,7 +128,7 @@ static kz_status run_apart(kz_runner *runner, const bool *suspects, kz_result *f
         kz_result own_fault;
         runner->request.job.wanted[i] = true;
         KZ_TRY(run_together(runner, (kz_result_sink){hold, results}, &own_fault));
-        explained |= results[i].verdict != KZ_PASS && results[i].verdict != KZ_SKIP;
+        explained |= kz_is_failure(results[i].verdict);
     }
     kz_append(fault->findings.detail, sizeof fault->findings.detail,
               "; this or another variant of the case did it, and none did it again alone");

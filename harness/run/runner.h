@@ -10,7 +10,7 @@ typedef struct {
     const kz_registry *registry;
     kz_worker_recipe recipe;
     bool in_process;
-    double timeout_seconds;
+    kz_patience patience;
 
     kz_device_info info;
     kz_worker worker;

@@ -54,6 +54,8 @@ int kz_worker_main(int argc, char **argv, const kz_registry *registry) {
     if (!service.activity)
         return KZ_ENVIRONMENT;
     prctl(PR_SET_NAME, "kzoo-worker");
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* again, for the child of a wrapper */
+    service.activity->pid = getpid();
     /* Crashes are expected here, and a core would be the size of the case. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     kz_watch_fences(service.activity->last_words);
@@ -137,7 +139,15 @@ kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe) {
     }
     worker->pid = child;
     worker->socket = sockets[0];
+    worker->wrapped = recipe->wrapper;
     return KZ_OK;
+}
+
+/* Under a wrapper, the process that runs the kernels is not our own child. */
+static void kill_worker(const kz_worker *worker) {
+    if (worker->wrapped && worker->activity->pid > 0)
+        kill(worker->activity->pid, SIGKILL);
+    kill(worker->pid, SIGKILL);
 }
 
 /* Closing its socket asks a worker to leave, which lets tools that watch it write their reports.
@@ -148,25 +158,27 @@ static int reap(kz_worker *worker, double grace_seconds) {
     double deadline = kz_seconds() + grace_seconds;
     while (waitpid(worker->pid, &status, WNOHANG) == 0) {
         if (kz_seconds() >= deadline)
-            kill(worker->pid, SIGKILL);
+            kill_worker(worker);
         poll(NULL, 0, 1);
     }
     worker->pid = 0;
     return status;
 }
 
-static const double grace_seconds = 5;
+static double grace_for(const kz_worker *worker) {
+    return worker->wrapped ? 60 : 5;
+}
 
 void kz_stop_worker(kz_worker *worker) {
     if (worker->pid)
-        reap(worker, grace_seconds);
+        reap(worker, grace_for(worker));
     if (worker->activity)
         munmap(worker->activity, sizeof(kz_activity));
     *worker = (kz_worker){0};
 }
 
 static kz_status explain_death(kz_worker *worker) {
-    int status = reap(worker, grace_seconds);
+    int status = reap(worker, grace_for(worker));
     if (kz_interrupted)
         return kz_fail(KZ_INTERRUPTED, "interrupted");
     if (worker->activity->last_words[0])
@@ -178,7 +190,7 @@ static kz_status explain_death(kz_worker *worker) {
 }
 
 /* Time is counted in ticks that passed with no change, so that a spell under Ctrl-Z is one tick. */
-static kz_status await_reply(kz_worker *worker, double timeout_seconds) {
+static kz_status await_reply(kz_worker *worker, kz_patience patience) {
     enum { TICK_MS = 20, PATIENCE = 30 };
     unsigned changes = worker->activity->changes;
     for (int64_t ticks = 0; !kz_interrupted; ticks++) {
@@ -188,9 +200,13 @@ static kz_status await_reply(kz_worker *worker, double timeout_seconds) {
             changes = worker->activity->changes;
             ticks = 0;
         }
-        double limit = worker->activity->contender == KZ_NOBODY
-                           ? PATIENCE * fmax(timeout_seconds, 60)
-                           : timeout_seconds;
+        bool in_launch = worker->activity->contender != KZ_NOBODY;
+        if (patience.deadline && kz_seconds() > patience.deadline && !(in_launch && ticks > 0)) {
+            reap(worker, 0);
+            return kz_fail(KZ_INTERRUPTED, "out of time");
+        }
+        double limit =
+            in_launch ? patience.launch_seconds : PATIENCE * fmax(patience.launch_seconds, 60);
         if ((double)ticks * TICK_MS > limit * 1000) {
             reap(worker, 0);
             worker->timed_out = true;
@@ -198,16 +214,16 @@ static kz_status await_reply(kz_worker *worker, double timeout_seconds) {
         }
     }
     /* Results that were sent before the signal are still to be kept. */
-    kill(worker->pid, SIGKILL);
+    kill_worker(worker);
     return KZ_OK;
 }
 
-kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, double timeout_seconds,
+kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, kz_patience patience,
                         kz_result_sink sink, kz_reply *last) {
     if (!send_message(worker->socket, request, sizeof *request))
         return explain_death(worker);
     for (;;) {
-        KZ_TRY(await_reply(worker, timeout_seconds));
+        KZ_TRY(await_reply(worker, patience));
         if (!receive_message(worker->socket, last, sizeof *last))
             return explain_death(worker);
         if (last->last)

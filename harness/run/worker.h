@@ -20,14 +20,20 @@ typedef struct {
     pid_t pid; /* 0 if none is running */
     int socket;
     kz_activity *activity; /* outlives the process, so that its last state can be read */
-    bool timed_out;
+    bool wrapped, timed_out;
 } kz_worker;
 
 kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe);
 
-/* With KZ_DEVICE_LOST, the worker died or was killed for taking too long, as the message says. The
- * limit is for one launch; the harness's own steps get far longer. */
-kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, double timeout_seconds,
+typedef struct {
+    double launch_seconds; /* for one launch; the harness's own steps get far longer */
+    /* If not 0, the time after which a request is given up, with KZ_INTERRUPTED. A long launch is
+     * first left to end or to time out, so that a hang is never overlooked. */
+    double deadline;
+} kz_patience;
+
+/* With KZ_DEVICE_LOST, the worker died or was killed for taking too long, as the message says. */
+kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, kz_patience patience,
                         kz_result_sink sink, kz_reply *last);
 
 void kz_stop_worker(kz_worker *worker);

@@ -4,6 +4,7 @@
 #include "support/built.h"
 #include "support/host.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -46,6 +47,10 @@ kz_status kz_begin_run(const kz_database *db, const kz_run *run, int64_t *id) {
         kz_text_field("uuid", uuid.text),
         kz_text_field("started_at", started.text),
         kz_text_field("command", run->command),
+        kz_integer_field("sweep_seed", run->sweep_seed,
+                         run->sweep_seed ? (int64_t)*run->sweep_seed : 0),
+        kz_text_field("shard", run->shard),
+        kz_text_field("sanitizer", run->sanitizer),
         kz_text_field("commit_id", kz_commit),
         kz_text_field("host", host.text),
         kz_text_field("label", run->label),
@@ -72,6 +77,26 @@ kz_status kz_finish_run(const kz_database *db, int64_t id) {
     const kz_field fields[] = {kz_text_field("", finished.text), kz_integer_field("", true, id)};
     return kz_query_rows(db, "UPDATE run SET finished_at = ?1 WHERE id = ?2", fields, 2, NULL,
                          NULL);
+}
+
+kz_status kz_store_tally(const kz_database *db, int64_t run, const char *op,
+                         const int64_t counts[KZ_VERDICTS]) {
+    kz_member members[KZ_VERDICTS];
+    int count = 0;
+    for (kz_verdict verdict = KZ_PASS; verdict < KZ_VERDICTS; verdict++)
+        if (counts[verdict] > 0)
+            members[count++] = (kz_member){kz_format("%s", kz_verdict_name(verdict)),
+                                           kz_format("%" PRId64, counts[verdict])};
+    if (count == 0)
+        return KZ_OK;
+    char json[KZ_CASE_TEXT_SIZE];
+    kz_object_json(members, count, json, sizeof json);
+    const kz_field fields[] = {kz_integer_field("", true, run), kz_text_field("", op),
+                               kz_text_field("", json)};
+    return kz_query_rows(db,
+                         "UPDATE run SET unstored = json_patch(coalesce(unstored, '{}'), "
+                         "json_object(?2, json(?3))) WHERE id = ?1",
+                         fields, KZ_COUNT(fields), NULL, NULL);
 }
 
 static kz_status find_point(const kz_database *db, const kz_case *c, int64_t *id) {

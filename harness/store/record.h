@@ -13,10 +13,16 @@ typedef struct {
     const kz_device_info *device;
     const char *versions; /* of the device's libraries: JSON members, each after a comma */
     kz_ceilings ceilings;
+    const char *sanitizer, *shard; /* or NULL */
+    const uint64_t *sweep_seed;    /* likewise */
 } kz_run;
 
 kz_status kz_begin_run(const kz_database *db, const kz_run *run, int64_t *id);
 kz_status kz_finish_run(const kz_database *db, int64_t id);
+
+/* Records how many of an op's results were counted, but given no row. */
+kz_status kz_store_tally(const kz_database *db, int64_t run, const char *op,
+                         const int64_t counts[KZ_VERDICTS]);
 
 typedef struct {
     int64_t run;

@@ -102,3 +102,13 @@ kz_status kz_speller_fail(const kz_speller *speller, const char *what) {
         kz_append(names, sizeof names, "%s%s", i ? ", " : "; nearest: ", speller->nearest[i].name);
     return kz_fail(KZ_BAD_INPUT, "unknown %s '%.100s'%s", what, speller->typed, names);
 }
+
+void kz_append_shell_word(char *buffer, size_t size, const char *word) {
+    static const char safe[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@";
+    const char *quote = !*word || word[strspn(word, safe)] ? "'" : "";
+    kz_append(buffer, size, "%s", quote);
+    for (; *word; word++)
+        kz_append(buffer, size, "%s", *word == '\'' ? "'\\''" : kz_format("%c", *word).text);
+    kz_append(buffer, size, "%s", quote);
+}

@@ -7,6 +7,9 @@
 /* Appends to the string in a buffer of `size` bytes. What does not fit is dropped. */
 void kz_append(char *buffer, size_t size, const char *format, ...) KZ_PRINTF(3, 4);
 
+/* Appends a word, quoted if a shell would need that. */
+void kz_append_shell_word(char *buffer, size_t size, const char *word);
+
 /* A short string by value, to use as an argument: printf("%s", kz_bytes_text(n).text). */
 typedef struct {
     char text[64];

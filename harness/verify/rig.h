@@ -11,6 +11,10 @@ typedef enum { KZ_PASS, KZ_FAIL, KZ_CRASH, KZ_TIMEOUT, KZ_SKIP, KZ_VERDICTS } kz
 
 const char *kz_verdict_name(kz_verdict verdict);
 
+static inline bool kz_is_failure(kz_verdict verdict) {
+    return verdict != KZ_PASS && verdict != KZ_SKIP;
+}
+
 typedef enum { KZ_SETTING_UP, KZ_VERIFYING, KZ_TIMING, KZ_VERIFYING_AGAIN } kz_phase;
 
 enum { KZ_NOBODY = -1 };
@@ -21,6 +25,7 @@ typedef struct {
     atomic_int contender; /* whose code has the device, or KZ_NOBODY */
     atomic_int phase;
     atomic_uint changes;
+    atomic_int pid;
     char last_words[KZ_LAST_WORDS_SIZE];
 } kz_activity;
 

@@ -4,25 +4,39 @@
 
 #include "store/database.h"
 
+/* In SQL over `run` or `results`: a run of `make compare`, and a run of a changed tree. */
+#define KZ_IS_COMPARISON_SQL "(label GLOB 'compare:*')"
+#define KZ_IS_DIRTY_SQL "(coalesce(commit_id, '') GLOB '*-dirty')"
+
 typedef struct {
     const char *label; /* or NULL, for any */
     bool with_dirty;   /* takes in dirty trees and the runs of `make compare` */
 } kz_history_filter;
 
+/* Here and below, text that was not stored is empty. Without an interval, both ends are the
+ * median. */
 typedef struct {
     int64_t result;
     const char *started_at, *commit_id;
     double seconds; /* of started_at, since 1970 */
     double median_us, low_us, high_us;
+    int method;    /* differs where the timer's or the generators' version does */
+    bool verified; /* kzoo timed it, and not another tool */
+    bool marked;   /* `regressions --accept` marked it */
 } kz_observation;
 
+enum { KZ_CAUSE_SIZE = 256 };
+
+/* A speed-up is a step too, with a ratio below 1. A change of method is none. */
 typedef struct {
-    int first;    /* the first observation at the new level */
-    double ratio; /* the new time over the old */
+    int first;    /* the first observation at the new level; never 0 */
+    double ratio; /* the new time over the old; of a standing one, what is left of it */
     bool confirmed;
     bool standing; /* a slowdown that has not been undone since */
     bool accepted;
-    char cause[256]; /* of a standing one */
+    char cause[KZ_CAUSE_SIZE]; /* of a standing one */
+    int earliest, latest;      /* where noise allows `first` to lie */
+    double old_us;             /* the level before it */
 } kz_step;
 
 /* One variant on one case, in one mode, on one card, under one label. Oldest first. */
@@ -31,6 +45,7 @@ typedef struct {
     const kz_observation *observations;
     const kz_step *steps;
     int count, step_count;
+    double noise; /* of late, from run to run: the standard deviation of the log of the time */
 } kz_series;
 
 /* The series lives only as long as the call. */

@@ -1,0 +1,21 @@
+/* Which steps of a series are real, and which slowdowns still stand. docs/history.md gives the
+ * method and its measured error rates. */
+#ifndef KZOO_DETECT_H
+#define KZOO_DETECT_H
+
+#include "history/steps.h"
+
+/* Fewer runs at a new level could be outliers, whatever they show. */
+enum { KZ_RUNS_TO_CONFIRM = 3 };
+
+/* Differences below this are ties to kzoo's timer. */
+#define KZ_TIE_US 0.5
+
+/* From the series' observations, sets its noise and its steps, but for their causes. Free `steps`,
+ * which the series then points to, whatever this returns. */
+kz_status kz_find_steps(kz_series *series, kz_step **steps);
+
+/* The observations whose mark accepts the step are those from `*from` up to `*to`. */
+void kz_marks_of(const kz_series *series, int step, int *from, int *to);
+
+#endif

@@ -1,0 +1,35 @@
+/* What the history's collections are built from: keys of several texts, and arrays that grow. */
+#ifndef KZOO_KEYS_H
+#define KZOO_KEYS_H
+
+#include <kzoo/base.h>
+
+/* Texts end to end, each with its terminator, so that bytes order them field by field. A struct
+ * that starts with a key can be kept in a search tree. */
+typedef struct {
+    char *bytes;
+    size_t size, capacity;
+} kz_key;
+
+/* Overwrites the key, which starts as zeros. Free its bytes. */
+kz_status kz_set_key(kz_key *key, const char *const *texts, int count);
+
+const char *kz_key_text(const kz_key *key, int index);
+
+/* For tsearch. */
+int kz_compare_keys(const void *a, const void *b);
+
+/* The tree's item with that key. If it has none, it gains one: `size` bytes of zeros, but for a
+ * copy of the key at their start. One free releases both. */
+kz_status kz_find_or_add(void **tree, const kz_key *key, size_t size, void **item);
+
+/* Visits the items in order, until a visit fails. */
+kz_status kz_walk_tree(const void *tree, kz_status (*visit)(void *closure, void *item),
+                       void *closure);
+
+/* Makes room for one more item in an array of `count`, which only this function has sized. */
+kz_status kz_grow(void *array_pointer, int count, size_t item_size);
+
+#define kz_out_of_memory() kz_fail(KZ_ENVIRONMENT, "out of host memory")
+
+#endif

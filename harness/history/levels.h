@@ -1,0 +1,50 @@
+/* A series as stretches of one level each, with noise and outliers on top. Everything is in the
+ * log of the time, so a difference of 0.01 is about 1%. */
+#ifndef KZOO_LEVELS_H
+#define KZOO_LEVELS_H
+
+#include "history/steps.h"
+
+typedef struct {
+    int start, end;
+    double level;
+    int inliers;          /* how many of its runs lie at that level */
+    int earliest, latest; /* where `start` could be */
+    bool new_method;      /* it is the first, or nothing before it is comparable */
+    bool confirmed;       /* the step into it */
+    double strength;      /* that step, in standard errors */
+} kz_stretch;
+
+typedef struct {
+    const kz_observation *observations;
+    int count;
+    double *logs, *scratch; /* `count` of each */
+    double noise;           /* a first estimate, for the whole series */
+    double tick_us;         /* of the timer, where the times show it; or 0 */
+    kz_stretch *stretches;
+    int stretch_count;
+} kz_levels;
+
+typedef struct {
+    double deviation;
+    int freedom;
+    double correlation; /* of one run's noise with the next's, as far as it is beyond doubt */
+} kz_noise;
+
+/* Cuts the series wherever a step is plausible. Free the levels whatever this returns. */
+kz_status kz_propose_levels(const kz_observation *observations, int count, kz_levels *levels);
+void kz_free_levels(kz_levels *levels);
+
+/* Sets the stretch's level and inliers. */
+void kz_fit_level(const kz_levels *levels, kz_stretch *stretch);
+
+/* Runs further than this from a step say little about the noise there. */
+enum { KZ_NEARBY_RUNS = 60 };
+
+/* The noise about the start of a stretch; or, with the count of stretches, at the series' end. */
+kz_noise kz_noise_near(const kz_levels *levels, int stretch);
+
+/* Moves the start of a stretch to its likeliest place, and says how far off that may be. */
+void kz_place_step(kz_levels *levels, int stretch);
+
+#endif

@@ -1,0 +1,129 @@
+/* simulate_histories SCENARIO SERIES [SEED]: how often the detector is right, as a line of JSON.
+ * A steady series is judged afresh on each of its nights, as the nightly job would. */
+#include "history/detect.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RUNS = 60, FLEET = 1400 };
+
+typedef struct {
+    const char *name;
+    double step;                /* the new time over the old; 0 for a steady series */
+    int before, after;          /* runs; with no `before`, anything from `after` of RUNS */
+    double noise, noise_spread; /* series lie within this factor of that noise */
+    int tail_freedom;           /* of Student's t, in place of the Gaussian */
+    double memory;              /* the correlation of one run's noise with the next's */
+    int repeats;                /* more runs of each commit, which share most of its noise */
+    double tick_us;             /* of a timer, for a kernel of 3 to 12 us */
+} scenario;
+
+static const scenario scenarios[] = {{"steady", .noise = 0.01},
+                                     {"mixed_noise", .noise = 0.01, .noise_spread = 6},
+                                     {"heavy_tails", .noise = 0.01, .tail_freedom = 3},
+                                     {"drift", .noise = 0.005, .memory = 0.5},
+                                     {"repeats", .noise = 0.01, .repeats = 2},
+                                     {"coarse_timer", .noise = 0.02, .tick_us = 1.024},
+                                     {"fine_timer", .noise = 0.005, .tick_us = 0.032},
+                                     {"step_3", 1.03, 0, 10, 0.01},
+                                     {"step_3_early", 1.03, 10, 50, 0.01},
+                                     {"step_3_late", 1.03, 50, 10, 0.01},
+                                     {"step_3_young", 1.03, 10, 10, 0.01},
+                                     {"step_10", 1.1, 57, 3, 0.01},
+                                     {"step_10_young", 1.1, 10, 3, 0.01}};
+
+static double gaussian(void) {
+    double radius = sqrt(-2 * log(1 - drand48()));
+    return radius * cos(2 * M_PI * drand48());
+}
+
+static double draw(const scenario *s) {
+    double squares = 0;
+    for (int i = 0; i < s->tail_freedom; i++)
+        squares += pow(gaussian(), 2);
+    return gaussian() / (s->tail_freedom ? sqrt(squares / s->tail_freedom) : 1);
+}
+
+static void simulate(const scenario *s, int first, int count, kz_observation *o) {
+    static char commits[RUNS][16];
+    double level = s->tick_us > 0 ? 3 + 9 * drand48() : 100, state = draw(s);
+    double noise = s->noise * pow(fmax(s->noise_spread, 1), 2 * drand48() - 1);
+    for (int i = 0; i < count; i++) {
+        if (i % (s->repeats + 1) == 0)
+            state = s->memory * state + sqrt(1 - s->memory * s->memory) * draw(s);
+        double deviations = s->repeats ? 0.8 * state + 0.6 * draw(s) : state;
+        double time = level * (i >= first ? s->step : 1) * exp(noise * deviations);
+        time *= drand48() < 0.02 ? 1.05 + 0.45 * drand48() : 1;
+        time = s->tick_us > 0 ? s->tick_us * round(time / s->tick_us) : time;
+        snprintf(commits[i], sizeof commits[i], "%d", i / (s->repeats + 1));
+        o[i] = (kz_observation){i, "", commits[i], i, time, time, time};
+    }
+}
+
+/* The first run of the first confirmed slowdown that stands, or 0. */
+static int first_bad(const kz_observation *o, int count) {
+    kz_series series = {.observations = o, .count = count};
+    kz_step *steps;
+    if (kz_find_steps(&series, &steps) != KZ_OK)
+        exit(KZ_ENVIRONMENT);
+    int first = 0;
+    for (int i = series.step_count - 1; i >= 0; i--)
+        first = steps[i].standing && steps[i].confirmed ? steps[i].first : first;
+    free(steps);
+    return first;
+}
+
+static void count_false_alarms(const scenario *s, int fleets) {
+    int red[2] = {0}; /* in the first half of the nights, and in the second */
+    for (int fleet = 0; fleet < fleets; fleet++) {
+        bool is_red[RUNS] = {0};
+        for (int series = 0; series < FLEET; series++) {
+            kz_observation o[RUNS];
+            simulate(s, RUNS, RUNS, o);
+            for (int night = 0; night < RUNS; night++)
+                is_red[night] |= first_bad(o, night + 1) > 0;
+        }
+        for (int night = 0; night < RUNS; night++)
+            red[night >= RUNS / 2] += is_red[night];
+    }
+    printf("{\"nights\":%d,\"red_when_young\":%d,\"red_later\":%d}\n", fleets * RUNS, red[0],
+           red[1]);
+}
+
+static void count_finds(const scenario *s, int total) {
+    int confirmed = 0, near = 0, exact = 0;
+    for (int series = 0; series < total; series++) {
+        int first = s->before ? s->before : s->after + (int)(drand48() * (RUNS - 2 * s->after + 1));
+        int count = s->before ? s->before + s->after : RUNS;
+        kz_observation o[RUNS];
+        simulate(s, first, count, o);
+        int found = first_bad(o, count);
+        confirmed += found > 0;
+        near += found > 0 && abs(found - first) <= 1;
+        exact += found == first;
+    }
+    printf("{\"series\":%d,\"confirmed\":%d,\"within_one\":%d,\"exact\":%d}\n", total, confirmed,
+           near, exact);
+}
+
+int main(int argc, char **argv) {
+    for (int i = 0; i < KZ_COUNT(scenarios) && argc > 2; i++) {
+        const scenario *s = &scenarios[i];
+        if (strcmp(argv[1], s->name) != 0)
+            continue;
+        int series = (int)strtol(argv[2], NULL, 10);
+        srand48(argc > 3 ? strtol(argv[3], NULL, 10) : 1);
+        if (s->step > 0)
+            count_finds(s, series);
+        else
+            count_false_alarms(s, (int)kz_divide_up(series, FLEET));
+        return 0;
+    }
+    fprintf(stderr, "usage: simulate_histories SCENARIO SERIES [SEED]; the scenarios are");
+    for (int i = 0; i < KZ_COUNT(scenarios); i++)
+        fprintf(stderr, " %s", scenarios[i].name);
+    fprintf(stderr, "\n");
+    return KZ_BAD_INPUT;
+}

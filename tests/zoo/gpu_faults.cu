@@ -55,13 +55,6 @@ kz_status edits_input(forward args, const kz_context *context) {
     return then_flip(args, context, args->b, args->b_stride + 4);
 }
 
-/* Its output is right after a device-wide wait, and its time would be that of an empty stream. */
-kz_status default_stream(forward args, const kz_context *context) {
-    kz_context elsewhere = *context;
-    elsewhere.stream = nullptr;
-    return right(args, &elsewhere);
-}
-
 /* Forks to a stream of its own, and joins it back if told to. */
 template <bool JOIN>
 kz_status side_stream(forward args, const kz_context *context) {
@@ -129,7 +122,6 @@ KZ_VARIANT(ledger, naive, .role = KZ_NAIVE, .run = run_ledger, .workspace = ledg
 KZ_VARIANT(swiglu_fwd, gpu_short_rows, .role = KZ_MUTANT, .run = short_rows);
 KZ_VARIANT(swiglu_fwd, gpu_into_padding, .role = KZ_MUTANT, .run = into_padding);
 KZ_VARIANT(swiglu_fwd, gpu_edits_input, .role = KZ_MUTANT, .run = edits_input);
-KZ_VARIANT(swiglu_fwd, gpu_default_stream, .role = KZ_MUTANT, .run = default_stream);
 KZ_VARIANT(swiglu_fwd, gpu_unjoined, .role = KZ_MUTANT, .run = side_stream<false>);
 KZ_VARIANT(swiglu_fwd, gpu_joined, .role = KZ_MUTANT, .run = side_stream<true>);
 KZ_VARIANT(swiglu_fwd, gpu_one_bad_sample, .role = KZ_MUTANT, .run = one_bad_sample);

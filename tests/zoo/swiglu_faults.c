@@ -1,12 +1,11 @@
-/* Wrong SwiGLU variants for the CPU, each with one fault. Most expect dtype=f32. */
+/* SwiGLU variants for the CPU that test the harness itself. Unlike the mutants in zoo/, they may
+ * crash, hang, be right, or expect dtype=f32 and a few rows and columns. */
 #include <swiglu/swiglu.h>
 
 #include <fcntl.h>
 #include <fenv.h>
-#include <math.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,29 +15,14 @@ static float *output(forward args, int64_t row, int64_t column) {
     return (float *)args->c + row * args->c_stride + column;
 }
 
-static size_t output_bytes(forward args) {
-    return (size_t)(args->rows * args->c_stride) * sizeof(float);
-}
-
 static kz_status right(forward args, const kz_context *context) {
     return kz_swiglu_fwd(args, context);
 }
 
 /* ---- Wrong values ---- */
 
-static kz_status zeros(forward args, const kz_context *context) {
-    memset(args->c, 0, output_bytes(args));
-    return KZ_OK;
-}
-
 static kz_status idle(forward args, const kz_context *context) {
     return KZ_OK;
-}
-
-static kz_status short_rows(forward args, const kz_context *context) {
-    kz_swiglu_fwd_args fewer = *args;
-    fewer.cols -= 3;
-    return right(&fewer, context);
 }
 
 static kz_status one_wrong(forward args, const kz_context *context) {
@@ -47,67 +31,10 @@ static kz_status one_wrong(forward args, const kz_context *context) {
     return KZ_OK;
 }
 
-static kz_status by_tanh(forward args, const kz_context *context) {
-    for (int64_t i = 0; i < args->rows * args->cols; i++) {
-        float a = ((const float *)args->a)[i];
-        *output(args, 0, i) = a * (0.5F + 0.5F * tanhf(a / 2)) * ((const float *)args->b)[i];
-    }
-    return KZ_OK;
-}
-
-static kz_status overflowing(forward args, const kz_context *context) {
-    for (int64_t i = 0; i < args->rows * args->cols; i++) {
-        float a = ((const float *)args->a)[i];
-        *output(args, 0, i) = a * (expf(a) / (1 + expf(a))) * ((const float *)args->b)[i];
-    }
-    return KZ_OK;
-}
-
-/* Right the first time, and the same ever after. */
-static kz_status cached(forward args, const kz_context *context) {
-    static void *kept;
-    if (!kept && right(args, context) == KZ_OK) {
-        kept = malloc(output_bytes(args));
-        memcpy(kept, args->c, output_bytes(args));
-    } else if (kept) {
-        memcpy(args->c, kept, output_bytes(args));
-    }
-    return KZ_OK;
-}
-
 /* Works only where it sees one of the first two poisons, and so would take no time to speak of. */
 static kz_status lazy(forward args, const kz_context *context) {
     unsigned char first = *(unsigned char *)args->c;
     return first == 0xFF || first == 0x7B ? right(args, context) : KZ_OK;
-}
-
-static kz_status in_place_too_soon(const kz_swiglu_bwd_args *args, const kz_context *context) {
-    const float *dc = args->dc, *a = args->a, *b = args->b;
-    for (int64_t i = 0; i < args->rows * args->cols; i++) {
-        double s = 1 / (1 + exp(-(double)a[i]));
-        ((float *)args->da)[i] = (float)(s * dc[i] * b[i] * (1 + a[i] * (1 - s)));
-        ((float *)args->db)[i] = (float)(1 / (1 + exp(-(double)a[i])) * dc[i] * a[i]);
-    }
-    return KZ_OK;
-}
-
-static kz_status one_stride(forward args, const kz_context *context) {
-    kz_swiglu_fwd_args same = *args;
-    same.b_stride = same.a_stride;
-    return right(&same, context);
-}
-
-/* A tile counter that is set up once, and never reset. */
-static kz_status stale_counter(forward args, const kz_context *context) {
-    int64_t *state = context->workspace;
-    if (state[0] != 42)
-        state[1] = 0;
-    state[0] = 42;
-    return state[1]++ == 0 ? right(args, context) : KZ_OK;
-}
-
-static int64_t two_words(forward args, const kz_context *context) {
-    return 2 * sizeof(int64_t);
 }
 
 static kz_status rounds_down(forward args, const kz_context *context) {
@@ -206,18 +133,9 @@ static kz_status chatty(forward args, const kz_context *context) {
     return right(args, context);
 }
 
-KZ_VARIANT(swiglu_fwd, zeros, .role = KZ_MUTANT, .run = zeros);
 KZ_VARIANT(swiglu_fwd, idle, .role = KZ_MUTANT, .run = idle);
-KZ_VARIANT(swiglu_fwd, short_rows, .role = KZ_MUTANT, .run = short_rows);
 KZ_VARIANT(swiglu_fwd, one_wrong, .role = KZ_MUTANT, .run = one_wrong);
-KZ_VARIANT(swiglu_fwd, by_tanh, .role = KZ_MUTANT, .run = by_tanh);
-KZ_VARIANT(swiglu_fwd, overflowing, .role = KZ_MUTANT, .run = overflowing);
-KZ_VARIANT(swiglu_fwd, cached, .role = KZ_MUTANT, .run = cached);
 KZ_VARIANT(swiglu_fwd, lazy, .role = KZ_MUTANT, .run = lazy);
-KZ_VARIANT(swiglu_bwd, too_soon, .role = KZ_MUTANT, .run = in_place_too_soon);
-KZ_VARIANT(swiglu_fwd, one_stride, .role = KZ_MUTANT, .run = one_stride);
-KZ_VARIANT(swiglu_fwd, stale_counter, .role = KZ_MUTANT, .run = stale_counter,
-           .workspace = two_words);
 KZ_VARIANT(swiglu_fwd, rounds_down, .role = KZ_MUTANT, .run = rounds_down);
 KZ_VARIANT(swiglu_fwd, one_bad_sample, .role = KZ_MUTANT, .run = one_bad_sample);
 KZ_VARIANT(swiglu_fwd, strays_once, .role = KZ_MUTANT, .run = strays_once);

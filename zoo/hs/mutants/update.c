@@ -1,84 +1,55 @@
-/* Wrong half-select variants for the CPU, each with a fault that is easy to make. */
-#include <hs/update/words.h>
+/* Mutants of hs_update. */
+#include "../update/words.h"
+#include "with.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef const kz_hs_pulses_args *pulses;
 typedef const kz_hs_update_args *update;
-
-/* Runs the right code on arguments with one field changed. */
-#define WITH(op, change)                                                                           \
-    kz_hs_##op##_args changed = *args;                                                             \
-    changed.change;                                                                                \
-    return kz_hs_##op(&changed, context)
-
-/* ---- Pulse trains ---- */
-
-static kz_status never_streams(pulses args, const kz_context *context) {
-    WITH(pulses, pulse = KZ_HS_STOCHASTIC);
-}
-
-static kz_status full_length(pulses args, const kz_context *context) {
-    WITH(pulses, bl_management = false);
-}
-
-static kz_status unbalanced(pulses args, const kz_context *context) {
-    WITH(pulses, update_management = false);
-}
-
-static kz_status short_counter(pulses args, const kz_context *context) {
-    WITH(pulses, first_sample &= 0xFFFF);
-}
-
-/* With d all zero the scale is 0 / 0, and a test written as !(draw >= NaN) fires every slot. */
-static kz_status zero_over_zero(pulses args, const kz_context *context) {
-    KZ_TRY(kz_hs_pulses(args, context));
-    for (int64_t sample = 0; sample < args->batch && args->x_size > 0; sample++) {
-        bool all_zero = true;
-        for (int64_t i = 0; i < args->d_size; i++)
-            all_zero = all_zero && args->d[sample * args->d_size + i] == 0;
-        if (all_zero && args->d_size > 0)
-            args->x_pulses[sample * kz_hs_words(args->bl) * args->x_size] |= 2;
-    }
-    return KZ_OK;
-}
-
-static kz_status negative_zero(pulses args, const kz_context *context) {
-    KZ_TRY(kz_hs_pulses(args, context));
-    for (int64_t i = 0; i < args->batch * args->x_size; i++)
-        args->x_pulses[i / args->x_size * kz_hs_words(args->bl) * args->x_size +
-                       i % args->x_size] |= signbit(args->x[i]) != 0;
-    return KZ_OK;
-}
-
-/* ---- The update ---- */
 
 static kz_status skips_single(update args, const kz_context *context) {
     return args->batch == 1 ? KZ_OK : kz_hs_update(args, context);
 }
+KZ_VARIANT(hs_update, skips_single, .role = KZ_MUTANT, .run = skips_single,
+           .idea = "does nothing for a batch of 1");
 
 static kz_status repeats_noise(update args, const kz_context *context) {
     WITH(update, first_sample = 0);
 }
+KZ_VARIANT(hs_update, repeats_noise, .role = KZ_MUTANT, .run = repeats_noise,
+           .idea = "starts its noise afresh in each call, as if no batch had come before");
 
 static kz_status faint_noise(update args, const kz_context *context) {
     WITH(update, noise *= 0.999F);
 }
+KZ_VARIANT(hs_update, faint_noise, .role = KZ_MUTANT, .run = faint_noise,
+           .idea = "its noise is 0.1% too weak");
 
 static kz_status quiet_writes(update args, const kz_context *context) {
     WITH(update, write_noise *= args->noise > 0);
 }
+KZ_VARIANT(hs_update, quiet_writes, .role = KZ_MUTANT, .run = quiet_writes,
+           .idea = "drops the write noise when noise is 0");
 
 static kz_status one_linear_model(update args, const kz_context *context) {
     WITH(update, model = args->model == KZ_HS_CONSTANT ? KZ_HS_CONSTANT : KZ_HS_LINEAR);
 }
+KZ_VARIANT(hs_update, one_linear_model, .role = KZ_MUTANT, .run = one_linear_model,
+           .idea = "treats linear_additive as linear");
+
+static kz_status one_step_size(update args, const kz_context *context) {
+    WITH(update, step_down = args->step_up);
+}
+KZ_VARIANT(hs_update, one_step_size, .role = KZ_MUTANT, .run = one_step_size,
+           .idea = "steps down by step_up");
 
 static kz_status forgets_calls(update args, const kz_context *context) {
     if (args->half_select)
         memset(args->state, KZ_HS_FRESH_STATE, (size_t)(args->d_size * args->x_size));
     return kz_hs_update(args, context);
 }
+KZ_VARIANT(hs_update, forgets_calls, .role = KZ_MUTANT, .run = forgets_calls,
+           .idea = "resets the states in each call");
 
 static kz_status narrow_counts(update args, const kz_context *context) {
     if (!args->counts || args->d_size == 0)
@@ -88,8 +59,9 @@ static kz_status narrow_counts(update args, const kz_context *context) {
     args->counts[0] = high << 32 | (uint32_t)args->counts[0];
     return KZ_OK;
 }
+KZ_VARIANT(hs_update, narrow_counts, .role = KZ_MUTANT, .run = narrow_counts,
+           .idea = "adds to a count in 32 bits, and loses the carry");
 
-/* The decay reaches w_read alone, so the next step starts from a weight that never decayed. */
 static kz_status decays_the_reading(update args, const kz_context *context) {
     size_t bytes = (size_t)(args->d_size * args->x_size) * sizeof(float);
     if (args->write_noise == 0 || bytes == 0)
@@ -105,8 +77,9 @@ static kz_status decays_the_reading(update args, const kz_context *context) {
     weights.write_noise = 0;
     return status == KZ_OK ? kz_hs_update(&weights, context) : status;
 }
+KZ_VARIANT(hs_update, decays_the_reading, .role = KZ_MUTANT, .run = decays_the_reading,
+           .idea = "the decay reaches w_read alone, so the next step undoes it");
 
-/* Right but for the weights, which it works out with a state that each later word starts as 0. */
 static kz_status forgets_words(update args, const kz_context *context) {
     int64_t cells = args->d_size * args->x_size, words = kz_hs_words(args->bl);
     float *w = malloc((size_t)(cells + 1) * sizeof *w);
@@ -139,6 +112,8 @@ static kz_status forgets_words(update args, const kz_context *context) {
     free(w);
     return status;
 }
+KZ_VARIANT(hs_update, forgets_words, .role = KZ_MUTANT, .run = forgets_words,
+           .idea = "the weights lose the state between one word of a train and the next");
 
 static kz_status clamps_at_the_end(update args, const kz_context *context) {
     KZ_TRY(kz_hs_update(args, context));
@@ -146,20 +121,5 @@ static kz_status clamps_at_the_end(update args, const kz_context *context) {
         args->w[i] = fminf(fmaxf(args->w[i], args->w_min[i]), args->w_max[i]);
     return KZ_OK;
 }
-
-KZ_VARIANT(hs_pulses, never_streams, .role = KZ_MUTANT, .run = never_streams);
-KZ_VARIANT(hs_pulses, full_length, .role = KZ_MUTANT, .run = full_length);
-KZ_VARIANT(hs_pulses, unbalanced, .role = KZ_MUTANT, .run = unbalanced);
-KZ_VARIANT(hs_pulses, short_counter, .role = KZ_MUTANT, .run = short_counter);
-KZ_VARIANT(hs_pulses, zero_over_zero, .role = KZ_MUTANT, .run = zero_over_zero);
-KZ_VARIANT(hs_pulses, negative_zero, .role = KZ_MUTANT, .run = negative_zero);
-KZ_VARIANT(hs_update, skips_single, .role = KZ_MUTANT, .run = skips_single);
-KZ_VARIANT(hs_update, repeats_noise, .role = KZ_MUTANT, .run = repeats_noise);
-KZ_VARIANT(hs_update, faint_noise, .role = KZ_MUTANT, .run = faint_noise);
-KZ_VARIANT(hs_update, quiet_writes, .role = KZ_MUTANT, .run = quiet_writes);
-KZ_VARIANT(hs_update, one_linear_model, .role = KZ_MUTANT, .run = one_linear_model);
-KZ_VARIANT(hs_update, forgets_calls, .role = KZ_MUTANT, .run = forgets_calls);
-KZ_VARIANT(hs_update, narrow_counts, .role = KZ_MUTANT, .run = narrow_counts);
-KZ_VARIANT(hs_update, decays_the_reading, .role = KZ_MUTANT, .run = decays_the_reading);
-KZ_VARIANT(hs_update, forgets_words, .role = KZ_MUTANT, .run = forgets_words);
-KZ_VARIANT(hs_update, clamps_at_the_end, .role = KZ_MUTANT, .run = clamps_at_the_end);
+KZ_VARIANT(hs_update, clamps_at_the_end, .role = KZ_MUTANT, .run = clamps_at_the_end,
+           .idea = "clamps every weight, and not only after a step");

@@ -1,0 +1,149 @@
+#include "run/hunt.h"
+
+#include "cases/ordinary.h"
+#include "verify/compare.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- Planning ---- */
+
+static kz_status require_mutants(const kz_registry *registry, const kz_plan *plan) {
+    for (int i = 0; i < plan->op_count; i++)
+        for (int v = 0; v < plan->ops[i].lineup.count; v++) {
+            const kz_variant *variant =
+                registry->entries[plan->ops[i].lineup.contenders[v].entry].variant;
+            if (variant->role != KZ_MUTANT)
+                return kz_fail(KZ_BAD_INPUT, "%s/%s is not a mutant; `check` verifies it",
+                               variant->op, variant->name);
+        }
+    return KZ_OK;
+}
+
+/* Patterns pass over mutants, so they are shown a registry in which those and the other variants
+ * have changed places. */
+kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, uint64_t seed,
+                       kz_plan *plan) {
+    *plan = (kz_plan){0};
+    kz_entry *entries = calloc((size_t)registry->entry_count + 1, sizeof *entries);
+    kz_variant *variants = calloc((size_t)registry->entry_count + 1, sizeof *variants);
+    kz_status status = entries && variants ? KZ_OK : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    for (int e = 0; e < registry->entry_count && status == KZ_OK; e++) {
+        entries[e] = registry->entries[e];
+        variants[e] = *entries[e].variant;
+        variants[e].role = variants[e].role == KZ_MUTANT ? KZ_NAIVE : KZ_MUTANT;
+        entries[e].variant = &variants[e];
+    }
+    kz_registry exchanged = *registry;
+    exchanged.entries = entries;
+    if (status == KZ_OK)
+        status = kz_make_plan(&exchanged, query, KZ_SUITE_EDGE, KZ_DEVICE_CPU, seed, plan);
+    free(entries);
+    free(variants);
+    return status == KZ_OK ? require_mutants(registry, plan) : status;
+}
+
+static kz_status line_up(const kz_runner *runner, const kz_op_plan *plan, kz_hunt *hunt) {
+    const kz_registry *registry = runner->registry;
+    const char *op = registry->ops[plan->op]->name;
+    kz_lineup *lineup = &hunt->job.lineup;
+    for (int e = 0; e < registry->entry_count && lineup->count == 0; e++) {
+        const kz_variant *variant = registry->entries[e].variant;
+        if (strcmp(variant->op, op) == 0 && variant->device == runner->info.kind &&
+            strcmp(variant->name, variant->device == KZ_DEVICE_CPU ? "cpu" : "naive") == 0 &&
+            variant->role != KZ_MUTANT) {
+            lineup->contenders[lineup->count++].entry = e;
+            kz_default_knobs(variant, lineup->contenders[0].knobs);
+        }
+    }
+    hunt->first_mutant = lineup->count;
+    if (lineup->count + plan->lineup.count > KZ_MAX_CONTENDERS)
+        return kz_fail(KZ_BAD_INPUT, "more than %d mutants of %s", KZ_MAX_CONTENDERS - 1, op);
+    for (int v = 0; v < plan->lineup.count; v++)
+        lineup->contenders[lineup->count++] = plan->lineup.contenders[v];
+    return KZ_OK;
+}
+
+/* ---- Running ---- */
+
+typedef struct {
+    kz_hunt *hunt;
+    const kz_planned_case *where;
+} chase;
+
+/* Any test notices a crash, a hang, or a launch that is refused. */
+static kz_status take_allclose(void *closure, const kz_result *result) {
+    double error = result->verdict == KZ_PASS ? result->findings.error_ratio : KZ_HOPELESS;
+    ((chase *)closure)->hunt->quarries[result->contender].allclose_error =
+        result->verdict == KZ_SKIP ? NAN : error;
+    return KZ_OK;
+}
+
+static kz_status take_checked(void *closure, const kz_result *result) {
+    const chase *c = closure;
+    kz_quarry *quarry = &c->hunt->quarries[result->contender];
+    if (result->verdict != KZ_SKIP || quarry->cases == 0) {
+        quarry->result = *result;
+        quarry->where = *c->where;
+    }
+    quarry->cases += result->verdict != KZ_SKIP;
+    c->hunt->job.wanted[result->contender] = !kz_has_failed(quarry);
+    return KZ_OK;
+}
+
+static kz_status run_case(kz_runner *runner, kz_purpose purpose, chase c) {
+    kz_job *job = &c.hunt->job;
+    job->purpose = purpose;
+    job->seed = c.where->c.seed;
+    memcpy(job->values, c.where->c.values, sizeof job->values);
+    return kz_runner_run(runner, job,
+                         (kz_result_sink){purpose == KZ_CHECK ? take_checked : take_allclose, &c});
+}
+
+static bool any_at_large(const kz_hunt *hunt) {
+    for (int i = hunt->first_mutant; i < hunt->job.lineup.count; i++)
+        if (hunt->job.wanted[i])
+            return true;
+    return false;
+}
+
+/* allclose comes first, so that it has each mutant's first launch, as a test of its own would. */
+kz_status kz_run_hunt(kz_runner *runner, const kz_op_plan *plan, kz_hunt *hunt) {
+    const kz_case *first = &plan->cases[0].c;
+    memset(hunt, 0, sizeof *hunt);
+    hunt->job.op = plan->op;
+    KZ_TRY(line_up(runner, plan, hunt));
+    memset(hunt->job.wanted, true, (size_t)hunt->job.lineup.count);
+    KZ_TRY(kz_ordinary_case(first->op, first->seed, &hunt->ordinary));
+    KZ_TRY(run_case(runner, KZ_ALLCLOSE, (chase){hunt, &(kz_planned_case){hunt->ordinary}}));
+    for (int i = 0; i < plan->case_count && any_at_large(hunt); i++)
+        KZ_TRY(run_case(runner, KZ_CHECK, (chase){hunt, &plan->cases[i]}));
+    return KZ_OK;
+}
+
+/* ---- Naming the check ---- */
+
+/* What the detail says, in the words of verify/. The first row that fits wins. */
+static const char *const checks[][2] = {{"did not launch", "launch"},
+                                        {"asks for a workspace", "launch"},
+                                        {"never joins it", "stream"},
+                                        {"modified its input", "input"},
+                                        {"of its guard zone", "guard"},
+                                        {"wrote into the padding", "padding"},
+                                        {"declares itself deterministic", "determinism"},
+                                        {"on its second launch, ", "relaunch"},
+                                        {"on the workspace that it left, ", "relaunch"},
+                                        {"on new inputs, ", "new_inputs"},
+                                        {", still poisoned", "poison"},
+                                        {", bound 0; ", "exact"},
+                                        {" wrong: ", "bound"}};
+
+const char *kz_failed_check(const kz_result *result) {
+    if (result->verdict != KZ_FAIL)
+        return kz_verdict_name(result->verdict);
+    for (int i = 0; i < KZ_COUNT(checks); i++)
+        if (strstr(result->findings.detail, checks[i][0]))
+            return checks[i][1];
+    return result->findings.error_ratio > 1 ? "property" : "launch";
+}

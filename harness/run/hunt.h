@@ -1,0 +1,39 @@
+/* Hunting one op's mutants: a plain allclose on its ordinary case, and then its edge cases, in
+ * their order, until each mutant has failed one. A right variant runs beside them as a control,
+ * since a test that fails everything catches nothing. */
+#ifndef KZOO_HUNT_H
+#define KZOO_HUNT_H
+
+#include "cases/plan.h"
+#include "run/runner.h"
+
+/* What became of one contender. */
+typedef struct {
+    kz_result result; /* its failure; or else its last pass; or else its last skip */
+    kz_planned_case where;
+    int cases;             /* that it ran, up to and with the failure */
+    double allclose_error; /* the least tolerance that passes it; NaN if that was not measured */
+} kz_quarry;
+
+typedef struct {
+    kz_job job; /* whose lineup is the control, if the op has one here, and then the mutants */
+    int first_mutant;
+    kz_case ordinary;
+    kz_quarry quarries[KZ_MAX_CONTENDERS];
+} kz_hunt;
+
+/* Plans the edge cases of the mutants that the patterns match, wildcards included. Free the plan
+ * whatever this returns. */
+kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, uint64_t seed,
+                       kz_plan *plan);
+
+kz_status kz_run_hunt(kz_runner *runner, const kz_op_plan *plan, kz_hunt *hunt);
+
+static inline bool kz_has_failed(const kz_quarry *quarry) {
+    return quarry->result.verdict != KZ_PASS && quarry->result.verdict != KZ_SKIP;
+}
+
+/* The name of the check that a failure did not pass. docs/selftest.md lists them. */
+const char *kz_failed_check(const kz_result *result);
+
+#endif

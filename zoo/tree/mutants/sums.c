@@ -1,0 +1,163 @@
+/* Mutants of the histogram and of the leaf sums. */
+#include "../arithmetic.h"
+
+#include <kzoo/float16.h>
+
+typedef const kz_tree_histogram_args *histogram;
+typedef const kz_tree_leaf_sums_args *leaf_sums;
+
+/* Sums rightly, and then passes each fixed-point sum through a narrower accumulator. */
+static kz_status narrowed(histogram args, const kz_context *context, int64_t (*narrow)(int64_t)) {
+    KZ_TRY(kz_tree_histogram(args, context));
+    int64_t *sums = args->histogram;
+    for (int64_t i = 0; i < tree_histogram_bytes(args) / 8 && args->type != KZ_F32; i++)
+        sums[i] = narrow(sums[i]);
+    return KZ_OK;
+}
+
+static int64_t in_32_bits(int64_t sum) {
+    return (int32_t)sum;
+}
+
+static int64_t in_48_bits(int64_t sum) {
+    return tree_carried_sum((uint32_t)sum, (uint32_t)(sum >> 32), false);
+}
+
+static int64_t in_float32(int64_t sum) {
+    return (int64_t)(float)sum;
+}
+
+static kz_status wraps(histogram args, const kz_context *context) {
+    return narrowed(args, context, in_32_bits);
+}
+KZ_VARIANT(tree_histogram, wraps, .role = KZ_MUTANT, .run = wraps,
+           .idea = "sums fixed point in 32 bits");
+
+static kz_status no_flush(histogram args, const kz_context *context) {
+    return narrowed(args, context, in_48_bits);
+}
+KZ_VARIANT(tree_histogram, no_flush, .role = KZ_MUTANT, .run = no_flush,
+           .idea = "never flushes its 48-bit accumulators");
+
+static kz_status float_sums(histogram args, const kz_context *context) {
+    return narrowed(args, context, in_float32);
+}
+KZ_VARIANT(tree_histogram, float_sums, .role = KZ_MUTANT, .run = float_sums,
+           .idea = "sums fixed point in float32, which is exact only to 2^24");
+
+static kz_status drops_row(histogram args, const kz_context *context) {
+    KZ_TRY(kz_tree_histogram(args, context));
+    if (args->type == KZ_F32 && tree_histogram_bytes(args) > 0 && args->segments[1] > 0) {
+        int64_t row = args->partition[args->segments[0]];
+        int64_t bin = args->bins[row * tree_steps_of(args).row];
+        ((float *)args->histogram)[2 * bin + 1] -= ((const float *)args->gradients)[2 * row + 1];
+    }
+    return KZ_OK;
+}
+KZ_VARIANT(tree_histogram, drops_row, .role = KZ_MUTANT, .run = drops_row,
+           .idea = "in float32, loses one row's hessian from one bin");
+
+static kz_status half_sums(histogram args, const kz_context *context) {
+    KZ_TRY(kz_tree_histogram(args, context));
+    float *sums = args->histogram;
+    for (int64_t i = 0; i < tree_histogram_bytes(args) / 4 && args->type == KZ_F32; i++)
+        sums[i] = kz_from_f16(kz_to_f16(sums[i]));
+    return KZ_OK;
+}
+KZ_VARIANT(tree_histogram, half_sums, .role = KZ_MUTANT, .run = half_sums,
+           .idea = "declares float32, and keeps its sums in f16");
+
+static int64_t partials(histogram args, const kz_context *context) {
+    return tree_histogram_bytes(args);
+}
+
+static kz_status unset_partials(histogram args, const kz_context *context) {
+    KZ_TRY(kz_tree_histogram(args, context));
+    for (int64_t i = 0; i < tree_histogram_bytes(args) / 8 && args->type != KZ_F32; i++)
+        ((uint64_t *)args->histogram)[i] += ((const uint64_t *)context->workspace)[i];
+    return KZ_OK;
+}
+KZ_VARIANT(tree_histogram, unset_partials, .role = KZ_MUTANT, .run = unset_partials,
+           .workspace = partials,
+           .idea = "adds in a partial histogram from its workspace, which it never cleared");
+
+static kz_status any_order(histogram args, const kz_context *context) {
+    static unsigned launches;
+    KZ_TRY(kz_tree_histogram(args, context));
+    float *sums = args->histogram;
+    /* In one bin of 16 rows or more, another order of addition could give either. */
+    if (args->type == KZ_F32 && args->nodes == 1 && args->columns > 0 && args->bin_count == 1 &&
+        args->segments[1] >= 16)
+        sums[0] = nextafterf(sums[0], launches++ % 2 ? INFINITY : -INFINITY);
+    return KZ_OK;
+}
+KZ_VARIANT(tree_histogram, any_order, .role = KZ_MUTANT, .run = any_order, .deterministic = true,
+           .idea = "declares itself deterministic, and its last bit depends on the launch");
+
+static kz_status always_256_bins(histogram args, const kz_context *context) {
+    if (args->nodes > 0 && args->columns > 0)
+        memset((char *)args->histogram + tree_histogram_bytes(args), 0,
+               (size_t)(KZ_TREE_MAX_BINS - args->bin_count) * (args->type == KZ_F32 ? 8 : 16));
+    return kz_tree_histogram(args, context);
+}
+KZ_VARIANT(tree_histogram, always_256_bins, .role = KZ_MUTANT, .run = always_256_bins,
+           .idea = "clears 256 bins for its last column, however few there are");
+
+static kz_status unsigned_values(leaf_sums args, const kz_context *context) {
+    KZ_TRY(kz_tree_leaf_sums(args, context));
+    for (int64_t node = 0; node < args->nodes && args->type == KZ_I16; node++) {
+        const uint32_t *rows = args->partition + args->segments[2 * node];
+        args->sums[2 * node] = 0;
+        for (int64_t i = 0; i < args->segments[2 * node + 1]; i++)
+            args->sums[2 * node] += ((const uint16_t *)args->gradients)[2 * (int64_t)rows[i]];
+    }
+    return KZ_OK;
+}
+KZ_VARIANT(tree_leaf_sums, unsigned_values, .role = KZ_MUTANT, .run = unsigned_values,
+           .idea = "reads a 16-bit gradient as unsigned");
+
+static kz_status borrows(leaf_sums args, const kz_context *context) {
+    KZ_TRY(kz_tree_leaf_sums(args, context));
+    for (int64_t node = 0; node < args->nodes && args->type == KZ_I16; node++)
+        args->sums[2 * node + 1] -= args->sums[2 * node] < 0;
+    return KZ_OK;
+}
+KZ_VARIANT(
+    tree_leaf_sums, borrows, .role = KZ_MUTANT, .run = borrows,
+    .idea = "packs both 16-bit sums in one word, where a negative one borrows from the other");
+
+/* Sums each node rightly, and then lets `merge` combine that with what the output held. */
+static kz_status merged(leaf_sums args, const kz_context *context,
+                        int64_t (*merge)(int64_t held, int64_t sum, uint32_t rows)) {
+    for (int64_t node = 0; node < args->nodes; node++) {
+        int64_t sums[2];
+        kz_tree_leaf_sums_args one = *args;
+        one.nodes = 1;
+        one.segments += 2 * node;
+        one.sums = sums;
+        KZ_TRY(kz_tree_leaf_sums(&one, context));
+        for (int i = 0; i < 2; i++)
+            args->sums[2 * node + i] = merge(args->sums[2 * node + i], sums[i], one.segments[1]);
+    }
+    return KZ_OK;
+}
+
+static int64_t added(int64_t held, int64_t sum, uint32_t rows) {
+    return (int64_t)((uint64_t)held + (uint64_t)sum);
+}
+
+static int64_t unless_empty(int64_t held, int64_t sum, uint32_t rows) {
+    return rows ? sum : held;
+}
+
+static kz_status accumulates(leaf_sums args, const kz_context *context) {
+    return merged(args, context, added);
+}
+KZ_VARIANT(tree_leaf_sums, accumulates, .role = KZ_MUTANT, .run = accumulates,
+           .idea = "adds to the sums, and never clears them");
+
+static kz_status skips_empty(leaf_sums args, const kz_context *context) {
+    return merged(args, context, unless_empty);
+}
+KZ_VARIANT(tree_leaf_sums, skips_empty, .role = KZ_MUTANT, .run = skips_empty,
+           .idea = "writes nothing for a node of 0 rows");

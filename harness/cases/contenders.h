@@ -19,6 +19,7 @@ typedef struct {
     const char *patterns[KZ_MAX_WORDS];
     kz_setting axes[KZ_MAX_WORDS], knobs[KZ_MAX_WORDS];
     int pattern_count, axis_count, knob_count;
+    bool lenient; /* a case that its op refuses is left out, and is no error */
 } kz_query;
 
 /* Adds a pattern or a setting. The word must outlive the query. */

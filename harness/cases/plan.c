@@ -35,7 +35,9 @@ static kz_status add_case(planner *p, const kz_case *c) {
     if (p->plan->case_count == KZ_MAX_CASES)
         return too_many();
     kz_layout layout;
-    KZ_TRY(kz_case_layout(c, &layout));
+    kz_status status = kz_case_layout(c, &layout);
+    if (status != KZ_OK)
+        return p->query->lenient ? KZ_OK : status;
     kz_op_plan *op = p->current;
     if (op->case_count == p->capacity) {
         p->capacity = 2 * p->capacity + 16;
@@ -119,8 +121,8 @@ static kz_status add_rows(planner *p, const char *const *rows) {
 static kz_status add_suite(planner *p, kz_suite suite, kz_device_kind device) {
     static const char *const defaults_only[] = {"", NULL};
     const kz_suites *suites = &p->defaults.op->suites;
-    const char *const *rows[] = {suites->edge, suites->quick, suites->full, suites->huge,
-                                 defaults_only};
+    const char *const *rows[] = {suites->edge ? suites->edge : defaults_only, suites->quick,
+                                 suites->full, suites->huge, defaults_only};
     bool is_benchmark = suite == KZ_SUITE_QUICK || suite == KZ_SUITE_FULL;
     if (is_benchmark && device == KZ_DEVICE_CPU && suites->cpu)
         return add_rows(p, suites->cpu);

@@ -100,6 +100,7 @@ static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_result 
         if (status != KZ_FAILED && status != KZ_DEVICE_LOST)
             return status;
         *fault = fault_of(runner, status);
+        runner->patience.deadline = 0; /* a fault that was seen must be traced and reported */
         int first = next_wanted(t.job->wanted, 0);
         if (fault->contender == KZ_NOBODY || !t.job->wanted[fault->contender])
             fault->contender =

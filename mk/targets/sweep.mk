@@ -1,0 +1,3 @@
+.PHONY: sweep
+sweep: $(BUILD)/kzoo
+	@$(BUILD)/kzoo sweep $(ARGS)

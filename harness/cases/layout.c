@@ -34,6 +34,11 @@ const kz_view *kz_view_of(const kz_buffers *buffers, const char *name) {
     return index < 0 ? NULL : &buffers->layout->views[index];
 }
 
+bool kz_is_supplied(const kz_buffers *inputs, const char *name) {
+    int index = kz_view_index(inputs->layout, name);
+    return index >= 0 && inputs->supplied >> index & 1;
+}
+
 kz_word kz_element_name(const kz_view *view, int64_t element) {
     int64_t index[KZ_MAX_RANK] = {0};
     for (int d = view->shape.rank - 1; d >= 0; d--) {

@@ -46,6 +46,7 @@ typedef struct {
      * type, shape and stride. Views do not overlap in any other way. */
     const char *shares;
     int64_t start;
+    bool opaque; /* it is only moved, so a user's elements of its size are taken bit for bit */
 
     /* The rest is filled in by kz_add_view. */
     int allocation;
@@ -76,11 +77,14 @@ int kz_view_index(const kz_layout *layout, const char *name);
 typedef struct {
     const kz_layout *layout;
     void *data[KZ_MAX_VIEWS];
+    uint32_t supplied; /* among inputs on the host, a bit for each view that is a user's */
 } kz_buffers;
 
 /* Both give NULL if this case has no such view. */
 void *kz_data(const kz_buffers *buffers, const char *name);
 const kz_view *kz_view_of(const kz_buffers *buffers, const char *name);
+
+bool kz_is_supplied(const kz_buffers *inputs, const char *name);
 
 /* Converts elements [first, first + count) of a dense host array. */
 void kz_widen(kz_type type, const void *data, int64_t first, int64_t count, double *values);

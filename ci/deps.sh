@@ -33,6 +33,7 @@ plot | test)
     if [ "$1" = test ]; then
         has_header cmocka.h || wants libcmocka-dev
         ci/python.sh >/dev/null || needs python3-pytest
+        "$(ci/python.sh)" -c 'import numpy' 2>/dev/null || wants python3-numpy
     fi
     ;;
 fuzz)

@@ -1,5 +1,6 @@
 #include "cases/case.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,7 +77,7 @@ kz_status kz_case_layout(const kz_case *c, kz_layout *layout) {
 void kz_append_axes(const kz_case *c, uint32_t mask, char *text, size_t size) {
     const char *separator = "";
     for (int i = 0; i < kz_axis_count(c->op); i++) {
-        if (!(mask >> i & 1))
+        if (!((mask & ~c->moot) >> i & 1))
             continue;
         const kz_axis *axis = kz_axis_at(c->op, i);
         kz_append(text, size, "%s%s=%s", separator, axis->name,
@@ -99,11 +100,16 @@ void kz_object_json(kz_member *members, int count, char *json, size_t size) {
 }
 
 void kz_case_json(const kz_case *c, char *json, size_t size) {
-    kz_member members[KZ_MAX_AXES];
+    kz_member members[KZ_MAX_AXES + 1];
     int count = kz_axis_count(c->op);
     for (int i = 0; i < count; i++) {
         const kz_axis *axis = kz_axis_at(c->op, i);
-        members[i] = (kz_member){kz_format("%s", axis->name), kz_value_json(axis, c->values[i])};
+        members[i] =
+            (kz_member){kz_format("%s", axis->name),
+                        c->moot >> i & 1 ? kz_format("null") : kz_value_json(axis, c->values[i])};
     }
+    if (c->input_hash)
+        members[count++] =
+            (kz_member){{"input_hash"}, kz_format("\"%016" PRIx64 "\"", c->input_hash)};
     kz_object_json(members, count, json, size);
 }

@@ -27,7 +27,7 @@ kz_word kz_element_name(const kz_view *view, int64_t element);
 
 enum { KZ_CASE_TEXT_SIZE = 1024 };
 
-/* Appends "rows=4 cols=9 ...". With a mask, only the axes whose bit is set. */
+/* Appends "rows=4 cols=9 ...". Only the axes whose bit is set, and no moot one. */
 void kz_append_axes(const kz_case *c, uint32_t mask, char *text, size_t size);
 
 typedef struct {
@@ -37,6 +37,7 @@ typedef struct {
 /* Sorts the members by key, and writes them as one JSON object. */
 void kz_object_json(kz_member *members, int count, char *json, size_t size);
 
+/* A case on a user's data also has "input_hash", and null for its moot axes. */
 void kz_case_json(const kz_case *c, char *json, size_t size);
 
 #endif

@@ -14,12 +14,20 @@ typedef struct {
 
 enum { KZ_MAX_WORDS = 128, KZ_MAX_CONTENDERS = 256 };
 
+typedef struct {
+    kz_case c;
+    uint32_t stated; /* a bit for each axis that the suite's row, the query or a file gave */
+} kz_planned_case;
+
 /* What the user asked for. */
 typedef struct {
     const char *patterns[KZ_MAX_WORDS];
     kz_setting axes[KZ_MAX_WORDS], knobs[KZ_MAX_WORDS];
     int pattern_count, axis_count, knob_count;
     bool lenient; /* a case that its op refuses is left out, and is no error */
+    /* Optional: completes each case before it is validated. KZ_UNSUPPORTED leaves it out. */
+    kz_status (*fit)(void *closure, kz_planned_case *planned);
+    void *closure;
 } kz_query;
 
 /* Adds a pattern or a setting. The word must outlive the query. */

@@ -29,7 +29,11 @@ static int by_values(const void *a, const void *b) {
     return memcmp(a, b, sizeof(double[KZ_MAX_AXES]));
 }
 
-static kz_status add_case(planner *p, const kz_case *c) {
+static kz_status add_case(planner *p, kz_planned_case planned) {
+    const kz_case *c = &planned.c;
+    kz_status fitted = p->query->fit ? p->query->fit(p->query->closure, &planned) : KZ_OK;
+    if (fitted != KZ_OK)
+        return fitted == KZ_UNSUPPORTED ? KZ_OK : fitted;
     if (tfind(c->values, &p->seen, by_values))
         return KZ_OK;
     if (p->plan->case_count == KZ_MAX_CASES)
@@ -51,7 +55,7 @@ static kz_status add_case(planner *p, const kz_case *c) {
         free(key);
         return out_of_memory();
     }
-    op->cases[op->case_count++] = (kz_planned_case){*c, p->stated};
+    op->cases[op->case_count++] = planned;
     p->plan->case_count++;
     return KZ_OK;
 }
@@ -72,7 +76,7 @@ static kz_status add_product(planner *p) {
             c.values[a] = p->lists[a].values[rest % p->lists[a].count];
             rest /= p->lists[a].count;
         }
-        KZ_TRY(add_case(p, &c));
+        KZ_TRY(add_case(p, (kz_planned_case){c, p->stated}));
     }
     return KZ_OK;
 }

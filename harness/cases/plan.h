@@ -11,11 +11,6 @@ extern const char *const kz_suite_names[]; /* ends with NULL */
 enum { KZ_MAX_CASES = 100000 };
 
 typedef struct {
-    kz_case c;
-    uint32_t stated; /* a bit for each axis that the suite's row or the query gave */
-} kz_planned_case;
-
-typedef struct {
     int op; /* in the registry */
     kz_lineup lineup;
     kz_planned_case *cases;

@@ -11,6 +11,7 @@ kz_status kz_open_campaign(kz_campaign *campaign, const kz_plan *gpu_plan) {
     const kz_options *options = campaign->options;
     kz_runner *runner = &campaign->runner;
     campaign->start = kz_seconds();
+    KZ_TRY(kz_open_dumps(&campaign->dumps, options));
     kz_prepare_runner(options, runner);
     runner->in_process |= campaign->purpose == KZ_PROFILE;
     if (!runner->in_process)
@@ -27,6 +28,7 @@ kz_status kz_open_campaign(kz_campaign *campaign, const kz_plan *gpu_plan) {
 void kz_close_campaign(kz_campaign *campaign) {
     kz_runner_close(&campaign->runner);
     kz_close_sanitizer(campaign->sanitizer);
+    kz_close_dumps(&campaign->dumps);
     kz_close_database(&campaign->db);
 }
 
@@ -78,7 +80,7 @@ kz_status kz_keep_result(kz_campaign *campaign, const kz_job *job, const kz_resu
         }
     }
     campaign->counts[result->verdict]++;
-    return KZ_OK;
+    return kz_finish_dump(&campaign->dumps, job, result);
 }
 
 kz_status kz_conclude(const kz_campaign *campaign, kz_status status) {

@@ -3,6 +3,7 @@
 #ifndef KZOO_CAMPAIGN_H
 #define KZOO_CAMPAIGN_H
 
+#include "cli/dumps.h"
 #include "cli/outcome.h"
 #include "store/record.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     kz_database db; /* in memory if it serves --json alone; closed if nothing needs it */
     kz_runner runner;
     kz_sanitizer *sanitizer; /* or NULL */
+    kz_dumps dumps;
     int first_device, last_device;
     int64_t run_id;
     int64_t counts[KZ_VERDICTS];
@@ -31,7 +33,7 @@ kz_status kz_begin_device(kz_campaign *campaign, int device, kz_run run);
 /* Where the options put the buffers. */
 kz_placement kz_chosen_placement(const kz_options *options);
 
-/* Counts and stores a result. With --json, prints it too if `shown`. */
+/* Counts and stores a result, and finishes its dump. With --json, prints it too if `shown`. */
 kz_status kz_keep_result(kz_campaign *campaign, const kz_job *job, const kz_result *result,
                          bool shown);
 

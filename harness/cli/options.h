@@ -29,8 +29,8 @@ typedef struct {
     int mode;              /* a kz_mode */
     int fence;             /* a kz_placement, or KZ_ANY_FENCE */
     int sanitizer;         /* a kz_sanitizer_tool */
-    const char *db, *label, *out;
-    kz_word_list loads;
+    const char *db, *label, *out, *dump;
+    kz_word_list loads, inputs;
     double seed, timeout;
     bool require_gpu, json, in_process, png, help;
 } kz_options;

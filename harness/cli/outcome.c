@@ -14,6 +14,16 @@ static void append_each(const char *option, kz_word_list list, char *text, size_
     }
 }
 
+/* Those for other ops' buffers would be refused. */
+static void append_inputs(const kz_case *c, const kz_input_words *words, char *text, size_t size) {
+    kz_layout layout;
+    if (!c->input_hash || kz_case_layout(c, &layout) != KZ_OK)
+        return;
+    for (const char *word = NULL; (word = kz_next_input_word(words, word));)
+        if (kz_supplied_view(&layout, word))
+            append_each("--input", (kz_word_list){&word, 1}, text, size);
+}
+
 /* A failure during or after the timing may need all of those launches to show. */
 void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *text, size_t size) {
     const kz_options *options = outcome->options;
@@ -38,6 +48,7 @@ void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *
     else if (job->placement != KZ_GUARDED)
         kz_append(text, size, " --fence %s", kz_fence_names[job->placement]);
     append_each("--load", options->loads, text, size);
+    append_inputs(&c, &job->inputs, text, size);
 }
 
 void kz_explain(const kz_outcome *outcome, const kz_result *result,

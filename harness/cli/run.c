@@ -2,6 +2,7 @@
 #include "cli/campaign.h"
 #include "cli/console.h"
 #include "cli/table.h"
+#include "data/files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,20 +10,38 @@
 typedef struct {
     kz_campaign campaign;
     kz_plan plans[2]; /* by the kind of device */
+    kz_files files;
     kz_job job;
     kz_result results[KZ_MAX_CONTENDERS];
 } tour;
+
+static kz_status admit_files(tour *s, const kz_plan *plan) {
+    KZ_TRY(kz_admit_files(&s->files, s->campaign.options->registry, plan));
+    for (char *rest = s->files.notes; *rest;)
+        kz_notice("%s", strsep(&rest, "\n"));
+    return KZ_OK;
+}
 
 static kz_status make_plans(tour *s) {
     const kz_campaign *c = &s->campaign;
     const kz_options *options = c->options;
     kz_suite suite = (kz_suite)options->suite;
-    if (suite == KZ_NO_SUITE && options->query.axis_count == 0 && c->purpose != KZ_PROFILE)
+    kz_query query = options->query;
+    if (options->inputs.count > 0) {
+        if (suite != KZ_NO_SUITE)
+            return kz_fail(KZ_BAD_INPUT, "--suite contradicts --input, whose files fix the shapes");
+        KZ_TRY(kz_open_files(options->inputs.words, options->inputs.count, &s->files));
+        query.fit = kz_fit_to_files;
+        query.closure = &s->files;
+    } else if (suite == KZ_NO_SUITE && query.axis_count == 0 && c->purpose != KZ_PROFILE) {
         suite = c->purpose == KZ_BENCH ? KZ_SUITE_QUICK : KZ_SUITE_EDGE;
+    }
     for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++) {
         kz_plan *plan = &s->plans[kind];
-        KZ_TRY(kz_make_plan(options->registry, &options->query, suite, kind,
-                            (uint64_t)options->seed, plan));
+        KZ_TRY(kz_make_plan(options->registry, &query, suite, kind, (uint64_t)options->seed, plan));
+        /* With no suite, both kinds have the same cases. */
+        if (query.fit && kind == KZ_DEVICE_CPU)
+            KZ_TRY(admit_files(s, plan));
         if (c->purpose == KZ_PROFILE &&
             (plan->op_count != 1 || plan->case_count != 1 || plan->ops[0].lineup.count != 1))
             return kz_fail(KZ_BAD_INPUT,
@@ -67,13 +86,16 @@ static uint32_t axes_to_show(const kz_op_plan *op, kz_purpose purpose, int index
 static kz_status run_op(tour *s, const kz_op_plan *op, int *done, int total) {
     kz_campaign *c = &s->campaign;
     kz_job *job = &s->job;
-    *job = (kz_job){c->purpose, (kz_mode)c->options->mode, kz_chosen_placement(c->options),
-                    .op = op->op, .lineup = op->lineup};
+    *job = (kz_job){c->purpose,   (kz_mode)c->options->mode, kz_chosen_placement(c->options),
+                    .op = op->op, .lineup = op->lineup,      .inputs = s->files.words};
     memset(job->wanted, true, (size_t)op->lineup.count);
     for (int i = 0; i < op->case_count; i++) {
         const kz_case *planned = &op->cases[i].c;
         job->seed = planned->seed;
         memcpy(job->values, planned->values, sizeof job->values);
+        job->input_hash = planned->input_hash;
+        job->moot = planned->moot;
+        kz_order_dump(&c->dumps, job, op->case_count == 1);
         uint32_t shown = axes_to_show(op, c->purpose, i);
         char name[KZ_CASE_TEXT_SIZE] = "";
         kz_append(name, sizeof name, "%s ", planned->op->name);
@@ -120,6 +142,7 @@ static kz_status run(const kz_options *options, kz_purpose purpose, int64_t *pas
     kz_status status = conduct(s);
     *passed = s->campaign.counts[KZ_PASS];
     kz_close_campaign(&s->campaign);
+    kz_close_files(&s->files);
     kz_free_plan(&s->plans[KZ_DEVICE_CPU]);
     kz_free_plan(&s->plans[KZ_DEVICE_CUDA]);
     free(s);
@@ -160,7 +183,7 @@ static kz_status bench(const kz_options *options) {
     return status != KZ_OK || drawn == KZ_UNSUPPORTED ? status : drawn;
 }
 
-#define RUNNING "--device --require-gpu --seed --load --json --in-process"
+#define RUNNING "--device --require-gpu --seed --load --input --dump --json --in-process"
 #define STORING RUNNING " --suite --timeout --db --label"
 
 KZ_COMMAND(
@@ -171,6 +194,7 @@ KZ_COMMAND(
         "\n" KZ_SELECTION_HELP,
     .examples = "  kzoo check\n"
                 "  kzoo check FAMILY offset=0..3 --seed 7\n"
+                "  kzoo check OP --input a=model.safetensors:mlp.weight --dump out\n"
                 "  kzoo check OP/naive --suite huge\n",
     .shared = STORING " --fence --sanitizer");
 

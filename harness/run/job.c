@@ -12,6 +12,7 @@
 #include <string.h>
 
 typedef struct {
+    const kz_registry *registry;
     const kz_job *job;
     kz_result_sink sink;
     kz_rig rig;
@@ -24,7 +25,10 @@ typedef struct {
 } progress;
 
 kz_case kz_job_case(const kz_registry *registry, const kz_job *job) {
-    kz_case c = {.op = registry->ops[job->op], .seed = job->seed};
+    kz_case c = {.op = registry->ops[job->op],
+                 .seed = job->seed,
+                 .input_hash = job->input_hash,
+                 .moot = job->moot};
     memcpy(c.values, job->values, sizeof c.values);
     return c;
 }
@@ -42,8 +46,8 @@ static void end_all(kz_rig *rig, kz_verdict verdict) {
 }
 
 static kz_status report(const progress *p, const kz_trial *trial) {
-    kz_result result = {trial->contender, trial->verdict,         trial->ended_in, trial->findings,
-                        trial->judged,    trial->workspace_bytes, trial->resources};
+    kz_result result = {trial->contender, trial->verdict,         trial->ended_in,  trial->findings,
+                        trial->judged,    trial->workspace_bytes, trial->resources, trial->dumped};
     const kz_contest *contest = &p->contest;
     for (int i = 0; i < contest->entrant_count && trial->verdict == KZ_PASS; i++)
         if (contest->entrants[i].closure == trial) {
@@ -140,6 +144,13 @@ static int64_t weigh_memory(progress *p) {
     return spare;
 }
 
+static kz_status dump_trial(void *closure, const kz_trial *trial, const kz_buffers *outputs) {
+    const progress *p = closure;
+    kz_dump_folder folder =
+        kz_dump_folder_of(&p->job->dump, p->registry, &p->job->lineup, trial->contender);
+    return kz_dump(folder.path, &p->rig.stage.inputs, outputs);
+}
+
 static kz_status run_phases(progress *p) {
     kz_rig *rig = &p->rig;
     kz_verifier *verifier = rig->verifier;
@@ -197,12 +208,15 @@ kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_jo
     progress *p = calloc(1, sizeof *p);
     if (!p)
         return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    p->registry = registry;
     p->job = job;
     p->sink = sink;
     p->rig.device = device;
     p->rig.activity = activity;
     p->rig.c = kz_job_case(registry, job);
     p->rig.siting = (kz_siting){job->placement, kz_integer(&p->rig.c, "offset")};
+    p->rig.input_words = &job->inputs;
+    p->rig.witness = (kz_witness){job->dump.wanted, job->dump.passes, dump_trial, p};
     p->rig.trials = p->trials;
     p->rig.verifier = &p->verifier;
     kz_trace_push(p->rig.c.op->name);

@@ -4,6 +4,7 @@
 #define KZOO_JOB_H
 
 #include "cases/contenders.h"
+#include "data/dump.h"
 #include "measure/race.h"
 #include "verify/rig.h"
 
@@ -18,6 +19,10 @@ typedef struct {
     double values[KZ_MAX_AXES];
     kz_lineup lineup;
     bool wanted[KZ_MAX_CONTENDERS]; /* those that still lack a result */
+    uint64_t input_hash;            /* these two as in a kz_case */
+    uint32_t moot;
+    kz_input_words inputs;
+    kz_dump_order dump;
 } kz_job;
 
 kz_case kz_job_case(const kz_registry *registry, const kz_job *job);
@@ -30,6 +35,7 @@ typedef struct {
     bool judged;             /* the findings have an error ratio */
     int64_t workspace_bytes; /* or -1 */
     kz_resources resources;
+    bool dumped; /* the launch that the verdict rests on */
     /* The rest is set only for a result that passed and was timed. */
     kz_timing timing;
     double copy_us;

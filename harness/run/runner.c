@@ -14,6 +14,7 @@ static kz_status exchange(kz_runner *runner, kz_request_kind kind, kz_result_sin
         KZ_TRY(kz_start_worker(&runner->worker, &runner->recipe));
     runner->request.kind = kind;
     activity_of(runner)->phase = KZ_SETTING_UP;
+    activity_of(runner)->dumped = false;
     kz_set_activity(activity_of(runner), KZ_NOBODY);
     if (runner->in_process) {
         runner->service.registry = runner->registry;
@@ -82,7 +83,8 @@ static kz_result fault_of(kz_runner *runner, kz_status status) {
                         .verdict = status == KZ_FAILED ? KZ_FAIL : lost,
                         .ended_in = (kz_phase)activity->phase,
                         .workspace_bytes = -1,
-                        .resources = {-1, -1, -1}};
+                        .resources = {-1, -1, -1},
+                        .dumped = activity->dumped};
     bool between = result.contender == KZ_NOBODY && status != KZ_FAILED;
     kz_append(result.findings.detail, sizeof result.findings.detail, "%s%s, %s",
               when[result.ended_in], between ? " (between launches)" : "", kz_message());

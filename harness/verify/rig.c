@@ -52,6 +52,7 @@ void kz_end_trial(kz_trial *trial, kz_verdict verdict) {
     if (trial->verdict != KZ_PASS)
         return;
     trial->verdict = verdict;
+    trial->dumped = false;
     trial->ended_in = (kz_phase)trial->rig->activity->phase;
     trial->findings.detail[0] = '\0';
     kz_append(trial->findings.detail, sizeof trial->findings.detail, "%s", kz_message());

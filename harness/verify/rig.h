@@ -2,6 +2,7 @@
 #ifndef KZOO_RIG_H
 #define KZOO_RIG_H
 
+#include "data/inputs.h"
 #include "verify/fences.h"
 #include "verify/stage.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     atomic_int contender; /* whose code has the device, or KZ_NOBODY */
     atomic_int phase;
     atomic_uint changes;
+    atomic_bool dumped; /* the timed launch that has just failed */
     atomic_int pid;
     char last_words[KZ_LAST_WORDS_SIZE];
 } kz_activity;
@@ -46,7 +48,7 @@ typedef struct {
     kz_findings findings;
     bool judged; /* the findings have an error ratio */
     kz_resources resources;
-    bool launched, outlasts_gate;
+    bool launched, outlasts_gate, dumped;
     uint64_t digest;      /* of outputs that passed */
     double new_inputs_us; /* the one sample that was taken on other inputs */
     int audits;           /* of timed launches that gave other bits */
@@ -60,10 +62,21 @@ typedef struct kz_adapter {
     bool uncapturable; /* into a graph, so its resources stay unknown */
 } kz_adapter;
 
+/* Is shown the outputs, on the host, of the launch that fails a trial; and with `passes`, those of
+ * its first launch. */
+typedef struct {
+    const bool *wanted; /* for each contender */
+    bool passes;
+    kz_status (*see)(void *closure, const kz_trial *trial, const kz_buffers *outputs);
+    void *closure;
+} kz_witness;
+
 struct kz_rig {
     kz_device *device;
     kz_activity *activity;
     kz_case c;
+    const kz_input_words *input_words;
+    kz_witness witness;
     kz_layout layout;
     kz_siting siting;
     kz_stage stage;

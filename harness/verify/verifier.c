@@ -52,19 +52,14 @@ void kz_close_verifier(kz_verifier *verifier) {
 }
 
 static kz_status generate(kz_verifier *verifier) {
-    const kz_op *op = verifier->c.op;
     kz_stage *stage = &verifier->rig->stage;
-    KZ_TRY(op->generate(&verifier->c, &stage->inputs));
-    if (op->admit)
-        KZ_TRY(op->admit(&verifier->c, &stage->inputs));
+    KZ_TRY(kz_make_inputs(&verifier->c, verifier->rig->input_words, &stage->inputs));
     kz_bind(verifier->rig, &verifier->c, &stage->live);
     return kz_load_inputs(stage);
 }
 
 kz_status kz_present_inputs(kz_verifier *verifier, int input_set) {
-    /* Seeds are below 2^53, so no other set is another case's own. */
-    verifier->c = verifier->rig->c;
-    verifier->c.seed |= (uint64_t)(input_set & 1) << 63 | (uint64_t)(input_set >> 1) << 53;
+    verifier->c = kz_input_set(&verifier->rig->c, input_set);
     free(verifier->facts);
     verifier->facts = NULL;
     kz_trace_push("generate");
@@ -159,40 +154,6 @@ static kz_status inspect_launch(kz_rig *rig, kz_trial *trial) {
     return KZ_OK;
 }
 
-static kz_status try_variant(proceedings *p, kz_trial *trial, record *r) {
-    int launches = p->round.launches;
-    launches += launches == ON_USED_WORKSPACE && trial->workspace_bytes > 0;
-    for (int launch = 0; launch < launches && trial->verdict == KZ_PASS; launch++) {
-        bool is_first = !trial->launched;
-        KZ_TRY(kz_launch_poisoned(trial, (kz_launch_plan){p->round.first_pattern + launch,
-                                                          launch == ON_USED_WORKSPACE, launch == 0,
-                                                          p->round.for_profiler && !p->round.hot}));
-        if (trial->verdict != KZ_PASS)
-            break;
-        KZ_TRY(collect(p, trial, r, launch));
-        if (p->round.before_timing && launch == launches - 1)
-            KZ_TRY(kz_digest_outputs(&p->rig->stage, &trial->digest));
-        KZ_TRY(kz_charge(trial, kz_inspect_stage(&p->rig->stage)));
-        if (is_first && !p->round.for_profiler)
-            KZ_TRY(inspect_launch(p->rig, trial));
-    }
-    return KZ_OK;
-}
-
-static kz_status try_as_sample(proceedings *p, kz_trial *trial, record *r) {
-    if (trial->verdict != KZ_PASS)
-        return KZ_OK;
-    KZ_TRY(make_room(p));
-    KZ_TRY(kz_launch_poisoned(
-        trial, (kz_launch_plan){p->round.first_pattern, .may_decline = true, .cold = !p->round.hot,
-                                .clock_us = &trial->new_inputs_us, .snapshot = &p->snapshot}));
-    if (trial->verdict != KZ_PASS)
-        return KZ_OK;
-    KZ_TRY(keep_snapshot(p, trial->variant->precision));
-    r->exhibits[0] = &p->exhibits[p->exhibit_count - 1];
-    return kz_charge(trial, kz_inspect_stage(&p->rig->stage));
-}
-
 static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r) {
     static const char *const when[MOST_LAUNCHES] = {"", "on its second launch, ",
                                                     "on the workspace that it left, "};
@@ -218,6 +179,55 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
                        kz_element_name(view, r->difference.first / kz_type_size(view->type)).text);
         kz_end_trial(trial, KZ_FAIL);
     }
+}
+
+/* Slots are reused, so a trial that has a witness is judged while its outputs are at hand. */
+static kz_status testify(proceedings *p, kz_trial *trial, const record *r, bool is_first) {
+    const kz_witness *witness = &p->rig->witness;
+    if (!witness->wanted[trial->contender])
+        return KZ_OK;
+    KZ_TRY(judge_waiting(p));
+    pass_verdict(p, trial, r);
+    if (trial->verdict != KZ_FAIL && !(witness->passes && is_first))
+        return KZ_OK;
+    trial->dumped = true;
+    return witness->see(witness->closure, trial, &p->exhibits[p->exhibit_count - 1].outputs);
+}
+
+static kz_status try_variant(proceedings *p, kz_trial *trial, record *r) {
+    int launches = p->round.launches;
+    launches += launches == ON_USED_WORKSPACE && trial->workspace_bytes > 0;
+    for (int launch = 0; launch < launches && trial->verdict == KZ_PASS; launch++) {
+        bool is_first = !trial->launched;
+        KZ_TRY(kz_launch_poisoned(trial, (kz_launch_plan){p->round.first_pattern + launch,
+                                                          launch == ON_USED_WORKSPACE, launch == 0,
+                                                          p->round.for_profiler && !p->round.hot}));
+        if (trial->verdict != KZ_PASS)
+            break;
+        KZ_TRY(collect(p, trial, r, launch));
+        if (p->round.before_timing && launch == launches - 1)
+            KZ_TRY(kz_digest_outputs(&p->rig->stage, &trial->digest));
+        KZ_TRY(kz_charge(trial, kz_inspect_stage(&p->rig->stage)));
+        if (is_first && !p->round.for_profiler)
+            KZ_TRY(inspect_launch(p->rig, trial));
+        KZ_TRY(testify(p, trial, r, is_first));
+    }
+    return KZ_OK;
+}
+
+static kz_status try_as_sample(proceedings *p, kz_trial *trial, record *r) {
+    if (trial->verdict != KZ_PASS)
+        return KZ_OK;
+    KZ_TRY(make_room(p));
+    KZ_TRY(kz_launch_poisoned(
+        trial, (kz_launch_plan){p->round.first_pattern, .may_decline = true, .cold = !p->round.hot,
+                                .clock_us = &trial->new_inputs_us, .snapshot = &p->snapshot}));
+    if (trial->verdict != KZ_PASS)
+        return KZ_OK;
+    KZ_TRY(keep_snapshot(p, trial->variant->precision));
+    r->exhibits[0] = &p->exhibits[p->exhibit_count - 1];
+    KZ_TRY(kz_charge(trial, kz_inspect_stage(&p->rig->stage)));
+    return testify(p, trial, r, false);
 }
 
 static kz_status conduct(proceedings *p) {
@@ -261,6 +271,12 @@ kz_status kz_audit(kz_verifier *verifier, kz_trial *trial) {
     KZ_TRY(judge_waiting(&p));
     trial->digest = digest;
     trial->findings.error_ratio = fmax(trial->findings.error_ratio, exhibit.findings.error_ratio);
-    return exhibit.findings.error_ratio > 1 ? kz_fail(KZ_FAILED, "%s", exhibit.findings.detail)
-                                            : KZ_OK;
+    if (exhibit.findings.error_ratio <= 1)
+        return KZ_OK;
+    const kz_witness *witness = &p.rig->witness;
+    if (witness->wanted[trial->contender]) {
+        KZ_TRY(witness->see(witness->closure, trial, &exhibit.outputs));
+        p.rig->activity->dumped = true;
+    }
+    return kz_fail(KZ_FAILED, "%s", exhibit.findings.detail);
 }

@@ -9,6 +9,9 @@
 
 extern const char *const hs_pulse_types[], *const hs_value_kinds[];
 
+/* hs_update reads the axes that make trains only to generate them. */
+#define HS_TRAINS "x_pulses d_pulses"
+
 /* clang-format off */
 #define HS_TRAIN_AXES                                                                              \
     {"x_size", "512", "x lines, the tile's columns", .max = KZ_HS_MAX_LINES},                      \
@@ -16,15 +19,17 @@ extern const char *const hs_pulse_types[], *const hs_value_kinds[];
     {"batch", "64", "samples", .max = KZ_MAX_SIZE},                                                \
     {"bl", "31", "slots in the longest train", .min = 1, .max = KZ_HS_MAX_BL},                     \
     {"pulse", "stochastic", "stream: a line fires one contiguous run of slots",                    \
-     .kind = KZ_CHOICE, .choices = hs_pulse_types},                                                \
+     .kind = KZ_CHOICE, .choices = hs_pulse_types, .steers = HS_TRAINS},                           \
     {"lr", "auto", "the learning rate; auto makes k about bl for the batch's largest values",      \
-     .kind = KZ_REAL, .max = 1e12, .may_be_auto = true},                                           \
+     .kind = KZ_REAL, .max = 1e12, .may_be_auto = true, .steers = HS_TRAINS},                      \
     {"dw_min", "0.001", "the mean step", .kind = KZ_REAL, .min = 1e-12, .max = 1e6},               \
-    {"bl_management", "1", "1: a train is no longer than its sample needs", .max = 1},             \
-    {"update_management", "1", "1: x and d lines fire about equally often", .max = 1},             \
+    {"bl_management", "1", "1: a train is no longer than its sample needs", .max = 1,              \
+     .steers = HS_TRAINS},                                                                         \
+    {"update_management", "1", "1: x and d lines fire about equally often", .max = 1,              \
+     .steers = HS_TRAINS},                                                                         \
     {"first_sample", "0", "samples that the tile has had before", .max = KZ_MAX_SIZE},             \
     {"values", "typical", "hard: zero vectors, wide ranges, and weights beyond tight limits",      \
-     .kind = KZ_CHOICE, .choices = hs_value_kinds}
+     .kind = KZ_CHOICE, .choices = hs_value_kinds, .steers = "x d w w_min w_max " HS_TRAINS}
 /* clang-format on */
 
 kz_hs_pulse_rules hs_pulse_rules(const kz_case *c);

@@ -7,7 +7,7 @@
 static const kz_axis axes[] = {REPLAY_SIZE_AXES(KZ_MAX_SIZE, KZ_MAX_SIZE, 0),
                                REPLAY_ROW_AXES,
                                {"cursor", "auto", "the first slot; auto wraps round the end",
-                                .max = KZ_MAX_SIZE, .may_be_auto = true},
+                                .max = KZ_MAX_SIZE, .may_be_auto = true, .steers = "head"},
                                {0}};
 
 static const char *const edge[] = {

@@ -49,7 +49,8 @@ int64_t kz_replay_transition_bytes(const kz_case *c) {
 
 static kz_view view_of(const kz_case *c, int a, const char *name, const char *rows,
                        kz_access access) {
-    kz_view view = {name, type_of(c, a), KZ_SHAPE(kz_integer(c, rows)), access};
+    kz_view view = {name, type_of(c, a), KZ_SHAPE(kz_integer(c, rows)), access,
+                    .opaque = arrays[a].type == KZ_U32};
     if (arrays[a].width)
         view.shape.extent[view.shape.rank++] = kz_integer(c, arrays[a].width);
     return view;

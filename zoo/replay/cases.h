@@ -13,7 +13,7 @@ extern const char *const kz_replay_obs_types[], *const kz_replay_heads[];
     {"capacity", "1e6", "slots in the ring", .min = 1, .max = (most_slots)},                       \
     {"batch", "256", "rows a call", .max = (most_rows)},                                           \
     {"size", "auto", "slots that are filled; auto is all", .min = (least_size),                    \
-     .max = (most_slots), .may_be_auto = true}
+     .max = (most_slots), .may_be_auto = true, .steers = "head priorities slots"}
 
 #define REPLAY_ROW_AXES                                                                            \
     {"obs_size", "17", "elements an observation", .min = 1, .max = KZ_REPLAY_MAX_WIDTH},           \
@@ -22,7 +22,8 @@ extern const char *const kz_replay_obs_types[], *const kz_replay_heads[];
     {"head", "host", "device: the op reads and advances the cursor, size and step there",          \
      .kind = KZ_CHOICE, .choices = kz_replay_heads}
 
-#define REPLAY_STEP_AXIS {"step", "0", "with the seed, it fixes the draws", .max = KZ_MAX_SIZE}
+#define REPLAY_STEP_AXIS                                                                           \
+    {"step", "0", "with the seed, it fixes the draws", .max = KZ_MAX_SIZE, .steers = "head"}
 /* clang-format on */
 
 /* Real shapes, for the suites. 17/6 is the default. */

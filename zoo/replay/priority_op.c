@@ -16,15 +16,18 @@ enum { RANDOM, RUN, FEW, COLLIDING };
 static const char *const pick_kinds[] = {"random", "run", "few", "colliding", NULL};
 
 #define TREE_AXES                                                                                  \
-    REPLAY_SIZE_AXES(KZ_REPLAY_MAX_LEAVES, KZ_REPLAY_MAX_DRAWS, 1), {                              \
-        "values", "typical", "the priorities; sparse ones are mostly 0, and otherwise 1 to 3",     \
-            .kind = KZ_CHOICE, .choices = value_kinds                                              \
-    }
+    REPLAY_SIZE_AXES(KZ_REPLAY_MAX_LEAVES, KZ_REPLAY_MAX_DRAWS, 1),                                \
+        {"values",                                                                                 \
+         "typical",                                                                                \
+         "the priorities; sparse ones are mostly 0, and otherwise 1 to 3",                         \
+         .kind = KZ_CHOICE,                                                                        \
+         .choices = value_kinds,                                                                   \
+         .steers = "priorities updates"}
 
 static const kz_axis update_axes[] = {
     TREE_AXES,
     {"picks", "random", "the slots: any, consecutive, the last 7, or with nearly equal hashes",
-     .kind = KZ_CHOICE, .choices = pick_kinds},
+     .kind = KZ_CHOICE, .choices = pick_kinds, .steers = "slots"},
     {0}};
 
 static const kz_axis draw_axes[] = {TREE_AXES, REPLAY_ROW_AXES, REPLAY_STEP_AXIS, {0}};
@@ -165,10 +168,15 @@ static void fill_priorities(const kz_case *c, const kz_buffers *inputs, const ch
         values[i] = i < filled ? priority_from(values[i], kind) : 0;
 }
 
+static void sum_tree(const kz_case *c, const kz_buffers *inputs) {
+    if (!kz_is_supplied(inputs, "tree"))
+        kz_replay_tree_reference(kz_data(inputs, "priorities"), kz_integer(c, "capacity"),
+                                 kz_data(inputs, "tree"));
+}
+
 static void generate_tree(const kz_case *c, const kz_buffers *inputs) {
     fill_priorities(c, inputs, "priorities", kz_replay_case_size(c));
-    kz_replay_tree_reference(kz_data(inputs, "priorities"), kz_integer(c, "capacity"),
-                             kz_data(inputs, "tree"));
+    sum_tree(c, inputs);
 }
 
 static int64_t pick(int64_t kind, uint64_t bits, int64_t i, int64_t size) {
@@ -257,11 +265,11 @@ static kz_status draw_reference(const kz_case *c, const kz_buffers *inputs,
 KZ_OP(replay_prioritize, .family = "replay", .summary = "sets priorities, and updates the sum tree",
       .axes = update_axes, .suites = {update_edge, quick, update_full, update_huge, cpu},
       .validate = kz_replay_validate_size, .layout = update_layout, .cost = update_cost,
-      .generate = update_generate, .admit = update_admit, .bind = update_bind,
-      .reference = update_reference);
+      .generate = update_generate, .reconcile = sum_tree, .admit = update_admit,
+      .bind = update_bind, .reference = update_reference);
 
 KZ_OP(replay_sample_prioritized, .family = "replay",
       .summary = "draws transitions in proportion to priority", .axes = draw_axes,
       .suites = {draw_edge, quick, draw_full, draw_huge, cpu}, .validate = kz_replay_validate_size,
-      .layout = draw_layout, .cost = draw_cost, .generate = draw_generate, .admit = draw_admit,
-      .bind = draw_bind, .reference = draw_reference);
+      .layout = draw_layout, .cost = draw_cost, .generate = draw_generate, .reconcile = sum_tree,
+      .admit = draw_admit, .bind = draw_bind, .reference = draw_reference);

@@ -17,8 +17,10 @@ static const kz_axis axes[] = {
     {"m", "1024", "rows", .min = 1, .max = KZ_SVD_MAX_SIDE},
     {"n", "1024", "columns", .min = 1, .max = KZ_SVD_MAX_SIDE},
     {"k", "32", "the triplets wanted, from 1 to min(m, n)", .max = KZ_SVD_MAX_SIDE},
-    {"spectrum", "slow", "of the generated matrix", .kind = KZ_CHOICE, .choices = kz_svd_spectra},
-    {"scale", "1", "a factor on the matrix", .min = 1e-12, .max = 1e12, .kind = KZ_REAL},
+    {"spectrum", "slow", "of the generated matrix", .kind = KZ_CHOICE, .choices = kz_svd_spectra,
+     .steers = "a"},
+    {"scale", "1", "a factor on the matrix", .min = 1e-12, .max = 1e12, .kind = KZ_REAL,
+     .steers = "a"},
     {"iters", "auto", "rounds of iteration", .max = KZ_SVD_MAX_ITERS, .may_be_auto = true},
     {"extra", "auto", "vectors beyond k", .max = KZ_SVD_MAX_SIDE, .may_be_auto = true},
     {0}};

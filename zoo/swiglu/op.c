@@ -24,7 +24,7 @@ static const kz_axis axes[] = {
     {"stagger", "0", "gives each matrix a start and a stride of its own, this many elements apart",
      .max = 1 << 20},
     {"values", "typical", "hard: wide ranges, edge values, infinities and NaN throughout",
-     .kind = KZ_CHOICE, .choices = value_kinds},
+     .kind = KZ_CHOICE, .choices = value_kinds, .steers = "a b dc"},
     {0}};
 
 /* clang-format off */

@@ -18,29 +18,35 @@ extern const char *const kz_tree_skews[],
 #define TREE_CHOICE(name, initial, help, list)                                                     \
     {name, initial, help, .kind = KZ_CHOICE, .choices = (list)}
 
+/* One that only steers the generator of a buffer. */
+#define TREE_STEERING(buffer, name, initial, help, list)                                           \
+    {name, initial, help, .kind = KZ_CHOICE, .choices = (list), .steers = (buffer)}
+
 #define TREE_ROWS {"rows", "1m", "rows, which 32-bit ids name", .max = KZ_TREE_MAX_ROWS}
 
 #define TREE_BINS_AXES(least_columns)                                                              \
     {"columns", "28", "features", .min = (least_columns), .max = KZ_TREE_MAX_COLUMNS},             \
         {"bin_count", "256", "bins a column", .min = 1, .max = KZ_TREE_MAX_BINS},                  \
-        TREE_CHOICE("skew", "uniform",                                                             \
-                    "heavy: 90% of a column's rows in one bin; total: all in the last",            \
-                    kz_tree_skews)
+        TREE_STEERING("bins", "skew", "uniform",                                                   \
+                      "heavy: 90% of a column's rows in one bin; total: all in the last",          \
+                      kz_tree_skews)
 
 #define TREE_LEVEL_AXES                                                                            \
     {"nodes", "1", "segments, of uneven sizes", .max = KZ_TREE_MAX_NODES},                         \
-        TREE_CHOICE("order", "root", "root: the identity; split: ascending inside each node",      \
-                    kz_tree_orders),                                                               \
-        TREE_CHOICE("cover", "full", "ragged: gaps, nodes of 0 and 1 rows, segments out of order", \
-                    kz_tree_covers)
+        TREE_STEERING("partition", "order", "root",                                                \
+                      "root: the identity; split: ascending inside each node", kz_tree_orders),    \
+        TREE_STEERING("segments", "cover", "full",                                                 \
+                      "ragged: gaps, nodes of 0 and 1 rows, segments out of order",                \
+                      kz_tree_covers)
 
 #define TREE_RANGE                                                                                 \
-    TREE_CHOICE("range", "typical",                                                                \
-                "the gradients: wide: any bits; largest: all at the extremes; boundary: maxima "   \
-                "at and just past a power of two, and ties",                                       \
-                kz_tree_ranges)
+    TREE_STEERING("gradients", "range", "typical",                                                 \
+                  "the gradients: wide: any bits; largest: all at the extremes; boundary: maxima " \
+                  "at and just past a power of two, and ties",                                     \
+                  kz_tree_ranges)
 
-#define TREE_SIDES TREE_CHOICE("sides", "mixed", "where the splits send the rows", kz_tree_sides)
+#define TREE_SIDES                                                                                 \
+    TREE_STEERING("masks", "sides", "mixed", "where the splits send the rows", kz_tree_sides)
 
 #define TREE_FIXED_VALUES TREE_CHOICE("values", "q31", "int32 or int16", kz_tree_values + 1)
 

@@ -27,6 +27,9 @@ typedef struct {
     const char *const *choices; /* ends with NULL */
     kz_axis_kind kind;
     bool may_be_auto;
+    /* For an axis that only the generator reads, the buffers that it acts on: "a b". It means
+     * nothing once a user has supplied those of them that are the case's inputs. */
+    const char *steers;
 } kz_axis;
 
 enum { KZ_MAX_AXES = 32 };
@@ -38,6 +41,8 @@ typedef struct {
     const kz_op *op;
     uint64_t seed;
     double values[KZ_MAX_AXES];
+    uint64_t input_hash; /* of the buffers that a user supplied, or 0 */
+    uint32_t moot;       /* a bit for each axis that steers those alone */
 } kz_case;
 
 /* An axis's value. Asking for one that the op lacks is a bug, and aborts. */
@@ -143,9 +148,12 @@ struct kz_op {
 
     /* Optional: KZ_BAD_INPUT if the axes contradict each other. */
     kz_status (*validate)(const kz_case *c);
+    /* To fit axes to a user's shapes, it is also tried on cases that `validate` refuses. */
     void (*layout)(const kz_case *c, kz_layout *layout);
     kz_cost (*cost)(const kz_case *c);
     kz_status (*generate)(const kz_case *c, const kz_buffers *inputs);
+    /* Optional. A user's buffers have replaced some generated ones: makes the others agree. */
+    void (*reconcile)(const kz_case *c, const kz_buffers *inputs);
     /* Optional: KZ_BAD_INPUT, naming the first offender, if no kernel may see these inputs. */
     kz_status (*admit)(const kz_case *c, const kz_buffers *inputs);
     /* Fills the argument struct, which arrives zeroed but for its `size`. */

@@ -23,7 +23,7 @@ static const kz_axis axes[] = {
     {"write_noise", "0", "the deviation of w_read from w, in steps of dw_min", .kind = KZ_REAL,
      .max = 1e6},
     {"tile", "used", "fresh: every state is 1 and every count 0", .kind = KZ_CHOICE,
-     .choices = tiles},
+     .choices = tiles, .steers = "state counts"},
     {0}};
 
 #define SMALL "x_size=45 d_size=7 "
@@ -155,19 +155,29 @@ static float fraction(uint32_t bits) {
     return (float)(bits >> 8) * 0x1p-24F;
 }
 
+/* A step shrinks toward its limit, by a fraction of itself. A user's limit may be 0. */
+static void generate_slopes(const kz_case *c, const kz_buffers *inputs) {
+    static const char *const sides[][3] = {{"slope_up", "step_up", "w_max"},
+                                           {"slope_down", "step_down", "w_min"}};
+    for (int s = 0; s < KZ_COUNT(sides); s++) {
+        float *slope = kz_data(inputs, sides[s][0]);
+        const float *step = kz_data(inputs, sides[s][1]), *limit = kz_data(inputs, sides[s][2]);
+        if (!slope || kz_is_supplied(inputs, sides[s][0]))
+            continue;
+        kz_fill(inputs, sides[s][0], c->seed, fraction);
+        for (int64_t i = 0, cells = kz_view_of(inputs, "w")->count; i < cells; i++)
+            slope[i] *= isfinite(step[i] / limit[i]) ? -step[i] / limit[i] : 0;
+    }
+}
+
 static void generate_cells(const kz_case *c, const kz_buffers *inputs) {
     static const char *const varied[] = {"step_up", "step_down", "w_min", "w_max"};
     for (int i = 0; i < KZ_COUNT(varied); i++)
         kz_fill(inputs, varied[i], c->seed, variation);
     kz_fill(inputs, "w", c->seed, kz_bell);
     float *step_up = kz_data(inputs, "step_up"), *step_down = kz_data(inputs, "step_down");
-    float *slope_up = kz_data(inputs, "slope_up"), *slope_down = kz_data(inputs, "slope_down");
     float *w_min = kz_data(inputs, "w_min"), *w_max = kz_data(inputs, "w_max");
     float *w = kz_data(inputs, "w"), dw_min = (float)kz_real(c, "dw_min");
-    if (slope_up) {
-        kz_fill(inputs, "slope_up", c->seed, fraction);
-        kz_fill(inputs, "slope_down", c->seed, fraction);
-    }
     /* Hard limits are a few steps apart, and many weights start outside them. */
     bool hard = kz_is(c, "values", "hard");
     float limit = hard ? 4 * dw_min : 0.6F, reach = hard ? 1 : 1.0F / 3;
@@ -179,13 +189,10 @@ static void generate_cells(const kz_case *c, const kz_buffers *inputs) {
         w_min[i] *= -limit;
         w_max[i] *= limit;
         w[i] *= reach * (w[i] < 0 ? -w_min[i] : w_max[i]);
-        if (slope_up) {
-            slope_up[i] *= -step_up[i] / w_max[i];
-            slope_down[i] *= -step_down[i] / w_min[i];
-        }
-        if (hard && i % 29 == 28)
-            w_min[i] = w_max[i];
     }
+    generate_slopes(c, inputs);
+    for (int64_t i = 28; hard && i < cells; i += 29)
+        w_min[i] = w_max[i];
 }
 
 /* A used tile has every state, and counts that are about to carry out of their low 32 bits. */
@@ -211,6 +218,17 @@ static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     if (kz_view_of(inputs, "w_read"))
         kz_fill(inputs, "w_read", c->seed, kz_bell);
     return generate_trains(c, inputs);
+}
+
+/* A generated limit makes way for the user's other one. */
+static void reconcile(const kz_case *c, const kz_buffers *inputs) {
+    float *w_min = kz_data(inputs, "w_min"), *w_max = kz_data(inputs, "w_max");
+    bool own_min = kz_is_supplied(inputs, "w_min"), own_max = kz_is_supplied(inputs, "w_max");
+    for (int64_t i = 0, cells = kz_view_of(inputs, "w")->count; i < cells && own_min != own_max;
+         i++)
+        if (w_min[i] > w_max[i])
+            w_min[i] = w_max[i] = own_min ? w_min[i] : w_max[i];
+    generate_slopes(c, inputs);
 }
 
 static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
@@ -275,4 +293,5 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(hs_update, .family = "hs", .summary = "pulse trains to weights, with half-select decay",
       .axes = axes, .suites = {edge, quick, full, huge, cpu}, .layout = layout, .cost = cost,
-      .generate = generate, .admit = admit, .bind = bind, .reference = reference);
+      .generate = generate, .reconcile = reconcile, .admit = admit, .bind = bind,
+      .reference = reference);

@@ -13,7 +13,7 @@ static const kz_axis axes[] = {
     {"depth", "6", "steps from the root", .max = KZ_TREE_MAX_NODES},
     {"nodes", "auto", "in the whole tree; auto puts its deepest leaves at `depth`", .min = 1,
      .max = KZ_TREE_MAX_NODES, .may_be_auto = true},
-    TREE_CHOICE("shape", "balanced", "chain: every right child is a leaf", shapes),
+    TREE_STEERING("children", "shape", "balanced", "chain: every right child is a leaf", shapes),
     TREE_SIDES,
     {"spare", "0", "scores past `rows`", .max = KZ_TREE_MAX_ROWS},
     {0}};

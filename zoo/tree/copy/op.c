@@ -19,8 +19,8 @@ static const char *const cpu[] = {"rows=500000", NULL};
 
 static void layout(const kz_case *c, kz_layout *l) {
     int64_t rows = kz_integer(c, "rows");
-    kz_add_view(
-        l, (kz_view){"source", KZ_U32, KZ_SHAPE(rows), KZ_IN, .start = kz_integer(c, "shift")});
+    kz_add_view(l, (kz_view){"source", KZ_U32, KZ_SHAPE(rows), KZ_IN,
+                             .start = kz_integer(c, "shift"), .opaque = true});
     kz_add_view(l, (kz_view){"target", KZ_U32, KZ_SHAPE(rows), KZ_OUT});
 }
 

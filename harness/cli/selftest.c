@@ -23,9 +23,10 @@ static kz_op_plan share_of(selftest *s, const kz_op_plan *op, bool is_first_devi
     share.lineup.count = 0;
     for (int v = 0; v < op->lineup.count; v++) {
         kz_contender mutant = op->lineup.contenders[v];
-        kz_device_kind kind = s->options->registry->entries[mutant.entry].variant->device;
+        const kz_entry *entry = &s->options->registry->entries[mutant.entry];
+        kz_device_kind kind = entry->variant->device;
         bool is_homeless = is_first_device && !s->has_kind[kind];
-        if (kind == s->runner.info.kind || (is_homeless && mutant.named))
+        if (kz_runs_on(entry, s->runner.info.kind) || (is_homeless && mutant.named))
             share.lineup.contenders[share.lineup.count++] = mutant;
         else
             s->left_out[kind] += is_homeless;

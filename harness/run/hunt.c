@@ -47,12 +47,12 @@ kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, uint6
 static kz_status line_up(const kz_runner *runner, const kz_op_plan *plan, kz_hunt *hunt) {
     const kz_registry *registry = runner->registry;
     const char *op = registry->ops[plan->op]->name;
+    const char *control = runner->info.kind == KZ_DEVICE_CPU ? "cpu" : "naive";
     kz_lineup *lineup = &hunt->job.lineup;
     for (int e = 0; e < registry->entry_count && lineup->count == 0; e++) {
         const kz_variant *variant = registry->entries[e].variant;
-        if (strcmp(variant->op, op) == 0 && variant->device == runner->info.kind &&
-            strcmp(variant->name, variant->device == KZ_DEVICE_CPU ? "cpu" : "naive") == 0 &&
-            variant->role != KZ_MUTANT) {
+        if (strcmp(variant->op, op) == 0 && strcmp(variant->name, control) == 0 &&
+            variant->role != KZ_MUTANT && kz_runs_on(&registry->entries[e], runner->info.kind)) {
             lineup->contenders[lineup->count++].entry = e;
             kz_default_knobs(variant, lineup->contenders[0].knobs);
         }

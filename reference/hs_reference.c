@@ -98,6 +98,10 @@ double kz_hs_noise_reference(uint64_t seed, uint64_t sample, int64_t row, int64_
     return kz_hs_normal_reference(u, log2(1 - u * u));
 }
 
+static double clamp(const kz_hs_reference_cell *cell, double w) {
+    return w < cell->w_min ? cell->w_min : w > cell->w_max ? cell->w_max : w;
+}
+
 static void step(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell, bool up, double xi) {
     double size = up ? cell->step_up : -cell->step_down;
     double slope = up ? cell->slope_up : -cell->slope_down;
@@ -106,9 +110,10 @@ static void step(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell, bo
 
     double reach = fabs(cell->w) + cell->w_error;
     double gain_error = rules->noise * draw_error + 6 * unit * (1 + rules->noise * fabs(xi));
-    cell->w_error = cell->w_error * fabs(1 + slope * slope_gain) + 2 * unit * reach +
-                    (fabs(size) + fabs(slope) * reach) * gain_error + underflow;
-    cell->w = w < cell->w_min ? cell->w_min : w > cell->w_max ? cell->w_max : w;
+    double error = cell->w_error * fabs(1 + slope * slope_gain) + 2 * unit * reach +
+                   (fabs(size) + fabs(slope) * reach) * gain_error + underflow;
+    cell->w = clamp(cell, w);
+    cell->w_error = fmax(clamp(cell, w + error) - cell->w, cell->w - clamp(cell, w - error));
 }
 
 /* Moves the cell to the state of a half-select, and says whether that made it decay. */

@@ -71,7 +71,8 @@ static void each_model_steps_by_its_formula(void **state) {
         cell.w_max = steps[i].w_max;
         kz_hs_update_reference(&rules, &cell, counts);
         assert_near(cell.w, steps[i].want, 1e-15);
-        assert_true(cell.w_error > 0 && cell.w_error < 1e-5);
+        assert_true(cell.w == cell.w_max ? cell.w_error == 0 : cell.w_error > 0);
+        assert_true(cell.w_error < 1e-5);
     }
 }
 

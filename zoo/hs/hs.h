@@ -45,8 +45,9 @@
  * product, and 2 n u |ln decay| decay for the exponent, which is under n u. A decay of 1 is exact.
  * A step rounds at most twice at the size of w, and six times at its own. The terms of xi's
  * polynomial sum to less than 40, and each is within 18 u with a hardware logarithm, so xi is
- * within 2^-14. A clamp adds nothing. Each event may also lose 2^-126 to underflow, and a run of
- * decays whose product is below 2^-126 may give 0. */
+ * within 2^-14. The clamp applies to w - E and w + E too, so E never passes the distance between
+ * the limits. Each event may also lose 2^-126 to underflow, and a run of decays whose product is
+ * below 2^-126 may give 0. */
 #ifndef KZOO_HS_H
 #define KZOO_HS_H
 

@@ -114,6 +114,7 @@ static void step(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell, bo
                    (fabs(size) + fabs(slope) * reach) * gain_error + underflow;
     cell->w = clamp(cell, w);
     cell->w_error = fmax(clamp(cell, w + error) - cell->w, cell->w - clamp(cell, w - error));
+    cell->run = 1;
 }
 
 /* Moves the cell to the state of a half-select, and says whether that made it decay. */
@@ -130,6 +131,10 @@ static bool disturb(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell,
     double rounding = rules->decay < 1 ? 6 * unit * (fabs(cell->w) + cell->w_error) : 0;
     cell->w_error = cell->w_error * rules->decay + rounding + underflow;
     cell->w *= rules->decay;
+    cell->run *= rules->decay;
+    /* A kernel's factor for the whole run may flush to 0, and its exponent is itself rounded. */
+    if (cell->run < underflow * (1 + 256 * unit))
+        cell->w_error = fmax(cell->w_error, fabs(cell->w));
     return true;
 }
 
@@ -164,6 +169,7 @@ static bool take_sample(const kz_hs_update_rules *rules, kz_hs_reference_cell *c
 void kz_hs_update_reference(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell,
                             uint64_t counts[16]) {
     int64_t last_written = -1;
+    cell->run = 1;
     for (int64_t sample = 0; sample < rules->batch; sample++)
         if (take_sample(rules, cell, sample, counts))
             last_written = sample;

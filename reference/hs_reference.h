@@ -34,6 +34,7 @@ typedef struct {
     double step_up, step_down, slope_up, slope_down, w_min, w_max;
     double w, w_error, w_read, w_read_error;
     int state;
+    double run; /* the product of the decays since the last step; the reference's own */
 } kz_hs_reference_cell;
 
 /* Takes one cell through the batch, and adds its transitions to `counts`. */

@@ -76,6 +76,20 @@ static void each_model_steps_by_its_formula(void **state) {
     }
 }
 
+static void a_run_of_decays_may_give_zero_only_once_its_product_underflows(void **state) {
+    for (int slots = 12; slots <= 13; slots++) {
+        uint32_t used = (2U << slots) - 2, x = 0x55555555 & used, d = ~x & used;
+        uint64_t counts[16] = {0};
+        kz_hs_update_rules rules = one_sample(&x, &d, slots);
+        kz_hs_reference_cell cell = wide_cell;
+        rules.decay = 0x1p-10;
+        cell.w = 0x1p20;
+        kz_hs_update_reference(&rules, &cell, counts);
+        assert_true(cell.w == ldexp(1, 20 - 10 * slots));
+        assert_true(slots == 13 ? cell.w_error == cell.w : cell.w_error < cell.w / 100);
+    }
+}
+
 /* ---- Shared arithmetic ---- */
 
 static void gains_follow_the_management_rules(void **state) {
@@ -238,6 +252,7 @@ int main(void) {
         cmocka_unit_test(the_reference_follows_the_worked_example),
         cmocka_unit_test(only_a_change_of_class_decays_and_decay_does_not_clamp),
         cmocka_unit_test(each_model_steps_by_its_formula),
+        cmocka_unit_test(a_run_of_decays_may_give_zero_only_once_its_product_underflows),
         cmocka_unit_test(gains_follow_the_management_rules),
         cmocka_unit_test(zero_vectors_fire_nothing_but_keep_their_signs),
         cmocka_unit_test(a_whole_word_equals_its_slots_in_turn),

@@ -42,6 +42,8 @@ static const char *const edge[] = {
     "x_size=128 d_size=1 batch=1,63 bl=31,63 lr=1e6 update_management=0,1",
     /* Steps that amplify errors, so that only the clamps keep the bound finite. */
     SMALL "batch=1,70 dw_min=1e6 model=linear,linear_additive noise=0.3,100",
+    /* Runs of decays whose product underflows, though the large weight times it does not. */
+    SMALL "batch=1 bl=255 values=hard dw_min=1e6 lr=1e6 decay=0.001 bl_management=0",
     SMALL "batch=9 lr=0,1e-5 write_noise=0,1 tile=fresh",
     SMALL "batch=31,32,33,100 first_sample=1,4294967290 decay=1",
     "x_size=1,31,32,33,257,1000 d_size=1,33 batch=1,9 decay=0.5 offset=0,1",

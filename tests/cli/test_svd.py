@@ -78,7 +78,12 @@ def test_rounds_set_by_hand_are_recorded_and_not_enforced(kzoo):
 
 @pytest.mark.parametrize(
     ("axes", "words"),
-    [("k=0", "from 1"), ("m=9 n=7 k=8", "min(m, n) = 7"), ("scale=1e13", "1e+12")],
+    [
+        ("k=0", "takes 1 to"),
+        ("k=-1", "takes 1 to"),
+        ("m=9 n=7 k=8", "min(m, n) = 7"),
+        ("scale=1e13", "1e+12"),
+    ],
 )
 def test_bad_input_names_the_limit(kzoo, axes, words):
     assert words in kzoo.run(f"check svd {axes}", status=2).stderr

@@ -16,7 +16,7 @@ _Static_assert((int)KZ_AUTO == (int)KZ_SVD_AUTO, "`auto` is passed on as it is")
 static const kz_axis axes[] = {
     {"m", "1024", "rows", .min = 1, .max = KZ_SVD_MAX_SIDE},
     {"n", "1024", "columns", .min = 1, .max = KZ_SVD_MAX_SIDE},
-    {"k", "32", "the triplets wanted, from 1 to min(m, n)", .max = KZ_SVD_MAX_SIDE},
+    {"k", "32", "the triplets wanted, from 1 to min(m, n)", .min = 1, .max = KZ_SVD_MAX_SIDE},
     {"spectrum", "slow", "of the generated matrix", .kind = KZ_CHOICE, .choices = kz_svd_spectra,
      .steers = "a"},
     {"scale", "1", "a factor on the matrix", .min = 1e-12, .max = 1e12, .kind = KZ_REAL,
@@ -56,7 +56,7 @@ static const char *const cpu[] = {"m=1024 n=1024 k=32", "m=1792 n=512 k=16",
 
 static kz_status validate(const kz_case *c) {
     int64_t limit = kz_min(kz_integer(c, "m"), kz_integer(c, "n"));
-    if (kz_integer(c, "k") < 1 || kz_integer(c, "k") > limit)
+    if (kz_integer(c, "k") > limit)
         return kz_fail(KZ_BAD_INPUT, "k is %" PRId64 ", and must be from 1 to min(m, n) = %" PRId64,
                        kz_integer(c, "k"), limit);
     return KZ_OK;

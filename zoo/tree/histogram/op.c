@@ -38,12 +38,10 @@ static const char *const quick[] = {
     HIGGS EVERY_TYPE,       HIGGS " skew=heavy",          HIGGS " nodes=32 order=split",
     HIGGS " layout=column", EPSILON " layout=row,column", NULL};
 
-static const char *const full[] = {HIGGS " nodes=32,256 order=split" EVERY_TYPE,
-                                   HIGGS " values=f32 skew=heavy",
-                                   EPSILON " nodes=32 order=split",
-                                   BOSCH " nodes=1,32,256 order=split",
-                                   AIRLINE " nodes=1,32,256 order=split",
-                                   NULL};
+static const char *const full[] = {
+    HIGGS " nodes=32,256 order=split" EVERY_TYPE, HIGGS " values=f32 skew=heavy",
+    EPSILON " nodes=32,256 order=split",          BOSCH " nodes=1,32,256 order=split",
+    AIRLINE " nodes=1,32,256 order=split",        NULL};
 
 static const char *const huge[] = {"rows=2200001 columns=2000 layout=column,row",
                                    "rows=140000000 columns=17 skew=total range=largest", NULL};

@@ -13,8 +13,9 @@ static const char *const edge[] = {
     "rows=140000 values=q31,q16 range=largest,boundary",
     NULL};
 static const char *const quick[] = {HIGGS_ROWS, HIGGS_ROWS " nodes=32 order=split", NULL};
-static const char *const full[] = {"rows=500000,11000000,115000000 nodes=1,32,256 order=split",
-                                   HIGGS_ROWS " values=q16", NULL};
+static const char *const full[] = {
+    "rows=500000,1180000,11000000,115000000 nodes=1,32,256 order=split", HIGGS_ROWS " values=q16",
+    NULL};
 static const char *const huge[] = {"rows=1100000001 nodes=200 range=largest", NULL};
 static const char *const cpu[] = {"rows=500000", "rows=500000 nodes=32 order=split", NULL};
 

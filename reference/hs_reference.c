@@ -68,6 +68,8 @@ static void fire_lines(const kz_hs_pulse_rules *rules, int64_t sample, kz_hs_sou
 
 void kz_hs_pulses_reference(const kz_hs_pulse_rules *rules, const float *x, const float *d,
                             uint32_t *x_pulses, uint32_t *d_pulses) {
+    if (rules->x_size + rules->d_size == 0) /* no memory bounds the batch then */
+        return;
 #pragma omp parallel for schedule(static) if (rules->batch > 8)
     for (int64_t sample = 0; sample < rules->batch; sample++) {
         sample_scale scale = scale_of(rules, largest(x + sample * rules->x_size, rules->x_size),

@@ -79,8 +79,10 @@ uint32_t kz_tree_partition_reference(kz_tree_bins bins, kz_tree_nodes nodes, int
 }
 
 int64_t kz_tree_walk_reference(kz_tree_bins bins, kz_tree_nodes nodes, int64_t row, int64_t depth) {
-    int64_t node = 0;
-    for (int64_t step = 0; step < depth; step++)
+    int64_t node = 0, before = -1;
+    for (int64_t step = 0; step < depth && node != before; step++) {
+        before = node;
         node = nodes.children[2 * node + (goes_left(bins, nodes, node, row) ? 0 : 1)];
+    }
     return node;
 }

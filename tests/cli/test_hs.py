@@ -72,6 +72,10 @@ def test_the_cpu_variants_pass_the_edge_cases(kzoo):
     assert passing(kzoo.json("check hs")) == {"hs_pulses/cpu", "hs_update/cpu"}
 
 
+def test_a_tile_without_lines_takes_no_time_whatever_the_batch(shipped):
+    assert shipped.one("check hs_update/cpu x_size=0 d_size=0 batch=1e15")["status"] == "pass"
+
+
 def test_one_thread_passes_as_many_do(shipped):
     for threads in "1", "5":
         shipped.env["OMP_NUM_THREADS"] = threads

@@ -39,6 +39,7 @@ static void the_reference_sums_splits_and_walks_a_small_example(void **state) {
     assert_int_equal(kz_tree_walk_reference(bins, nodes, 1, 1), 1);
     assert_int_equal(kz_tree_walk_reference(bins, nodes, 1, 9), 3);
     assert_int_equal(kz_tree_walk_reference(bins, nodes, 3, 9), 2);
+    assert_int_equal(kz_tree_walk_reference(bins, nodes, 3, INT64_MAX), 2);
 
     uint8_t packed[5][3];
     kz_tree_pack_reference(bins, 5, 2, 3, packed[0]);

@@ -19,8 +19,7 @@ static const char bf16_comment[] = "# bfloat16";
 
 /* ---- Reading ---- */
 
-/* Skips spaces, and then takes the token if it is next. A carriage return is no space: it shows
- * that the file was copied as text, which has moved its elements. */
+/* Skips spaces, and then takes the token if it is next. */
 static bool take(const char **at, const char *token) {
     *at += strspn(*at, " \t\n");
     bool found = strncmp(*at, token, strlen(token)) == 0;
@@ -90,6 +89,9 @@ static kz_status parse_header(const char *at, kz_array *array) {
     } fields[] = {{"descr", take_type}, {"fortran_order", take_order}, {"shape", take_shape}};
     static const char keys[] = "'descr', 'fortran_order' and 'shape', once each";
     unsigned seen = 0;
+    if (strchr(at, '\r'))
+        return kz_fail(KZ_BAD_INPUT, "its line ends were changed, as by a copy in text mode, which "
+                                     "damages the elements too");
     if (!take(&at, "{"))
         return malformed("a dictionary");
     for (bool more = true; !take(&at, "}"); more = take(&at, ",")) {

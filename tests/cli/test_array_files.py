@@ -156,7 +156,7 @@ BAD_NPY = [
     (GOOD[:3], "truncated"),
     (GOOD[:40], "truncated: its header claims 118 bytes, and 30 are there"),
     (GOOD[:-1], "truncated: its header calls for 64 bytes of data, and 63 are there"),
-    (GOOD.replace(b"\n", b"\r\n"), "its header is malformed"),
+    (GOOD.replace(b"\n", b"\r\n"), "its line ends were changed"),
     (saved(np.array([[{}, 1]])), "it holds pickled objects"),
     (pickle.dumps(normal(4, 4)), "this is a pickle"),
     (saved(normal(4, 4), np.savez), "this is a zip archive"),

@@ -1,5 +1,6 @@
 """--input: the cases that follow from a user's files, and what the ops make of the data."""
 
+import itertools
 import json
 import shlex
 
@@ -87,12 +88,23 @@ def test_files_that_fit_no_case_are_refused(kzoo, line, arrays, words):
         ("tree_add rows=9", "children", [[1, 1], [1, 2]], "children[1, 1] is 2, but there are 2"),
         ("replay_prioritize capacity=9", "slots", [8, 9, -1], "slots[1] is 9, outside a ring"),
         ("replay_append capacity=9", "head", [9, 0, 0, 0], "the head's cursor is 9"),
+        ("swiglu_fwd", "b", [[0, np.inf]], "b[0, 1] is infinite"),
+        ("swiglu_bwd", "dc", [[3e38] * 40], "(dc b)[0, "),
         ("hs_pulses", "x", [[0, np.inf]], "x[0, 1] is inf"),
     ],
 )
 def test_an_op_names_the_first_offender_before_anything_runs(kzoo, line, buffer, values, words):
     said = refusal(kzoo, f"bench {line} {inputs(kzoo, **{buffer: np.array(values)})}")
     assert words in said and f"{buffer}.npy" in said
+
+
+def test_a_right_variant_passes_on_the_extremes_that_are_admitted(kzoo):
+    values = [0, 1, -1, 3e38, -3e38, 1e30, -1e19, 1e-45, -100, 100, np.inf, -np.inf, np.nan]
+    a, b, dc = np.array(list(itertools.product(values, repeat=3))).T
+    kept = ~(np.isinf(b) | np.isinf(dc))
+    kept[kept] = ~(abs(b[kept] * dc[kept]) > 3.4e38)
+    given = inputs(kzoo, a=a[None, kept], b=b[None, kept], dc=dc[None, kept])
+    assert len(kzoo.json(f"check swiglu/cpu {given}")) == 2
 
 
 def test_the_sum_tree_follows_the_priorities_unless_it_is_given(kzoo):

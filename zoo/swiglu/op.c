@@ -1,6 +1,8 @@
 /* The two SwiGLU ops as the harness sees them. swiglu.h states the contract. */
 #include "swiglu.h"
 
+#include <float.h>
+#include <inttypes.h>
 #include <kzoo/float16.h>
 #include <kzoo/op.h>
 #include <math.h>
@@ -204,9 +206,32 @@ static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     return KZ_OK;
 }
 
-/* ---- Reference and bound ---- */
-
 enum { BATCH = 256 };
+
+/* The generator stays where the bound holds, so only a user's data need be looked at. */
+static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
+    int64_t cols = kz_integer(c, "cols"),
+            total = inputs->supplied ? kz_view_of(inputs, "b")->count : 0;
+    const void *gradient = kz_data(inputs, "dc");
+    double b[BATCH], dc[BATCH] = {0};
+    for (int64_t first = 0; first < total; first += BATCH) {
+        int64_t count = kz_min(BATCH, total - first);
+        kz_widen(type_of(c), kz_data(inputs, "b"), first, count, b);
+        if (gradient)
+            kz_widen(type_of(c), gradient, first, count, dc);
+        for (int64_t i = 0; i < count; i++) {
+            const char *what = isinf(b[i]) ? "b" : isinf(dc[i]) ? "dc" : "(dc b)";
+            if (isinf(b[i]) || isinf(dc[i]) || fabs(dc[i] * b[i]) > FLT_MAX)
+                return kz_fail(KZ_BAD_INPUT,
+                               "%s[%" PRId64 ", %" PRId64
+                               "] is infinite in float32, which leaves no error bound",
+                               what, (first + i) / cols, (first + i) % cols);
+        }
+    }
+    return KZ_OK;
+}
+
+/* ---- Reference and bound ---- */
 
 /* `limit` is what the output tends to as `a` does to its infinity. */
 static inline kz_bounded bounded(kz_swiglu_term term, double a, double gain, double limit) {
@@ -253,10 +278,10 @@ static kz_status backward_reference(const kz_case *c, const kz_buffers *inputs,
 
 KZ_OP(swiglu_fwd, .family = "swiglu", .summary = "c = silu(a) * b", .axes = axes + 1,
       .suites = {forward_edge, quick, full, huge, cpu}, .layout = forward_layout,
-      .cost = forward_cost, .generate = generate, .bind = forward_bind,
+      .cost = forward_cost, .generate = generate, .admit = admit, .bind = forward_bind,
       .reference = forward_reference, .elementwise = true);
 
 KZ_OP(swiglu_bwd, .family = "swiglu", .summary = "da and db from dc, a and b", .axes = axes,
       .suites = {backward_edge, quick, full, huge, cpu}, .layout = backward_layout,
-      .cost = backward_cost, .generate = generate, .bind = backward_bind,
+      .cost = backward_cost, .generate = generate, .admit = admit, .bind = backward_bind,
       .reference = backward_reference, .elementwise = true);

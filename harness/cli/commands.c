@@ -1,6 +1,7 @@
 /* The way from a command line to an exit status. */
 #include "cli/console.h"
 #include "cli/help.h"
+#include "load/load.h"
 #include "support/built.h"
 
 #include <errno.h>
@@ -16,6 +17,14 @@ static kz_status find_command(const char *name, const kz_command **found) {
         kz_speller_offer(&speller, (*command)->name);
     }
     return kz_speller_fail(&speller, "command");
+}
+
+static kz_status run_command(kz_options *options, char **argv) {
+    KZ_TRY(
+        kz_load(options->loads.words, options->loads.count, &options->registry, &options->recipe));
+    if (options->in_process || options->command->has_no_worker)
+        KZ_TRY(kz_move_into_python(argv));
+    return options->command->run(options);
 }
 
 static kz_status dispatch(int argc, char **argv, const kz_registry *registry) {
@@ -38,14 +47,22 @@ static kz_status dispatch(int argc, char **argv, const kz_registry *registry) {
     if (status == KZ_OK && options.help)
         kz_print_help(options.command, registry);
     else if (status == KZ_OK)
-        status = options.command->run(&options);
+        status = run_command(&options, argv);
     kz_free_options(&options);
     return status;
 }
 
+static int serve(int argc, char **argv, const kz_registry *registry) {
+    if (argc <= KZ_WORKER_EXTRA ||
+        kz_load_in_worker(argc - KZ_WORKER_EXTRA, argv + KZ_WORKER_EXTRA, &registry) == KZ_OK)
+        return kz_worker_main(argc, argv, registry);
+    kz_notice("%s", kz_message());
+    return KZ_ENVIRONMENT;
+}
+
 int kz_main(int argc, char **argv, const kz_registry *registry) {
     if (argc > 1 && strcmp(argv[1], KZ_WORKER_COMMAND) == 0)
-        return kz_worker_main(argc, argv, registry);
+        return serve(argc, argv, registry);
     /* Were a standard stream closed, the next file opened would receive what is printed. */
     for (int stream = 0; stream <= 2; stream++)
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)

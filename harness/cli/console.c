@@ -56,5 +56,5 @@ const char *kz_style_code(kz_style style) {
     static const char *const codes[] = {"\033[0m",  "\033[1m",  "\033[2m",
                                         "\033[31m", "\033[32m", "\033[33m"};
     const char *no_colour = getenv("NO_COLOR");
-    return is_terminal(STDOUT_FILENO) && !(no_colour && *no_colour) ? codes[style] : "";
+    return is_terminal(fileno(stdout)) && !(no_colour && *no_colour) ? codes[style] : "";
 }

@@ -65,6 +65,7 @@ typedef struct kz_command {
     const kz_option *own_options;
     const void *own_defaults;
     size_t own_size;
+    bool has_no_worker; /* it always runs kernels in this process */
 } kz_command;
 
 /* Defines a command; the build finds it by the `KZ_COMMAND(name,` that starts a line. */

@@ -211,8 +211,9 @@ KZ_COMMAND(
     .shared = STORING " --mode --out --png", KZ_OWN(bench_options, bench_defaults));
 
 KZ_COMMAND(
-    profile, .order = 50, .run = profile, .arguments = "OP/VARIANT [AXIS=V]... [VARIANT.KNOB=V]...",
-    .selects = true, .summary = "make one verified launch, for a profiler",
+    profile, .order = 50, .has_no_worker = true, .run = profile,
+    .arguments = "OP/VARIANT [AXIS=V]... [VARIANT.KNOB=V]...", .selects = true,
+    .summary = "make one verified launch, for a profiler",
     .description =
         "The launch is ungated, and in this process. It alone lies in the NVTX range VARIANT,\n"
         "inside the range OP, in the domain kzoo.\n",

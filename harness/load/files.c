@@ -1,0 +1,91 @@
+#include "load/files.h"
+
+#include "devices/device.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+kz_path kz_join(const char *folder, const char *name) {
+    kz_path path = {""};
+    kz_append(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
+const char *kz_last_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+kz_path kz_folder_of(const char *path) {
+    kz_path folder = {""};
+    int length = (int)(kz_last_name(path) - path);
+    kz_append(folder.text, sizeof folder.text, "%.*s", length - (length > 1), path);
+    return folder;
+}
+
+bool kz_starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+bool kz_ends_with(const char *text, const char *end) {
+    size_t length = strlen(text);
+    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
+}
+
+kz_status kz_read_open_file(int file, const char *name, char **bytes, size_t *size) {
+    struct stat facts;
+    *size = 0;
+    *bytes = file >= 0 && fstat(file, &facts) == 0 ? malloc((size_t)facts.st_size + 1) : NULL;
+    for (ssize_t got = 1; *bytes && got > 0 && *size < (size_t)facts.st_size;) {
+        got = pread(file, *bytes + *size, (size_t)facts.st_size - *size, (off_t)*size);
+        if (got < 0) {
+            free(*bytes);
+            *bytes = NULL;
+        }
+        *size += (size_t)kz_max(got, 0);
+    }
+    if (!*bytes)
+        return kz_fail(KZ_BAD_INPUT, "cannot read %s: %s", name, strerror(errno));
+    (*bytes)[*size] = '\0';
+    return KZ_OK;
+}
+
+kz_status kz_read_file(const char *path, char **bytes, size_t *size) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    kz_status status = kz_read_open_file(file, path, bytes, size);
+    if (file >= 0)
+        close(file);
+    return status;
+}
+
+void kz_hash_bytes(uint64_t *hash, const void *bytes, size_t size) {
+    uint64_t state = *hash;
+    for (size_t at = 0; at < size; at += sizeof state) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + at, size - at < sizeof word ? size - at : sizeof word);
+        state = kz_digest_term(state ^ word, (int64_t)at, 0);
+    }
+    *hash = kz_digest_term(state, (int64_t)size, 1);
+}
+
+void kz_hash_text(uint64_t *hash, const char *text) {
+    kz_hash_bytes(hash, text, strlen(text));
+}
+
+kz_status kz_hash_file(uint64_t *hash, const char *path) {
+    char *bytes;
+    size_t size;
+    KZ_TRY(kz_read_file(path, &bytes, &size));
+    kz_hash_bytes(hash, bytes, size);
+    free(bytes);
+    return KZ_OK;
+}
+
+kz_word kz_hash_word(uint64_t hash) {
+    return kz_format("%016" PRIx64, hash);
+}

@@ -1,0 +1,17 @@
+/* A trial of a variant that the Python process around this code runs. */
+#ifndef KZOO_LOAD_HOSTED_H
+#define KZOO_LOAD_HOSTED_H
+
+#include "load/python.h"
+#include "verify/rig.h"
+
+typedef struct {
+    kz_variant variant; /* first, so that a kz_variant pointer is a kz_hosted pointer */
+    kz_python_call call;
+    int index;
+    bool on_any_device;
+} kz_hosted;
+
+extern const kz_adapter kz_hosted_adapter;
+
+#endif

@@ -1,0 +1,171 @@
+"""The Python process that kzoo starts.
+
+describe FILE...                    prints the files' variants, as records
+serve LIBRARY FILE... -- WORD...    runs kzoo's command line, with those variants
+"""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import hashlib
+import importlib.util
+import os
+import signal
+import struct
+import sys
+from collections.abc import Sequence
+
+from ._arrays import LIBRARIES
+from ._launch import Launcher, format_error
+from ._records import Call, VariantRecord, record_of
+from ._variant import Absent, Variant, declared
+
+ENVIRONMENT = 3  # kzoo's exit status
+TITLES = {"torch": "PyTorch", "triton": "Triton", "liger_kernel": "Liger"}
+
+
+def module_name(path: str) -> str:
+    """The file's own if importing that gives this file, and otherwise one that hides nothing."""
+    stem = os.path.splitext(os.path.basename(path))[0]
+    if stem.isidentifier() and stem != "__main__":
+        found = importlib.util.find_spec(stem)
+        if found and found.origin and os.path.realpath(found.origin) == path:
+            return stem
+    return f"kzoo_loaded_{len(sys.modules)}"
+
+
+def run_file(path: str, source: bytes) -> None:
+    """Runs the very bytes that were hashed, and no cached bytecode."""
+    # Last, so that a file called triton.py can still import Triton.
+    sys.path.append(os.path.dirname(path))
+    name = module_name(path)
+    if name in sys.modules:  # an earlier file imported it
+        return
+    module = sys.modules[name] = type(sys)(name)
+    module.__file__ = path
+    module.__spec__ = importlib.util.spec_from_file_location(name, path)
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+
+
+class Loader:
+    def __init__(self) -> None:
+        self.variants: list[Variant] = []
+        self.records: list[VariantRecord] = []
+        self.left_out: dict[str, list[str]] = {}  # the files that need each absent module
+
+    def load(self, path: str) -> None:
+        with open(path, "rb") as file:
+            source = file.read()
+        try:
+            run_file(path, source)
+        except Absent as absent:
+            self.left_out.setdefault(absent.name or "", []).append(os.path.basename(path))
+            del declared[len(self.variants) :]
+            return
+        own = declared[len(self.variants) :]
+        if not own and not any(defining_file(v) == path for v in declared):
+            raise ValueError("it has no @kzoo.variant")
+        for variant in own:
+            if importlib.util.find_spec(variant.arrays) is None:
+                raise ImportError(f"{variant.arrays} is not installed for {sys.executable}")
+            self.records.append(record_of(variant, path, source_hash(source, variant, path)))
+        self.variants += own
+
+    def load_all(self, paths: Sequence[str]) -> int:
+        """Gives the number of files before the first that failed."""
+        for count, path in enumerate(paths):
+            try:
+                self.load(path)
+            except BaseException as error:
+                print(format_error(error), file=sys.stderr)
+                return count
+        return len(paths)
+
+
+def defining_file(variant: Variant) -> str:
+    code = getattr(variant.run, "__code__", None)
+    return os.path.realpath(code.co_filename) if code else ""
+
+
+def source_hash(source: bytes, variant: Variant, path: str) -> str:
+    """Of the file that was loaded, and of the one that the function is in, if that is another."""
+    other = defining_file(variant)
+    if other != path and os.path.isfile(other):
+        with open(other, "rb") as file:
+            source += file.read()
+    return hashlib.sha256(source).hexdigest()[:16]
+
+
+def describe(paths: Sequence[str], output: int) -> int:
+    loader = Loader()
+    loaded = loader.load_all(paths)
+    for module, files in loader.left_out.items():
+        print(
+            f"kzoo: {TITLES.get(module, module)} is not installed for {sys.executable}; "
+            f"left out: {', '.join(files)}",
+            file=sys.stderr,
+        )
+    end = struct.pack("=III4s", len(loader.records), ctypes.sizeof(VariantRecord), loaded, b"kzoo")
+    with open(output, "wb") as file:
+        file.write(b"".join(map(bytes, loader.records)) + end)
+    return 0
+
+
+def open_harness(path: str) -> ctypes.CDLL:
+    """Global, for plug-ins. Lazy, which ctypes never is, since it may have no SQLite to bind."""
+    libc = ctypes.CDLL(None)
+    libc.dlopen.restype = ctypes.c_void_p
+    libc.dlerror.restype = ctypes.c_char_p
+    last_error = libc.dlerror
+    handle = libc.dlopen(os.fsencode(path), os.RTLD_LAZY | os.RTLD_GLOBAL)
+    if not handle:
+        raise OSError(os.fsdecode(last_error()))
+    harness = ctypes.CDLL(path, handle=handle)
+    harness.kz_message.restype = ctypes.c_char_p
+    harness.kz_python_took.argtypes = [ctypes.c_int64]
+    harness.kz_python_took.restype = None
+    return harness
+
+
+def serve(library: str, paths: Sequence[str], words: Sequence[str], output: int) -> int:
+    if words[1] == "--worker":  # the parent learns of a crash when the last copy closes
+        for descriptor in words[2:4]:
+            os.set_inheritable(int(descriptor), False)
+    loader = Loader()
+    if loader.load_all(paths) < len(paths):
+        return ENVIRONMENT
+    # PyTorch comes before the harness, which then shares its OpenMP and its cuBLAS. The other way
+    # round there would be two pools of threads, or PyTorch would get another's libraries.
+    libraries = {name: LIBRARIES[name]() for name in {v.arrays for v in loader.variants}}
+    try:
+        harness = open_harness(library)
+    except OSError as error:
+        print(f"kzoo: {sys.executable} cannot load the harness: {error}", file=sys.stderr)
+        return ENVIRONMENT
+    # The harness keeps the real standard output, and descriptor 1 stays with standard error.
+    harness.kz_python_use_output(output)
+    call = Call(Launcher(harness, loader.variants, libraries))
+    records = (VariantRecord * len(loader.records))(*loader.records)
+    argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
+    # A collection that walked all of PyTorch would outlast the gate.
+    gc.freeze()
+    status: int = harness.kz_python_main(len(words), argv, records, len(records), call)
+    gc.unfreeze()
+    return status
+
+
+def main(arguments: list[str]) -> int:
+    # As in a C program: Python's own handler would wait for the harness to return.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # What users print is no part of kzoo's output.
+    output = os.dup(1)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    del sys.argv[1:]
+    if arguments[0] == "describe":
+        return describe(arguments[1:], output)
+    end = arguments.index("--")
+    return serve(arguments[1], arguments[2:end], arguments[end + 1 :], output)

@@ -1,0 +1,70 @@
+"""The structs of harness/load/python.h."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import c_char, c_int32, c_int64
+
+from ._variant import DEVICES, MAX_KNOBS, PRECISIONS, ROLES, Variant
+
+# The values of kz_status that a variant can have.
+OK, FAILED, UNSUPPORTED = 0, 1, 4
+
+Call = ctypes.CFUNCTYPE(
+    ctypes.c_int, ctypes.c_int, ctypes.c_bool, ctypes.c_char_p, ctypes.POINTER(c_int64)
+)
+
+
+class KnobRecord(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char * 64),
+        ("help", c_char * 192),
+        ("initial", c_int64),
+        ("min", c_int64),
+        ("max", c_int64),
+        ("step", c_int64),
+    )
+
+
+class VariantRecord(ctypes.Structure):
+    _fields_ = (
+        ("op", c_char * 64),
+        ("name", c_char * 64),
+        ("source_hash", c_char * 64),
+        ("idea", c_char * 256),
+        ("file", c_char * 1024),
+        ("role", c_int32),
+        ("precision", c_int32),
+        ("devices", c_int32),
+        ("deterministic", c_int32),
+        ("blocks", c_int32),
+        ("min_capability", c_int32),
+        ("knobs", KnobRecord * MAX_KNOBS),
+    )
+
+
+def fit(text: str, size: int) -> bytes:
+    """As much UTF-8 as a C string of that size holds. A name that is cut is still too long."""
+    encoded = text.replace("\0", " ").encode(errors="replace")
+    return encoded[: size - 1].decode(errors="ignore").encode()
+
+
+def record_of(variant: Variant, file: str, source_hash: str) -> VariantRecord:
+    knobs = (
+        KnobRecord(fit(name, 64), fit(knob.help, 192), *knob[:4])
+        for name, knob in variant.knobs.items()
+    )
+    return VariantRecord(
+        fit(variant.op, 64),
+        fit(variant.name, 64),
+        fit(source_hash, 64),
+        fit(variant.idea, 256),
+        fit(file, 1024),
+        ROLES.index(variant.role),
+        PRECISIONS.index(variant.precision),
+        DEVICES[variant.device],
+        variant.deterministic,
+        variant.blocks,
+        variant.min_capability,
+        tuple(knobs),
+    )

@@ -17,7 +17,7 @@ all: $(BUILD)/kzoo $(LIBRARIES) $(SHARED_LIBRARIES)
 
 bench: $(BUILD)/kzoo $(BUILD)/lib/libkzoo-harness.so | deps-plot
 	@$(if $(NVCC),,echo "kzoo: built without CUDA, so only the CPU variants run" >&2)
-	@$(BUILD)/kzoo bench --report $(ARGS)
+	@$(BUILD)/kzoo bench --report $(if $(filter-out 0,$(PEERS)),--load peers) $(ARGS)
 
 plots: $(BUILD)/kzoo | deps-plot
 	@$(BUILD)/kzoo report $(ARGS)
@@ -38,12 +38,13 @@ make            build build/kzoo and the libraries
 make bench      verify, time, store and draw; ARGS="..." goes to `kzoo bench`
 make plots      draw again; ARGS="..." goes to `kzoo report`
 make test       run every test; ARGS="..." goes to pytest
-make lint       check format, clang-tidy, ruff and shellcheck, and build with -Werror
+make lint       check format, clang-tidy, ruff, mypy and shellcheck, and build with -Werror
 make format     reformat the sources
 make dist       build dist/kzoo, a folder to copy to an offline host
 make clean      remove what was built and drawn, but no database
 
 ARCH="80 90"        the GPUs to build for (default: those present)
+PEERS=1             `make bench` includes the peers written in Python
 CUDA=0              build without CUDA
 CUDA_HOME=DIR       the toolkit, if nvcc is not on the PATH
 SQLITE_PREFIX=DIR   use the SQLite under DIR/include and DIR/lib

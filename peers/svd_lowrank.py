@@ -1,0 +1,27 @@
+"""torch.svd_lowrank, with the rounds and the extra vectors of the zoo's own variants.
+
+Its defaults, two rounds and no extra vectors, are less than the contract needs.
+"""
+
+import kzoo
+
+kzoo.optional("torch")
+
+import torch
+
+ROUNDS, EXTRA = 4, 16
+
+
+def is_finite(t: kzoo.Trial) -> bool:
+    if t.spectrum == "nan":
+        raise kzoo.Unsupported("raises an error on NaN")
+    return True
+
+
+# Its last step reads a status back from the device.
+@kzoo.variant("svd", arrays="torch", role="peer", supports=is_finite, blocks=True)
+def svd_lowrank(t: kzoo.Trial) -> dict[str, torch.Tensor]:
+    """torch.svd_lowrank"""
+    vectors = min(t.k + (EXTRA if t.extra == "auto" else t.extra), t.m, t.n)
+    u, s, v = torch.svd_lowrank(t.a, q=vectors, niter=ROUNDS if t.iters == "auto" else t.iters)
+    return {"u": u[:, : t.k], "s": s[: t.k], "v": v[:, : t.k]}

@@ -1,0 +1,52 @@
+"""Liger Kernel's SwiGLU, called below autograd. It is skipped where it would have to copy first.
+
+With TRITON_INTERPRET=1 it runs on the CPU instead, slowly.
+"""
+
+import os
+from typing import Literal
+
+import kzoo
+
+kzoo.optional("torch", "triton", "liger_kernel")
+
+import torch
+from liger_kernel.ops.swiglu import swiglu_backward, swiglu_forward
+
+DEVICE: Literal["cpu", "gpu"] = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "gpu"
+
+
+def fits(t: kzoo.Trial) -> bool:
+    if t.layout != "split" or t.pad or t.stagger:
+        raise kzoo.Unsupported("takes contiguous matrices only")
+    if t.rows == 0 or not 1 <= t.cols <= 65536:
+        raise kzoo.Unsupported("takes rows of 1 to 65,536 columns")
+    return True
+
+
+def fits_forward(t: kzoo.Trial) -> bool:
+    if t.dtype != "f32":
+        raise kzoo.Unsupported("rounds silu(a) to 16 bits first, which is outside the bound")
+    return fits(t)
+
+
+def fits_backward(t: kzoo.Trial) -> bool:
+    if not t.inplace:
+        raise kzoo.Unsupported("works in place only")
+    return fits(t)
+
+
+@kzoo.variant(
+    "swiglu_fwd", name="liger", arrays="torch", device=DEVICE, role="peer", supports=fits_forward
+)
+def forward(t: kzoo.Trial) -> dict[str, torch.Tensor]:
+    """Liger Kernel"""
+    return {"c": swiglu_forward(t.a, t.b)[2]}
+
+
+@kzoo.variant(
+    "swiglu_bwd", name="liger", arrays="torch", device=DEVICE, role="peer", supports=fits_backward
+)
+def backward(t: kzoo.Trial) -> None:
+    """Liger Kernel"""
+    swiglu_backward(t.a, t.b, t.dc)

@@ -9,6 +9,7 @@ import uuid
 from harness import ROOT
 
 APPLICATION_ID = 0x6B7A6F6F
+SAMPLES = ROOT / "tests/fuzz/import"
 
 
 def insert(connection, table, **values):
@@ -81,3 +82,14 @@ def contents(path):
             " WHERE run = (SELECT id FROM run WHERE uuid = ?) ORDER BY result.id"
         )
         return {run["uuid"]: (run, rows(results, run["uuid"])) for run in rows("SELECT * FROM run")}
+
+
+def view(kzoo, columns, db=None):
+    found = kzoo.sql(f"SELECT {columns} FROM results ORDER BY result_id", db=db)
+    return [tuple(row.values()) for row in found]
+
+
+def put(kzoo, data, name="file"):
+    path = kzoo.folder / name
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return path

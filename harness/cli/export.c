@@ -1,0 +1,143 @@
+/* `export`: write runs as JSON Lines or CSV. A file appears whole, or not at all. */
+#include "exchange/export.h"
+
+#include "cli/setup.h"
+#include "exchange/dates.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { BY_EXTENSION = -1, JSONL, CSV };
+
+typedef struct {
+    const char *out, *since;
+    int format;
+    kz_word_list runs;
+    bool latest, no_samples;
+} export_settings;
+
+static const export_settings defaults = {.format = BY_EXTENSION};
+static const char *const formats[] = {"jsonl", "csv", NULL};
+
+#define FIELD(name) offsetof(export_settings, name)
+
+static const kz_option own[] = {
+    {"--out", "FILE", kz_text_option, FIELD(out), "where to write (default: standard output)"},
+    {"--format", "jsonl|csv", kz_choice_option, FIELD(format),
+     "the default is csv if FILE ends in .csv, or else jsonl", .values = {.choices = formats}},
+    {"--run", "ID", kz_repeated_option, FIELD(runs),
+     "only this run; the start of its id will do; may be repeated"},
+    {"--since", "DATE", kz_text_option, FIELD(since), "only runs that started then or later"},
+    {"--latest", NULL, kz_flag_option, FIELD(latest),
+     "only the last run that timed something, for each label and card"},
+    {"--no-samples", NULL, kz_flag_option, FIELD(no_samples),
+     "leave out each result's samples, which are most of the size"},
+    {0}};
+
+static kz_status cannot_write(const char *path) {
+    return kz_fail(KZ_ENVIRONMENT, "cannot write %s: %s", path, strerror(errno));
+}
+
+static kz_status write_and_close(const kz_database *db, const kz_export_settings *settings,
+                                 FILE *out, const char *path, bool to_disk) {
+    if (!out)
+        return cannot_write(path);
+    kz_status status = kz_export(db, settings, out);
+    if (status == KZ_OK && (fflush(out) != 0 || ferror(out) || (to_disk && fsync(fileno(out)))))
+        status = cannot_write(path);
+    if (fclose(out) != 0 && status == KZ_OK)
+        status = cannot_write(path);
+    return status;
+}
+
+/* `--out` for `--db` is an easy slip. */
+static bool is_database(const char *path) {
+    static const char magic[] = "SQLite format 3";
+    char start[sizeof magic] = "";
+    FILE *in = fopen(path, "rb");
+    if (!in)
+        return false;
+    size_t length = fread(start, 1, sizeof start, in);
+    fclose(in);
+    return length == sizeof start && memcmp(start, magic, sizeof magic) == 0;
+}
+
+static kz_status replace_file(const kz_database *db, const kz_export_settings *settings,
+                              const char *path, mode_t mode) {
+    char target[PATH_MAX] = "", temporary[PATH_MAX + 32] = "";
+    const char *name = realpath(path, target) ? target : path, *slash = strrchr(name, '/');
+    kz_append(temporary, sizeof temporary, "%.*s.kzoo-export-XXXXXX",
+              slash ? (int)(slash - name + 1) : 0, name);
+    kz_catch_signals();
+    int file = mkstemp(temporary);
+    if (file < 0)
+        return cannot_write(path);
+    fchmod(file, mode);
+    kz_status status = write_and_close(db, settings, fdopen(file, "w"), path, true);
+    if (status == KZ_OK && rename(temporary, name) != 0)
+        status = cannot_write(path);
+    if (status != KZ_OK)
+        unlink(temporary);
+    return status;
+}
+
+static kz_status write_to(const kz_database *db, const kz_export_settings *settings,
+                          const char *path) {
+    struct stat file;
+    if (!path)
+        return kz_export(db, settings, stdout);
+    if (stat(path, &file) != 0) {
+        mode_t mask = umask(0);
+        umask(mask);
+        return replace_file(db, settings, path, 0666 & ~mask);
+    }
+    if (!S_ISREG(file.st_mode))
+        return write_and_close(db, settings, fopen(path, "w"), path, false);
+    return access(path, W_OK) == 0 ? replace_file(db, settings, path, file.st_mode & 0777)
+                                   : cannot_write(path);
+}
+
+static kz_status export(const kz_options *options) {
+    const export_settings *asked = options->own;
+    const char *path = asked->out && strcmp(asked->out, "-") != 0 ? asked->out : NULL;
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    bool is_named_csv = extension && strcasecmp(extension, ".csv") == 0;
+    kz_word since;
+    struct stat file;
+    if (asked->since && kz_parse_date(asked->since, KZ_ANY_ORDER, &since) != KZ_OK)
+        return kz_fail(KZ_BAD_INPUT, "--since takes a date such as 2025-01-31, not '%.60s'",
+                       asked->since);
+    if (options->json && asked->format == CSV)
+        return kz_fail(KZ_BAD_INPUT, "--json contradicts --format csv");
+    if (path && stat(path, &file) == 0 && S_ISREG(file.st_mode) && is_database(path))
+        return kz_fail(KZ_BAD_INPUT, "%s is a database, and --out would overwrite it", path);
+    kz_export_settings settings = {options->label,
+                                   asked->since ? since.text : NULL,
+                                   asked->runs.words,
+                                   asked->runs.count,
+                                   asked->latest,
+                                   asked->format == BY_EXTENSION ? is_named_csv && !options->json
+                                                                 : asked->format == CSV,
+                                   asked->no_samples};
+    kz_database db;
+    kz_status status = kz_open_source(&db, kz_database_path(options));
+    if (status == KZ_OK)
+        status = write_to(&db, &settings, path);
+    kz_close_database(&db);
+    return status;
+}
+
+KZ_COMMAND(
+    export, .order = 120, .run = export, .summary = "write runs as JSON Lines or CSV",
+    .description =
+        "Importing the JSON Lines restores the runs exactly, in this and every later release. The\n"
+        "CSV is the `results` view, for spreadsheets. --label keeps only that label's runs.\n",
+    .examples = "  kzoo export --out backup.jsonl\n"
+                "  kzoo export --label nightly --since 2025-01-01 --out nightly.csv\n"
+                "  kzoo export --latest --no-samples | ssh host kzoo import -\n",
+    .shared = "--db --label --json", KZ_OWN(own, defaults));

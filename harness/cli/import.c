@@ -1,0 +1,85 @@
+/* `import`: add an export, or other tools' results, to the database. */
+#include "exchange/import.h"
+
+#include "cli/console.h"
+#include "cli/merge.h"
+#include "exchange/dates.h"
+
+#include <errno.h>
+#include <string.h>
+
+typedef struct {
+    const char *commit, *device, *started_at;
+    int date_order, decimal; /* positions in the choices, or -1 */
+} import_settings;
+
+static const import_settings defaults = {.date_order = -1, .decimal = -1};
+
+/* In the order of their bits. */
+static const char *const date_orders[] = {"dmy", "mdy", "ymd", NULL};
+static const char *const decimal_marks[] = {"point", "comma", NULL};
+
+#define FIELD(name) offsetof(import_settings, name)
+
+static const kz_option own[] = {
+    {"--commit", "ID", kz_label_option, FIELD(commit), "the commit that was measured"},
+    {"--device", "NAME", kz_label_option, FIELD(device),
+     "the device's model, such as 'NVIDIA H200'"},
+    {"--started-at", "DATE", kz_text_option, FIELD(started_at), "when it was measured"},
+    {"--date-order", "ORDER", kz_choice_option, FIELD(date_order),
+     "dmy, mdy or ymd: how to read 01/02/03", .values = {.choices = date_orders}},
+    {"--decimal", "MARK", kz_choice_option, FIELD(decimal), "point or comma: how to read 1.234",
+     .values = {.choices = decimal_marks}},
+    {0}};
+
+static void notice(const char *file, const char *text) {
+    kz_notice("%s: %s", file, text);
+}
+
+static kz_status read_file(const kz_options *options, const char *path, kz_database *source) {
+    const import_settings *asked = options->own;
+    kz_import_settings settings = {options->label,
+                                   asked->commit,
+                                   asked->device,
+                                   asked->started_at,
+                                   asked->date_order < 0 ? 0 : 1 << asked->date_order,
+                                   asked->decimal < 0 ? 0 : 1 << asked->decimal,
+                                   options->registry,
+                                   notice};
+    kz_word date;
+    if (asked->started_at) {
+        int orders = settings.date_orders ? settings.date_orders : KZ_ANY_ORDER;
+        if (kz_parse_date(asked->started_at, orders, &date) != KZ_OK)
+            return kz_fail(KZ_BAD_INPUT, "--started-at %s", kz_message());
+        settings.started_at = date.text;
+    }
+    if (strcmp(path, "-") == 0)
+        return kz_import(stdin, "standard input", &settings, source);
+    FILE *in = fopen(path, "rb");
+    if (!in)
+        return kz_fail(KZ_BAD_INPUT, "%s: %s", path, strerror(errno));
+    kz_status status = kz_import(in, path, &settings, source);
+    fclose(in);
+    return status;
+}
+
+static kz_status import(const kz_options *options) {
+    return kz_merge_operands(options, read_file);
+}
+
+KZ_COMMAND(
+    import, .order = 130, .run = import, .arguments = "FILE...",
+    .summary = "add an export, or results from nvbench, Google Benchmark or CSV",
+    .description =
+        "JSON Lines from `kzoo export` are restored exactly. Times from anywhere else are stored "
+        "as\n"
+        "`unverified`, and --label, --commit, --device and --started-at replace the file's "
+        "values.\n"
+        "CSV has the `results` view's column names, and needs started_at, device, op, variant and\n"
+        "median_us. Each file goes in whole or not at all, and repeating an import changes "
+        "nothing.\n"
+        "The FILE - is standard input.\n",
+    .examples = "  kzoo import backup.jsonl\n"
+                "  kzoo import history.csv --label team --date-order dmy\n"
+                "  kzoo import nvbench.json --commit $(git rev-parse HEAD)\n",
+    .shared = "--db --label --json", KZ_OWN(own, defaults));

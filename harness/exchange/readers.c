@@ -1,0 +1,76 @@
+/* What the readers share, apart from rows. */
+#include "exchange/readers.h"
+
+#include "exchange/json_text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static kz_status keep_column(void *closure, sqlite3_stmt *row) {
+    kz_columns *columns = closure;
+    if (columns->count == KZ_MAX_COLUMNS)
+        return kz_fail(KZ_ENVIRONMENT, "the schema has more than %d columns", KZ_MAX_COLUMNS);
+    const char *type = kz_column_text(row, 1);
+    columns->names[columns->count] = kz_format("%s", kz_column_text(row, 0));
+    columns->fields[columns->count] = (kz_field){columns->names[columns->count].text, false,
+                                                 !strcmp(type, "INTEGER") ? SQLITE_INTEGER
+                                                 : !strcmp(type, "REAL")  ? SQLITE_FLOAT
+                                                                          : SQLITE_TEXT};
+    columns->count++;
+    return KZ_OK;
+}
+
+kz_status kz_read_columns(const kz_database *db, const char *table, kz_columns *columns) {
+    kz_field name = kz_text_field("", table);
+    columns->count = 0;
+    return kz_query_rows(db, "SELECT name, type FROM pragma_table_info(?1) WHERE name != 'id'",
+                         &name, 1, keep_column, columns);
+}
+
+kz_field *kz_find_column(kz_columns *columns, const char *name) {
+    for (int i = 0; i < columns->count; i++)
+        if (columns->names[i].text[0] == name[0] && strcmp(columns->names[i].text, name) == 0)
+            return &columns->fields[i];
+    return NULL;
+}
+
+kz_status kz_stage_point(const kz_database *db, const char *op, const char *params, int64_t *id) {
+    const kz_field fields[] = {kz_text_field("op", op), kz_text_field("params", params)};
+    *id = 0;
+    KZ_TRY(kz_query_often(db, "SELECT id FROM point WHERE op = ?1 AND params = ?2", fields, 2,
+                          kz_keep_integer, id));
+    return *id ? KZ_OK : kz_insert(db, "point", fields, 2, id);
+}
+
+kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_json_kind kind,
+                     kz_members *members) {
+    if (!value || value->kind == KZ_JSON_NULL)
+        return KZ_OK;
+    if (value->kind != kind)
+        return kz_fail(KZ_BAD_INPUT, "member '%.60s' is not a JSON %s", value->key,
+                       kind == KZ_JSON_OBJECT ? "object" : "array");
+    KZ_TRY(kz_read_members(importer->db, value->text, kind, members));
+    const char *line = kind == KZ_JSON_OBJECT ? kz_member_text(members, KZ_LINE_KEY) : NULL;
+    if (line)
+        importer->line = strtoll(line, NULL, 10);
+    return KZ_OK;
+}
+
+kz_status kz_visit_objects(kz_importer *importer, const kz_json_member *array,
+                           kz_status (*visit)(void *closure, const kz_members *object),
+                           void *closure) {
+    kz_members elements = {0};
+    int64_t line = importer->line;
+    kz_status status = kz_descend(importer, array, KZ_JSON_ARRAY, &elements);
+    for (int i = 0; i < elements.count && status == KZ_OK; i++) {
+        kz_members object = {0};
+        status = kz_descend(importer, &elements.at[i], KZ_JSON_OBJECT, &object);
+        if (status == KZ_OK)
+            status = visit(closure, &object);
+        kz_free_members(&object);
+    }
+    kz_free_members(&elements);
+    if (status == KZ_OK)
+        importer->line = line;
+    return status;
+}

@@ -1,0 +1,72 @@
+/* The reader of each format, and what they share. A reader's message gives only the cause. */
+#ifndef KZOO_READERS_H
+#define KZOO_READERS_H
+
+#include "exchange/digest.h"
+#include "exchange/import.h"
+#include "store/members.h"
+
+enum { KZ_MAX_COLUMNS = 128 };
+
+/* A table's or a view's columns, as fields that are not present. Not to be copied. */
+typedef struct {
+    kz_word names[KZ_MAX_COLUMNS];
+    kz_field fields[KZ_MAX_COLUMNS];
+    int count;
+} kz_columns;
+
+/* Leaves out `id`. */
+kz_status kz_read_columns(const kz_database *db, const char *table, kz_columns *columns);
+
+/* NULL if there is none. */
+kz_field *kz_find_column(kz_columns *columns, const char *name);
+
+/* The id of a case, which is added if it is new. */
+kz_status kz_stage_point(const kz_database *db, const char *op, const char *params, int64_t *id);
+
+typedef struct {
+    const char *name;
+    const kz_import_settings *settings;
+    kz_database *db;
+    int64_t line;                   /* of what is being read, or 0 */
+    int date_orders, decimal_marks; /* those that fit the whole file; no mark, if none does */
+    int usual_mark;                 /* for its delimiter */
+    kz_word modified;               /* when the file was */
+    bool is_undated;                /* its rows take that date, and are known by their content */
+    kz_digest content;
+    kz_columns view, run, result;
+} kz_importer;
+
+/* The columns that a row must have, unless a setting stands in. */
+extern const char *const kz_required_columns[5];
+
+/* The setting that replaces a column, or NULL. */
+const char *kz_setting_for(const kz_importer *importer, const char *column);
+
+/* Stores a row with the `results` view's column names. It never becomes a `pass`. */
+kz_status kz_stage_row(kz_importer *importer, const kz_members *row, const char *times_us);
+
+/* The same from pairs of a column and its text, which may be NULL. */
+kz_status kz_stage_pairs(kz_importer *importer, const char *const (*pairs)[2], int count,
+                         const char *times_us);
+
+/* Whether a cell of numbers says that it has none, as "n/a" does. */
+bool kz_is_missing(const char *text);
+
+/* The members of a value in a document, and the line moves to it. Null and absent are empty. */
+kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_json_kind kind,
+                     kz_members *members);
+
+/* Calls `visit` with each object of an array in a document. */
+kz_status kz_visit_objects(kz_importer *importer, const kz_json_member *array,
+                           kz_status (*visit)(void *closure, const kz_members *object),
+                           void *closure);
+
+kz_status kz_read_csv(kz_importer *importer, const char *text);
+kz_status kz_read_nvbench(kz_importer *importer, const kz_members *document);
+kz_status kz_read_google_benchmark(kz_importer *importer, const kz_members *document);
+
+/* Reads what `kzoo export` wrote, and opens the importer's database itself. */
+kz_status kz_restore(kz_importer *importer, FILE *in);
+
+#endif

@@ -7,6 +7,7 @@ import os
 import shlex
 import sqlite3
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -46,6 +47,8 @@ class Kzoo:
         self.env = {
             **os.environ,
             "KZOO_DB": str(self.db),
+            "KZOO_CACHE": str(folder / "cache"),
+            "KZOO_PYTHON": os.environ.get("KZOO_PYTHON") or sys.executable,
             "OMP_WAIT_POLICY": "passive",  # spinning threads crawl on a busy machine
             "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",

@@ -6,6 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* An array with no columns takes no memory, but a loop over its rows still takes time. */
+static double reach_of(kz_shape shape) {
+    double reach = 1;
+    for (int i = 0; i < shape.rank; i++)
+        reach *= (double)kz_max(shape.extent[i], 1);
+    return reach - 1;
+}
+
 double kz_case_weight(const kz_case *c) {
     enum { FLOPS_A_BYTE = 8 };
     kz_layout layout;
@@ -17,6 +25,8 @@ double kz_case_weight(const kz_case *c) {
     double weight = (double)cost.bytes + (double)cost.flops / FLOPS_A_BYTE;
     for (int a = 0; a < layout.allocation_count; a++)
         weight += (double)layout.allocations[a].bytes + kz_real(c, "offset");
+    for (int v = 0; v < layout.view_count; v++)
+        weight += layout.views[v].count == 0 ? reach_of(layout.views[v].shape) : 0;
     return weight;
 }
 

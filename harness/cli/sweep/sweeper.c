@@ -9,6 +9,9 @@
  * each hang the whole time-out. */
 enum { STORED_FAILURES = 10, MOST_STRIKES = 3 };
 
+/* Random cases are drawn to take milliseconds. One that takes this long would starve the rest. */
+enum { LONGEST_RANDOM_SECONDS = 20 };
+
 kz_status kz_open_sweeper(kz_sweeper *sweeper, const kz_database *failures) {
     const kz_registry *registry = sweeper->schedule.registry;
     sweeper->standings = calloc((size_t)registry->entry_count, sizeof *sweeper->standings);
@@ -119,6 +122,13 @@ static kz_status run_job(kz_sweeper *s, double deadline) {
     if (status != KZ_INTERRUPTED || kz_interrupted)
         return status;
     s->unreached += s->schedule.stage != KZ_RANDOM;
+    if (kz_seconds() < s->end) {
+        char axes[KZ_CASE_TEXT_SIZE] = "";
+        kz_case slow = kz_job_case(s->schedule.registry, job);
+        kz_append_axes(&slow, UINT32_MAX, axes, sizeof axes);
+        kz_notice("gave up a case that takes far longer than its cost says: %s %s", slow.op->name,
+                  axes);
+    }
     return KZ_OK;
 }
 
@@ -146,8 +156,9 @@ static kz_status run_schedule(kz_sweeper *s) {
             show_progress(s, start);
             shown = now;
         }
+        double longest = s->schedule.stage == KZ_RANDOM ? LONGEST_RANDOM_SECONDS : INFINITY;
         if (kz_take_job(&s->schedule, lane, &s->job) && has_players(s, &s->job.lineup))
-            KZ_TRY(run_job(s, s->end + grace));
+            KZ_TRY(run_job(s, fmin(s->end + grace, now + longest)));
         double spent = kz_seconds() - now;
         lane->seconds += spent;
         lane->closed = !has_players(s, &lane->edge->lineup);

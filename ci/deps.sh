@@ -32,6 +32,7 @@ plot | test)
     has_library libopenblas.so.0 || wants libopenblas0
     if [ "$1" = test ]; then
         has_header cmocka.h || wants libcmocka-dev
+        has valgrind || wants valgrind
         ci/python.sh >/dev/null || needs python3-pytest
         "$(ci/python.sh)" -c 'import numpy' 2>/dev/null || wants python3-numpy
     fi

@@ -196,7 +196,8 @@ static kz_status run_steps(progress *p, const kz_registry *registry) {
         status = run_phases(p);
     kz_close_verifier(&p->verifier);
     kz_close_stage(&rig->stage);
-    if (status == KZ_NO_MEMORY || status == KZ_UNSUPPORTED)
+    if (status == KZ_NO_MEMORY || status == KZ_UNSUPPORTED ||
+        (status == KZ_BAD_INPUT && p->job->lenient))
         end_all(rig, KZ_SKIP);
     else if (status != KZ_OK)
         return status;

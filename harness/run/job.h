@@ -14,7 +14,8 @@ typedef struct {
     kz_purpose purpose;
     kz_mode mode;
     kz_placement placement;
-    int op; /* in the registry */
+    bool lenient; /* inputs that the op refuses make a skip, and are no error */
+    int op;       /* in the registry */
     uint64_t seed;
     double values[KZ_MAX_AXES];
     kz_lineup lineup;

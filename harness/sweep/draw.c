@@ -31,7 +31,7 @@ double kz_case_weight(const kz_case *c) {
 }
 
 void kz_make_job(const kz_op_plan *op, const kz_case *c, kz_job *job) {
-    *job = (kz_job){KZ_CHECK, .op = op->op, .seed = c->seed, .lineup = op->lineup};
+    *job = (kz_job){KZ_CHECK, .lenient = true, .op = op->op, .seed = c->seed, .lineup = op->lineup};
     memcpy(job->values, c->values, sizeof job->values);
     memset(job->wanted, true, (size_t)op->lineup.count);
 }

@@ -71,7 +71,7 @@ class Kzoo:
         finally:
             process.kill()
         assert "Sanitizer" not in err and "runtime error" not in err, err
-        assert process.returncode == status, f"{out}\n{err}"
+        assert process.returncode == status, f"{out[-4000:]}\n{err[-4000:]}"
         return subprocess.CompletedProcess(line, status, out, err)
 
     def json(self, line, *words, status=0):

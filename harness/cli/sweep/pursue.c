@@ -66,6 +66,13 @@ static kz_status shrink(kz_campaign *c, kz_standing *standing, bool *repeats) {
     return kz_shrink(registry, &standing->job, prober);
 }
 
+static kz_status dump(kz_campaign *c, kz_standing *standing) {
+    pursuit p = {c, .failure = &standing->result, .apart = true};
+    bool failed;
+    kz_order_dump(&c->dumps, &standing->job, true);
+    return fails(&p, &standing->job, &failed);
+}
+
 static void print_failure(const kz_outcome *outcome) {
     const kz_variant *variant = kz_variant_of(outcome, 0);
     char command[KZ_EXPLANATION_SIZE] = "";
@@ -84,6 +91,8 @@ kz_status kz_pursue_failure(kz_campaign *campaign, kz_standing *standing) {
     kz_notice("%s/%s fails; looking for a smaller case", variant->op, variant->name);
     bool repeats = true;
     kz_status status = shrink(campaign, standing, &repeats);
+    if (status == KZ_OK && options->dump)
+        status = dump(campaign, standing);
     standing->shrunk = true;
 
     char *detail = standing->result.findings.detail, found[KZ_DETAIL_SIZE];

@@ -59,7 +59,8 @@ static void layout(const kz_case *c, kz_layout *l) {
 static kz_cost cost(const kz_case *c) {
     int64_t rows = kz_integer(c, "rows");
     int64_t bins = kz_min(kz_integer(c, "depth"), kz_integer(c, "columns"));
-    return (kz_cost){.bytes = rows * (8 + bins) + 48 * nodes_of(c), .flops = rows};
+    int64_t steps = kz_integer(c, "depth"); /* a comparison each, and then one addition */
+    return (kz_cost){.bytes = rows * (8 + bins) + 48 * nodes_of(c), .flops = rows * (steps + 1)};
 }
 
 /* Inner nodes have values too, for the rows that run out of steps there. */

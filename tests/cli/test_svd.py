@@ -76,6 +76,11 @@ def test_rounds_set_by_hand_are_recorded_and_not_enforced(kzoo):
     assert none > 1.05 > one > four > 1
 
 
+def test_rounds_and_vectors_set_by_hand_count_as_work(shipped):
+    results = shipped.json("check svd/cpu m=20 n=10 k=4 iters=auto,3 extra=auto,99")
+    assert sorted(r["flops"] // (2 * 20 * 10) for r in results) == [4, 10, 4 * 8, 10 * 8]
+
+
 @pytest.mark.parametrize(
     ("axes", "words"),
     [

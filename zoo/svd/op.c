@@ -87,13 +87,16 @@ static void bind(const kz_case *c, const kz_buffers *device, void *args) {
                                          .precision = KZ_PRECISION_TF32};
 }
 
-/* The least that any method needs: one reading of A, and one product of it with k vectors. LAPACK
- * takes a float64 copy and its Gram matrix, and the generator a few lines a thread. */
+/* The least that any method needs: one reading of A, and one product of it with k vectors.
+ * Rounds and vectors that are set by hand are part of the job. LAPACK takes a float64 copy and its
+ * Gram matrix, and the generator a few lines a thread. */
 static kz_cost cost(const kz_case *c) {
     int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n"), k = kz_integer(c, "k");
-    int64_t rank = kz_min(m, n);
+    int64_t rank = kz_min(m, n), iters = kz_integer(c, "iters");
+    int64_t vectors = kz_min(k + kz_max(kz_integer(c, "extra"), 0), rank);
+    int64_t products = vectors * (iters == KZ_AUTO ? 1 : 2 * iters + 2);
     return (kz_cost){.bytes = 4 * (m * n + (m + n + 1) * k),
-                     .flops = (int64_t)fmin(2 * (double)(m * n) * (double)k, 0x1p62),
+                     .flops = (int64_t)fmin(2 * (double)(m * n) * (double)products, 0x1p62),
                      .host_bytes = 8 * (m * n + rank * rank) + 72 * (m + n)};
 }
 

@@ -139,6 +139,47 @@ def test_crashes_hangs_and_refusals_are_caught_by_both(kzoo):
     assert all(row["allclose_caught"]["1e-2"] for row in rows.values())
 
 
+# y = 1, within 0.005. The `cpu` variant gives CONTROL, and the mutant 1.008.
+ONE = """
+#include <kzoo/op.h>
+typedef struct { size_t size; float *y; } kz_one_args;
+static const kz_axis axes[] = {{0}};
+static const char *const edge[] = {"offset=0,1", NULL};
+static void layout(const kz_case *c, kz_layout *l) {
+    kz_add_view(l, (kz_view){"y", KZ_F32, KZ_SHAPE(1), KZ_OUT, KZ_BOUNDED});
+}
+static kz_cost cost(const kz_case *c) { return (kz_cost){4}; }
+static kz_status generate(const kz_case *c, const kz_buffers *inputs) { return KZ_OK; }
+static void bind(const kz_case *c, const kz_buffers *device, void *args) {
+    ((kz_one_args *)args)->y = kz_data(device, "y");
+}
+static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *e) {
+    *(kz_bounded *)kz_data(&e->want, "y") = (kz_bounded){1, 0.005};
+    return KZ_OK;
+}
+static kz_status cpu(const kz_one_args *a, const kz_context *c) { *a->y = CONTROL; return KZ_OK; }
+static kz_status high(const kz_one_args *a, const kz_context *c) { *a->y = 1.008; return KZ_OK; }
+KZ_OP(one, .family = "one", .summary = "y = 1", .axes = axes, .suites = {edge}, .layout = layout,
+      .cost = cost, .generate = generate, .bind = bind, .reference = reference);
+KZ_VARIANT(one, cpu, .role = KZ_CPU, .run = cpu);
+KZ_VARIANT(one, high, .role = KZ_MUTANT, .run = high);
+"""
+
+
+@pytest.mark.parametrize(("control", "tight"), [("1", True), ("1.001", None)])
+def test_a_tolerance_that_rejects_the_control_is_not_counted(shipped, control, tight):
+    (shipped.folder / "one.c").write_text(ONE.replace("CONTROL", control))
+    row = shipped.one("selftest one --load one.c")
+    assert (row["check"], row["allclose_error"]) == ("bound", pytest.approx(0.004, rel=1e-4))
+    assert row["allclose_caught"] == {"1e-4": tight, "1e-2": False}
+
+
+def test_a_control_that_fails_proves_nothing(shipped):
+    (shipped.folder / "one.c").write_text(ONE.replace("CONTROL", "2"))
+    done = shipped.run("selftest one --load one.c", status=1)
+    assert "the right variant of one fails too" in done.stderr
+
+
 def test_wildcards_match_mutants_here(shipped):
     rows = shipped.json("selftest '*/skips_t*' tree_pack/no_padding")
     assert by_name(rows).keys() == {

@@ -24,21 +24,24 @@ static void note(inquiry *q, kind k, const char *text) {
 #define SIDES " FROM results AS a, results AS b"
 #define CHOSEN " WHERE a.result_id = ?1 AND b.result_id = ?2"
 
-static const char facts_sql
-    [] = "SELECT " BOTH("source_hash") ", " BOTH("registers") ", " BOTH("spill_bytes") ", " BOTH("s"
-                                                                                                 "h"
-                                                                                                 "a"
-                                                                                                 "r"
-                                                                                                 "e"
-                                                                                                 "d"
-                                                                                                 "_"
-                                                                                                 "b"
-                                                                                                 "y"
-                                                                                                 "t"
-                                                                                                 "e"
-                                                                                                 "s") ", " BOTH(
-        "driver") ", " BOTH("toolkit") ", " BOTH("host") ", " BOTH("power_limit_w") ", " BOTH("ecc")
-        SIDES CHOSEN;
+static const char facts_sql[] =
+    "SELECT " BOTH("source_hash") ", " BOTH("registers") ", " BOTH("spill_bytes") ", " BOTH(
+        "s"
+        "h"
+        "a"
+        "r"
+        "e"
+        "d"
+        "_"
+        "b"
+        "y"
+        "t"
+        "e"
+        "s") ", " BOTH("driver") ", " BOTH("toolkit") ", " BOTH("host") ", " BOTH("power_limit_"
+                                                                                  "w") ","
+                                                                                       " " BOTH(
+                                                                                           "ecc") SIDES
+                                                                                           CHOSEN;
 
 /* In the order of the query's columns. */
 static const struct {
@@ -116,7 +119,7 @@ static kz_status read_window(const inquiry *q, const kz_series *series, int from
                              readings *r) {
     for (int i = from; i < to; i++) {
         kz_field result = kz_integer_field("", true, series->observations[i].result);
-        KZ_TRY(kz_query_rows(q->db, readings_sql, &result, 1, keep_readings, r));
+        KZ_TRY(kz_query_often(q->db, readings_sql, &result, 1, keep_readings, r));
     }
     for (int i = 0; i < READINGS; i++)
         if (r->counts[i] > 0)
@@ -203,8 +206,8 @@ kz_status kz_name_cause(const kz_database *db, const kz_series *series, kz_step 
     const kz_field sides[] = {
         kz_integer_field("", true, series->observations[step->earliest - 1].result),
         kz_integer_field("", true, series->observations[step->latest].result)};
-    KZ_TRY(kz_query_rows(db, facts_sql, sides, 2, note_facts, &q));
-    KZ_TRY(kz_query_rows(db, libraries_sql, sides, 2, note_library, &q));
+    KZ_TRY(kz_query_often(db, facts_sql, sides, 2, note_facts, &q));
+    KZ_TRY(kz_query_often(db, libraries_sql, sides, 2, note_library, &q));
     KZ_TRY(note_readings(&q, series, step));
     write_cause(&q, step->cause);
     return KZ_OK;

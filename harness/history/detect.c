@@ -10,12 +10,16 @@
 /* Machines drift by nearly this much, so a smaller step is none, however clear. */
 static const double least_step = 0.015;
 
-/* The chance that Gaussian noise alone confirms a step somewhere in a series. */
-static const double false_alarm = 1e-5;
+/* Most false steps are barely larger, so one below this size needs this many standard errors. */
+static const double slight_step = 0.02, slight_strength = 9;
+
+/* The chance that Gaussian noise alone confirms a step at one place. A night offers thousands of
+ * series, each with a few dozen places. */
+static const double false_alarm = 7e-7;
 
 /* Real noise has heavier tails, in which a few runs stray far more often than that. So the runs on
- * a step's shorter side must also add up to this many deviations. */
-static const double least_total = 14;
+ * a step's shorter side must also add up to this many deviations, counting half of one for free. */
+static const double least_total = 17;
 
 /* In deviations: one run that is this far out is a jump. */
 static const double jump = 3.5;
@@ -33,9 +37,8 @@ static bool matters(const kz_levels *l, int at, double from, double to) {
 }
 
 static double standard_error(const kz_stretch *a, const kz_stretch *b, kz_noise noise) {
-    double inflation = (1 + noise.correlation) / (1 - noise.correlation);
-    return noise.deviation * sqrt(fmin(1, inflation / fmin(a->inliers, KZ_NEARBY_RUNS)) +
-                                  fmin(1, inflation / fmin(b->inliers, KZ_NEARBY_RUNS)));
+    return noise.deviation * sqrt(fmin(1, noise.redundancy / fmin(a->inliers, KZ_NEARBY_RUNS)) +
+                                  fmin(1, noise.redundancy / fmin(b->inliers, KZ_NEARBY_RUNS)));
 }
 
 /* How far the stretch's runs lie from another level, going by one that most of them exceed. */
@@ -56,8 +59,10 @@ static bool has_enough_runs(const kz_levels *l, int index, kz_noise noise) {
         return false;
     const kz_stretch *shorter = length(after) <= length(before) ? after : before;
     double other = (shorter == after ? before : after)->level;
-    if (length(shorter) * distance_from(l, shorter, other, length(shorter) / 2 - 1) <
-        least_total * noise.deviation)
+    double deviations = distance_from(l, shorter, other, length(shorter) / 2 - 1) / noise.deviation;
+    double runs =
+        fmax(length(shorter) / noise.redundancy, fmin(length(shorter), KZ_RUNS_TO_CONFIRM));
+    if (runs * (deviations + 0.5) < least_total)
         return false;
     if (length(after) > KZ_RUNS_TO_CONFIRM)
         return true;
@@ -70,10 +75,12 @@ static bool has_enough_runs(const kz_levels *l, int index, kz_noise noise) {
 static void judge(kz_levels *l, int index) {
     kz_stretch *after = &l->stretches[index], *before = after - 1;
     kz_noise noise = kz_noise_near(l, index);
-    double places = fmin(fmax(l->count - 4, 1), KZ_NEARBY_RUNS);
+
     after->strength = fabs(after->level - before->level) / standard_error(before, after, noise);
-    after->confirmed = noise.freedom > 0 && matters(l, after->start, before->level, after->level) &&
-                       kz_student_tail(after->strength, noise.freedom) * places <= false_alarm &&
+    bool is_slight = fabs(after->level - before->level) < slight_step;
+    after->confirmed = noise.freedom > 0 && (!is_slight || after->strength >= slight_strength) &&
+                       matters(l, after->start, before->level, after->level) &&
+                       kz_student_tail(after->strength, noise.freedom) <= false_alarm &&
                        has_enough_runs(l, index, noise);
 }
 
@@ -200,14 +207,12 @@ void kz_marks_of(const kz_series *series, int index, int *from, int *to) {
 }
 
 static kz_status find_steps(kz_levels *l, kz_series *series, kz_step **steps) {
-    /* Until a series shows its own noise, it is given that of a restless machine. */
-    static const double assumed_noise = 0.02;
+    /* Three runs cannot tell their noise from a jump, so it is taken to be no worse than this. */
+    double most_noise = series->count < 4 ? 0.02 : INFINITY;
     KZ_TRY(kz_propose_levels(series->observations, series->count, l));
-    if (l->count < 4)
-        l->noise = fmin(l->noise, assumed_noise);
+    l->noise = fmin(l->noise, most_noise);
     keep_confirmed(l);
-    kz_noise noise = kz_noise_near(l, l->stretch_count);
-    series->noise = noise.freedom >= 3 ? noise.deviation : assumed_noise;
+    series->noise = fmin(kz_noise_near(l, l->stretch_count).deviation, most_noise);
     split_recent(l, series->noise);
 
     for (int i = 1; i < l->stretch_count; i++)

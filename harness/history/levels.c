@@ -14,6 +14,11 @@ static const double slow_outlier_cost = 6.5, fast_outlier_cost = 9, step_cost = 
 /* No series is taken to be quieter than this, however well a few runs agree. */
 static const double least_noise = 0.002;
 
+/* A few runs can agree by luck. So a series is held to the usual noise, which counts as this many
+ * runs, until it has shown otherwise. The same goes for the share of it that a night's repeats have
+ * in common. */
+static const double usual_noise = 0.01, usual_share = 0.7, usual_freedom = 8;
+
 static const double deviations_per_median = 1.4826;
 
 static double cost_of(double residual, double noise) {
@@ -27,10 +32,17 @@ static double noise_floor(const kz_levels *l, int at) {
     return fmax(least_noise, l->tick_us / l->observations[at].median_us / 3);
 }
 
-/* A coarse timer repeats itself, and otherwise moves by whole ticks. One move alone could be a
- * real step, so it must also move back, or be the tick of some GPU's events. */
+static bool is_counted_in(double tick_us, const kz_observation *o, int count) {
+    for (int i = 0; i < count; i++)
+        if (fabs(remainder(o[i].median_us, tick_us)) > 0.0015)
+            return false;
+    return true;
+}
+
+/* A coarse timer repeats itself, and otherwise moves by whole ticks. Its tick is one that GPUs'
+ * events have, or else the least move, if that is seen both ways: one way, it could be a step. */
 static double find_tick(const kz_observation *o, int count) {
-    static const double coarsest_us = 1.1, event_ticks_us[] = {0.032, 0.512, 1.024};
+    static const double coarsest_us = 1.1, event_ticks_us[] = {1.024, 0.512, 0.032};
     double rise = INFINITY, fall = INFINITY;
     int repeats = 0;
     for (int i = 1; i < count; i++) {
@@ -39,11 +51,14 @@ static double find_tick(const kz_observation *o, int count) {
         rise = move > 0 ? fmin(rise, move) : rise;
         fall = move < 0 ? fmin(fall, -move) : fall;
     }
-    double tick = fmin(rise, fall);
-    bool is_tick = fabs(rise - fall) < tick / 10;
+    if (4 * repeats < count)
+        return 0;
+    if (fabs(rise - fall) < rise / 10 && rise <= coarsest_us)
+        return rise;
     for (int i = 0; i < KZ_COUNT(event_ticks_us); i++)
-        is_tick |= fabs(tick - event_ticks_us[i]) < 0.0015;
-    return is_tick && tick <= coarsest_us && 4 * repeats >= count ? tick : 0;
+        if (is_counted_in(event_ticks_us[i], o, count))
+            return event_ticks_us[i];
+    return 0;
 }
 
 /* Few differences between runs span a step, so their median needs no knowledge of the steps. */
@@ -154,47 +169,85 @@ void kz_fit_level(const kz_levels *l, kz_stretch *stretch) {
     stretch->level = sum / stretch->inliers;
 }
 
-/* Gives the residuals about a stretch's start, and takes a degree of freedom for each level. */
-static int residuals_near(const kz_levels *l, int stretch, double *residuals, int *freedom) {
-    int at = stretch < l->stretch_count ? l->stretches[stretch].start : l->count;
+typedef struct {
+    double values[2 * KZ_NEARBY_RUNS];
+    bool repeats[2 * KZ_NEARBY_RUNS]; /* it follows a run of the same commit, on the same night */
+    int count, freedom;
+} residuals;
+
+static bool is_repeat(const kz_observation *o) {
+    static const double night_seconds = 6 * 3600;
+    return o->seconds - o[-1].seconds < night_seconds && o->commit_id[0] &&
+           strcmp(o->commit_id, o[-1].commit_id) == 0;
+}
+
+/* Each level costs a degree of freedom. */
+static void gather_residuals(const kz_levels *l, int stretch, int at, residuals *r) {
     int from = (int)kz_max(0, at - KZ_NEARBY_RUNS), to = (int)kz_min(l->count, at + KZ_NEARBY_RUNS);
     const kz_stretch *s = &l->stretches[kz_min(stretch, l->stretch_count - 1)];
     while (s->start > from)
         s--;
-    *freedom = to - from - 1;
+    r->count = to - from;
+    r->freedom = r->count - 1;
     for (int i = from; i < to; i++) {
         if (i == s->end) {
             s++;
-            --*freedom;
+            r->freedom--;
         }
-        residuals[i - from] = l->logs[i] - s->level;
+        r->values[i - from] = l->logs[i] - s->level;
+        r->repeats[i - from] = i > from && is_repeat(&l->observations[i]);
     }
-    return to - from;
+}
+
+static void drop_outliers(residuals *r, double noise) {
+    double sizes[2 * KZ_NEARBY_RUNS];
+    for (int i = 0; i < r->count; i++)
+        sizes[i] = fabs(r->values[i]);
+    /* The median of a few is often far too small, so a young series gives up fewer outliers. */
+    double typical = deviations_per_median * kz_select_rank(sizes, r->count, r->count / 2);
+    double limit = fmax(typical, noise) * (3.5 + 20.0 / r->count);
+    int kept = 0;
+    for (int i = 0; i < r->count; i++)
+        if (fabs(r->values[i]) <= limit) {
+            r->repeats[kept] = kept > 0 && r->repeats[i];
+            r->values[kept++] = r->values[i];
+        }
+    r->freedom -= r->count - kept;
+    r->count = kept;
+}
+
+/* Runs are not independent if the machine drifts, or if a night's repeats share their luck. */
+static double redundancy_of(const residuals *r, double variance) {
+    double products = 0, within = 0;
+    int repeats = 0;
+    for (int i = 1; i < r->count; i++) {
+        products += r->values[i] * r->values[i - 1];
+        within += r->repeats[i] ? pow(r->values[i] - r->values[i - 1], 2) / 2 : 0;
+        repeats += r->repeats[i];
+    }
+    /* Independent runs show some correlation by chance, which is forgiven. */
+    double correlation = products / (variance * r->count);
+    correlation = correlation > 2.6 / sqrt(r->count) ? fmin(correlation, 0.6) : 0;
+    double shared =
+        (repeats - within / variance + usual_freedom * usual_share) / (repeats + usual_freedom);
+    double runs_a_night = fmin((double)r->count / (r->count - repeats), 5);
+    return fmax((1 + correlation) / (1 - correlation), 1 + (runs_a_night - 1) * shared);
 }
 
 kz_noise kz_noise_near(const kz_levels *l, int stretch) {
-    double residuals[2 * KZ_NEARBY_RUNS], sizes[2 * KZ_NEARBY_RUNS];
-    int freedom, count = residuals_near(l, stretch, residuals, &freedom);
-    for (int i = 0; i < count; i++)
-        sizes[i] = fabs(residuals[i]);
-    /* The median of a few is often far too small, so a young series gives up fewer outliers. */
-    double typical = deviations_per_median * kz_select_rank(sizes, count, count / 2);
-    double limit = fmax(typical, l->noise) * (3.5 + 20.0 / count);
-    double squares = 0, products = 0, previous = 0;
-    for (int i = 0; i < count; i++) {
-        if (fabs(residuals[i]) > limit) {
-            freedom--;
-            continue;
-        }
-        squares += residuals[i] * residuals[i];
-        products += residuals[i] * previous;
-        previous = residuals[i];
-    }
     int at = stretch < l->stretch_count ? l->stretches[stretch].start : l->count - 1;
-    double deviation = freedom > 0 ? sqrt(squares / freedom) : 0;
-    double correlation = squares > 0 ? products / squares : 0;
-    return (kz_noise){fmax(deviation, noise_floor(l, at)), (int)kz_max(freedom, 0),
-                      correlation > 2 / sqrt(count) ? fmin(correlation, 0.8) : 0};
+    residuals r;
+    gather_residuals(l, stretch, at, &r);
+    drop_outliers(&r, l->noise);
+    double squares = 0, usual = usual_noise * usual_noise;
+    for (int i = 0; i < r.count; i++)
+        squares += r.values[i] * r.values[i];
+    double seen = fmax(pow(noise_floor(l, at), 2), r.freedom > 0 ? squares / r.freedom : 0);
+    double redundancy = redundancy_of(&r, seen), freedom = fmax(r.freedom, 0) / redundancy;
+    double blend = (usual_freedom * usual + freedom * seen) / (usual_freedom + freedom);
+    double borne_out = pow(fmin(1, usual / seen), 2);
+    return (kz_noise){sqrt(fmax(seen, blend)), (int)lround(freedom + usual_freedom / 2 * borne_out),
+                      redundancy};
 }
 
 void kz_place_step(kz_levels *l, int stretch) {
@@ -219,7 +272,7 @@ void kz_place_step(kz_levels *l, int stretch) {
     double best = 0;
     after->earliest = 0;
     for (int i = 0; i < count; i++) {
-        double merit = chances[i] + 0.8 * (chances[i - 1] + chances[i + 1]);
+        double merit = chances[i] + 0.9 * (chances[i - 1] + chances[i + 1]);
         if (merit > best) {
             best = merit;
             after->start = before->end = from + i;

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     double deviation;
     int freedom;
-    double correlation; /* of one run's noise with the next's, as far as it is beyond doubt */
+    double redundancy; /* how many runs it takes to learn what one independent run tells */
 } kz_noise;
 
 /* Cuts the series wherever a step is plausible. Free the levels whatever this returns. */

@@ -90,11 +90,26 @@ static int by_variant(const kz_slowdown *a, const kz_slowdown *b) {
     return a->step.accepted - b->step.accepted;
 }
 
-/* Within a variant, the best evidence first: confirmed, and then the most sharply placed. */
+static int by_time(const void *left, const void *right) {
+    const kz_slowdown *a = left, *b = right;
+    int order = by_variant(a, b);
+    return order ? order : order_of(a->seconds, b->seconds);
+}
+
+static void count_votes(kz_slowdown *all, int count) {
+    qsort(all, (size_t)count, sizeof *all, by_time);
+    for (int start = 0, end = 1; end <= count; end++)
+        if (end == count || by_time(&all[start], &all[end]) != 0)
+            for (int votes = end - start; start < end; start++)
+                all[start].votes = votes;
+}
+
+/* Within a variant, the best evidence first: confirmed, agreed on, and sharply placed. */
 static int by_evidence(const void *left, const void *right) {
     const kz_slowdown *a = left, *b = right;
     const int orders[] = {by_variant(a, b),
                           b->step.confirmed - a->step.confirmed,
+                          b->votes - a->votes,
                           (a->step.latest - a->step.earliest) - (b->step.latest - b->step.earliest),
                           order_of(b->step.ratio, a->step.ratio),
                           a->series - b->series,
@@ -124,8 +139,11 @@ static int by_severity(const void *left, const void *right) {
 static bool moved_with(const kz_slowdown *lead, const kz_slowdown *other) {
     double middle = (lead->good_seconds + lead->seconds) / 2;
     bool at_a_commit = strcmp(lead->commit_id, lead->good_commit_id) != 0;
+    /* Among many cases, one is apt to have an outlier just before the step, and so seem early. */
+    bool is_a_run_early =
+        lead->votes >= 4 && other->votes == 1 && other->seconds == lead->good_seconds;
     return lead->series != other->series &&
-           ((at_a_commit && strcmp(lead->commit_id, other->commit_id) == 0) ||
+           (is_a_run_early || (at_a_commit && strcmp(lead->commit_id, other->commit_id) == 0) ||
             (other->from_seconds <= middle && middle <= other->to_seconds));
 }
 
@@ -143,12 +161,13 @@ static int count_cards(const kz_slowdown *cases, int count) {
 kz_status kz_group_slowdowns(kz_regressions *r) {
     kz_slowdown *all = r->slowdowns;
     int count = r->slowdown_count;
+    r->entry_count = 0;
     if (count == 0)
         return KZ_OK;
+    count_votes(all, count);
     qsort(all, (size_t)count, sizeof *all, by_evidence);
     for (int i = 0; i < count; i++)
         all[i].entry = -1;
-    r->entry_count = 0;
     for (int lead = 0; lead < count; lead++) {
         if (all[lead].entry >= 0)
             continue;

@@ -16,6 +16,7 @@ typedef struct {
     int64_t first_result, last_result, marked_result;
     double seconds, good_seconds;    /* of the first bad run, and the last good one */
     double from_seconds, to_seconds; /* the change surely came between these */
+    int votes;                       /* the variant's slowdowns that start at the same run */
     int entry;
     char *texts;
 } kz_slowdown;

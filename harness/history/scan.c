@@ -16,12 +16,11 @@ static const char results_sql[] =
     " median_us, coalesce(ci_low_us, median_us), coalesce(ci_high_us, median_us),"
     " status = 'pass', accepted_at IS NOT NULL"
     " FROM result NOT INDEXED CROSS JOIN run ON run.id = run CROSS JOIN point ON point.id = point"
-    " WHERE median_us > 0 AND median_us < 1e300 AND (?1 IS NULL OR label = ?1)"
+    " WHERE " KZ_IS_TIMED_SQL " AND (?1 IS NULL OR label = ?1)"
     " AND (?2 OR NOT (" KZ_IS_DIRTY_SQL " OR (?1 IS NULL AND " KZ_IS_COMPARISON_SQL ")))";
 
 static const char runs_sql[] =
-    "SELECT id, started_at, commit_id, (julianday(started_at) - 2440587.5) * 86400,"
-    " coalesce(timer_version, 0) % 32768 * 32768 + coalesce(generator_version, 0) % 32768"
+    "SELECT id, started_at, commit_id, (julianday(started_at) - 2440587.5) * 86400," KZ_METHOD_SQL
     " FROM run ORDER BY id";
 
 typedef struct {

@@ -8,6 +8,12 @@
 #define KZ_IS_COMPARISON_SQL "(label GLOB 'compare:*')"
 #define KZ_IS_DIRTY_SQL "(coalesce(commit_id, '') GLOB '*-dirty')"
 
+/* A time that can be analysed; and the versions of the timer and the generators as one number,
+ * which is 0 for other tools' times. */
+#define KZ_IS_TIMED_SQL "(median_us > 1e-9 AND median_us < 1e100)"
+#define KZ_METHOD_SQL                                                                              \
+    "((coalesce(timer_version, 0) & 32767) << 15 | (coalesce(generator_version, 0) & 32767))"
+
 typedef struct {
     const char *label; /* or NULL, for any */
     bool with_dirty;   /* takes in dirty trees and the runs of `make compare` */

@@ -8,11 +8,13 @@ import hashlib
 import json
 import random
 import sqlite3
+import subprocess
 import sys
 import uuid
-from pathlib import Path
 
-SCHEMA = Path(__file__).resolve().parents[2] / "results" / "schema"
+from harness import BUILD, ROOT
+
+SCHEMA = ROOT / "results" / "schema"
 FIRST_NIGHT = datetime.datetime(2025, 1, 1, 2, 0)
 H200 = {"device": "NVIDIA H200", "device_uuid": "GPU-aaaa0000"}
 
@@ -36,6 +38,12 @@ def noisy(rng, level, noise=0.01, outliers=0.02):
 def stretches(rng, *levels, **noise):
     """The times of (runs, level) stretches, end to end."""
     return [noisy(rng, level, **noise) for runs, level in levels for _ in range(runs)]
+
+
+def simulate(scenario, series):
+    """How often the C code is right, by tests/programs/simulate_histories.c."""
+    command = [BUILD / "programs" / "simulate_histories", scenario, str(series)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 class History:
@@ -109,8 +117,8 @@ class History:
 
     def series(self, times, first_night=0, **columns):
         """One time a night."""
-        for night, time in enumerate(times, first_night):
-            self.add(night, time, **columns)
+        for night, time in enumerate(times):
+            self.add(first_night + night, time, **columns)
 
 
 # device, card, copy GB/s, FP32 GFLOP/s

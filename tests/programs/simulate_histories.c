@@ -1,13 +1,14 @@
 /* simulate_histories SCENARIO SERIES [SEED]: how often the detector is right, as a line of JSON.
  * A steady series is judged afresh on each of its nights, as the nightly job would. */
 #include "history/detect.h"
+#include "history/ratio.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { RUNS = 60, FLEET = 1400 };
+enum { RUNS = 60, FLEET = 1400, CASES = 150 };
 
 typedef struct {
     const char *name;
@@ -18,6 +19,7 @@ typedef struct {
     double memory;              /* the correlation of one run's noise with the next's */
     int repeats;                /* more runs of each commit, which share most of its noise */
     double tick_us;             /* of a timer, for a kernel of 3 to 12 us */
+    int rounds;                 /* of a comparison, in place of a history */
 } scenario;
 
 static const scenario scenarios[] = {{"steady", .noise = 0.01},
@@ -32,7 +34,10 @@ static const scenario scenarios[] = {{"steady", .noise = 0.01},
                                      {"step_3_late", 1.03, 50, 10, 0.01},
                                      {"step_3_young", 1.03, 10, 10, 0.01},
                                      {"step_10", 1.1, 57, 3, 0.01},
-                                     {"step_10_young", 1.1, 10, 3, 0.01}};
+                                     {"step_10_young", 1.1, 10, 3, 0.01},
+                                     {"compare_quiet", 1, .noise = 0.003, .rounds = 8},
+                                     {"compare_noisy", 1, .noise = 0.03, .rounds = 8},
+                                     {"compare_3", 1.03, .noise = 0.003, .rounds = 8}};
 
 static double gaussian(void) {
     double radius = sqrt(-2 * log(1 - drand48()));
@@ -57,8 +62,9 @@ static void simulate(const scenario *s, int first, int count, kz_observation *o)
         double time = level * (i >= first ? s->step : 1) * exp(noise * deviations);
         time *= drand48() < 0.02 ? 1.05 + 0.45 * drand48() : 1;
         time = s->tick_us > 0 ? s->tick_us * round(time / s->tick_us) : time;
-        snprintf(commits[i], sizeof commits[i], "%d", i / (s->repeats + 1));
-        o[i] = (kz_observation){i, "", commits[i], i, time, time, time};
+        int night = i / (s->repeats + 1);
+        snprintf(commits[i], sizeof commits[i], "%d", night);
+        o[i] = (kz_observation){i, "", commits[i], 86400.0 * night, time, time, time};
     }
 }
 
@@ -108,6 +114,26 @@ static void count_finds(const scenario *s, int total) {
            near, exact);
 }
 
+/* Comparisons of CASES cases each, with the default threshold and a GPU's assumed noise. */
+static void count_slower(const scenario *s, int comparisons) {
+    int slower = 0, red = 0;
+    for (int comparison = 0; comparison < comparisons; comparison++) {
+        int before = slower;
+        for (int series = 0; series < CASES; series++) {
+            kz_observation o[RUNS];
+            kz_repeats sides[2] = {0};
+            simulate(s, s->rounds, 2 * s->rounds, o);
+            for (int i = 0; i < 2 * s->rounds; i++)
+                kz_add_repeat(&sides[i >= s->rounds], o[i].median_us, o[i].low_us, o[i].high_us);
+            kz_ratio r = kz_estimate_ratio(&sides[0], &sides[1], kz_gpu_noise, CASES);
+            slower += r.low > 1 && r.ratio > 1.02;
+        }
+        red += slower > before;
+    }
+    printf("{\"comparisons\":%d,\"red\":%d,\"cases\":%d,\"slower\":%d}\n", comparisons, red,
+           comparisons * CASES, slower);
+}
+
 int main(int argc, char **argv) {
     for (int i = 0; i < KZ_COUNT(scenarios) && argc > 2; i++) {
         const scenario *s = &scenarios[i];
@@ -115,7 +141,9 @@ int main(int argc, char **argv) {
             continue;
         int series = (int)strtol(argv[2], NULL, 10);
         srand48(argc > 3 ? strtol(argv[3], NULL, 10) : 1);
-        if (s->step > 0)
+        if (s->rounds > 0)
+            count_slower(s, (int)kz_divide_up(series, CASES));
+        else if (s->step > 0)
             count_finds(s, series);
         else
             count_false_alarms(s, (int)kz_divide_up(series, FLEET));

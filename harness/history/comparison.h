@@ -1,0 +1,51 @@
+/* Two sets of runs, case by case. */
+#ifndef KZOO_COMPARISON_H
+#define KZOO_COMPARISON_H
+
+#include "history/ratio.h"
+#include "history/selection.h"
+#include "history/sides.h"
+
+/* In the order in which they are listed. */
+typedef enum {
+    KZ_BROKEN, /* it passed, and now fails or is skipped */
+    KZ_SLOWER,
+    KZ_FASTER,
+    KZ_FIXED,
+    KZ_SAME,
+    KZ_INCOMPARABLE, /* neither passes, only one is timed, or the methods differ */
+    KZ_ONLY_A,
+    KZ_ONLY_B,
+    KZ_CHANGES
+} kz_change;
+
+typedef struct {
+    kz_subject subject;
+    const char *mode;
+    struct {
+        const char *device, *device_uuid, *status, *detail; /* empty if the side lacks the case */
+        double median_us;
+        int runs; /* that timed it */
+    } sides[2];
+    kz_change change;
+    kz_ratio ratio;   /* 0 if there is none */
+    const char *note; /* why there is none; or empty */
+    int position;
+} kz_compared;
+
+/* Set the first three fields, and zero the rest. */
+typedef struct {
+    const kz_side *sides;
+    kz_selection selection;
+    double threshold; /* 0.02 for 2% */
+
+    kz_compared *rows;
+    int count, counts[KZ_CHANGES];
+    void *cases;
+} kz_comparison;
+
+/* Free the comparison whatever this returns. */
+kz_status kz_compare_sides(kz_comparison *comparison);
+void kz_free_comparison(kz_comparison *comparison);
+
+#endif

@@ -1,0 +1,41 @@
+/* The results of two sides, paired by device and case. */
+#ifndef KZOO_PAIRS_H
+#define KZOO_PAIRS_H
+
+#include "history/keys.h"
+#include "history/ratio.h"
+#include "history/selection.h"
+#include "history/sides.h"
+
+#include <string.h>
+
+/* The times of one mode. Each side's are those of its latest build of the variant. */
+typedef struct {
+    kz_key mode, builds[2];
+    int methods[2];
+    kz_repeats repeats[2];
+    kz_prior_noise noise;
+} kz_paired_times;
+
+/* The texts of a side's outcome. */
+enum { KZ_DEVICE_TEXT, KZ_CARD_TEXT, KZ_STATUS_TEXT, KZ_DETAIL_TEXT, KZ_OUTCOME_TEXTS };
+
+typedef struct {
+    kz_key key;
+    kz_subject subject;
+    bool selected;
+    kz_key builds[2];
+    kz_key outcomes[2]; /* the latest, or any failure of that build; empty if it lacks the case */
+    kz_paired_times *times;
+    int mode_count;
+} kz_pair;
+
+/* Fills a search tree with kz_pairs. Free it whatever this returns. */
+kz_status kz_pair_sides(const kz_side sides[2], kz_selection *selection, void **tree);
+void kz_free_pairs(void *tree);
+
+static inline bool kz_is_pass(const char *status) {
+    return strcmp(status, "pass") == 0 || strcmp(status, "unverified") == 0;
+}
+
+#endif

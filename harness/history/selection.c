@@ -1,0 +1,137 @@
+#include "history/selection.h"
+
+#include "store/members.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Other tools' names can hold brackets and slashes, so a name also matches itself. */
+static bool matches(const char *pattern, const char *name) {
+    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
+}
+
+static bool matches_op(const kz_registry *registry, const char *pattern, const char *op) {
+    for (int i = 0; i < registry->op_count; i++)
+        if (strcmp(registry->ops[i]->name, op) == 0 && matches(pattern, registry->ops[i]->family))
+            return true;
+    return matches(pattern, op);
+}
+
+static bool matches_subject(const kz_registry *registry, const char *pattern, kz_subject subject) {
+    for (const char *slash = pattern; (slash = strchr(slash, '/')); slash++) {
+        char op[KZ_CASE_TEXT_SIZE] = "";
+        kz_append(op, sizeof op, "%.*s", (int)(slash - pattern), pattern);
+        if (matches(slash + 1, subject.variant) && matches_op(registry, op, subject.op))
+            return true;
+    }
+    return matches_op(registry, pattern, subject.op);
+}
+
+static bool is_among(const kz_json_member *member, const char *values) {
+    if (!member || !member->text)
+        return false;
+    size_t length = strlen(member->text);
+    for (const char *at = values; at; at = strchr(at, ','), at += at != NULL)
+        if (strncmp(at, member->text, length) == 0 && (at[length] == ',' || at[length] == '\0'))
+            return true;
+    if (member->kind != KZ_JSON_NUMBER)
+        return false;
+    double number = strtod(member->text, NULL);
+    kz_axis axis = {member->key, .min = -INFINITY, .max = INFINITY, .kind = KZ_REAL};
+    kz_value_list list;
+    if (kz_parse_values(&axis, values, &list) != KZ_OK)
+        return false;
+    for (int i = 0; i < list.count; i++)
+        if (list.values[i] == number)
+            return true;
+    return false;
+}
+
+/* Knobs are named VARIANT.KNOB, so they come with their variant. */
+static kz_status check_settings(const kz_database *db, const char *json, const char *variant,
+                                const kz_setting *settings, int count, bool *selected) {
+    if (count == 0 || !*selected)
+        return KZ_OK;
+    kz_members members = {0};
+    kz_status status = kz_read_members(db, json, KZ_JSON_OBJECT, &members);
+    size_t skipped = variant ? strlen(variant) + 1 : 0;
+    for (int i = 0; i < count && status == KZ_OK; i++) {
+        const char *name = settings[i].name.text;
+        *selected &=
+            (!variant || (strncmp(name, variant, skipped - 1) == 0 && name[skipped - 1] == '.')) &&
+            is_among(kz_find_member(&members, name + skipped), settings[i].values);
+    }
+    kz_free_members(&members);
+    return status;
+}
+
+kz_status kz_is_selected(kz_selection *s, kz_subject subject, bool *selected) {
+    const kz_query *query = s->query;
+    *selected = query->pattern_count == 0;
+    for (int i = 0; i < query->pattern_count; i++)
+        if (matches_subject(s->registry, query->patterns[i], subject))
+            *selected = s->used[i] = true;
+    KZ_TRY(check_settings(s->db, subject.params, NULL, query->axes, query->axis_count, selected));
+    return check_settings(s->db, subject.knobs, subject.variant, query->knobs, query->knob_count,
+                          selected);
+}
+
+kz_status kz_check_patterns(const kz_selection *s) {
+    for (int i = 0; i < s->query->pattern_count; i++)
+        if (!s->used[i])
+            return kz_fail(KZ_BAD_INPUT,
+                           "'%.200s' matches no family, op or op/variant of these "
+                           "results",
+                           s->query->patterns[i]);
+    return KZ_OK;
+}
+
+bool kz_names_device(const char *text, const char *device, const char *device_uuid) {
+    size_t length = strlen(text);
+    for (const char *at = device; length > 0 && (at = strcasestr(at, text)); at++)
+        if ((at == device || !isalnum((unsigned char)at[-1])) &&
+            !isalnum((unsigned char)at[length]))
+            return true;
+    return length >= strlen("cpu") && strncasecmp(device_uuid, text, length) == 0;
+}
+
+static kz_status append_members(const kz_database *db, const char *json, const char *variant,
+                                char *text, size_t size) {
+    kz_members members = {0};
+    kz_status status = kz_read_members(db, json, KZ_JSON_OBJECT, &members);
+    for (int i = 0; i < members.count && status == KZ_OK; i++) {
+        const kz_json_member *member = &members.at[i];
+        if (!member->text)
+            continue;
+        kz_append(text, size, " ");
+        if (variant) {
+            kz_append_shell_word(text, size, variant);
+            kz_append(text, size, ".");
+        }
+        kz_append_shell_word(text, size, member->key);
+        kz_append(text, size, "=");
+        kz_append_shell_word(text, size, member->text);
+    }
+    kz_free_members(&members);
+    return status;
+}
+
+kz_status kz_append_subject(const kz_database *db, kz_subject subject, char *text, size_t size) {
+    KZ_TRY(append_members(db, subject.params, NULL, text, size));
+    return append_members(db, subject.knobs, subject.variant, text, size);
+}
+
+kz_word kz_short_commit(const char *commit_id) {
+    enum { KEPT = 10, SHORTEST_HASH = 32 };
+    size_t digits = strspn(commit_id, "0123456789abcdef");
+    if (digits >= SHORTEST_HASH)
+        return kz_format("%.*s%s", KEPT, commit_id, commit_id + digits);
+    return kz_format("%s", *commit_id ? commit_id : "no commit");
+}
+
+kz_word kz_time_text(double microseconds) {
+    return microseconds < 1000 ? kz_format("%#.4g", microseconds) : kz_format("%.0f", microseconds);
+}

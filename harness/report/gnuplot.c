@@ -1,92 +1,120 @@
 #include "report/gnuplot.h"
 
 #include "support/built.h"
-#include "support/text.h"
+#include "support/host.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Runs gnuplot without the user's settings, and says whether it succeeded. */
-static bool run_gnuplot(int input, int output) {
-    char *arguments[] = {"gnuplot", "--default-settings", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    pid_t child;
+/* Runs the script without the user's settings. Inside the folder, gnuplot never sees its name. The
+ * script is a file because gnuplot reads its standard input a byte at a time. */
+static pid_t start_gnuplot(const char *script, int folder) {
+    char *arguments[] = {"gnuplot", "--default-settings", (char *)script, NULL};
+    pid_t child = fork();
+    if (child == 0) {
+        if (folder < 0 || fchdir(folder) == 0)
+            execvp(arguments[0], arguments);
+        _exit(127);
+    }
+    return child;
+}
+
+static bool succeeds(pid_t child) {
     int status = -1;
-    if (posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ) == 0)
-        while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-            continue;
-    posix_spawn_file_actions_destroy(&actions);
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
     return status == 0;
 }
 
 bool kz_has_gnuplot(void) {
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    bool runs = run_gnuplot(nothing, nothing);
-    close(nothing);
-    return runs;
+    return succeeds(start_gnuplot("/dev/null", -1));
 }
 
-kz_status kz_begin_plot(FILE **input) {
-    *input = tmpfile();
-    return *input ? KZ_OK
-                  : kz_fail(KZ_ENVIRONMENT, "cannot make a temporary file: %s", strerror(errno));
-}
-
-/* The quotes keep a cell from ending its block or being a comment, so it may hold none itself.
- * gnuplot reads backslash escapes in data, where an octal one could spell anything. */
-void kz_write_cell(FILE *input, const char *text) {
-    enum { LONGEST = 200 };
-    bool plain = kz_is_plain_text(text);
-    fputc('"', input);
-    for (int i = 0; text[i] && (i < LONGEST || (plain && (text[i] & 0xC0) == 0x80)); i++) {
-        unsigned char c = (unsigned char)text[i];
-        if (c == '"' || c == '\\')
-            fputs(c == '"' ? "\uFF02" : "\uFF3C", input); /* their full-width twins */
-        else
-            fputc(plain || (c >= ' ' && c < 0x7F) ? c : '?', input);
-    }
-    fputs("\"\t", input);
-}
-
-static void write_script(FILE *input, const char *name) {
+const char *kz_plot_file(const char *name) {
     for (const kz_embedded_file *file = kz_plot_scripts; file->name; file++)
         if (strcmp(file->name, name) == 0)
-            fputs(file->text, input);
+            return file->text;
+    return "";
 }
 
-static kz_status cannot_write(const char *path) {
-    return kz_fail(KZ_ENVIRONMENT, "cannot write %s: %s", path, strerror(errno));
+static kz_word script_name(int plotter) {
+    return kz_format("queue-%d.gp", plotter);
 }
 
-static kz_status render(FILE *input, int output, const char *partial, const char *path) {
-    if (output < 0 || fflush(input) != 0 || fseek(input, 0, SEEK_SET) != 0)
-        return cannot_write(path);
-    if (!run_gnuplot(fileno(input), output))
-        return kz_fail(KZ_ENVIRONMENT, "gnuplot could not draw %s", path);
-    /* gnuplot does not notice a full disk. One more byte, which both formats ignore, does. */
-    return write(output, "\n", 1) == 1 && rename(partial, path) == 0 ? KZ_OK : cannot_write(path);
+kz_status kz_queue_plot(kz_plot_queue *queue, const kz_folder *folder, const char *input,
+                        const char *name, bool with_png) {
+    enum { WORTH_A_PROCESS = 16 };
+    int plotter = (int)(queue->queued++ / WORTH_A_PROCESS % KZ_MAX_PLOTTERS);
+    if (!queue->scripts[plotter])
+        queue->scripts[plotter] = kz_open_draft(folder, script_name(plotter).text);
+    FILE *script = queue->scripts[plotter];
+    if (script)
+        fputs(input, script);
+    for (int png = 0; png <= with_png && script; png++)
+        fprintf(script, "name = '%s'\npng = %d\n%s", name, png, kz_plot_file("chart.gp"));
+    return script && !ferror(script) ? KZ_OK : kz_cannot_write(folder, script_name(plotter).text);
 }
 
-kz_status kz_draw(FILE *input, const char *script, const char *path) {
-    fprintf(input, "png = %d\n", strcmp(strrchr(path, '.'), ".png") == 0);
-    write_script(input, "common.gp");
-    write_script(input, script);
-    char partial[PATH_MAX + 32] = "";
-    kz_append(partial, sizeof partial, "%s.%d.part", path, (int)getpid());
-    int output = open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    kz_status status = render(input, output, partial, path);
-    if (output >= 0)
-        close(output);
-    if (status != KZ_OK)
-        unlink(partial);
-    fclose(input);
+/* Where `mark` starts among the file's last bytes, or -1. */
+static off_t find_ending(int file, const char *mark) {
+    char tail[16];
+    off_t start = lseek(file, -(off_t)sizeof tail, SEEK_END);
+    if (start < 0 || read(file, tail, sizeof tail) != sizeof tail)
+        return -1;
+    const char *found = memmem(tail, sizeof tail, mark, strlen(mark));
+    return found ? start + (found - tail) : -1;
+}
+
+/* gnuplot does not notice a full disk, so each picture must be seen to end. An SVG then gets the
+ * styles that let it follow a dark page. */
+static kz_status finish_picture(const kz_folder *folder, const char *name, void *unused) {
+    const char *format = strrchr(name, '.');
+    bool svg = format && strcmp(format, ".svg") == 0;
+    if (!svg && !(format && strcmp(format, ".png") == 0))
+        return KZ_OK;
+    int file = openat(folder->draft, name, O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return kz_cannot_write(folder, name);
+    off_t end = find_ending(file, svg ? "</svg>" : "IEND");
+    kz_status status = KZ_OK;
+    if (end < 0)
+        status = kz_fail(KZ_ENVIRONMENT, "gnuplot did not finish %s/%s; is the disk full?",
+                         folder->path, name);
+    else if (svg && (lseek(file, end, SEEK_SET) < 0 ||
+                     dprintf(file, "<style>\n%s</style>\n</svg>\n", kz_plot_file("chart.css")) < 0))
+        status = kz_cannot_write(folder, name);
+    if (close(file) != 0 && status == KZ_OK)
+        status = kz_cannot_write(folder, name);
     return status;
+}
+
+kz_status kz_draw_queue(kz_plot_queue *queue, const kz_folder *folder) {
+    pid_t children[KZ_MAX_PLOTTERS];
+    int count = 0;
+    for (; count < KZ_MAX_PLOTTERS && queue->scripts[count]; count++)
+        if (fflush(queue->scripts[count]) != 0)
+            return kz_cannot_write(folder, script_name(count).text);
+    for (int i = 0; i < count; i++)
+        children[i] = start_gnuplot(script_name(i).text, folder->draft);
+    bool drawn = true;
+    for (int i = 0; i < count; i++)
+        drawn &= succeeds(children[i]);
+    kz_free_queue(queue);
+    for (int i = 0; i < count; i++)
+        unlinkat(folder->draft, script_name(i).text, 0);
+    if (kz_interrupted)
+        return kz_fail(KZ_INTERRUPTED, "interrupted");
+    if (!drawn)
+        return kz_fail(KZ_ENVIRONMENT, "gnuplot could not draw the charts for %s", folder->path);
+    return kz_visit_drafts(folder, finish_picture, NULL);
+}
+
+void kz_free_queue(kz_plot_queue *queue) {
+    for (int i = 0; i < KZ_MAX_PLOTTERS; i++)
+        if (queue->scripts[i])
+            fclose(queue->scripts[i]);
+    *queue = (kz_plot_queue){0};
 }

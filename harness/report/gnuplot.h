@@ -1,21 +1,31 @@
-/* Running one of the scripts in plots/. Stored text reaches gnuplot as data only, never as part of
- * a command, where it would run backticks. */
+/* Running gnuplot. It takes far longer to start than to draw a chart, so the charts are queued, and
+ * a few processes draw them all. */
 #ifndef KZOO_GNUPLOT_H
 #define KZOO_GNUPLOT_H
 
-#include <kzoo/base.h>
+#include "report/folder.h"
+
 #include <stdio.h>
+
+enum { KZ_MAX_PLOTTERS = 4 };
+
+/* Starts zeroed. */
+typedef struct {
+    FILE *scripts[KZ_MAX_PLOTTERS];
+    int64_t queued;
+} kz_plot_queue;
 
 bool kz_has_gnuplot(void);
 
-/* Starts a plot's input. The caller then writes its data blocks, and hands it to kz_draw. */
-kz_status kz_begin_plot(FILE **input);
+/* A file of plots/, as built into the program. */
+const char *kz_plot_file(const char *name);
 
-/* Writes one tab-separated cell of a data block, such that gnuplot shows it as it is. */
-void kz_write_cell(FILE *input, const char *text);
+/* `input` sets what plots/chart.gp asks for. `name` is the program's own, and has no ending. */
+kz_status kz_queue_plot(kz_plot_queue *queue, const kz_folder *folder, const char *input,
+                        const char *name, bool with_png);
 
-/* Runs common.gp and the script over the input, and closes it. The path's ending picks the format.
- * The picture appears whole or not at all. */
-kz_status kz_draw(FILE *input, const char *script, const char *path);
+/* Draws the queue among the folder's drafts. */
+kz_status kz_draw_queue(kz_plot_queue *queue, const kz_folder *folder);
+void kz_free_queue(kz_plot_queue *queue);
 
 #endif

@@ -1,23 +1,23 @@
-/* Pictures of the stored results. */
+/* The stored results as a static site. docs/report.md says what each page shows. */
 #ifndef KZOO_REPORT_H
 #define KZOO_REPORT_H
 
-#include "report/gnuplot.h"
-#include "store/database.h"
+#include "history/steps.h"
 
 #include <kzoo/harness.h>
+
+#define KZ_FRONT_PAGE "index.html"
 
 typedef struct {
     const kz_database *db;
     const kz_registry *registry;
-    const char *label; /* or NULL, for any */
+    kz_history_filter filter;
     const char *folder;
     bool png;
-    void (*announce)(void *closure, const char *path);
-    void *closure;
 } kz_report;
 
-/* For each model of device and each op, draws the latest run that timed it. */
+/* Replaces the last report in the folder; a failure while drawing leaves that one as it was.
+ * KZ_UNSUPPORTED if there is nothing to draw. */
 kz_status kz_draw_report(const kz_report *report);
 
 #endif

@@ -30,7 +30,7 @@ def tree(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a tree")
     for part in [*PARTS, "zoo/swiglu"]:
         shutil.copytree(ROOT / part, folder / part)
-    patterns = ["Makefile", "README.md", "zoo/*.c", "plots/*.gp", "reference/[ps][hw]*"]
+    patterns = ["Makefile", "README.md", "zoo/*.c", "plots/*.*", "reference/[ps][hw]*"]
     for file in (file for pattern in patterns for file in ROOT.glob(pattern)):
         (folder / file.relative_to(ROOT)).parent.mkdir(exist_ok=True)
         shutil.copy(file, folder / file.relative_to(ROOT))
@@ -49,8 +49,8 @@ def test_bench_works_without_the_toolkit_and_says_so(tree):
     assert "built without CUDA" in printed
     assert "1 passed, 0 failed, 0 skipped" in printed
     if shutil.which("gnuplot"):
-        assert "ceiling.svg" in printed
-        assert "ceiling.svg" in shell("make plots ARGS='--db other.db'", tree)
+        assert "plots/report/index.html" in printed
+        assert "plots/report/index.html" in shell("make plots ARGS='--db other.db'", tree)
 
 
 def test_a_variant_is_one_new_file_as_the_docs_write_it(tree):

@@ -2,11 +2,10 @@
 
 import random
 import re
-import shutil
 import subprocess
-from xml.etree import ElementTree
 
 import pytest
+from sites import Site, needs_gnuplot
 
 from harness import BUILD
 
@@ -110,17 +109,14 @@ def test_a_program_calls_it():
     assert call("cpu", "f32") == pytest.approx([300, 200, 0], abs=3e-3)
 
 
-@pytest.mark.skipif(not shutil.which("gnuplot"), reason="needs gnuplot")
+@needs_gnuplot
 def test_the_report_draws_the_residual_against_time(shipped):
     def words(line):
-        printed = shipped.run(f"bench svd {line} --report").stdout
-        paths = re.findall(r"^  (.+\.residual\.svg)$", printed, re.M)
-        pictures = (ElementTree.parse(shipped.folder / path) for path in paths)
-        texts = (t for p in pictures for t in p.iter("{http://www.w3.org/2000/svg}text"))
-        return {"".join(text.itertext()).strip() for text in texts}
+        return set(Site(shipped, f"bench svd {line} --report").words("*.residual.svg"))
 
-    assert {"cpu", "m=60", "m=70", "3", "7", "auto"} <= words("m=60,70 n=50 k=4 iters=3,7,auto")
     assert words("m=60 n=50 k=4 spectrum=zero") == set()
+    shown = words("m=60,70 n=50 k=4 iters=3,7,auto")
+    assert {"cpu", "m=60 n=50 k=4", "m=70 n=50 k=4", "3", "7", "auto"} <= shown
 
 
 @pytest.mark.gpu

@@ -1,0 +1,68 @@
+/* One chart: a heading, a frame with two scales, and a key below. The page shows it as an image,
+ * and carries what to say when the pointer is near each mark. */
+#ifndef KZOO_CHART_H
+#define KZOO_CHART_H
+
+#include "report/lettering.h"
+#include "report/scale.h"
+#include "report/site.h"
+
+enum { KZ_CHART_WIDTH = 380, KZ_MAX_KEYS = 24, KZ_CHART_NAME_SIZE = 160 };
+
+/* The blocks of plots/chart.gp, from the back to the front. */
+typedef enum { KZ_BANDS, KZ_BARS, KZ_DASHES, KZ_LINES, KZ_MARKS, KZ_LAYERS } kz_layer;
+
+typedef struct {
+    char name[KZ_CHART_NAME_SIZE]; /* of its file, with no ending */
+    const char *title, *subtitle;
+    int width, frame_height;
+    double indent; /* for labels that the caller puts left of the frame */
+    kz_scale x, y;
+    bool fine; /* its lines are so dense that they must be thin */
+} kz_chart_plan;
+
+typedef struct {
+    kz_site *site;
+    kz_chart_plan plan;
+    kz_box frame;
+    kz_lettering lettering;
+    sqlite3_str *layers[KZ_LAYERS], *keys, *tips;
+    uint32_t band_colour;
+    struct {
+        kz_word name;
+        int mark;
+    } keyed[KZ_MAX_KEYS];
+    int key_count;
+    kz_pixel next_key;
+} kz_chart;
+
+/* The plan's texts must last until the end. Failures are kept in the site. */
+void kz_begin_chart(kz_chart *chart, kz_site *site, const kz_chart_plan *plan);
+void kz_end_chart(kz_chart *chart, sqlite3_str *page);
+
+kz_pixel kz_chart_pixel(const kz_chart *chart, double x, double y);
+
+void kz_chart_mark(kz_chart *chart, double x, double y, kz_look look, double size);
+void kz_chart_bar(kz_chart *chart, double length, double y, double thickness, kz_look look);
+
+/* A line or a band goes on until its layer is broken. A chart's bands have one colour. */
+void kz_chart_vertex(kz_chart *chart, kz_layer layer, double x, double y, kz_look look);
+void kz_chart_band(kz_chart *chart, double x, kz_extent span, kz_look look);
+void kz_chart_break(kz_chart *chart, kz_layer layer);
+
+/* Names a look below the frame, once however often it is asked. */
+void kz_chart_key(kz_chart *chart, const char *name, kz_look look);
+
+/* A label near a point, if there is room for it. Place the marks first. */
+void kz_chart_note(kz_chart *chart, double x, double y, kz_face face, const char *text);
+
+/* The same, but it may stand further off, at the end of a line. */
+void kz_chart_callout(kz_chart *chart, double x, double y, const char *text);
+
+/* A label left of the frame. */
+void kz_chart_row(kz_chart *chart, double y, const char *text);
+
+/* What to show on hover; tabs part its lines. */
+void kz_chart_tip(kz_chart *chart, double x, double y, const char *format, ...) KZ_PRINTF(4, 5);
+
+#endif

@@ -1,0 +1,146 @@
+/* A report in the making: the current times, which most pages draw from, and the means to write.
+ * The first failure is kept in `status`, and whatever follows it does nothing, so that the code of
+ * a page need not check each step. */
+#ifndef KZOO_SITE_H
+#define KZOO_SITE_H
+
+#include "report/gnuplot.h"
+#include "report/report.h"
+#include "report/words.h"
+
+/* The mark is one of gnuplot's point types. */
+typedef struct {
+    uint32_t colour;
+    int mark;
+} kz_look;
+
+/* The latest time of a variant on a case, on one card. What is unknown is 0 or empty. */
+typedef struct {
+    const char *variant, *knobs, *role, *card, *started_at, *commit_id;
+    const char *problem, *iters; /* with a residual: the params less `iters`, and `iters` */
+    double median_us, low_us, high_us, copy_us, bytes, flops, residual;
+    kz_look look;
+    int device;
+    bool verified, disturbed;
+    bool newest; /* among the cards of its model */
+    bool best;   /* it is what kz_best gives */
+} kz_time;
+
+/* Its times are in the order of variant, device and age. */
+typedef struct {
+    const char *params, *mode;
+    const kz_time *times;
+    int count;
+    double bytes;
+} kz_timed_case;
+
+/* Its cases are in the order of mode and size. */
+typedef struct {
+    const char *name;
+    kz_word file;
+    kz_timed_case *cases;
+    int count;
+    bool has_page;
+} kz_timed_op;
+
+/* A model of device, with all of its cards. */
+typedef struct {
+    const char *name;
+    kz_word file;
+    bool is_cpu;
+} kz_model;
+
+/* Starts zeroed. */
+typedef struct {
+    void *items;
+    int count, room;
+} kz_list;
+
+typedef struct {
+    const kz_report *report;
+    kz_status status;
+    kz_folder folder;
+    kz_plot_queue queue;
+    kz_list texts, palette;
+    kz_list times, cases;
+    kz_list ops;    /* by name */
+    kz_list models; /* by name, the CPUs last */
+} kz_site;
+
+void kz_free_site(kz_site *site);
+
+/* A zeroed item at the list's end, or NULL. It moves when the list next grows. */
+void *kz_push(kz_site *site, kz_list *list, size_t size);
+void kz_sort(kz_list *list, size_t size, int (*compare)(const void *, const void *));
+
+/* A copy that lasts as long as the site. `before` is returned instead, if it is the same. */
+const char *kz_keep(kz_site *site, const char *text, const char *before);
+
+/* The string's text. If memory ran out while it grew, the site has failed. */
+const char *kz_whole_text(kz_site *site, sqlite3_str *string);
+
+void kz_save(kz_site *site, const char *file, const char *text);
+
+/* Runs a statement, with the label to draw (or NULL) as ?1 if it has parameters, and `field` as ?2
+ * if it has two. The visitor is optional. */
+void kz_site_rows(kz_site *site, const char *sql, const kz_field *field, kz_row_visitor visit,
+                  void *closure);
+
+/* In SQL: the runs to draw. Those of `make compare` are of other revisions, so must be asked for.
+ */
+#define KZ_DRAWN_RUNS "(label = ?1 OR (?1 IS NULL AND NOT " KZ_IS_COMPARISON_SQL "))"
+
+/* ---- latest.c ---- */
+
+/* Needs the table of failures. */
+void kz_load_times(kz_site *site);
+
+kz_timed_op *kz_find_timed_op(const kz_site *site, const char *name); /* or NULL */
+
+/* Each op's part of an allowance that they all share; at least 1. */
+int kz_share_of(const kz_site *site, int allowance);
+
+const kz_model *kz_model_at(const kz_site *site, int device);
+
+/* The fastest verified time of a variant with the role, or NULL. */
+const kz_time *kz_fastest(const kz_timed_case *c, int device, const char *role);
+
+/* The fastest verified time of the zoo's own variants, or else a peer's; or NULL. */
+const kz_time *kz_best(const kz_timed_case *c, int device);
+
+/* ---- palette.c ---- */
+
+/* Gives a look to each variant of the registry, and to each in the table `latest`. */
+void kz_choose_looks(kz_site *site);
+kz_look kz_look_of(const kz_site *site, const char *op, const char *variant);
+
+/* The same with a hollow mark, as an unverified time has. */
+kz_look kz_hollow(kz_look look);
+
+extern const kz_look kz_ceiling_look, kz_rule_look, kz_ink_look;
+
+/* ---- names.c ---- */
+
+typedef struct {
+    char text[400];
+} kz_phrase;
+
+kz_phrase kz_phrase_of(const char *format, ...) KZ_PRINTF(1, 2);
+
+/* "rows=8 cols=64 dtype=f32": the op's sizes, and the axes that are off their defaults; every axis
+ * for an op that this build lacks. A mode other than cold is added. */
+kz_phrase kz_case_name(kz_site *site, const char *op, const char *params, const char *mode);
+
+/* "vector block=128" */
+kz_phrase kz_variant_name(kz_site *site, const char *variant, const char *knobs);
+
+/* The op in this build, or NULL. */
+const kz_op *kz_known_op(const kz_site *site, const char *name);
+
+/* "224.4 µs (223.9 to 224.9)", with the interval only if there is one. */
+kz_phrase kz_interval_text(double median_us, double low_us, double high_us);
+
+/* The variant, the time, and where and when it was measured, parted by tabs. */
+kz_phrase kz_describe_time(kz_site *site, const kz_time *time);
+
+#endif

@@ -1,6 +1,7 @@
 /* `list`: what there is to run. */
 #include "cli/console.h"
 #include "cli/options.h"
+#include "data/array.h"
 #include "support/json.h"
 
 #include <inttypes.h>
@@ -33,6 +34,18 @@ static kz_status print_variant_json(const kz_op *op, const kz_entry *entry,
     return KZ_OK;
 }
 
+static void print_buffers(const kz_op *op) {
+    static const char *const uses[] = {[KZ_IN] = "in", [KZ_OUT] = "out", [KZ_IN_OUT] = "in, out"};
+    kz_case defaults;
+    kz_layout layout;
+    if (kz_default_case(op, 0, &defaults) != KZ_OK || kz_case_layout(&defaults, &layout) != KZ_OK)
+        return;
+    puts("  buffers, at those defaults");
+    for (const kz_view *view = layout.views; view < layout.views + layout.view_count; view++)
+        printf("    %-20s %-16s %s %s\n", view->name, uses[view->access], kz_type_name(view->type),
+               kz_shape_text(view->shape.rank, view->shape.extent).text);
+}
+
 static void print_op(const kz_op *op) {
     printf("%s%s%s (%s): %s\n  axes\n", kz_style_code(KZ_BOLD), op->name, kz_style_code(KZ_PLAIN),
            op->family, op->summary);
@@ -43,6 +56,7 @@ static void print_op(const kz_op *op) {
         printf("    %-20s %-16s %s%s%s\n", kz_format("%s=%s", axis->name, axis->initial).text,
                range, kz_style_code(KZ_DIM), axis->help, kz_style_code(KZ_PLAIN));
     }
+    print_buffers(op);
     puts("  variants");
 }
 
@@ -88,7 +102,7 @@ static kz_status run(const kz_options *options) {
 }
 
 KZ_COMMAND(list, .order = 10, .run = run, .arguments = "[PATTERN...]", .selects = true,
-           .summary = "show the ops, with their axes, variants and knobs",
+           .summary = "show the ops, with their axes, buffers, variants and knobs",
            .description = "PATTERN is a family, an op or op/variant, with * as a wildcard.\n",
            .examples = "  kzoo list\n"
                        "  kzoo list '*/naive' --json\n",

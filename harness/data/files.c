@@ -144,6 +144,9 @@ static kz_status refuse_unused(const kz_file *file, const kz_registry *registry,
     if (output_of)
         return kz_fail(KZ_BAD_INPUT, "%s: `%s` is an output of %s, not an input", file->array.name,
                        speller.typed, output_of);
+    if (speller.count > 0 && strcmp(speller.nearest[0].name, speller.typed) == 0)
+        return kz_fail(KZ_BAD_INPUT, "%s: no case with the axes that you gave has `%s`",
+                       file->array.name, speller.typed);
     kz_speller_fail(&speller, "input buffer");
     return kz_fail(KZ_BAD_INPUT, "%s: %s", file->array.name, kz_message());
 }

@@ -25,9 +25,9 @@ typedef struct {
 kz_status kz_open_files(const char *const *words, int count, kz_files *files);
 void kz_close_files(kz_files *files);
 
-/* A kz_query's `fit`. Sets the axes that follow from the files, and the hash. An op that has none
- * of their buffers is left out. */
-kz_status kz_fit_to_files(void *files, kz_planned_case *planned);
+/* A kz_query's `fit`, for kz_files. Sets the axes that follow from the files, and the hash. An op
+ * that has none of their buffers is left out. */
+kz_status kz_fit_to_files(void *closure, kz_planned_case *planned);
 
 /* KZ_BAD_INPUT if a file serves no case of the plan, or if an op refuses what is in one. */
 kz_status kz_admit_files(const kz_files *files, const kz_registry *registry, const kz_plan *plan);

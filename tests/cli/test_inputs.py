@@ -68,6 +68,7 @@ def test_other_axes_are_swept_and_other_ops_left_out(kzoo):
         ("svd", {"u": normal(5, 7)}, "u.npy: `u` is an output of svd"),
         ("hs_pulses", {"xx": normal(5, 7)}, "unknown input buffer 'xx'; nearest: x, d"),
         ("hs_update", {"w_read": normal(5, 7)}, "has `w_read` only if you set write_noise"),
+        ("svd swiglu k=1", {"dc": normal(5, 7)}, "no case with the axes that you gave has `dc`"),
         ("svd --suite edge", {"a": normal(5, 7)}, "--suite contradicts --input"),
         ("svd --input a=other.npy", {"a": normal(5, 7)}, "--input gives `a` twice"),
         ("svd --input a.npy", {}, "--input takes BUFFER=FILE"),
@@ -175,6 +176,19 @@ def test_the_command_that_repeats_a_failure_has_its_files(kzoo):
     (failure,) = (result for result in results if result["status"] == "fail")
     again = kzoo.one("", *shlex.split(failure["detail"].split("repeat: ")[1])[1:], status=1)
     assert (again["detail"], again["params"]) == (failure["detail"], failure["params"])
+
+
+def test_a_file_that_changes_during_the_run_is_refused(kzoo):
+    line = "tree_add/cpu rows=9 --dump out"
+    kzoo.run(f"check {line}")
+    done = kzoo.run(f"bench {line} --input scores=out/tree_add/cpu/scores.npy", status=2)
+    assert "a file has changed" in done.stderr and kzoo.sql("SELECT * FROM results") == []
+
+
+def test_list_shows_the_buffers(kzoo):
+    assert "a in f32 [1024, 1024] u out f32 [1024, 32]" in " ".join(
+        kzoo.run("list svd").stdout.split()
+    )
 
 
 def test_profile_takes_inputs_and_dumps(kzoo):

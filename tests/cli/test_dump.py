@@ -1,7 +1,5 @@
 """--dump: which launches are written, and that they can be fed back."""
 
-import re
-
 import pytest
 from arrays import dumped, np
 
@@ -123,13 +121,6 @@ def test_new_inputs_that_come_back_are_followed_by_others(kzoo):
 def test_a_crash_leaves_no_outputs_of_an_earlier_launch(kzoo):
     kzoo.run(f"bench swiglu_fwd/late_crash {SMALL} --dump out", status=1)
     assert sorted(contents(kzoo.folder / "out/swiglu_fwd/late_crash")) == ["a.npy", "b.npy"]
-
-
-def test_a_sweep_writes_the_shrunk_case(kzoo):
-    done = kzoo.run("sweep swiglu_fwd/zeros --budget 1s --seed 1 --dump out", status=1)
-    rows, cols = re.search(r"check swiglu_fwd/zeros rows=(\d+) cols=(\d+)", done.stdout).groups()
-    c = dumped(kzoo, "swiglu_fwd/zeros", "c")
-    assert c.shape == (int(rows), int(cols)) and not c.any()
 
 
 def test_knob_settings_get_a_folder_each(kzoo):

@@ -72,5 +72,5 @@ lint: $(TIDIED) | deps-lint deps-test
 	$(call say,LINT,layout) $(LINT_PATH) clang-format --dry-run --Werror $(FORMATTED)
 	$(LINT_PATH) ruff check --quiet . && $(LINT_PATH) ruff format --quiet --check .
 	$(LINT_PATH) mypy --no-error-summary
-	shellcheck .ci/run ci/*.sh mk/*.sh
+	shellcheck .ci/run ci/*.sh ci/slurm/*.sh mk/*.sh
 	@$(MAKE) DEPS=0 BUILD=$(BUILD)/strict WERROR=1 test-programs

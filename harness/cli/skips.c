@@ -1,0 +1,82 @@
+/* `skips`: the cases that passed when they last ran, and have now been skipped. A skip is no
+ * failure, so without this a GPU short of memory, or a lost library, would keep a night green. */
+#include "cli/options.h"
+#include "store/record.h"
+
+typedef struct {
+    const char *since;
+} skips_settings;
+
+static const skips_settings defaults;
+
+static const kz_option own_options[] = {
+    {"--since", "TIME", kz_text_option, offsetof(skips_settings, since),
+     "in UTC, such as 2026-03-01T22:00 (default: 12 hours before the latest run)"},
+    {0}};
+
+/* Cards of one model count as one, since a scheduler may give a job any of them. */
+static const char new_skips_sql[] =
+    "WITH night (start) AS (SELECT strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(?1, "
+    "    (SELECT datetime(max(started_at), '-12 hours') FROM run WHERE ?2 IS NULL OR label = "
+    "?2)))) "
+    "SELECT max(now.id), run.device, op, now.variant, params, now.detail "
+    "FROM night, run CROSS JOIN result AS now ON now.run = run.id JOIN point ON point.id = "
+    "now.point "
+    "WHERE run.started_at >= start AND (?2 IS NULL OR run.label = ?2) AND now.status = 'skip' "
+    "AND 'pass' = (SELECT earlier.status "
+    "    FROM result AS earlier CROSS JOIN run AS past ON past.id = earlier.run "
+    "    WHERE earlier.point = now.point AND earlier.variant = now.variant "
+    "    AND earlier.knobs = now.knobs AND past.started_at < start AND past.label = run.label "
+    "    AND past.device = run.device AND past.command IS run.command "
+    "    AND past.sanitizer IS run.sanitizer "
+    "    ORDER BY past.started_at DESC, earlier.id DESC LIMIT 1) "
+    "GROUP BY run.device, op, now.variant, params, now.knobs";
+
+typedef struct {
+    const kz_options *options;
+    kz_database db;
+    int64_t count;
+} listing;
+
+static kz_status print_skip(void *closure, sqlite3_stmt *row) {
+    listing *l = closure;
+    l->count++;
+    if (l->options->json)
+        return kz_print_result(&l->db, sqlite3_column_int64(row, 0), stdout);
+    printf("%s: %s/%s %s\n    %s\n", kz_column_text(row, 1), kz_column_text(row, 2),
+           kz_column_text(row, 3), kz_column_text(row, 4), kz_column_text(row, 5));
+    return KZ_OK;
+}
+
+static kz_status list_skips(listing *l) {
+    const skips_settings *settings = l->options->own;
+    const kz_field fields[] = {kz_text_field("", settings->since),
+                               kz_text_field("", l->options->label)};
+    int64_t is_time = 0;
+    KZ_TRY(kz_open_database(&l->db, kz_database_path(l->options), false));
+    KZ_TRY(kz_query_integer(
+        &l->db, "SELECT ?1 IS NULL OR ?1 LIKE '____-__-__%' AND julianday(?1) IS NOT NULL", fields,
+        1, &is_time));
+    if (!is_time)
+        return kz_fail(KZ_BAD_INPUT, "--since takes a time such as 2026-03-01T22:00, not '%.100s'",
+                       settings->since);
+    KZ_TRY(kz_query_rows(&l->db, new_skips_sql, fields, KZ_COUNT(fields), print_skip, l));
+    fprintf(l->options->json ? stderr : stdout, "%lld case%s passed before, and %s now skipped\n",
+            (long long)l->count, kz_plural(l->count), l->count == 1 ? "is" : "are");
+    return l->count > 0 ? KZ_FAILED : KZ_OK;
+}
+
+static kz_status skips(const kz_options *options) {
+    listing l = {options};
+    kz_status status = list_skips(&l);
+    kz_close_database(&l.db);
+    return status;
+}
+
+KZ_COMMAND(skips, .order = 95, .run = skips,
+           .summary = "list the cases that passed before, and are now skipped",
+           .description =
+               "Looks at each skip since a given time, and at the last result before that\n"
+               "time for the same case, label and model of device. Exits 1 if that was a pass.\n",
+           .examples = "  kzoo skips --label nightly\n", .shared = "--db --label --json",
+           KZ_OWN(own_options, defaults));

@@ -1,0 +1,144 @@
+"""ci/nightly.sh, on the CPU; and `kzoo skips`, which it relies on."""
+
+import fcntl
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from harness import BUILD, ROOT, Kzoo, wait_until
+
+QUICK = "--cpu --budget 1s --sanitizer-budget 0 --huge-budget 0"
+SLEEPY = "ledger/sleepy capacity=100"
+pytestmark = pytest.mark.skipif(not shutil.which("gnuplot"), reason="needs gnuplot")
+
+
+class Night(Kzoo):
+    def __init__(self, folder, script="ci/nightly.sh", own="--lock lock"):
+        folder = folder / "it's a % night"
+        folder.mkdir()
+        super().__init__(ROOT / script, folder, hide_gpus=True)
+        self.kzoo = Kzoo(BUILD / "kzoo-test", folder, hide_gpus=True)
+        self.options = f"--kzoo {shlex.quote(str(self.kzoo.program))} --out site --logs logs {own}"
+
+    def stages(self, line, status=0):
+        """Each stage's name, and whether it went well."""
+        self.printed = self.run(f"{self.options} {line}", status=status).stdout
+        found = re.findall(r"^  (ok|FAILED) +(\S+)", self.printed, re.MULTILINE)
+        return {name: verdict == "ok" for verdict, name in found}
+
+    def failed(self, line):
+        return {name for name, ok in self.stages(line, status=1).items() if not ok}
+
+
+@pytest.fixture
+def night(tmp_path):
+    return Night(tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+def test_a_good_night_goes_through_every_stage(night):
+    line = "--cpu --budget 1s --sanitizer-budget 15s --huge-budget 1m"
+    stages = night.stages(f"{line} -- tree_copy rows=50 shift=0 offset=0")
+    names = "sweep-cpu valgrind-cpu huge-cpu bench-cpu remeasure skips regressions report"
+    assert stages == dict.fromkeys(names.split(" "), True)
+    runs = night.sql("SELECT * FROM runs ORDER BY started_at")
+    assert [(r["command"], r["sanitizer"]) for r in runs] == [
+        ("sweep", None),
+        ("sweep", "valgrind"),
+        ("sweep", None),
+        ("bench", None),
+    ]
+    assert {r["label"] for r in runs} == {"nightly"}
+    assert f"seed {runs[0]['sweep_seed']}\n" in night.printed
+    assert len(list(night.folder.glob("logs/*/*.xml"))) == 3
+    assert (night.folder / "site" / "index.html").exists()
+
+
+def test_it_carries_on_past_a_failure_and_says_how_to_repeat_it(night):
+    assert night.failed(f"{QUICK} -- ledger/cpu ledger/clobber") == {"sweep-cpu", "bench-cpu"}
+    assert re.search(r"repeat: .* check ledger/clobber ", night.printed)
+    assert (night.folder / "site" / "index.html").exists()
+
+
+def test_it_needs_a_gpu_unless_told_otherwise(night):
+    assert night.failed("") == {"gpus"}
+    assert "no GPU" in night.printed and not night.db.exists()
+
+
+def test_a_new_skip_fails_the_night(night):
+    line = f"{QUICK} -- ledger/cpu ledger/greedy capacity=100"
+    night.stages(line)
+    night.sql("UPDATE result SET status = 'pass' WHERE variant = 'greedy'")
+    assert night.failed(line) == {"skips"}
+    assert "ledger/greedy" in night.kzoo.run("skips --since", night_start(night), status=1).stdout
+    night.stages(line)
+
+
+def night_start(night):
+    return night.sql("SELECT max(started_at) AS at FROM runs WHERE command = 'sweep'")[0]["at"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "change", "listed"),
+    [
+        ("pass", "label = label", True),
+        ("pass", "device_uuid = 'another of the model'", True),
+        ("skip", "label = label", False),
+        ("fail", "label = label", False),
+        ("pass", "label = 'other'", False),
+        ("pass", "device = 'other'", False),
+        ("pass", "sanitizer = 'memcheck'", False),
+    ],
+)
+def test_a_skip_is_new_only_after_a_pass_of_the_same_kind(kzoo, earlier, change, listed):
+    kzoo.run("check ledger/greedy capacity=10 --db results.db", status=3)
+    kzoo.sql("UPDATE result SET status = ?", earlier)
+    kzoo.sql(f"UPDATE run SET started_at = '2020-01-01T00:00:00.000Z', {change}")
+    kzoo.run("check ledger/greedy capacity=10,11 --db results.db", status=3)
+    found = kzoo.json("skips", status=int(listed))
+    assert [r["params"]["capacity"] for r in found] == [10] * listed
+    assert "--since" in kzoo.run("skips --since 5", status=2).stderr
+
+
+def give_history(night, nights):
+    """Steady nights that were a hundred times as fast."""
+    for _ in range(nights):
+        night.kzoo.run(f"bench {SLEEPY} sleepy.us=2000 --suite full --label nightly")
+    night.sql("UPDATE run SET commit_id = 'abc' || id")
+    night.sql("UPDATE result SET median_us = 20, ci_low_us = 19.9, ci_high_us = 20.1")
+
+
+def test_a_slowdown_is_measured_again_and_fails_the_night(night):
+    if "-dirty" in night.kzoo.run("--version").stdout:
+        pytest.skip("the runs of a changed tree stay out of the history")
+    give_history(night, 12)
+    assert night.failed(f"{QUICK} -- {SLEEPY} sleepy.us=2000") == {"regressions"}
+    assert len(night.sql("SELECT * FROM results WHERE median_us > 1000")) == 3
+
+
+def test_it_never_runs_twice_at_once(night):
+    with open(night.folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "another nightly job" in night.run(f"{night.options} {QUICK}", status=3).stderr
+    assert not (night.folder / "logs").exists()
+
+
+def test_a_signal_stops_the_sweep_and_frees_the_lock(night):
+    process = night.start(f"{night.options} {QUICK} --budget 1h -- ledger/cpu")
+    try:
+        wait_until(night.db.exists)
+        process.send_signal(signal.SIGTERM)
+        printed, _ = process.communicate(timeout=30)
+    finally:
+        process.kill()
+    assert process.returncode == 1 and "FAILED  interrupted" in printed
+    subprocess.run(["flock", "-w", "10", night.folder / "lock", "true"], check=True)
+
+
+@pytest.mark.parametrize("words", ["--bugdet 1m", "--budget", "swiglu"])
+def test_a_bad_option_is_refused(night, words):
+    assert words.split()[0] in night.run(words, status=2).stderr

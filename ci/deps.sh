@@ -33,6 +33,9 @@ plot | test)
     if [ "$1" = test ]; then
         has_header cmocka.h || wants libcmocka-dev
         has valgrind || wants valgrind
+        # Installing these may start services, so only a throwaway machine gets them unasked.
+        [ -z "${KZOO_TEST_SLURM:-}" ] || [ -x /usr/sbin/slurmctld ] ||
+            wants "slurmctld slurmd slurm-client munge"
         ci/python.sh >/dev/null || needs python3-pytest
         "$(ci/python.sh)" -c 'import numpy' 2>/dev/null || wants python3-numpy
     fi

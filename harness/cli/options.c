@@ -107,7 +107,8 @@ static int own_count(const kz_command *command) {
 
 static bool takes(const kz_command *command, const kz_option *option) {
     size_t length = strlen(option->name);
-    for (const char *at = command->shared; at && (at = strstr(at, option->name)); at += length)
+    const char *names = command->shared ? command->shared : "";
+    for (const char *at = strstr(names, option->name); at; at = strstr(at + length, option->name))
         if (at[length] == ' ' || at[length] == '\0')
             return true;
     return option->field == FIELD(help);
@@ -225,8 +226,11 @@ void kz_free_options(kz_options *options) {
     for (int i = 0; options->command && kz_option_at(options->command, i); i++) {
         const kz_option *option = kz_option_at(options->command, i);
         char *settings = i < own_count(options->command) ? options->own : (char *)options;
-        if (settings && option->parse == kz_repeated_option)
-            free(((kz_word_list *)(settings + option->field))->words);
+        if (!settings || option->parse != kz_repeated_option)
+            continue;
+        kz_word_list *list = (kz_word_list *)(settings + option->field);
+        free(list->words);
+        *list = (kz_word_list){0};
     }
     free(options->operands.words);
     free(options->own);

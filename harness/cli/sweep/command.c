@@ -43,8 +43,10 @@ static double take_duration(const char **text, bool needs_unit) {
 
 static kz_status budget_option(const kz_option *option, const char *text, void *field) {
     double seconds = 0, part = 0;
-    for (const char *rest = text; *rest && part >= 0; seconds += part)
+    for (const char *rest = text; *rest && part >= 0;) {
         part = take_duration(&rest, rest != text);
+        seconds += part;
+    }
     if (part < 0 || seconds <= 0 || seconds > LONGEST_BUDGET)
         return kz_fail(KZ_BAD_INPUT,
                        "--budget takes a time above 0 and up to 30d, such as 90s, 30m or 1h30m; "

@@ -105,7 +105,7 @@ def test_a_skip_is_new_only_after_a_pass_of_the_same_kind(kzoo, earlier, change,
 
 
 def give_history(night, nights):
-    """Steady nights that were a hundred times as fast."""
+    """Steady nights that were about a hundred times as fast."""
     for _ in range(nights):
         night.kzoo.run(f"bench {SLEEPY} sleepy.us=2000 --suite full --label nightly")
     night.sql("UPDATE run SET commit_id = 'abc' || id")

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
 
 CONFIGURATION = """
 ClusterName=kzoo
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost={host}({address})
 SlurmctldPort={ports[0]}
 SlurmdPort={ports[1]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
@@ -35,7 +35,7 @@ MpiDefault=none
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4
+NodeName={host} NodeAddr={address} CPUs=4
 PartitionName=all Nodes={host} Default=YES
 """
 
@@ -51,12 +51,18 @@ def free_ports():
 def slurm():
     """The environment in which Slurm's commands reach this cluster, and no other."""
     munged, controller, node = DAEMONS
+    host = socket.gethostname().split(".")[0]
+    address = socket.gethostbyname(host)  # where the daemons will listen
+    if not address.startswith("127."):
+        pytest.skip("the host's name is not on loopback")
     with tempfile.TemporaryDirectory() as name:
-        folder, host = Path(name), socket.gethostname().split(".")[0]
+        folder = Path(name)
         (folder / "key").write_bytes(os.urandom(64))
         (folder / "key").chmod(0o600)
         configuration = folder / "slurm.conf"
-        configuration.write_text(CONFIGURATION.format(host=host, ports=free_ports(), folder=folder))
+        configuration.write_text(
+            CONFIGURATION.format(host=host, address=address, ports=free_ports(), folder=folder)
+        )
         env = {**os.environ, "SLURM_CONF": str(configuration)}
         quiet = {"env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         files = [f"--{kind}-file={folder}/{kind}" for kind in ("key", "pid", "seed")]

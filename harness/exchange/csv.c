@@ -133,6 +133,11 @@ static kz_status check_width(const table *t) {
     if (count < t->width && !t->row.has_line_end)
         return kz_fail(KZ_BAD_INPUT, "the row has %d of its %d cells: the file is truncated", count,
                        t->width);
+    for (int i = count; i < t->width; i++)
+        for (int r = 0; r < KZ_COUNT(kz_required_columns) && t->columns[i]; r++)
+            if (strcmp(t->columns[i]->name, kz_required_columns[r]) == 0)
+                return kz_fail(KZ_BAD_INPUT, "the row has %d of its %d cells, and so lacks %s",
+                               count, t->width, kz_required_columns[r]);
     return KZ_OK;
 }
 

@@ -36,14 +36,31 @@ static kz_status read_object(kz_importer *importer, kz_json_cursor *cursor, kz_m
     return kz_stage_row(importer, members, NULL);
 }
 
+static bool take(kz_json_cursor *cursor, char mark) {
+    bool found = kz_skip_json_spaces(cursor) && *cursor->at == mark;
+    cursor->at += found;
+    return found;
+}
+
+static bool starts_objects(kz_json_cursor cursor) {
+    take(&cursor, '[');
+    return take(&cursor, '{');
+}
+
+/* One after another, or in an array, as `jq --slurp` leaves them. */
 static kz_status read_objects(kz_importer *importer, kz_json_cursor cursor) {
-    kz_status status = KZ_OK;
-    while (status == KZ_OK && kz_skip_json_spaces(&cursor)) {
+    bool in_array = take(&cursor, '['), more = true;
+    while (more && kz_skip_json_spaces(&cursor)) {
         kz_members members = {0};
-        status = read_object(importer, &cursor, &members);
+        kz_status status = read_object(importer, &cursor, &members);
         kz_free_members(&members);
+        KZ_TRY(status);
+        more = !in_array || take(&cursor, ',');
     }
-    return status;
+    if (!in_array || (take(&cursor, ']') && !kz_skip_json_spaces(&cursor)))
+        return KZ_OK;
+    importer->line = cursor.line;
+    return kz_fail(KZ_BAD_INPUT, "the JSON array is truncated or malformed");
 }
 
 /* A file's own date changes when it is copied, so an undated run is named for its content. */
@@ -100,7 +117,7 @@ static kz_status read_any(kz_importer *importer, char *text) {
     KZ_TRY(kz_read_columns(importer->db, "run", &importer->run));
     KZ_TRY(kz_read_columns(importer->db, "result", &importer->result));
     KZ_TRY(kz_query_rows(importer->db, "BEGIN", NULL, 0, NULL, NULL));
-    KZ_TRY(*cursor.at == '{' ? read_objects(importer, cursor) : kz_read_csv(importer, text));
+    KZ_TRY(starts_objects(cursor) ? read_objects(importer, cursor) : kz_read_csv(importer, text));
     return finish_foreign(importer);
 }
 

@@ -91,7 +91,12 @@ static kz_status restore_run(restorer *r) {
     const char *started_at = kz_member_text(&r->members, "started_at");
     kz_word date;
     KZ_TRY(fill(r, run, (const char *const[]){"record", "run_id", NULL}));
-    KZ_TRY(kz_parse_date(started_at ? started_at : "", KZ_ANY_ORDER, &date));
+    if (!started_at)
+        return kz_fail(KZ_BAD_INPUT, "started_at is missing");
+    KZ_TRY(kz_parse_date(started_at, KZ_ANY_ORDER, &date));
+    /* History is sorted by this text, so one that a tool has respelled is spelled back. */
+    if (strncmp(started_at, date.text, strlen("2025-01-31T03:00:00")) != 0)
+        *kz_find_column(run, "started_at") = kz_text_field("started_at", date.text);
     *kz_find_column(run, "uuid") = kz_text_field("uuid", kz_member_text(&r->members, "run_id"));
     r->runs++;
     return insert(r, "run", run, NULL);

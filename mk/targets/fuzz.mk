@@ -28,7 +28,7 @@ fuzz: $(FUZZ_RUNS)
 $(FUZZ_RUNS): fuzz-%: fuzzers
 	@mkdir -p $(FUZZ_BUILD)/corpus/$*
 	$(call say,FUZZ,$*) $(FUZZ_BUILD)/fuzzers/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
-	    -verbosity=0 -print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/$*- \
+	    -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/$*- \
 	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(ARGS) \
 	    $(FUZZ_BUILD)/corpus/$* $(wildcard tests/fuzz/$*/)
 

@@ -42,6 +42,9 @@ def test_a_real_run_is_compact_and_its_samples_can_follow(kzoo):
 def test_an_export_of_version_1_opens(kzoo):
     """The sample never changes: every release must read it."""
     kzoo.run("import", SAMPLES / "export-1.jsonl")
+    zoned = (SAMPLES / "export-1.jsonl").read_text().replace("03:00:00.250Z", "08:30:00.25+05:30")
+    kzoo.run("import --db zoned.db", put(kzoo, zoned))
+    assert contents(kzoo.folder / "zoned.db") == contents(kzoo.db)
     assert view(kzoo, "status, params, median_us, copy_gbps, accepted_because, detail") == [
         ("pass", '{"n":8}', 10.5, 0.1 + 0.2, "safer", None),
         ("fail", '{"n":9}', None, 0.1 + 0.2, None, "c[3] is wrong"),

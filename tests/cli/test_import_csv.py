@@ -105,7 +105,9 @@ def test_rows_of_our_ops_gain_their_axes_once(kzoo):
     path = put(kzoo, HEADER.replace("\n", ",params\n") + row)
     assert [line["results_added"] for line in kzoo.json("import", path, path)] == [1, 0]
     ((params,),) = view(kzoo, "params")
-    assert params.startswith(f'{{"a\\"b":"{long}","cols":') and '"offset":0,"pad":0,"rows":7' in params
+    assert (
+        params.startswith(f'{{"a\\"b":"{long}","cols":') and '"offset":0,"pad":0,"rows":7' in params
+    )
 
 
 def test_nothing_arrives_as_a_pass_and_no_failure_has_a_time(kzoo):
@@ -166,6 +168,7 @@ BAD = {
     "line 4: op has a control character": GOOD + "2025-01-01,L4,\x1b[2J,v,5\n",
     "line 4: the row has 6 cells, and the header 5": GOOD + "2025-01-01,L4,a,v,1,5\n",
     "line 4: the row has 3 of its 5 cells": GOOD + "2025-01-01,L4,a",
+    "line 4: the row has 4 of its 5 cells, and so lacks median_us": GOOD + "2025-01-01,L4,a,5\n",
     "line 4: a quote is never closed": GOOD + '2025-01-01,"L4,a,v,5\n\n',
     "line 4: cell 2 goes on after its closing quote": GOOD + '2025-01-01,"L"4,a,v,5\n',
     "line 4: op is too long": GOOD + f"2025-01-01,L4,{'a' * 1001},v,5\n",

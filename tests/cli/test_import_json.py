@@ -73,7 +73,18 @@ def test_an_undated_file_is_known_by_its_content(kzoo):
         assert kzoo.one(f"import --started-at 2025-01-0{day}", copy)["results_added"] == 4
 
 
+def test_rows_may_be_lines_or_an_array(kzoo):
+    array = json.dumps([json.loads(line) for line in LINES.splitlines()], indent=2)
+    done = kzoo.json("import", put(kzoo, array), SAMPLES / "bench.jsonl")
+    assert [row["results_added"] for row in done] == [2, 0]
+    assert view(kzoo, "status, mode, median_us") == [
+        ("unverified", "hot", 1.5),
+        ("fail", None, None),
+    ]
+
+
 BAD = {
+    "line 2: the JSON array is truncated": "[" + LINES.splitlines()[0] + ",\n",
     'line 15: malformed JSON near \'"real_time": 1.1 ': GOOGLE.replace("1.1,", "1.1"),
     "line 7: malformed JSON": GOOGLE.replace('"level": 1,', '"level": 1,,'),
     "line 23: the JSON stops in the middle": GOOGLE[:-30],

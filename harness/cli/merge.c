@@ -7,6 +7,7 @@
 #include "support/json.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 static void print_merged(const kz_options *options, const char *path, const kz_merged *merged) {
     if (options->json) {
@@ -39,6 +40,8 @@ kz_status kz_merge_operands(const kz_options *options, kz_source_opener open_sou
     if (files->count == 0)
         return kz_fail(KZ_BAD_INPUT, "give a file: kzoo %s %s", options->command->name,
                        options->command->arguments);
+    /* SQLite takes and frees a block for each row, which glibc would hand back to the kernel. */
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
     kz_database into = {0};
     kz_status status = KZ_OK;
     int refused = 0;

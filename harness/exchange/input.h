@@ -8,9 +8,9 @@
 
 enum { KZ_LARGEST_FILE = 512 << 20, KZ_LONGEST_LINE = 1 << 20 };
 
-/* Reads to the end, and decodes UTF-8, UTF-16, UTF-32 or Windows-1252. `size` is the file's, if it
- * is known. A failure sets the line, if there is one. Free the text whatever this returns. */
-kz_status kz_read_text(FILE *in, int64_t size, char **text, int64_t *line);
+/* Reads to the end, and decodes UTF-8, UTF-16, UTF-32 or Windows-1252. `expected` is the size, if
+ * it is known. A failure sets the line, if there is one. Free the text whatever this returns. */
+kz_status kz_read_text(FILE *in, int64_t expected, char **text, int64_t *line);
 
 /* The bytes of the UTF-8 character that the text starts with; 0 if it is malformed. */
 int kz_character_length(const char *text);

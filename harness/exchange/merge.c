@@ -19,6 +19,7 @@ typedef struct {
     sqlite3_stmt *source_run;
     int64_t run; /* its id in `into`, or 0 while it is not there */
     bool was_unfinished;
+    int64_t tally_length; /* of its `unstored`, which only grows */
     kz_holdings held;
 } merger;
 
@@ -27,13 +28,15 @@ enum {
     RUN_ID,
     RUN_IMPORTED,
     RUN_FINISHED,
+    RUN_TALLY,
     RUN_UUID,
     RUN_OWN = RUN_UUID + 1 + KZ_RUN_IDENTITY_COUNT
 };
 enum { RESULT_ID, RESULT_KEY, RESULT_OP, RESULT_PARAMS, ACCEPTED_AT, ACCEPTED_BECAUSE, RESULT_OWN };
 
 static const char source_runs[] =
-    "SELECT id, " KZ_IS_IMPORTED ", finished_at IS NOT NULL, uuid, " KZ_RUN_IDENTITY ", *"
+    "SELECT id, " KZ_IS_IMPORTED
+    ", finished_at IS NOT NULL, length(unstored), uuid, " KZ_RUN_IDENTITY ", *"
     " FROM run ORDER BY id";
 static const char source_results[] =
     "SELECT result.id, " KZ_RESULT_KEY ", op, params, accepted_at, accepted_because, result.*"
@@ -204,6 +207,7 @@ static kz_status keep_run(void *closure, sqlite3_stmt *row) {
     merger *m = closure;
     m->run = sqlite3_column_int64(row, 0);
     m->was_unfinished = sqlite3_column_int(row, 1);
+    m->tally_length = sqlite3_column_int64(row, 2);
     return KZ_OK;
 }
 
@@ -220,8 +224,9 @@ static kz_status read_held(merger *m, bool imported, const kz_field *identity) {
     m->held = (kz_holdings){.by_params = imported};
     m->run = 0;
     m->was_unfinished = false;
-    KZ_TRY(kz_query_often(m->into, "SELECT id, finished_at IS NULL FROM run WHERE uuid = ?1",
-                          identity, 1, keep_run, m));
+    KZ_TRY(kz_query_often(
+        m->into, "SELECT id, finished_at IS NULL, length(unstored) FROM run WHERE uuid = ?1",
+        identity, 1, keep_run, m));
     return kz_read_holdings(m->into, imported ? alike : measured, identity,
                             imported ? RUN_OWN - RUN_UUID : 1, &m->held);
 }
@@ -239,7 +244,8 @@ static kz_status merge_run(void *closure, sqlite3_stmt *row) {
     bool grew = m->merged->results > before.results;
     if (!m->run && (!imported || m->merged->known == before.known))
         return insert_run(m);
-    if (m->was_unfinished && (grew || sqlite3_column_int(row, RUN_FINISHED)))
+    if (m->was_unfinished && (grew || sqlite3_column_int(row, RUN_FINISHED) ||
+                              sqlite3_column_int64(row, RUN_TALLY) > m->tally_length))
         KZ_TRY(update_run(m));
     if (imported || !grew)
         return KZ_OK;

@@ -30,10 +30,10 @@ static size_t copy_span(const char **from, char **to, const char *accepted) {
 static bool respell(const char *at, int mark, char *to) {
     copy_span(&at, &to, "+-");
     bool may_group = *at != '0';
-    size_t digits = copy_span(&at, &to, DIGITS), separator;
+    size_t digits = copy_span(&at, &to, DIGITS);
     may_group &= digits >= 1 && digits <= 3;
-    while (may_group && (separator = separator_length(at, mark))) {
-        at += separator;
+    while (may_group && separator_length(at, mark)) {
+        at += separator_length(at, mark);
         digits = copy_span(&at, &to, DIGITS);
         if (digits != 3 && !(digits == 2 && *at == ',' && mark == KZ_POINT))
             return false;

@@ -34,7 +34,8 @@ typedef struct {
     kz_word modified;               /* when the file was */
     bool is_undated;                /* its rows take that date, and are known by their content */
     kz_digest content;
-    kz_columns view, run, result;
+    kz_columns view, run, result; /* they hold the row that is being stored */
+    kz_word started_at, accepted_at;
 } kz_importer;
 
 /* The columns that a row must have, unless a setting stands in. */

@@ -41,7 +41,6 @@ const char *kz_setting_for(const kz_importer *importer, const char *column) {
 /* A row while it is being stored: the importer's `view` holds its values. */
 typedef struct {
     kz_importer *importer;
-    kz_word started_at, accepted_at;
     char *objects[KZ_MAX_COLUMNS]; /* respelled JSON */
     int object_count;
 } staging;
@@ -76,7 +75,8 @@ static kz_status set_text(staging *s, kz_field *field, const char *text) {
     if (is_object)
         return respell_object(s, field);
     if (is_among(field->name, "started_at accepted_at")) {
-        kz_word *date = field->name[0] == 's' ? &s->started_at : &s->accepted_at;
+        kz_word *date =
+            field->name[0] == 's' ? &s->importer->started_at : &s->importer->accepted_at;
         field->text = date->text;
         return kz_parse_date(text, s->importer->date_orders, date);
     }

@@ -225,8 +225,8 @@ kz_status kz_open_source(kz_database *db, const char *path) {
 }
 
 void kz_close_database(kz_database *db) {
-    for (sqlite3_stmt *kept; db->sql && (kept = sqlite3_next_stmt(db->sql, NULL));)
-        sqlite3_finalize(kept);
+    while (db->sql && sqlite3_next_stmt(db->sql, NULL))
+        sqlite3_finalize(sqlite3_next_stmt(db->sql, NULL));
     sqlite3_close(db->sql);
     db->sql = NULL;
 }

@@ -96,6 +96,10 @@ def test_an_unfinished_run_is_completed_and_never_set_back(kzoo, a):
     kzoo.sql("UPDATE run SET finished_at = NULL, unstored = NULL", db=early)
     kzoo.run("merge", early)
     assert contents(kzoo.db) == contents(early)
+    # A sweep counts its passes, and gives them no rows.
+    kzoo.sql("UPDATE run SET unstored = ?", '{"theirs":{"pass":9}}', db=early)
+    kzoo.run("merge", early)
+    assert contents(kzoo.db) == contents(early)
     kzoo.run("merge", a, early)
     assert contents(kzoo.db) == contents(a)
 

@@ -11,7 +11,7 @@ include mk/prefix.mk
 include mk/test.mk
 include $(sort $(wildcard mk/targets/*.mk))
 
-.PHONY: all bench plots dist clean help
+.PHONY: all bench plots clean help
 
 all: $(BUILD)/kzoo $(LIBRARIES) $(SHARED_LIBRARIES)
 
@@ -21,14 +21,6 @@ bench: $(BUILD)/kzoo $(BUILD)/lib/libkzoo-harness.so | deps-plot
 
 plots: $(BUILD)/kzoo | deps-plot
 	@$(BUILD)/kzoo report $(ARGS)
-
-dist: | deps-build
-	@$(MAKE) DEPS=0 BUILD=$(BUILD)/dist ARCH="$(or $(ARCH_GIVEN),all)" RELOCATABLE=1 all
-	@rm -rf "$(DIST)/kzoo"
-	@mkdir -p "$(DIST)/kzoo/bin"
-	@cp $(BUILD)/dist/kzoo "$(DIST)/kzoo/bin/"
-	@cp -RP $(addprefix $(BUILD)/dist/,include lib share) README.md docs "$(DIST)/kzoo/"
-	@echo "Copy $(DIST)/kzoo to the host, and run bin/kzoo bench there."
 
 clean:
 	rm -rf $(BUILD) dist plots/report
@@ -40,6 +32,8 @@ make plots      draw again; ARGS="..." goes to `kzoo report`
 make test       run every test; ARGS="..." goes to pytest
 make lint       check format, clang-tidy, ruff, mypy and shellcheck, and build with -Werror
 make format     reformat the sources
+make install    install under PREFIX (default: /usr/local), staged in DESTDIR if given
+make uninstall  remove what `make install` put there
 make dist       build dist/kzoo, a folder to copy to an offline host
 make clean      remove what was built and drawn, but no database
 

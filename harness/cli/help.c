@@ -10,6 +10,10 @@ const kz_command *kz_next_command(const kz_command *last) {
     return next;
 }
 
+const char *const kz_exit_meanings[] = {
+    "all is well", "a kernel is wrong, crashed, timed out or regressed",
+    "a bad command line or input file", "the environment failed, or every case was skipped", NULL};
+
 void kz_print_overview(FILE *out) {
     fputs("kzoo verifies GPU kernels, times them, and keeps the results.\n"
           "\nUsage: kzoo COMMAND [ARGUMENTS] [OPTIONS]\n\nCommands:\n",
@@ -18,27 +22,10 @@ void kz_print_overview(FILE *out) {
          command = kz_next_command(command))
         fprintf(out, "  %-12s %s\n", command->name, command->summary);
     fputs("\n`kzoo COMMAND --help` gives a command's options, with examples.\n"
-          "\nExit status:\n"
-          "  0  all is well\n"
-          "  1  a kernel is wrong, crashed, timed out or regressed\n"
-          "  2  a bad command line or input file\n"
-          "  3  the environment failed, or every case was skipped\n",
+          "\nExit status:\n",
           out);
-}
-
-/* The harness knows no op by name, so the examples borrow the registry's. */
-static void print_examples(const char *text, const kz_op *op) {
-    for (; *text; text++) {
-        if (op && strncmp(text, "FAMILY", strlen("FAMILY")) == 0) {
-            fputs(op->family, stdout);
-            text += strlen("FAMILY") - 1;
-        } else if (op && strncmp(text, "OP", strlen("OP")) == 0) {
-            fputs(op->name, stdout);
-            text += strlen("OP") - 1;
-        } else {
-            putchar(*text);
-        }
-    }
+    for (int status = 0; kz_exit_meanings[status]; status++)
+        fprintf(out, "  %d  %s\n", status, kz_exit_meanings[status]);
 }
 
 /* One with the axis and the knob that the examples set. */
@@ -54,6 +41,22 @@ static const kz_op *example_op(const kz_registry *registry) {
     return NULL;
 }
 
+/* The harness knows no op by name, so the examples borrow the registry's. */
+void kz_print_examples(FILE *out, const kz_command *command, const kz_registry *registry) {
+    const kz_op *op = example_op(registry);
+    for (const char *text = command->examples; *text; text++) {
+        if (op && strncmp(text, "FAMILY", strlen("FAMILY")) == 0) {
+            fputs(op->family, out);
+            text += strlen("FAMILY") - 1;
+        } else if (op && strncmp(text, "OP", strlen("OP")) == 0) {
+            fputs(op->name, out);
+            text += strlen("OP") - 1;
+        } else {
+            fputc(*text, out);
+        }
+    }
+}
+
 void kz_print_help(const kz_command *command, const kz_registry *registry) {
     printf("kzoo %s: %s\n\nUsage: kzoo %s %s%s[OPTIONS]\n\n%s\nOptions:\n", command->name,
            command->summary, command->name, command->arguments ? command->arguments : "",
@@ -65,5 +68,5 @@ void kz_print_help(const kz_command *command, const kz_registry *registry) {
                option->help);
     }
     puts("\nExamples:");
-    print_examples(command->examples, example_op(registry));
+    kz_print_examples(stdout, command, registry);
 }

@@ -7,7 +7,11 @@
 /* The commands in their order: the first after NULL, and NULL after the last. */
 const kz_command *kz_next_command(const kz_command *last);
 
+/* What each exit status means, from 0 up. Ends with NULL. */
+extern const char *const kz_exit_meanings[];
+
 void kz_print_overview(FILE *out);
 void kz_print_help(const kz_command *command, const kz_registry *registry);
+void kz_print_examples(FILE *out, const kz_command *command, const kz_registry *registry);
 
 #endif

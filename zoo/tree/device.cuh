@@ -134,6 +134,7 @@ __device__ T running_sum(T value, T *total) {
 /* The largest finite magnitudes among some rows, as bits, and whether any value was not finite. */
 struct alignas(16) extremes {
     uint32_t gradient, hessian, nonfinite;
+    uint32_t unused; /* as padding, it would be loaded with the rest but never stored */
 
     __device__ void include(float g, float h) {
         include({tree_magnitude(g), tree_magnitude(h), !tree_is_finite(g) || !tree_is_finite(h)});

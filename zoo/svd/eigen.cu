@@ -208,6 +208,10 @@ __global__ void __launch_bounds__(PAIR_THREADS) svd_eigenpairs(int count, Scratc
     double normaliser = rsqrt(warp_sum(square));
     for (int c = thread; c < size; c += 32)
         scratch.mix[index * size + c] = x[c] * normaliser;
+    /* A product with these rows reads whole tiles of them. */
+    if (blockIdx.x + 1 == gridDim.x)
+        for (int i = (index + 1) * size + thread; i < padded(index + 1) * size; i += 32)
+            scratch.mix[i] = 0;
 }
 
 } // namespace

@@ -76,7 +76,7 @@ void kz_chart_vertex(kz_chart *chart, kz_layer layer, double x, double y, kz_loo
     sqlite3_str_appendf(chart->layers[layer], "%.7g %.7g %u\n", x, y, look.colour);
 }
 
-void kz_chart_band(kz_chart *chart, double x, kz_extent span, kz_look look) {
+void kz_chart_band(kz_chart *chart, double x, kz_limits span, kz_look look) {
     sqlite3_str_appendf(chart->layers[KZ_BANDS], "%.7g %.7g %.7g\n", x, span.low, span.high);
     chart->band_colour = look.colour;
 }

@@ -47,7 +47,7 @@ void kz_chart_bar(kz_chart *chart, double length, double y, double thickness, kz
 
 /* A line or a band goes on until its layer is broken. A chart's bands have one colour. */
 void kz_chart_vertex(kz_chart *chart, kz_layer layer, double x, double y, kz_look look);
-void kz_chart_band(kz_chart *chart, double x, kz_extent span, kz_look look);
+void kz_chart_band(kz_chart *chart, double x, kz_limits span, kz_look look);
 void kz_chart_break(kz_chart *chart, kz_layer layer);
 
 /* Names a look below the frame, once however often it is asked. */

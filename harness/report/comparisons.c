@@ -91,10 +91,10 @@ static void draw_case(kz_site *site, const kz_timed_op *op, const kz_timed_case 
     kz_chart_plan plan = {"", name.text, subtitle.text, KZ_CHART_WIDTH};
     kz_append(plan.name, sizeof plan.name, "%s.%s.variants", op->file.text,
               KZ_DIGEST(c->params, c->mode).text);
-    kz_extent times = KZ_NO_EXTENT;
+    kz_limits times = KZ_NO_LIMITS;
     for (const kz_time *t = c->times; t < c->times + c->count; t++) {
-        kz_widen_extent(&times, t->median_us);
-        kz_widen_extent(&times, t->copy_us);
+        kz_widen_limits(&times, t->median_us);
+        kz_widen_limits(&times, t->copy_us);
         plan.indent = fmax(plan.indent, kz_text_width(row_name(site, t->device), KZ_INK_FACE));
     }
     int rows = 0;
@@ -193,7 +193,7 @@ void kz_draw_ceiling(const kz_slice *slice, sqlite3_str *part) {
         kz_phrase_of("%s; the smallest cases, as the rest do not fit", p.plan.subtitle);
     p.plan.subtitle = omitted ? subtitle.text : p.plan.subtitle;
     p.plan.frame_height = (int)(BAR_ROW * (rows + 0.3));
-    p.plan.x = kz_linear_scale((kz_extent){0, 1.1 * most}, 4, "speed, % of a copy's");
+    p.plan.x = kz_linear_scale((kz_limits){0, 1.1 * most}, 4, "speed, % of a copy's");
     p.plan.x.gridless = true;
     p.plan.y = (kz_scale){rows + 0.3, 0};
     kz_chart chart;

@@ -75,17 +75,17 @@ static void draw_roofline(kz_site *site, int device, const roof *r, const kz_lis
                           sqlite3_str *page) {
     const kz_model *model = kz_model_at(site, device);
     const point *points = list->items;
-    kz_extent x = KZ_NO_EXTENT, y = KZ_NO_EXTENT;
+    kz_limits x = KZ_NO_LIMITS, y = KZ_NO_LIMITS;
     for (int i = 0; i < KZ_COUNT(unit_names); i++) {
-        kz_widen_extent(&x, r->gflops[i] / r->copy_gbps / 30);
-        kz_widen_extent(&x, r->gflops[i] / r->copy_gbps * 3);
-        kz_widen_extent(&y, r->gflops[i] * 1.3);
+        kz_widen_limits(&x, r->gflops[i] / r->copy_gbps / 30);
+        kz_widen_limits(&x, r->gflops[i] / r->copy_gbps * 3);
+        kz_widen_limits(&y, r->gflops[i] * 1.3);
     }
     for (int i = 0; i < list->count; i++) {
-        kz_widen_extent(&x, points[i].intensity);
-        kz_widen_extent(&y, points[i].gflops);
+        kz_widen_limits(&x, points[i].intensity);
+        kz_widen_limits(&y, points[i].gflops);
     }
-    kz_widen_extent(&y, x.low * r->copy_gbps);
+    kz_widen_limits(&y, x.low * r->copy_gbps);
     kz_word subtitle =
         kz_format("the slope is a copy, at %s GB/s", kz_figure_text(r->copy_gbps).text);
     kz_chart_plan plan = {"",

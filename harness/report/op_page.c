@@ -51,9 +51,9 @@ static const kz_time *write_cell(kz_site *site, sqlite3_str *page, const kz_time
                                  const kz_time *end, int device) {
     kz_html(page, "<td class=\"number\">");
     const kz_time *newest = time;
-    kz_extent cards = KZ_NO_EXTENT;
+    kz_limits cards = KZ_NO_LIMITS;
     for (; time < end && time->device == device; time++)
-        kz_widen_extent(&cards, time->median_us);
+        kz_widen_limits(&cards, time->median_us);
     if (time > newest) {
         kz_html(
             page, "<span class=\"%s\" data-tip=\"%s\">%s%s</span> <span class=\"share\">%s</span>",

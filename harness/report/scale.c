@@ -2,9 +2,9 @@
 
 #include "report/words.h"
 
-void kz_widen_extent(kz_extent *span, double value) {
+void kz_widen_limits(kz_limits *span, double value) {
     if (kz_is_drawable(value))
-        *span = (kz_extent){fmin(span->low, value), fmax(span->high, value)};
+        *span = (kz_limits){fmin(span->low, value), fmax(span->high, value)};
 }
 
 static void add_tick(kz_scale *scale, double at, kz_word text) {
@@ -18,7 +18,7 @@ static kz_word number_text(double value, int decimals) {
     return decimals > 0 ? kz_format("%.*f", decimals, value) : kz_count_text(llround(value));
 }
 
-kz_scale kz_linear_scale(kz_extent span, int most_ticks, const char *label) {
+kz_scale kz_linear_scale(kz_limits span, int most_ticks, const char *label) {
     kz_scale scale = {span.low, span.high, false, label};
     double least = (span.high - span.low) / most_ticks, step = pow(10, floor(log10(least)));
     step *= least > 5 * step ? 10 : least > 2 * step ? 5 : 2;
@@ -50,10 +50,10 @@ static kz_word round_text(double value, kz_quantity quantity) {
     return kz_format("%g %s", value, units[unit]);
 }
 
-kz_scale kz_log_scale(kz_extent span, int most_ticks, kz_quantity quantity, const char *label) {
+kz_scale kz_log_scale(kz_limits span, int most_ticks, kz_quantity quantity, const char *label) {
     static const double within_a_decade[] = {1, 2, 5};
     if (span.low > span.high)
-        span = (kz_extent){1, 1};
+        span = (kz_limits){1, 1};
     /* Any range of 1 to 5 holds two ticks. */
     double width = span.high / span.low;
     double room = fmax(fmax(pow(width, 0.06), 1.15), sqrt(5.1 / width));

@@ -8,12 +8,12 @@
 
 typedef struct {
     double low, high;
-} kz_extent;
+} kz_limits;
 
-#define KZ_NO_EXTENT ((kz_extent){INFINITY, -INFINITY})
+#define KZ_NO_LIMITS ((kz_limits){INFINITY, -INFINITY})
 
 /* Takes in a value, if it is one that kz_is_drawable. */
-void kz_widen_extent(kz_extent *span, double value);
+void kz_widen_limits(kz_limits *span, double value);
 
 /* Positive, and far enough from a double's limits for any scale's arithmetic. */
 static inline bool kz_is_drawable(double value) {
@@ -39,10 +39,10 @@ typedef struct {
 typedef enum { KZ_NUMBERS, KZ_MICROSECONDS, KZ_BYTES } kz_quantity;
 
 /* Exactly the span, which has a width. */
-kz_scale kz_linear_scale(kz_extent span, int most_ticks, const char *label);
+kz_scale kz_linear_scale(kz_limits span, int most_ticks, const char *label);
 
 /* The span, with room around it. */
-kz_scale kz_log_scale(kz_extent span, int most_ticks, kz_quantity quantity, const char *label);
+kz_scale kz_log_scale(kz_limits span, int most_ticks, kz_quantity quantity, const char *label);
 
 /* From 0 at `from` to 1 at `to`. */
 double kz_place_on(const kz_scale *scale, double value);

@@ -20,26 +20,26 @@ static double gbps(double bytes, double us) {
 void kz_draw_bandwidth(const kz_slice *slice, sqlite3_str *part) {
     kz_site *site = slice->site;
     bool is_cpu = kz_model_at(site, slice->device)->is_cpu;
-    kz_extent sizes = KZ_NO_EXTENT, rates = KZ_NO_EXTENT, copies = KZ_NO_EXTENT;
+    kz_limits sizes = KZ_NO_LIMITS, rates = KZ_NO_LIMITS, copies = KZ_NO_LIMITS;
     for (const kz_timed_case *c = slice->cases; c < slice->cases + slice->count; c++)
         for (const kz_time *t = c->times; t < c->times + c->count; t++) {
             if (t->device == slice->device)
-                kz_widen_extent(&sizes, t->bytes);
+                kz_widen_limits(&sizes, t->bytes);
             if (kz_model_at(site, t->device)->is_cpu == is_cpu) {
-                kz_widen_extent(&rates, gbps(t->bytes, t->median_us));
-                kz_widen_extent(&copies, gbps(t->bytes, t->copy_us));
+                kz_widen_limits(&rates, gbps(t->bytes, t->median_us));
+                kz_widen_limits(&copies, gbps(t->bytes, t->copy_us));
             }
         }
     if (!(sizes.low < sizes.high) || rates.low > rates.high)
         return;
     bool far_below = rates.high < 0.2 * copies.high; /* which a linear scale would flatten */
-    kz_widen_extent(&rates, copies.low);
-    kz_widen_extent(&rates, copies.high);
+    kz_widen_limits(&rates, copies.low);
+    kz_widen_limits(&rates, copies.high);
     kz_slice_plan p;
     kz_plan_slice(slice, "bandwidth", &p);
     p.plan.x = kz_log_scale(sizes, 6, KZ_BYTES, "the least traffic that the case needs");
     p.plan.y = far_below ? kz_log_scale(rates, 8, KZ_NUMBERS, "GB/s")
-                         : kz_linear_scale((kz_extent){0, 1.08 * rates.high}, 6, "GB/s");
+                         : kz_linear_scale((kz_limits){0, 1.08 * rates.high}, 6, "GB/s");
     kz_chart chart;
     kz_begin_chart(&chart, site, &p.plan);
     for (int i = 0; i < slice->count; i += stride_of(slice)) {
@@ -95,7 +95,7 @@ void kz_draw_growth(const kz_slice *slice, sqlite3_str *part) {
     kz_site *site = slice->site;
     sizing s = {{""}};
     double size_of[MOST_CASES] = {0};
-    kz_extent sizes = KZ_NO_EXTENT, times = KZ_NO_EXTENT;
+    kz_limits sizes = KZ_NO_LIMITS, times = KZ_NO_LIMITS;
     int stride = stride_of(slice);
     for (int i = 0, asked = 0; i < slice->count && slice->count > 1; i += stride) {
         const kz_timed_case *c = &slice->cases[i];
@@ -109,8 +109,8 @@ void kz_draw_growth(const kz_slice *slice, sqlite3_str *part) {
             kz_site_rows(site, "SELECT key, value FROM json_each(iif(json_valid(?2), ?2, '{}'))",
                          &params, take_size, &s);
             size_of[i / stride] = s.value;
-            kz_widen_extent(&sizes, s.value);
-            kz_widen_extent(&times, kz_is_drawable(s.value) ? t->median_us : 0);
+            kz_widen_limits(&sizes, s.value);
+            kz_widen_limits(&times, kz_is_drawable(s.value) ? t->median_us : 0);
         }
     }
     if (!(sizes.low < sizes.high))
@@ -152,10 +152,10 @@ static int by_line_and_time(const void *left, const void *right) {
 
 static void draw_problem(const kz_slice *slice, const kz_time *times, int count,
                          sqlite3_str *part) {
-    kz_extent spent = KZ_NO_EXTENT, excess = KZ_NO_EXTENT;
+    kz_limits spent = KZ_NO_LIMITS, excess = KZ_NO_LIMITS;
     for (int i = 0; i < count; i++) {
-        kz_widen_extent(&spent, times[i].median_us);
-        kz_widen_extent(&excess, excess_of(&times[i]));
+        kz_widen_limits(&spent, times[i].median_us);
+        kz_widen_limits(&excess, excess_of(&times[i]));
     }
     kz_slice_plan p;
     kz_plan_slice(slice, kz_format("%s.residual", KZ_DIGEST(times->problem).text).text, &p);

@@ -54,9 +54,9 @@ static kz_scale rank_runs(kz_site *site, kz_track *tracks, int count, kz_word *l
 
 /* A lone outlier must not flatten the rest, so in a long series each run but the last counts as
  * the median of its neighbours. */
-static kz_extent span_of(const kz_track *tracks, int count) {
+static kz_limits span_of(const kz_track *tracks, int count) {
     enum { LONG = 20, REACH = 2, WINDOW = 2 * REACH + 1 };
-    kz_extent span = KZ_NO_EXTENT;
+    kz_limits span = KZ_NO_LIMITS;
     for (int t = 0; t < count; t++) {
         const kz_moment *m = tracks[t].moments.items;
         int n = tracks[t].moments.count;
@@ -67,21 +67,21 @@ static kz_extent span_of(const kz_track *tracks, int count) {
                     nearby[j] = m[kz_min(kz_max(i - REACH, 0), n - WINDOW) + j].median_us;
                 level = kz_select_rank(nearby, WINDOW, REACH);
             }
-            kz_widen_extent(&span, level);
-            kz_widen_extent(&span, level * fmax(m[i].low_us / m[i].median_us, 0.9));
-            kz_widen_extent(&span, level * fmin(m[i].high_us / m[i].median_us, 1.1));
+            kz_widen_limits(&span, level);
+            kz_widen_limits(&span, level * fmax(m[i].low_us / m[i].median_us, 0.9));
+            kz_widen_limits(&span, level * fmin(m[i].high_us / m[i].median_us, 1.1));
         }
     }
-    return span.low <= span.high ? span : (kz_extent){1, 1};
+    return span.low <= span.high ? span : (kz_limits){1, 1};
 }
 
 /* With at least 6% to spare, so that noise looks as small as it is. */
-static kz_scale time_scale(kz_extent span, double *unit_us) {
+static kz_scale time_scale(kz_limits span, double *unit_us) {
     static const char *const labels[] = {"time, ns", "time, µs", "time, ms", "time, s"};
     int unit = (int)fmin(fmax(floor(log10(span.high) / 3) + 1, 0), KZ_COUNT(labels) - 1);
     *unit_us = pow(1000, unit - 1);
     double room = fmax(0.3 * (span.high - span.low), 0.035 * span.high);
-    span = (kz_extent){fmax(span.low - 0.7 * room, 0) / *unit_us, (span.high + room) / *unit_us};
+    span = (kz_limits){fmax(span.low - 0.7 * room, 0) / *unit_us, (span.high + room) / *unit_us};
     return kz_linear_scale(span, 6, labels[unit]);
 }
 
@@ -117,7 +117,7 @@ static void draw_moment(timeline *l, const kz_moment *m, const char *name, bool 
         kz_chart_mark(&l->chart, m->rank, y, (kz_look){l->look.colour, 2}, 0.9);
         return;
     }
-    kz_extent band = {height_of(l, m->low_us), height_of(l, m->high_us)};
+    kz_limits band = {height_of(l, m->low_us), height_of(l, m->high_us)};
     kz_chart_band(&l->chart, m->rank, band, l->look);
     kz_chart_vertex(&l->chart, KZ_LINES, m->rank, y, l->look);
     if (with_mark)

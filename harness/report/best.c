@@ -98,7 +98,7 @@ void kz_write_best(kz_site *site, sqlite3_str *page) {
         kz_push(site, &flags, sizeof(bool));
     bool *shown = flags.items, any = false;
     const kz_time *times = site->times.items;
-    for (int i = 0; i < site->times.count && site->status == KZ_OK; i++)
+    for (int i = 0; shown && i < site->times.count && site->status == KZ_OK; i++)
         if (times[i].verified)
             any = shown[times[i].device] = true;
     if (any) {

@@ -52,10 +52,10 @@ void kz_write_failure(kz_site *site, sqlite3_str *page, sqlite3_stmt *row, const
     kz_html(page, "<div class=\"news %s\"><span class=\"tag\">%s</span><div><p>",
             settled ? "past" : "bad", kz_column_text(row, STATUS));
     kz_write_link(site, page, op, kz_column_text(row, VARIANT), NULL);
-    kz_html(page, " on %s%s%s <span class=\"muted\">· %s · commit %s, %s%s%s%s</span></p>",
+    kz_html(page, " on %s%s%s <span class=\"muted\">· %s · %s, %s%s%s%s</span></p>",
             kz_column_text(row, DEVICE), *sanitizer ? " under " : "", sanitizer,
             kz_case_name(site, op, kz_column_text(row, PARAMS), NULL).text,
-            kz_commit_text(kz_column_text(row, COMMIT)).text,
+            kz_commit_words(kz_column_text(row, COMMIT)).text,
             kz_minute_text(kz_column_text(row, STARTED)).text, settled ? " · has passed since" : "",
             *remark ? " · " : "", remark);
     write_detail(site, page, kz_column_text(row, DETAIL));

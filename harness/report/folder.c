@@ -70,9 +70,13 @@ void kz_close_folder(kz_folder *folder) {
 
 static FILE *open_in(int folder, const char *name, int flags) {
     int fd = openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, flags == O_RDONLY ? "r" : "w");
-    if (fd >= 0 && !file)
+    if (fd < 0)
+        return NULL;
+    FILE *file = fdopen(fd, flags == O_RDONLY ? "r" : "w");
+    if (!file) {
         close(fd);
+        errno = ENOMEM;
+    }
     return file;
 }
 

@@ -34,6 +34,21 @@ static bool is_unverified(const kz_site *site, const kz_slowdown *s) {
     return unverified;
 }
 
+static void write_commits(sqlite3_str *page, const kz_slowdown *s) {
+    if (!*s->commit_id) {
+        kz_html(page, "First bad run %s, last good %s", kz_minute_text(s->started_at).text,
+                kz_minute_text(s->good_started_at).text);
+        return;
+    }
+    kz_html(page, "First bad <code>%s</code> (%s), last good <code>%s</code>",
+            kz_short_commit(s->commit_id).text, kz_minute_text(s->started_at).text,
+            kz_short_commit(s->good_commit_id).text);
+    if (strcmp(s->earliest_commit_id, s->latest_commit_id) != 0)
+        kz_html(page, "; noise allows any from <code>%s</code> to <code>%s</code>",
+                kz_short_commit(s->earliest_commit_id).text,
+                kz_short_commit(s->latest_commit_id).text);
+}
+
 static void write_regression(kz_site *site, sqlite3_str *page, const kz_regression *entry) {
     const kz_slowdown *s = entry->lead;
     kz_word least = kz_change_text(entry->least_ratio), most = kz_change_text(entry->most_ratio);
@@ -48,13 +63,8 @@ static void write_regression(kz_site *site, sqlite3_str *page, const kz_regressi
                 kz_variant_name(site, "", s->knobs).text);
     else if (spread)
         kz_html(page, "%s to %s · ", least.text, most.text);
-    kz_html(page, "label %s</span></p><p>First bad <code>%s</code> (%s), last good <code>%s</code>",
-            s->label, kz_commit_text(s->commit_id).text, kz_minute_text(s->started_at).text,
-            kz_commit_text(s->good_commit_id).text);
-    if (strcmp(s->earliest_commit_id, s->latest_commit_id) != 0)
-        kz_html(page, "; noise allows any from <code>%s</code> to <code>%s</code>",
-                kz_commit_text(s->earliest_commit_id).text,
-                kz_commit_text(s->latest_commit_id).text);
+    kz_html(page, "label %s</span></p><p>", s->label);
+    write_commits(page, s);
     kz_html(page, ". Cause: %s.</p>", s->step.cause);
     if (entry->count > 1)
         write_cases(site, page, entry);
@@ -95,7 +105,7 @@ static kz_status write_last_run(void *page, sqlite3_stmt *row) {
     kz_html(page, "%s run%s at %s UTC", kz_count_text(runs).text, runs == 1 ? "," : "s, the last",
             kz_minute_text(kz_column_text(row, 1)).text);
     if (*kz_column_text(row, 2))
-        kz_html(page, " of commit <code>%s</code>", kz_commit_text(kz_column_text(row, 2)).text);
+        kz_html(page, " of commit <code>%s</code>", kz_short_commit(kz_column_text(row, 2)).text);
     kz_html(page, ".");
     return KZ_OK;
 }

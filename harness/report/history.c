@@ -139,7 +139,7 @@ static void add_track(dealer *d, const kz_series *series) {
             return;
         *m = (kz_moment){o->seconds, o->median_us, o->low_us, o->high_us, .verified = o->verified};
         kz_append(m->date, sizeof m->date, "%s", kz_minute_text(o->started_at).text);
-        kz_append(m->commit, sizeof m->commit, "%s", kz_commit_text(o->commit_id).text);
+        kz_append(m->commit, sizeof m->commit, "%s", kz_commit_words(o->commit_id).text);
     }
     for (const kz_step *step = series->steps; step < series->steps + series->step_count; step++) {
         kz_moment *m = (kz_moment *)track->moments.items + step->first;

@@ -94,12 +94,16 @@ kz_phrase kz_interval_text(double median_us, double low_us, double high_us) {
                         kz_duration_text(low_us).text, kz_duration_text(high_us).text);
 }
 
+kz_word kz_commit_words(const char *commit_id) {
+    return kz_format("%s%s", *commit_id ? "commit " : "", kz_short_commit(commit_id).text);
+}
+
 kz_phrase kz_describe_time(kz_site *site, const kz_time *time) {
-    return kz_phrase_of("%.100s\t%s%s%s\t%.100s, %s\tcommit %s, %s",
+    return kz_phrase_of("%.100s\t%s%s%s\t%.100s, %s\t%s, %s",
                         kz_variant_name(site, time->variant, time->knobs).text,
                         kz_interval_text(time->median_us, time->low_us, time->high_us).text,
                         time->verified ? "" : ", unverified", time->disturbed ? ", disturbed" : "",
                         kz_model_at(site, time->device)->name, kz_card_text(time->card).text,
-                        kz_commit_text(time->commit_id).text,
+                        kz_commit_words(time->commit_id).text,
                         kz_minute_text(time->started_at).text);
 }

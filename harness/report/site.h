@@ -4,6 +4,7 @@
 #ifndef KZOO_SITE_H
 #define KZOO_SITE_H
 
+#include "history/selection.h"
 #include "report/gnuplot.h"
 #include "report/report.h"
 #include "report/words.h"
@@ -139,6 +140,9 @@ const kz_op *kz_known_op(const kz_site *site, const char *name);
 
 /* "224.4 µs (223.9 to 224.9)", with the interval only if there is one. */
 kz_phrase kz_interval_text(double median_us, double low_us, double high_us);
+
+/* "commit 0123456789", or "no commit". */
+kz_word kz_commit_words(const char *commit_id);
 
 /* The variant, the time, and where and when it was measured, parted by tabs. */
 kz_phrase kz_describe_time(kz_site *site, const kz_time *time);

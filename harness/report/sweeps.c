@@ -119,7 +119,7 @@ static kz_status write_line(void *closure, sqlite3_stmt *row) {
                 "<tr class=\"night\"><th data-tip=\"%s UTC\tseed "
                 "%s\">%s</th><td><code>%s%s</code></td>",
                 kz_minute_text(kz_column_text(row, BEGAN)).text, kz_column_text(row, SEED),
-                date.text, kz_commit_text(kz_column_text(row, COMMIT)).text,
+                date.text, kz_short_commit(kz_column_text(row, COMMIT)).text,
                 sqlite3_column_int(row, COMMITS) > 1 ? "+" : "");
     else
         kz_html(g->page, "<tr><th></th><td></td>");

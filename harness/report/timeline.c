@@ -104,8 +104,8 @@ static void add_tip(timeline *l, const kz_moment *m, const char *name) {
                              m->accepted    ? ", accepted"
                              : m->confirmed ? ""
                                             : ", unconfirmed");
-    kz_chart_tip(&l->chart, m->rank, height_of(l, m->median_us), "commit %s\t%s%s\t%s%s%s%s",
-                 m->commit, kz_interval_text(m->median_us, m->low_us, m->high_us).text,
+    kz_chart_tip(&l->chart, m->rank, height_of(l, m->median_us), "%s\t%s%s\t%s%s%s%s", m->commit,
+                 kz_interval_text(m->median_us, m->low_us, m->high_us).text,
                  m->verified ? "" : ", unverified", m->date, *name ? ", " : "", name,
                  m->step > 0 ? step.text : "");
 }

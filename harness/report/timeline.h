@@ -10,7 +10,7 @@ typedef struct {
     double step; /* the ratio of the step that starts here, or 0 */
     bool verified, confirmed, accepted;
     int rank; /* in time, among all the chart's runs; the chart sets it */
-    char date[20], commit[44];
+    char date[20], commit[sizeof(kz_word)];
 } kz_moment;
 
 /* A series that has outlived its visit. */

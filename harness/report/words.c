@@ -132,15 +132,6 @@ kz_word kz_change_text(double ratio) {
     return kz_format("%s%.*f%%", ratio < 1 ? "−" : "+", percent < 9.95, percent);
 }
 
-/* Only a hash is shortened: other tools' commits may be tags. */
-kz_word kz_commit_text(const char *id) {
-    enum { KEPT = 10 };
-    size_t digits = id ? strspn(id, "0123456789abcdef") : 0;
-    if (digits > KEPT && (!id[digits] || strcmp(id + digits, "-dirty") == 0))
-        return kz_format("%.*s%s", KEPT, id, id + digits);
-    return kz_format("%s", id && *id ? id : "unknown");
-}
-
 kz_word kz_minute_text(const char *started_at) {
     if (strlen(started_at) < 16)
         return kz_format("%s", started_at);

@@ -28,11 +28,10 @@ kz_word kz_file_word(const char *text);
 kz_word kz_name_digest(const char *const *texts);
 #define KZ_DIGEST(...) kz_name_digest((const char *const[]){__VA_ARGS__, NULL})
 
-kz_word kz_figure_text(double value);   /* "0.25", "22.4", "2,240": three figures, or all whole */
-kz_word kz_count_text(int64_t count);   /* "12,400" */
-kz_word kz_duration_text(double us);    /* "224.4 µs", "1.870 ms" */
-kz_word kz_change_text(double ratio);   /* "+3.1%", or "×2.40" */
-kz_word kz_commit_text(const char *id); /* shortened, but still "-dirty" */
+kz_word kz_figure_text(double value); /* "0.25", "22.4", "2,240": three figures, or all whole */
+kz_word kz_count_text(int64_t count); /* "12,400" */
+kz_word kz_duration_text(double us);  /* "224.4 µs", "1.870 ms" */
+kz_word kz_change_text(double ratio); /* "+3.1%", or "×2.40" */
 kz_word kz_minute_text(const char *started_at); /* "2026-03-04 02:00" */
 kz_word kz_card_text(const char *uuid);         /* "GPU-3f2a91c0" */
 

@@ -45,6 +45,16 @@ def test_bench_draws_what_it_measured(kzoo):
 
 
 @needs_gnuplot
+def test_a_bench_that_only_fails_is_reported_too(kzoo):
+    kzoo.run("bench ledger/cpu")
+    assert Site(kzoo).verdict == "No failures, no regressions"
+    line = "bench ledger/sleepy sleepy.us=1000000 --timeout 0.1 --report"
+    site = Site(kzoo, line, status=1)
+    assert site.verdict == "1 failing variant, no regressions"
+    assert " ledger/sleepy " in text(site.front.find(".//code[@class='command']"))
+
+
+@needs_gnuplot
 def test_a_single_case_is_drawn_without_a_warning(shipped):
     assert shipped.run(f"bench swiglu_fwd {SMALL} --device cpu --report --png").stderr == ""
 

@@ -165,7 +165,8 @@ def test_imported_times_are_shown_as_unverified(kzoo):
     site = Site(kzoo)
     site.check()
     assert site.best() == {} and "Unverified times" in text(site.front)
-    assert all("(unverified)" in told for told in news(site.front, "slow"))
+    for told in news(site.front, "slow"):
+        assert "(unverified)" in told and "First bad run 2025-01-21 02:00" in told
     assert site.verdict == "No failures, 2 regressions"
     assert not having(site.page("op-sort.html"), "best")
     for picture in site.files("*.svg"):

@@ -134,13 +134,12 @@ static kz_status conduct(tour *s) {
     return kz_conclude(c, status);
 }
 
-static kz_status run(const kz_options *options, kz_purpose purpose, int64_t *passed) {
+static kz_status run(const kz_options *options, kz_purpose purpose) {
     tour *s = calloc(1, sizeof *s);
     if (!s)
         return kz_fail(KZ_ENVIRONMENT, "out of host memory");
     s->campaign = (kz_campaign){options, purpose, purpose == KZ_BENCH || options->db};
     kz_status status = conduct(s);
-    *passed = s->campaign.counts[KZ_PASS];
     kz_close_campaign(&s->campaign);
     kz_close_files(&s->files);
     kz_free_plan(&s->plans[KZ_DEVICE_CPU]);
@@ -150,13 +149,11 @@ static kz_status run(const kz_options *options, kz_purpose purpose, int64_t *pas
 }
 
 static kz_status check(const kz_options *options) {
-    int64_t passed;
-    return run(options, KZ_CHECK, &passed);
+    return run(options, KZ_CHECK);
 }
 
 static kz_status profile(const kz_options *options) {
-    int64_t passed;
-    return run(options, KZ_PROFILE, &passed);
+    return run(options, KZ_PROFILE);
 }
 
 typedef struct {
@@ -172,9 +169,8 @@ static const kz_option bench_options[] = {{"--report", NULL, kz_flag_option,
 
 static kz_status bench(const kz_options *options) {
     const bench_settings *settings = options->own;
-    int64_t passed = 0;
-    kz_status status = run(options, KZ_BENCH, &passed);
-    if (!settings->report || passed == 0 || status > KZ_FAILED)
+    kz_status status = run(options, KZ_BENCH);
+    if (!settings->report || status > KZ_FAILED)
         return status;
     /* The results are stored, so a host without gnuplot has not failed. */
     kz_status drawn = kz_report_on(options);

@@ -62,7 +62,10 @@ static bool has_enough_runs(const kz_levels *l, int index, kz_noise noise) {
     double deviations = distance_from(l, shorter, other, length(shorter) / 2 - 1) / noise.deviation;
     double runs =
         fmax(length(shorter) / noise.redundancy, fmin(length(shorter), KZ_RUNS_TO_CONFIRM));
-    if (runs * (deviations + 0.5) < least_total)
+    /* A few lucky runs could lie anywhere in the series, and their end would stand for good. */
+    bool ends_a_dip = slower && shorter == before && !before->new_method &&
+                      after->level < before[-1].level + least_step;
+    if (runs * (deviations + 0.5) < least_total * (ends_a_dip ? 2 : 1))
         return false;
     if (length(after) > KZ_RUNS_TO_CONFIRM)
         return true;

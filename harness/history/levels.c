@@ -130,7 +130,7 @@ static void partition(kz_levels *l, int start, int end) {
 }
 
 kz_status kz_propose_levels(const kz_observation *observations, int count, kz_levels *l) {
-    *l = (kz_levels){observations, count, malloc(2 * (size_t)count * sizeof *l->logs),
+    *l = (kz_levels){observations, count, calloc(2 * (size_t)count, sizeof *l->logs),
                      .tick_us = find_tick(observations, count),
                      .stretches = malloc((size_t)count * sizeof *l->stretches)};
     if (!l->logs || !l->stretches)
@@ -236,7 +236,7 @@ static double redundancy_of(const residuals *r, double variance) {
 
 kz_noise kz_noise_near(const kz_levels *l, int stretch) {
     int at = stretch < l->stretch_count ? l->stretches[stretch].start : l->count - 1;
-    residuals r;
+    residuals r = {0};
     gather_residuals(l, stretch, at, &r);
     drop_outliers(&r, l->noise);
     double squares = 0, usual = usual_noise * usual_noise;

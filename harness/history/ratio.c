@@ -13,7 +13,8 @@ void kz_add_repeat(kz_repeats *repeats, double median_us, double low_us, double 
     if (repeats->count == KZ_MAX_REPEATS)
         return;
     repeats->logs[repeats->count++] = log(median_us);
-    repeats->within += pow(fmin((high_us - low_us) / median_us, 10) / (2 * 1.96), 2);
+    if (low_us > 0 && high_us > low_us)
+        repeats->within += pow(fmin(log(high_us / low_us), 20) / (2 * 1.96), 2);
 }
 
 typedef struct {
@@ -50,7 +51,8 @@ kz_ratio kz_estimate_ratio(const kz_repeats *a, const kz_repeats *b, kz_prior_no
     /* A few runs can agree by luck, so the prior is a floor, which more runs wear down. It adds to
      * the certainty only as far as the runs bear it out. */
     double expected = pow(prior.deviation, 2) * 6 / (6 + freedom);
-    double within = (a->within + b->within) / (a->count + b->count);
+    /* The spread of enough runs includes this, and on a busy host some runs' intervals are vast. */
+    double within = (a->within + b->within) / (a->count + b->count) * fmax(0, 1 - freedom / 4.0);
     double variance = fmax(seen, expected + within);
     freedom += (int)(prior.freedom * pow((expected + within) / variance, 2));
     double error = sqrt(variance / x.kept + variance / y.kept), shift = y.mean - x.mean;

@@ -77,12 +77,16 @@ static kz_status keep_result(void *closure, sqlite3_stmt *row) {
     KZ_TRY(kz_grow(&c->observations, c->count, sizeof *c->observations));
     if (!c->role[0])
         strncat(c->role, kz_column_text(row, ROLE), sizeof c->role - 1);
-    c->observations[c->count++] =
-        (kz_observation){sqlite3_column_int64(row, RESULT),  kz_key_text(&r->texts, 0),
-                         kz_key_text(&r->texts, 1),          r->seconds,
-                         sqlite3_column_double(row, MEDIAN), sqlite3_column_double(row, LOW),
-                         sqlite3_column_double(row, HIGH),   r->method,
-                         sqlite3_column_int(row, VERIFIED),  sqlite3_column_int(row, MARKED)};
+    c->observations[c->count++] = (kz_observation){sqlite3_column_int64(row, RESULT),
+                                                   kz_key_text(&r->texts, 0),
+                                                   kz_key_text(&r->texts, 1),
+                                                   r->seconds,
+                                                   sqlite3_column_double(row, MEDIAN),
+                                                   sqlite3_column_double(row, LOW),
+                                                   sqlite3_column_double(row, HIGH),
+                                                   r->method,
+                                                   sqlite3_column_int(row, VERIFIED) != 0,
+                                                   sqlite3_column_int(row, MARKED) != 0};
     return KZ_OK;
 }
 
@@ -128,7 +132,7 @@ kz_status kz_scan_history(const kz_database *db, kz_history_filter filter, kz_se
                           void *closure) {
     scan s = {db, visit, closure};
     const kz_field fields[] = {kz_text_field("", filter.label),
-                               kz_integer_field("", true, filter.with_dirty)};
+                               kz_integer_field("", true, filter.with_dirty ? 1 : 0)};
     kz_status status = kz_query_rows(db, runs_sql, NULL, 0, keep_run, &s);
     if (status == KZ_OK)
         status = kz_query_rows(db, results_sql, fields, KZ_COUNT(fields), keep_result, &s);

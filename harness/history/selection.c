@@ -91,7 +91,9 @@ kz_status kz_check_patterns(const kz_selection *s) {
 
 bool kz_names_device(const char *text, const char *device, const char *device_uuid) {
     size_t length = strlen(text);
-    for (const char *at = device; length > 0 && (at = strcasestr(at, text)); at++)
+    if (length == 0)
+        return false;
+    for (const char *at = strcasestr(device, text); at; at = strcasestr(at + 1, text))
         if ((at == device || !isalnum((unsigned char)at[-1])) &&
             !isalnum((unsigned char)at[length]))
             return true;

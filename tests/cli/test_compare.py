@@ -63,6 +63,11 @@ def test_a_runs_own_wide_interval_counts(kzoo):
     assert kzoo.one(PAIR)["verdict"] == "same"
 
 
+def test_runs_that_agree_outweigh_their_own_intervals(kzoo):
+    write(kzoo, [100] * 8, [200] * 8, ci_low_us=90, ci_high_us=9000)
+    assert kzoo.one(PAIR, status=1)["verdict"] == "slower"
+
+
 def test_the_history_says_how_noisy_a_case_is(kzoo):
     write(kzoo, [100], [105])
     kzoo.run(PAIR, status=1)

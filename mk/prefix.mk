@@ -7,15 +7,17 @@ SO_VERSION := 1
 SHARED_LIBRARIES := $(BUILD)/lib/libkzoo.so $(BUILD)/lib/libkzoo-harness.so
 PUBLIC_HEADERS := $(wildcard harness/include/kzoo/*)
 FAMILY_HEADERS := $(sort $(shell find zoo reference -name '*.h' -o -name '*.cuh'))
+ZOO_FOLDERS := $(sort $(dir $(ZOO_SOURCES)))
 SHARED_FILES := $(sort $(wildcard python/*.py python/kzoo/*.py python/kzoo/py.typed peers/*.py))
 
 $(BUILD)/prefix.files: FORCE
-	$(call stamp,$(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(SHARED_FILES))
+	$(call stamp,$(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(ZOO_FOLDERS) $(SHARED_FILES))
 
-# <kzoo/FAMILY.h> stands for each family's own header.
+# <kzoo/FAMILY.h> stands for each family's own header. Folders with no header are kept too, since
+# a file copied out of one finds "../NAME.h" through it.
 $(BUILD)/prefix.ok: $(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(SHARED_FILES) $(BUILD)/prefix.files
 	@rm -rf $(BUILD)/include/kzoo $(BUILD)/share/kzoo
-	@mkdir -p $(BUILD)/include/kzoo $(BUILD)/share/kzoo
+	@mkdir -p $(addprefix $(BUILD)/include/kzoo/,$(ZOO_FOLDERS)) $(BUILD)/share/kzoo
 	@cp $(PUBLIC_HEADERS) $(BUILD)/include/kzoo
 	@cp --parents $(FAMILY_HEADERS) $(BUILD)/include/kzoo
 	@$(if $(SHARED_FILES),cp --parents $(SHARED_FILES) $(BUILD)/share/kzoo)
@@ -27,9 +29,9 @@ $(BUILD)/kzoo $(BUILD)/kzoo-test: | $(BUILD)/prefix.ok
 
 # ---- Shared libraries. Each holds a CUDA runtime of its own, which it does not export. ----
 
-$(GENERATED)/library.map:
+$(GENERATED)/library.map: mk/library_map.sh $(FAMILY_HEADERS) $(BUILD)/prefix.files
 	@mkdir -p $(@D)
-	@echo '{ global: kz_*; local: *; };' > $@
+	@mk/library_map.sh > $@
 $(GENERATED)/harness.map: $(GENERATED)/exports
 	@{ echo '{ global:'; cat $<; echo 'local: *; };'; } > $@
 

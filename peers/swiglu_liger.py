@@ -1,10 +1,4 @@
-"""Liger Kernel's SwiGLU, called below autograd. It is skipped where it would have to copy first.
-
-With TRITON_INTERPRET=1 it runs on the CPU instead, slowly.
-"""
-
-import os
-from typing import Literal
+"""Liger Kernel's SwiGLU, below autograd. It is skipped where it would have to copy first."""
 
 import kzoo
 
@@ -12,8 +6,6 @@ kzoo.optional("torch", "triton", "liger_kernel")
 
 import torch
 from liger_kernel.ops.swiglu import swiglu_backward, swiglu_forward
-
-DEVICE: Literal["cpu", "gpu"] = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "gpu"
 
 
 def fits(t: kzoo.Trial) -> bool:
@@ -37,7 +29,7 @@ def fits_backward(t: kzoo.Trial) -> bool:
 
 
 @kzoo.variant(
-    "swiglu_fwd", name="liger", arrays="torch", device=DEVICE, role="peer", supports=fits_forward
+    "swiglu_fwd", name="liger", arrays="torch", device="gpu", role="peer", supports=fits_forward
 )
 def forward(t: kzoo.Trial) -> dict[str, torch.Tensor]:
     """Liger Kernel"""
@@ -45,7 +37,7 @@ def forward(t: kzoo.Trial) -> dict[str, torch.Tensor]:
 
 
 @kzoo.variant(
-    "swiglu_bwd", name="liger", arrays="torch", device=DEVICE, role="peer", supports=fits_backward
+    "swiglu_bwd", name="liger", arrays="torch", device="gpu", role="peer", supports=fits_backward
 )
 def backward(t: kzoo.Trial) -> None:
     """Liger Kernel"""

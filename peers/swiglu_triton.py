@@ -1,6 +1,7 @@
 """SwiGLU in Triton, as an example to start from: one program for each tile of a row.
 
-With TRITON_INTERPRET=1 it runs on the CPU instead, slowly.
+With TRITON_INTERPRET=1 it runs on the CPU instead, slowly, and wrongly in bf16, which the
+interpreter does not convert as a GPU does.
 """
 
 import os
@@ -22,7 +23,7 @@ KNOBS = {
 
 
 @triton.jit
-def place(cols: int, TILE: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+def place(cols: tl.tensor, TILE: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
     """This program's row and columns. The grid is flat, since its other sides end at 65,535."""
     program, tiles = tl.program_id(0), tl.cdiv(cols, TILE)
     return (program // tiles).to(tl.int64), (program % tiles) * TILE + tl.arange(0, TILE)
@@ -33,10 +34,10 @@ def forward_kernel(
     a: tl.tensor,
     b: tl.tensor,
     c: tl.tensor,
-    a_stride: int,
-    b_stride: int,
-    c_stride: int,
-    cols: int,
+    a_stride: tl.tensor,
+    b_stride: tl.tensor,
+    c_stride: tl.tensor,
+    cols: tl.tensor,
     TILE: tl.constexpr,
 ) -> None:
     row, column = place(cols, TILE)
@@ -53,12 +54,12 @@ def backward_kernel(
     b: tl.tensor,
     da: tl.tensor,
     db: tl.tensor,
-    dc_stride: int,
-    a_stride: int,
-    b_stride: int,
-    da_stride: int,
-    db_stride: int,
-    cols: int,
+    dc_stride: tl.tensor,
+    a_stride: tl.tensor,
+    b_stride: tl.tensor,
+    da_stride: tl.tensor,
+    db_stride: tl.tensor,
+    cols: tl.tensor,
     TILE: tl.constexpr,
 ) -> None:
     row, column = place(cols, TILE)

@@ -16,8 +16,12 @@ static kz_word contender_name(const kz_outcome *outcome, int contender) {
 
 static void print_explanation(const kz_outcome *outcome, int contender, const char *lead) {
     const kz_result *result = &outcome->results[contender];
-    if (result->findings.detail[0])
-        printf("      %s%s\n", lead, result->findings.detail);
+    /* A traceback has several lines. */
+    for (const char *line = result->findings.detail; *line; lead = "  ") {
+        int length = (int)strcspn(line, "\n");
+        printf("      %s%.*s\n", lead, length, line);
+        line += length + (line[length] == '\n');
+    }
     if (kz_is_failure(result->verdict)) {
         char command[KZ_EXPLANATION_SIZE] = "";
         kz_append_repeat(outcome, result, command, sizeof command);

@@ -72,7 +72,7 @@ static kz_status name_result(const char *cache, const kz_toolchain *toolchain,
         KZ_TRY(kz_hash_file(&hash, inputs->words[i]));
         kz_hash_bytes(&whole, &hash, sizeof hash);
         if (!is_the_systems(inputs->words[i], toolkit.text))
-            kz_hash_bytes(&own, &hash, sizeof hash);
+            own += hash; /* their order depends on where the file lies */
     }
     *compiled = (kz_compiled){cache_file(cache, whole, "so"), kz_hash_word(own)};
     return KZ_OK;

@@ -26,7 +26,7 @@ typedef struct {
  * compiler can list a path with a line break. They get a plain name in the scratch folder. ---- */
 
 static bool is_plain(char c, bool is_cuda) {
-    return is_cuda ? c >= ' ' && c < 0x7F && !strchr("\"$`\\,#", c) : !strchr("\n\r\\", c);
+    return is_cuda ? c >= ' ' && c < 0x7F && !strchr("\"'$`\\,#", c) : !strchr("\n\r\\", c);
 }
 
 static bool is_plain_path(const char *path, bool is_cuda) {
@@ -84,8 +84,8 @@ static kz_status read_inputs(compilation *c, const char *rule) {
     char *text;
     size_t size;
     KZ_TRY(kz_read_file(rule, &text, &size));
-    char *at = text + strcspn(text, ":"), *word = text, *end = text;
-    while (*at && *++at) {
+    char *word = text, *end = text, *colon = strchr(text, ':');
+    for (char *at = colon ? colon + 1 : text + size; *at; at++) {
         if ((at[0] == '\\' && at[1] && strchr(" \t#:", at[1])) || (at[0] == '$' && at[1] == '$')) {
             *end++ = *++at;
         } else if (!strchr(" \t\n", *at) && !(at[0] == '\\' && at[1] == '\n')) {
@@ -105,7 +105,6 @@ static kz_status run_compiler(const compilation *c, kz_words *arguments) {
     kz_add_words(&command, &c->toolchain->compiler);
     kz_add_words(&command, &c->toolchain->flags);
     kz_add_words(&command, arguments);
-    kz_add_words(&command, &c->toolchain->own_flags);
     kz_status status = kz_run_words(&command, NULL, NULL);
     kz_free_words(&command);
     kz_free_words(arguments);
@@ -122,6 +121,7 @@ static void add_each(kz_words *list, const char *const *words) {
 static kz_status translate(compilation *c, const char *object) {
     kz_path rule = kz_join(c->scratch.text, "plugin.d"), source = plain_source(c);
     kz_words arguments = {0};
+    kz_add_words(&arguments, &c->toolchain->own_flags);
     for (int i = 0; i < c->toolchain->folders.count; i++)
         kz_add_word(&arguments, "-I%s", plain_name(c, c->toolchain->folders.words[i]).text);
     add_each(&arguments,
@@ -155,6 +155,7 @@ static kz_status link_object(compilation *c, const char *object) {
                                           output.text, "-lm", "-ldl", NULL});
     if (c->toolchain->is_cuda)
         add_cuda_libraries(c, &arguments);
+    kz_add_words(&arguments, &c->toolchain->own_flags);
     return run_compiler(c, &arguments);
 }
 

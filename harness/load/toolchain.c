@@ -127,8 +127,8 @@ static const char *family_of(const char *text) {
     return family;
 }
 
-/* A file sees what it would see from anywhere in its family's folder. That family comes first,
- * since several have a header of the same name. */
+/* A file sees what it would see from anywhere in its family's folder, and the other
+ * families' main headers. Their private ones share names. */
 static kz_status find_folders(kz_toolchain *t, const char *source) {
     char headers[PATH_MAX], *text;
     size_t size;
@@ -144,7 +144,7 @@ static kz_status find_folders(kz_toolchain *t, const char *source) {
     }
     add_folder(&t->folders, kz_join(headers, "reference").text);
     add_folder(&t->folders, kz_folder_of(source).text);
-    add_subfolders(&t->folders, zoo.text);
+    add_folder(&t->folders, headers);
     return KZ_OK;
 }
 

@@ -7,7 +7,7 @@
 typedef struct {
     bool is_cuda;
     kz_words compiler, flags;
-    kz_words own_flags; /* the user's, which come last so that they win, and may name libraries */
+    kz_words own_flags; /* the user's, which win over ours, and may name libraries */
     kz_words folders;   /* of headers */
     uint64_t flags_hash;
     uint64_t key; /* of all that decides the result, but for the files' contents */

@@ -42,7 +42,7 @@ void kz_add_variable(kz_words *list, const char *name, const char *fallback) {
         char *end = (char *)kz_add_word(list, "%s", text), quote = 0;
         for (; *text && (quote || !strchr(" \t\n", *text)); text++)
             if (quote ? *text == quote : *text == '"' || *text == '\'')
-                quote ^= *text;
+                quote = (char)(quote ? '\0' : *text);
             else
                 *end++ = *text;
         *end = '\0';

@@ -6,9 +6,9 @@ import ctypes
 import importlib
 import math
 import os
-from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 
+from ._dlpack import capsule
 from ._variant import Unsupported
 
 # Each kz_type's name in both libraries, and its size.
@@ -46,9 +46,6 @@ class View(NamedTuple):
             return 0
         rows = math.prod(self.shape[:-1])
         return ((rows - 1) * self.row_stride + self.shape[-1]) * TYPES[self.type][1]
-
-    def host_memory(self) -> Any:
-        return (ctypes.c_char * self.span()).from_address(self.address)
 
 
 class Binding(NamedTuple):
@@ -104,7 +101,8 @@ class Numpy:
         if view.span() == 0:
             return self.numpy.empty(view.shape, self.dtype(view))
         strides = [stride * TYPES[view.type][1] for stride in view.strides()]
-        return self.numpy.ndarray(view.shape, self.dtype(view), view.host_memory(), 0, strides)
+        memory = (ctypes.c_char * view.span()).from_address(view.address)
+        return self.numpy.ndarray(view.shape, self.dtype(view), memory, 0, strides)
 
     def place(self, array: Any) -> tuple[str, int, tuple[int, ...]]:
         return "cpu", array.ctypes.data, array.strides
@@ -147,20 +145,7 @@ class Torch:
         dtype = getattr(torch, TYPES[view.type][0])
         if view.span() == 0:
             return torch.empty(view.shape, dtype=dtype, device=binding.device())
-        if binding.gpu < 0:
-            memory = torch.frombuffer(view.host_memory(), dtype=torch.uint8)
-        else:
-            # Bytes, since the interface has no bfloat16; and version 2, which waits for no stream.
-            interface = {
-                "shape": (view.span(),),
-                "typestr": "|u1",
-                "data": (view.address, False),
-                "version": 2,
-            }
-            holder = SimpleNamespace(__cuda_array_interface__=interface)
-            memory = torch.as_tensor(holder, device=binding.device())
-        if memory.data_ptr() != view.address:
-            raise RuntimeError(f"PyTorch made a copy of `{view.name}`")
+        memory = torch.from_dlpack(capsule(view.address, view.span(), binding.gpu))
         # Not a view in autograd's sense, which torch.compile would trace back to the bytes.
         tensor = torch.empty(0, dtype=dtype, device=binding.device())
         return tensor.set_(memory.untyped_storage(), 0, view.shape, view.strides())

@@ -7,10 +7,11 @@ import shutil
 import subprocess
 
 import pytest
+from loading import PYTHON, example, needs, write
 
 from harness import BUILD, ROOT
 
-PARTS = ["harness", "mk", "ci", "docs", "results/schema"]
+PARTS = ["harness", "python", "peers", "mk", "ci", "docs", "results/schema"]
 
 
 def shell(command, folder, status=0, **variables):
@@ -54,9 +55,8 @@ def test_bench_works_without_the_toolkit_and_says_so(tree):
 
 
 def test_a_variant_is_one_new_file_as_the_docs_write_it(tree):
-    page = (ROOT / "docs/extending.md").read_text()
     source = tree / "zoo/swiglu/plain.c"
-    source.write_text(re.search(r"```c\n(/\* zoo/swiglu/plain\.c.*?)```", page, re.S)[1])
+    source.write_text(example("extending.md", "plain.c"))
     assert re.findall(r"CC +(\S+\.c)", shell("make", tree)).count("zoo/swiglu/cpu.c") == 0
     assert " 0 failed" in shell("build/kzoo check swiglu_fwd/plain", tree)
     source.unlink()
@@ -65,16 +65,11 @@ def test_a_variant_is_one_new_file_as_the_docs_write_it(tree):
     assert shell("make", tree) == ""
 
 
-def test_an_op_is_one_folder_and_its_reference_as_the_docs_write_it(tree):
-    page = (ROOT / "docs/extending.md").read_text()
-    files = re.findall(r"```c\n(/\* (\S*scale\S*\.[ch]).*?)```", page, re.S)
-    (tree / "zoo/scale").mkdir()
-    for text, path in files:
-        (tree / path).write_text(text)
+def test_an_op_is_one_folder_as_the_docs_write_it(tree):
+    write(tree, "zoo/scale/op.c", example("extending.md", "scale.c"))
     shell("make", tree)
     assert re.search(r"[1-9]\d* passed, 0 failed, 0 skipped", shell("build/kzoo bench scale", tree))
-    for _, path in files:
-        (tree / path).unlink()
+    shutil.rmtree(tree / "zoo/scale")
 
 
 def test_the_hash_follows_the_source_its_headers_and_its_flags(tree):
@@ -115,6 +110,34 @@ def test_dist_runs_elsewhere_on_the_c_library_alone(tree, tmp_path):
     assert '"commit_id":"abc123"' in printed
 
 
+@needs("numpy")
+def test_dist_loads_c_and_python_with_the_tree_gone(tree, tmp_path):
+    shell(f"make dist DIST={tmp_path}", tree)
+    (tmp_path / "link").symlink_to("kzoo/bin/kzoo")
+    parallel = (ROOT / "zoo/swiglu/cpu.c").read_text().replace(", cpu,", ", copied,")
+    write(tmp_path, "copied.c", parallel)
+    write(tmp_path, "mine.py", example("python.md", "plain.py"))
+    line = "./link check swiglu_fwd/copied rows=64 dtype=f32 --load copied.c"
+    hidden = tree.rename(tree.with_name("hidden"))
+    try:
+        variables = {"KZOO_CACHE": "cache", "KZOO_PYTHON": PYTHON, "LD_DEBUG": "bindings"}
+        assert re.search(
+            r"cache/\S+ \[0\] to \S+link .*GOMP_parallel", shell(line, tmp_path, **variables)
+        )
+        del variables["LD_DEBUG"]
+        assert "2 passed" in shell(f"{line} '*/plain' --load mine.py", tmp_path, **variables)
+    finally:
+        hidden.rename(tree)
+    assert "/kzoo/lib/kzoo/libgomp" in shell("ldd $PWD/kzoo/lib/libkzoo-harness.so", tmp_path)
+
+
+def test_bench_with_peers_says_in_one_line_that_pytorch_is_missing(tree, tmp_path):
+    fake(tmp_path, "python", f'exec {PYTHON} -S "$@"')
+    line = "make bench PEERS=1 ARGS='swiglu_fwd rows=1 --db other.db'"
+    printed = shell(line, tree, KZOO_PYTHON=str(tmp_path / "python"), PYTHONPATH="")
+    assert printed.count("PyTorch") == 1 and "1 passed, 0 failed, 0 skipped" in printed
+
+
 def test_a_program_links_libkzoo_and_nothing_of_the_harness(tree):
     source = ROOT / "tests/programs/call_swiglu.c"
     mutant = tree / "zoo/swiglu/idle.c"
@@ -128,6 +151,11 @@ def test_a_program_links_libkzoo_and_nothing_of_the_harness(tree):
     assert "idle" not in shell("nm build/libkzoo.a", tree)
     shell(f"cc -Iharness/include -Izoo '{source}' build/libkzoo.a -fopenmp -o call", tree)
     assert shell("./call", tree) == "1.4621 -0.7152\n"
+    shell(
+        f"cc -Ibuild/include -Ibuild/include/kzoo/zoo '{source}' -Lbuild/lib -lkzoo -o call", tree
+    )
+    assert shell("./call", tree, LD_LIBRARY_PATH="build/lib") == "1.4621 -0.7152\n"
+    assert "sqlite" not in shell("ldd build/lib/libkzoo.so", tree)
 
 
 def fake(folder, name, script):

@@ -1,0 +1,63 @@
+"""What the tests of --load share."""
+
+import functools
+import os
+import re
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from harness import BUILD, ROOT, has_cuda
+
+PYTHON = os.environ.get("KZOO_PYTHON") or sys.executable
+
+
+@functools.cache
+def has_module(name):
+    asked = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{name}'))"
+    return subprocess.run([PYTHON, "-c", asked], check=False).returncode == 0
+
+
+def needs(*modules):
+    missing = [module for module in modules if not has_module(module)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+
+
+def needs_nvcc():
+    return pytest.mark.skipif(not has_cuda(), reason="needs the CUDA toolkit")
+
+
+def write(folder, name, text):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text))
+    return path
+
+
+def example(page, name):
+    """The block of a page of the docs whose first line names this file."""
+    text = (ROOT / "docs" / page).read_text()
+    return re.search(rf"```\w+\n((?:/\*|#) {re.escape(name)}\b.*?)```", text, re.S)[1]
+
+
+def build_plugin(source, *flags, compiler="cc"):
+    """As the docs say to."""
+    plugin = source.with_suffix(".so")
+    position = "-fPIC" if compiler == "cc" else "-Xcompiler=-fPIC"
+    command = [
+        compiler,
+        "-shared",
+        position,
+        "-Xlinker",
+        "-Bsymbolic",
+        *flags,
+        "-include",
+        "kzoo/plugin.h",
+    ]
+    subprocess.run(
+        [*command, f"-I{BUILD}/include", f"-I{BUILD}/include/kzoo", source, "-o", plugin, "-lm"],
+        check=True,
+    )
+    return plugin

@@ -1,0 +1,69 @@
+"""The peers written in Python. Without PyTorch, only their absence is tested."""
+
+import pytest
+from loading import PYTHON, has_module, needs, write
+
+from harness import ROOT
+
+
+def passed(kzoo, line, file):
+    rows = kzoo.json(f"check {line} --timeout 600 --load", ROOT / "peers" / file)
+    return {(row["op"], row["variant"]) for row in rows if row["status"] == "pass"}
+
+
+def test_without_pytorch_one_line_says_so(shipped):
+    bare = write(shipped.folder, "python", f'#!/bin/sh\nPYTHONPATH= exec {PYTHON} -S "$@"\n')
+    bare.chmod(0o755)
+    for python in (bare, "./absent"):
+        shipped.env["KZOO_PYTHON"] = str(python)
+        done = shipped.run("check swiglu_fwd rows=1 cols=1 --device cpu --load peers")
+        assert "PyTorch" in done.stderr and len(done.stderr.splitlines()) == 1
+        assert "1 passed" in done.stdout
+
+
+@needs("torch")
+def test_the_peers_are_listed(shipped):
+    rows = shipped.json("list --load peers")
+    names = {row["variant"] for row in rows if row["role"] == "peer"}
+    assert {"eager", "compile", "svd_lowrank", "indexing"} <= names
+    assert ("triton" in names) == has_module("triton")
+    assert ("liger" in names) == has_module("liger_kernel")
+
+
+@needs("torch")
+@pytest.mark.parametrize(
+    ("file", "line", "ops"),
+    [
+        ("swiglu_eager.py", "*/eager", 2),
+        ("swiglu_compile.py", "*/compile rows=9 cols=515 layout=packed values=hard", 2),
+        ("svd_lowrank.py", "*/svd_lowrank", 1),
+        ("replay_indexing.py", "replay_append/indexing", 1),
+        ("replay_indexing.py", "replay_sample/indexing capacity=999 batch=99 step=1,5e9", 1),
+    ],
+)
+def test_a_peer_passes_on_the_cpu(shipped, file, line, ops):
+    assert len(passed(shipped, line, file)) == ops
+
+
+@needs("torch", "triton", "numpy")
+def test_the_triton_peer_passes_in_the_interpreter(shipped):
+    shipped.env["TRITON_INTERPRET"] = "1"
+    axes = "rows=0,3 cols=1030 layout=split,packed values=hard dtype=f32,f16"
+    assert len(passed(shipped, f"*/triton {axes}", "swiglu_triton.py")) == 2
+
+
+@pytest.mark.gpu
+@needs("torch", "triton")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "swiglu rows=1k dtype=f32,bf16",
+        "svd m=1k n=1k",
+        "replay_append replay_sample capacity=64k batch=4k",
+    ],
+)
+def test_the_peers_are_timed_on_a_gpu(gpu, line):
+    rows = gpu.json(f"bench {line} --timeout 600 --load peers")
+    ours = {(row["op"], row["variant"]) for row in gpu.json("list")}
+    timed = [r for r in rows if r["median_us"] and (r["op"], r["variant"]) not in ours]
+    assert timed and all(row["gated"] == (row["op"] != "svd") for row in timed)

@@ -1,0 +1,430 @@
+"""Variants written in Python."""
+
+import functools
+import hashlib
+import os
+import shutil
+import signal
+import subprocess
+import textwrap
+import zipfile
+
+import pytest
+from loading import PYTHON, build_plugin, example, needs, write
+
+from harness import BUILDS, ROOT, SMALL, wait_until
+
+pytestmark = needs("numpy")
+
+PRELUDE = """\
+import os, sys, time
+import numpy as np
+import kzoo
+np.seterr(all="ignore")
+def right(t):
+    return t.a / (1 + np.exp(-t.a)) * t.b
+forward = kzoo.variant("swiglu_fwd")
+"""
+
+
+@functools.cache
+def sanitizer_library():
+    asked = subprocess.run(["cc", "-print-file-name=libasan.so"], capture_output=True, check=True)
+    return asked.stdout.decode().strip()
+
+
+@pytest.fixture
+def hosted(kzoo):
+    """A sanitized library needs its runtime to come first in the process."""
+    if kzoo.program.parent == BUILDS["sanitized"]:
+        variables = f"LD_PRELOAD={sanitizer_library()} ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0"
+        wrapper = write(kzoo.folder, "python", f'#!/bin/sh\n{variables} exec {PYTHON} "$@"\n')
+        wrapper.chmod(0o755)
+        kzoo.env["KZOO_PYTHON"] = str(wrapper)
+    return kzoo
+
+
+def script(kzoo, text, name="mine.py"):
+    return write(kzoo.folder, name, PRELUDE + textwrap.dedent(text))
+
+
+def results(kzoo, line, status=0):
+    return kzoo.by_variant(f"{line} --load mine.py", status=status)
+
+
+def test_the_docs_numpy_variant_passes_every_edge_case_that_it_supports(hosted):
+    file = write(hosted.folder, 'it\'s "my" $file.py', example("python.md", "plain.py"))
+    rows = hosted.json("check swiglu_fwd/plain --load", file)
+    assert {(row["params"]["dtype"] == "f32", row["status"]) for row in rows} == {
+        (True, "pass"),
+        (False, "skip"),
+    }
+    assert rows[0]["source_hash"] == hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+    listed = hosted.one("list swiglu_fwd/plain --load", file)
+    assert (listed["idea"], listed["runs_on"]) == ("the formula, in NumPy", "cpu")
+
+
+def test_one_python_hosts_c_plugins_and_the_zoo_too(hosted):
+    write(hosted.folder, "scale.c", example("extending.md", "scale.c"))
+    script(
+        hosted,
+        """
+        @kzoo.variant("scale", role="peer", deterministic=True)
+        def mine(t):
+            return np.multiply(t.x, 3, out=t.y)
+        """,
+    )
+    rows = hosted.json("bench scale swiglu_fwd/cpu offset=1 --load mine.py --load scale.c")
+    assert {row["variant"] for row in rows} == {"cpu", "mine"} and len(rows) == 3
+    assert all(row["median_us"] > 0 for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "strides"),
+    [
+        pytest.param("numpy", "[s // x.itemsize for s in x.strides]", marks=needs("ml_dtypes")),
+        pytest.param("torch", "list(x.stride())", marks=needs("torch")),
+    ],
+)
+def test_buffers_are_views_with_the_cases_strides_and_types(shipped, arrays, strides):
+    script(
+        shipped,
+        f"""
+        @kzoo.variant("swiglu_bwd", arrays="{arrays}")
+        def mine(t):
+            names = dict(f32="float32", f16="float16", bf16="bfloat16")
+            x = t.db
+            assert tuple(x.shape) == (t.rows, t.cols) and str(x.dtype).endswith(names[t.dtype])
+            if t.rows and t.cols:
+                assert {strides} == [2 * t.cols + t.pad, 1]
+            if "{arrays}" == "numpy":
+                dc, a, b, exp = *(v.astype("f4") for v in (t.dc, t.a, t.b)), np.exp
+            else:
+                dc, a, b, exp = *(v.float() for v in (t.dc, t.a, t.b)), lambda v: v.exp()
+            s = 1 / (1 + exp(-a))
+            t.da[...], t.db[...] = dc * b * s * (1 + a * (1 - s)), dc * (a * s)
+        """,
+    )
+    axes = "rows=0,3 cols=0,9 layout=packed pad=3 offset=0,1 dtype=f32,f16,bf16"
+    rows = shipped.json(f"check swiglu_bwd/mine {axes} --load mine.py")
+    assert [row["status"] for row in rows] == ["pass"] * 24
+
+
+def test_numpy_skips_bf16_without_ml_dtypes(shipped):
+    script(shipped, "sys.modules['ml_dtypes'] = None\nforward(right)")
+    rows = shipped.json("check swiglu_fwd/right rows=1 cols=1 dtype=bf16 --load mine.py", status=3)
+    assert "ml_dtypes" in rows[0]["detail"]
+
+
+FAULTS = {
+    "wrong": ("t.c[...] = right(t) * 1.001", "c["),
+    "rests": ("pass", "c["),
+    "spoils_input": ("t.c[...] = right(t); t.a[0, 0] += 1", "a[0, 0]"),
+    "raises": ("1 / 0", "in raises\n    def raises(t): 1 / 0"),
+    "exits": ("sys.exit(0)", "SystemExit: 0"),
+    "percent": ("raise ValueError('%s%n\\0é')", "ValueError: %s%n é"),
+    "verbose": ("raise ValueError('é' * 5000)", "in verbose"),
+    "misspells": ("t.aa", "called 'aa'; buffers: a, b, c; axes: cols"),
+    "assigns": ("t.c = right(t)", "write into an output with `t.c[...] = x`"),
+    "bare": ("return right(t)", "not None or a dict"),
+    "unknown": ("return {'a': right(t)}", "the outputs are c"),
+    "listed": ("return {'c': [1]}", "`c` is a list"),
+    "wide": ("return {'c': right(t).astype('f8')}", "is (4, 50) of float64"),
+    "narrow": ("return {'c': right(t)[0]}", "must be (4, 50) of float32"),
+    "borrows": ("return {'c': t.b}", "is a view of `b`"),
+    "remembers": ("return SEEN.setdefault(0, {'c': right(t)})", "c["),
+}
+
+
+def test_each_fault_fails_with_its_reason_and_spares_the_others(hosted):
+    functions = [f"@forward\ndef {name}(t): {body}\n" for name, (body, _) in FAULTS.items()]
+    script(hosted, "SEEN = {}\n" + "".join(functions))
+    patterns = " ".join(f"swiglu_fwd/{name}" for name in [*FAULTS, "cpu"])
+    found = results(hosted, f"check {patterns} {SMALL}", status=1)
+    assert found.pop("cpu")["status"] == "pass"
+    for name, (_, reason) in FAULTS.items():
+        assert found[name]["status"] == "fail" and reason in found[name]["detail"], found[name]
+        assert "_launch.py" not in found[name]["detail"]
+
+
+def test_a_crash_or_a_hang_replaces_python(shipped):
+    script(
+        shipped,
+        """
+        @forward
+        def crashes(t): os.abort()
+        @forward
+        def hangs(t): time.sleep(1000)
+        @forward
+        def works(t): t.c[...] = right(t)
+        """,
+    )
+    found = results(shipped, f"check */crashes */hangs */works {SMALL} --timeout 2", status=1)
+    statuses = {name: result["status"] for name, result in found.items()}
+    assert statuses == {"crashes": "crash", "hangs": "timeout", "works": "pass"}
+
+
+def test_a_file_that_changes_during_the_run_is_not_run_under_its_old_hash(shipped):
+    script(shipped, "@forward\ndef mine(t):\n open(__file__, 'a').write('#')\n os.abort()")
+    done = shipped.run("check swiglu_fwd/mine rows=1,2 cols=1 dtype=f32 --load mine.py", status=3)
+    assert "has changed since this run began" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["check", "check --in-process", "profile"])
+def test_what_users_print_stays_out_of_the_json(hosted, command):
+    script(
+        hosted,
+        """
+        def chatter():
+            print("said", end="")
+            os.write(1, b"written")
+            sys.__stdout__.write("buffered")
+        chatter()
+        @forward
+        def mine(t):
+            chatter()
+            return {"c": right(t)}
+        """,
+    )
+    assert hosted.one(f"{command} swiglu_fwd/mine {SMALL} --load mine.py")["status"] == "pass"
+
+
+@pytest.mark.parametrize("how", ["", "--in-process"])
+def test_ctrl_c_ends_the_run(shipped, how):
+    script(shipped, "@forward\ndef mine(t):\n open('began', 'w')\n t.c[...] = right(t)")
+    process = shipped.start(f"bench */mine rows=1..4000 cols=8 dtype=f32 --load mine.py {how}")
+    wait_until((shipped.folder / "began").exists, seconds=120)
+    process.send_signal(signal.SIGINT)
+    assert "Traceback" not in process.communicate(timeout=120)[1]
+    assert process.returncode == -signal.SIGINT
+
+
+def test_knobs_supports_and_imports_from_the_same_folder(hosted):
+    write(hosted.folder, "helper.py", "LIMIT = 2\n")
+    script(
+        hosted,
+        """
+        from helper import LIMIT
+        def supports(t):
+            if t.parts > LIMIT:
+                raise kzoo.Unsupported("too many parts")
+            return True
+        @kzoo.variant("swiglu_fwd", supports=supports, knobs={"parts": kzoo.Knob(1, 1, 4)})
+        def mine(t):
+            t.c[...] = right(t) * t.parts
+        """,
+        name="json.py",
+    )
+    line = f"check */mine {SMALL} mine.parts=1..3 --load json.py"
+    rows = {row["knobs"]["parts"]: row for row in hosted.json(line, status=1)}
+    assert [rows[parts]["status"] for parts in (1, 2, 3)] == ["pass", "fail", "skip"]
+    assert rows[3]["detail"] == "too many parts"
+
+
+def test_a_file_may_be_loaded_and_imported_too(shipped):
+    script(shipped, "forward(right)", name="first.py")
+    script(shipped, "import first\n@forward\ndef mine(t): pass")
+    for files in (("first", "mine"), ("mine", "first")):
+        loads = [f"--load={name}.py" for name in files]
+        assert len(shipped.json("list */right */mine", *loads)) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("def (", "SyntaxError"),
+        ("import absent", "No module named 'absent'"),
+        ("sys.exit(0)", "SystemExit"),
+        ("", "it has no @kzoo.variant"),
+        ("@kzoo.variant\ndef mine(t): pass", "give the op first"),
+        ("kzoo.variant('svd', arrays='jax')", "must be one of numpy, torch"),
+        ("kzoo.variant('svd', device='gpu')", "must be one of cpu, any"),
+        ("kzoo.variant('svd', knobs={'k': 1})", "must be a kzoo.Knob"),
+        ("kzoo.variant('svdd')(right)", "nearest: svd"),
+        ("forward(lambda t: None)", "'<lambda>' is not 1 to 31 letters"),
+        ("kzoo.variant('svd', name='cpu')(right)", "the name is taken"),
+        ("forward(right); forward(right)", "the name is taken"),
+    ],
+)
+def test_a_bad_file_is_refused(kzoo, text, message):
+    script(kzoo, text)
+    done = kzoo.run("list --load mine.py", status=2)
+    assert message in done.stderr and "mine.py" in done.stderr.splitlines()[-1]
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize("python", ["./absent", "true", "false", "echo"])
+def test_a_python_that_is_none_is_the_environments_fault(kzoo, python):
+    script(kzoo, "forward(right)")
+    kzoo.env["KZOO_PYTHON"] = python
+    assert "KZOO_PYTHON" in kzoo.run("list --load mine.py", status=3).stderr
+
+
+def test_each_ops_starting_file_loads_and_passes_nothing(shipped):
+    ops = {row["op"] for row in shipped.json("list")}
+    texts = {op: shipped.run(f"new {op} --lang python").stdout for op in ops}
+    loads = [f"--load={write(shipped.folder, f'{op}.py', text)}" for op, text in texts.items()]
+    rows = shipped.json("check */mine", *loads, status=1)
+    assert {row["op"] for row in rows if "not written yet" in row["detail"]} == ops
+    assert not any(row["status"] == "pass" for row in rows)
+
+
+# ---- The clock ----
+
+# It takes its time by the clock, so that a busy machine moves few of its samples.
+SPINNER = """
+#include "swiglu.h"
+#include <time.h>
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
+}
+void spin(void) {
+    for (double start = now(); now() - start < MICROSECONDS;) {}
+}
+static kz_status run(const kz_swiglu_fwd_args *args, const kz_context *context) {
+    spin();
+    return KZ_OK;
+}
+KZ_VARIANT(swiglu_fwd, in_c, .role = KZ_TUNED, .run = run);
+"""
+
+
+def test_the_same_kernel_measures_the_same_from_c_and_from_python(shipped):
+    build_plugin(write(shipped.folder, "spin.c", SPINNER), "-DMICROSECONDS=300")
+    script(
+        shipped,
+        """
+        import ctypes
+        spin = ctypes.PyDLL("./spin.so").spin
+        @forward
+        def in_python(t): spin()
+        """,
+    )
+    rows = shipped.json(
+        "bench */in_* rows=0 cols=1..4 dtype=f32 --mode hot --load spin.so --load mine.py"
+    )
+    c, python = (
+        min(r["median_us"] for r in rows if r["variant"] == v) for v in ("in_c", "in_python")
+    )
+    assert abs(python - c) <= 0.01 * c + 1
+
+
+def test_returned_outputs_are_copied_after_the_clock_stops(shipped):
+    script(
+        shipped,
+        """
+        class Slow(np.ndarray):
+            @property
+            def dtype(self):
+                time.sleep(0.05)
+                return super().dtype
+        @forward
+        def mine(t): return {"c": right(t).view(Slow)}
+        """,
+    )
+    assert results(shipped, f"bench */mine {SMALL}")["mine"]["median_us"] < 50_000
+
+
+# ---- PyTorch ----
+
+
+@needs("torch")
+def test_the_docs_torch_variant_runs_on_the_harnesss_own_threads(shipped):
+    text = example("python.md", "mine.py") + textwrap.dedent(
+        """
+        @kzoo.variant("swiglu_fwd", arrays="torch")
+        def returns(t):
+            assert torch.get_num_threads() == 3
+            assert len({l.split()[-1] for l in open("/proc/self/maps") if "libgomp" in l}) == 1
+            return {"c": torch.nn.functional.silu(t.a.clone().requires_grad_()) * t.b}
+        """
+    )
+    write(shipped.folder, "mine.py", text)
+    shipped.env["OMP_NUM_THREADS"] = "3"
+    found = results(shipped, f"bench */mine */returns {SMALL}")
+    assert [result["status"] for result in found.values()] == ["pass", "pass"]
+
+
+@pytest.mark.gpu
+@needs("torch")
+def test_torch_runs_on_the_timed_stream_behind_the_gate(gpu):
+    text = example("python.md", "mine.py") + textwrap.dedent(
+        """
+        @kzoo.variant("swiglu_fwd", arrays="torch")
+        def returns(t):
+            return {"c": torch.nn.functional.silu(t.a) * t.b}
+        @kzoo.variant("swiglu_fwd", arrays="torch")
+        def waits(t):
+            mine(t)
+            t.c[0, 0].item()
+        OTHER = []
+        @kzoo.variant("swiglu_fwd", arrays="torch")
+        def strays(t):
+            OTHER[:] = OTHER or [torch.cuda.Stream()]
+            with torch.cuda.stream(OTHER[0]):
+                mine(t)
+        """
+    )
+    write(gpu.folder, "mine.py", text)
+    names = "*/mine */returns */waits */strays swiglu_fwd/vector"
+    found = results(gpu, f"bench {names} rows=1k dtype=f32 layout=packed", status=1)
+    assert found.pop("strays")["status"] == "fail"
+    assert {name for name, result in found.items() if not result["gated"]} == {"waits"}
+    assert found["returns"]["median_us"] < 1.1 * found["mine"]["median_us"]
+
+
+@pytest.mark.gpu
+@needs("torch")
+@pytest.mark.parametrize("rows", [1, 1024])
+def test_the_same_gpu_kernel_measures_the_same_from_python(gpu, rows):
+    source = """
+        #include "swiglu.h"
+        #include <kzoo/launch.cuh>
+        __global__ void kernel(const float *a, const float *b, float *c) {
+            size_t i = blockIdx.x * 256 + threadIdx.x;
+            c[i] = a[i] / (1 + expf(-a[i])) * b[i];
+        }
+        extern "C" void launch(const void *a, const void *b, void *c, int n, void *stream) {
+            kernel<<<n / 256, 256, 0, (cudaStream_t)stream>>>((float *)a, (float *)b, (float *)c);
+        }
+        static kz_status run(const kz_swiglu_fwd_args *s, const kz_context *context) {
+            launch(s->a, s->b, s->c, int(s->rows * s->cols), context->stream);
+            return KZ_OK;
+        }
+        KZ_VARIANT(swiglu_fwd, in_c, .role = KZ_TUNED, .run = run);
+    """
+    build_plugin(write(gpu.folder, "k.cu", source), "-std=c++20", "-arch=native", compiler="nvcc")
+    script(
+        gpu,
+        """
+        import ctypes
+        @kzoo.variant("swiglu_fwd", arrays="torch")
+        def in_python(t):
+            a, b, c = (ctypes.c_void_p(x.data_ptr()) for x in (t.a, t.b, t.c))
+            ctypes.CDLL("./k.so").launch(a, b, c, t.rows * t.cols, ctypes.c_void_p(t.stream))
+        """,
+    )
+    found = results(gpu, f"bench */in_* rows={rows} dtype=f32 --load k.so")
+    c, python = (found[name]["median_us"] for name in ("in_c", "in_python"))
+    assert abs(python - c) <= 0.01 * c + 1
+
+
+# ---- The package ----
+
+
+@needs("pip", "setuptools")
+def test_the_wheel_holds_the_typed_package_alone(tmp_path):
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    shutil.copytree(ROOT / "python", tmp_path / "python", ignore=shutil.ignore_patterns("__pyc*"))
+    pip = [PYTHON, "-m", "pip", "-q", "wheel", "--no-index", "--no-build-isolation", "."]
+    built = subprocess.run(pip, cwd=tmp_path, capture_output=True, text=True, check=False)
+    if "invalid command 'bdist_wheel'" in built.stderr:
+        pytest.skip("needs wheel")
+    (wheel,) = tmp_path.glob("kzoo-*-py3-none-any.whl")
+    names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name]
+    assert sorted(names) == sorted(f"kzoo/{f.name}" for f in (tmp_path / "python/kzoo").iterdir())
+    write(tmp_path, "plain.py", example("python.md", "plain.py"))
+    env = {**os.environ, "PYTHONPATH": str(wheel)}
+    subprocess.run([PYTHON, "plain.py"], cwd=tmp_path, env=env, check=True)

@@ -29,8 +29,11 @@ define HELP
 make            build build/kzoo and the libraries
 make bench      verify, time, store and draw; ARGS="..." goes to `kzoo bench`
 make plots      draw again; ARGS="..." goes to `kzoo report`
+make sweep      hunt for failures in random cases; ARGS="..." goes to `kzoo sweep`
+make compare    time the tree against the git revision BASE=...
 make test       run every test; ARGS="..." goes to pytest
 make lint       check format, clang-tidy, ruff, mypy and shellcheck, and build with -Werror
+make fuzz       fuzz the file readers
 make format     reformat the sources
 make install    install under PREFIX (default: /usr/local), staged in DESTDIR if given
 make uninstall  remove what `make install` put there

@@ -32,6 +32,7 @@ plot | test)
     has_library libopenblas.so.0 || wants libopenblas0
     if [ "$1" = test ]; then
         has_header cmocka.h || wants libcmocka-dev
+        has pkg-config || wants pkg-config
         has valgrind || wants valgrind
         # Installing these may start services, so only a throwaway machine gets them unasked.
         [ -z "${KZOO_TEST_SLURM:-}" ] || [ -x /usr/sbin/slurmctld ] ||

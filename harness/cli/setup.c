@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -61,8 +62,13 @@ void kz_catch_signals(void) {
 
 kz_status kz_open_for_writing(const kz_options *options, kz_database *db) {
     const char *path = kz_database_path(options);
-    if (strcmp(path, KZ_DEFAULT_DATABASE) == 0)
-        mkdir("results", 0777);
-    KZ_TRY(kz_open_database(db, path, true));
+    bool is_default = strcmp(path, KZ_DEFAULT_DATABASE) == 0;
+    kz_status status =
+        is_default && mkdir("results", 0777) != 0 && errno != EEXIST
+            ? kz_fail(KZ_ENVIRONMENT, "cannot make the folder of %s: %s", path, strerror(errno))
+            : kz_open_database(db, path, true);
+    if (is_default && status == KZ_ENVIRONMENT)
+        return kz_fail(status, "%s; --db or KZOO_DB names another file", kz_message());
+    KZ_TRY(status);
     return kz_add_new_axes(db, options->registry);
 }

@@ -16,13 +16,16 @@ DESTDIR=${DESTDIR:-}
 # shellcheck disable=SC2088 # a tilde that the caller's shell left alone
 case $prefix in
 '' | -* | PREFIX=*) refuse "'$prefix' is no prefix; give a folder, such as /usr/local" ;;
-*[[:cntrl:]\$]*) refuse 'a prefix cannot hold $ or a control character, as pkg-config files cannot' ;;
 '~' | '~/'*) prefix=$HOME${prefix#?} ;;
 /*) ;;
 *)
     [ -z "$DESTDIR" ] || refuse "with DESTDIR, the prefix must start with /, and $prefix does not"
-    prefix=$PWD/$prefix
+    # Resolved, since ../here must not depend on a folder that may go.
+    prefix=$(readlink -m -- "$prefix")
     ;;
+esac
+case $prefix in
+*[[:cntrl:]\$]*) refuse 'a prefix cannot hold $ or a control character, as pkg-config files cannot' ;;
 esac
 prefix=${prefix%/}
 to=$DESTDIR$prefix

@@ -1,5 +1,6 @@
 """make install, make uninstall and the folder of make dist, and the Python package under pip."""
 
+import importlib.util
 import os
 import shutil
 import sys
@@ -139,6 +140,7 @@ def test_an_upgrade_drops_the_files_that_only_the_old_release_had(staged, tmp_pa
         ('"$S/install.sh" ""', "is no prefix"),
         ('"$S/install.sh" PREFIX=x', "is no prefix"),
         ("\"$S/install.sh\" 'a$b'", "cannot hold $"),
+        ('cd "$S/.." && mkdir -p \'a$b\' && cd a?b && "$S/install.sh" c', "cannot hold $"),
         ('DESTDIR=x "$S/install.sh" y', "must start with /"),
         ('"$S/install.sh" "$S"', "the folder to install from"),
         ('"$S/install.sh" .', "share is not a folder"),
@@ -190,14 +192,17 @@ def test_folders_that_cannot_be_written(public):
     line = f"../kzoo/bin/kzoo %s swiglu_fwd {CASE}"
     assert "1 passed" in shell(line % "check", public / "closed", user=user)
     printed = shell(line % "bench", public / "closed", status=3, user=user)
-    assert "results/results.db" in printed and "KZOO_DB" in printed and "passed" not in printed
+    assert "results/results.db: Permission denied" in printed
+    assert "KZOO_DB" in printed and "passed" not in printed
 
 
 @needs_programs("git")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_pip_installs_the_python_package(tmp_path, source):
+    # Not imported: pip and setuptools cannot share a process.
     for module in ("pip", "setuptools", "wheel"):
-        pytest.importorskip(module)
+        if not importlib.util.find_spec(module):
+            pytest.skip(f"needs {module}")
     shutil.copytree(ROOT / "python", tmp_path / "clone/python")
     shutil.copy(ROOT / "pyproject.toml", tmp_path / "clone")
     pip = f"'{sys.executable}' -m pip -q %s --no-index --no-build-isolation"

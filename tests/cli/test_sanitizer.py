@@ -79,7 +79,8 @@ def test_a_tool_that_gives_no_clean_verdict_gives_no_pass(kzoo, script, words):
     stand_in(kzoo, script)
     for command in ("check", "sweep --cases 1"):
         (kzoo.folder / "once").unlink(missing_ok=True)
-        done = kzoo.run(f"{command} {CASES} --json", status=3)
+        line = f"{command} tree_copy/cpu rows=3,9,4 --sanitizer valgrind --json"
+        done = kzoo.run(line, status=3)
         assert words in done.stderr and not done.stdout
 
 

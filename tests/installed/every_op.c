@@ -69,7 +69,7 @@ static void *zeros(size_t bytes) {
     return start;
 }
 
-#define ZEROS(type, count) ((type *)zeros(sizeof(type[count])))
+#define ZEROS(type, count) ((type *)zeros((count) * sizeof(type)))
 #define ARRAY(type, ...)                                                                           \
     ((type *)memcpy(zeros(sizeof((type[]){__VA_ARGS__})), (type[]){__VA_ARGS__},                   \
                     sizeof((type[]){__VA_ARGS__})))

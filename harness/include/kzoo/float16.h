@@ -37,7 +37,8 @@ static inline float kz_from_f16(uint16_t stored) {
     uint32_t magnitude = stored & 0x7FFFU;
     uint32_t bits = (magnitude << 13) + ((127U - 15U) << 23);
     bits = kz_select_bits(magnitude >= 0x7C00, bits | 0x7F800000, bits);
-    bits = kz_select_bits(magnitude < 0x400, kz_float_bits((float)(int)magnitude * 0x1p-24F), bits);
+    bits =
+        kz_select_bits(magnitude < 0x400, kz_float_bits((float)(int)magnitude / (1 << 24)), bits);
     return kz_bits_float(bits | (stored & 0x8000U) << 16);
 }
 
@@ -47,8 +48,8 @@ static inline uint16_t kz_to_f16(float value) {
     uint32_t bits = (magnitude - ((127U - 15U) << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
     /* Floats from 0.5 up are 2^-24 apart, as subnormal halves are: the addition rounds. */
     uint32_t subnormal = kz_float_bits(kz_bits_float(magnitude) + 0.5F) - kz_float_bits(0.5F);
-    bits = kz_select_bits(magnitude < kz_float_bits(0x1p-14F), subnormal, bits);
-    bits = kz_select_bits(magnitude >= kz_float_bits(0x1p16F), 0x7C00, bits);
+    bits = kz_select_bits(magnitude < (127U - 14U) << 23, subnormal, bits);
+    bits = kz_select_bits(magnitude >= (127U + 16U) << 23, 0x7C00, bits);
     return (uint16_t)(sign | kz_select_bits(magnitude > 0x7F800000, 0x7E00, bits));
 }
 

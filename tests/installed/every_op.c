@@ -181,7 +181,7 @@ static void replay(void) {
 }
 
 int main(int argc, char **argv) {
-    growth = argc > 1 ? sizeof(int64_t) : 0;
+    growth = argc > 1 && strcmp(argv[1], "newer") == 0 ? sizeof(int64_t) : 0;
     open_device();
     EXPECT(kz_complete_context(NULL) == KZ_BAD_INPUT);
     EXPECT(kz_complete_context(&(kz_context){0}) == KZ_BAD_INPUT);

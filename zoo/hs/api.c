@@ -2,6 +2,7 @@
 #include "hs.h"
 
 #include <inttypes.h>
+#include <kzoo/arguments.h>
 #include <math.h>
 
 /* ---- Arguments ---- */
@@ -35,8 +36,7 @@ static kz_status check_buffers(const buffer *buffers, int count) {
         int64_t size = kz_type_size(b->type);
         if (b->rows == 0 || b->columns == 0)
             continue;
-        if (!b->data || (uintptr_t)b->data % (uintptr_t)size != 0)
-            return kz_fail(KZ_BAD_INPUT, "%s is NULL, or not aligned to its type", b->name);
+        KZ_TRY(kz_check_pointer(b->name, b->data, size));
         if (b->rows > INT64_MAX / size / b->columns)
             return kz_fail(KZ_BAD_INPUT, "the size of %s overflows 64 bits", b->name);
     }
@@ -44,8 +44,7 @@ static kz_status check_buffers(const buffer *buffers, int count) {
 }
 
 static kz_status check_pulses_arguments(const kz_hs_pulses_args *args) {
-    if (!args || args->size < offsetof(kz_hs_pulses_args, d_pulses) + sizeof args->d_pulses)
-        return kz_fail(KZ_BAD_INPUT, "args->size must be sizeof(kz_hs_pulses_args)");
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_hs_pulses_args, d_pulses));
     KZ_TRY(check_sizes(args->x_size, args->d_size, args->batch, args->bl));
     KZ_TRY(check_amount("lr", args->lr, true));
     KZ_TRY(check_amount("dw_min", args->dw_min, false));
@@ -84,8 +83,7 @@ static update_buffers buffers_of_update(const kz_hs_update_args *args) {
 }
 
 static kz_status check_update_arguments(const kz_hs_update_args *args) {
-    if (!args || args->size < offsetof(kz_hs_update_args, counts) + sizeof args->counts)
-        return kz_fail(KZ_BAD_INPUT, "args->size must be sizeof(kz_hs_update_args)");
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_hs_update_args, counts));
     KZ_TRY(check_sizes(args->x_size, args->d_size, args->batch, args->bl));
     if (!(args->decay >= 0 && args->decay <= 1))
         return kz_fail(KZ_BAD_INPUT, "decay is %g; it takes 0 to 1", args->decay);

@@ -51,7 +51,7 @@ static int64_t cursor_of(const kz_case *c) {
 }
 
 static kz_status validate(const kz_case *c) {
-    KZ_TRY(replay_check_range("cursor", cursor_of(c), 0, kz_integer(c, "capacity") - 1));
+    KZ_TRY(kz_check_range("cursor", cursor_of(c), 0, kz_integer(c, "capacity") - 1));
     return kz_replay_validate_size(c);
 }
 

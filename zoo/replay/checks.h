@@ -5,19 +5,12 @@
 #include "replay.h"
 
 #include <inttypes.h>
-
-static inline kz_status replay_check_range(const char *name, int64_t value, int64_t least,
-                                           int64_t most) {
-    if (value >= least && value <= most)
-        return KZ_OK;
-    return kz_fail(KZ_BAD_INPUT, "%s is %" PRId64 ", and must be from %" PRId64 " to %" PRId64,
-                   name, value, least, most);
-}
+#include <kzoo/arguments.h>
 
 static inline kz_status replay_check_head(const kz_replay_head *head, int64_t capacity) {
-    KZ_TRY(replay_check_range("the head's cursor", head->cursor, 0, capacity - 1));
-    KZ_TRY(replay_check_range("the head's filled size", head->filled, 0, capacity));
-    return replay_check_range("the head's count of arrivals", (int64_t)head->arrivals, 0, 0);
+    KZ_TRY(kz_check_range("the head's cursor", head->cursor, 0, capacity - 1));
+    KZ_TRY(kz_check_range("the head's filled size", head->filled, 0, capacity));
+    return kz_check_range("the head's count of arrivals", (int64_t)head->arrivals, 0, 0);
 }
 
 static inline kz_status replay_check_slots(const int64_t *slots, int64_t batch, int64_t capacity) {

@@ -2,10 +2,10 @@
 #include "svd.h"
 
 #include <inttypes.h>
+#include <kzoo/arguments.h>
 
 static kz_status check_sizes(const kz_svd_args *args) {
-    if (!args || args->size < offsetof(kz_svd_args, precision) + sizeof args->precision)
-        return kz_fail(KZ_BAD_INPUT, "args->size must be sizeof(kz_svd_args)");
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_svd_args, precision));
     if (kz_min(args->m, args->n) < 1 || kz_max(args->m, args->n) > KZ_SVD_MAX_SIDE)
         return kz_fail(KZ_BAD_INPUT, "m and n must be from 1 to %d", KZ_SVD_MAX_SIDE);
     /* No workspace passes 64 bytes an element. */

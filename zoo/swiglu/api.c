@@ -1,6 +1,8 @@
 /* SwiGLU for programs that link libkzoo: check the arguments, then dispatch. */
 #include "tiling.h"
 
+#include <kzoo/arguments.h>
+
 static kz_status check_operands(swiglu_operands operands) {
     static const char *const names[] = {"a", "b", "the output", "dc", "db"};
     if (operands.type != KZ_F32 && operands.type != KZ_F16 && operands.type != KZ_BF16)
@@ -11,8 +13,7 @@ static kz_status check_operands(swiglu_operands operands) {
         return KZ_OK;
     int64_t size = kz_type_size(operands.type);
     for (int i = 0; i < operands.count; i++) {
-        if (!operands.data[i] || (uintptr_t)operands.data[i] % (uintptr_t)size != 0)
-            return kz_fail(KZ_BAD_INPUT, "%s is NULL, or not aligned to its type", names[i]);
+        KZ_TRY(kz_check_pointer(names[i], operands.data[i], size));
         if (operands.stride[i] < operands.cols)
             return kz_fail(KZ_BAD_INPUT, "the stride of %s is less than cols", names[i]);
         if (operands.stride[i] > INT64_MAX / size / operands.rows)
@@ -22,15 +23,13 @@ static kz_status check_operands(swiglu_operands operands) {
 }
 
 kz_status kz_swiglu_fwd(const kz_swiglu_fwd_args *args, const kz_context *context) {
-    if (!args || args->size < offsetof(kz_swiglu_fwd_args, c_stride) + sizeof args->c_stride)
-        return kz_fail(KZ_BAD_INPUT, "args->size must be sizeof(kz_swiglu_fwd_args)");
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_swiglu_fwd_args, c_stride));
     KZ_TRY(check_operands(swiglu_forward_operands(args)));
     return kz_dispatch("swiglu_fwd", args, context);
 }
 
 kz_status kz_swiglu_bwd(const kz_swiglu_bwd_args *args, const kz_context *context) {
-    if (!args || args->size < offsetof(kz_swiglu_bwd_args, db_stride) + sizeof args->db_stride)
-        return kz_fail(KZ_BAD_INPUT, "args->size must be sizeof(kz_swiglu_bwd_args)");
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_swiglu_bwd_args, db_stride));
     KZ_TRY(check_operands(swiglu_backward_operands(args)));
     return kz_dispatch("swiglu_bwd", args, context);
 }

@@ -1,29 +1,15 @@
 /* The tree ops for programs that link libkzoo: check the arguments, then dispatch. */
 #include "tree.h"
 
-#include <inttypes.h>
+#include <kzoo/arguments.h>
 
-/* `last` is the last field that every caller has. */
-#define CHECK_STRUCT(type, last)                                                                   \
-    if (!args || args->size < offsetof(type, last) + sizeof args->last)                            \
-    return kz_fail(KZ_BAD_INPUT, "args->size must be sizeof(" #type ")")
-
-#define CHECK_SIZE(field, least, most) KZ_TRY(check_size(#field, args->field, least, most))
+#define CHECK_SIZE(field, least, most) KZ_TRY(kz_check_range(#field, args->field, least, most))
 
 /* A buffer that holds nothing may be NULL. */
 #define CHECK_BUFFER(field, type, count) KZ_TRY(check_buffer(#field, args->field, type, count))
 
-static kz_status check_size(const char *name, int64_t value, int64_t least, int64_t most) {
-    if (value < least || value > most)
-        return kz_fail(KZ_BAD_INPUT, "%s is %" PRId64 ", and must be from %" PRId64 " to %" PRId64,
-                       name, value, least, most);
-    return KZ_OK;
-}
-
 static kz_status check_buffer(const char *name, const void *data, kz_type type, int64_t count) {
-    if (count > 0 && (!data || (uintptr_t)data % (uintptr_t)kz_type_size(type) != 0))
-        return kz_fail(KZ_BAD_INPUT, "%s is NULL, or not aligned to its type", name);
-    return KZ_OK;
+    return count > 0 ? kz_check_pointer(name, data, kz_type_size(type)) : KZ_OK;
 }
 
 static kz_status check_fixed_point(kz_type type) {
@@ -33,7 +19,7 @@ static kz_status check_fixed_point(kz_type type) {
 }
 
 kz_status kz_tree_quantize(const kz_tree_quantize_args *args, const kz_context *context) {
-    CHECK_STRUCT(kz_tree_quantize_args, nonfinite);
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_tree_quantize_args, nonfinite));
     KZ_TRY(check_fixed_point(args->type));
     CHECK_SIZE(rows, 0, KZ_TREE_MAX_ROWS);
     CHECK_BUFFER(gradients, KZ_F32, args->rows);
@@ -44,7 +30,7 @@ kz_status kz_tree_quantize(const kz_tree_quantize_args *args, const kz_context *
 }
 
 kz_status kz_tree_pack(const kz_tree_pack_args *args, const kz_context *context) {
-    CHECK_STRUCT(kz_tree_pack_args, packed);
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_tree_pack_args, packed));
     CHECK_SIZE(rows, 0, KZ_TREE_MAX_ROWS);
     CHECK_SIZE(columns, 0, KZ_TREE_MAX_COLUMNS);
     CHECK_BUFFER(bins, KZ_U8, args->rows * args->columns);
@@ -53,7 +39,7 @@ kz_status kz_tree_pack(const kz_tree_pack_args *args, const kz_context *context)
 }
 
 kz_status kz_tree_histogram(const kz_tree_histogram_args *args, const kz_context *context) {
-    CHECK_STRUCT(kz_tree_histogram_args, histogram);
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_tree_histogram_args, histogram));
     if (args->type != KZ_F32 && args->type != KZ_I32 && args->type != KZ_I16)
         return kz_fail(KZ_BAD_INPUT, "type must be KZ_F32, KZ_I32 or KZ_I16");
     if (args->layout != KZ_TREE_BY_COLUMN && args->layout != KZ_TREE_BY_ROW)
@@ -71,7 +57,7 @@ kz_status kz_tree_histogram(const kz_tree_histogram_args *args, const kz_context
 }
 
 kz_status kz_tree_leaf_sums(const kz_tree_leaf_sums_args *args, const kz_context *context) {
-    CHECK_STRUCT(kz_tree_leaf_sums_args, sums);
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_tree_leaf_sums_args, sums));
     KZ_TRY(check_fixed_point(args->type));
     CHECK_SIZE(rows, 0, KZ_TREE_MAX_ROWS);
     CHECK_SIZE(nodes, 0, KZ_TREE_MAX_NODES);
@@ -83,7 +69,7 @@ kz_status kz_tree_leaf_sums(const kz_tree_leaf_sums_args *args, const kz_context
 }
 
 kz_status kz_tree_partition(const kz_tree_partition_args *args, const kz_context *context) {
-    CHECK_STRUCT(kz_tree_partition_args, left_counts);
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_tree_partition_args, left_counts));
     CHECK_SIZE(rows, 0, KZ_TREE_MAX_ROWS);
     CHECK_SIZE(columns, 1, KZ_TREE_MAX_COLUMNS);
     CHECK_SIZE(nodes, 0, KZ_TREE_MAX_NODES);
@@ -98,7 +84,7 @@ kz_status kz_tree_partition(const kz_tree_partition_args *args, const kz_context
 }
 
 kz_status kz_tree_copy(const kz_tree_copy_args *args, const kz_context *context) {
-    CHECK_STRUCT(kz_tree_copy_args, target);
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_tree_copy_args, target));
     CHECK_SIZE(rows, 0, KZ_TREE_MAX_ROWS);
     CHECK_BUFFER(source, KZ_U32, args->rows);
     CHECK_BUFFER(target, KZ_U32, args->rows);
@@ -106,7 +92,7 @@ kz_status kz_tree_copy(const kz_tree_copy_args *args, const kz_context *context)
 }
 
 kz_status kz_tree_add(const kz_tree_add_args *args, const kz_context *context) {
-    CHECK_STRUCT(kz_tree_add_args, scores);
+    KZ_TRY(KZ_CHECK_STRUCT(args, kz_tree_add_args, scores));
     CHECK_SIZE(rows, 0, KZ_TREE_MAX_ROWS);
     CHECK_SIZE(columns, 1, KZ_TREE_MAX_COLUMNS);
     CHECK_SIZE(nodes, 1, KZ_TREE_MAX_NODES);

@@ -1,0 +1,29 @@
+/* The checks with which an op's entry point refuses bad arguments, before it dispatches. */
+#ifndef KZOO_ARGUMENTS_H
+#define KZOO_ARGUMENTS_H
+
+#include <kzoo/base.h>
+
+#include <inttypes.h>
+
+/* `last` is the last field that every caller has. */
+#define KZ_CHECK_STRUCT(args, type, last)                                                          \
+    ((args) && (args)->size >= offsetof(type, last) + sizeof(__typeof__((args)->last))             \
+         ? KZ_OK                                                                                   \
+         : kz_fail(KZ_BAD_INPUT, "args->size must be sizeof(" #type ")"))
+
+static inline kz_status kz_check_range(const char *name, int64_t value, int64_t least,
+                                       int64_t most) {
+    if (value >= least && value <= most)
+        return KZ_OK;
+    return kz_fail(KZ_BAD_INPUT, "%s is %" PRId64 ", and must be from %" PRId64 " to %" PRId64,
+                   name, value, least, most);
+}
+
+static inline kz_status kz_check_pointer(const char *name, const void *data, int64_t alignment) {
+    if (data && (uintptr_t)data % (uintptr_t)alignment == 0)
+        return KZ_OK;
+    return kz_fail(KZ_BAD_INPUT, "%s is NULL, or not aligned to its type", name);
+}
+
+#endif

@@ -35,6 +35,17 @@ def shell(command, folder, status=0, user=None, **variables):
     return done.stdout + done.stderr
 
 
+def copy_tree(folder, *more):
+    """What it takes to build the SwiGLU family alone, and these files and folders."""
+    parts = ["Makefile", "harness", "python", "peers", "mk", "results/schema", "plots/*.*"]
+    parts += ["zoo/*.c", "zoo/swiglu", "reference/[ps][hw]*", *more]
+    for path in (path for part in parts for path in ROOT.glob(part)):
+        target = folder / path.relative_to(ROOT)
+        target.parent.mkdir(exist_ok=True)
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, target)
+    (folder / "tests/zoo").mkdir(parents=True)
+
+
 def stage(folder):
     """The build under test, as a folder that installs itself. Nothing is rebuilt."""
     shell('mk/install/stage.sh "$FROM" "$TO"', ROOT, FROM=BUILD, TO=folder)

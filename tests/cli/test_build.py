@@ -7,11 +7,10 @@ import shutil
 import subprocess
 
 import pytest
+from installing import copy_tree
 from loading import PYTHON, example, needs, write
 
 from harness import BUILD, ROOT
-
-PARTS = ["harness", "python", "peers", "mk", "ci", "docs", "results/schema"]
 
 
 def shell(command, folder, status=0, **variables):
@@ -29,13 +28,7 @@ def shell(command, folder, status=0, **variables):
 def tree(tmp_path_factory):
     """A built tree with one family and no CUDA, outside any checkout."""
     folder = tmp_path_factory.mktemp("a tree")
-    for part in [*PARTS, "zoo/swiglu"]:
-        shutil.copytree(ROOT / part, folder / part)
-    patterns = ["Makefile", "README.md", "zoo/*.c", "plots/*.*", "reference/[ps][hw]*"]
-    for file in (file for pattern in patterns for file in ROOT.glob(pattern)):
-        (folder / file.relative_to(ROOT)).parent.mkdir(exist_ok=True)
-        shutil.copy(file, folder / file.relative_to(ROOT))
-    (folder / "tests/zoo").mkdir(parents=True)
+    copy_tree(folder, "ci", "docs", "README.md")
     shell("make", folder)
     return folder
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from installing import listing, needs_programs, shell, stage
+from installing import copy_tree, listing, needs_programs, shell, stage
 
 from harness import BUILD, ROOT, has_cuda
 
@@ -27,13 +27,7 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as tw
 def tree(tmp_path_factory):
     """A built tree with one family and no CUDA."""
     folder = tmp_path_factory.mktemp("a clone")
-    for part in ["harness", "python", "peers", "mk", "examples", "results/schema", "zoo/swiglu"]:
-        shutil.copytree(ROOT / part, folder / part)
-    patterns = ["Makefile", "pyproject.toml", "zoo/*.c", "plots/*.*", "reference/[ps][hw]*"]
-    for file in (file for pattern in patterns for file in ROOT.glob(pattern)):
-        (folder / file.relative_to(ROOT)).parent.mkdir(exist_ok=True)
-        shutil.copy(file, folder / file.relative_to(ROOT))
-    (folder / "tests/zoo").mkdir(parents=True)
+    copy_tree(folder, "examples", "pyproject.toml")
     shell(f"{MAKE} CUDA=0 CFLAGS=-O0", folder)
     return folder
 

@@ -8,6 +8,13 @@
 static const kz_axis offset_axis = {
     "offset", "0", "elements by which every buffer is moved off its alignment", .max = 1 << 20};
 
+const kz_op *kz_find_op(const kz_registry *registry, const char *name) {
+    for (int i = 0; i < registry->op_count; i++)
+        if (strcmp(registry->ops[i]->name, name) == 0)
+            return registry->ops[i];
+    return NULL;
+}
+
 int kz_axis_count(const kz_op *op) {
     int count = 0;
     while (op->axes && count < KZ_MAX_AXES - 1 && op->axes[count].name)

@@ -4,8 +4,12 @@
 
 #include "cases/values.h"
 
+#include <kzoo/harness.h>
+
 /* Raised whenever a case's inputs change, so that history does not take that for a regression. */
 enum { KZ_GENERATOR_VERSION = 1 };
+
+const kz_op *kz_find_op(const kz_registry *registry, const char *name); /* or NULL */
 
 /* The op's own axes, then `offset`. */
 int kz_axis_count(const kz_op *op);

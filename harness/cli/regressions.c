@@ -3,6 +3,7 @@
 #include "cli/slowdowns.h"
 #include "history/detect.h"
 #include "history/selection.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,14 +72,10 @@ static kz_status mention_dirty(const inquest *q) {
     return KZ_OK;
 }
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool is_wanted(const inquest *q, const kz_regression *entry, const kz_slowdown *s) {
     const settings *own = q->own;
-    if (own->commit && !starts_with(s->commit_id, own->commit) &&
-        !starts_with(entry->lead->commit_id, own->commit))
+    if (own->commit && !kz_starts_with(s->commit_id, own->commit) &&
+        !kz_starts_with(entry->lead->commit_id, own->commit))
         return false;
     /* A jump of a run or two may be an outlier, and its mark could then fall to a real step. */
     if (own->accept)

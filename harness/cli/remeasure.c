@@ -4,6 +4,7 @@
 #include "cli/slowdowns.h"
 #include "history/keys.h"
 #include "history/selection.h"
+#include "support/arrays.h"
 
 #include <stdlib.h>
 #include <string.h>

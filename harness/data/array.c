@@ -1,6 +1,8 @@
 /* Finds the file that a name means, and its format, which goes by its first bytes. */
 #include "data/array.h"
 
+#include "support/text.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -108,10 +110,6 @@ static kz_status open_file(kz_array *array, char path[PATH_MAX], const char **te
     return KZ_OK;
 }
 
-static bool starts_with(const char *bytes, const char *prefix) {
-    return strncmp(bytes, prefix, strlen(prefix)) == 0;
-}
-
 static kz_status open_format(kz_array *array) {
     static const char pickle[] = "a pickle, which kzoo never loads; save the array with numpy.save";
     static const char *const lookalikes[][2] = {
@@ -136,7 +134,7 @@ static kz_status open_format(kz_array *array) {
     if (first[7] == 0 && first[8] == '{')
         return kz_open_tensor(array, tensor);
     for (int i = 0; i < KZ_COUNT(lookalikes); i++)
-        if (starts_with(first, lookalikes[i][0]))
+        if (kz_starts_with(first, lookalikes[i][0]))
             return kz_fail(KZ_BAD_INPUT, "this is %s", lookalikes[i][1]);
     const char *extension = strrchr(path, '.');
     return extension && strcmp(extension, ".safetensors") == 0

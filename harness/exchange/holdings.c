@@ -1,5 +1,7 @@
 #include "exchange/holdings.h"
 
+#include "support/arrays.h"
+
 #include <stdlib.h>
 
 static kz_digest digest(const kz_holdings *holdings, const char *key, const char *params) {
@@ -8,13 +10,7 @@ static kz_digest digest(const kz_holdings *holdings, const char *key, const char
 
 static kz_status keep(void *closure, sqlite3_stmt *row) {
     kz_holdings *holdings = closure;
-    size_t count = (size_t)holdings->count;
-    if ((count & (count - 1)) == 0) {
-        kz_holding *grown = realloc(holdings->at, (count ? 2 * count : 1) * sizeof *grown);
-        if (!grown)
-            return kz_fail(KZ_ENVIRONMENT, "out of host memory");
-        holdings->at = grown;
-    }
+    KZ_TRY(kz_grow(&holdings->at, holdings->count, sizeof *holdings->at));
     holdings->at[holdings->count++] =
         (kz_holding){digest(holdings, kz_column_text(row, 1), kz_column_text(row, 2)),
                      sqlite3_column_int64(row, 0), .has_samples = sqlite3_column_int(row, 3)};

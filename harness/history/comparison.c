@@ -2,6 +2,7 @@
 
 #include "history/detect.h"
 #include "history/pairs.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

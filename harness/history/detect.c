@@ -3,6 +3,7 @@
 #include "history/estimates.h"
 #include "history/keys.h"
 #include "history/levels.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* What the history's collections are built from: keys of several texts, and arrays that grow. */
+/* What the history's collections are built from: keys of several texts, and trees of them. */
 #ifndef KZOO_KEYS_H
 #define KZOO_KEYS_H
 
@@ -26,10 +26,5 @@ kz_status kz_find_or_add(void **tree, const kz_key *key, size_t size, void **ite
 /* Visits the items in order, until a visit fails. */
 kz_status kz_walk_tree(const void *tree, kz_status (*visit)(void *closure, void *item),
                        void *closure);
-
-/* Makes room for one more item in an array of `count`, which only this function has sized. */
-kz_status kz_grow(void *array_pointer, int count, size_t item_size);
-
-#define kz_out_of_memory() kz_fail(KZ_ENVIRONMENT, "out of host memory")
 
 #endif

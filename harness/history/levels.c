@@ -2,6 +2,7 @@
 
 #include "history/estimates.h"
 #include "history/keys.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

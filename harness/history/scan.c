@@ -3,6 +3,7 @@
 #include "history/causes.h"
 #include "history/detect.h"
 #include "history/keys.h"
+#include "support/arrays.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 #include "history/selection.h"
 
+#include "cases/case.h"
 #include "store/members.h"
 
 #include <ctype.h>
@@ -14,10 +15,8 @@ static bool matches(const char *pattern, const char *name) {
 }
 
 static bool matches_op(const kz_registry *registry, const char *pattern, const char *op) {
-    for (int i = 0; i < registry->op_count; i++)
-        if (strcmp(registry->ops[i]->name, op) == 0 && matches(pattern, registry->ops[i]->family))
-            return true;
-    return matches(pattern, op);
+    const kz_op *known = kz_find_op(registry, op);
+    return (known && matches(pattern, known->family)) || matches(pattern, op);
 }
 
 static bool matches_subject(const kz_registry *registry, const char *pattern, kz_subject subject) {

@@ -28,15 +28,6 @@ kz_path kz_folder_of(const char *path) {
     return folder;
 }
 
-bool kz_starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-bool kz_ends_with(const char *text, const char *end) {
-    size_t length = strlen(text);
-    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
-}
-
 kz_status kz_read_open_file(int file, const char *name, char **bytes, size_t *size) {
     struct stat facts;
     *size = 0;

@@ -14,9 +14,6 @@ kz_path kz_join(const char *folder, const char *name);
 kz_path kz_folder_of(const char *path);
 const char *kz_last_name(const char *path);
 
-bool kz_starts_with(const char *text, const char *start);
-bool kz_ends_with(const char *text, const char *end);
-
 /* The bytes come from malloc, and a zero follows them. */
 kz_status kz_read_file(const char *path, char **bytes, size_t *size);
 kz_status kz_read_open_file(int file, const char *name, char **bytes, size_t *size);

@@ -1,5 +1,6 @@
 #include "report/folder.h"
 
+#include "support/arrays.h"
 #include "support/host.h"
 
 #include <dirent.h>
@@ -123,18 +124,11 @@ static kz_status in_the_way(const kz_folder *folder, const char *name) {
 }
 
 static kz_status read_names(FILE *file, listing *old) {
-    size_t room = 0;
     for (file_name line; fgets(line.text, sizeof line.text, file);) {
         line.text[strcspn(line.text, "\r\n")] = '\0';
         if (strchr(line.text, '/') || strcmp(line.text, list_name) == 0)
             continue;
-        if (old->count == room) {
-            room = 2 * room + 64;
-            struct listed *files = reallocarray(old->files, room, sizeof *files);
-            if (!files)
-                return kz_fail(KZ_ENVIRONMENT, "out of host memory");
-            old->files = files;
-        }
+        KZ_TRY(kz_grow(&old->files, (int)old->count, sizeof *old->files));
         old->files[old->count++] = (struct listed){line, false};
     }
     if (old->count)

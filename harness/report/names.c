@@ -15,14 +15,6 @@ kz_phrase kz_phrase_of(const char *format, ...) {
     return phrase;
 }
 
-const kz_op *kz_known_op(const kz_site *site, const char *name) {
-    const kz_registry *registry = site->report->registry;
-    for (int i = 0; i < registry->op_count; i++)
-        if (strcmp(registry->ops[i]->name, name) == 0)
-            return registry->ops[i];
-    return NULL;
-}
-
 typedef struct {
     const kz_op *op;
     kz_word axes[KZ_MAX_AXES]; /* in the op's order */
@@ -74,7 +66,7 @@ static kz_phrase members_of(kz_site *site, const kz_op *op, const char *json) {
 }
 
 kz_phrase kz_case_name(kz_site *site, const char *op, const char *params, const char *mode) {
-    const kz_op *known = kz_known_op(site, op);
+    const kz_op *known = kz_find_op(site->report->registry, op);
     kz_phrase axes = members_of(site, known, params);
     if (known && !axes.text[0])
         axes = members_of(site, NULL, params);

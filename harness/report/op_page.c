@@ -1,4 +1,5 @@
 /* An op's page: its charts, its table of times, and its history. */
+#include "cases/case.h"
 #include "report/comparisons.h"
 #include "report/pages.h"
 
@@ -115,7 +116,7 @@ static void begin_section(sqlite3_str *page, sqlite3_str *body, const char *anch
 }
 
 void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history) {
-    const kz_op *known = kz_known_op(site, op->name);
+    const kz_op *known = kz_find_op(site->report->registry, op->name);
     sqlite3_str *page = kz_begin_page(site, "", op->name), *body = sqlite3_str_new(NULL);
     kz_html(page, "<h1>%s <small>%s</small></h1>\n<p class=\"contents\">", op->name,
             known ? known->summary : "");

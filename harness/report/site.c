@@ -1,8 +1,8 @@
 #include "report/site.h"
 
+#include "support/arrays.h"
 #include "support/host.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,15 +12,9 @@ static void run_out_of_memory(kz_site *site) {
 }
 
 void *kz_push(kz_site *site, kz_list *list, size_t size) {
-    if (list->count == list->room) {
-        int room = list->room < INT_MAX / 4 ? 2 * list->room + 16 : 0;
-        void *items = room ? reallocarray(list->items, (size_t)room, size) : NULL;
-        if (!items) {
-            run_out_of_memory(site);
-            return NULL;
-        }
-        list->items = items;
-        list->room = room;
+    if (kz_grow(&list->items, list->count, size) != KZ_OK) {
+        run_out_of_memory(site);
+        return NULL;
     }
     return memset((char *)list->items + (size_t)list->count++ * size, 0, size);
 }

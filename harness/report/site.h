@@ -54,7 +54,7 @@ typedef struct {
 /* Starts zeroed. */
 typedef struct {
     void *items;
-    int count, room;
+    int count;
 } kz_list;
 
 typedef struct {
@@ -134,9 +134,6 @@ kz_phrase kz_case_name(kz_site *site, const char *op, const char *params, const 
 
 /* "vector block=128" */
 kz_phrase kz_variant_name(kz_site *site, const char *variant, const char *knobs);
-
-/* The op in this build, or NULL. */
-const kz_op *kz_known_op(const kz_site *site, const char *name);
 
 /* "224.4 µs (223.9 to 224.9)", with the interval only if there is one. */
 kz_phrase kz_interval_text(double median_us, double low_us, double high_us);

@@ -6,10 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* Lines start with "========= ", or with Valgrind's "==PID== ". */
 static char *message_of(char *line) {
     line += strspn(line, "=");
@@ -27,7 +23,7 @@ static char *message_of(char *line) {
 static const char *summary_of(const char *message) {
     static const char *const titles[] = {"ERROR SUMMARY: ", "RACECHECK SUMMARY: "};
     for (int i = 0; i < KZ_COUNT(titles); i++)
-        if (starts_with(message, titles[i]))
+        if (kz_starts_with(message, titles[i]))
             return message + strlen(titles[i]);
     return NULL;
 }
@@ -44,10 +40,10 @@ kz_sanitizer_log kz_read_sanitizer_log(const char *path) {
         const char *message = message_of(line), *summary = summary_of(message);
         if (summary) {
             log.concluded = true;
-            troubled |= !starts_with(summary, "0 ");
+            troubled |= !kz_starts_with(summary, "0 ");
         } else if (*message && strcmp(message, "COMPUTE-SANITIZER") != 0) {
-            troubled |= starts_with(message, "Error") || starts_with(message, "Internal");
-            if (starts_with(message, "Saved host backtrace"))
+            troubled |= kz_starts_with(message, "Error") || kz_starts_with(message, "Internal");
+            if (kz_starts_with(message, "Saved host backtrace"))
                 lines = MOST_LINES;
             if (lines < MOST_LINES)
                 kz_append(log.words, sizeof log.words, "%s%s", lines++ ? "; " : "", message);

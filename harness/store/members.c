@@ -1,6 +1,7 @@
 #include "store/members.h"
 
 #include "cases/values.h"
+#include "support/arrays.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -9,13 +10,8 @@
 
 static kz_status add(kz_members *members, kz_json_kind kind, const char *key, const char *text,
                      size_t length) {
-    size_t count = (size_t)members->count, key_size = strlen(key) + 1;
-    if ((count & (count - 1)) == 0) {
-        kz_json_member *grown = realloc(members->at, (count ? 2 * count : 1) * sizeof *grown);
-        if (!grown)
-            return kz_fail(KZ_ENVIRONMENT, "out of host memory");
-        members->at = grown;
-    }
+    KZ_TRY(kz_grow(&members->at, members->count, sizeof *members->at));
+    size_t key_size = strlen(key) + 1;
     char *both = malloc(key_size + length + 1);
     if (!both)
         return kz_fail(KZ_ENVIRONMENT, "out of host memory");

@@ -1,4 +1,5 @@
 /* An axis added later reads as its default in older rows, so that a case keeps one history. */
+#include "cases/case.h"
 #include "store/members.h"
 #include "store/record.h"
 
@@ -23,9 +24,9 @@ kz_status kz_complete_params(const kz_database *db, const kz_registry *registry,
     *completed = NULL;
     kz_status status = kz_read_members(db, params, KZ_JSON_OBJECT, &members);
     int given = members.count;
-    for (int o = 0; o < registry->op_count && status == KZ_OK; o++)
-        if (strcmp(registry->ops[o]->name, op) == 0)
-            status = add_defaults(registry->ops[o], &members);
+    const kz_op *known = kz_find_op(registry, op);
+    if (status == KZ_OK && known)
+        status = add_defaults(known, &members);
     if (status == KZ_OK && members.count > given)
         status = kz_sorted_object(&members, completed);
     kz_free_members(&members);

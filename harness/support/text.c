@@ -22,6 +22,11 @@ kz_word kz_format(const char *format, ...) {
     return word;
 }
 
+bool kz_ends_with(const char *text, const char *end) {
+    size_t length = strlen(text);
+    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
+}
+
 kz_word kz_bytes_text(double bytes) {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
     int unit = 0;

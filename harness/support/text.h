@@ -3,12 +3,19 @@
 #define KZOO_TEXT_H
 
 #include <kzoo/base.h>
+#include <string.h>
 
 /* Appends to the string in a buffer of `size` bytes. What does not fit is dropped. */
 void kz_append(char *buffer, size_t size, const char *format, ...) KZ_PRINTF(3, 4);
 
 /* Appends a word, quoted if a shell would need that. */
 void kz_append_shell_word(char *buffer, size_t size, const char *word);
+
+static inline bool kz_starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+bool kz_ends_with(const char *text, const char *end);
 
 /* A short string by value, to use as an argument: printf("%s", kz_bytes_text(n).text). */
 typedef struct {

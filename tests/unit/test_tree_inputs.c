@@ -22,9 +22,7 @@ static int release(void **state) {
 /* `axes` holds names and values in turn. */
 static void generate(const char *op, const char *const *axes) {
     release(NULL);
-    for (int i = 0; i < kz_zoo.op_count; i++)
-        if (strcmp(kz_zoo.ops[i]->name, op) == 0)
-            assert_int_equal(kz_default_case(kz_zoo.ops[i], 1, &c), KZ_OK);
+    assert_int_equal(kz_default_case(kz_find_op(&kz_zoo, op), 1, &c), KZ_OK);
     for (kz_value_list list; *axes; axes += 2) {
         int axis = kz_axis_index(c.op, axes[0]);
         assert_int_equal(kz_parse_values(kz_axis_at(c.op, axis), axes[1], &list), KZ_OK);

@@ -1,0 +1,17 @@
+#include "support/arrays.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The capacity is the next power of two, so it need not be kept. */
+kz_status kz_grow(void *array_pointer, int count, size_t item_size) {
+    if (count & (count - 1))
+        return KZ_OK;
+    void *array;
+    memcpy(&array, array_pointer, sizeof array);
+    array = count < 1 << 30 ? realloc(array, (count ? 2 * (size_t)count : 1) * item_size) : NULL;
+    if (!array)
+        return kz_out_of_memory();
+    memcpy(array_pointer, &array, sizeof array);
+    return KZ_OK;
+}

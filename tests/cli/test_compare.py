@@ -247,8 +247,9 @@ def alternate(gpu, sides):
 
 @pytest.mark.gpu
 def test_five_comparisons_of_a_build_with_itself_raise_none(gpu):
+    cases = "swiglu_fwd/vector rows=1,256,2048 cols=4096"
     for _ in range(5):
-        alternate(gpu, dict.fromkeys("ab", "swiglu"))
+        alternate(gpu, dict.fromkeys("ab", cases))
         assert {row["verdict"] for row in gpu.json("compare a.db b.db")} == {"same"}
 
 

@@ -58,9 +58,17 @@ inline Subspace take_subspace(svd_arena *arena, const kz_svd_args *args,
             take_scratch(arena, count, context)};
 }
 
-template <typename Multiply>
-kz_status iterate_subspace(const kz_svd_args *args, Subspace s, const kz_context *context,
-                           Multiply multiply) {
+inline int64_t subspace_workspace(const kz_svd_args *args, const kz_context *context) {
+    svd_arena arena{};
+    take_subspace(&arena, args, context);
+    return arena.used;
+}
+
+template <cublasMath_t MODE>
+kz_status iterate_subspace(const kz_svd_args *args, const kz_context *context) {
+    svd_arena arena = {static_cast<char *>(context->workspace)};
+    Subspace s = take_subspace(&arena, args, context);
+    auto multiply = [&](Product product) { return multiply_with_cublas(product, MODE, context); };
     bool wide = args->m < args->n;
     Product forward = {args, wide, s.stubby, s.tall}, back = {args, !wide, s.tall, s.stubby};
     int64_t rounds = svd_rounds(args, SVD_ROUNDS);

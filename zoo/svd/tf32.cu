@@ -12,22 +12,9 @@ kz_status supports(const kz_svd_args *args, const kz_context *context) {
     return svd::supports_panels(svd_vector_count(args));
 }
 
-int64_t workspace(const kz_svd_args *args, const kz_context *context) {
-    svd_arena arena{};
-    svd::take_subspace(&arena, args, context);
-    return arena.used;
-}
-
-kz_status run(const kz_svd_args *args, const kz_context *context) {
-    svd_arena arena = {static_cast<char *>(context->workspace)};
-    return svd::iterate_subspace(
-        args, svd::take_subspace(&arena, args, context), context, [&](svd::Product product) {
-            return svd::multiply_with_cublas(product, CUBLAS_TF32_TENSOR_OP_MATH, context);
-        });
-}
-
 } // namespace
 
 KZ_VARIANT(svd, tf32, .role = KZ_TUNED, .idea = "subspace iteration on the tensor cores",
-           .run = run, .supports = supports, .workspace = workspace, .precision = KZ_PRECISION_TF32,
+           .run = svd::iterate_subspace<CUBLAS_TF32_TENSOR_OP_MATH>, .supports = supports,
+           .workspace = svd::subspace_workspace, .precision = KZ_PRECISION_TF32,
            .deterministic = true, .min_capability = 80, .libraries = KZ_CUBLAS, .rank = 2);

@@ -56,7 +56,8 @@ struct plan {
     }
 };
 
-/* One unit of a plan without overhead: up to `unit` consecutive positions of one node. */
+/* Consecutive positions of one node: a unit of a plan without overhead. Or else, if every node is
+ * cut into `bands` bands, the unit's share of one of them. */
 struct tile {
     int node;
     int count;       /* 0 past the last tile */
@@ -64,12 +65,14 @@ struct tile {
     uint32_t before; /* its rows in earlier tiles */
     int64_t first;   /* its first tile */
 
-    __device__ tile(const plan &p, int64_t index) : node(p.node_of(index)) {
+    __device__ tile(const plan &p, int64_t index, int band = 0, int bands = 1)
+        : node(p.node_of(index)) {
         first = p.starts[node];
         begin = p.begin(node);
-        int64_t done = (index - first) * p.unit;
+        int64_t units = p.starts[node + 1] - first, size = p.unit / bands;
+        int64_t done = (band * units + index - first) * size;
         before = uint32_t(done);
-        count = int(kz_max(kz_min(p.count(node) - done, p.unit), 0));
+        count = index - first < units ? int(kz_max(kz_min(p.count(node) - done, size), 0)) : 0;
     }
 
     __device__ size_t position() const {

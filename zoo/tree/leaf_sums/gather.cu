@@ -2,7 +2,8 @@
  *
  * A thread loads all of its row ids, and then all of their gradients, so a tile waits for memory
  * twice. At the root the limit is the bandwidth of memory. Deeper down a node's rows lie far apart,
- * and each fetches a sector for its 8 bytes, unless another node has just brought it into L2. */
+ * and each fetches a sector for its 8 bytes. So the nodes go through their rows side by side, band
+ * by band, and find in L2 the sectors that the others have fetched. */
 #include "../plan.cuh"
 
 namespace {
@@ -13,7 +14,7 @@ template <typename T>
 __global__ void __launch_bounds__(THREADS)
     tree_leaf_sums_gather(kz_tree_leaf_sums_args args, plan p) {
     __shared__ int64_t warp_sums[2][THREADS / WARP];
-    tile t(p, blockIdx.x);
+    tile t(p, blockIdx.x, int(blockIdx.y), int(gridDim.y));
     if (t.count == 0)
         return;
     const uint32_t *ids = args.partition + t.position() + threadIdx.x;
@@ -45,6 +46,9 @@ __global__ void __launch_bounds__(THREADS)
     }
 }
 
+enum { BANDS };
+const kz_knob knobs[] = {{"bands", 16, 1, 1024, 1, "the most bands that a node is cut into"}, {}};
+
 int64_t workspace(const kz_tree_leaf_sums_args *args, const kz_context *context) {
     return plan::bytes(args->nodes);
 }
@@ -52,8 +56,11 @@ int64_t workspace(const kz_tree_leaf_sums_args *args, const kz_context *context)
 kz_status run(const kz_tree_leaf_sums_args *args, const kz_context *context) {
     if (args->nodes == 0)
         return KZ_OK;
-    plan p = make_plan(args, context, TILE, 0, {args->sums, 16 * args->nodes});
-    auto blocks = unsigned(kz_max(plan::most_units(args->rows, args->nodes, TILE), 1));
+    /* A band of an average node holds a few tiles, so that few blocks come out empty. */
+    int64_t most_bands = args->nodes == 1 ? 1 : kz_max(args->rows / args->nodes / (4 * TILE), 1);
+    int bands = int(kz_min(context->knobs[BANDS], most_bands));
+    plan p = make_plan(args, context, TILE * bands, 0, {args->sums, 16 * args->nodes});
+    dim3 blocks(kz_max(plan::most_units(args->rows, args->nodes, p.unit), 1), bands);
     return with_fixed_point(args->type, [&](auto value) {
         tree_leaf_sums_gather<decltype(value)>
             <<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p);
@@ -63,4 +70,4 @@ kz_status run(const kz_tree_leaf_sums_args *args, const kz_context *context) {
 } // namespace
 
 KZ_VARIANT(tree_leaf_sums, gather, .role = KZ_TUNED, .idea = "integer sums, many gathers in flight",
-           .run = run, .workspace = workspace, .deterministic = true);
+           .run = run, .workspace = workspace, .knobs = knobs, .deterministic = true);

@@ -17,10 +17,6 @@ typedef struct {
     uint32_t stated;
 } planner;
 
-static kz_status out_of_memory(void) {
-    return kz_fail(KZ_ENVIRONMENT, "out of memory while listing the cases");
-}
-
 static kz_status too_many(void) {
     return kz_fail(KZ_BAD_INPUT, "more than %d cases; give fewer values", KZ_MAX_CASES);
 }
@@ -47,13 +43,13 @@ static kz_status add_case(planner *p, kz_planned_case planned) {
         p->capacity = 2 * p->capacity + 16;
         kz_planned_case *grown = realloc(op->cases, (size_t)p->capacity * sizeof *grown);
         if (!grown)
-            return out_of_memory();
+            return kz_out_of_memory();
         op->cases = grown;
     }
     void *key = malloc(sizeof c->values);
     if (!key || !tsearch(memcpy(key, c->values, sizeof c->values), &p->seen, by_values)) {
         free(key);
-        return out_of_memory();
+        return kz_out_of_memory();
     }
     op->cases[op->case_count++] = planned;
     p->plan->case_count++;
@@ -158,7 +154,7 @@ static kz_status select_ops(const kz_registry *registry, const kz_query *query, 
     KZ_TRY(kz_check_query(registry, query));
     plan->ops = calloc((size_t)registry->op_count + 1, sizeof *plan->ops);
     if (!plan->ops)
-        return out_of_memory();
+        return kz_out_of_memory();
     for (int o = 0; o < registry->op_count; o++) {
         kz_op_plan *next = &plan->ops[plan->op_count];
         next->op = o;
@@ -176,7 +172,7 @@ kz_status kz_make_plan(const kz_registry *registry, const kz_query *query, kz_su
     KZ_TRY(select_ops(registry, query, plan));
     planner *p = calloc(1, sizeof *p);
     if (!p)
-        return out_of_memory();
+        return kz_out_of_memory();
     p->query = query;
     p->plan = plan;
     kz_status status = KZ_OK;

@@ -21,7 +21,7 @@ kz_status kz_open_dumps(kz_dumps *dumps, const kz_options *options) {
     if (access(inside, W_OK) != 0)
         return kz_fail(KZ_ENVIRONMENT, "cannot dump into %s: %s", options->dump, strerror(errno));
     dumps->failed = calloc((size_t)options->registry->entry_count + 1, sizeof *dumps->failed);
-    return dumps->failed ? KZ_OK : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    return dumps->failed ? KZ_OK : kz_out_of_memory();
 }
 
 void kz_close_dumps(kz_dumps *dumps) {

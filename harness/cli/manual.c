@@ -90,7 +90,7 @@ static kz_status print_examples(const kz_command *command, const kz_registry *re
         puts(".EE");
     }
     free(text);
-    return is_whole ? KZ_OK : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    return is_whole ? KZ_OK : kz_out_of_memory();
 }
 
 static kz_status print_command(const kz_command *command, const kz_registry *registry) {

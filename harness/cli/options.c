@@ -37,7 +37,7 @@ kz_status kz_choice_option(const kz_option *option, const char *text, void *fiel
 static kz_status add_word(kz_word_list *list, const char *word) {
     const char **grown = realloc(list->words, ((size_t)list->count + 1) * sizeof *grown);
     if (!grown)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     list->words = grown;
     list->words[list->count++] = word;
     return KZ_OK;
@@ -207,7 +207,7 @@ kz_status kz_parse_options(int count, char **words, kz_options *options) {
     if (command->own_size) {
         options->own = malloc(command->own_size);
         if (!options->own)
-            return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+            return kz_out_of_memory();
         memcpy(options->own, command->own_defaults, command->own_size);
     }
     bool only_arguments = false;

@@ -137,7 +137,7 @@ static kz_status conduct(tour *s) {
 static kz_status run(const kz_options *options, kz_purpose purpose) {
     tour *s = calloc(1, sizeof *s);
     if (!s)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     s->campaign = (kz_campaign){options, purpose, purpose == KZ_BENCH || options->db};
     kz_status status = conduct(s);
     kz_close_campaign(&s->campaign);

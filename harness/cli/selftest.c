@@ -94,7 +94,7 @@ static kz_status conduct(selftest *s) {
 static kz_status run(const kz_options *options) {
     selftest *s = calloc(1, sizeof *s);
     if (!s)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     s->options = options;
     kz_prepare_runner(options, &s->runner);
     kz_status status = conduct(s);

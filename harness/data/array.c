@@ -65,7 +65,7 @@ kz_status kz_read_header(kz_array *array, int64_t start, int length_bytes, int64
                        length, array->file_bytes - start);
     *header = calloc(length + 1, 1);
     if (!*header)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     KZ_TRY(kz_read_bytes(array, start, (int64_t)length, *header));
     return strlen(*header) == length ? KZ_OK : kz_fail(KZ_BAD_INPUT, "its header is not text");
 }

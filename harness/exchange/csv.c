@@ -201,7 +201,7 @@ static kz_status read_table(table *t, const char *text) {
 kz_status kz_read_csv(kz_importer *importer, const char *text) {
     table *t = malloc(sizeof *t);
     if (!t)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     t->importer = importer;
     kz_status status = read_table(t, text);
     free(t);

@@ -69,7 +69,7 @@ static kz_status write_record(const exporter *e, const char *record, sqlite3_stm
             sqlite3_str_appendall(e->line, kz_exact_text(field.real).text);
     }
     if (sqlite3_str_errcode(e->line) != SQLITE_OK)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     if (sqlite3_str_length(e->line) >= KZ_LONGEST_LINE)
         return kz_fail(KZ_BAD_INPUT,
                        "%s holds a %s of more than %d bytes, which import would refuse",

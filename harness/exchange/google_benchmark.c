@@ -101,8 +101,7 @@ static kz_status keep_entry(void *closure, const kz_members *entry) {
     if (!name)
         return kz_fail(KZ_BAD_INPUT, "an entry lacks its name");
     char *copy = strdup(name);
-    kz_status status =
-        copy ? insert_entry(closure, entry, copy) : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    kz_status status = copy ? insert_entry(closure, entry, copy) : kz_out_of_memory();
     free(copy);
     return status;
 }

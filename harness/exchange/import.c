@@ -93,7 +93,7 @@ static kz_status finish_foreign(kz_importer *importer) {
 static kz_status restore_text(kz_importer *importer, char *text) {
     FILE *in = fmemopen(text, strlen(text), "r");
     if (!in)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     kz_status status = kz_restore(importer, in);
     fclose(in);
     return status;

@@ -34,7 +34,7 @@ static kz_status read_bytes(FILE *in, int64_t expected, char **bytes, size_t *si
          room = (size_t)kz_min(2 * (int64_t)room, KZ_LARGEST_FILE + 1)) {
         char *grown = realloc(*bytes, room + 1);
         if (!grown)
-            return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+            return kz_out_of_memory();
         *bytes = grown;
         *size += fread(grown + *size, 1, room - *size, in);
         grown[*size] = '\0';
@@ -94,7 +94,7 @@ static kz_status convert(const char *encoding, char **text, size_t *size, int64_
     bool whole = converted && iconv(converter, &from, size, &to, &room) != (size_t)-1;
     iconv_close(converter);
     if (!converted)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     free(*text);
     *text = converted;
     *to = '\0';

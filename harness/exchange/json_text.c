@@ -69,8 +69,7 @@ static kz_status copy_value(kz_json_cursor *cursor, bool with_lines, sqlite3_str
         cursor->line += ends_line(at);
         cursor->at += length;
     } while (depth > 0 && *cursor->at);
-    return sqlite3_str_errcode(json) == SQLITE_OK ? KZ_OK
-                                                  : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    return sqlite3_str_errcode(json) == SQLITE_OK ? KZ_OK : kz_out_of_memory();
 }
 
 /* Cuts the text at the last comma or bracket before `limit`, closes what is open there, and asks

@@ -221,7 +221,7 @@ static kz_status restore_lines(restorer *r, const kz_database *parser, FILE *in)
 kz_status kz_restore(kz_importer *importer, FILE *in) {
     restorer *r = malloc(sizeof *r);
     if (!r)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     memset(r, 0, offsetof(restorer, line));
     r->importer = importer;
     importer->line = 0;

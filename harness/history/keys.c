@@ -1,7 +1,5 @@
 #include "history/keys.h"
 
-#include "support/arrays.h"
-
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>

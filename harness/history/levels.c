@@ -2,7 +2,6 @@
 
 #include "history/estimates.h"
 #include "history/keys.h"
-#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,6 @@
 #include "history/keys.h"
 #include "history/selection.h"
 #include "history/steps.h"
-#include "support/arrays.h"
 
 #include <string.h>
 #include <sys/stat.h>

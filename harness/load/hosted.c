@@ -37,7 +37,7 @@ static kz_status describe_binding(const kz_rig *rig, char **json) {
     size_t size;
     FILE *out = open_memstream(json, &size);
     if (!out)
-        return kz_fail(KZ_NO_MEMORY, "out of host memory");
+        return kz_case_out_of_memory();
     kz_case_json(&rig->bound_case, axes, sizeof axes);
     fprintf(out, "{\"axes\":%s,\"seed\":%" PRIu64 ",\"gpu\":%d,\"stream\":%" PRIuPTR ",\"views\":[",
             axes, rig->bound_case.seed, rig->device->info.index,
@@ -47,7 +47,7 @@ static kz_status describe_binding(const kz_rig *rig, char **json) {
         print_view(out, &rig->layout.views[v], rig->bound_buffers.data[v]);
     }
     fputs("]}", out);
-    return fclose(out) == 0 ? KZ_OK : kz_fail(KZ_NO_MEMORY, "out of host memory");
+    return fclose(out) == 0 ? KZ_OK : kz_case_out_of_memory();
 }
 
 static kz_status call(const kz_trial *trial, bool launch) {

@@ -107,7 +107,7 @@ static kz_status enter(plugin *p, const char *path, const kz_words *found) {
 kz_status kz_open_plugin(const char *name, const char *path, const char *source_hash) {
     plugin *p = malloc(sizeof *p);
     if (!p)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     *p = (plugin){{launch}, .source_hash = kz_format("%s", source_hash), .earlier = latest};
     kz_append(p->name.text, sizeof p->name.text, "%s", name);
     latest = p;

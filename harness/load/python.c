@@ -139,7 +139,7 @@ static kz_status register_variant(int index) {
 kz_status kz_register_python_variants(void) {
     python.prepared = calloc((size_t)python.count + 1, sizeof *python.prepared);
     if (!python.prepared)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     for (int i = 0; i < python.count; i++)
         KZ_TRY(register_variant(i));
     return KZ_OK;

@@ -8,7 +8,7 @@
 
 static void run_out_of_memory(kz_site *site) {
     if (site->status == KZ_OK)
-        site->status = kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        site->status = kz_out_of_memory();
 }
 
 void *kz_push(kz_site *site, kz_list *list, size_t size) {

@@ -64,7 +64,7 @@ static kz_status expect_range(const kz_rig *rig, const kz_buffers *want, int64_t
         lengths[v] = rig->c.op->elementwise ? count : views[v].count;
         expected.want.data[v] = calloc((size_t)lengths[v] + 1, sizeof(kz_bounded));
         if (!expected.want.data[v])
-            status = kz_fail(KZ_NO_MEMORY, "out of host memory");
+            status = kz_case_out_of_memory();
     }
     if (status == KZ_OK)
         status = rig->c.op->reference(&rig->c, &rig->stage.inputs, &expected);
@@ -175,8 +175,7 @@ static kz_status try_all(kz_rig *rig, void *got_block, void *want_block) {
 kz_status kz_try_allclose(kz_rig *rig) {
     size_t bytes = (size_t)kz_dense_bytes(&rig->layout, KZ_OUT) + 1;
     void *got = calloc(bytes, 1), *want = calloc(bytes, 1);
-    kz_status status =
-        got && want ? try_all(rig, got, want) : kz_fail(KZ_NO_MEMORY, "out of host memory");
+    kz_status status = got && want ? try_all(rig, got, want) : kz_case_out_of_memory();
     free(got);
     free(want);
     return status;

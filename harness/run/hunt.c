@@ -28,7 +28,7 @@ kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, uint6
     *plan = (kz_plan){0};
     kz_entry *entries = calloc((size_t)registry->entry_count + 1, sizeof *entries);
     kz_variant *variants = calloc((size_t)registry->entry_count + 1, sizeof *variants);
-    kz_status status = entries && variants ? KZ_OK : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    kz_status status = entries && variants ? KZ_OK : kz_out_of_memory();
     for (int e = 0; e < registry->entry_count && status == KZ_OK; e++) {
         entries[e] = registry->entries[e];
         variants[e] = *entries[e].variant;

@@ -208,7 +208,7 @@ kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_jo
                      kz_activity *activity, kz_result_sink sink) {
     progress *p = calloc(1, sizeof *p);
     if (!p)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     p->registry = registry;
     p->job = job;
     p->sink = sink;

@@ -152,8 +152,8 @@ kz_status kz_runner_run(kz_runner *runner, const kz_job *job, kz_result_sink sin
     memcpy(suspects, wanted, sizeof suspects);
     memset(wanted, 0, sizeof suspects);
     kz_result *results = calloc(KZ_MAX_CONTENDERS, sizeof *results);
-    kz_status status = results ? run_apart(runner, suspects, &fault, results, sink)
-                               : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    kz_status status =
+        results ? run_apart(runner, suspects, &fault, results, sink) : kz_out_of_memory();
     free(results);
     return status;
 }

@@ -89,7 +89,7 @@ static void write_wrapper(kz_sanitizer *s) {
 kz_status kz_open_sanitizer(kz_sanitizer_tool tool, kz_runner *runner, kz_sanitizer **opened) {
     kz_sanitizer *s = *opened = calloc(1, sizeof *s);
     if (!s)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     s->tool = tool;
     s->runner = runner;
     KZ_TRY(find_program(s));
@@ -230,7 +230,7 @@ kz_status kz_run_sanitized(kz_sanitizer *sanitizer, const kz_job *job, uint64_t 
     held_case *held = &s->cases[s->case_count++];
     *held = (held_case){*job, calloc((size_t)job->lineup.count, sizeof(kz_result)), tag};
     if (!held->results)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     for (int i = 0; i < job->lineup.count; i++) {
         if (!job->wanted[i])
             continue;

@@ -75,7 +75,7 @@ static kz_status race(kz_contest *contest, kz_copier *copier) {
     kz_rig *rig = contest->rig;
     kz_entrant *entrants = calloc((size_t)rig->trial_count + KZ_COPY_METHODS, sizeof *entrants);
     if (!entrants)
-        return kz_fail(KZ_NO_MEMORY, "out of host memory");
+        return kz_case_out_of_memory();
     contest->entrants = entrants;
     kz_enter_copies(copier, entrants);
     contest->entrant_count = KZ_COPY_METHODS;

@@ -14,7 +14,7 @@ static kz_status add(kz_members *members, kz_json_kind kind, const char *key, co
     size_t key_size = strlen(key) + 1;
     char *both = malloc(key_size + length + 1);
     if (!both)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     memcpy(both, key, key_size);
     memcpy(both + key_size, text, length);
     both[key_size + length] = '\0';
@@ -142,5 +142,5 @@ kz_status kz_sorted_object(kz_members *members, char **json) {
     }
     sqlite3_str_appendall(text, "}");
     *json = sqlite3_str_finish(text);
-    return *json ? KZ_OK : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    return *json ? KZ_OK : kz_out_of_memory();
 }

@@ -114,8 +114,8 @@ kz_status kz_insert(const kz_database *db, const char *table, const kz_field *fi
     for (int i = 0; i < count; i++)
         sqlite3_str_appendall(text, i + 1 < count ? "?, " : "?)");
     char *sql = sqlite3_str_finish(text);
-    kz_status status = sql ? kz_query_often(db, sql, fields, count, NULL, NULL)
-                           : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    kz_status status =
+        sql ? kz_query_often(db, sql, fields, count, NULL, NULL) : kz_out_of_memory();
     sqlite3_free(sql);
     KZ_TRY(status);
     if (id)

@@ -7,6 +7,4 @@
 /* Makes room for one more item in an array of `count`, which only this function has sized. */
 kz_status kz_grow(void *array_pointer, int count, size_t item_size);
 
-#define kz_out_of_memory() kz_fail(KZ_ENVIRONMENT, "out of host memory")
-
 #endif

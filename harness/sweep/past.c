@@ -101,7 +101,7 @@ kz_status kz_read_past(const kz_database *db, const kz_registry *registry, const
     *past = (kz_past){
         calloc((size_t)op->lineup.count * KZ_FAILURES_A_VARIANT, sizeof(kz_past_failure))};
     if (!past->failures)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     reader r = {db, query, registry->ops[op->op], .past = past};
     for (int i = 0; i < op->lineup.count; i++) {
         r.planned = op->lineup.contenders[i];

@@ -7,7 +7,7 @@
 kz_status kz_open_schedule(kz_schedule *schedule, const kz_database *failures) {
     schedule->lanes = calloc((size_t)schedule->edge->op_count + 1, sizeof *schedule->lanes);
     if (!schedule->lanes)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     for (int i = 0; i < schedule->edge->op_count; i++) {
         kz_lane *lane = &schedule->lanes[i];
         lane->edge = &schedule->edge->ops[i];

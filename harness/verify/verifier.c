@@ -248,8 +248,7 @@ kz_status kz_verify(kz_verifier *verifier, kz_round round) {
     size_t trials = (size_t)rig->trial_count;
     proceedings p = {verifier, rig, round, .records = calloc(trials, sizeof(record)),
                      .exhibits = calloc(trials * MOST_LAUNCHES, sizeof(kz_exhibit))};
-    kz_status status =
-        p.records && p.exhibits ? conduct(&p) : kz_fail(KZ_NO_MEMORY, "out of host memory");
+    kz_status status = p.records && p.exhibits ? conduct(&p) : kz_case_out_of_memory();
     free(p.exhibits);
     free(p.records);
     return status;

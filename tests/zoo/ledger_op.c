@@ -81,7 +81,7 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 static kz_status study(const kz_case *c, const kz_buffers *inputs, void **facts) {
     double *length = malloc(sizeof *length);
     if (!length)
-        return kz_fail(KZ_NO_MEMORY, "out of memory");
+        return kz_case_out_of_memory();
     *length = kz_real(c, "scale");
     *facts = length;
     return KZ_OK;

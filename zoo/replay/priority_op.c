@@ -214,7 +214,7 @@ static kz_status admit_tree(const kz_case *c, const kz_buffers *inputs) {
     const uint64_t *tree = kz_data(inputs, "tree");
     uint64_t *sums = calloc((size_t)nodes + 1, sizeof *sums);
     if (!sums)
-        return kz_fail(KZ_NO_MEMORY, "out of host memory");
+        return kz_case_out_of_memory();
     kz_replay_tree_reference(kz_data(inputs, "priorities"), kz_integer(c, "capacity"), sums);
     kz_status status = KZ_OK;
     for (int64_t i = 0; i < nodes && status == KZ_OK; i++)

@@ -114,7 +114,7 @@ static kz_status from_spectrum(const kz_case *c, int64_t m, int64_t n, float *a)
     }
     free(sigma);
     free(signs);
-    return enough ? KZ_OK : kz_fail(KZ_NO_MEMORY, "out of host memory");
+    return enough ? KZ_OK : kz_case_out_of_memory();
 }
 
 static void entry_by_entry(const kz_case *c, int64_t m, int64_t n, float *a) {

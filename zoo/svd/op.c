@@ -138,7 +138,7 @@ static kz_status find_values(const kz_case *c, const float *a, double *sigma) {
                    : kz_fail(KZ_UNSUPPORTED, "judging this matrix needs libopenblas.so.0 or "
                                              "liblapack.so.3, and neither is on the library path");
     case KZ_SVD_NO_MEMORY:
-        return kz_fail(KZ_NO_MEMORY, "out of host memory");
+        return kz_case_out_of_memory();
     default:
         return kz_fail(KZ_ENVIRONMENT, "LAPACK did not converge on this matrix");
     }
@@ -149,7 +149,7 @@ static kz_status study(const kz_case *c, const kz_buffers *inputs, void **facts)
     const float *a = kz_data(inputs, "a");
     truth *t = *facts = calloc(1, sizeof *t + sizeof(double) * (size_t)(rank + 1));
     if (!t)
-        return kz_fail(KZ_NO_MEMORY, "out of host memory");
+        return kz_case_out_of_memory();
     double squares = 0, tail = 0;
 #pragma omp parallel for reduction(+ : squares) if (m * n > SMALL)
     for (int64_t i = 0; i < m * n; i++)

@@ -87,7 +87,7 @@ kz_status kz_tree_admit_level(const kz_case *c, const kz_buffers *inputs) {
     KZ_TRY(kz_tree_admit_ids(inputs, "partition", rows, "rows"));
     stretch *sorted = malloc((size_t)(nodes + 1) * sizeof *sorted);
     if (!sorted)
-        return kz_fail(KZ_NO_MEMORY, "out of memory while checking `segments`");
+        return kz_case_out_of_memory();
     kz_status status = admit_segments(kz_data(inputs, "segments"), nodes, rows, sorted);
     free(sorted);
     return status;

@@ -181,7 +181,7 @@ kz_status kz_tree_generate_level(const kz_case *c, const kz_buffers *inputs) {
     uint32_t *ids = kz_data(inputs, "partition"), (*segments)[2] = kz_data(inputs, "segments");
     uint32_t *node_of = malloc((size_t)(rows + 1) * sizeof *node_of);
     if (!node_of)
-        return kz_fail(KZ_NO_MEMORY, "out of memory while generating `partition`");
+        return kz_case_out_of_memory();
 #pragma omp parallel for schedule(static) if (rows >= PARALLEL_FROM)
     for (int64_t first = 0; first < rows; first += BATCH) {
         int64_t end = kz_min(first + BATCH, rows);

@@ -203,7 +203,7 @@ static kz_status conduct_with_junit(expedition *e) {
 static kz_status sweep(const kz_options *options) {
     expedition *e = calloc(1, sizeof *e);
     if (!e)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     const sweep_settings *settings = e->settings = options->own;
     e->campaign = (kz_campaign){options, KZ_CHECK, .stores = true};
     e->seed = settings->seed < 0 ? kz_entropy() % 1000000000000 : (uint64_t)settings->seed;

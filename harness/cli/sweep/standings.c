@@ -86,5 +86,5 @@ kz_status kz_write_standings(const kz_sweeper *sweeper, const char *const (*prop
     kz_write_junit_suite(junit, sweeper->campaign->runner.info.name.text, properties, tests, count);
     free(tests);
     free(bodies);
-    return has_room ? KZ_OK : kz_fail(KZ_ENVIRONMENT, "out of host memory");
+    return has_room ? KZ_OK : kz_out_of_memory();
 }

@@ -17,7 +17,7 @@ kz_status kz_open_sweeper(kz_sweeper *sweeper, const kz_database *failures) {
     sweeper->standings = calloc((size_t)registry->entry_count, sizeof *sweeper->standings);
     sweeper->ops = calloc((size_t)registry->op_count, sizeof *sweeper->ops);
     if (!sweeper->standings || !sweeper->ops)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     return kz_open_schedule(&sweeper->schedule, failures);
 }
 

@@ -60,6 +60,11 @@ const char *kz_message(void);
 /* return kz_fail(KZ_BAD_INPUT, "k is %d", k); */
 #define kz_fail(status, ...) (kz_set_message(__VA_ARGS__), (status))
 
+/* For an allocation that failed. Without memory that one case needs, that case is skipped; without
+ * any other, the command ends. */
+#define kz_case_out_of_memory() kz_fail(KZ_NO_MEMORY, "out of host memory")
+#define kz_out_of_memory() kz_fail(KZ_ENVIRONMENT, "out of host memory")
+
 /* Passes a failure up, from a function that has nothing to release. */
 #define KZ_TRY(call)                                                                               \
     do {                                                                                           \

@@ -69,7 +69,7 @@ static kz_status decays_the_reading(update args, const kz_context *context) {
     kz_hs_update_args reading = *args, weights = *args;
     reading.w = malloc(bytes);
     if (!reading.w)
-        return kz_fail(KZ_NO_MEMORY, "out of memory");
+        return kz_case_out_of_memory();
     memcpy(reading.w, args->w, bytes);
     kz_status status = kz_hs_update(&reading, context);
     free(reading.w);
@@ -84,7 +84,7 @@ static kz_status forgets_words(update args, const kz_context *context) {
     int64_t cells = args->d_size * args->x_size, words = kz_hs_words(args->bl);
     float *w = malloc((size_t)(cells + 1) * sizeof *w);
     if (!w)
-        return kz_fail(KZ_NO_MEMORY, "out of memory");
+        return kz_case_out_of_memory();
     hs_physics physics = hs_physics_of(args);
     hs_features features = hs_features_of(args);
     for (int64_t i = 0; i < cells; i++) {

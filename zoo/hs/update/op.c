@@ -142,7 +142,7 @@ static kz_status generate_trains(const kz_case *c, const kz_buffers *inputs) {
     kz_hs_pulse_rules rules = hs_pulse_rules(c);
     float *x = malloc((size_t)(rules.batch * (rules.x_size + rules.d_size) + 1) * sizeof *x);
     if (!x)
-        return kz_fail(KZ_NO_MEMORY, "no memory for the values behind the pulse trains");
+        return kz_case_out_of_memory();
     float *d = x + rules.batch * rules.x_size;
     hs_generate_values(c, x, d);
     kz_hs_pulses_reference(&rules, x, d, kz_data(inputs, "x_pulses"), kz_data(inputs, "d_pulses"));

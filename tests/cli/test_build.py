@@ -1,34 +1,26 @@
 """The Makefile and its scripts, in a copy of the tree."""
 
+import functools
 import json
 import os
 import re
 import shutil
-import subprocess
 
+import installing
 import pytest
-from installing import copy_tree
 from loading import PYTHON, example, needs, write
 
 from harness import BUILD, ROOT
 
-
-def shell(command, folder, status=0, **variables):
-    inherited = ("MAKE", "MFLAGS", "KZOO_", "ARGS", "BUILD")
-    env = {key: value for key, value in os.environ.items() if not key.startswith(inherited)}
-    env.update(CUDA="0", DEPS="0", CFLAGS="-O0", **variables)
-    done = subprocess.run(
-        command, shell=True, cwd=folder, env=env, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout + done.stderr
+# The builds are quick ones, and install nothing.
+shell = functools.partial(installing.shell, CUDA=0, DEPS=0, CFLAGS="-O0")
 
 
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
     """A built tree with one family and no CUDA, outside any checkout."""
     folder = tmp_path_factory.mktemp("a tree")
-    copy_tree(folder, "ci", "docs", "README.md")
+    installing.copy_tree(folder, "ci", "docs", "README.md")
     shell("make", folder)
     return folder
 
@@ -113,7 +105,7 @@ def test_dist_loads_c_and_python_with_the_tree_gone(tree, tmp_path):
     line = "./link check swiglu_fwd/copied rows=64 dtype=f32 --load copied.c"
     hidden = tree.rename(tree.with_name("hidden"))
     try:
-        variables = {"KZOO_CACHE": "cache", "KZOO_PYTHON": PYTHON, "LD_DEBUG": "bindings"}
+        variables = {"KZOO_PYTHON": PYTHON, "LD_DEBUG": "bindings"}
         assert re.search(
             r"cache/\S+ \[0\] to \S+link .*GOMP_parallel", shell(line, tmp_path, **variables)
         )

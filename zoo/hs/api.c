@@ -33,12 +33,10 @@ static kz_status check_amount(const char *name, float value, bool may_be_zero) {
 
 static kz_status check_buffers(const buffer *buffers, int count) {
     for (const buffer *b = buffers; b < buffers + count; b++) {
-        int64_t size = kz_type_size(b->type);
         if (b->rows == 0 || b->columns == 0)
             continue;
-        KZ_TRY(kz_check_pointer(b->name, b->data, size));
-        if (b->rows > INT64_MAX / size / b->columns)
-            return kz_fail(KZ_BAD_INPUT, "the size of %s overflows 64 bits", b->name);
+        KZ_TRY(kz_check_pointer(b->name, b->data, kz_type_size(b->type)));
+        KZ_TRY(kz_check_bytes(b->name, b->type, b->rows, b->columns));
     }
     return KZ_OK;
 }
@@ -159,17 +157,12 @@ kz_status kz_hs_update_check(const kz_hs_update_args *args) {
 
 /* ---- Entry points ---- */
 
-static bool is_on_host(const kz_context *context) {
-    return context && context->size >= offsetof(kz_context, device) + sizeof context->device &&
-           context->device == KZ_DEVICE_CPU;
-}
-
 kz_status kz_hs_pulses(const kz_hs_pulses_args *args, const kz_context *context) {
-    KZ_TRY(is_on_host(context) ? kz_hs_pulses_check(args) : check_pulses_arguments(args));
+    KZ_TRY(kz_is_on_host(context) ? kz_hs_pulses_check(args) : check_pulses_arguments(args));
     return kz_dispatch("hs_pulses", args, context);
 }
 
 kz_status kz_hs_update(const kz_hs_update_args *args, const kz_context *context) {
-    KZ_TRY(is_on_host(context) ? kz_hs_update_check(args) : check_update_arguments(args));
+    KZ_TRY(kz_is_on_host(context) ? kz_hs_update_check(args) : check_update_arguments(args));
     return kz_dispatch("hs_update", args, context);
 }

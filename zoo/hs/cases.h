@@ -40,4 +40,8 @@ void hs_add_trains(const kz_case *c, kz_layout *layout, kz_access access);
 /* Fills x and d, which are [batch, x_size] and [batch, d_size]. */
 void hs_generate_values(const kz_case *c, float *x, float *d);
 
+/* hs_update's `generate` and `reconcile` (update/generate.c). */
+kz_status hs_update_generate(const kz_case *c, const kz_buffers *inputs);
+void hs_update_reconcile(const kz_case *c, const kz_buffers *inputs);
+
 #endif

@@ -7,11 +7,6 @@ int64_t kz_replay_tree_nodes(int64_t capacity) {
     return capacity < 1 ? 0 : replay_level_start(capacity, replay_top_level(capacity) + 1);
 }
 
-static bool is_on_host(const kz_context *context) {
-    return context && context->size >= offsetof(kz_context, device) + sizeof context->device &&
-           context->device == KZ_DEVICE_CPU;
-}
-
 static kz_status check_pointer(const char *owner, const char *name, const void *data,
                                int64_t alignment) {
     kz_status status = kz_check_pointer(name, data, alignment);
@@ -44,7 +39,7 @@ static kz_status check_head(const kz_replay_head *head, int64_t capacity,
     if (!head)
         return KZ_OK;
     KZ_TRY(kz_check_pointer("head", head, sizeof head->cursor));
-    return is_on_host(context) ? replay_check_head(head, capacity) : KZ_OK;
+    return kz_is_on_host(context) ? replay_check_head(head, capacity) : KZ_OK;
 }
 
 static kz_status check_tree(int64_t capacity, const uint32_t *priorities, const uint64_t *tree) {
@@ -81,7 +76,7 @@ kz_status kz_replay_prioritize(const kz_replay_prioritize_args *args, const kz_c
         KZ_TRY(kz_check_pointer("slots", args->slots, sizeof *args->slots));
         KZ_TRY(kz_check_pointer("updates", args->updates, sizeof *args->updates));
     }
-    if (is_on_host(context))
+    if (kz_is_on_host(context))
         KZ_TRY(replay_check_slots(args->slots, args->batch, args->capacity));
     return kz_dispatch("replay_prioritize", args, context);
 }

@@ -11,13 +11,11 @@ static kz_status check_operands(swiglu_operands operands) {
         return kz_fail(KZ_BAD_INPUT, "SwiGLU's rows and cols cannot be negative");
     if (operands.rows == 0 || operands.cols == 0)
         return KZ_OK;
-    int64_t size = kz_type_size(operands.type);
     for (int i = 0; i < operands.count; i++) {
-        KZ_TRY(kz_check_pointer(names[i], operands.data[i], size));
+        KZ_TRY(kz_check_pointer(names[i], operands.data[i], kz_type_size(operands.type)));
         if (operands.stride[i] < operands.cols)
             return kz_fail(KZ_BAD_INPUT, "the stride of %s is less than cols", names[i]);
-        if (operands.stride[i] > INT64_MAX / size / operands.rows)
-            return kz_fail(KZ_BAD_INPUT, "the size of %s overflows 64 bits", names[i]);
+        KZ_TRY(kz_check_bytes(names[i], operands.type, operands.rows, operands.stride[i]));
     }
     return KZ_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef KZOO_ARGUMENTS_H
 #define KZOO_ARGUMENTS_H
 
-#include <kzoo/base.h>
+#include <kzoo/variant.h>
 
 #include <inttypes.h>
 
@@ -24,6 +24,21 @@ static inline kz_status kz_check_pointer(const char *name, const void *data, int
     if (data && (uintptr_t)data % (uintptr_t)alignment == 0)
         return KZ_OK;
     return kz_fail(KZ_BAD_INPUT, "%s is NULL, or not aligned to its type", name);
+}
+
+/* For `rows` rows, at least one, that lie `row_stride` elements apart. */
+static inline kz_status kz_check_bytes(const char *name, kz_type type, int64_t rows,
+                                       int64_t row_stride) {
+    if (row_stride <= INT64_MAX / kz_type_size(type) / rows)
+        return KZ_OK;
+    return kz_fail(KZ_BAD_INPUT, "the size of %s overflows 64 bits", name);
+}
+
+/* Whether the entry point can read the buffers, and so check their contents too. The context itself
+ * has yet to be checked. */
+static inline bool kz_is_on_host(const kz_context *context) {
+    return context && context->size >= offsetof(kz_context, device) + sizeof context->device &&
+           context->device == KZ_DEVICE_CPU;
 }
 
 #endif

@@ -1,0 +1,166 @@
+/* A decomposition is not unique, so it is judged by the four properties that svd.h states. */
+#include "properties.h"
+
+#include "matrices.h"
+
+#include <inttypes.h>
+#include <kzoo/op.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <svd_reference.h>
+
+/* ---- The true values ---- */
+
+typedef struct {
+    bool finite;
+    double norm, least_residual;
+    double sigma[]; /* min(m, n) of them, and then a zero */
+} truth;
+
+/* Up to this many elements LAPACK takes no time, and sees the matrix as it was rounded. */
+enum { SMALL = 256 * 256 };
+
+/* The case's spectrum says nothing of a matrix that came from elsewhere. */
+static bool is_generated(const kz_case *c, const float *a, int64_t count) {
+    float *again = malloc(sizeof *again * (size_t)count);
+    bool same = again && kz_svd_generate(c, again) == KZ_OK &&
+                memcmp((const void *)a, (const void *)again, sizeof *again * (size_t)count) == 0;
+    free(again);
+    return same;
+}
+
+static kz_status find_values(const kz_case *c, const float *a, double *sigma) {
+    int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n");
+    bool known = kz_svd_known_values(c, sigma) && is_generated(c, a, m * n);
+    if (known && m * n > SMALL)
+        return KZ_OK;
+    switch (kz_svd_reference_values(a, m, n, sigma)) {
+    case KZ_SVD_FOUND:
+        return KZ_OK;
+    case KZ_SVD_NO_LAPACK:
+        return known
+                   ? KZ_OK
+                   : kz_fail(KZ_UNSUPPORTED, "judging this matrix needs libopenblas.so.0 or "
+                                             "liblapack.so.3, and neither is on the library path");
+    case KZ_SVD_NO_MEMORY:
+        return kz_case_out_of_memory();
+    default:
+        return kz_fail(KZ_ENVIRONMENT, "LAPACK did not converge on this matrix");
+    }
+}
+
+kz_status kz_svd_study(const kz_case *c, const kz_buffers *inputs, void **facts) {
+    int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n"), rank = kz_min(m, n);
+    const float *a = kz_data(inputs, "a");
+    truth *t = *facts = calloc(1, sizeof *t + sizeof(double) * (size_t)(rank + 1));
+    if (!t)
+        return kz_case_out_of_memory();
+    double squares = 0, tail = 0;
+#pragma omp parallel for reduction(+ : squares) if (m * n > SMALL)
+    for (int64_t i = 0; i < m * n; i++)
+        squares += (double)a[i] * a[i];
+    t->norm = sqrt(squares);
+    t->finite = isfinite(squares);
+    if (t->finite)
+        KZ_TRY(find_values(c, a, t->sigma));
+    for (int64_t i = rank - 1; i >= kz_integer(c, "k"); i--)
+        tail += t->sigma[i] * t->sigma[i];
+    t->least_residual = sqrt(tail);
+    return KZ_OK;
+}
+
+/* ---- The four properties ---- */
+
+static bool require_finite(const kz_buffers *outputs, const char *name, kz_findings *findings) {
+    const kz_view *view = kz_view_of(outputs, name);
+    const float *x = kz_data(outputs, name);
+    for (int64_t i = 0; i < view->count; i++)
+        if (!isfinite(x[i])) {
+            kz_require(findings, INFINITY, 1, "%s is not finite: element %" PRId64 " is %g", name,
+                       i, x[i]);
+            return false;
+        }
+    return true;
+}
+
+static void require_order(const float *s, int64_t k, kz_findings *findings) {
+    for (int64_t i = 0; i < k; i++) {
+        kz_require(findings, s[i] < 0, 0, "s[%" PRId64 "] is negative: %g", i, s[i]);
+        if (i > 0)
+            kz_require(findings, s[i] > s[i - 1], 0,
+                       "s is not descending: s[%" PRId64 "] is %.9g, after %.9g", i, s[i],
+                       s[i - 1]);
+    }
+}
+
+static double require_orthonormal(const kz_buffers *outputs, const char *name, double epsilon,
+                                  kz_findings *findings) {
+    const kz_view *view = kz_view_of(outputs, name);
+    kz_svd_entry worst =
+        kz_svd_reference_orthogonality(kz_data(outputs, name), view->rows, view->columns);
+    kz_require(findings, worst.error, epsilon,
+               "%s is not orthonormal: the product of columns %" PRId64 " and %" PRId64
+               " is off by %.3g, bound %g",
+               name, worst.row, worst.column, worst.error, epsilon);
+    return worst.error;
+}
+
+/* Properties 1 and 2, which depend on how far the iteration got. */
+static void measure_accuracy(const kz_case *c, const kz_evidence *evidence, double epsilon,
+                             kz_findings *findings) {
+    static const char advice[] = "if the spectrum is flat past k, try more `iters`";
+    const truth *t = evidence->facts;
+    const float *s = kz_data(evidence->outputs, "s");
+    int64_t k = kz_integer(c, "k"), worst = 0;
+    double residual = kz_svd_reference_residual(
+        kz_data(evidence->inputs, "a"), kz_data(evidence->outputs, "u"), s,
+        kz_data(evidence->outputs, "v"), kz_integer(c, "m"), kz_integer(c, "n"), k);
+    for (int64_t i = 1; i < k; i++)
+        if (fabs(s[i] - t->sigma[i]) > fabs(s[worst] - t->sigma[worst]))
+            worst = i;
+    double error = fabs(s[worst] - t->sigma[worst]);
+    double residual_bound = 1.05 * t->least_residual + epsilon * t->norm;
+    double value_bound = 0.1 * t->sigma[k] + epsilon * t->sigma[0];
+
+    /* Where the best is float32's own rounding of A, a ratio to it would say nothing. */
+    if (t->least_residual > 0x1p-23 * t->norm)
+        kz_record(findings, "residual_ratio", residual / t->least_residual);
+    if (t->norm > 0) {
+        kz_record(findings, "relative_residual", residual / t->norm);
+        kz_record(findings, "value_error", error / t->sigma[0]);
+    }
+    if (kz_integer(c, "iters") != KZ_AUTO || kz_integer(c, "extra") != KZ_AUTO) {
+        kz_remark(findings, "iters or extra is set, so the residual and the values are recorded, "
+                            "not enforced");
+        return;
+    }
+    /* Counted from the best, so that error_ratio says how much of the allowance is used. */
+    kz_require(findings, residual - t->least_residual, residual_bound - t->least_residual,
+               "the residual is %.6g, the best possible %.6g, bound %.6g; %s", residual,
+               t->least_residual, residual_bound, advice);
+    kz_require(findings, error, value_bound, "s[%" PRId64 "]: got %.7g, want %.7g, bound %.3g; %s",
+               worst, s[worst], t->sigma[worst], value_bound, advice);
+}
+
+kz_status kz_svd_properties(const kz_case *c, const kz_evidence *evidence, kz_findings *findings) {
+    const kz_buffers *outputs = evidence->outputs;
+    const float *s = kz_data(outputs, "s");
+    int64_t k = kz_integer(c, "k");
+    if (!((const truth *)evidence->facts)->finite) {
+        for (int64_t i = 0; i < k; i++)
+            kz_require(findings, !isnan(s[i]), 0, "a is not finite, yet s[%" PRId64 "] is %g", i,
+                       s[i]);
+        return KZ_OK;
+    }
+    if (!require_finite(outputs, "s", findings) || !require_finite(outputs, "u", findings) ||
+        !require_finite(outputs, "v", findings))
+        return KZ_OK;
+    double epsilon = evidence->precision == KZ_PRECISION_TF32 ? 2e-3 : 1e-5;
+    require_order(s, k, findings);
+    double skew = require_orthonormal(outputs, "u", epsilon, findings);
+    skew = fmax(skew, require_orthonormal(outputs, "v", epsilon, findings));
+    measure_accuracy(c, evidence, epsilon, findings);
+    kz_record(findings, "orthogonality", skew);
+    return KZ_OK;
+}

@@ -252,7 +252,7 @@ static kz_status compose(kz_device *device) {
     bench b = {device, .modelled.block = malloc(BLOCK_BYTES), .seen = malloc(BLOCK_BYTES)};
     kz_status status = b.modelled.block && b.seen
                            ? device->allocate(device, BLOCK_BYTES, (void **)&b.real.block)
-                           : kz_fail(KZ_NO_MEMORY, "out of memory");
+                           : kz_case_out_of_memory();
     for (int i = 0; i < 2 * KZ_COUNT(shapes) && status == KZ_OK; i++)
         status = run_ring(&b, shapes[i / 2], i % 2);
     device->release(device, b.real.block);

@@ -53,7 +53,7 @@ static void must(kz_status status) {
 
 static void *on_host(int64_t bytes) {
     void *memory = calloc((size_t)bytes, 1);
-    must(memory ? KZ_OK : kz_fail(KZ_NO_MEMORY, "out of memory"));
+    must(memory ? KZ_OK : kz_case_out_of_memory());
     return memory;
 }
 

@@ -63,8 +63,7 @@ kz_status kz_replay_sample(const kz_replay_sample_args *args, const kz_context *
     KZ_TRY(check_head(args->head, args->ring.capacity, context));
     if (!args->head)
         KZ_TRY(kz_check_range("filled", args->filled, 1, args->ring.capacity));
-    if (args->batch > 0)
-        KZ_TRY(kz_check_pointer("slots", args->slots, sizeof *args->slots));
+    KZ_TRY(kz_check_buffer("slots", args->slots, KZ_I64, args->batch));
     return kz_dispatch("replay_sample", args, context);
 }
 
@@ -72,10 +71,8 @@ kz_status kz_replay_prioritize(const kz_replay_prioritize_args *args, const kz_c
     KZ_TRY(KZ_CHECK_STRUCT(args, kz_replay_prioritize_args, tree));
     KZ_TRY(check_tree(args->capacity, args->priorities, args->tree));
     KZ_TRY(kz_check_range("batch", args->batch, 0, KZ_REPLAY_MAX_DRAWS));
-    if (args->batch > 0) {
-        KZ_TRY(kz_check_pointer("slots", args->slots, sizeof *args->slots));
-        KZ_TRY(kz_check_pointer("updates", args->updates, sizeof *args->updates));
-    }
+    KZ_TRY(kz_check_buffer("slots", args->slots, KZ_I64, args->batch));
+    KZ_TRY(kz_check_buffer("updates", args->updates, KZ_U32, args->batch));
     if (kz_is_on_host(context))
         KZ_TRY(replay_check_slots(args->slots, args->batch, args->capacity));
     return kz_dispatch("replay_prioritize", args, context);
@@ -87,9 +84,7 @@ kz_status kz_replay_sample_prioritized(const kz_replay_sample_prioritized_args *
     KZ_TRY(check_rows(&args->ring, &args->rows, args->batch, KZ_REPLAY_MAX_DRAWS));
     KZ_TRY(check_tree(args->ring.capacity, args->priorities, args->tree));
     KZ_TRY(check_head(args->head, args->ring.capacity, context));
-    if (args->batch > 0) {
-        KZ_TRY(kz_check_pointer("slots", args->slots, sizeof *args->slots));
-        KZ_TRY(kz_check_pointer("probabilities", args->probabilities, sizeof(float)));
-    }
+    KZ_TRY(kz_check_buffer("slots", args->slots, KZ_I64, args->batch));
+    KZ_TRY(kz_check_buffer("probabilities", args->probabilities, KZ_F32, args->batch));
     return kz_dispatch("replay_sample_prioritized", args, context);
 }

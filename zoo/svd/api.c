@@ -31,9 +31,9 @@ kz_status kz_svd_workspace(const kz_svd_args *args, const kz_context *context, i
 
 kz_status kz_svd(const kz_svd_args *args, const kz_context *context) {
     KZ_TRY(check_sizes(args));
-    const float *const buffers[] = {args->a, args->u, args->s, args->v};
-    for (int i = 0; i < KZ_COUNT(buffers); i++)
-        if (!buffers[i] || (uintptr_t)buffers[i] % sizeof(float) != 0)
-            return kz_fail(KZ_BAD_INPUT, "%c is NULL, or not aligned to a float", "ausv"[i]);
+    KZ_TRY(kz_check_pointer("a", args->a, sizeof(float)));
+    KZ_TRY(kz_check_pointer("u", args->u, sizeof(float)));
+    KZ_TRY(kz_check_pointer("s", args->s, sizeof(float)));
+    KZ_TRY(kz_check_pointer("v", args->v, sizeof(float)));
     return kz_dispatch("svd", args, context);
 }

@@ -4,13 +4,7 @@
 #include <kzoo/arguments.h>
 
 #define CHECK_SIZE(field, least, most) KZ_TRY(kz_check_range(#field, args->field, least, most))
-
-/* A buffer that holds nothing may be NULL. */
-#define CHECK_BUFFER(field, type, count) KZ_TRY(check_buffer(#field, args->field, type, count))
-
-static kz_status check_buffer(const char *name, const void *data, kz_type type, int64_t count) {
-    return count > 0 ? kz_check_pointer(name, data, kz_type_size(type)) : KZ_OK;
-}
+#define CHECK_BUFFER(field, type, count) KZ_TRY(kz_check_buffer(#field, args->field, type, count))
 
 static kz_status check_fixed_point(kz_type type) {
     if (type != KZ_I32 && type != KZ_I16)

@@ -26,6 +26,12 @@ static inline kz_status kz_check_pointer(const char *name, const void *data, int
     return kz_fail(KZ_BAD_INPUT, "%s is NULL, or not aligned to its type", name);
 }
 
+/* A buffer of `count` elements. One that holds nothing may be NULL. */
+static inline kz_status kz_check_buffer(const char *name, const void *data, kz_type type,
+                                        int64_t count) {
+    return count > 0 ? kz_check_pointer(name, data, kz_type_size(type)) : KZ_OK;
+}
+
 /* For `rows` rows, at least one, that lie `row_stride` elements apart. */
 static inline kz_status kz_check_bytes(const char *name, kz_type type, int64_t rows,
                                        int64_t row_stride) {

@@ -75,6 +75,8 @@ static kz_status check_pattern(const kz_registry *registry, const char *pattern)
                 kz_speller_offer(&speller, kz_format("%s/%s", variant->op, variant->name).text);
         }
     }
+    if (op_exists && !has_variant)
+        return kz_fail(KZ_BAD_INPUT, "'%s' has no variant for this command", pattern);
     return kz_speller_fail(&speller, op_exists ? "variant" : "op");
 }
 

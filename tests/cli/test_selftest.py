@@ -6,6 +6,7 @@ import shlex
 import subprocess
 
 import pytest
+from loading import example, write
 
 from harness import BUILD, BUILDS, ROOT, Kzoo, has_cuda
 
@@ -202,6 +203,12 @@ def test_wildcards_match_mutants_here(shipped):
 )
 def test_bad_input_is_refused(kzoo, line, words):
     assert words in kzoo.run(f"selftest {line}", status=2).stderr
+
+
+def test_an_op_with_no_mutants_is_not_called_unknown(kzoo):
+    write(kzoo.folder, "scale.c", example("extending.md", "scale.c"))
+    refusal = kzoo.run("selftest scale --load scale.c", status=2).stderr
+    assert "'scale' has no variant for this command" in refusal
 
 
 def test_gpu_mutants_are_never_counted_without_a_gpu(shipped):

@@ -28,8 +28,9 @@ def gpu_count():
 
 @functools.cache
 def has_cuda():
-    listed = subprocess.run([BUILD / "kzoo", "list"], capture_output=True, text=True, check=True)
-    return "naive" in listed.stdout
+    command = [BUILD / "kzoo", "list", "--json"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=True)
+    return any(json.loads(row)["variant"] == "naive" for row in listed.stdout.splitlines())
 
 
 def wait_until(condition, seconds=30):

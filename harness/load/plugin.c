@@ -57,7 +57,10 @@ static kz_status survey(const kz_symbols *symbols, kz_words *found) {
     }
     if (found->count == 0)
         return kz_fail(KZ_BAD_INPUT, "it exports no KZ_VARIANT and no KZ_OP");
-    if (!has_version || !fits)
+    if (!has_version)
+        return kz_fail(KZ_BAD_INPUT,
+                       "it has no interface version; build it with -include kzoo/plugin.h");
+    if (!fits)
         return kz_fail(KZ_BAD_INPUT,
                        "it was built for an interface version other than this kzoo's %d; build it "
                        "again",

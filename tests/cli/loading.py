@@ -43,21 +43,11 @@ def example(page, name):
 
 
 def build_plugin(source, *flags, compiler="cc"):
-    """As the docs say to."""
+    """With the very command that the docs give."""
+    page = (ROOT / "docs/extending.md").read_text().replace("\\\n", "")
     plugin = source.with_suffix(".so")
-    position = "-fPIC" if compiler == "cc" else "-Xcompiler=-fPIC"
-    command = [
-        compiler,
-        "-shared",
-        position,
-        "-Xlinker",
-        "-Bsymbolic",
-        *flags,
-        "-include",
-        "kzoo/plugin.h",
-    ]
-    subprocess.run(
-        [*command, f"-I{BUILD}/include", f"-I{BUILD}/include/kzoo", source, "-o", plugin, "-lm"],
-        check=True,
-    )
+    ours = {f"mine{source.suffix}": str(source), "mine.so": str(plugin)}
+    words = re.search(rf"^{compiler} (.*)", page, re.M)[1].split()
+    arguments = [ours.get(word, word.replace("DIR", str(BUILD))) for word in words]
+    subprocess.run([compiler, *flags, *arguments], check=True)
     return plugin

@@ -281,7 +281,7 @@ def test_a_shared_object_loads_with_no_compiler(kzoo):
     ("header", "old", "new", "message"),
     [
         ("plugin.h", "kz_interface_1", "kz_interface_7", "version 7, and this kzoo has version 1"),
-        ("plugin.h", "kz_interface_1", "unmarked", "an interface version other than"),
+        ("plugin.h", "kz_interface_1", "unmarked", "build it with -include kzoo/plugin.h"),
         ("variant.h", "int rank;", "int rank, more[4];", "an interface version other than"),
     ],
 )

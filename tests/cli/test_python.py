@@ -395,7 +395,7 @@ def test_the_same_gpu_kernel_measures_the_same_from_python(gpu, rows):
         }
         KZ_VARIANT(swiglu_fwd, in_c, .role = KZ_TUNED, .run = run);
     """
-    build_plugin(write(gpu.folder, "k.cu", source), "-std=c++20", "-arch=native", compiler="nvcc")
+    build_plugin(write(gpu.folder, "k.cu", source), compiler="nvcc")
     script(
         gpu,
         """

@@ -1,4 +1,5 @@
-/* What makes any shared object with a variant or an op in it a plug-in. variant.h includes this. */
+/* What makes any shared object with a variant or an op in it a plug-in. The compiler is given
+ * it with `-include kzoo/plugin.h`. */
 #ifndef KZOO_PLUGIN_H
 #define KZOO_PLUGIN_H
 

@@ -1,5 +1,7 @@
 #include "cli/options.h"
 
+#include "support/utf8.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>

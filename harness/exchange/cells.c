@@ -1,5 +1,7 @@
 #include "exchange/cells.h"
 
+#include "support/utf8.h"
+
 #include <string.h>
 
 /* Texts that already have apostrophes before such a start get one more, so removing one is safe. */

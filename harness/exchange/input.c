@@ -1,26 +1,11 @@
 #include "exchange/input.h"
 
+#include "support/utf8.h"
+
 #include <errno.h>
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
-
-int kz_character_length(const char *text) {
-    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
-    const unsigned char *at = (const unsigned char *)text;
-    uint32_t code = *at;
-    int more = (code >= 0xC0) + (code >= 0xE0) + (code >= 0xF0);
-    if (code >= 0xF8 || more == 0)
-        return code < 0x80;
-    code &= 0x7FU >> more;
-    for (int i = 1; i <= more; i++) {
-        if ((at[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3FU);
-    }
-    bool valid = code >= smallest[more] && code <= 0x10FFFF && (code < 0xD800 || code >= 0xE000);
-    return valid ? more + 1 : 0;
-}
 
 static kz_status too_large(void) {
     return kz_fail(KZ_BAD_INPUT, "the file is too large: the limit is %d MiB",

@@ -12,7 +12,4 @@ enum { KZ_LARGEST_FILE = 512 << 20, KZ_LONGEST_LINE = 1 << 20 };
  * it is known. A failure sets the line, if there is one. Free the text whatever this returns. */
 kz_status kz_read_text(FILE *in, int64_t expected, char **text, int64_t *line);
 
-/* The bytes of the UTF-8 character that the text starts with; 0 if it is malformed. */
-int kz_character_length(const char *text);
-
 #endif

@@ -1,8 +1,8 @@
 /* Other people's rows, whatever format they came in: checked, spelled our way, and stored. */
 #include "exchange/dates.h"
-#include "exchange/input.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
+#include "support/utf8.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,5 +1,7 @@
 #include "report/lettering.h"
 
+#include "support/utf8.h"
+
 #include <string.h>
 
 /* Stored text may be of any length, and a line of it has room for far fewer bytes than this. */

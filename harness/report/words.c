@@ -1,22 +1,13 @@
 #include "report/words.h"
 
+#include "support/utf8.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-int kz_letter_size(const char *text) {
-    unsigned char first = (unsigned char)text[0];
-    if (first < 0x80)
-        return first >= ' ' && first < 0x7F;
-    char letter[5] = "";
-    int size = 2 + (first >= 0xE0) + (first >= 0xF0);
-    memcpy(letter, text, strnlen(text, (size_t)size));
-    bool barred = strcmp(letter, "\xEF\xBF\xBE") == 0 || strcmp(letter, "\xEF\xBF\xBF") == 0;
-    return kz_is_plain_text(letter) && !barred ? size : 0;
-}
 
 enum { ASCII = 0x80 };
 

@@ -17,9 +17,6 @@ void kz_append_script_string(sqlite3_str *script, const char *text);
 const char *kz_string_text(sqlite3_str *string);
 void kz_free_string(sqlite3_str *string);
 
-/* The bytes of the first letter; 0 if it is a control character, malformed, or barred from XML. */
-int kz_letter_size(const char *text);
-
 /* Lower-case letters, digits and underscores, with a hyphen for each run of anything else. Names
  * that differ can give one word. */
 kz_word kz_file_word(const char *text);

@@ -43,25 +43,6 @@ kz_word kz_uuid_text(const void *bytes) {
     return word;
 }
 
-bool kz_is_plain_text(const char *text) {
-    static const uint32_t smallest[] = {0x20, 0xA0, 0x800, 0x10000};
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        uint32_t code = *at++;
-        int more = (code >= 0xC0) + (code >= 0xE0) + (code >= 0xF0);
-        if (code >= 0xF8 || (more == 0 && code >= 0x7F))
-            return false;
-        code &= 0x7FU >> more;
-        for (int i = 0; i < more; i++) {
-            if ((*at & 0xC0) != 0x80)
-                return false;
-            code = code << 6 | (*at++ & 0x3FU);
-        }
-        if (code < smallest[more] || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000))
-            return false;
-    }
-    return true;
-}
-
 static bool same_letter(char a, char b) {
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }

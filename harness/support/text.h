@@ -34,9 +34,6 @@ kz_word kz_bytes_text(double bytes);
 /* Sixteen bytes in the usual five groups. */
 kz_word kz_uuid_text(const void *bytes);
 
-/* Well-formed UTF-8 with no control characters. */
-bool kz_is_plain_text(const char *text);
-
 /* Collects the valid names nearest to one that is not. */
 typedef struct {
     const char *typed;

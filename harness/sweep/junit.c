@@ -1,6 +1,6 @@
 #include "sweep/junit.h"
 
-#include "support/text.h"
+#include "support/utf8.h"
 
 #include <errno.h>
 #include <string.h>
@@ -31,21 +31,14 @@ kz_status kz_close_junit(kz_junit *junit) {
 /* XML has no way to write most control characters, or broken UTF-8. */
 static void print_text(FILE *out, const char *text) {
     while (text && *text) {
-        unsigned char lead = (unsigned char)*text;
-        kz_word letter = kz_format("%.*s",
-                                   lead < 0xC0   ? 1
-                                   : lead < 0xE0 ? 2
-                                   : lead < 0xF0 ? 3
-                                                 : 4,
-                                   text);
-        bool is_letter = kz_is_plain_text(letter.text) &&
-                         strcmp(letter.text, "\xEF\xBF\xBE") != 0 &&
-                         strcmp(letter.text, "\xEF\xBF\xBF") != 0;
-        if (strchr("<>&\"\n\t", lead))
-            fprintf(out, "&#%d;", lead);
+        int size = kz_letter_size(text);
+        if (strchr("<>&\"\n\t", *text))
+            fprintf(out, "&#%d;", *text);
+        else if (size)
+            fwrite(text, 1, (size_t)size, out);
         else
-            fputs(is_letter ? letter.text : "?", out);
-        text += is_letter ? strlen(letter.text) : 1;
+            fputc('?', out);
+        text += size ? size : 1;
     }
 }
 

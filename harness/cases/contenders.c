@@ -1,5 +1,7 @@
 #include "cases/contenders.h"
 
+#include "support/speller.h"
+
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>

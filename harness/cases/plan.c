@@ -1,5 +1,7 @@
 #include "cases/plan.h"
 
+#include "support/speller.h"
+
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,7 @@
 #include "cases/values.h"
 
+#include "support/speller.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #include "cli/help.h"
 #include "load/load.h"
 #include "support/built.h"
+#include "support/speller.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "support/speller.h"
 #include "support/utf8.h"
 
 #include <ctype.h>

@@ -1,6 +1,7 @@
 #include "data/files.h"
 
 #include "support/host.h"
+#include "support/speller.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

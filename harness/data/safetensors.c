@@ -2,6 +2,7 @@
  * "dtype", "shape" and "data_offsets", which count from the object's end. */
 #include "data/array.h"
 #include "store/database.h"
+#include "support/speller.h"
 #include "support/utf8.h"
 
 #include <inttypes.h>

@@ -1,7 +1,8 @@
 #include "load/cache.h"
 
+#include "load/hashes.h"
 #include "load/symbols.h"
-#include "support/host.h"
+#include "support/files.h"
 
 #include <dirent.h>
 #include <errno.h>

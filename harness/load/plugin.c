@@ -1,9 +1,10 @@
 #include "load/plugin.h"
 
-#include "load/files.h"
+#include "load/hashes.h"
 #include "load/registry.h"
 #include "load/symbols.h"
 #include "load/words.h"
+#include "support/files.h"
 #include "verify/rig.h"
 
 #include <kzoo/plugin.h>

@@ -1,9 +1,9 @@
 #include "load/python.h"
 
-#include "load/files.h"
 #include "load/hosted.h"
 #include "load/registry.h"
 #include "support/built.h"
+#include "support/files.h"
 #include "support/prefix.h"
 
 #include <stdio.h>

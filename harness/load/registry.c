@@ -1,7 +1,8 @@
 #include "load/registry.h"
 
 #include "cases/case.h"
-#include "load/files.h"
+#include "load/hashes.h"
+#include "support/speller.h"
 
 #include <string.h>
 

@@ -1,7 +1,8 @@
 #include "load/toolchain.h"
 
-#include "load/files.h"
+#include "load/hashes.h"
 #include "support/built.h"
+#include "support/files.h"
 #include "support/prefix.h"
 
 #include <dirent.h>

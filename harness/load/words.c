@@ -1,6 +1,6 @@
 #include "load/words.h"
 
-#include "load/files.h"
+#include "support/files.h"
 
 #include <errno.h>
 #include <signal.h>

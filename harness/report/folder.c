@@ -1,7 +1,7 @@
 #include "report/folder.h"
 
 #include "support/arrays.h"
-#include "support/host.h"
+#include "support/files.h"
 
 #include <dirent.h>
 #include <errno.h>

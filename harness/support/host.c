@@ -1,6 +1,5 @@
 #include "support/host.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -120,18 +118,6 @@ void kz_host_copy(void *to, const void *from, int64_t bytes) {
 #pragma omp parallel for schedule(static) if (bytes > piece)
     for (int64_t at = 0; at < bytes; at += piece)
         memcpy((char *)to + at, (const char *)from + at, (size_t)kz_min(piece, bytes - at));
-}
-
-kz_status kz_make_folders(const char *folder) {
-    for (size_t end = 1; end <= strlen(folder); end++) {
-        if (folder[end] != '/' && folder[end] != '\0')
-            continue;
-        char path[PATH_MAX] = "";
-        kz_append(path, sizeof path, "%.*s", (int)end, folder);
-        if (mkdir(path, 0777) != 0 && errno != EEXIST)
-            return kz_fail(KZ_ENVIRONMENT, "cannot make %s: %s", path, strerror(errno));
-    }
-    return KZ_OK;
 }
 
 kz_word kz_host_name(void) {

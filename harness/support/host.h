@@ -24,9 +24,6 @@ kz_status kz_host_allocate(int64_t bytes, void **memory);
 /* memcpy on all threads. */
 void kz_host_copy(void *to, const void *from, int64_t bytes);
 
-/* Makes a folder and those above it, where they are missing. */
-kz_status kz_make_folders(const char *folder);
-
 kz_word kz_host_name(void);
 
 /* Finds the line of a file that starts with `key`, and gives what follows its colon or spaces. */

@@ -34,19 +34,4 @@ kz_word kz_bytes_text(double bytes);
 /* Sixteen bytes in the usual five groups. */
 kz_word kz_uuid_text(const void *bytes);
 
-/* Collects the valid names nearest to one that is not. */
-typedef struct {
-    const char *typed;
-    struct {
-        char name[96];
-        int distance;
-    } nearest[5];
-    int count;
-} kz_speller;
-
-void kz_speller_offer(kz_speller *speller, const char *name);
-
-/* KZ_BAD_INPUT, with "unknown <what> '<typed>'; nearest: ...". */
-kz_status kz_speller_fail(const kz_speller *speller, const char *what);
-
 #endif

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "cases/values.h"
+#include "support/speller.h"
 #include "support/utf8.h"
 
 static const kz_axis size = {"n", .max = KZ_MAX_SIZE, .may_be_auto = true};

@@ -1,10 +1,7 @@
-#include "load/files.h"
-
-#include "devices/device.h"
+#include "support/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -26,6 +23,18 @@ kz_path kz_folder_of(const char *path) {
     int length = (int)(kz_last_name(path) - path);
     kz_append(folder.text, sizeof folder.text, "%.*s", length - (length > 1), path);
     return folder;
+}
+
+kz_status kz_make_folders(const char *folder) {
+    for (size_t end = 1; end <= strlen(folder); end++) {
+        if (folder[end] != '/' && folder[end] != '\0')
+            continue;
+        char path[PATH_MAX] = "";
+        kz_append(path, sizeof path, "%.*s", (int)end, folder);
+        if (mkdir(path, 0777) != 0 && errno != EEXIST)
+            return kz_fail(KZ_ENVIRONMENT, "cannot make %s: %s", path, strerror(errno));
+    }
+    return KZ_OK;
 }
 
 kz_status kz_read_open_file(int file, const char *name, char **bytes, size_t *size) {
@@ -52,31 +61,4 @@ kz_status kz_read_file(const char *path, char **bytes, size_t *size) {
     if (file >= 0)
         close(file);
     return status;
-}
-
-void kz_hash_bytes(uint64_t *hash, const void *bytes, size_t size) {
-    uint64_t state = *hash;
-    for (size_t at = 0; at < size; at += sizeof state) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + at, size - at < sizeof word ? size - at : sizeof word);
-        state = kz_digest_term(state ^ word, (int64_t)at, 0);
-    }
-    *hash = kz_digest_term(state, (int64_t)size, 1);
-}
-
-void kz_hash_text(uint64_t *hash, const char *text) {
-    kz_hash_bytes(hash, text, strlen(text));
-}
-
-kz_status kz_hash_file(uint64_t *hash, const char *path) {
-    char *bytes;
-    size_t size;
-    KZ_TRY(kz_read_file(path, &bytes, &size));
-    kz_hash_bytes(hash, bytes, size);
-    free(bytes);
-    return KZ_OK;
-}
-
-kz_word kz_hash_word(uint64_t hash) {
-    return kz_format("%016" PRIx64, hash);
 }

@@ -1,5 +1,6 @@
 #include "cases/plan.h"
 
+#include "support/arrays.h"
 #include "support/speller.h"
 
 #include <search.h>
@@ -12,8 +13,7 @@ typedef struct {
     const kz_query *query;
     kz_plan *plan;
     kz_op_plan *current;
-    int capacity; /* of current->cases */
-    void *seen;   /* a search tree of the current op's cases */
+    void *seen; /* a search tree of the current op's cases */
     kz_case defaults;
     kz_value_list lists[KZ_MAX_AXES];
     uint32_t stated;
@@ -41,13 +41,7 @@ static kz_status add_case(planner *p, kz_planned_case planned) {
     if (status != KZ_OK)
         return p->query->lenient ? KZ_OK : status;
     kz_op_plan *op = p->current;
-    if (op->case_count == p->capacity) {
-        p->capacity = 2 * p->capacity + 16;
-        kz_planned_case *grown = realloc(op->cases, (size_t)p->capacity * sizeof *grown);
-        if (!grown)
-            return kz_out_of_memory();
-        op->cases = grown;
-    }
+    KZ_TRY(kz_grow(&op->cases, op->case_count, sizeof *op->cases));
     void *key = malloc(sizeof c->values);
     if (!key || !tsearch(memcpy(key, c->values, sizeof c->values), &p->seen, by_values)) {
         free(key);
@@ -181,7 +175,6 @@ kz_status kz_make_plan(const kz_registry *registry, const kz_query *query, kz_su
     for (int i = 0; i < plan->op_count && status == KZ_OK; i++) {
         const kz_op *op = registry->ops[plan->ops[i].op];
         p->current = &plan->ops[i];
-        p->capacity = 0;
         p->seen = NULL;
         status = kz_default_case(op, seed, &p->defaults);
         if (status == KZ_OK && has_some_axis(op, query))

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "support/arrays.h"
 #include "support/speller.h"
 #include "support/utf8.h"
 
@@ -38,10 +39,7 @@ kz_status kz_choice_option(const kz_option *option, const char *text, void *fiel
 }
 
 static kz_status add_word(kz_word_list *list, const char *word) {
-    const char **grown = realloc(list->words, ((size_t)list->count + 1) * sizeof *grown);
-    if (!grown)
-        return kz_out_of_memory();
-    list->words = grown;
+    KZ_TRY(kz_grow(&list->words, list->count, sizeof *list->words));
     list->words[list->count++] = word;
     return KZ_OK;
 }

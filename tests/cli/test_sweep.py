@@ -71,7 +71,7 @@ def test_shards_split_the_cases_without_overlap(kzoo):
 
 
 def test_given_axes_and_knobs_keep_to_their_values(kzoo):
-    results = kzoo.json("sweep ledger/sleepy capacity=5,7 sleepy.us=100 --cases 30")
+    results = kzoo.json("sweep ledger/sleepy capacity=5,7 sleepy.us=100 --cases 30 --seed 1")
     assert {r["params"]["capacity"] for r in results} == {5, 7}
     assert {r["knobs"]["us"] for r in results} == {100}
     assert len({r["params"]["batch"] for r in results}) > 3

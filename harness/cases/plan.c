@@ -1,5 +1,8 @@
 #include "cases/plan.h"
 
+#include "support/arrays.h"
+#include "support/speller.h"
+
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,16 +13,11 @@ typedef struct {
     const kz_query *query;
     kz_plan *plan;
     kz_op_plan *current;
-    int capacity; /* of current->cases */
-    void *seen;   /* a search tree of the current op's cases */
+    void *seen; /* a search tree of the current op's cases */
     kz_case defaults;
     kz_value_list lists[KZ_MAX_AXES];
     uint32_t stated;
 } planner;
-
-static kz_status out_of_memory(void) {
-    return kz_fail(KZ_ENVIRONMENT, "out of memory while listing the cases");
-}
 
 static kz_status too_many(void) {
     return kz_fail(KZ_BAD_INPUT, "more than %d cases; give fewer values", KZ_MAX_CASES);
@@ -43,17 +41,11 @@ static kz_status add_case(planner *p, kz_planned_case planned) {
     if (status != KZ_OK)
         return p->query->lenient ? KZ_OK : status;
     kz_op_plan *op = p->current;
-    if (op->case_count == p->capacity) {
-        p->capacity = 2 * p->capacity + 16;
-        kz_planned_case *grown = realloc(op->cases, (size_t)p->capacity * sizeof *grown);
-        if (!grown)
-            return out_of_memory();
-        op->cases = grown;
-    }
+    KZ_TRY(kz_grow(&op->cases, op->case_count, sizeof *op->cases));
     void *key = malloc(sizeof c->values);
     if (!key || !tsearch(memcpy(key, c->values, sizeof c->values), &p->seen, by_values)) {
         free(key);
-        return out_of_memory();
+        return kz_out_of_memory();
     }
     op->cases[op->case_count++] = planned;
     p->plan->case_count++;
@@ -158,7 +150,7 @@ static kz_status select_ops(const kz_registry *registry, const kz_query *query, 
     KZ_TRY(kz_check_query(registry, query));
     plan->ops = calloc((size_t)registry->op_count + 1, sizeof *plan->ops);
     if (!plan->ops)
-        return out_of_memory();
+        return kz_out_of_memory();
     for (int o = 0; o < registry->op_count; o++) {
         kz_op_plan *next = &plan->ops[plan->op_count];
         next->op = o;
@@ -176,14 +168,13 @@ kz_status kz_make_plan(const kz_registry *registry, const kz_query *query, kz_su
     KZ_TRY(select_ops(registry, query, plan));
     planner *p = calloc(1, sizeof *p);
     if (!p)
-        return out_of_memory();
+        return kz_out_of_memory();
     p->query = query;
     p->plan = plan;
     kz_status status = KZ_OK;
     for (int i = 0; i < plan->op_count && status == KZ_OK; i++) {
         const kz_op *op = registry->ops[plan->ops[i].op];
         p->current = &plan->ops[i];
-        p->capacity = 0;
         p->seen = NULL;
         status = kz_default_case(op, seed, &p->defaults);
         if (status == KZ_OK && has_some_axis(op, query))

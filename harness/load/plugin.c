@@ -1,9 +1,10 @@
 #include "load/plugin.h"
 
-#include "load/files.h"
+#include "load/hashes.h"
 #include "load/registry.h"
 #include "load/symbols.h"
 #include "load/words.h"
+#include "support/files.h"
 #include "verify/rig.h"
 
 #include <kzoo/plugin.h>
@@ -57,7 +58,10 @@ static kz_status survey(const kz_symbols *symbols, kz_words *found) {
     }
     if (found->count == 0)
         return kz_fail(KZ_BAD_INPUT, "it exports no KZ_VARIANT and no KZ_OP");
-    if (!has_version || !fits)
+    if (!has_version)
+        return kz_fail(KZ_BAD_INPUT,
+                       "it has no interface version; build it with -include kzoo/plugin.h");
+    if (!fits)
         return kz_fail(KZ_BAD_INPUT,
                        "it was built for an interface version other than this kzoo's %d; build it "
                        "again",
@@ -107,7 +111,7 @@ static kz_status enter(plugin *p, const char *path, const kz_words *found) {
 kz_status kz_open_plugin(const char *name, const char *path, const char *source_hash) {
     plugin *p = malloc(sizeof *p);
     if (!p)
-        return kz_fail(KZ_ENVIRONMENT, "out of host memory");
+        return kz_out_of_memory();
     *p = (plugin){{launch}, .source_hash = kz_format("%s", source_hash), .earlier = latest};
     kz_append(p->name.text, sizeof p->name.text, "%s", name);
     latest = p;

@@ -8,12 +8,12 @@
  * passed between lanes. With up to 16 columns, the slots hold two copies of each.
  *
  * An accumulator says what the planes hold. It has
- *     Value, Sum            the types of the gradients and of the histogram
- *     PLANES                the words that a bin takes
- *     a constructor         which the whole block calls
- *     addend(...)           what a row adds, which a whole warp calls
- *     add(words, addend)    the atomics for four cells
- *     sum(word, is_hessian) what a bin holds, after up to TREE_FLUSH_ROWS rows */
+ *     Value, Sum               the types of the gradients and of the histogram
+ *     PLANES                   the words that a bin takes
+ *     THREADS                  in a block
+ *     a constructor            which the whole block calls
+ *     add(w, row, words, pair) the atomics for a lane's cells, which a whole warp calls
+ *     sum(word, is_hessian)    what a bin holds, after up to TREE_FLUSH_ROWS rows */
 #ifndef KZOO_TREE_BANKED_CUH
 #define KZOO_TREE_BANKED_CUH
 
@@ -21,7 +21,7 @@
 
 namespace {
 
-constexpr int THREADS = 1024, CELLS = 16;
+constexpr int MOST_THREADS = 1024, CELLS = 16;
 constexpr ptrdiff_t PLANE = KZ_TREE_MAX_BINS * WARP;
 
 /* Clearing and flushing the table take about as long as this many rows. */
@@ -32,10 +32,12 @@ struct workbench {
     uint32_t *table;
     const uint8_t *bins; /* row 0 of its first column */
     tree_steps steps;
-    int columns; /* up to 32 */
-    bool wide;   /* two lanes a row, rather than one */
+    int columns, bin_count; /* up to 32 columns */
+    bool wide;              /* two lanes a row, rather than one */
+    void *sums;             /* of the present node, from its first column on */
 };
 
+/* VECTOR needs aligned rows of cells, and aligned pairs of gradients. */
 enum class reading { VECTOR, BYTES };
 
 struct cells {
@@ -66,65 +68,110 @@ __device__ inline void swap_if(bool condition, uint32_t &a, uint32_t &b) {
     a = first;
 }
 
-/* At step s a lane is at slot home ^ s, and so needs its cell (home ^ s) % 16. Registers cannot be
- * indexed, so the words are swapped into that order, and a dot product picks the byte and scales it
- * to an address. */
-template <typename Accumulator>
-__device__ void add_cells(const workbench &w, cells c, typename Accumulator::Addend addend) {
+/* Where a lane's cells fall in the first plane. At step s a lane is at slot home ^ s, and so needs
+ * its cell (home ^ s) % 16. Registers cannot be indexed, so the words are swapped into that order,
+ * and a dot product picks the byte and scales it to an address. */
+struct cell_words {
+    uint32_t *table;
+    cells c;
     unsigned home = lane_index() % 2 * CELLS + lane_index() / 2;
-    swap_if(home & 4, c.word[0], c.word[1]);
-    swap_if(home & 4, c.word[2], c.word[3]);
-    swap_if(home & 8, c.word[0], c.word[2]);
-    swap_if(home & 8, c.word[1], c.word[3]);
-    auto word = [&](unsigned step) {
+
+    __device__ cell_words(const workbench &w, cells loaded) : table(w.table), c(loaded) {
+        swap_if(home & 4, c.word[0], c.word[1]);
+        swap_if(home & 4, c.word[2], c.word[3]);
+        swap_if(home & 8, c.word[0], c.word[2]);
+        swap_if(home & 8, c.word[1], c.word[3]);
+    }
+
+    __device__ uint32_t *at(unsigned step) const {
         unsigned weights = 4U * WARP << 8 * ((home ^ step) % 4);
-        auto bin_zero = unsigned(__cvta_generic_to_shared(w.table + (home ^ step)));
+        auto bin_zero = unsigned(__cvta_generic_to_shared(table + (home ^ step)));
         unsigned address = __dp4a(c.word[step / 4], weights, bin_zero);
         return static_cast<uint32_t *>(__cvta_shared_to_generic(address));
-    };
-#pragma unroll
-    for (unsigned step = 0; step < CELLS; step += 4)
-        Accumulator::add({word(step), word(step + 1), word(step + 2), word(step + 3)}, addend);
-}
+    }
 
-/* Row ids are loaded two turns ahead, and their cells and gradients one. Past the end, row 0 stands
- * in, and adds zeros. */
+    __device__ void add(int plane, int32_t value) const {
+#pragma unroll
+        for (unsigned step = 0; step < CELLS; step++)
+            atomicAdd(at(step) + plane * PLANE, uint32_t(value));
+    }
+};
+
+/* A lane's rows in one turn. Two of them lie 4 positions apart, so that a warp's load covers whole
+ * lines, and one stripe holds both. */
+template <reading READ, typename Value, int ROWS>
+struct handful {
+    static constexpr int APART = 4;
+    uint32_t row[ROWS];
+    cells c[ROWS];
+    pair<Value> values[ROWS];
+
+    /* Past the end, row 0 stands in. */
+    __device__ void load_ids(const uint32_t *ids, int remaining) {
+#pragma unroll
+        for (int i = 0; i < ROWS; i++)
+            row[i] = i * APART < remaining ? ids[ptrdiff_t(i) * APART] : 0;
+    }
+
+    __device__ void load_rows(const workbench &w, const void *gradients) {
+#pragma unroll
+        for (int i = 0; i < ROWS; i++) {
+            c[i] = load_cells<READ>(w, row[i]);
+            values[i] = READ == reading::VECTOR
+                            ? static_cast<const pair<Value> *>(gradients)[row[i]]
+                            : load_pair<Value>(gradients, row[i]);
+        }
+    }
+};
+
+/* Row ids are loaded two turns ahead, and their cells and gradients one. Prefetching any further,
+ * into L2, is slower: it takes turns from the atomics, in the same pipe. */
 template <reading READ, typename Accumulator>
 __device__ void add_rows(const workbench &w, const Accumulator &accumulator, const void *gradients,
                          const uint32_t *ids, tree_share share, uint32_t done) {
-    int count = int(min(share.count - done, unsigned(TREE_FLUSH_ROWS)));
     using Value = typename Accumulator::Value;
-    int shift = w.wide, turn = int(blockDim.x) >> shift, own = int(threadIdx.x) >> shift;
-    auto id = [&](int at) { return at < count ? ids[tree_share_position(share, done + at)] : 0; };
-    uint32_t row = id(own), next_row = id(own + turn);
-    cells c = load_cells<READ>(w, row);
-    pair<Value> values = load_pair<Value>(gradients, row);
-    for (int at = own; at - (lane_index() >> shift) < count; at += turn) {
-        uint32_t later_row = id(at + 2 * turn);
-        cells next_cells = load_cells<READ>(w, next_row);
-        pair<Value> next_values = load_pair<Value>(gradients, next_row);
-        add_cells<Accumulator>(w, c,
-                               accumulator.addend(w, row, at < count ? values : pair<Value>{}));
-        row = next_row;
-        next_row = later_row;
-        c = next_cells;
-        values = next_values;
+    /* A smaller block has the registers for two turns at once, and for two rows of single bytes. */
+    constexpr int TURNS = MOST_THREADS / Accumulator::THREADS;
+    constexpr int ROWS = READ == reading::VECTOR ? 2 : TURNS;
+    using Handful = handful<READ, Value, ROWS>;
+    constexpr int APART = Handful::APART;
+    int count = int(min(share.count - done, unsigned(TREE_FLUSH_ROWS)));
+    int shift = w.wide, turn = (Accumulator::THREADS >> shift) * ROWS;
+    int team = int(threadIdx.x) >> shift, own = team / APART * APART * ROWS + team % APART;
+    int warps_first = (warp_index() * WARP >> shift) * ROWS;
+    auto with_ids = [&](int at) {
+        Handful h{};
+        h.load_ids(ids + tree_share_position(share, done + at), count - at);
+        return h;
+    };
+    Handful now = with_ids(own), next = with_ids(own + turn);
+    now.load_rows(w, gradients);
+#pragma unroll TURNS
+    for (int base = 0; base < count - warps_first; base += turn) {
+        Handful later = with_ids(base + own + 2 * turn);
+        next.load_rows(w, gradients);
+#pragma unroll
+        for (int i = 0; i < ROWS; i++)
+            accumulator.add(w, now.row[i], cell_words(w, now.c[i]),
+                            base + own + i * APART < count ? now.values[i] : pair<Value>{});
+        now = next;
+        next = later;
     }
 }
 
 /* Four lanes add to neighbouring sums, which is a whole sector of them in fixed point. */
 template <typename Accumulator>
-__device__ void flush(const workbench &w, const Accumulator &accumulator, int bin_count,
-                      typename Accumulator::Sum *histogram) {
+__device__ void flush(const workbench &w, const Accumulator &accumulator) {
+    auto histogram = static_cast<typename Accumulator::Sum *>(w.sums);
     int thread = int(threadIdx.x), is_hessian = thread % 2, slot = thread / 4 % WARP;
     int column = w.wide ? slot : slot % CELLS;
     if (column >= w.columns)
         return;
-    for (int bin = thread / (4 * WARP) * 2 + thread / 2 % 2; bin < bin_count;
+    for (int bin = thread / (4 * WARP) * 2 + thread / 2 % 2; bin < w.bin_count;
          bin += int(blockDim.x) / (2 * WARP)) {
         auto sum = accumulator.sum(w.table + (bin * WARP + slot), is_hessian);
         if (sum != 0)
-            add_atomically(histogram + ((column * bin_count + bin) * 2 + is_hessian), sum);
+            add_atomically(histogram + ((column * w.bin_count + bin) * 2 + is_hessian), sum);
     }
 }
 
@@ -134,14 +181,17 @@ __device__ void flush(const workbench &w, const Accumulator &accumulator, int bi
  * block takes a stripe of each of `bands` bands of its node, and the blocks of all the nodes go
  * through the row ids side by side. */
 template <typename Accumulator, reading READ>
-__global__ void __launch_bounds__(THREADS, 1)
+__global__ void __launch_bounds__(Accumulator::THREADS, 1)
     tree_histogram_banked(kz_tree_histogram_args args, plan p, unsigned groups, unsigned bands) {
     extern __shared__ uint4 table[];
     int64_t first_column = int64_t(blockIdx.x % groups) * WARP;
     tree_steps steps = tree_steps_of(&args);
-    const workbench w = {reinterpret_cast<uint32_t *>(table),
-                         args.bins + first_column * steps.column, steps,
-                         int(kz_min(args.columns - first_column, WARP)), args.columns > CELLS};
+    workbench w = {reinterpret_cast<uint32_t *>(table),
+                   args.bins + first_column * steps.column,
+                   steps,
+                   int(kz_min(args.columns - first_column, WARP)),
+                   int(args.bin_count),
+                   args.columns > CELLS};
     const Accumulator accumulator(args);
     int64_t slice = kz_divide_up(p.units(), int64_t(gridDim.x / groups) * WARP) * WARP;
     int64_t at = blockIdx.x / groups * slice, end = kz_min(at + slice, p.units());
@@ -151,6 +201,8 @@ __global__ void __launch_bounds__(THREADS, 1)
         at = p.starts[node + 1];
         if (from >= to) /* the slice begins in the node's overhead */
             continue;
+        w.sums = static_cast<typename Accumulator::Sum *>(args.histogram) +
+                 (node * args.columns + first_column) * args.bin_count * 2;
         tree_share share = tree_share_of(p.count(node), uint32_t(from), uint32_t(to), bands);
         for (int64_t done = 0; done < share.count; done += TREE_FLUSH_ROWS) {
             for (unsigned i = threadIdx.x; i < Accumulator::PLANES * PLANE / 4; i += blockDim.x)
@@ -159,9 +211,7 @@ __global__ void __launch_bounds__(THREADS, 1)
             add_rows<READ>(w, accumulator, args.gradients, args.partition + p.begin(node), share,
                            uint32_t(done));
             __syncthreads();
-            flush(w, accumulator, int(args.bin_count),
-                  static_cast<typename Accumulator::Sum *>(args.histogram) +
-                      (node * args.columns + first_column) * args.bin_count * 2);
+            flush(w, accumulator);
             __syncthreads();
         }
     }
@@ -171,7 +221,7 @@ __global__ void __launch_bounds__(THREADS, 1)
 inline int64_t best_slices(const kz_tree_histogram_args *args, int64_t groups, int64_t resident) {
     int64_t work = args->rows + kz_min(args->nodes, args->rows) * FLUSH_COST;
     int64_t best = 1, soonest = INT64_MAX;
-    for (int64_t slices = 1; slices <= kz_min(resident, work / THREADS); slices++) {
+    for (int64_t slices = 1; slices <= kz_min(resident, work / MOST_THREADS); slices++) {
         int64_t time = kz_divide_up(groups * slices, resident) * (work / slices + FLUSH_COST);
         if (time < soonest) {
             soonest = time;
@@ -192,39 +242,48 @@ inline int64_t banked_workspace(const kz_tree_histogram_args *args, const kz_con
     return plan::bytes(args->nodes);
 }
 
-template <typename Accumulator>
-kz_status launch_banked(const kz_tree_histogram_args *args, const kz_context *context) {
-    if (tree_histogram_bytes(args) == 0)
-        return KZ_OK;
-    auto kernel = args->layout == KZ_TREE_BY_ROW && is_aligned(args->bins, CELLS)
-                      ? tree_histogram_banked<Accumulator, reading::VECTOR>
-                      : tree_histogram_banked<Accumulator, reading::BYTES>;
+template <typename Accumulator, reading READ>
+kz_status launch_reading(const kz_tree_histogram_args *args, const kz_context *context) {
+    auto kernel = tree_histogram_banked<Accumulator, READ>;
     KZ_TRY(allow_shared_memory(kernel, TABLE_BYTES<Accumulator>));
     plan p = make_plan(args, context, 1, FLUSH_COST, {args->histogram, tree_histogram_bytes(args)});
     int64_t groups = kz_divide_up(args->columns, WARP);
     int64_t blocks = groups * best_slices(args, groups, multiprocessors(context));
     if (args->rows > 0)
-        kernel<<<unsigned(blocks), THREADS, TABLE_BYTES<Accumulator>, kz_stream(context)>>>(
-            *args, p, unsigned(groups), args->nodes == 1 ? 1 : unsigned(context->knobs[BANDS]));
+        kernel<<<unsigned(blocks), Accumulator::THREADS, TABLE_BYTES<Accumulator>,
+                 kz_stream(context)>>>(*args, p, unsigned(groups),
+                                       args->nodes == 1 ? 1 : unsigned(context->knobs[BANDS]));
     return kz_launched();
+}
+
+template <typename Accumulator>
+kz_status launch_banked(const kz_tree_histogram_args *args, const kz_context *context) {
+    if (tree_histogram_bytes(args) == 0)
+        return KZ_OK;
+    bool as_vectors = args->layout == KZ_TREE_BY_ROW && is_aligned(args->bins, CELLS) &&
+                      is_aligned(args->gradients, sizeof(pair<typename Accumulator::Value>));
+    return as_vectors ? launch_reading<Accumulator, reading::VECTOR>(args, context)
+                      : launch_reading<Accumulator, reading::BYTES>(args, context);
 }
 
 /* Exact sums of int32 in three planes, as arithmetic.h lays them out. */
 struct with_carries {
-    using Addend = pair<int32_t>;
-
-    /* All the low words first, so that their round trips overlap. */
-    __device__ static void add(uint32_t *const (&words)[4], Addend a) {
-        uint32_t gradients[4], hessians[4];
+    /* The low words of GROUP cells go first, so that their round trips overlap. */
+    template <int GROUP>
+    __device__ static void add_fixed(const cell_words &words, pair<int32_t> a) {
 #pragma unroll
-        for (int i = 0; i < 4; i++) {
-            gradients[i] = atomicAdd(words[i], uint32_t(a.gradient));
-            hessians[i] = atomicAdd(words[i] + PLANE, uint32_t(a.hessian));
+        for (unsigned first = 0; first < CELLS; first += GROUP) {
+            uint32_t gradients[GROUP], hessians[GROUP];
+#pragma unroll
+            for (int i = 0; i < GROUP; i++) {
+                gradients[i] = atomicAdd(words.at(first + i), uint32_t(a.gradient));
+                hessians[i] = atomicAdd(words.at(first + i) + PLANE, uint32_t(a.hessian));
+            }
+#pragma unroll
+            for (int i = 0; i < GROUP; i++)
+                atomicAdd(words.at(first + i) + 2 * PLANE,
+                          tree_carries(a.gradient, a.hessian, gradients[i], hessians[i]));
         }
-#pragma unroll
-        for (int i = 0; i < 4; i++)
-            atomicAdd(words[i] + 2 * PLANE,
-                      tree_carries(a.gradient, a.hessian, gradients[i], hessians[i]));
     }
 
     __device__ static int64_t fixed_sum(const uint32_t *word, bool is_hessian) {

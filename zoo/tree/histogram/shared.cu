@@ -2,7 +2,7 @@
  *
  * Shared memory has no native 64-bit addition. A q31 cell takes three atomics: two low words, and
  * one word for the carries of both. A q16 cell takes two, since 65,536 rows cannot overflow a word.
- * The limits are the rate of those atomics, and the few loads that a lane has in flight. */
+ * The limit is the one pipe of a multiprocessor that serves those atomics and the loads. */
 #include "banked.cuh"
 
 namespace {
@@ -10,12 +10,12 @@ namespace {
 struct q31 : with_carries {
     using Value = int32_t;
     using Sum = int64_t;
-    static constexpr int PLANES = 3;
+    static constexpr int PLANES = 3, THREADS = MOST_THREADS;
 
     __device__ explicit q31(const kz_tree_histogram_args &) {}
 
-    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
-        return values;
+    __device__ void add(const workbench &, uint32_t, cell_words words, pair<Value> values) const {
+        add_fixed<4>(words, values);
     }
 
     __device__ Sum sum(const uint32_t *word, bool is_hessian) const {
@@ -26,19 +26,15 @@ struct q31 : with_carries {
 struct q16 {
     using Value = int16_t;
     using Sum = int64_t;
-    using Addend = pair<int32_t>;
-    static constexpr int PLANES = 2;
+    static constexpr int PLANES = 2, THREADS = MOST_THREADS;
 
     __device__ explicit q16(const kz_tree_histogram_args &) {}
 
-    __device__ Addend addend(const workbench &, uint32_t, pair<Value> values) const {
-        return {values.gradient, values.hessian};
-    }
-
-    __device__ static void add(uint32_t *const (&words)[4], Addend a) {
-        for (uint32_t *word : words) {
-            atomicAdd(word, uint32_t(a.gradient));
-            atomicAdd(word + PLANE, uint32_t(a.hessian));
+    __device__ void add(const workbench &, uint32_t, cell_words words, pair<Value> values) const {
+#pragma unroll
+        for (unsigned step = 0; step < CELLS; step++) {
+            atomicAdd(words.at(step), uint32_t(int32_t(values.gradient)));
+            atomicAdd(words.at(step) + PLANE, uint32_t(int32_t(values.hessian)));
         }
     }
 

@@ -165,7 +165,10 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
             trial->findings = *found;
         trial->judged = true;
         trial->findings.error_ratio = fmax(trial->findings.error_ratio, found->error_ratio);
-        if (found->error_ratio > 1) {
+        if (found->error_ratio > 1 && found->beyond_peers && trial->variant->role == KZ_PEER) {
+            kz_set_message("this peer cannot do %s: %s", found->beyond_peers, found->detail);
+            kz_end_trial(trial, KZ_SKIP);
+        } else if (found->error_ratio > 1) {
             kz_set_message("%s%s%s", p->round.as_sample ? "in a timed sample " : "",
                            p->round.input_set ? "on new inputs, " : when[launch], found->detail);
             kz_end_trial(trial, KZ_FAIL);

@@ -105,6 +105,39 @@ def test_no_numerical_library_is_linked(program):
     assert not re.search("blas|lapack|cusolver", linked.stdout)
 
 
+ZEROS = """
+#include "svd.h"
+#include <string.h>
+static kz_status run(const kz_svd_args *args, const kz_context *context) {
+    memset(args->u, 0, sizeof(float) * args->m * args->k);
+    memset(args->s, 0, sizeof(float) * args->k);
+    memset(args->v, 0, sizeof(float) * args->n * args->k);
+    return KZ_OK;
+}
+KZ_VARIANT(svd, zeros_peer, .role = KZ_PEER, .idea = "wrong", .run = run);
+KZ_VARIANT(svd, zeros_tuned, .role = KZ_TUNED, .idea = "wrong", .run = run);
+"""
+
+
+@pytest.mark.parametrize(
+    ("axes", "verdict"),
+    [
+        ("k=65 spectrum=slow", "fail"),
+        ("k=34 spectrum=fast", "fail"),
+        ("k=35 spectrum=fast", "skip"),
+        ("k=35 spectrum=fast extra=15", "fail"),
+        ("k=5 spectrum=lowrank", "skip"),
+    ],
+)
+def test_only_a_peer_is_excused_and_only_on_a_steep_spectrum(shipped, axes, verdict):
+    (shipped.folder / "zeros.c").write_text(ZEROS)
+    results = shipped.by_variant(f"bench svd/zeros_* m=140 n=100 {axes} --load zeros.c", status=1)
+    peer = results["zeros_peer"]
+    assert (peer["status"], results["zeros_tuned"]["status"]) == (verdict, "fail")
+    assert peer["median_us"] is None and "not orthonormal" in peer["detail"]
+    assert ("cannot do a steep" in peer["detail"]) == (verdict == "skip")
+
+
 def test_a_program_calls_it():
     assert call("cpu", "f32") == pytest.approx([300, 200, 0], abs=3e-3)
 

@@ -91,20 +91,14 @@ kz_status run(const kz_svd_args *args, const kz_context *context) {
     KZ_TRY(kz_cuda_status(cudaMemcpyAsync(args->s, w.values, sizeof(float) * args->k,
                                           cudaMemcpyDeviceToDevice, stream)));
     int info = 0;
-    float largest = 0, smallest = 0;
+    float largest = 0;
     KZ_TRY(kz_cuda_status(
         cudaMemcpyAsync(&largest, w.values, sizeof largest, cudaMemcpyDeviceToHost, stream)));
-    KZ_TRY(kz_cuda_status(cudaMemcpyAsync(&smallest, w.values + args->k - 1, sizeof smallest,
-                                          cudaMemcpyDeviceToHost, stream)));
     KZ_TRY(kz_cuda_status(
         cudaMemcpyAsync(&info, w.info, sizeof info, cudaMemcpyDeviceToHost, stream)));
     KZ_TRY(kz_cuda_status(cudaStreamSynchronize(stream)));
     if (!std::isfinite(largest))
         return kz_fail(KZ_UNSUPPORTED, "gesvdr finds no finite values for this matrix");
-    /* On such matrices its residual is 20 to 7,000 times past the bound, and it reports nothing. */
-    if (smallest < largest / float(2 * args->k))
-        return kz_fail(KZ_UNSUPPORTED, "gesvdr loses the small values of a steep or rank-deficient "
-                                       "spectrum, and here s[k-1] is below s[0] / 2k");
     return info == 0 ? KZ_OK : kz_fail(KZ_UNSUPPORTED, "gesvdr gives up, with info = %d", info);
 }
 

@@ -2,6 +2,7 @@
 #include "properties.h"
 
 #include "matrices.h"
+#include "sketch.h"
 
 #include <inttypes.h>
 #include <kzoo/op.h>
@@ -143,6 +144,14 @@ static void measure_accuracy(const kz_case *c, const kz_evidence *evidence, doub
                worst, s[worst], t->sigma[worst], value_bound, advice);
 }
 
+/* Cholesky QR in float32 squares the condition of the vectors that it iterates, and so breaks down
+ * once their values span about 2^12. cuSOLVER's does, and reports nothing. */
+static bool is_steep(const kz_case *c, const truth *t) {
+    kz_svd_args args = {.m = kz_integer(c, "m"), .n = kz_integer(c, "n"), .k = kz_integer(c, "k")};
+    args.extra = kz_integer(c, "extra") == KZ_AUTO ? KZ_SVD_AUTO : kz_integer(c, "extra");
+    return t->sigma[svd_vector_count(&args) - 1] <= 1e-3 * t->sigma[0];
+}
+
 kz_status kz_svd_properties(const kz_case *c, const kz_evidence *evidence, kz_findings *findings) {
     const kz_buffers *outputs = evidence->outputs;
     const float *s = kz_data(outputs, "s");
@@ -153,6 +162,8 @@ kz_status kz_svd_properties(const kz_case *c, const kz_evidence *evidence, kz_fi
                        s[i]);
         return KZ_OK;
     }
+    if (is_steep(c, evidence->facts))
+        findings->beyond_peers = "a steep or rank-deficient spectrum";
     if (!require_finite(outputs, "s", findings) || !require_finite(outputs, "u", findings) ||
         !require_finite(outputs, "v", findings))
         return KZ_OK;

@@ -112,6 +112,9 @@ typedef struct {
     char detail[KZ_DETAIL_SIZE];
     kz_metric metrics[KZ_MAX_METRICS];
     int metric_count;
+    /* An op may say here what puts these inputs beyond the libraries that people call. A peer that
+     * is wrong on them is then skipped, with both reasons. Every other role fails. */
+    const char *beyond_peers;
 } kz_findings;
 
 /* Requires error <= bound. The text becomes the detail if this is the worst failure. */

@@ -20,7 +20,7 @@ bench: $(BUILD)/kzoo $(BUILD)/lib/libkzoo-harness.so | deps-plot
 	@$(BUILD)/kzoo bench --report $(if $(filter-out 0,$(PEERS)),--load peers) $(ARGS)
 
 plots: $(BUILD)/kzoo | deps-plot
-	@$(BUILD)/kzoo report $(ARGS)
+	@mk/plots.sh $(BUILD)/kzoo $(ARGS)
 
 clean:
 	rm -rf $(BUILD) dist plots/report
@@ -28,7 +28,8 @@ clean:
 define HELP
 make            build build/kzoo and the libraries
 make bench      verify, time, store and draw; ARGS="..." goes to `kzoo bench`
-make plots      draw again; ARGS="..." goes to `kzoo report`
+make plots      draw your results and the published runs; ARGS="..." goes to `kzoo report`
+make figures    write the docs' tables and picture from the published runs
 make sweep      hunt for failures in random cases; ARGS="..." goes to `kzoo sweep`
 make compare    time the tree against the git revision BASE=...
 make test       run every test; ARGS="..." goes to pytest

@@ -1,0 +1,70 @@
+"""A table with a row for each case and card, and the columns that the families share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from . import cases, markdown
+from .markdown import code, gain, number, text
+from .runs import ROLES, Case, Race, Run
+
+Rows = dict[str, Case]
+Columns = dict[str, Callable[[Race], str]]
+
+
+def table(runs: list[Run], heading: str, rows: Rows, columns: Columns) -> str:
+    lines = [
+        [label if run is runs[0] else "", text(run.card)]
+        + [cell(run.race(case)) for cell in columns.values()]
+        for label, case in rows.items()
+        for run in runs
+    ]
+    return markdown.table([heading, "card", *columns], lines, labels=2)
+
+
+def variants(runs: list[Run], rows: Rows, roles: tuple[str, ...] = ROLES) -> list[str]:
+    """All that met these cases: naive, then the tuned ones, then the peers."""
+    found = {
+        (roles.index(result["role"]), name)
+        for run in runs
+        for case in rows.values()
+        for name, result in run.race(case).results.items()
+        if result["role"] in roles
+    }
+    return list(dict.fromkeys(name for _, name in sorted(found)))
+
+
+def by_variant(runs: list[Run], rows: Rows, unit_us: float = 1) -> Columns:
+    def column(name: str) -> Callable[[Race], str]:
+        return lambda race: number(time / unit_us) if (time := race.time(name)) else ""
+
+    return {code(name): column(name) for name in variants(runs, rows)}
+
+
+def named_times(race: Race, role: str) -> str:
+    return ", ".join(f"{code(name)} {number(time)}" for name, time in race.times(role).items())
+
+
+# For a table of several ops, whose variants have different names.
+BY_ROLE: Columns = {
+    "`naive`": lambda race: number(race.best("naive")),
+    "tuned": lambda race: named_times(race, "tuned"),
+    "peers": lambda race: named_times(race, "peer"),
+}
+
+
+def of_copy(race: Race) -> str:
+    copy = race.winner.get("copy_us")
+    return f"{copy / race.best('tuned'):.0%}" if copy else ""
+
+
+def over_peer(race: Race) -> str:
+    return gain(race.best("peer") / race.best("tuned")) if race.times("peer") else ""
+
+
+def separate(name: str) -> Columns:
+    def cell(race: Race) -> str:
+        time = cases.separate_times(race.case, race.run.facts["device"]).get(name)
+        return f"{time:,}" if time else ""
+
+    return {f"{name} †": cell}

@@ -63,6 +63,21 @@ static void tiles_cover_each_row_and_align_every_operand(void **state) {
     assert_int_equal(widths_seen, 16 | 8 | 4 | 2);
 }
 
+static void only_one_aligned_run_of_packs_is_dense(void **state) {
+    static _Alignas(128) char memory[512];
+    const swiglu_operands dense = {
+        {memory + 16, memory + 32, memory + 128}, {8, 8, 8}, 1, 8, SWIGLU_DC, KZ_BF16};
+    swiglu_operands others[] = {dense, dense, dense, dense, dense};
+    others[0].rows = 2;
+    others[1].cols = 12;
+    others[2].data[SWIGLU_B] += 8;
+    others[3].data[SWIGLU_OUT] += 16;
+    others[4].cols = INT64_C(8) << 31;
+    assert_true(swiglu_is_dense(&dense));
+    for (int i = 0; i < KZ_COUNT(others); i++)
+        assert_false(swiglu_is_dense(&others[i]));
+}
+
 static const float a[] = {0, 100}, b[] = {1, 2};
 static const kz_context cpu = {.size = sizeof(kz_context), .device = KZ_DEVICE_CPU};
 
@@ -109,6 +124,7 @@ int main(void) {
         cmocka_unit_test(the_reference_gives_known_values),
         cmocka_unit_test(the_gradient_is_the_slope_of_the_forward_pass),
         cmocka_unit_test(tiles_cover_each_row_and_align_every_operand),
+        cmocka_unit_test(only_one_aligned_run_of_packs_is_dense),
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(structs_of_other_releases_are_accepted),
         cmocka_unit_test(a_card_that_is_too_old_is_named)};

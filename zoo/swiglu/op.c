@@ -39,6 +39,7 @@ static const kz_axis axes[] = {
     "rows=1,6 cols=1030 stagger=1,2,4,8 dtype=f32,bf16" more, \
     "rows=3 cols=2048 offset=1,2,4,7,8,63 dtype=f32,f16", \
     "rows=70001 cols=3 pad=0,1", \
+    "rows=3 cols=1032 values=hard" EVERY_TYPE more, \
     "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more
 /* clang-format on */
 

@@ -62,6 +62,14 @@ static inline int swiglu_access_bytes(const swiglu_operands *operands) {
 /* Tiles start on the output's cache lines, so that no two of them write parts of one line. */
 enum { SWIGLU_LINE_BYTES = 128 };
 
+/* Whether the operands are one row of fewer than 2^31 aligned 16-byte packs, that starts a line. */
+static inline bool swiglu_is_dense(const swiglu_operands *operands) {
+    int64_t bytes = operands->cols * kz_type_size(operands->type);
+    return operands->rows == 1 && bytes % 16 == 0 && bytes / 16 <= INT32_MAX &&
+           (uintptr_t)operands->data[SWIGLU_OUT] % SWIGLU_LINE_BYTES == 0 &&
+           swiglu_access_bytes(operands) == 16;
+}
+
 /* How many tiles of `tile` elements cover any row. `tile` is a whole number of lines. */
 static inline int64_t swiglu_tiles_per_row(const swiglu_operands *operands, int64_t tile) {
     int64_t size = kz_type_size(operands->type);

@@ -9,7 +9,7 @@
 
 namespace {
 
-/* More bytes a thread cost registers and so warps, and streaming hints lose 3% or more. */
+/* More bytes a thread cost registers and so warps. */
 constexpr int WARP = 32, THREAD_BYTES = 16;
 
 template <typename T, int N>
@@ -41,6 +41,16 @@ __device__ void store(P *memory, const P *registers) {
     *reinterpret_cast<raw<sizeof(P)> *>(memory) = bits;
 }
 
+/* For 16 bytes that the caches should be the first to give up. */
+template <typename P>
+__device__ void load_once(P *registers, const P *memory) {
+    uint4 bits;
+    asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
+                 : "l"(memory));
+    memcpy(static_cast<void *>(registers), &bits, sizeof bits);
+}
+
 /* Both instructions flush subnormals, which the bound's underflow term admits. */
 __device__ float exponential(float x) {
     float y;
@@ -61,6 +71,20 @@ __device__ void gradients(float dc, float a, float b, T *da, T *db) {
     float s = a < 0 ? small : large, rest = a < 0 ? large : small;
     *da = T(dc * b * (s * fmaf(a, rest, 1)));
     *db = T(dc * (a * s));
+}
+
+/* The forward pass leaves *db alone, and does not read dc. */
+template <bool BACKWARD, typename T, int N>
+__device__ void compute(const pack<T, N> &a, const pack<T, N> &b, const pack<T, N> &dc,
+                        pack<T, N> *out, pack<T, N> *db) {
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+        float gate = float(a.element[i]), up = float(b.element[i]);
+        if constexpr (BACKWARD)
+            gradients(float(dc.element[i]), gate, up, &out->element[i], &db->element[i]);
+        else
+            out->element[i] = T(gate * reciprocal(1 + exponential(-gate)) * up);
+    }
 }
 
 /* Does PACKS packs of N elements, a warp's width apart from `column` on, but only those that lie
@@ -89,14 +113,7 @@ __device__ void apply(char *const (&base)[SWIGLU_OPERANDS], int column, int begi
         if (!inside(p))
             continue;
         P out, db;
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            float gate = float(a[p].element[i]), up = float(b[p].element[i]);
-            if constexpr (BACKWARD)
-                gradients(float(dc[p].element[i]), gate, up, &out.element[i], &db.element[i]);
-            else
-                out.element[i] = T(gate * reciprocal(1 + exponential(-gate)) * up);
-        }
+        compute<BACKWARD>(a[p], b[p], dc[p], &out, &db);
         store(at(SWIGLU_OUT, p), &out);
         if constexpr (BACKWARD)
             store(at(SWIGLU_DB, p), &db);
@@ -134,6 +151,29 @@ __global__ void swiglu_vector(swiglu_operands m) {
     }
 }
 
+/* Matrices that are one aligned run of whole packs need none of that, which saves 0.2 us. */
+template <bool BACKWARD, typename T, bool STREAMS, typename P = pack<T, THREAD_BYTES / sizeof(T)>>
+__global__ void swiglu_dense(const P *as, const P *bs, P *outs, const P *dcs, P *dbs,
+                             unsigned count) {
+    unsigned at = blockIdx.x * blockDim.x + threadIdx.x;
+    if (at >= count)
+        return;
+    P a, b, dc, out, db;
+    if constexpr (STREAMS) {
+        load_once(&a, as + at);
+        load_once(&b, bs + at);
+    } else {
+        load(&a, as + at);
+        load(&b, bs + at);
+    }
+    if constexpr (BACKWARD)
+        load(&dc, dcs + at);
+    compute<BACKWARD>(a, b, dc, &out, &db);
+    store(outs + at, &out);
+    if constexpr (BACKWARD)
+        store(dbs + at, &db);
+}
+
 enum { BLOCK };
 const kz_knob knobs[] = {{"block", 256, 32, 1024, 32, "threads a block"}, {}};
 
@@ -152,13 +192,37 @@ void launch(const swiglu_operands &m, const kz_context *context) {
     swiglu_vector<BACKWARD, T, ACCESS / sizeof(T)><<<grid, block, 0, kz_stream(context)>>>(m);
 }
 
+/* Streaming the inputs keeps the output in L2, if it fits there and they would push it out. At any
+ * other size, or in place, it costs up to 3%. */
+bool should_stream(int64_t output_bytes) {
+    int device = 0, cache = 0;
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&cache, cudaDevAttrL2CacheSize, device);
+    return output_bytes > cache / 5 && output_bytes < int64_t(cache) * 3 / 5;
+}
+
+template <bool BACKWARD, typename T>
+void launch_dense(const swiglu_operands &m, const kz_context *context) {
+    using P = pack<T, THREAD_BYTES / sizeof(T)>;
+    auto packs = [&](int operand) { return reinterpret_cast<P *>(m.data[operand]); };
+    int64_t bytes = m.cols * int64_t(sizeof(T)), block = context->knobs[BLOCK];
+    auto kernel = !BACKWARD && should_stream(bytes) ? swiglu_dense<BACKWARD, T, !BACKWARD>
+                                                    : swiglu_dense<BACKWARD, T, false>;
+    kernel<<<kz_divide_up(bytes / THREAD_BYTES, block), block, 0, kz_stream(context)>>>(
+        packs(SWIGLU_A), packs(SWIGLU_B), packs(SWIGLU_OUT), packs(SWIGLU_DC), packs(SWIGLU_DB),
+        unsigned(bytes / THREAD_BYTES));
+}
+
 template <bool BACKWARD>
 kz_status run(swiglu_operands operands, const kz_context *context) {
     if (operands.rows == 0 || operands.cols == 0)
         return KZ_OK;
     swiglu_flatten(&operands);
     return with_storage(operands.type, [&](auto element) {
-        launch<BACKWARD, decltype(element)>(operands, context);
+        if (swiglu_is_dense(&operands))
+            launch_dense<BACKWARD, decltype(element)>(operands, context);
+        else
+            launch<BACKWARD, decltype(element)>(operands, context);
     });
 }
 

@@ -20,11 +20,28 @@ __device__ void transpose(uint32_t *w) {
     w[3] = __byte_perm(high01, high23, 0x7632);
 }
 
-/* From the two aligned words round it, which must both lie inside the column. */
-__device__ uint32_t load_unaligned(const uint8_t *at) {
-    auto shift = unsigned(reinterpret_cast<uintptr_t>(at) % 4);
-    const auto *words = reinterpret_cast<const uint32_t *>(at - shift);
-    return __funnelshift_r(words[0], words[1], 8 * shift);
+/* The warp loads the 33 aligned words round its rows of each column, which must all lie inside that
+ * column: 32 together, and the last by the lane of the column's number. */
+template <int WIDTH>
+__device__ void load_unaligned(const uint8_t *tile, int64_t rows, int columns,
+                               uint32_t (&words)[WIDTH]) {
+    auto shift = [&](int column) { return unsigned(uintptr_t(tile) + column * rows) % 4; };
+    auto load = [&](int column, int word) {
+        const uint8_t *start = tile + column * rows - shift(column);
+        return column < columns ? reinterpret_cast<const uint32_t *>(start)[word] : 0;
+    };
+    int lane = lane_index();
+    uint32_t lasts = load(lane, WARP);
+#pragma unroll
+    for (int column = 0; column < WIDTH; column++)
+        words[column] = load(column, lane);
+#pragma unroll
+    for (int column = 0; column < WIDTH; column++) {
+        uint32_t next = __shfl_down_sync(ALL_LANES, words[column], 1);
+        uint32_t last = __shfl_sync(ALL_LANES, lasts, column);
+        words[column] =
+            __funnelshift_r(words[column], lane == WARP - 1 ? last : next, 8 * shift(column));
+    }
 }
 
 __device__ uint32_t load_bytes(const uint8_t *at, int64_t count) {
@@ -35,20 +52,22 @@ __device__ uint32_t load_bytes(const uint8_t *at, int64_t count) {
     return word;
 }
 
-__device__ void store(uint8_t *at, uint4 bytes) {
-    if (is_aligned(at, 16)) {
-        *reinterpret_cast<uint4 *>(at) = bytes;
-        return;
-    }
-    uint32_t words[] = {bytes.x, bytes.y, bytes.z, bytes.w};
-#pragma unroll
-    for (int i = 0; i < 16; i++)
-        at[i] = uint8_t(words[i / 4] >> 8 * (i % 4));
-}
-
 /* Where a tile's 16-byte piece lies in shared memory, so that neither side has bank conflicts. */
 __device__ int swizzled(int piece) {
     return piece ^ (piece >> 3 & 7);
+}
+
+/* Neighbouring lanes store neighbouring units, however narrow the output's alignment makes them. */
+template <int WIDTH, typename Unit>
+__device__ void store_tile(const uint4 *tile, int rows, uint8_t *to, int64_t stride) {
+    constexpr int SIZE = sizeof(Unit), STEP = WARP * SIZE;
+#pragma unroll 8
+    for (int first = 0; first < TILE_ROWS * WIDTH; first += STEP) {
+        unsigned byte = first + lane_index() * SIZE, row = byte / WIDTH;
+        auto piece = reinterpret_cast<const Unit *>(tile + swizzled(int(byte / 16)));
+        if (int(row) < rows)
+            *reinterpret_cast<Unit *>(to + row * stride + byte % WIDTH) = piece[byte % 16 / SIZE];
+    }
 }
 
 template <int WIDTH, bool ALIGNED>
@@ -74,7 +93,7 @@ __global__ void __launch_bounds__(WARPS *WARP)
         columns = row < args.rows ? columns : 0;
         load_columns([](const uint8_t *at) { return *reinterpret_cast<const uint32_t *>(at); });
     } else if (first_row > 0 && first_row + TILE_ROWS + 4 <= args.rows) {
-        load_columns([](const uint8_t *at) { return load_unaligned(at); });
+        load_unaligned(args.bins + first_column * args.rows + first_row, args.rows, columns, words);
     } else {
         load_columns([&](const uint8_t *at) { return load_bytes(at, args.rows - row); });
     }
@@ -90,13 +109,15 @@ __global__ void __launch_bounds__(WARPS *WARP)
                                                  words[w + 12]};
     }
     __syncwarp();
-#pragma unroll
-    for (int i = 0; i < 4 * PIECES; i++) {
-        int piece = i * WARP + lane, within = piece % PIECES * 16;
-        int64_t to = first_row + piece / PIECES;
-        if (to < args.rows)
-            store(args.packed + to * groups * WIDTH + first_column + within, tile[swizzled(piece)]);
-    }
+    int64_t stride = int64_t(groups) * WIDTH;
+    uint8_t *to = args.packed + first_row * stride + first_column;
+    int rows = int(kz_min(args.rows - first_row, TILE_ROWS));
+    if (is_aligned(to, sizeof(uint4)))
+        store_tile<WIDTH, uint4>(tile, rows, to, stride);
+    else if (is_aligned(to, sizeof(uint32_t)))
+        store_tile<WIDTH, uint32_t>(tile, rows, to, stride);
+    else
+        store_tile<WIDTH, uint8_t>(tile, rows, to, stride);
 }
 
 /* Neighbouring blocks take the same rows, so that L2 joins their sectors into whole lines. */

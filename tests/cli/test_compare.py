@@ -1,5 +1,6 @@
 """`kzoo compare`, and the script behind `make compare`."""
 
+import itertools
 import random
 import shutil
 import subprocess
@@ -237,20 +238,16 @@ def test_what_cannot_be_tested_is_not_called_bad(project):
 
 
 def alternate(gpu, sides):
-    """Eight rounds, as `make compare` takes, into a.db and b.db."""
-    for side in "ab":
-        for file in gpu.folder.glob(f"{side}.db*"):
-            file.unlink()
-    for side in "abba" * 4:
+    """Eight rounds, as `make compare` takes, into a database for each side."""
+    for side in [*sides, *reversed(sides)] * 4:
         gpu.run(f"bench {sides[side]} --require-gpu --db {side}.db")
 
 
 @pytest.mark.gpu
-def test_five_comparisons_of_a_build_with_itself_raise_none(gpu):
-    cases = "swiglu_fwd/vector rows=1,256,2048 cols=4096"
-    for _ in range(5):
-        alternate(gpu, dict.fromkeys("ab", cases))
-        assert {row["verdict"] for row in gpu.json("compare a.db b.db")} == {"same"}
+def test_six_comparisons_of_a_build_with_itself_raise_none(gpu):
+    alternate(gpu, dict.fromkeys("abcd", "swiglu_fwd/vector rows=1,256,2048 cols=4096"))
+    for old, new in itertools.combinations("abcd", 2):
+        assert [row["verdict"] for row in gpu.json(f"compare {old}.db {new}.db")] == ["same"] * 3
 
 
 @pytest.mark.gpu

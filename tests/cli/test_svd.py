@@ -127,15 +127,16 @@ KZ_VARIANT(svd, zeros_tuned, .role = KZ_TUNED, .idea = "wrong", .run = run);
         ("k=35 spectrum=fast", "skip"),
         ("k=35 spectrum=fast extra=15", "fail"),
         ("k=5 spectrum=lowrank", "skip"),
+        ("k=5 spectrum=nan", "skip"),
     ],
 )
-def test_only_a_peer_is_excused_and_only_on_a_steep_spectrum(shipped, axes, verdict):
+def test_only_a_peer_is_excused_and_only_on_a_hard_matrix(shipped, axes, verdict):
     (shipped.folder / "zeros.c").write_text(ZEROS)
     results = shipped.by_variant(f"bench svd/zeros_* m=140 n=100 {axes} --load zeros.c", status=1)
     peer = results["zeros_peer"]
     assert (peer["status"], results["zeros_tuned"]["status"]) == (verdict, "fail")
-    assert peer["median_us"] is None and "not orthonormal" in peer["detail"]
-    assert ("cannot do a steep" in peer["detail"]) == (verdict == "skip")
+    assert peer["median_us"] is None and re.search("not orthonormal|yet s", peer["detail"])
+    assert ("this peer cannot do" in peer["detail"]) == (verdict == "skip")
 
 
 def test_a_program_calls_it():

@@ -260,10 +260,10 @@ def test_a_sweep_in_which_nothing_ran_is_no_pass(kzoo, line):
 
 @pytest.mark.gpu
 def test_the_zoo_passes_ten_thousand_cases_at_a_hundred_a_second(gpu):
-    gpu.run("sweep --require-gpu --cases 0 --seed 7 --label edge")
-    gpu.run("sweep --require-gpu --cases 700 --seed 7 --label all")
+    """The ops share the time, and not the cases: `svd/naive` alone takes 0.1 s for one."""
+    gpu.run("sweep --require-gpu --budget 90s --seed 7")
     seconds = "(julianday(finished_at) - julianday(started_at)) * 86400"
-    edge, whole = gpu.sql(f"SELECT {seconds} AS seconds FROM runs ORDER BY started_at")
-    (drawn,) = gpu.sql("SELECT count(DISTINCT seed) AS cases FROM results WHERE seed != 7")
-    assert drawn["cases"] >= 10000
-    assert drawn["cases"] / (whole["seconds"] - edge["seconds"]) >= 100
+    (run,) = gpu.sql(f"SELECT {seconds} AS seconds FROM runs")
+    cases = len(gpu.sql("SELECT DISTINCT op, params, seed FROM results"))
+    assert cases >= 10000 and cases / run["seconds"] >= 100
+    assert run["seconds"] == pytest.approx(90, rel=0.1)

@@ -37,6 +37,7 @@ static const char *const edge[] = {
     "m=164 n=162 k=146 spectrum=lowrank",
     "m=80 n=48 k=6 spectrum=slow,lowrank iters=0,1 extra=0,3",
     "m=1,40 n=30 k=1 spectrum=nan",
+    "m=2 n=1 k=1 spectrum=nan",
     "m=40 n=30 k=20 spectrum=nan",
     NULL};
 

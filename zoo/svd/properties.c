@@ -157,6 +157,7 @@ kz_status kz_svd_properties(const kz_case *c, const kz_evidence *evidence, kz_fi
     const float *s = kz_data(outputs, "s");
     int64_t k = kz_integer(c, "k");
     if (!((const truth *)evidence->facts)->finite) {
+        findings->beyond_peers = "a matrix that is not finite";
         for (int64_t i = 0; i < k; i++)
             kz_require(findings, !isnan(s[i]), 0, "a is not finite, yet s[%" PRId64 "] is %g", i,
                        s[i]);

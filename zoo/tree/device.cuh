@@ -152,7 +152,7 @@ struct alignas(16) extremes {
                 uint32_t(__any_sync(ALL_LANES, int(nonfinite)) != 0)};
     }
 
-    /* By all of a block's threads, with a barrier between one call and the next. */
+    /* Once in a kernel, by all of its threads. */
     __device__ extremes of_block() const {
         __shared__ extremes warps[WARP];
         extremes own = of_warp();

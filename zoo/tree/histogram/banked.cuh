@@ -11,7 +11,7 @@
  *     Value, Sum               the types of the gradients and of the histogram
  *     PLANES                   the words that a bin takes
  *     THREADS                  in a block
- *     calibrate(gradients, row) by the whole block before each flush's rows, with a sample of them
+ *     a constructor            which the whole block calls
  *     add(w, row, words, pair) the atomics for a lane's cells, which a whole warp calls
  *     sum(word, is_hessian)    what a bin holds, after up to TREE_FLUSH_ROWS rows */
 #ifndef KZOO_TREE_BANKED_CUH
@@ -124,12 +124,10 @@ struct handful {
     }
 };
 
-/* Clears the table while the first loads are under way, and fills it.
- *
- * Row ids are loaded two turns ahead, and their cells and gradients one. Prefetching any further,
+/* Row ids are loaded two turns ahead, and their cells and gradients one. Prefetching any further,
  * into L2, is slower: it takes turns from the atomics, in the same pipe. */
 template <reading READ, typename Accumulator>
-__device__ void add_rows(const workbench &w, Accumulator &accumulator, const void *gradients,
+__device__ void add_rows(const workbench &w, const Accumulator &accumulator, const void *gradients,
                          const uint32_t *ids, tree_share share, uint32_t done) {
     using Value = typename Accumulator::Value;
     /* A smaller block has the registers for two turns at once, and for two rows of single bytes. */
@@ -147,13 +145,7 @@ __device__ void add_rows(const workbench &w, Accumulator &accumulator, const voi
         return h;
     };
     Handful now = with_ids(own), next = with_ids(own + turn);
-    uint32_t sample =
-        ids[tree_share_position(share, done + count * threadIdx.x / Accumulator::THREADS)];
-    for (unsigned i = threadIdx.x; i < Accumulator::PLANES * PLANE / 4; i += Accumulator::THREADS)
-        reinterpret_cast<uint4 *>(w.table)[i] = {};
     now.load_rows(w, gradients);
-    accumulator.calibrate(gradients, sample);
-    __syncthreads();
 #pragma unroll TURNS
     for (int base = 0; base < count - warps_first; base += turn) {
         Handful later = with_ids(base + own + 2 * turn);
@@ -200,7 +192,7 @@ __global__ void __launch_bounds__(Accumulator::THREADS, 1)
                    int(kz_min(args.columns - first_column, WARP)),
                    int(args.bin_count),
                    args.columns > CELLS};
-    Accumulator accumulator{};
+    const Accumulator accumulator(args);
     int64_t slice = kz_divide_up(p.units(), int64_t(gridDim.x / groups) * WARP) * WARP;
     int64_t at = blockIdx.x / groups * slice, end = kz_min(at + slice, p.units());
     while (at < end) {
@@ -213,6 +205,9 @@ __global__ void __launch_bounds__(Accumulator::THREADS, 1)
                  (node * args.columns + first_column) * args.bin_count * 2;
         tree_share share = tree_share_of(p.count(node), uint32_t(from), uint32_t(to), bands);
         for (int64_t done = 0; done < share.count; done += TREE_FLUSH_ROWS) {
+            for (unsigned i = threadIdx.x; i < Accumulator::PLANES * PLANE / 4; i += blockDim.x)
+                table[i] = {};
+            __syncthreads();
             add_rows<READ>(w, accumulator, args.gradients, args.partition + p.begin(node), share,
                            uint32_t(done));
             __syncthreads();

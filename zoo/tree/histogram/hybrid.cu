@@ -71,8 +71,9 @@ struct f32 : with_carries {
 
     fixed_point gradient, hessian;
 
-    __device__ void calibrate(const void *gradients, uint32_t row) {
-        pair<float> sample = load_pair<float>(gradients, row);
+    __device__ explicit f32(const kz_tree_histogram_args &args) {
+        pair<float> sample =
+            load_pair<float>(args.gradients, uint32_t(args.rows * threadIdx.x / blockDim.x));
         extremes largest = {};
         largest.include(sample.gradient, sample.hessian);
         largest = largest.of_block();

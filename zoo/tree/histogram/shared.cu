@@ -12,7 +12,7 @@ struct q31 : with_carries {
     using Sum = int64_t;
     static constexpr int PLANES = 3, THREADS = MOST_THREADS;
 
-    __device__ void calibrate(const void *, uint32_t) {}
+    __device__ explicit q31(const kz_tree_histogram_args &) {}
 
     __device__ void add(const workbench &, uint32_t, cell_words words, pair<Value> values) const {
         add_fixed<4>(words, values);
@@ -28,7 +28,7 @@ struct q16 {
     using Sum = int64_t;
     static constexpr int PLANES = 2, THREADS = MOST_THREADS;
 
-    __device__ void calibrate(const void *, uint32_t) {}
+    __device__ explicit q16(const kz_tree_histogram_args &) {}
 
     __device__ void add(const workbench &, uint32_t, cell_words words, pair<Value> values) const {
 #pragma unroll

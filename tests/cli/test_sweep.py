@@ -264,6 +264,6 @@ def test_the_zoo_passes_ten_thousand_cases_at_a_hundred_a_second(gpu):
     gpu.run("sweep --require-gpu --budget 90s --seed 7")
     seconds = "(julianday(finished_at) - julianday(started_at)) * 86400"
     (run,) = gpu.sql(f"SELECT {seconds} AS seconds FROM runs")
-    cases = len(gpu.sql("SELECT DISTINCT op, params, seed FROM results"))
+    cases = len(gpu.sql("SELECT DISTINCT op, params, seed FROM results WHERE op != 'ledger'"))
     assert cases >= 10000 and cases / run["seconds"] >= 100
     assert run["seconds"] == pytest.approx(90, rel=0.1)

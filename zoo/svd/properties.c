@@ -144,8 +144,8 @@ static void measure_accuracy(const kz_case *c, const kz_evidence *evidence, doub
                worst, s[worst], t->sigma[worst], value_bound, advice);
 }
 
-/* Cholesky QR in float32 squares the condition of the vectors that it iterates, and so breaks down
- * once their values span about 2^12. cuSOLVER's does, and reports nothing. */
+/* Cholesky QR in float32 squares the condition of the vectors that it iterates, and so can break
+ * down once their values span about 2^12. cuSOLVER's does, and reports nothing. */
 static bool is_steep(const kz_case *c, const truth *t) {
     kz_svd_args args = {.m = kz_integer(c, "m"), .n = kz_integer(c, "n"), .k = kz_integer(c, "k")};
     args.extra = kz_integer(c, "extra") == KZ_AUTO ? KZ_SVD_AUTO : kz_integer(c, "extra");

@@ -8,13 +8,23 @@ from statistics import geometric_mean
 from . import cases, markdown
 from .markdown import code, gain, number, text
 from .runs import Case, Race, Run
-from .tables import BY_ROLE, Rows, by_variant, of_copy, over_peer, separate, table, variants
+from .tables import (
+    BY_ROLE,
+    Rows,
+    by_variant,
+    command,
+    of_copy,
+    over_peer,
+    separate,
+    table,
+    variants,
+)
 
 Regions = dict[str, str]
 
 
 def method(runs: list[Run]) -> str:
-    lines = ["From `make bench PEERS=1`, with a cold cache, on:", ""]
+    lines = [f"With a cold cache, from {command(runs)}:", ""]
     for run in runs:
         device, driver, toolkit = (
             text(run.facts.get(fact, "unknown")) for fact in ("device", "driver", "toolkit")
@@ -63,7 +73,13 @@ def swiglu(runs: list[Run]) -> Regions:
         for run in runs
     ]
     headings = ["`vector`", "card", *(f"against {code(peer)}" for peer in peers)]
-    return {**regions, "means": markdown.table(headings, means, labels=2)}
+    if not any(run.has_python_peers for run in runs):
+        return {
+            **regions,
+            "means": "`make bench PEERS=1` adds [PyTorch and Liger](python.md#the-peers).",
+        }
+    caption = "The geometric mean of `vector`'s gain, over the cases that both passed (so many):"
+    return {**regions, "means": f"{caption}\n\n{markdown.table(headings, means, labels=2)}"}
 
 
 def metric(variant: str, name: str, style: str) -> Callable[[Race], str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from . import cases, markdown
 from .markdown import code, gain, number, text
 from .runs import Case, Run
-from .tables import of_copy
+from .tables import command, of_copy
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def region(runs: list[Run], picture: Path) -> str:
         [
             f"![Each job's tuned kernel against naive and against the best peer]({picture})",
             markdown.table(headings, rows, labels=1),
-            f"The best tuned variant in `make bench PEERS=1`, with a cold cache.{order}\n"
+            f"The best tuned variant with a cold cache, from {command(runs)}.{order}\n"
             f"The copy is the limit of a job that is bound by memory.\n{cases.SEPARATE_NOTE}",
         ]
     )

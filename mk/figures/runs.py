@@ -69,6 +69,10 @@ class Run:
     def card(self) -> str:
         return self.path.stem.upper()
 
+    @property
+    def has_python_peers(self) -> bool:
+        return any(result["variant"] == "compile" for result in self.results)
+
     def race(self, case: Case) -> Race:
         found = [
             result

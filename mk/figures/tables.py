@@ -68,3 +68,12 @@ def separate(name: str) -> Columns:
         return f"{time:,}" if time else ""
 
     return {f"{name} †": cell}
+
+
+def command(runs: list[Run]) -> str:
+    """What made the runs."""
+    without = [text(run.card) for run in runs if not run.has_python_peers]
+    if len(without) == len(runs):
+        return "`make bench`, without the Python peers"
+    but = f" (without the Python peers on the {' and the '.join(without)})" if without else ""
+    return f"`make bench PEERS=1`{but}"

@@ -118,6 +118,17 @@ def test_only_verified_cold_times_at_the_default_knobs_count(clone):
     assert [row[2:] for row in means[1:3]] == [["3.00× (9)", "6.00× (2)"], ["", ""]]
 
 
+def test_the_pages_say_which_runs_lack_the_python_peers(clone):
+    for run, words in (
+        (clone.h200, "`make bench PEERS=1` (without the Python peers on the H200)"),
+        (clone.h100, "`make bench`, without the Python peers"),
+    ):
+        run.results = [r for r in run.results if r["variant"] not in ("compile", "liger")]
+        clone.publish().make("figures")
+        assert all(words in page for page in clone.pages().values())
+    assert clone.rows("docs/swiglu.md", "means") == []
+
+
 @pytest.mark.parametrize("cards", [["A100"], ["A100", "H100", "L4"]])
 def test_any_number_of_cards(clone, cards):
     for card in cards:

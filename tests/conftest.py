@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 
 import pytest
@@ -47,6 +48,13 @@ class UnitFile(pytest.File):
                 [program], env=env, capture_output=True, text=True, timeout=300, check=False
             )
         return self.runs[program]
+
+
+def pytest_configure(config):
+    """A background job or nohup ignores these, and so would kzoo. A handler is not inherited."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collect_file(parent, file_path):

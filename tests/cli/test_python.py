@@ -193,9 +193,12 @@ def test_what_users_print_stays_out_of_the_json(hosted, command):
 def test_ctrl_c_ends_the_run(shipped, how):
     script(shipped, "@forward\ndef mine(t):\n open('began', 'w')\n t.c[...] = right(t)")
     process = shipped.start(f"bench */mine rows=1..4000 cols=8 dtype=f32 --load mine.py {how}")
-    wait_until((shipped.folder / "began").exists, seconds=120)
-    process.send_signal(signal.SIGINT)
-    assert "Traceback" not in process.communicate(timeout=120)[1]
+    try:
+        wait_until((shipped.folder / "began").exists, seconds=120)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
     assert process.returncode == -signal.SIGINT
 
 

@@ -51,12 +51,9 @@ def test_in_process_gives_the_same_verdicts(kzoo):
     kzoo.run(f"check swiglu_fwd/crash {SMALL} --in-process", status=-signal.SIGSEGV)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_keeps_finished_results_and_leaves_no_worker(kzoo, number):
-    process = kzoo.start(
-        "bench swiglu_fwd/hang rows=0,1,2 cols=8 --json",
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    process = kzoo.start("bench swiglu_fwd/hang rows=0,1,2 cols=8 --json")
     try:
         assert all('"pass"' in process.stdout.readline() for _ in range(2))
         (worker,) = children(process.pid)
@@ -68,3 +65,20 @@ def test_a_signal_keeps_finished_results_and_leaves_no_worker(kzoo, number):
     wait_until(lambda: not is_running(worker))
     assert kzoo.sql("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     assert [r["status"] for r in kzoo.sql("SELECT status FROM results")] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_a_signal_that_was_ignored_stays_so(kzoo, number):
+    process = kzoo.start(
+        "bench swiglu_fwd/hang rows=0,1,2 cols=8 --timeout 2 --json",
+        preexec_fn=lambda: signal.signal(number, signal.SIG_IGN),
+    )
+    try:
+        assert '"pass"' in process.stdout.readline()
+        process.send_signal(number)
+        process.communicate(timeout=60)
+    finally:
+        process.kill()
+    assert process.returncode == 1
+    stored = kzoo.sql("SELECT status FROM results")
+    assert [r["status"] for r in stored] == ["pass", "pass", "timeout"]

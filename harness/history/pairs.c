@@ -6,63 +6,56 @@
 #include <search.h>
 #include <stdlib.h>
 
-/* Results pair up on the same card if the sides share one, or else on the same model, or else
- * across the two sides' devices. */
-typedef enum { BY_CARD, BY_MODEL, ACROSS } pairing;
-
+/* A case pairs up on each card that ran it on both sides. Its other cards pair up by model. If the
+ * sides share no model, it pairs up across their two devices. */
 typedef struct {
-    kz_key key; /* the model, and the card */
+    kz_key key; /* a model; or a case on a card */
     bool has[2];
 } place;
 
 typedef struct {
     kz_selection *selection;
-    void **tree, *places;
+    void **tree, *models, *cards;
     kz_key key;
-    pairing pairing;
-    int side, shared, own[2];
+    bool shares_a_model;
+    int side, model_counts[2];
 } loader;
 
 /* ---- Devices ---- */
 
-static kz_status add_place(void *closure, sqlite3_stmt *row) {
+static kz_status add_model(void *closure, sqlite3_stmt *row) {
     loader *l = closure;
-    const char *texts[] = {kz_column_text(row, 0), kz_column_text(row, 1)};
+    const char *model = kz_column_text(row, 0);
     place *p;
-    KZ_TRY(kz_set_key(&l->key, texts, l->pairing == BY_CARD ? 2 : 1));
-    KZ_TRY(kz_find_or_add(&l->places, &l->key, sizeof *p, (void **)&p));
-    l->own[l->side] += !p->has[l->side];
+    KZ_TRY(kz_set_key(&l->key, &model, 1));
+    KZ_TRY(kz_find_or_add(&l->models, &l->key, sizeof *p, (void **)&p));
+    l->model_counts[l->side]++;
     p->has[l->side] = true;
-    l->shared += p->has[0] && p->has[1];
+    l->shares_a_model |= p->has[0] && p->has[1];
     return KZ_OK;
 }
 
-static kz_status choose_pairing(loader *l, const kz_side sides[2]) {
-    static const char sql[] = "SELECT DISTINCT device, device_uuid FROM run WHERE %s";
-    for (l->pairing = BY_CARD; l->pairing < ACROSS; l->pairing++) {
-        tdestroy(l->places, free);
-        l->places = NULL;
-        l->own[0] = l->own[1] = 0;
-        for (l->side = 0; l->side < 2; l->side++)
-            KZ_TRY(kz_query_side(&sides[l->side], sql, add_place, l));
-        if (l->shared > 0)
-            return KZ_OK;
-    }
-    if (l->own[0] > 1 || l->own[1] > 1)
+static kz_status match_models(loader *l, const kz_side sides[2]) {
+    static const char sql[] = "SELECT DISTINCT device FROM run WHERE %s";
+    for (l->side = 0; l->side < 2; l->side++)
+        KZ_TRY(kz_query_side(&sides[l->side], sql, add_model, l));
+    if (!l->shares_a_model && (l->model_counts[0] > 1 || l->model_counts[1] > 1))
         return kz_fail(KZ_BAD_INPUT,
                        "the sides share no model of device, and %.200s has several; "
                        "compare two devices by their names",
-                       sides[l->own[0] <= 1].name);
+                       sides[l->model_counts[0] <= 1].name);
     return KZ_OK;
 }
 
 static kz_status set_pair_key(loader *l, kz_subject subject, const char *device, const char *card) {
-    const char *texts[] = {subject.op,
-                           subject.variant,
-                           subject.params,
-                           subject.knobs,
-                           l->pairing == ACROSS ? "" : device,
-                           l->pairing == BY_CARD ? card : ""};
+    const char *texts[] = {
+        subject.op, subject.variant, subject.params, subject.knobs, l->shares_a_model ? device : "",
+        card};
+    KZ_TRY(kz_set_key(&l->key, texts, KZ_COUNT(texts)));
+    place **p = tfind(&l->key, &l->cards, kz_compare_keys);
+    if (p && (*p)->has[0] && (*p)->has[1])
+        return KZ_OK;
+    texts[KZ_COUNT(texts) - 1] = "";
     return kz_set_key(&l->key, texts, KZ_COUNT(texts));
 }
 
@@ -83,10 +76,19 @@ static const char results_sql[] =
     " ORDER BY result.id DESC";
 
 static kz_status key_of_columns(kz_key *key, sqlite3_stmt *row, int first, int last) {
-    const char *texts[KZ_OUTCOME_TEXTS];
+    const char *texts[MODE + 1];
     for (int i = first; i <= last; i++)
         texts[i - first] = kz_column_text(row, i);
     return kz_set_key(key, texts, last - first + 1);
+}
+
+static kz_status add_card(void *closure, sqlite3_stmt *row) {
+    loader *l = closure;
+    place *p;
+    KZ_TRY(key_of_columns(&l->key, row, OP, CARD));
+    KZ_TRY(kz_find_or_add(&l->cards, &l->key, sizeof *p, (void **)&p));
+    p->has[l->side] = true;
+    return KZ_OK;
 }
 
 /* The first row to come names the build. */
@@ -148,12 +150,21 @@ static kz_status add_result(void *closure, sqlite3_stmt *row) {
 typedef struct {
     loader *loader;
     const kz_database *db;
+    kz_row_visitor visit;
 } run_reader;
 
 static kz_status add_run(void *closure, sqlite3_stmt *row) {
     const run_reader *reader = closure;
     kz_field run = kz_column_field(row, 0);
-    return kz_query_often(reader->db, results_sql, &run, 1, add_result, reader->loader);
+    return kz_query_often(reader->db, results_sql, &run, 1, reader->visit, reader->loader);
+}
+
+static kz_status visit_results(loader *l, const kz_side sides[2], kz_row_visitor visit) {
+    for (l->side = 0; l->side < 2; l->side++) {
+        run_reader reader = {l, &sides[l->side].db, visit};
+        KZ_TRY(kz_query_side(&sides[l->side], runs_sql, add_run, &reader));
+    }
+    return KZ_OK;
 }
 
 /* ---- What the history knows of the noise ---- */
@@ -179,11 +190,9 @@ static kz_status learn_noise(void *closure, const kz_series *series) {
 }
 
 static kz_status load(loader *l, const kz_side sides[2]) {
-    KZ_TRY(choose_pairing(l, sides));
-    for (l->side = 0; l->side < 2; l->side++) {
-        run_reader reader = {l, &sides[l->side].db};
-        KZ_TRY(kz_query_side(&sides[l->side], runs_sql, add_run, &reader));
-    }
+    KZ_TRY(match_models(l, sides));
+    KZ_TRY(visit_results(l, sides, add_card));
+    KZ_TRY(visit_results(l, sides, add_result));
     kz_history_filter filter = {sides[0].label};
     KZ_TRY(kz_scan_history(&sides[0].db, filter, learn_noise, l));
     if (strcmp(sides[0].db.path, sides[1].db.path) == 0)
@@ -194,7 +203,8 @@ static kz_status load(loader *l, const kz_side sides[2]) {
 kz_status kz_pair_sides(const kz_side sides[2], kz_selection *selection, void **tree) {
     loader l = {selection, tree};
     kz_status status = load(&l, sides);
-    tdestroy(l.places, free);
+    tdestroy(l.models, free);
+    tdestroy(l.cards, free);
     free(l.key.bytes);
     return status;
 }

@@ -124,6 +124,23 @@ def test_cards_are_compared_with_themselves(kzoo):
     assert "GPU-bbbb1111" in kzoo.run(PAIR, status=1).stdout
 
 
+@pytest.mark.parametrize("model", ["NVIDIA H100", "NVIDIA H200"])
+def test_a_shared_card_does_not_keep_the_others_from_pairing(kzoo, model):
+    write(kzoo, [100], [100])
+    write(kzoo, [100], [], device=model, device_uuid="GPU-bbbb1111")
+    write(kzoo, [], [300], device=model, device_uuid="GPU-cccc2222")
+    ratios = {row["device_uuid"]: round(row["ratio"], 6) for row in kzoo.json(PAIR, status=1)}
+    assert ratios == {"GPU-aaaa0000": 1, "GPU-cccc2222": 3}
+
+
+def test_a_card_is_shared_only_for_the_cases_that_both_sides_ran_on_it(kzoo):
+    write(kzoo, [100], [100], op="other")
+    write(kzoo, [100], [])
+    write(kzoo, [], [300], device_uuid="GPU-bbbb1111")
+    verdicts = {row["op"]: row["verdict"] for row in kzoo.json(PAIR, status=1)}
+    assert verdicts == {"other": "same", "scale": "slower"}
+
+
 def test_markdown_keeps_names_as_text(kzoo):
     write(kzoo, [100], [110], op="a|b`<i>_c_", variant="two_words")
     table = [

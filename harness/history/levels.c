@@ -250,6 +250,18 @@ kz_noise kz_noise_near(const kz_levels *l, int stretch) {
                       redundancy};
 }
 
+/* What a run costs before a step, less what it costs after. A step can change the noise too, so a
+ * run that neither level explains leans to the nearer, if it lies within the step's size of it. */
+static double lean_of(double value, double before, double after, double noise) {
+    static const double stray_lean = 2.5;
+    double early = cost_of(value - before, noise), late = cost_of(value - after, noise);
+    double from_before = fabs(value - before), from_after = fabs(value - after);
+    if (fmin(early, late) < slow_outlier_cost ||
+        fmin(from_before, from_after) > fabs(after - before))
+        return early - late;
+    return copysign(stray_lean, from_before - from_after);
+}
+
 void kz_place_step(kz_levels *l, int stretch) {
     enum { REACH = 20 };
     /* Times change with the code more often than between two runs of one commit. */
@@ -263,8 +275,7 @@ void kz_place_step(kz_levels *l, int stretch) {
         const kz_observation *o = &l->observations[from + i];
         chances[i] = cost + (strcmp(o->commit_id, o[-1].commit_id) == 0 ? same_commit_cost : 0);
         least = fmin(least, chances[i]);
-        cost += cost_of(l->logs[from + i] - before->level, noise) -
-                cost_of(l->logs[from + i] - after->level, noise);
+        cost += lean_of(l->logs[from + i], before->level, after->level, noise);
     }
     for (int i = 0; i < count; i++)
         chances[i] = exp(least - chances[i]);

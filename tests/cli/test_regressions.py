@@ -38,6 +38,13 @@ def test_steady_series_give_at_most_one_red_night_in_30(scenario):
     assert counts["red_when_young"] + counts["red_later"] <= counts["nights"] / 30
 
 
+def test_a_step_to_a_noisier_level_begins_at_its_first_slow_run(kzoo):
+    with History(kzoo.db) as history:
+        history.series([*calm((20, 100)), 170, 240, 150, 280, 200, 205, 198, 202, 200, 199])
+    found = kzoo.one("regressions", status=1)
+    assert (found["good_commit_id"], found["commit_id"]) == (commit(19), commit(20))
+
+
 def test_a_step_is_reported_with_its_commits_and_size(kzoo):
     write(kzoo, *STEP)
     found = kzoo.one("regressions", status=1)

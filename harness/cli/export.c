@@ -55,18 +55,6 @@ static kz_status write_and_close(const kz_database *db, const kz_export_settings
     return status;
 }
 
-/* `--out` for `--db` is an easy slip. */
-static bool is_database(const char *path) {
-    static const char magic[] = "SQLite format 3";
-    char start[sizeof magic] = "";
-    FILE *in = fopen(path, "rb");
-    if (!in)
-        return false;
-    size_t length = fread(start, 1, sizeof start, in);
-    fclose(in);
-    return length == sizeof start && memcmp(start, magic, sizeof magic) == 0;
-}
-
 static kz_status replace_file(const kz_database *db, const kz_export_settings *settings,
                               const char *path, mode_t mode) {
     char target[PATH_MAX] = "", temporary[PATH_MAX + 32] = "";
@@ -108,14 +96,12 @@ static kz_status export(const kz_options *options) {
     const char *extension = path ? strrchr(path, '.') : NULL;
     bool is_named_csv = extension && strcasecmp(extension, ".csv") == 0;
     kz_word since;
-    struct stat file;
     if (asked->since && kz_parse_date(asked->since, KZ_ANY_ORDER, &since) != KZ_OK)
         return kz_fail(KZ_BAD_INPUT, "--since takes a date such as 2025-01-31, not '%.60s'",
                        asked->since);
     if (options->json && asked->format == CSV)
         return kz_fail(KZ_BAD_INPUT, "--json contradicts --format csv");
-    if (path && stat(path, &file) == 0 && S_ISREG(file.st_mode) && is_database(path))
-        return kz_fail(KZ_BAD_INPUT, "%s is a database, and --out would overwrite it", path);
+    KZ_TRY(kz_spare_database(path, "--out"));
     kz_export_settings settings = {options->label,
                                    asked->since ? since.text : NULL,
                                    asked->runs.words,

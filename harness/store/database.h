@@ -19,6 +19,10 @@ void kz_close_database(kz_database *db);
 /* Opens a file to read, and leaves it as it is: one of an older format is migrated in a copy. */
 kz_status kz_open_source(kz_database *db, const char *path);
 
+/* Refuses an output file, which may be NULL, if it is a database: `option` for --db is an easy
+ * slip. */
+kz_status kz_spare_database(const char *path, const char *option);
+
 /* The format that this kzoo writes. */
 int kz_current_format(void);
 

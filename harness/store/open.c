@@ -2,11 +2,13 @@
 #include "store/database.h"
 
 #include "support/built.h"
+#include "support/files.h"
 #include "support/host.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -134,14 +136,23 @@ static bool has_companion(const char *path, const char *suffix) {
     return access(name, F_OK) == 0;
 }
 
+/* The log lies beside the file itself, and not beside a link to it. */
+static kz_status require_writable(const char *path) {
+    char target[PATH_MAX];
+    bool exists = realpath(path, target);
+    kz_path folder = kz_folder_of(exists ? target : path);
+    if (exists && access(target, W_OK) != 0)
+        return kz_fail(KZ_ENVIRONMENT, "%s is not writable: %s", path, strerror(errno));
+    if (access(folder.text[0] ? folder.text : ".", W_OK) != 0)
+        return kz_fail(KZ_ENVIRONMENT, "%s: cannot write in its folder: %s", path, strerror(errno));
+    return KZ_OK;
+}
+
 /* Reading a WAL file means making its log, which only one who may write there can clear away.
  * Where there is no log, no one is writing, and the file can be read as it stands. */
 static bool is_frozen(const char *path) {
-    char folder[PATH_MAX + 8] = "";
-    const char *slash = strrchr(path, '/');
-    kz_append(folder, sizeof folder, "%.*s.", slash ? (int)(slash - path + 1) : 0, path);
     return !has_companion(path, "-wal") && !has_companion(path, "-journal") &&
-           (access(folder, W_OK) != 0 || access(path, W_OK) != 0);
+           require_writable(path) != KZ_OK;
 }
 
 static kz_status open_file(kz_database *db, const char *path, bool create) {
@@ -154,6 +165,8 @@ static kz_status open_file(kz_database *db, const char *path, bool create) {
     /* SQLite takes a file of one byte for an empty one, and would overwrite it. */
     if (exists && file.st_size == 1)
         return kz_fail(KZ_BAD_INPUT, "%s is not a kzoo database", path);
+    if (create)
+        KZ_TRY(require_writable(path));
     /* Escaped, and with a folder in front, ":memory:" is a file name like any other. */
     char uri[3 * PATH_MAX + 32] = "";
     kz_append(uri, sizeof uri, "file:%s", path[0] == '/' ? "" : "./");
@@ -168,6 +181,7 @@ static kz_status open_file(kz_database *db, const char *path, bool create) {
 
 kz_status kz_open_database(kz_database *db, const char *path, bool create) {
     *db = (kz_database){NULL, path ? path : "the database in memory"};
+    bool has_log = path && has_companion(path, "-wal");
     if (path)
         KZ_TRY(open_file(db, path, create));
     else if (sqlite3_open(":memory:", &db->sql) != SQLITE_OK)
@@ -176,14 +190,12 @@ kz_status kz_open_database(kz_database *db, const char *path, bool create) {
 
     /* Closing would fold a stranger's log into its file. */
     int format;
-    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, NULL);
     KZ_TRY(read_format(db, &format));
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 
     if (format == 0 && !create)
         return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
-    if (create && sqlite3_db_readonly(db->sql, "main"))
-        return kz_fail(KZ_ENVIRONMENT, "%s is not writable", db->path);
     if (format < kz_current_format())
         KZ_TRY(kz_migrate(db));
     return path && create ? choose_journal(db) : KZ_OK;
@@ -229,4 +241,18 @@ void kz_close_database(kz_database *db) {
         sqlite3_finalize(sqlite3_next_stmt(db->sql, NULL));
     sqlite3_close(db->sql);
     db->sql = NULL;
+}
+
+kz_status kz_spare_database(const char *path, const char *option) {
+    static const char magic[] = "SQLite format 3";
+    char start[sizeof magic] = "";
+    struct stat file;
+    FILE *in = path && stat(path, &file) == 0 && S_ISREG(file.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!in)
+        return KZ_OK;
+    size_t length = fread(start, 1, sizeof start, in);
+    fclose(in);
+    if (length == sizeof start && memcmp(start, magic, sizeof magic) == 0)
+        return kz_fail(KZ_BAD_INPUT, "%s is a database, and %s would overwrite it", path, option);
+    return KZ_OK;
 }

@@ -1,14 +1,17 @@
 """Running kzoo as a user does, in a scratch folder."""
 
 import contextlib
+import copy
 import functools
 import json
 import os
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
 import time
+import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -74,6 +77,17 @@ class Kzoo:
         assert "Sanitizer" not in err and "runtime error" not in err, err
         assert process.returncode == status, f"{out[-4000:]}\n{err[-4000:]}"
         return subprocess.CompletedProcess(line, status, out, err)
+
+    def run_unprivileged(self, line, *words, status=0):
+        """Files' modes hold, even for root."""
+        if os.geteuid() != 0:
+            return self.run(line, *words, status=status)
+        if not shutil.which("setpriv"):
+            raise unittest.SkipTest("root writes anywhere")
+        held = copy.copy(self)
+        held.program = "setpriv"
+        words = [self.program, *shlex.split(line), *words]
+        return held.run("--bounding-set=-dac_override", *words, status=status)
 
     def json(self, line, *words, status=0):
         printed = self.run(line, *words, "--json", status=status).stdout

@@ -69,9 +69,6 @@ def test_a_source_is_left_as_it_was(kzoo):
     assert "in the log" in contents(kzoo.db)
 
 
-@pytest.mark.skipif(
-    os.geteuid() == 0 and not shutil.which("setpriv"), reason="root writes anywhere"
-)
 @pytest.mark.parametrize("folder_mode", [0o555, 0o755])
 def test_a_source_may_be_read_only(shipped, folder_mode):
     folder = shipped.folder / "host"
@@ -79,11 +76,7 @@ def test_a_source_may_be_read_only(shipped, folder_mode):
     shipped.run(f"check swiglu_fwd/cpu {SMALL} --db", folder / "x.db")
     (folder / "x.db").chmod(0o444)
     folder.chmod(folder_mode)
-    words = []
-    if os.geteuid() == 0:
-        words = ["--bounding-set=-dac_override", shipped.program]
-        shipped.program = "setpriv"
-    shipped.run("", *words, "merge", folder / "x.db")
+    shipped.run_unprivileged("merge", folder / "x.db")
     assert os.listdir(folder) == ["x.db"]
     assert len(shipped.sql("SELECT * FROM results")) == 1
 

@@ -120,6 +120,26 @@ def test_a_file_that_is_not_ours_is_refused_unharmed(kzoo, make, message):
     before = kzoo.db.read_bytes()
     assert f"{kzoo.db} {message}" in store(kzoo, status=2).stderr
     assert kzoo.db.read_bytes() == before
+    assert list(kzoo.folder.glob("*.db*")) == [kzoo.db]
+
+
+@pytest.mark.parametrize(
+    ("locked", "name", "message"),
+    [
+        ("host/x.db", "x.db", "x.db is not writable"),
+        ("host", "x.db", "x.db: cannot write in its folder"),
+        ("host", "new.db", "new.db: cannot write in its folder"),
+    ],
+)
+def test_a_lack_of_permission_is_named_and_leaves_no_trace(shipped, locked, name, message):
+    (shipped.folder / "host").mkdir()
+    store(shipped, "host/x.db")
+    line = f"check swiglu_fwd/cpu {SMALL} --db host/{name}"
+    (shipped.folder / locked).chmod(0o555)
+    assert f"{message}: Permission denied" in shipped.run_unprivileged(line, status=3).stderr
+    assert os.listdir(shipped.folder / "host") == ["x.db"]
+    (shipped.folder / locked).chmod(0o755)
+    shipped.run_unprivileged(line)
 
 
 @pytest.mark.parametrize("path", ["missing/folder/x.db", "/proc/x.db", "/dev/null", "."])

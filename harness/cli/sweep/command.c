@@ -190,6 +190,7 @@ static kz_status conduct(expedition *e) {
 /* A sweep that could not be made must not look green to whatever reads the XML. */
 static kz_status conduct_with_junit(expedition *e) {
     KZ_TRY(make_plans(e));
+    KZ_TRY(kz_spare_database(e->settings->junit, "--junit"));
     KZ_TRY(kz_open_junit(&e->junit, e->settings->junit));
     kz_status status = conduct(e);
     if (status > KZ_FAILED)

@@ -6,6 +6,7 @@
 typedef struct {
     const kz_database *db;
     const kz_query *query;
+    const kz_lineup *lineup;
     const kz_op *op;
     const kz_variant *variant;
     kz_contender planned;
@@ -50,6 +51,13 @@ static kz_status read_members(reader *r, const char *json, kz_row_visitor take) 
                          1, take, r);
 }
 
+static bool has_knobs_of(const kz_contender *failed, const kz_contender *planned) {
+    for (int k = 0; k < KZ_MAX_KNOBS; k++)
+        if (planned->knobs_set >> k & 1 && planned->knobs[k] != failed->knobs[k])
+            return false;
+    return planned->entry == failed->entry;
+}
+
 static bool is_asked_for(reader *r) {
     for (int i = 0; i < r->query->axis_count; i++) {
         const kz_setting *setting = &r->query->axes[i];
@@ -61,7 +69,10 @@ static bool is_asked_for(reader *r) {
         if (v == r->list.count)
             return false;
     }
-    return true;
+    for (int i = 0; i < r->lineup->count; i++)
+        if (has_knobs_of(&r->next.contender, &r->lineup->contenders[i]))
+            return true;
+    return false;
 }
 
 /* The command that repeats a failure is the only record of its fence. */
@@ -102,7 +113,7 @@ kz_status kz_read_past(const kz_database *db, const kz_registry *registry, const
         calloc((size_t)op->lineup.count * KZ_FAILURES_A_VARIANT, sizeof(kz_past_failure))};
     if (!past->failures)
         return kz_out_of_memory();
-    reader r = {db, query, registry->ops[op->op], .past = past};
+    reader r = {db, query, &op->lineup, registry->ops[op->op], .past = past};
     for (int i = 0; i < op->lineup.count; i++) {
         r.planned = op->lineup.contenders[i];
         if (r.variant == registry->entries[r.planned.entry].variant) /* with other knobs */

@@ -20,7 +20,7 @@ typedef struct {
 } kz_past;
 
 /* Each planned variant's latest failures, from any device and label, the shrunk ones first. Those
- * that the op no longer accepts, or that lie outside the query's axes, are left out. */
+ * that the op no longer accepts, or that lie outside the query's axes and knobs, are left out. */
 kz_status kz_read_past(const kz_database *db, const kz_registry *registry, const kz_query *query,
                        const kz_op_plan *op, kz_past *past);
 

@@ -177,6 +177,14 @@ def test_past_failures_are_retried_first(kzoo):
     assert "none.db" in kzoo.run("sweep --failures none.db", status=2).stderr
 
 
+@pytest.mark.parametrize(("blocks", "retried"), [("64", False), ("96", True), ("64,96", True)])
+def test_past_failures_keep_to_the_given_knobs(kzoo, blocks, retried):
+    kzoo.run("check swiglu_fwd/odd_knob odd_knob.block=96 rows=7 cols=45 --db old.db", status=1)
+    line = f"sweep swiglu_fwd/odd_knob odd_knob.block={blocks} --cases 0 --failures old.db"
+    kzoo.run(line, status=int(retried))
+    assert bool(kzoo.sql("SELECT * FROM results WHERE params ->> 'cols' = 45")) == retried
+
+
 @pytest.mark.parametrize(
     ("variant", "fence", "words"),
     [("peeks_past", "end", "past the end"), ("peeks_before", "start", "before the start")],
@@ -211,6 +219,15 @@ def test_junit_has_a_test_for_each_variant(kzoo):
     assert '<a b="c">&amp;]]>?? é' in failure.get("message")
     assert " check swiglu_fwd/rude " in failure.text
     assert "TF32" in suite.find("testcase[@name='loose']/skipped").get("message")
+
+
+@pytest.mark.parametrize("rest", ["", "--db old.db", "--failures old.db"])
+def test_junit_never_overwrites_a_database(kzoo, rest):
+    kzoo.run("check ledger/cpu capacity=50 --db old.db")
+    before = (kzoo.folder / "old.db").read_bytes()
+    refusal = kzoo.run(f"sweep ledger/cpu --cases 0 --junit old.db {rest}", status=2).stderr
+    assert "old.db is a database, and --junit" in refusal
+    assert (kzoo.folder / "old.db").read_bytes() == before
 
 
 def test_the_shrunk_case_is_dumped(kzoo):

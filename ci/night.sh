@@ -131,7 +131,10 @@ benchmark() {
 remeasure() {
     local commands status=0 loads=() i
     for i in "${!selection[@]}"; do
-        [ "${selection[i]}" != --load ] || loads+=(--load "${selection[i + 1]}")
+        case ${selection[i]} in
+        --load) loads+=(--load "${selection[i + 1]}") ;;
+        --load=*) loads+=("${selection[i]}") ;;
+        esac
     done
     for i in 1 2; do
         commands=$("$kzoo" regressions --db "$db" --label "$label" --remeasure "${loads[@]}") || return

@@ -14,11 +14,13 @@ static const kz_option own_options[] = {
      "in UTC, such as 2026-03-01T22:00 (default: 12 hours before the latest run)"},
     {0}};
 
+#define NIGHT_SQL                                                                                  \
+    "WITH night (start) AS (SELECT strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(?1, "                   \
+    "    (SELECT datetime(max(started_at), '-12 hours') FROM run "                                 \
+    "     WHERE ?2 IS NULL OR label = ?2)))) "
+
 /* Cards of one model count as one, since a scheduler may give a job any of them. */
-static const char new_skips_sql[] =
-    "WITH night (start) AS (SELECT strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(?1, "
-    "    (SELECT datetime(max(started_at), '-12 hours') FROM run WHERE ?2 IS NULL OR label = "
-    "?2)))) "
+static const char new_skips_sql[] = NIGHT_SQL
     "SELECT max(now.id), run.device, op, now.variant, params, now.detail "
     "FROM night, run CROSS JOIN result AS now ON now.run = run.id JOIN point ON point.id = "
     "now.point "
@@ -31,6 +33,24 @@ static const char new_skips_sql[] =
     "    AND past.sanitizer IS run.sanitizer "
     "    ORDER BY past.started_at DESC, earlier.id DESC LIMIT 1) "
     "GROUP BY run.device, op, now.variant, params, now.knobs";
+
+/* A variant whose file is left out has no result at all, not even a skip. Only benchmarks run the
+ * same cases every night. */
+static const char left_out_sql[] = NIGHT_SQL
+    ", tonight AS (SELECT DISTINCT label, device, point, variant "
+    "    FROM night, run CROSS JOIN result ON result.run = run.id "
+    "    WHERE started_at >= start AND (?2 IS NULL OR label = ?2) AND command = 'bench') "
+    "SELECT max(gone.id), device, op, variant, params, 'left out of the benchmark' "
+    "FROM night, (SELECT DISTINCT label, device, point FROM tonight) AS now "
+    "CROSS JOIN result AS gone INDEXED BY result_by_run JOIN point ON point.id = now.point "
+    "WHERE gone.run = (SELECT id FROM run AS past INDEXED BY run_by_start "
+    "    WHERE started_at < start AND label = now.label AND device = now.device "
+    "    AND command = 'bench' AND EXISTS (SELECT 1 FROM result INDEXED BY result_by_run "
+    "        WHERE run = past.id AND point = now.point) "
+    "    ORDER BY started_at DESC LIMIT 1) "
+    "AND gone.point = now.point AND status = 'pass' "
+    "AND (label, device, now.point, variant) NOT IN tonight "
+    "GROUP BY device, op, variant, params";
 
 typedef struct {
     const kz_options *options;
@@ -61,6 +81,7 @@ static kz_status list_skips(listing *l) {
         return kz_fail(KZ_BAD_INPUT, "--since takes a time such as 2026-03-01T22:00, not '%.100s'",
                        settings->since);
     KZ_TRY(kz_query_rows(&l->db, new_skips_sql, fields, KZ_COUNT(fields), print_skip, l));
+    KZ_TRY(kz_query_rows(&l->db, left_out_sql, fields, KZ_COUNT(fields), print_skip, l));
     fprintf(l->options->json ? stderr : stdout, "%lld case%s passed before, and %s now skipped\n",
             (long long)l->count, kz_plural(l->count), l->count == 1 ? "is" : "are");
     return l->count > 0 ? KZ_FAILED : KZ_OK;
@@ -77,6 +98,8 @@ KZ_COMMAND(skips, .order = 95, .run = skips,
            .summary = "list the cases that passed before, and are now skipped",
            .description =
                "Looks at each skip since a given time, and at the last result before that\n"
-               "time for the same case, label and model of device. Exits 1 if that was a pass.\n",
+               "time for the same case, label and model of device. Exits 1 if that was a pass.\n"
+               "A variant that is left out of a case's benchmark counts as skipped; --json gives\n"
+               "its last result.\n",
            .examples = "  kzoo skips --label nightly\n", .shared = "--db --label --json",
            KZ_OWN(own_options, defaults));

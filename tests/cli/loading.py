@@ -12,6 +12,24 @@ import pytest
 from harness import BUILD, ROOT, has_cuda
 
 PYTHON = os.environ.get("KZOO_PYTHON") or sys.executable
+MINE = """\
+#include "swiglu.h"
+#include <math.h>
+#ifndef FACTOR
+#define FACTOR 1
+#endif
+static kz_status run(const kz_swiglu_fwd_args *s, const kz_context *context) {
+    const float *a = s->a, *b = s->b;
+    for (int64_t r = 0; r < s->rows; r++)
+        for (int64_t i = 0; i < s->cols; i++) {
+            float gate = a[r * s->a_stride + i];
+            ((float *)s->c)[r * s->c_stride + i] =
+                FACTOR * gate / (1 + expf(-gate)) * b[r * s->b_stride + i];
+        }
+    return KZ_OK;
+}
+KZ_VARIANT(swiglu_fwd, mine, .role = KZ_TUNED, .run = run);
+"""
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import signal
 import subprocess
 
 import pytest
+from loading import MINE
 
 from harness import BUILD, ROOT, Kzoo, wait_until
 
@@ -78,6 +79,15 @@ def test_a_new_skip_fails_the_night(night):
     night.stages(line)
 
 
+def test_a_variant_that_is_left_out_fails_one_night(night):
+    night.stages(f"{QUICK} -- ledger/cpu {SLEEPY}")
+    line = f"{QUICK} -- ledger/cpu capacity=100"
+    assert night.failed(line) == {"skips"}
+    gone = night.kzoo.json(f"skips --since {night_start(night)}", status=1)
+    assert {r["variant"] for r in gone} == {"sleepy"}
+    night.stages(line)
+
+
 def night_start(night):
     return night.sql("SELECT max(started_at) AS at FROM runs WHERE command = 'sweep'")[0]["at"]
 
@@ -118,6 +128,21 @@ def test_a_slowdown_is_measured_again_and_fails_the_night(night):
     give_history(night, 12)
     assert night.failed(f"{QUICK} -- {SLEEPY} sleepy.us=2000") == {"regressions"}
     assert len(night.sql("SELECT * FROM results WHERE median_us > 1000")) == 3
+
+
+@pytest.mark.parametrize("load", ["--load mine.c", "--load=mine.c"])
+def test_a_loaded_variant_is_measured_again(night, load):
+    if "-dirty" in night.kzoo.run("--version").stdout:
+        pytest.skip("the runs of a changed tree stay out of the history")
+    (night.folder / "mine.c").write_text(MINE)
+    case = f"swiglu_fwd/mine rows=64 cols=512 dtype=f32 {load}"
+    for _ in range(12):
+        night.kzoo.run(f"bench {case} --suite full --label nightly")
+    night.sql("UPDATE run SET commit_id = 'abc' || id")
+    night.sql("UPDATE result SET median_us = 0.2, ci_low_us = 0.199, ci_high_us = 0.201")
+    night.stages(f"{QUICK} -- {case}", status=1)
+    times = night.sql("SELECT count(*) AS runs FROM results WHERE median_us > 1 GROUP BY params")
+    assert {row["runs"] for row in times} == {3}
 
 
 def test_it_never_runs_twice_at_once(night):

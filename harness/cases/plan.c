@@ -75,7 +75,9 @@ static kz_status add_product(planner *p) {
 
 static kz_status set_axis(planner *p, int axis, const char *values) {
     p->stated |= 1U << axis;
-    return kz_parse_values(kz_axis_at(p->defaults.op, axis), values, &p->lists[axis]);
+    const kz_op *op = p->defaults.op;
+    kz_status status = kz_parse_values(kz_axis_at(op, axis), values, &p->lists[axis]);
+    return status == KZ_OK ? KZ_OK : kz_fail(status, "%s (in %s)", kz_message(), op->name);
 }
 
 static kz_status set_row(planner *p, const char *row) {

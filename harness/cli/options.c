@@ -204,7 +204,6 @@ kz_status kz_parse_options(int count, char **words, kz_options *options) {
     options->sanitizer = KZ_NO_SANITIZER;
     options->seed = 1;
     options->timeout = kz_default_timeout;
-    options->out = "plots/report";
     if (command->own_size) {
         options->own = malloc(command->own_size);
         if (!options->own)

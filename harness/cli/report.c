@@ -18,7 +18,8 @@ static const kz_option report_options[] = {
     {0}};
 
 static kz_status draw(const kz_options *options, const report_settings *settings) {
-    const char *path = kz_database_path(options), *folder = options->out;
+    const char *path = kz_database_path(options),
+               *folder = options->out ? options->out : "plots/report";
     if (!kz_has_gnuplot())
         return kz_fail(KZ_UNSUPPORTED,
                        "gnuplot is not installed; to draw the results, copy %s to a host that has "

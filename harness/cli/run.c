@@ -169,6 +169,8 @@ static const kz_option bench_options[] = {{"--report", NULL, kz_flag_option,
 
 static kz_status bench(const kz_options *options) {
     const bench_settings *settings = options->own;
+    if (!settings->report && (options->out || options->png))
+        kz_notice("--out and --png do nothing without --report");
     kz_status status = run(options, KZ_BENCH);
     if (!settings->report || status > KZ_FAILED)
         return status;

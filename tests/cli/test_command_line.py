@@ -17,6 +17,7 @@ BAD = [
     ("check cpu", "'cpu' is a variant"),
     ("check swiglu colls=4", "unknown axis 'colls'; nearest: cols"),
     ("check swiglu_fwd inplace=0", "unknown axis 'inplace'"),
+    ("check layout=packed rows=2 cols=2", "nearest: column, row (in tree_histogram)"),
     ("check swiglu dtype=bf17", "unknown dtype 'bf17'; nearest: bf16"),
     ("check swiglu rows=-1", "rows: -1 is out of range"),
     ("check swiglu rows=four", "rows: 'four' is not a number"),
@@ -175,3 +176,9 @@ def test_profile_verifies_one_launch(kzoo):
 def test_output_that_cannot_be_written_is_an_error(shipped):
     with open("/dev/full", "w") as full:
         assert "cannot write the output" in shipped.run("list", stdout=full, status=3).stderr
+
+
+@pytest.mark.parametrize("option", ["--out site", "--png"])
+def test_a_reports_option_without_a_report_gets_a_notice(kzoo, option):
+    assert "without --report" in kzoo.run(f"bench tree_copy/cpu rows=1 {option}").stderr
+    assert "without --report" not in kzoo.run("bench tree_copy/cpu rows=1").stderr

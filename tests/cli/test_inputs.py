@@ -204,3 +204,9 @@ def test_a_gpu_gets_the_users_data_and_dumps_its_outputs(gpu):
     for variant in ("naive", "vector"):
         got = dumped(gpu, f"swiglu_fwd/{variant}", "c")
         assert np.allclose(got, a * a / (1 + np.exp(-a)), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("entry", "fits"), [(3e38, 0), (1e-43, 0), (1e36, 1), (1e-36, 1), (0, 1)])
+def test_singular_values_must_fit_float32(kzoo, entry, fits):
+    line = f"check svd/cpu k=3 {inputs(kzoo, a=np.full((8, 8), entry, 'f4'))}"
+    assert ("outside float32's normal range" in kzoo.run(line, status=2 - 2 * fits).stderr) != fits

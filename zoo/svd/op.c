@@ -3,6 +3,7 @@
 #include "properties.h"
 #include "svd.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <kzoo/op.h>
 #include <math.h>
@@ -103,7 +104,22 @@ static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     return kz_svd_generate(c, kz_data(inputs, "a"));
 }
 
+/* The norm bounds every singular value. A matrix that is not finite has an answer: NaN. */
+static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
+    const float *a = kz_data(inputs, "a");
+    int64_t count = inputs->supplied ? kz_view_of(inputs, "a")->count : 0;
+    double squares = 0;
+    for (int64_t i = 0; i < count; i++)
+        squares += (double)a[i] * a[i];
+    double norm = sqrt(squares);
+    if (isfinite(norm) && norm > 0 && (norm > FLT_MAX || norm < FLT_MIN))
+        return kz_fail(KZ_BAD_INPUT,
+                       "a has a norm of %.3g, outside float32's normal range; scale it first",
+                       norm);
+    return KZ_OK;
+}
+
 KZ_OP(svd, .family = "svd", .summary = "the k largest singular triplets of a matrix", .axes = axes,
       .suites = {edge, quick, full, huge, cpu}, .accepts_tf32 = true, .validate = validate,
-      .layout = layout, .cost = cost, .generate = generate, .bind = bind, .study = kz_svd_study,
-      .properties = kz_svd_properties);
+      .layout = layout, .cost = cost, .generate = generate, .admit = admit, .bind = bind,
+      .study = kz_svd_study, .properties = kz_svd_properties);

@@ -74,6 +74,14 @@ def test_the_page_shows_the_example_as_it_is():
     assert shown[1] in (ROOT / "examples/swiglu.c").read_text()
 
 
+def test_the_docs_include_only_headers_that_a_user_has():
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    headers = set(re.findall(r"#include <(\w+/.*?)>", pages))
+    assert (
+        headers and {name for name in headers if not (BUILD / "include" / name).exists()} == set()
+    )
+
+
 @pytest.mark.parametrize("package", ["kzoo", "kzoo-static"])
 def test_every_op_runs_and_its_arguments_can_grow(user, package):
     build(user, f"cc -std=c11 {STRICT}", EVERY_OP, package)

@@ -114,32 +114,28 @@ def test_a_skip_is_new_only_after_a_pass_of_the_same_kind(kzoo, earlier, change,
     assert "--since" in kzoo.run("skips --since 5", status=2).stderr
 
 
-def give_history(night, nights):
-    """Steady nights that were about a hundred times as fast."""
-    for _ in range(nights):
-        night.kzoo.run(f"bench {SLEEPY} sleepy.us=2000 --suite full --label nightly")
+def give_history(night, case, us):
+    """Twelve steady nights on which the case took that long."""
+    if "-dirty" in night.kzoo.run("--version").stdout:
+        pytest.skip("the runs of a changed tree stay out of the history")
+    for _ in range(12):
+        night.kzoo.run(f"bench {case} --suite full --label nightly")
     night.sql("UPDATE run SET commit_id = 'abc' || id")
-    night.sql("UPDATE result SET median_us = 20, ci_low_us = 19.9, ci_high_us = 20.1")
+    times = (us, 0.995 * us, 1.005 * us)
+    night.sql("UPDATE result SET median_us = ?, ci_low_us = ?, ci_high_us = ?", *times)
 
 
 def test_a_slowdown_is_measured_again_and_fails_the_night(night):
-    if "-dirty" in night.kzoo.run("--version").stdout:
-        pytest.skip("the runs of a changed tree stay out of the history")
-    give_history(night, 12)
+    give_history(night, f"{SLEEPY} sleepy.us=2000", us=20)
     assert night.failed(f"{QUICK} -- {SLEEPY} sleepy.us=2000") == {"regressions"}
     assert len(night.sql("SELECT * FROM results WHERE median_us > 1000")) == 3
 
 
 @pytest.mark.parametrize("load", ["--load mine.c", "--load=mine.c"])
 def test_a_loaded_variant_is_measured_again(night, load):
-    if "-dirty" in night.kzoo.run("--version").stdout:
-        pytest.skip("the runs of a changed tree stay out of the history")
     (night.folder / "mine.c").write_text(MINE)
     case = f"swiglu_fwd/mine rows=64 cols=512 dtype=f32 {load}"
-    for _ in range(12):
-        night.kzoo.run(f"bench {case} --suite full --label nightly")
-    night.sql("UPDATE run SET commit_id = 'abc' || id")
-    night.sql("UPDATE result SET median_us = 0.2, ci_low_us = 0.199, ci_high_us = 0.201")
+    give_history(night, case, us=0.2)
     night.stages(f"{QUICK} -- {case}", status=1)
     times = night.sql("SELECT count(*) AS runs FROM results WHERE median_us > 1 GROUP BY params")
     assert {row["runs"] for row in times} == {3}

@@ -2,6 +2,7 @@
 #include "../cases.h"
 
 #include <kzoo/op.h>
+#include <string.h>
 
 static const char *const layouts[] = {
     [KZ_TREE_BY_COLUMN] = "column", [KZ_TREE_BY_ROW] = "row", NULL};
@@ -107,26 +108,42 @@ static kz_bounded bounded(const kz_tree_total *total, int which) {
                         additions * 0x1p-24 * total->magnitude[which] + count * 0x1p-125};
 }
 
-static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
-    const uint32_t *partition = kz_data(inputs, "partition"),
-                   *segments = kz_data(inputs, "segments");
+/* A task takes a few columns through a node's rows a block at a time. One column on its own would
+ * miss the cache at every cell of a wide row. */
+enum { TASK_COLUMNS = 16, BLOCK_ROWS = 256, ENOUGH_TASKS = 64 };
+
+static void expect_columns(const kz_case *c, const kz_buffers *inputs, int64_t node, int64_t first,
+                           int64_t columns, void *want) {
+    const uint32_t *segment = (const uint32_t *)kz_data(inputs, "segments") + 2 * node;
+    const uint32_t *ids = (const uint32_t *)kz_data(inputs, "partition") + segment[0];
     kz_tree_bins bins = kz_tree_bins_of(inputs, layout_of(c));
     kz_tree_gradients gradients = kz_tree_gradients_of(inputs);
-    int64_t nodes = kz_integer(c, "nodes"), columns = kz_integer(c, "columns");
+    kz_tree_total totals[TASK_COLUMNS][KZ_TREE_MAX_BINS];
+    memset(totals, 0, (size_t)columns * sizeof *totals);
+    for (int64_t done = 0; done < segment[1]; done += BLOCK_ROWS)
+        for (int64_t column = 0; column < columns; column++)
+            kz_tree_histogram_reference(bins, first + column, gradients, ids + done,
+                                        kz_min(segment[1] - done, BLOCK_ROWS), totals[column]);
     int64_t sums = 2 * kz_integer(c, "bin_count");
+    int64_t at = (node * kz_integer(c, "columns") + first) * sums;
     bool real = kz_tree_type(c) == KZ_F32;
+    for (int64_t column = 0; column < columns; column++)
+        for (int64_t i = 0; i < sums; i++, at++)
+            if (real)
+                ((kz_bounded *)want)[at] = bounded(&totals[column][i / 2], (int)(i % 2));
+            else
+                ((int64_t *)want)[at] = totals[column][i / 2].exact[i % 2];
+}
+
+static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
+    int64_t nodes = kz_integer(c, "nodes"), columns = kz_integer(c, "columns");
+    int64_t width = kz_min(nodes * columns / ENOUGH_TASKS + 1, TASK_COLUMNS);
+    int64_t groups = kz_divide_up(columns, width);
     void *want = kz_data(&expected->want, "histogram");
 #pragma omp parallel for schedule(dynamic) if (kz_integer(c, "rows") * columns > 65536)
-    for (int64_t task = 0; task < nodes * columns; task++) {
-        const uint32_t *segment = segments + 2 * (task / columns);
-        kz_tree_total totals[KZ_TREE_MAX_BINS] = {0};
-        kz_tree_histogram_reference(bins, task % columns, gradients, partition + segment[0],
-                                    segment[1], totals);
-        for (int64_t i = 0; i < sums; i++)
-            if (real)
-                ((kz_bounded *)want)[task * sums + i] = bounded(&totals[i / 2], (int)(i % 2));
-            else
-                ((int64_t *)want)[task * sums + i] = totals[i / 2].exact[i % 2];
+    for (int64_t task = 0; task < nodes * groups; task++) {
+        int64_t first = task % groups * width;
+        expect_columns(c, inputs, task / groups, first, kz_min(width, columns - first), want);
     }
     return KZ_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef KZOO_SVD_DEVICE_CUH
 #define KZOO_SVD_DEVICE_CUH
 
-#include <kzoo/launch.cuh>
+#include "../chain.cuh"
 
 namespace svd {
 
@@ -101,14 +101,6 @@ __device__ void await_copies() {
 #endif
 }
 
-/* A kernel's first statement: waits for the kernel before it, and lets the next one be set up. */
-__device__ inline void await_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 /* The most shared memory that a block may ask for on the current card. */
 inline int64_t shared_limit() {
     int device = 0, bytes = 0;
@@ -124,30 +116,16 @@ struct Grid {
     bool cooperative;
 };
 
-/* A chain of short kernels would spend much of its time between them, so one that was compiled with
- * await_previous_kernel's instructions may be set up while its predecessor runs. The driver
- * does not do that for a cooperative one. */
+/* Every kernel's first statement is chain::await_previous. */
 template <typename... Parameters, typename... Arguments>
 kz_status launch(void (*kernel)(Parameters...), Grid grid, const kz_context *context,
                  Arguments... arguments) {
     if (grid.shared_bytes > 48 * 1024)
         KZ_TRY(kz_cuda_status(cudaFuncSetAttribute(
             kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shared_limit()))));
-    cudaFuncAttributes compiled{};
-    KZ_TRY(kz_cuda_status(cudaFuncGetAttributes(&compiled, kernel)));
-    cudaLaunchAttribute attributes[2] = {
-        {.id = cudaLaunchAttributeCooperative},
-        {.id = cudaLaunchAttributeProgrammaticStreamSerialization}};
-    attributes[0].val.cooperative = grid.cooperative;
-    attributes[1].val.programmaticStreamSerializationAllowed = 1;
-    bool early = compiled.ptxVersion >= 90 && !grid.cooperative;
-    cudaLaunchConfig_t config = {dim3(unsigned(grid.blocks)),
-                                 dim3(unsigned(grid.threads)),
-                                 size_t(grid.shared_bytes),
-                                 kz_stream(context),
-                                 attributes,
-                                 early ? 2U : 1U};
-    return kz_cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...));
+    return chain::launch(kernel,
+                         {unsigned(grid.blocks), grid.threads, grid.shared_bytes, grid.cooperative},
+                         context, arguments...);
 }
 
 } // namespace svd

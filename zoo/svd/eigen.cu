@@ -152,7 +152,7 @@ __device__ void carry_back_short(double *x, int count, const double *reflectors,
 
 template <bool ON_CHIP>
 __global__ void __launch_bounds__(PAIR_THREADS) svd_eigenpairs(int count, Scratch scratch) {
-    await_previous_kernel();
+    chain::await_previous();
     int size = padded(count), thread = int(threadIdx.x), index = int(blockIdx.x);
     Row *rows = shared_memory<Row>();
     auto *factors = reinterpret_cast<Factors *>(&rows[size + 2]);

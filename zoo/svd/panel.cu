@@ -48,7 +48,7 @@ __device__ void cholesky_qr(Panel panel, float length, float *copy, Scratch scra
 }
 
 __global__ void svd_randomise(Panel panel) {
-    await_previous_kernel();
+    chain::await_previous();
     for (int64_t row = blockIdx.x * 16 + threadIdx.x / 16; row < panel.rows;
          row += int64_t(gridDim.x) * 16)
         for (int column = int(threadIdx.x) % 16; column < panel.pitch; column += 16)
@@ -80,7 +80,7 @@ __device__ void scale_panel(Panel panel, float factor, float second) {
 }
 
 __global__ void __launch_bounds__(1024) svd_rescale(Panel panel, Scratch scratch) {
-    await_previous_kernel();
+    chain::await_previous();
     auto *quads = reinterpret_cast<float4 *>(panel.data);
     int64_t count = panel.rows * panel.pitch / 4, stride = int64_t(gridDim.x) * blockDim.x;
     int64_t first = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
@@ -114,7 +114,7 @@ __device__ bool was_steep(int count, Scratch scratch) {
 template <bool ON_CHIP>
 __global__ void __launch_bounds__(PANEL_THREADS, 1)
     svd_orthonormalise(Panel panel, const float *gain, bool only_if_steep, Scratch scratch) {
-    await_previous_kernel();
+    chain::await_previous();
     if (only_if_steep && !was_steep(panel.count, scratch))
         scale_panel(panel, *gain, *gain);
     else
@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(PANEL_THREADS, 1)
 }
 
 __global__ void __launch_bounds__(PANEL_THREADS, 1) svd_gram(Panel panel, Scratch scratch) {
-    await_previous_kernel();
+    chain::await_previous();
     form_gram(panel, scratch);
 }
 
@@ -131,7 +131,7 @@ __global__ void __launch_bounds__(PANEL_THREADS, 1) svd_gram(Panel panel, Scratc
 template <bool ON_CHIP>
 __global__ void __launch_bounds__(PANEL_THREADS, 1)
     svd_rotate(Panel basis, Panel image, Triplets triplets, Scratch scratch) {
-    await_previous_kernel();
+    chain::await_previous();
     const double *values = scratch.values;
     int count = triplets.count;
     Weights weights = fetch_weights<ON_CHIP>(scratch.mix, padded(image.count), count, false);

@@ -139,7 +139,7 @@ __device__ void reduce_from(double (&s)[HELD][HELD], Exchange &e, Corner corner,
 }
 
 __global__ void __launch_bounds__(THREADS, 1) svd_reduce_in_registers(int count, Scratch scratch) {
-    await_previous_kernel();
+    chain::await_previous();
     Exchange &e = *shared_memory<Exchange>();
     Corner corner = {max(CAPACITY - count, 0), count - CAPACITY, padded(count)};
     int thread = int(threadIdx.x);
@@ -227,7 +227,7 @@ __device__ double update_row(double *line, int row, int first, int count, Vector
 
 /* Leaves the last CAPACITY rows up to date. The last step is only there for its update. */
 __global__ void __launch_bounds__(L2_THREADS, 1) svd_reduce_in_l2(int count, Scratch scratch) {
-    await_previous_kernel();
+    chain::await_previous();
     int size = padded(count), thread = int(threadIdx.x), last = count - CAPACITY;
     double *shared = shared_memory<double>(), trace = trace_of(scratch.gram, count);
     Vectors r = {shared, &shared[size], &shared[int64_t(2) * size], &shared[int64_t(3) * size]};

@@ -8,8 +8,9 @@
 
 namespace {
 
-/* More rows a thread are slower: the sectors that they touch add up to more than L2 keeps. */
-constexpr int THREADS = 256, ROWS = 2, BLOCKS_A_MULTIPROCESSOR = 8;
+/* More rows a thread are slower: the sectors that they touch add up to more than L2 keeps. So are
+ * smaller blocks: their copies of a deep tree leave too little of the L1. */
+constexpr int THREADS = 1024, ROWS = 2, BLOCKS_A_MULTIPROCESSOR = 2;
 constexpr int NODE_WORDS = KZ_TREE_MASK_WORDS + 4, MOST_SHARED_NODES = 1024;
 
 /* Copies an array to shared memory at *free, and moves that on. */
@@ -83,4 +84,4 @@ kz_status run(const kz_tree_add_args *args, const kz_context *context) {
 
 KZ_VARIANT(tree_add, shared, .role = KZ_TUNED,
            .idea = "the tree in shared memory, two rows a thread", .run = run,
-           .deterministic = true, .rank = 1);
+           .deterministic = true);

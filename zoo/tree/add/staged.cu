@@ -156,4 +156,4 @@ kz_status run(const kz_tree_add_args *args, const kz_context *context) {
 
 KZ_VARIANT(tree_add, staged, .role = KZ_TUNED,
            .idea = "the tree's columns streamed through shared memory", .run = run,
-           .supports = supports, .deterministic = true);
+           .supports = supports, .deterministic = true, .rank = 1);

@@ -2,10 +2,12 @@
  *
  * The segments are in device memory, so the host cannot size a grid by them. A small kernel counts
  * each node's units of work and sums the counts; a block of the main kernel then finds its node by
- * searching those sums. The same small kernel clears whatever the main one adds to. */
+ * searching those sums. The same small kernel clears whatever the main one adds to. A tuned kernel
+ * is chained to it, and so is set up while it runs. */
 #ifndef KZOO_TREE_PLAN_CUH
 #define KZOO_TREE_PLAN_CUH
 
+#include "../chain.cuh"
 #include "device.cuh"
 
 namespace {
@@ -87,13 +89,8 @@ struct span {
 
 constexpr int PLAN_THREADS = 256;
 
-__global__ void __launch_bounds__(PLAN_THREADS) tree_plan(plan p, span first, span second) {
-    for (int64_t i = thread_index(); i < first.bytes / 4; i += thread_count())
-        static_cast<uint32_t *>(first.start)[i] = 0;
-    for (int64_t i = thread_index(); i < second.bytes / 4; i += thread_count())
-        static_cast<uint32_t *>(second.start)[i] = 0;
-    if (blockIdx.x > 0)
-        return;
+/* By a whole block of PLAN_THREADS. */
+__device__ inline void fill_starts(const plan &p) {
     int64_t units = 0, rows = 0;
     for (int base = 0; base < p.nodes; base += PLAN_THREADS) {
         int node = base + int(threadIdx.x);
@@ -108,6 +105,16 @@ __global__ void __launch_bounds__(PLAN_THREADS) tree_plan(plan p, span first, sp
         p.starts[p.nodes] = units;
         p.starts[p.nodes + 1] = rows;
     }
+}
+
+__global__ void __launch_bounds__(PLAN_THREADS) tree_plan(plan p, span first, span second) {
+    chain::release_next();
+    for (int64_t i = thread_index(); i < first.bytes / 4; i += thread_count())
+        static_cast<uint32_t *>(first.start)[i] = 0;
+    for (int64_t i = thread_index(); i < second.bytes / 4; i += thread_count())
+        static_cast<uint32_t *>(second.start)[i] = 0;
+    if (blockIdx.x == 0)
+        fill_starts(p);
 }
 
 /* Queues the plan, at the start of the workspace, and the clearing of up to two spans. */

@@ -193,6 +193,7 @@ __global__ void __launch_bounds__(Accumulator::THREADS, 1)
                    int(args.bin_count),
                    args.columns > CELLS};
     const Accumulator accumulator(args);
+    chain::await_previous();
     int64_t slice = kz_divide_up(p.units(), int64_t(gridDim.x / groups) * WARP) * WARP;
     int64_t at = blockIdx.x / groups * slice, end = kz_min(at + slice, p.units());
     while (at < end) {
@@ -249,11 +250,11 @@ kz_status launch_reading(const kz_tree_histogram_args *args, const kz_context *c
     plan p = make_plan(args, context, 1, FLUSH_COST, {args->histogram, tree_histogram_bytes(args)});
     int64_t groups = kz_divide_up(args->columns, WARP);
     int64_t blocks = groups * best_slices(args, groups, multiprocessors(context));
-    if (args->rows > 0)
-        kernel<<<unsigned(blocks), Accumulator::THREADS, TABLE_BYTES<Accumulator>,
-                 kz_stream(context)>>>(*args, p, unsigned(groups),
-                                       args->nodes == 1 ? 1 : unsigned(context->knobs[BANDS]));
-    return kz_launched();
+    if (args->rows == 0)
+        return kz_launched();
+    return chain::launch(kernel, {unsigned(blocks), Accumulator::THREADS, TABLE_BYTES<Accumulator>},
+                         context, *args, p, unsigned(groups),
+                         args->nodes == 1 ? 1 : unsigned(context->knobs[BANDS]));
 }
 
 template <typename Accumulator>

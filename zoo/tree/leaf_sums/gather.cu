@@ -8,15 +8,23 @@
 
 namespace {
 
-constexpr int THREADS = 256, ITEMS = 8, TILE = THREADS * ITEMS;
+constexpr int THREADS = PLAN_THREADS, ITEMS = 8, TILE = THREADS * ITEMS;
 
+/* With few enough nodes, a block plans for itself, and so need not wait until it has its sums. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     tree_leaf_sums_gather(kz_tree_leaf_sums_args args, plan p) {
-    __shared__ int64_t warp_sums[2][THREADS / WARP];
+    __shared__ int64_t warp_sums[2][THREADS / WARP], own_starts[THREADS + 2];
+    if (p.nodes <= THREADS) {
+        p.starts = own_starts;
+        fill_starts(p);
+        __syncthreads();
+    } else {
+        chain::await_previous();
+    }
     tile t(p, blockIdx.x, int(blockIdx.y), int(gridDim.y));
     if (t.count == 0)
-        return;
+        return chain::await_previous();
     const uint32_t *ids = args.partition + t.position() + threadIdx.x;
     int remaining = t.count - int(threadIdx.x);
     uint32_t rows[ITEMS];
@@ -38,6 +46,7 @@ __global__ void __launch_bounds__(THREADS)
     if (lane_index() < 2)
         warp_sums[lane_index()][warp_index()] = lane_index() ? hessian : gradient;
     __syncthreads();
+    chain::await_previous(); /* the plan's kernel clears the sums */
     if (threadIdx.x < 2) {
         int64_t sum = 0;
         for (int64_t part : warp_sums[threadIdx.x])
@@ -61,10 +70,9 @@ kz_status run(const kz_tree_leaf_sums_args *args, const kz_context *context) {
     int bands = int(kz_min(context->knobs[BANDS], most_bands));
     plan p = make_plan(args, context, TILE * bands, 0, {args->sums, 16 * args->nodes});
     dim3 blocks(kz_max(plan::most_units(args->rows, args->nodes, p.unit), 1), bands);
-    return with_fixed_point(args->type, [&](auto value) {
-        tree_leaf_sums_gather<decltype(value)>
-            <<<blocks, THREADS, 0, kz_stream(context)>>>(*args, p);
-    });
+    auto kernel =
+        args->type == KZ_I16 ? tree_leaf_sums_gather<int16_t> : tree_leaf_sums_gather<int32_t>;
+    return chain::launch(kernel, {blocks, THREADS}, context, *args, p);
 }
 
 } // namespace

@@ -8,7 +8,7 @@ static const kz_axis axes[] = {TREE_ROWS, TREE_LEVEL_AXES, TREE_FIXED_VALUES, TR
 static const char *const edge[] = {
     "rows=0,1 nodes=0,1,3",
     "rows=255,256,257,4096,4097 values=q31,q16 range=wide",
-    "rows=30011 nodes=1,9,33,1100 order=split,shuffled cover=full,ragged",
+    "rows=30011 nodes=1,9,33,256,257,1100 order=split,shuffled cover=full,ragged",
     "rows=5000 nodes=3 values=q31,q16 range=tiny,wide offset=1",
     "rows=140000 values=q31,q16 range=largest,boundary",
     NULL};

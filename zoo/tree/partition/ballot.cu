@@ -45,6 +45,7 @@ __device__ void copy_positions(const kz_tree_partition_args &args) {
 __global__ void __launch_bounds__(THREADS)
     tree_flag_ballot(kz_tree_partition_args args, plan p, scratch s) {
     __shared__ uint32_t warp_lefts[WARPS];
+    chain::await_previous();
     bool has_gaps = p.covered_rows() < args.rows;
     tile t(p, blockIdx.x);
     if (has_gaps)
@@ -109,6 +110,7 @@ __device__ void split_in_warp(const uint32_t (&rows)[ITEMS], uint32_t flags, uin
 __global__ void __launch_bounds__(THREADS, 4)
     tree_scatter_ballot(kz_tree_partition_args args, plan p, scratch s) {
     __shared__ uint32_t earlier_lefts[WARPS], warp_lefts[WARPS], staged[WARPS][WARP * ITEMS];
+    chain::await_previous();
     unsigned index = gridDim.x - 1 - blockIdx.x;
     tile t(p, index);
     if (t.count == 0)
@@ -160,11 +162,10 @@ kz_status run(const kz_tree_partition_args *args, const kz_context *context) {
     s.group_lefts = s.tile_lefts + tiles;
     plan p = make_plan(args, context, TILE, 0, {args->left_counts, 4 * args->nodes},
                        {s.group_lefts, 4 * kz_divide_up(tiles, GROUP)});
-    if (tiles > 0) {
-        tree_flag_ballot<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
-        tree_scatter_ballot<<<unsigned(tiles), THREADS, 0, stream>>>(*args, p, s);
-    }
-    return kz_launched();
+    if (tiles == 0)
+        return kz_launched();
+    KZ_TRY(chain::launch(tree_flag_ballot, {unsigned(tiles), THREADS}, context, *args, p, s));
+    return chain::launch(tree_scatter_ballot, {unsigned(tiles), THREADS}, context, *args, p, s);
 }
 
 } // namespace

@@ -154,12 +154,12 @@ __global__ void swiglu_vector(swiglu_operands m) {
 /* Matrices that are one aligned run of whole packs need none of that, which saves 0.2 us. */
 template <bool BACKWARD, typename T, bool STREAMS, typename P = pack<T, THREAD_BYTES / sizeof(T)>>
 __global__ void swiglu_dense(const P *as, const P *bs, P *outs, const P *dcs, P *dbs,
-                             unsigned count) {
+                             unsigned count, unsigned first_streaming_block) {
     unsigned at = blockIdx.x * blockDim.x + threadIdx.x;
     if (at >= count)
         return;
     P a, b, dc, out, db;
-    if constexpr (STREAMS) {
+    if (STREAMS && blockIdx.x >= first_streaming_block) {
         load_once(&a, as + at);
         load_once(&b, bs + at);
     } else {
@@ -192,13 +192,13 @@ void launch(const swiglu_operands &m, const kz_context *context) {
     swiglu_vector<BACKWARD, T, ACCESS / sizeof(T)><<<grid, block, 0, kz_stream(context)>>>(m);
 }
 
-/* Streaming the inputs keeps the output in L2, if it fits there and they would push it out. At any
- * other size, or in place, it costs up to 3%. */
-bool should_stream(int64_t output_bytes) {
+/* The end of the output can stay in L2, if the inputs beside it are streamed and so do not push it
+ * out. Streaming any more, or beside a small output, or in place, costs up to 3%. */
+int64_t streamed_bytes(int64_t output_bytes) {
     int device = 0, cache = 0;
     cudaGetDevice(&device);
     cudaDeviceGetAttribute(&cache, cudaDevAttrL2CacheSize, device);
-    return output_bytes > cache / 5 && output_bytes < int64_t(cache) * 3 / 5;
+    return output_bytes > cache / 5 ? kz_min(output_bytes, cache / 3) : 0;
 }
 
 template <bool BACKWARD, typename T>
@@ -206,11 +206,15 @@ void launch_dense(const swiglu_operands &m, const kz_context *context) {
     using P = pack<T, THREAD_BYTES / sizeof(T)>;
     auto packs = [&](int operand) { return reinterpret_cast<P *>(m.data[operand]); };
     int64_t bytes = m.cols * int64_t(sizeof(T)), block = context->knobs[BLOCK];
-    auto kernel = !BACKWARD && should_stream(bytes) ? swiglu_dense<BACKWARD, T, !BACKWARD>
-                                                    : swiglu_dense<BACKWARD, T, false>;
-    kernel<<<kz_divide_up(bytes / THREAD_BYTES, block), block, 0, kz_stream(context)>>>(
+    auto blocks_for = [&](int64_t part) {
+        return unsigned(kz_divide_up(part / THREAD_BYTES, block));
+    };
+    int64_t streamed = BACKWARD ? 0 : streamed_bytes(bytes);
+    auto kernel =
+        streamed ? swiglu_dense<BACKWARD, T, !BACKWARD> : swiglu_dense<BACKWARD, T, false>;
+    kernel<<<blocks_for(bytes), block, 0, kz_stream(context)>>>(
         packs(SWIGLU_A), packs(SWIGLU_B), packs(SWIGLU_OUT), packs(SWIGLU_DC), packs(SWIGLU_DB),
-        unsigned(bytes / THREAD_BYTES));
+        unsigned(bytes / THREAD_BYTES), blocks_for(bytes - streamed));
 }
 
 template <bool BACKWARD>

@@ -44,7 +44,7 @@ void kz_begin_chart(kz_chart *chart, kz_site *site, const kz_chart_plan *plan) {
     double indent = fmax(plan->indent, 24);
     for (int i = 0; i < plan->y.tick_count; i++)
         indent = fmax(indent, kz_text_width(plan->y.ticks[i].text.text, KZ_MUTED_FACE));
-    chart->frame = (kz_box){EDGE + fmin(indent, 0.42 * plan->width) + TICK_GAP, at.y,
+    chart->frame = (kz_box){EDGE + fmin(indent, 0.48 * plan->width) + TICK_GAP, at.y,
                             plan->width - RIGHT_MARGIN, at.y + plan->frame_height};
     at = (kz_pixel){(chart->frame.left + chart->frame.right) / 2, chart->frame.bottom + 32};
     kz_letter(l, at, KZ_CENTRED, KZ_MUTED_FACE, 2 * (plan->width - at.x), plan->x.label);

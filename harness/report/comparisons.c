@@ -13,6 +13,8 @@ enum {
     MOST_DEVICES = 100,
     MOST_ROWS = 200,
     ROW = 26,
+    LANE = 11,
+    MOST_LANES = 6,
     BAR_ROW = 15
 };
 
@@ -59,6 +61,13 @@ static const kz_time *first_on(const kz_timed_case *c, int device, bool with_cop
     return NULL;
 }
 
+static int lanes_on(const kz_timed_case *c, int device) {
+    int lanes = 0;
+    for (const kz_time *t = c->times; t < c->times + c->count; t++)
+        lanes += t->device == device && t->newest;
+    return lanes;
+}
+
 /* Variants often tie, so each has a lane of its own within its device's row. */
 static void draw_device_row(kz_chart *chart, const kz_timed_case *c, int device, double y) {
     const char *name = kz_model_at(chart->site, device)->name;
@@ -68,18 +77,19 @@ static void draw_device_row(kz_chart *chart, const kz_timed_case *c, int device,
     kz_chart_vertex(chart, KZ_LINES, chart->plan.x.to, y + 0.5, kz_rule_look);
     kz_chart_break(chart, KZ_LINES);
     if (copied) {
+        kz_chart_vertex(chart, KZ_DASHES, copied->copy_us, y - 0.5, kz_ceiling_look);
+        kz_chart_vertex(chart, KZ_DASHES, copied->copy_us, y + 0.5, kz_ceiling_look);
+        kz_chart_break(chart, KZ_DASHES);
         kz_chart_mark(chart, copied->copy_us, y, kz_ceiling_look, 1.5);
         kz_chart_key(chart, "copy", kz_ceiling_look);
         kz_chart_tip(chart, copied->copy_us, y + 0.2, "a copy with the same traffic\t%s\t%s",
                      kz_duration_text(copied->copy_us).text, name);
     }
-    int lanes = 0, lane = -1;
-    for (const kz_time *t = c->times; t < c->times + c->count; t++)
-        lanes += t->device == device && t->newest;
+    int lanes = lanes_on(c, device), lane = -1;
     for (const kz_time *t = c->times; t < c->times + c->count; t++)
         if (t->device == device) {
             lane += t->newest;
-            kz_plot_time(chart, t, t->median_us, y + 0.6 * ((lane + 0.5) / lanes - 0.5), "");
+            kz_plot_time(chart, t, t->median_us, y + 0.85 * ((lane + 0.5) / lanes - 0.5), "");
         }
 }
 
@@ -97,10 +107,12 @@ static void draw_case(kz_site *site, const kz_timed_op *op, const kz_timed_case 
         kz_widen_limits(&times, t->copy_us);
         plan.indent = fmax(plan.indent, kz_text_width(row_name(site, t->device), KZ_INK_FACE));
     }
-    int rows = 0;
-    for (int device = 0; device < site->models.count && rows < MOST_DEVICES; device++)
+    int rows = 0, lanes = 0;
+    for (int device = 0; device < site->models.count && rows < MOST_DEVICES; device++) {
         rows += first_on(c, device, false) != NULL;
-    plan.frame_height = ROW * rows;
+        lanes = (int)kz_max(lanes, lanes_on(c, device));
+    }
+    plan.frame_height = rows * (int)kz_max(ROW, LANE * kz_min(lanes, MOST_LANES));
     plan.x = kz_log_scale(times, 5, KZ_MICROSECONDS, "time");
     plan.y = (kz_scale){rows, 0};
     kz_chart chart;

@@ -1,5 +1,6 @@
 """What the report's pages say."""
 
+import itertools
 import json
 import random
 import re
@@ -132,6 +133,17 @@ def test_tips_lie_on_their_marks(shipped):
     assert len(site.tips(chart)) == 5
     for x, y, _ in site.tips(chart):
         assert pytest.approx((x, y), abs=0.6) in marks
+
+
+def test_six_variants_that_tie_stay_apart_on_a_card_with_a_long_name(shipped):
+    with History(shipped.db) as history:
+        for variant in "abcdef":
+            history.add(0, 10, variant=variant, device="NVIDIA H100 80GB HBM3 (published)")
+    site = Site(shipped)
+    (chart,) = site.charts("op-scale.html", "variants")
+    heights = sorted(y for _, y, lines in site.tips(chart) if "same traffic" not in lines[0])
+    assert len(heights) == 6 and all(b - a >= 9 for a, b in itertools.pairwise(heights))
+    assert "H100 80GB HBM3 (published)" in site.words("*.variants.svg")
 
 
 def test_a_long_history_is_thinned_but_keeps_its_step_and_its_outlier(shipped):

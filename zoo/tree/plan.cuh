@@ -2,8 +2,8 @@
  *
  * The segments are in device memory, so the host cannot size a grid by them. A small kernel counts
  * each node's units of work and sums the counts; a block of the main kernel then finds its node by
- * searching those sums. The same small kernel clears whatever the main one adds to. A tuned kernel
- * is chained to it, and so is set up while it runs. */
+ * searching those sums. The same small kernel clears whatever the main one adds to. The main one
+ * may be chained to it, and must then await it before it touches any of that. */
 #ifndef KZOO_TREE_PLAN_CUH
 #define KZOO_TREE_PLAN_CUH
 

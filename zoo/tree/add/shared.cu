@@ -9,7 +9,8 @@
 namespace {
 
 /* More rows a thread are slower: the sectors that they touch add up to more than L2 keeps. So are
- * smaller blocks: their copies of a deep tree leave too little of the L1. */
+ * smaller blocks: their copies of a deep tree leave too little of the L1. That is for 2,048 threads
+ * a multiprocessor; a card with fewer holds only one such block. */
 constexpr int THREADS = 1024, ROWS = 2, BLOCKS_A_MULTIPROCESSOR = 2;
 constexpr int NODE_WORDS = KZ_TREE_MASK_WORDS + 4, MOST_SHARED_NODES = 1024;
 

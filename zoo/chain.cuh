@@ -22,6 +22,14 @@ __device__ inline void await_previous() {
     release_next();
 }
 
+/* The most shared memory that a block may ask for on the current card. */
+inline int64_t shared_limit() {
+    int device = 0, bytes = 0;
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    return bytes;
+}
+
 struct grid {
     dim3 blocks;
     int threads;
@@ -35,6 +43,11 @@ kz_status launch(void (*kernel)(Parameters...), grid g, const kz_context *contex
                  Arguments... arguments) {
     cudaFuncAttributes compiled{};
     KZ_TRY(kz_cuda_status(cudaFuncGetAttributes(&compiled, kernel)));
+    /* All that the card allows, so that no other thread's launch can lower it. */
+    if (g.shared_bytes > compiled.maxDynamicSharedSizeBytes)
+        KZ_TRY(
+            kz_cuda_status(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                                int(shared_limit() - compiled.sharedSizeBytes))));
     cudaLaunchAttribute attributes[2] = {
         {.id = cudaLaunchAttributeCooperative},
         {.id = cudaLaunchAttributeProgrammaticStreamSerialization}};

@@ -1,10 +1,12 @@
-/* The warp-level pieces and the launcher that the SVD's kernels share. */
+/* The warp-level pieces that the SVD's kernels share. */
 #ifndef KZOO_SVD_DEVICE_CUH
 #define KZOO_SVD_DEVICE_CUH
 
 #include "../chain.cuh"
 
 namespace svd {
+
+using chain::launch, chain::shared_limit;
 
 constexpr unsigned ALL_LANES = 0xFFFFFFFF;
 
@@ -99,33 +101,6 @@ __device__ void await_copies() {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 #endif
-}
-
-/* The most shared memory that a block may ask for on the current card. */
-inline int64_t shared_limit() {
-    int device = 0, bytes = 0;
-    cudaGetDevice(&device);
-    cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
-    return bytes;
-}
-
-struct Grid {
-    int64_t blocks;
-    int threads;
-    int64_t shared_bytes;
-    bool cooperative;
-};
-
-/* Every kernel's first statement is chain::await_previous. */
-template <typename... Parameters, typename... Arguments>
-kz_status launch(void (*kernel)(Parameters...), Grid grid, const kz_context *context,
-                 Arguments... arguments) {
-    if (grid.shared_bytes > 48 * 1024)
-        KZ_TRY(kz_cuda_status(cudaFuncSetAttribute(
-            kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shared_limit()))));
-    return chain::launch(kernel,
-                         {unsigned(grid.blocks), grid.threads, grid.shared_bytes, grid.cooperative},
-                         context, arguments...);
 }
 
 } // namespace svd

@@ -171,7 +171,7 @@ bool fits_on_chip(int count) {
     return shared_bytes(count, true) <= shared_limit();
 }
 
-Grid whole_card(int count, const kz_context *context) {
+chain::grid whole_card(int count, const kz_context *context) {
     return {context->multiprocessors, PANEL_THREADS, shared_bytes(count, fits_on_chip(count)),
             true};
 }
@@ -214,7 +214,7 @@ kz_status supports_panels(int64_t count) {
 
 kz_status randomise(Panel panel, const kz_context *context) {
     int64_t blocks = kz_min(kz_divide_up(panel.rows, 16), int64_t(8) * context->multiprocessors);
-    return launch(svd_randomise, {blocks, 256}, context, panel);
+    return launch(svd_randomise, {unsigned(blocks), 256}, context, panel);
 }
 
 kz_status rescale(Panel panel, Scratch scratch, const kz_context *context) {

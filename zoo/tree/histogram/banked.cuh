@@ -245,14 +245,13 @@ inline int64_t banked_workspace(const kz_tree_histogram_args *args, const kz_con
 
 template <typename Accumulator, reading READ>
 kz_status launch_reading(const kz_tree_histogram_args *args, const kz_context *context) {
-    auto kernel = tree_histogram_banked<Accumulator, READ>;
-    KZ_TRY(allow_shared_memory(kernel, TABLE_BYTES<Accumulator>));
     plan p = make_plan(args, context, 1, FLUSH_COST, {args->histogram, tree_histogram_bytes(args)});
     int64_t groups = kz_divide_up(args->columns, WARP);
     int64_t blocks = groups * best_slices(args, groups, multiprocessors(context));
     if (args->rows == 0)
         return kz_launched();
-    return chain::launch(kernel, {unsigned(blocks), Accumulator::THREADS, TABLE_BYTES<Accumulator>},
+    return chain::launch(tree_histogram_banked<Accumulator, READ>,
+                         {unsigned(blocks), Accumulator::THREADS, TABLE_BYTES<Accumulator>},
                          context, *args, p, unsigned(groups),
                          args->nodes == 1 ? 1 : unsigned(context->knobs[BANDS]));
 }

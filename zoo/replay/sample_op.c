@@ -17,8 +17,11 @@ static const char *const edge[] = {
     "capacity=50 batch=37,128 obs_size=1,2,4,255,508,511..513,516,1025 offset=0,1",
     "capacity=50 batch=37 obs_size=1,3,16,20,1023,1025,2051 obs_type=u8",
     "capacity=20 batch=7 obs_size=28224 obs_type=u8 offset=0,4,5",
-    /* Thousands of blocks at one head. */
-    "capacity=300 batch=40001 obs_size=3,70 head=device", NULL};
+    /* A crowded head takes larger blocks: rows around their tiles, and the most rows a tile. */
+    "capacity=300 batch=40001 obs_size=3,70 head=device",
+    "capacity=20 batch=37 obs_size=2044,2047..2049,2052 action_size=2049 head=device",
+    "capacity=50 batch=67 obs_size=4095,4097 obs_type=u8 head=device",
+    "capacity=300 batch=90001 obs_size=1,4,16 action_size=1 obs_type=u8 head=device", NULL};
 
 static const char *const quick[] = {"batch=256", "batch=32k" LEGGED, "batch=1024" ATARI, NULL};
 

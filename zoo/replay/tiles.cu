@@ -11,7 +11,11 @@
 namespace {
 
 /* Eight 4-byte loads a thread, or two of 16 bytes, cover the latency of memory. More are slower. */
-constexpr int THREADS = 128, WORD_DEPTH = 4;
+constexpr int WORD_DEPTH = 4;
+
+/* Small blocks are fastest, until the tickets of so many queue at a head. */
+constexpr int SMALL_BLOCK = 128, LARGE_BLOCK = 512;
+constexpr int64_t CROWDED_FROM_BYTES = 1 << 19; /* of observations and actions */
 
 /* The rows of an array, in words. */
 struct row_shape {
@@ -36,6 +40,7 @@ __device__ int64_t slot_of(const plan &p, const head_visit &visit, uint32_t draw
     return replay_uniform_slot(replay_bits(p.seed, visit.step, draw), visit.filled);
 }
 
+template <int THREADS>
 __device__ void move_values(const plan &p, const head_visit &visit) {
     uint32_t draw = blockIdx.x * THREADS + threadIdx.x;
     if (draw >= p.batch)
@@ -51,7 +56,7 @@ __device__ void move_values(const plan &p, const head_visit &visit) {
 }
 
 /* Moves the same tile of ARRAYS arrays. A thread issues all of its loads before its first store. */
-template <typename Word, int DEPTH, int ARRAYS>
+template <int THREADS, typename Word, int DEPTH, int ARRAYS>
 __device__ void move_tile(const plan &p, const head_visit &visit, const row_shape &shape,
                           uint32_t tile, void *const (&ring)[ARRAYS], void *const (&rows)[ARRAYS]) {
     constexpr int TILE = THREADS * DEPTH;
@@ -92,18 +97,20 @@ __device__ void move_tile(const plan &p, const head_visit &visit, const row_shap
                 (static_cast<Word *>(rows[a]) + own)[ptrdiff_t(i) * THREADS] = held[i][a];
 }
 
-template <typename Word, int DEPTH>
+template <int THREADS, typename Word, int DEPTH>
 __global__ void __launch_bounds__(THREADS) replay_tiles(const __grid_constant__ plan p) {
     head_visit visit = {0, p.filled, p.step};
     visit.arrive(p.head);
     if (blockIdx.x >= p.first_obs_block)
-        move_tile<Word, DEPTH, 2>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
-                                  {p.ring.obs, p.ring.next_obs}, {p.rows.obs, p.rows.next_obs});
+        move_tile<THREADS, Word, DEPTH, 2>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
+                                           {p.ring.obs, p.ring.next_obs},
+                                           {p.rows.obs, p.rows.next_obs});
     else if (blockIdx.x >= p.first_action_block)
-        move_tile<uint32_t, WORD_DEPTH, 1>(p, visit, p.action, blockIdx.x - p.first_action_block,
-                                           {p.ring.action}, {p.rows.action});
+        move_tile<THREADS, uint32_t, WORD_DEPTH, 1>(p, visit, p.action,
+                                                    blockIdx.x - p.first_action_block,
+                                                    {p.ring.action}, {p.rows.action});
     else
-        move_values(p, visit);
+        move_values<THREADS>(p, visit);
     if (visit.leave(p.head))
         p.head->step = visit.step + 1;
 }
@@ -114,7 +121,7 @@ row_shape shape_of(int64_t width, int64_t batch, int64_t tile) {
     return {replay_divisor_of(width), clipped, (1U << 31) / clipped + 1, batch * width};
 }
 
-template <typename Word, int DEPTH>
+template <int THREADS, typename Word, int DEPTH>
 kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
     constexpr int64_t OBS_TILE = int64_t(THREADS) * DEPTH,
                       ACTION_TILE = int64_t(THREADS) * WORD_DEPTH;
@@ -139,22 +146,31 @@ kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
               args->ring.rows,
               args->rows,
               args->slots};
-    replay_tiles<Word, DEPTH>
+    replay_tiles<THREADS, Word, DEPTH>
         <<<unsigned(blocks), THREADS, most_rows * sizeof(int64_t), kz_stream(context)>>>(p);
     return kz_launched();
+}
+
+template <int THREADS>
+kz_status launch_widest(const kz_replay_sample_args *args, const kz_context *context) {
+    switch (replay_obs_word(&args->ring, &args->rows)) {
+    case sizeof(uint4):
+        return launch<THREADS, uint4, 1>(args, context);
+    case sizeof(uint32_t):
+        return launch<THREADS, uint32_t, WORD_DEPTH>(args, context);
+    default:
+        return launch<THREADS, uint8_t, 2 * WORD_DEPTH>(args, context);
+    }
 }
 
 kz_status run(const kz_replay_sample_args *args, const kz_context *context) {
     if (args->batch == 0)
         return KZ_OK;
-    switch (replay_obs_word(&args->ring, &args->rows)) {
-    case sizeof(uint4):
-        return launch<uint4, 1>(args, context);
-    case sizeof(uint32_t):
-        return launch<uint32_t, WORD_DEPTH>(args, context);
-    default:
-        return launch<uint8_t, 2 * WORD_DEPTH>(args, context);
-    }
+    int64_t row_bytes =
+        2 * args->ring.obs_size * kz_type_size(args->ring.obs_type) + 4 * args->ring.action_size;
+    bool crowded = args->head && args->batch >= kz_divide_up(CROWDED_FROM_BYTES, row_bytes);
+    return crowded ? launch_widest<LARGE_BLOCK>(args, context)
+                   : launch_widest<SMALL_BLOCK>(args, context);
 }
 
 } // namespace

@@ -102,8 +102,9 @@ def test_a_short_budget_says_what_it_left_out(shipped):
     assert re.search(r"ended before \d+ of the past, edge and huge cases", done.stderr)
 
 
-def test_memory_does_not_grow(shipped):
-    process = shipped.start("sweep tree_copy rows=5 --cases 1e6 --json")
+@pytest.mark.parametrize("place", ["shipped", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_memory_does_not_grow(request, place):
+    process = request.getfixturevalue(place).start("sweep tree_copy rows=5 --cases 1e6 --json")
 
     def kilobytes_after(results):
         for _ in range(results):

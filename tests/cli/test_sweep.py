@@ -121,6 +121,11 @@ def test_memory_does_not_grow(request, place):
     assert after - before < 2500  # SQLite's cache fills to 2 MB
 
 
+def test_the_finding_is_told_before_it_is_shrunk(kzoo):
+    done = kzoo.run(f"sweep swiglu_fwd/zeros rows=2 cols=9 {FEW} --cases 0", status=1)
+    assert re.search(r"swiglu_fwd/zeros fails \(c\[\d, \d\]: got 0.*\); looking for", done.stderr)
+
+
 def test_a_rare_failure_is_found_shrunk_and_reported_once(kzoo):
     kzoo.run("check swiglu_fwd/rare")
     line = "sweep swiglu_fwd/rare swiglu_fwd/cpu --seed 1 --cases 600"

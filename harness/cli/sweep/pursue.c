@@ -88,7 +88,9 @@ kz_status kz_pursue_failure(kz_campaign *campaign, kz_standing *standing) {
     const kz_options *options = campaign->options;
     kz_outcome outcome = {options, &campaign->runner.info, &standing->job, &standing->result};
     const kz_variant *variant = kz_variant_of(&outcome, 0);
-    kz_notice("%s/%s fails; looking for a smaller case", variant->op, variant->name);
+    /* Under a sanitizer the search may take minutes, and the job be killed before it ends. */
+    kz_notice("%s/%s fails (%s); looking for a smaller case", variant->op, variant->name,
+              standing->result.findings.detail);
     bool repeats = true;
     kz_status status = shrink(campaign, standing, &repeats);
     if (status == KZ_OK && options->dump)

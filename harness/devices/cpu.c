@@ -74,8 +74,7 @@ static kz_status copy(kz_device *device, kz_region to, kz_region from) {
     return KZ_OK;
 }
 
-static kz_status compare(kz_device *device, kz_region a, kz_region b, uint8_t byte,
-                         kz_difference *difference) {
+static kz_difference difference_of(kz_region a, kz_region b, uint8_t byte) {
     static char constant[PIECE];
     if (!b.start) {
         b = (kz_region){NULL, a.width, a.height, a.pitch};
@@ -96,7 +95,12 @@ static kz_status compare(kz_device *device, kz_region a, kz_region b, uint8_t by
                 first = kz_min(first, p.row * a.width + p.column + (int64_t)j);
             }
     }
-    *difference = (kz_difference){count, count ? first : 0};
+    return (kz_difference){count, count ? first : 0};
+}
+
+static kz_status compare(kz_device *device, kz_region_pair *pairs, int count) {
+    for (kz_region_pair *c = pairs; c < pairs + count; c++)
+        c->found = difference_of(c->a, c->b, c->byte);
     return KZ_OK;
 }
 

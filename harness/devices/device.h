@@ -48,6 +48,15 @@ typedef struct {
     int64_t count, first;
 } kz_difference;
 
+/* With a `b` that starts at NULL, `a` is compared with `byte`. */
+typedef struct {
+    kz_region a, b;
+    uint8_t byte;
+    kz_difference found;
+} kz_region_pair;
+
+enum { KZ_MOST_PAIRS = 128 };
+
 /* A word's term in a digest. Terms are summed, so they can be taken in any order. */
 KZ_INLINE uint64_t kz_digest_term(uint64_t word, int64_t position, int region) {
     uint64_t mixed = (word + (uint64_t)region) ^ (uint64_t)position * 0x9E3779B97F4A7C15U;
@@ -93,8 +102,8 @@ struct kz_device {
 
     kz_status (*fill)(kz_device *, kz_region region, uint8_t byte);
     kz_status (*copy)(kz_device *, kz_region to, kz_region from);
-    /* With a `b` that starts at NULL, compares `a` with `byte`. */
-    kz_status (*compare)(kz_device *, kz_region a, kz_region b, uint8_t byte, kz_difference *);
+    /* Takes up to KZ_MOST_PAIRS, since on a small case the wait costs more than the work. */
+    kz_status (*compare)(kz_device *, kz_region_pair *pairs, int count);
     /* A 64-bit hash of the regions' bytes, comparable between calls on the same regions. */
     kz_status (*digest)(kz_device *, const kz_region *regions, int count, uint64_t *digest);
     /* For all of the device's work. KZ_DEVICE_LOST if any of it faulted. It also undoes the

@@ -38,12 +38,12 @@ kz_status kz_open_copier(kz_copier *copier, kz_device *device, int64_t traffic_b
     KZ_TRY(fill_source(copier));
     kz_region from = kz_span(copier->from, copier->bytes), to = kz_span(copier->to, copier->bytes);
     for (int method = 0; method < KZ_COPY_METHODS; method++) {
-        kz_difference missed;
+        kz_region_pair check = {to, from};
         copier->turns[method] = (kz_copy_turn){copier, (kz_copy_method)method};
         KZ_TRY(device->fill(device, to, 0xFF));
         KZ_TRY(launch_copy(&copier->turns[method]));
-        KZ_TRY(device->compare(device, to, from, 0, &missed));
-        if (missed.count)
+        KZ_TRY(device->compare(device, &check, 1));
+        if (check.found.count)
             return kz_fail(KZ_ENVIRONMENT, "a plain copy on this device gave wrong bytes");
     }
     return KZ_OK;

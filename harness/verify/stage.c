@@ -196,32 +196,82 @@ kz_status kz_reset_stage(kz_stage *stage, int pattern, int64_t workspace_bytes) 
     return KZ_OK;
 }
 
-static kz_status inspect_input(kz_stage *stage, int v) {
-    const kz_view *view = &stage->layout->views[v];
+_Static_assert(2 * (WORKSPACE + 1) <= KZ_MOST_PAIRS, "all guards are compared at once");
+
+static bool is_output(const kz_view *view) {
+    return view->access & KZ_OUT;
+}
+
+static bool is_only_read(const kz_view *view) {
+    return view->access == KZ_IN && !view->overwritten;
+}
+
+/* Gives the first chosen view that differs from its copy in `dense`, or -1. */
+static kz_status compare_views(kz_stage *stage, bool (*is_chosen)(const kz_view *),
+                               const kz_buffers *dense, int *view, kz_difference *difference) {
+    kz_region_pair pairs[KZ_MAX_VIEWS];
+    int views[KZ_MAX_VIEWS], count = 0;
+    for (int v = 0; v < stage->layout->view_count; v++)
+        if (is_chosen(&stage->layout->views[v])) {
+            views[count] = v;
+            pairs[count++] = (kz_region_pair){kz_live_region(stage, v), kz_dense_region(dense, v)};
+        }
+    KZ_TRY(stage->device->compare(stage->device, pairs, count));
+    *view = -1;
+    for (int i = 0; i < count && *view < 0; i++) {
+        *difference = pairs[i].found;
+        *view = difference->count ? views[i] : -1;
+    }
+    return KZ_OK;
+}
+
+static kz_status inspect_inputs(kz_stage *stage) {
+    int v;
     kz_difference changed;
-    KZ_TRY(stage->device->compare(stage->device, kz_live_region(stage, v),
-                                  kz_dense_region(&stage->pristine, v), 0, &changed));
-    if (changed.count == 0)
+    KZ_TRY(compare_views(stage, is_only_read, &stage->pristine, &v, &changed));
+    if (v < 0)
         return KZ_OK;
+    const kz_view *view = &stage->layout->views[v];
     return kz_fail(KZ_FAILED, "modified its input `%s`: %" PRId64 " byte%s, from %s", view->name,
                    changed.count, kz_plural(changed.count),
                    kz_element_name(view, changed.first / kz_type_size(view->type)).text);
 }
 
-static kz_status inspect_guards(kz_device *device, zones z, const char *name) {
-    kz_difference before, after;
-    KZ_TRY(device->compare(device, z.front, (kz_region){0}, z.guard, &before));
-    KZ_TRY(device->compare(device, z.back, (kz_region){0}, z.guard, &after));
+/* `owner` is NULL for the workspace. */
+static kz_status judge_guards(const kz_view *owner, const kz_region_pair *front,
+                              const kz_region_pair *back) {
+    kz_difference before = front->found, after = back->found;
+    if (!before.count && !after.count)
+        return KZ_OK;
+    kz_word name = owner ? kz_format("`%s`", owner->name) : kz_format("the workspace");
     if (after.count)
         return kz_fail(KZ_FAILED,
                        "wrote past the end of %s: %" PRId64
                        " byte%s of its guard zone, from byte %" PRId64,
-                       name, after.count, kz_plural(after.count), after.first);
-    if (before.count)
-        return kz_fail(KZ_FAILED,
-                       "wrote before the start of %s: %" PRId64
-                       " byte%s of its guard zone, from byte -%" PRId64,
-                       name, before.count, kz_plural(before.count), z.front.width - before.first);
+                       name.text, after.count, kz_plural(after.count), after.first);
+    return kz_fail(KZ_FAILED,
+                   "wrote before the start of %s: %" PRId64
+                   " byte%s of its guard zone, from byte -%" PRId64,
+                   name.text, before.count, kz_plural(before.count), front->a.width - before.first);
+}
+
+static kz_status inspect_guards(kz_stage *stage) {
+    const kz_layout *layout = stage->layout;
+    const kz_view *owners[WORKSPACE + 1];
+    kz_region_pair guards[2 * (WORKSPACE + 1)];
+    int count = 0;
+    for (int v = 0; v <= layout->view_count; v++) {
+        const kz_view *owner = v < layout->view_count ? &layout->views[v] : NULL;
+        if (owner && owner->shares)
+            continue;
+        zones z = zones_of(stage, owner ? owner->allocation : WORKSPACE);
+        owners[count / 2] = owner;
+        guards[count++] = (kz_region_pair){z.front, .byte = z.guard};
+        guards[count++] = (kz_region_pair){z.back, .byte = z.guard};
+    }
+    KZ_TRY(stage->device->compare(stage->device, guards, count));
+    for (int i = 0; i < count; i += 2)
+        KZ_TRY(judge_guards(owners[i / 2], &guards[i], &guards[i + 1]));
     return KZ_OK;
 }
 
@@ -232,8 +282,9 @@ static kz_status inspect_padding(kz_stage *stage, const kz_view *owner) {
     for (int v = 0; v < stage->layout->view_count; v++)
         if (stage->layout->views[v].allocation == owner->allocation)
             KZ_TRY(device->fill(device, kz_live_region(stage, v), z.guard));
-    kz_difference changed;
-    KZ_TRY(device->compare(device, z.body, (kz_region){0}, z.guard, &changed));
+    kz_region_pair body = {z.body, .byte = z.guard};
+    KZ_TRY(device->compare(device, &body, 1));
+    kz_difference changed = body.found;
     if (changed.count == 0)
         return KZ_OK;
     int64_t element = changed.first / kz_type_size(owner->type);
@@ -245,22 +296,16 @@ static kz_status inspect_padding(kz_stage *stage, const kz_view *owner) {
 }
 
 kz_status kz_inspect_stage(kz_stage *stage) {
-    const kz_layout *layout = stage->layout;
-    for (int v = 0; v < layout->view_count; v++)
-        if (layout->views[v].access == KZ_IN && !layout->views[v].overwritten)
-            KZ_TRY(inspect_input(stage, v));
+    KZ_TRY(inspect_inputs(stage));
     if (is_bare(stage))
         return KZ_OK;
-    for (int v = 0; v < layout->view_count; v++) {
-        const kz_view *view = &layout->views[v];
-        if (view->shares)
-            continue;
-        zones z = zones_of(stage, view->allocation);
-        KZ_TRY(inspect_guards(stage->device, z, kz_format("`%s`", view->name).text));
-        if (z.padded)
+    KZ_TRY(inspect_guards(stage));
+    for (int v = 0; v < stage->layout->view_count; v++) {
+        const kz_view *view = &stage->layout->views[v];
+        if (!view->shares && zones_of(stage, view->allocation).padded)
             KZ_TRY(inspect_padding(stage, view));
     }
-    return inspect_guards(stage->device, zones_of(stage, WORKSPACE), "the workspace");
+    return KZ_OK;
 }
 
 kz_status kz_gather_outputs(kz_stage *stage, const kz_buffers *dense) {
@@ -273,13 +318,5 @@ kz_status kz_gather_outputs(kz_stage *stage, const kz_buffers *dense) {
 
 kz_status kz_compare_outputs(kz_stage *stage, const kz_buffers *dense, int *view,
                              kz_difference *difference) {
-    *view = -1;
-    for (int v = 0; v < stage->layout->view_count && *view < 0; v++) {
-        if (!(stage->layout->views[v].access & KZ_OUT))
-            continue;
-        KZ_TRY(stage->device->compare(stage->device, kz_live_region(stage, v),
-                                      kz_dense_region(dense, v), 0, difference));
-        *view = difference->count ? v : -1;
-    }
-    return KZ_OK;
+    return compare_views(stage, is_output, dense, view, difference);
 }

@@ -11,8 +11,8 @@ typedef struct {
     cudaStream_t stream;
     void *nvml;
 
-    kz_tally *tally;  /* on the device */
-    char *staging[2]; /* pinned */
+    kz_tally *tallies; /* on the device, one for each pair that is compared */
+    char *staging[2];  /* pinned */
     cudaEvent_t staged[2];
 
     cudaEvent_t stamps[2];

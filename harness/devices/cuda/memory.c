@@ -70,34 +70,43 @@ static kz_status copy(kz_device *device, kz_region to, kz_region from) {
     return kz_gpu_status(kz_launch_set(kz_gpu_of(device)->stream, to, from, 0));
 }
 
-static kz_status clear_tally(kz_gpu *gpu) {
-    return kz_gpu_status(cudaMemsetAsync(gpu->tally, 0, sizeof *gpu->tally, gpu->stream));
+static kz_status clear_tallies(kz_gpu *gpu, int count) {
+    return kz_gpu_status(
+        cudaMemsetAsync(gpu->tallies, 0, (size_t)count * sizeof(kz_tally), gpu->stream));
 }
 
-static kz_status read_tally(kz_gpu *gpu, kz_tally *tally) {
-    KZ_CUDA(cudaMemcpyAsync(tally, gpu->tally, sizeof *tally, cudaMemcpyDeviceToHost, gpu->stream));
+static kz_status read_tallies(kz_gpu *gpu, kz_tally *tallies, int count) {
+    KZ_CUDA(cudaMemcpyAsync(tallies, gpu->tallies, (size_t)count * sizeof(kz_tally),
+                            cudaMemcpyDeviceToHost, gpu->stream));
     return kz_gpu_status(cudaStreamSynchronize(gpu->stream));
 }
 
-static kz_status compare(kz_device *device, kz_region a, kz_region b, uint8_t byte,
-                         kz_difference *difference) {
+static kz_status compare(kz_device *device, kz_region_pair *pairs, int count) {
     kz_gpu *gpu = kz_gpu_of(device);
-    kz_tally tally;
-    KZ_TRY(clear_tally(gpu));
-    KZ_CUDA(kz_launch_compare(gpu->stream, a, b, byte, gpu->tally));
-    KZ_TRY(read_tally(gpu, &tally));
-    *difference =
-        (kz_difference){(int64_t)tally.count, tally.count ? (int64_t)~tally.inverted_first : 0};
+    kz_tally tallies[KZ_MOST_PAIRS];
+    if (count == 0)
+        return KZ_OK;
+    KZ_TRY(clear_tallies(gpu, count));
+    for (int i = 0; i < count; i++) {
+        const kz_region_pair *c = &pairs[i];
+        KZ_CUDA(kz_launch_compare(gpu->stream, c->a, c->b, c->byte, &gpu->tallies[i]));
+    }
+    KZ_TRY(read_tallies(gpu, tallies, count));
+    for (int i = 0; i < count; i++) {
+        kz_tally t = tallies[i];
+        pairs[i].found =
+            (kz_difference){(int64_t)t.count, t.count ? (int64_t)~t.inverted_first : 0};
+    }
     return KZ_OK;
 }
 
 static kz_status digest(kz_device *device, const kz_region *regions, int count, uint64_t *result) {
     kz_gpu *gpu = kz_gpu_of(device);
     kz_tally tally;
-    KZ_TRY(clear_tally(gpu));
+    KZ_TRY(clear_tallies(gpu, 1));
     for (int r = 0; r < count; r++)
-        KZ_CUDA(kz_launch_digest(gpu->stream, regions[r], r, gpu->tally));
-    KZ_TRY(read_tally(gpu, &tally));
+        KZ_CUDA(kz_launch_digest(gpu->stream, regions[r], r, gpu->tallies));
+    KZ_TRY(read_tallies(gpu, &tally, 1));
     *result = tally.count;
     return KZ_OK;
 }
@@ -117,5 +126,5 @@ kz_status kz_gpu_attach_memory(kz_gpu *gpu) {
         KZ_CUDA(cudaMallocHost((void **)&gpu->staging[i], KZ_STAGING_BYTES));
         KZ_CUDA(cudaEventCreateWithFlags(&gpu->staged[i], cudaEventDisableTiming));
     }
-    return allocate(device, sizeof *gpu->tally, (void **)&gpu->tally);
+    return allocate(device, KZ_MOST_PAIRS * sizeof(kz_tally), (void **)&gpu->tallies);
 }

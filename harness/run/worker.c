@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <math.h>
 #include <poll.h>
 #include <stdio.h>
@@ -47,6 +48,7 @@ static kz_status send_result(void *socket, const kz_result *result) {
 }
 
 int kz_worker_main(int argc, char **argv, const kz_registry *registry) {
+    enum { TRIM_EVERY = 128 };
     if (argc < KZ_WORKER_EXTRA)
         return KZ_BAD_INPUT;
     int socket = (int)strtol(argv[2], NULL, 10);
@@ -61,11 +63,14 @@ int kz_worker_main(int argc, char **argv, const kz_registry *registry) {
     kz_watch_fences(service.activity->last_words);
     static kz_request request;
     static kz_reply last;
-    while (receive_message(socket, &request, sizeof request)) {
+    for (uint64_t served = 1; receive_message(socket, &request, sizeof request); served++) {
         kz_serve(&service, &request, (kz_result_sink){send_result, &socket}, &last);
         fflush(stdout);
         if (!send_message(socket, &last, sizeof last))
             break;
+        /* Cases of all sizes leave holes in the heap, whose pages malloc would keep. */
+        if (served % TRIM_EVERY == 0)
+            malloc_trim(0);
     }
     return KZ_OK;
 }

@@ -102,19 +102,32 @@ def test_a_short_budget_says_what_it_left_out(shipped):
     assert re.search(r"ended before \d+ of the past, edge and huge cases", done.stderr)
 
 
+def kilobytes_after(process, results):
+    """What kzoo and its worker hold, once that many more results have come."""
+    for _ in range(results):
+        assert process.stdout.readline()
+    worker = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+    status = "".join(Path(f"/proc/{p}/status").read_text() for p in (process.pid, worker))
+    return sum(map(int, re.findall(r"RssAnon:\s+(\d+)", status)))
+
+
+def test_the_memory_of_large_cases_is_given_back(shipped):
+    held = []
+    for first in ("", "2e6,1e6,"):
+        process = shipped.start(f"check tree_copy rows={first}1..3000 --json")
+        try:
+            held.append(kilobytes_after(process, 200))
+        finally:
+            process.kill()
+            process.communicate()
+    assert held[1] - held[0] < 6000  # the second case's buffers alone take 16 MB
+
+
 @pytest.mark.parametrize("place", ["shipped", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_memory_does_not_grow(request, place):
     process = request.getfixturevalue(place).start("sweep tree_copy rows=5 --cases 1e6 --json")
-
-    def kilobytes_after(results):
-        for _ in range(results):
-            assert process.stdout.readline()
-        worker = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
-        status = "".join(Path(f"/proc/{p}/status").read_text() for p in (process.pid, worker))
-        return sum(map(int, re.findall(r"RssAnon:\s+(\d+)", status)))
-
     try:
-        before, after = kilobytes_after(500), kilobytes_after(3000)
+        before, after = kilobytes_after(process, 500), kilobytes_after(process, 3000)
     finally:
         process.kill()
         process.communicate()

@@ -31,6 +31,13 @@ kz_status kz_query_add(kz_query *query, const char *word) {
     return KZ_OK;
 }
 
+kz_status kz_query_except(kz_query *query, const char *pattern) {
+    if (query->exception_count == KZ_MAX_WORDS)
+        return kz_fail(KZ_BAD_INPUT, "--except is given more than %d times", KZ_MAX_WORDS);
+    query->exceptions[query->exception_count++] = pattern;
+    return KZ_OK;
+}
+
 typedef enum { UNMATCHED, MATCHED, NAMED } match;
 
 static bool matches_op(const char *pattern, const kz_op *op) {
@@ -49,6 +56,9 @@ static match match_pattern(const char *pattern, const kz_op *op, const kz_varian
 }
 
 static match match_query(const kz_query *query, const kz_op *op, const kz_variant *variant) {
+    for (int i = 0; i < query->exception_count; i++)
+        if (match_pattern(query->exceptions[i], op, variant) != UNMATCHED)
+            return UNMATCHED;
     match best = query->pattern_count ? UNMATCHED : match_pattern("*", op, variant);
     for (int i = 0; i < query->pattern_count; i++)
         best = (match)kz_max(best, match_pattern(query->patterns[i], op, variant));
@@ -105,6 +115,8 @@ static kz_status check_knob(const kz_registry *registry, const kz_query *query, 
 kz_status kz_check_query(const kz_registry *registry, const kz_query *query) {
     for (int i = 0; i < query->pattern_count; i++)
         KZ_TRY(check_pattern(registry, query->patterns[i]));
+    for (int i = 0; i < query->exception_count; i++)
+        KZ_TRY(check_pattern(registry, query->exceptions[i]));
     for (int i = 0; i < query->knob_count; i++)
         KZ_TRY(check_knob(registry, query, query->knobs[i].name.text));
     return KZ_OK;

@@ -22,8 +22,9 @@ typedef struct {
 /* What the user asked for. */
 typedef struct {
     const char *patterns[KZ_MAX_WORDS];
+    const char *exceptions[KZ_MAX_WORDS]; /* patterns of what to leave out */
     kz_setting axes[KZ_MAX_WORDS], knobs[KZ_MAX_WORDS];
-    int pattern_count, axis_count, knob_count;
+    int pattern_count, exception_count, axis_count, knob_count;
     bool lenient; /* a case that its op refuses is left out, and is no error */
     /* Optional: completes each case before it is validated. KZ_UNSUPPORTED leaves it out. */
     kz_status (*fit)(void *closure, kz_planned_case *planned);
@@ -32,6 +33,7 @@ typedef struct {
 
 /* Adds a pattern or a setting. The word must outlive the query. */
 kz_status kz_query_add(kz_query *query, const char *word);
+kz_status kz_query_except(kz_query *query, const char *pattern);
 
 /* A variant with one value for each of its knobs. */
 typedef struct {

@@ -159,6 +159,8 @@ static kz_status select_ops(const kz_registry *registry, const kz_query *query, 
         KZ_TRY(kz_select(registry, query, registry->ops[o], &next->lineup));
         plan->op_count += next->lineup.count > 0;
     }
+    if (plan->op_count == 0 && query->exception_count > 0)
+        return kz_fail(KZ_BAD_INPUT, "--except leaves nothing to run");
     for (int i = 0; i < query->axis_count; i++)
         KZ_TRY(check_axis(registry, plan, query->axes[i].name.text));
     return KZ_OK;

@@ -130,7 +130,10 @@ static void offer_for_command(const kz_registry *registry, const kz_command *com
         const kz_option *option = find_option(command, words[at]);
         bool is_setting = strchr(words[at], '=');
         if (option && option->argument && !is_setting && ++at == last) {
-            offer_value(option, (stem){words[last]});
+            if (strcmp(option->argument, "PATTERN") == 0)
+                offer_arguments(registry, option->argument, &query, words[last]);
+            else
+                offer_value(option, (stem){words[last]});
             return;
         }
         /* Other operands, such as the runs to compare, match no op and are passed over. */

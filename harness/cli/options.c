@@ -48,6 +48,10 @@ kz_status kz_repeated_option(const kz_option *option, const char *text, void *fi
     return add_word(field, text);
 }
 
+static kz_status except_option(const kz_option *option, const char *text, void *field) {
+    return kz_query_except(field, text);
+}
+
 static kz_status device_option(const kz_option *option, const char *text, void *field) {
     double number = strcmp(text, "cpu") == 0 ? KZ_CPU_INDEX : KZ_ALL_DEVICES;
     if (isdigit((unsigned char)text[0]))
@@ -62,6 +66,8 @@ static kz_status device_option(const kz_option *option, const char *text, void *
 #define FIELD(name) offsetof(kz_options, name)
 
 static const kz_option shared[] = {
+    {"--except", "PATTERN", except_option, FIELD(query),
+     "leave these variants out; may be repeated"},
     {"--suite", "NAME", kz_choice_option, FIELD(suite),
      "edge, quick, full or huge; axes that you give replace its values",
      .values = {.choices = kz_suite_names}},

@@ -14,6 +14,8 @@ BAD = [
     ("bnech", "unknown command 'bnech'; nearest: bench"),
     ("check swiglu_fw", "unknown op 'swiglu_fw'; nearest: swiglu_fwd"),
     ("check swiglu_fwd/cpo", "unknown variant 'swiglu_fwd/cpo'; nearest: swiglu_fwd/cpu"),
+    ("check --except swiglu_fwd/cpo", "unknown variant 'swiglu_fwd/cpo'"),
+    ("sweep swiglu_fwd --except swiglu", "--except leaves nothing to run"),
     ("check cpu", "'cpu' is a variant"),
     ("check swiglu colls=4", "unknown axis 'colls'; nearest: cols"),
     ("check swiglu_fwd inplace=0", "unknown axis 'inplace'"),
@@ -90,6 +92,14 @@ def test_patterns_and_axes_select_ops(kzoo):
     assert ops(f"'swiglu*bwd' {SMALL}") == {"swiglu_bwd"}
     assert ops("swiglu toy inplace=0 values=hard cols=1") == {"swiglu_fwd", "swiglu_bwd"}
     assert ops("'*/sleepy' offset=1") == {"ledger"}
+
+
+@pytest.mark.parametrize("command", ["check", "bench", "sweep --cases 0"])
+def test_an_exception_leaves_out_even_what_is_named(kzoo, command):
+    names = "swiglu swiglu_fwd/zeros --except '*/zeros' --except=swiglu_bwd"
+    results = kzoo.json(f"{command} {names} {SMALL}")
+    assert {r["op"] for r in results} == {"swiglu_fwd"}
+    assert "zeros" not in {r["variant"] for r in results}
 
 
 def test_axes_replace_a_suites_values(kzoo):

@@ -236,6 +236,6 @@ KZ_COMMAND(
                 "  kzoo sweep OP dtype=f16,bf16 --load mine.cu\n"
                 "  kzoo sweep --sanitizer racecheck --budget 10m\n"
                 "  kzoo sweep --budget 2h --seed 7 --shard 3/8 --tally\n",
-    .shared = "--suite --device --require-gpu --timeout --fence --sanitizer --load --db --label "
-              "--dump --json",
+    .shared = "--except --suite --device --require-gpu --timeout --fence --sanitizer --load --db "
+              "--label --dump --json",
     KZ_OWN(own_options, defaults));

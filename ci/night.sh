@@ -114,6 +114,15 @@ sweep() {
         --junit "$folder/$1.xml" "${@:2}" "${selection[@]}"
 }
 
+# sanitizer_options TOOL: sets the array $sanitized, for a sweep under it. Under racecheck, two
+# variants that add only library kernels would use up the SVD's time on its smallest cases.
+sanitizer_options() {
+    sanitized=(--sanitizer "$1" --budget "$sanitizer_budget" --timeout 600)
+    if [ "$1" = racecheck ] && [[ ${selection[*]} != *svd/* ]]; then
+        sanitized+=(--except svd/naive --except svd/cusolver)
+    fi
+}
+
 # The rest take the name of the device, for their stages' names.
 
 sweep_huge() {

@@ -49,7 +49,8 @@ sweep_all() {
 
 sweep_all sweep --budget "$budget"
 for tool in $sanitizers; do
-    sweep_all "$tool" --sanitizer "$tool" --budget "$sanitizer_budget" --timeout 600
+    sanitizer_options "$tool"
+    sweep_all "$tool" "${sanitized[@]}"
 done
 
 # One at a time: the huge cases need the host's memory, and the benchmarks a quiet host.

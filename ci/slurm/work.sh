@@ -31,7 +31,8 @@ if [ -n "$shard" ]; then
     sweep "sweep-$part" --budget "$budget" "${share[@]}"
     finish
     for tool in $sanitizers; do
-        sweep "$tool-$part" --sanitizer "$tool" --budget "$sanitizer_budget" --timeout 600 "${share[@]}"
+        sanitizer_options "$tool"
+        sweep "$tool-$part" "${sanitized[@]}" "${share[@]}"
         finish
     done
     sweep_huge "$part" "${share[@]}"

@@ -65,6 +65,19 @@ def test_it_carries_on_past_a_failure_and_says_how_to_repeat_it(night):
     assert (night.folder / "site" / "index.html").exists()
 
 
+@pytest.mark.parametrize(("words", "left_out"), [("", True), ("svd/naive", False)])
+def test_racecheck_leaves_out_the_svds_libraries_unless_asked(night, words, left_out):
+    stand_in = night.folder / "stand-in"
+    one_gpu = """[ "$1" != devices ] || echo '{"id":"0"}'"""
+    stand_in.write_text(f'#!/bin/sh\necho "$*" >> calls\n{one_gpu}\n')
+    stand_in.chmod(0o755)
+    night.stages(f"--kzoo ./stand-in -- {words}")
+    calls = (night.folder / "calls").read_text().splitlines()
+    assert sum("--sanitizer " in call for call in calls) == 2
+    narrowed = [call for call in calls if "--except svd/naive --except svd/cusolver" in call]
+    assert ["--sanitizer racecheck" in call for call in narrowed] == [True] * left_out
+
+
 def test_it_needs_a_gpu_unless_told_otherwise(night):
     assert night.failed("") == {"gpus"}
     assert "no GPU" in night.printed and not night.db.exists()

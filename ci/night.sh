@@ -29,7 +29,7 @@ shared_help="\
   --out DIR                the report (default: plots/report)
   --logs DIR               gets a folder for each night (default: results/nights)
   --kzoo PROGRAM           use this program, and build nothing
-What follows -- goes to each sweep and benchmark: patterns, axes, knobs or --load."
+What follows -- goes to each sweep and benchmark: patterns, axes, knobs, --except or --load."
 
 refuse() {
     echo "${0##*/}: $2" >&2
@@ -114,11 +114,22 @@ sweep() {
         --junit "$folder/$1.xml" "${@:2}" "${selection[@]}"
 }
 
-# sanitizer_options TOOL: sets the array $sanitized, for a sweep under it. Under racecheck, two
-# variants that add only library kernels would use up the SVD's time on its smallest cases.
+# Whether some pattern has a slash. Options, their values, axes and knobs are no patterns.
+chooses_variants() {
+    local word is_value=
+    for word in "${selection[@]}"; do
+        [[ $is_value || $word == -* || $word == *=* || $word != */* ]] || return 0
+        is_value=
+        [[ $word != --* || $word == *=* ]] || is_value=yes
+    done
+    return 1
+}
+
+# sanitizer_options TOOL: sets the array $sanitized, for a sweep under it. Under racecheck, the two
+# variants that are mostly library calls would use up the SVD's time on its smallest cases.
 sanitizer_options() {
     sanitized=(--sanitizer "$1" --budget "$sanitizer_budget" --timeout 600)
-    if [ "$1" = racecheck ] && [[ ${selection[*]} != *svd/* ]]; then
+    if [ "$1" = racecheck ] && ! chooses_variants; then
         sanitized+=(--except svd/naive --except svd/cusolver)
     fi
 }

@@ -45,19 +45,23 @@ static bool matches_op(const char *pattern, const kz_op *op) {
     return fnmatch(left.text, op->name, 0) == 0 || fnmatch(left.text, op->family, 0) == 0;
 }
 
-static match match_pattern(const char *pattern, const kz_op *op, const kz_variant *variant) {
+static match match_any_role(const char *pattern, const kz_op *op, const kz_variant *variant) {
     if (strcmp(variant->op, op->name) != 0 || !matches_op(pattern, op))
         return UNMATCHED;
     const char *slash = strchr(pattern, '/'), *right = slash ? slash + 1 : "*";
     if (strcmp(right, variant->name) == 0)
         return NAMED;
-    return variant->role != KZ_MUTANT && fnmatch(right, variant->name, 0) == 0 ? MATCHED
-                                                                               : UNMATCHED;
+    return fnmatch(right, variant->name, 0) == 0 ? MATCHED : UNMATCHED;
+}
+
+static match match_pattern(const char *pattern, const kz_op *op, const kz_variant *variant) {
+    match how = match_any_role(pattern, op, variant);
+    return how == MATCHED && variant->role == KZ_MUTANT ? UNMATCHED : how;
 }
 
 static match match_query(const kz_query *query, const kz_op *op, const kz_variant *variant) {
     for (int i = 0; i < query->exception_count; i++)
-        if (match_pattern(query->exceptions[i], op, variant) != UNMATCHED)
+        if (match_any_role(query->exceptions[i], op, variant) != UNMATCHED)
             return UNMATCHED;
     match best = query->pattern_count ? UNMATCHED : match_pattern("*", op, variant);
     for (int i = 0; i < query->pattern_count; i++)

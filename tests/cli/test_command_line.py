@@ -16,6 +16,7 @@ BAD = [
     ("check swiglu_fwd/cpo", "unknown variant 'swiglu_fwd/cpo'; nearest: swiglu_fwd/cpu"),
     ("check --except swiglu_fwd/cpo", "unknown variant 'swiglu_fwd/cpo'"),
     ("sweep swiglu_fwd --except swiglu", "--except leaves nothing to run"),
+    ("check swiglu_fwd/zeros --except 'swiglu_fwd/*'", "--except leaves nothing to run"),
     ("check cpu", "'cpu' is a variant"),
     ("check swiglu colls=4", "unknown axis 'colls'; nearest: cols"),
     ("check swiglu_fwd inplace=0", "unknown axis 'inplace'"),

@@ -65,7 +65,18 @@ def test_it_carries_on_past_a_failure_and_says_how_to_repeat_it(night):
     assert (night.folder / "site" / "index.html").exists()
 
 
-@pytest.mark.parametrize(("words", "left_out"), [("", True), ("svd/naive", False)])
+@pytest.mark.parametrize(
+    ("words", "left_out"),
+    [
+        ("", True),
+        ("svd k=3", True),
+        ("--except svd/f32", True),
+        ("--load svd/a.cu --load=svd/b.cu", True),
+        ("svd/naive", False),
+        ("--load=a.cu '*/cusolver'", False),
+        ("--load a.cu '*/naive' k=3", False),
+    ],
+)
 def test_racecheck_leaves_out_the_svds_libraries_unless_asked(night, words, left_out):
     stand_in = night.folder / "stand-in"
     one_gpu = """[ "$1" != devices ] || echo '{"id":"0"}'"""

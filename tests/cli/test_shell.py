@@ -97,6 +97,7 @@ def test_every_command_option_op_and_variant_is_offered(shipped):
         ("bench svd iters=", "iters=auto"),
         ("compare before.db nightly swiglu dt", "dtype="),
         ("bench sw*/cp", "sw*/cpu"),
+        ("sweep --except svd/cp", "svd/cpu"),
         ("nonsense ", ""),
         ("bench " + "svd " * 300 + "x" * 5000 + "/", ""),
     ],

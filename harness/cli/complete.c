@@ -29,40 +29,6 @@ static stem after_last(const char *text, const char *signs) {
     return (stem){text, kept};
 }
 
-/* ---- Options ---- */
-
-static const kz_option *find_option(const kz_command *command, const char *word) {
-    kz_word name = kz_format("%.*s", (int)strcspn(word, "="), word);
-    for (int i = 0; kz_option_at(command, i); i++)
-        if (strcmp(kz_option_at(command, i)->name, name.text) == 0)
-            return kz_option_at(command, i);
-    return NULL;
-}
-
-static void offer_value(const kz_option *option, stem s) {
-    const char *usage = option->argument;
-    if (option->values.choices)
-        offer_each(s, option->values.choices);
-    else if (strstr(usage, "FILE") || strstr(usage, "DIR"))
-        puts(strstr(usage, "FILE") ? "<file>" : "<folder>");
-    else /* in "cpu|N|all", the words in lower case stand for themselves */
-        for (; *usage; usage += strspn(usage, "|")) {
-            int length = (int)strcspn(usage, "|");
-            if (*usage >= 'a' && *usage <= 'z')
-                offer(s, kz_format("%.*s", length, usage).text);
-            usage += length;
-        }
-}
-
-static void offer_options(const kz_command *command, const char *word) {
-    const kz_option *option = find_option(command, word);
-    if (!strchr(word, '='))
-        for (int i = 0; kz_option_at(command, i); i++)
-            offer((stem){word}, kz_option_at(command, i)->name);
-    else if (option && option->argument)
-        offer_value(option, (stem){word, (int)strcspn(word, "=") + 1});
-}
-
 /* ---- Ops, variants, axes and knobs ---- */
 
 static void offer_settings(const kz_registry *registry, const kz_op *op, const kz_lineup *lineup,
@@ -102,23 +68,61 @@ static void offer_selected(const kz_registry *registry, const kz_query *query, c
 
 /* The command's usage says which kinds of argument it takes. */
 static void offer_arguments(const kz_registry *registry, const char *usage, const kz_query *query,
-                            const char *word) {
+                            stem s) {
+    const char *word = s.text + s.kept;
     bool patterns = strstr(usage, "PATTERN"), pair = strstr(usage, "OP/VARIANT");
     if (strstr(usage, "FILE")) {
         puts("<file>");
     } else if (strchr(word, '/') && (patterns || pair)) {
         kz_word ops = kz_format("%.*s", (int)strcspn(word, "/"), word);
-        offer_selected(registry, &(kz_query){.patterns = {ops.text}, .pattern_count = 1}, word);
+        offer_selected(registry, &(kz_query){.patterns = {ops.text}, .pattern_count = 1}, s.text);
     } else {
         for (int o = 0; o < registry->op_count && (patterns || strstr(usage, "OP")); o++) {
-            offer((stem){word}, kz_format("%s%s", registry->ops[o]->name, pair ? "/" : "").text);
+            offer(s, kz_format("%s%s", registry->ops[o]->name, pair ? "/" : "").text);
             if (patterns)
-                offer((stem){word}, registry->ops[o]->family);
+                offer(s, registry->ops[o]->family);
         }
         /* Every op's axes at once would bury the ops' names. */
         if (strstr(usage, "AXIS") && (query->pattern_count || *word))
             offer_selected(registry, query, word);
     }
+}
+
+/* ---- Options ---- */
+
+static const kz_option *find_option(const kz_command *command, const char *word) {
+    kz_word name = kz_format("%.*s", (int)strcspn(word, "="), word);
+    for (int i = 0; kz_option_at(command, i); i++)
+        if (strcmp(kz_option_at(command, i)->name, name.text) == 0)
+            return kz_option_at(command, i);
+    return NULL;
+}
+
+static void offer_value(const kz_registry *registry, const kz_option *option, stem s) {
+    const char *usage = option->argument;
+    if (option->values.choices)
+        offer_each(s, option->values.choices);
+    else if (strcmp(usage, "PATTERN") == 0)
+        offer_arguments(registry, usage, &(kz_query){0}, s);
+    else if (strstr(usage, "FILE") || strstr(usage, "DIR"))
+        puts(strstr(usage, "FILE") ? "<file>" : "<folder>");
+    else /* in "cpu|N|all", the words in lower case stand for themselves */
+        for (; *usage; usage += strspn(usage, "|")) {
+            int length = (int)strcspn(usage, "|");
+            if (*usage >= 'a' && *usage <= 'z')
+                offer(s, kz_format("%.*s", length, usage).text);
+            usage += length;
+        }
+}
+
+static void offer_options(const kz_registry *registry, const kz_command *command,
+                          const char *word) {
+    const kz_option *option = find_option(command, word);
+    if (!strchr(word, '='))
+        for (int i = 0; kz_option_at(command, i); i++)
+            offer((stem){word}, kz_option_at(command, i)->name);
+    else if (option && option->argument)
+        offer_value(registry, option, (stem){word, (int)strcspn(word, "=") + 1});
 }
 
 /* ---- The line ---- */
@@ -130,10 +134,7 @@ static void offer_for_command(const kz_registry *registry, const kz_command *com
         const kz_option *option = find_option(command, words[at]);
         bool is_setting = strchr(words[at], '=');
         if (option && option->argument && !is_setting && ++at == last) {
-            if (strcmp(option->argument, "PATTERN") == 0)
-                offer_arguments(registry, option->argument, &query, words[last]);
-            else
-                offer_value(option, (stem){words[last]});
+            offer_value(registry, option, (stem){words[last]});
             return;
         }
         /* Other operands, such as the runs to compare, match no op and are passed over. */
@@ -142,9 +143,9 @@ static void offer_for_command(const kz_registry *registry, const kz_command *com
             kz_query_add(&query, words[at]);
     }
     if (words[last][0] == '-' || !command->arguments)
-        offer_options(command, words[last]);
+        offer_options(registry, command, words[last]);
     else
-        offer_arguments(registry, command->arguments, &query, words[last]);
+        offer_arguments(registry, command->arguments, &query, (stem){words[last]});
 }
 
 static kz_status run(const kz_options *options) {

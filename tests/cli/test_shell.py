@@ -98,6 +98,8 @@ def test_every_command_option_op_and_variant_is_offered(shipped):
         ("compare before.db nightly swiglu dt", "dtype="),
         ("bench sw*/cp", "sw*/cpu"),
         ("sweep --except svd/cp", "svd/cpu"),
+        ("sweep --except=svd/cp", "--except=svd/cpu"),
+        ("sweep --except=sv", "--except=svd"),
         ("nonsense ", ""),
         ("bench " + "svd " * 300 + "x" * 5000 + "/", ""),
     ],

@@ -7,7 +7,7 @@
 #include <kzoo/harness.h>
 
 /* Raised whenever a case's inputs change, so that history does not take that for a regression. */
-enum { KZ_GENERATOR_VERSION = 1 };
+enum { KZ_GENERATOR_VERSION = 2 };
 
 const kz_op *kz_find_op(const kz_registry *registry, const char *name); /* or NULL */
 

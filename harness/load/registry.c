@@ -110,7 +110,7 @@ static kz_status check_variant(const kz_variant *variant) {
         if (strcmp(all.entries[e].variant->op, variant->op) == 0 &&
             strcmp(all.entries[e].variant->name, variant->name) == 0)
             return taken_by(all.variant_files[e]);
-    if ((unsigned)variant->role > KZ_MUTANT || (unsigned)variant->precision > KZ_PRECISION_TF32)
+    if ((unsigned)variant->role > KZ_MUTANT || (unsigned)variant->precision >= KZ_PRECISIONS)
         return kz_fail(KZ_BAD_INPUT, "its role or its precision is not one of kzoo's");
     KZ_TRY(require(variant->run, "run"));
     return check_knobs(variant);

@@ -161,7 +161,7 @@ static void compare(kz_trial *trial, const kz_buffers *got, const kz_buffers *wa
 static kz_status try_all(kz_rig *rig, void *got_block, void *want_block) {
     kz_buffers got = kz_dense_buffers(&rig->layout, KZ_OUT, got_block);
     kz_buffers want = kz_dense_buffers(&rig->layout, KZ_OUT, want_block);
-    KZ_TRY(kz_present_inputs(rig->verifier, 0));
+    KZ_TRY(kz_present_inputs(rig->verifier, 0, 0));
     KZ_TRY(expect(rig, &want));
     for (kz_trial *trial = rig->trials; trial < rig->trials + rig->trial_count; trial++) {
         if (trial->verdict == KZ_PASS)

@@ -135,6 +135,7 @@ static const char *const checks[][2] = {{"did not launch", "launch"},
                                         {"on its second launch, ", "relaunch"},
                                         {"on the workspace that it left, ", "relaunch"},
                                         {"on new inputs, ", "new_inputs"},
+                                        {"on a probe's inputs, ", "probe"},
                                         {", still poisoned", "poison"},
                                         {", bound 0; ", "exact"},
                                         {" wrong: ", "bound"}};

@@ -73,6 +73,9 @@ static kz_status ask(kz_rig *rig, kz_trial *trial) {
     kz_device *device = rig->device;
     if (variant->precision == KZ_PRECISION_TF32 && !rig->c.op->accepts_tf32)
         return kz_fail(KZ_UNSUPPORTED, "declares TF32, for which %s has no bound", variant->op);
+    if (variant->precision == KZ_PRECISION_STORAGE && !rig->c.op->accepts_storage)
+        return kz_fail(KZ_UNSUPPORTED,
+                       "declares the precision `storage`, for which %s has no bound", variant->op);
     if (variant->libraries && variant->device == device->info.kind && device->load_libraries)
         KZ_TRY(device->load_libraries(device, variant->libraries));
     kz_context context = kz_trial_context(trial);
@@ -175,6 +178,8 @@ static kz_status run_phases(progress *p) {
         KZ_TRY(kz_time_trials(&p->contest));
     }
     rig->activity->phase = KZ_VERIFYING_AGAIN;
+    for (int probe = 1; probe <= rig->c.op->probes; probe++)
+        KZ_TRY(kz_verify(verifier, (kz_round){.input_set = 100, .launches = 1, .probe = probe}));
     return kz_verify(verifier, (kz_round){.input_set = 1, .first_pattern = 2, .launches = 1});
 }
 

@@ -38,7 +38,7 @@ static kz_status spot_check(void *closure) {
         const kz_trial *trial = contest->entrants[i].closure;
         contest->entrants[i].withdrawn = trial->verdict != KZ_PASS;
     }
-    KZ_TRY(kz_present_inputs(rig->verifier, 0));
+    KZ_TRY(kz_present_inputs(rig->verifier, 0, 0));
     return kz_reset_stage(&rig->stage, 0, contest->workspace_bytes);
 }
 
@@ -55,7 +55,7 @@ static kz_status look_for_memory(const kz_contest *contest, kz_trial *trial) {
     double us[2] = {0}; /* on the first sight of some inputs, and on the second */
     for (int pair = 0; pair < PAIRS; pair++) {
         for (int sight = 0; sight < 2; sight++) {
-            KZ_TRY(kz_present_inputs(contest->rig->verifier, FIRST_UNSEEN_SET + pair));
+            KZ_TRY(kz_present_inputs(contest->rig->verifier, FIRST_UNSEEN_SET + pair, 0));
             KZ_TRY(kz_launch_poisoned(trial, (kz_launch_plan){.may_decline = true,
                                                               .cold = contest->mode == KZ_COLD,
                                                               .clock_us = &us[sight]}));

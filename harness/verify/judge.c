@@ -171,7 +171,7 @@ kz_status kz_judge(const kz_case *c, const kz_buffers *inputs, const void *facts
                    kz_exhibit *const *exhibits, int count) {
     KZ_TRY(check_coverage(c->op, inputs->layout));
     /* A bound may depend on the declared precision, so each precision has its own reference. */
-    for (kz_precision precision = KZ_PRECISION_F32; precision <= KZ_PRECISION_TF32; precision++) {
+    for (kz_precision precision = KZ_PRECISION_F32; precision < KZ_PRECISIONS; precision++) {
         hearing h = {.c = c, .inputs = inputs};
         for (int e = 0; e < count; e++)
             if (exhibits[e]->precision == precision)

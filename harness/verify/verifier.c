@@ -58,8 +58,9 @@ static kz_status generate(kz_verifier *verifier) {
     return kz_load_inputs(stage);
 }
 
-kz_status kz_present_inputs(kz_verifier *verifier, int input_set) {
+kz_status kz_present_inputs(kz_verifier *verifier, int input_set, int probe) {
     verifier->c = kz_input_set(&verifier->rig->c, input_set);
+    verifier->c.probe = probe;
     free(verifier->facts);
     verifier->facts = NULL;
     kz_trace_push("generate");
@@ -154,6 +155,10 @@ static kz_status inspect_launch(kz_rig *rig, kz_trial *trial) {
     return KZ_OK;
 }
 
+static bool is_excused(const kz_variant *variant) {
+    return variant->role == KZ_PEER && variant->excused;
+}
+
 static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r) {
     static const char *const when[MOST_LAUNCHES] = {"", "on its second launch, ",
                                                     "on the workspace that it left, "};
@@ -165,12 +170,15 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
             trial->findings = *found;
         trial->judged = true;
         trial->findings.error_ratio = fmax(trial->findings.error_ratio, found->error_ratio);
-        if (found->error_ratio > 1 && found->beyond_peers && trial->variant->role == KZ_PEER) {
+        if (found->error_ratio > 1 && found->beyond_peers && is_excused(trial->variant)) {
             kz_set_message("this peer cannot do %s: %s", found->beyond_peers, found->detail);
             kz_end_trial(trial, KZ_SKIP);
         } else if (found->error_ratio > 1) {
             kz_set_message("%s%s%s", p->round.as_sample ? "in a timed sample " : "",
-                           p->round.input_set ? "on new inputs, " : when[launch], found->detail);
+                           p->round.probe       ? "on a probe's inputs, "
+                           : p->round.input_set ? "on new inputs, "
+                                                : when[launch],
+                           found->detail);
             kz_end_trial(trial, KZ_FAIL);
         }
     }
@@ -235,7 +243,9 @@ static kz_status try_as_sample(proceedings *p, kz_trial *trial, record *r) {
 
 static kz_status conduct(proceedings *p) {
     kz_rig *rig = p->rig;
-    kz_status status = kz_present_inputs(p->verifier, p->round.input_set);
+    kz_status status = kz_present_inputs(p->verifier, p->round.input_set, p->round.probe);
+    if (status == KZ_UNSUPPORTED && p->round.probe)
+        return KZ_OK;
     for (int t = 0; t < rig->trial_count && status == KZ_OK; t++)
         status =
             (p->round.as_sample ? try_as_sample : try_variant)(p, &rig->trials[t], &p->records[t]);

@@ -15,6 +15,7 @@ typedef struct {
     bool for_profiler; /* after a cache flush, and with no call that a profiler need not see */
     bool as_sample; /* one launch, flushed and clocked, and judged by what it had written by then */
     bool hot;       /* leaves the flush out */
+    int probe;
 } kz_round;
 
 typedef struct kz_verifier {
@@ -31,7 +32,7 @@ kz_status kz_open_verifier(kz_verifier *verifier, kz_rig *rig, int64_t spare_byt
 void kz_close_verifier(kz_verifier *verifier);
 
 /* Generates a set of inputs, which the stage's next reset brings in. */
-kz_status kz_present_inputs(kz_verifier *verifier, int input_set);
+kz_status kz_present_inputs(kz_verifier *verifier, int input_set, int probe);
 
 /* Ends the trials that fail. Its own failure is the device's, or the op's. */
 kz_status kz_verify(kz_verifier *verifier, kz_round round);

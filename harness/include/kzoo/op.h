@@ -43,6 +43,7 @@ typedef struct {
     double values[KZ_MAX_AXES];
     uint64_t input_hash; /* of the buffers that a user supplied, or 0 */
     uint32_t moot;       /* a bit for each axis that steers those alone */
+    int probe;           /* 0, or the number of the probe whose inputs these are */
 } kz_case;
 
 /* An axis's value. Asking for one that the op lacks is a bug, and aborts. */
@@ -75,7 +76,8 @@ void kz_fill_bits(const kz_buffers *inputs, const char *name, uint64_t seed);
 void kz_random_words(uint64_t seed, const char *name, int64_t first, int64_t count,
                      uint32_t *words);
 
-/* A bell-shaped draw with mean 0 and variance 1, within +-3, from the low 30 bits. */
+/* A bell-shaped draw with mean 0 and variance 1, within +-3, from the low 30 bits. Its
+ * mantissas are whole. */
 float kz_bell(uint32_t bits);
 
 /* ---- References ---- */
@@ -112,8 +114,8 @@ typedef struct {
     char detail[KZ_DETAIL_SIZE];
     kz_metric metrics[KZ_MAX_METRICS];
     int metric_count;
-    /* An op may say here what puts these inputs beyond the libraries that people call. A peer that
-     * is wrong on them is then skipped, with both reasons. Every other role fails. */
+    /* An op may say here what puts these inputs beyond some library that people call. A peer that
+     * declares itself `excused` is skipped if it is wrong on them. Every other variant fails. */
     const char *beyond_peers;
 } kz_findings;
 
@@ -147,7 +149,12 @@ struct kz_op {
     const char *family, *summary;
     const kz_axis *axes;
     kz_suites suites;
-    bool accepts_tf32; /* otherwise a variant that declares it is skipped */
+    /* A variant that declares a precision for which the op has no bound is skipped. */
+    bool accepts_tf32, accepts_storage;
+    /* A probe is a further launch of a case, on inputs that are made to show what the bound hides
+     * on the case's own, such as sums that are exact in every order. `generate` is asked for each
+     * `c->probe` from 1 up to this, until it answers KZ_UNSUPPORTED. */
+    uint8_t probes;
 
     /* Optional: KZ_BAD_INPUT if the axes contradict each other. */
     kz_status (*validate)(const kz_case *c);

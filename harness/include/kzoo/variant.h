@@ -20,7 +20,12 @@ typedef enum {
 } kz_role;
 
 /* The arithmetic that a variant declares. Its op derives the tolerance from this. */
-typedef enum { KZ_PRECISION_F32, KZ_PRECISION_TF32 } kz_precision;
+typedef enum {
+    KZ_PRECISION_F32,
+    KZ_PRECISION_TF32,
+    KZ_PRECISION_STORAGE, /* float32, with intermediates rounded to the buffers' type */
+    KZ_PRECISIONS
+} kz_precision;
 
 /* Bits for a variant's `libraries`: the handles that it wants in its context. */
 enum { KZ_CUBLAS = 1, KZ_CUSOLVER = 2 };
@@ -67,7 +72,8 @@ typedef struct {
     bool blocks;        /* waits for the device */                                                 \
     int min_capability;                                                                            \
     unsigned libraries;                                                                            \
-    int rank; /* among the variants of one role, the dispatcher prefers the highest */
+    int rank;     /* among the variants of one role, the dispatcher prefers the highest */         \
+    bool excused; /* a peer whose library has the limits that its op names in `beyond_peers` */
 
 typedef struct {
     KZ_VARIANT_FIELDS(void)

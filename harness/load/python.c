@@ -128,7 +128,8 @@ static kz_status register_variant(int index) {
                              .precision = (kz_precision)v->precision,
                              .deterministic = v->deterministic,
                              .blocks = v->blocks,
-                             .min_capability = v->min_capability},
+                             .min_capability = v->min_capability,
+                             .excused = v->excused},
                             python.call,
                             index,
                             v->devices == (KZ_ON_CPU | KZ_ON_GPU)};

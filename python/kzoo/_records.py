@@ -39,6 +39,7 @@ class VariantRecord(ctypes.Structure):
         ("deterministic", c_int32),
         ("blocks", c_int32),
         ("min_capability", c_int32),
+        ("excused", c_int32),
         ("knobs", KnobRecord * MAX_KNOBS),
     )
 
@@ -66,5 +67,6 @@ def record_of(variant: Variant, file: str, source_hash: str) -> VariantRecord:
         variant.deterministic,
         variant.blocks,
         variant.min_capability,
+        variant.excused,
         tuple(knobs),
     )

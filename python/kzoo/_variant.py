@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[[Trial], object])
 
 # In the order of their enums in variant.h.
 ROLES = ("cpu", "naive", "tuned", "peer", "mutant")
-PRECISIONS = ("f32", "tf32")
+PRECISIONS = ("f32", "tf32", "storage")
 # The bits of python.h.
 DEVICES = {"cpu": 1, "gpu": 2, "any": 3}
 MAX_KNOBS = 8
@@ -50,6 +50,7 @@ class Variant(NamedTuple):
     deterministic: bool
     blocks: bool
     min_capability: int
+    excused: bool
 
 
 declared: list[Variant] = []
@@ -86,10 +87,11 @@ def variant(
     role: Literal["cpu", "naive", "tuned", "peer", "mutant"] = "tuned",
     idea: str | None = None,
     knobs: Mapping[str, Knob] | None = None,
-    precision: Literal["f32", "tf32"] = "f32",
+    precision: Literal["f32", "tf32", "storage"] = "f32",
     deterministic: bool = False,
     blocks: bool = False,
     min_capability: int = 0,
+    excused: bool = False,
 ) -> Callable[[Function], Function]:
     """Makes a function a variant of `op`, and leaves the function as it is.
 
@@ -124,6 +126,7 @@ def variant(
                 deterministic=bool(deterministic),
                 blocks=bool(blocks),
                 min_capability=int(min_capability),
+                excused=bool(excused),
             )
         )
         return run

@@ -21,6 +21,9 @@ kz_status kz_default_case(const kz_op *op, uint64_t seed, kz_case *c);
 /* KZ_BAD_INPUT if the op refuses the case, or if its sizes overflow. */
 kz_status kz_case_layout(const kz_case *c, kz_layout *layout);
 
+/* A rough measure of the work that a case takes, in bytes. Infinite if its op refuses it. */
+double kz_case_weight(const kz_case *c);
+
 /* The bytes of the view as a dense array. */
 int64_t kz_view_bytes(const kz_view *view);
 

@@ -1,5 +1,6 @@
 #include "cases/plan.h"
 
+#include "cases/boundaries.h"
 #include "support/arrays.h"
 #include "support/speller.h"
 
@@ -27,7 +28,8 @@ static int by_values(const void *a, const void *b) {
     return memcmp(a, b, sizeof(double[KZ_MAX_AXES]));
 }
 
-static kz_status add_case(planner *p, kz_planned_case planned) {
+static kz_status add_case(void *closure, kz_planned_case planned) {
+    planner *p = closure;
     const kz_case *c = &planned.c;
     kz_status fitted = p->query->fit ? p->query->fit(p->query->closure, &planned) : KZ_OK;
     if (fitted != KZ_OK)
@@ -52,8 +54,12 @@ static kz_status add_case(planner *p, kz_planned_case planned) {
     return KZ_OK;
 }
 
+static kz_status add_boundaries(void *closure, kz_planned_case planned) {
+    return kz_derive_boundaries(&planned, add_case, closure);
+}
+
 /* The last axis varies fastest. */
-static kz_status add_product(planner *p) {
+static kz_status add_product(planner *p, kz_case_taker add) {
     int axis_count = kz_axis_count(p->defaults.op);
     int64_t total = 1;
     for (int a = 0; a < axis_count; a++) {
@@ -68,7 +74,7 @@ static kz_status add_product(planner *p) {
             c.values[a] = p->lists[a].values[rest % p->lists[a].count];
             rest /= p->lists[a].count;
         }
-        KZ_TRY(add_case(p, (kz_planned_case){c, p->stated}));
+        KZ_TRY(add(p, (kz_planned_case){c, p->stated}));
     }
     return KZ_OK;
 }
@@ -97,7 +103,7 @@ static kz_status set_row(planner *p, const char *row) {
     return KZ_OK;
 }
 
-static kz_status add_rows(planner *p, const char *const *rows) {
+static kz_status add_rows(planner *p, const char *const *rows, kz_case_taker add) {
     const kz_op *op = p->defaults.op;
     for (; rows && *rows; rows++) {
         p->stated = 0;
@@ -111,7 +117,7 @@ static kz_status add_rows(planner *p, const char *const *rows) {
             if (axis >= 0)
                 KZ_TRY(set_axis(p, axis, p->query->axes[i].values));
         }
-        KZ_TRY(add_product(p));
+        KZ_TRY(add_product(p, add));
     }
     return KZ_OK;
 }
@@ -122,11 +128,14 @@ static kz_status add_suite(planner *p, kz_suite suite, kz_device_kind device) {
     const char *const *rows[] = {suites->edge ? suites->edge : defaults_only, suites->quick,
                                  suites->full, suites->huge, defaults_only};
     bool is_benchmark = suite == KZ_SUITE_QUICK || suite == KZ_SUITE_FULL;
-    if (is_benchmark && device == KZ_DEVICE_CPU && suites->cpu)
-        return add_rows(p, suites->cpu);
-    if (suite == KZ_SUITE_FULL)
-        KZ_TRY(add_rows(p, suites->quick));
-    return add_rows(p, rows[suite]);
+    bool has_stand_in = is_benchmark && device == KZ_DEVICE_CPU && suites->cpu;
+    if (suite == KZ_SUITE_FULL && !has_stand_in)
+        KZ_TRY(add_rows(p, suites->quick, add_case));
+    KZ_TRY(add_rows(p, has_stand_in ? suites->cpu : rows[suite], add_case));
+    p->current->listed_count = p->current->case_count;
+    return suite == KZ_SUITE_EDGE && p->current->listed_count > 0
+               ? add_rows(p, defaults_only, add_boundaries)
+               : KZ_OK;
 }
 
 static bool has_some_axis(const kz_op *op, const kz_query *query) {

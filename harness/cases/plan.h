@@ -15,6 +15,7 @@ typedef struct {
     kz_lineup lineup;
     kz_planned_case *cases;
     int case_count;
+    int listed_count; /* the first cases, which are the op's own; the rest are derived */
 } kz_op_plan;
 
 typedef struct {

@@ -95,6 +95,7 @@ static kz_status run_op(tour *s, const kz_op_plan *op, int *done, int total) {
         memcpy(job->values, planned->values, sizeof job->values);
         job->input_hash = planned->input_hash;
         job->moot = planned->moot;
+        job->lenient = i >= op->listed_count;
         kz_order_dump(&c->dumps, job, op->case_count == 1);
         uint32_t shown = axes_to_show(op, c->purpose, i);
         char name[KZ_CASE_TEXT_SIZE] = "";

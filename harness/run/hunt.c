@@ -117,8 +117,10 @@ kz_status kz_run_hunt(kz_runner *runner, const kz_op_plan *plan, kz_hunt *hunt) 
     memset(hunt->job.wanted, true, (size_t)hunt->job.lineup.count);
     KZ_TRY(kz_ordinary_case(first->op, first->seed, &hunt->ordinary));
     KZ_TRY(run_case(runner, KZ_ALLCLOSE, (chase){hunt, &(kz_planned_case){hunt->ordinary}}));
-    for (int i = 0; i < plan->case_count && any_at_large(hunt); i++)
+    for (int i = 0; i < plan->case_count && any_at_large(hunt); i++) {
+        hunt->job.lenient = i >= plan->listed_count;
         KZ_TRY(run_case(runner, KZ_CHECK, (chase){hunt, &plan->cases[i]}));
+    }
     return KZ_OK;
 }
 

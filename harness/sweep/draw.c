@@ -6,30 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An array with no columns takes no memory, but a loop over its rows still takes time. */
-static double reach_of(kz_shape shape) {
-    double reach = 1;
-    for (int i = 0; i < shape.rank; i++)
-        reach *= (double)kz_max(shape.extent[i], 1);
-    return reach - 1;
-}
-
-double kz_case_weight(const kz_case *c) {
-    enum { FLOPS_A_BYTE = 8 };
-    kz_layout layout;
-    if (kz_case_layout(c, &layout) != KZ_OK)
-        return INFINITY;
-    kz_cost cost = c->op->cost(c);
-    if (cost.bytes < 0 || cost.flops < 0 || cost.host_bytes < 0) /* it overflowed */
-        return INFINITY;
-    double weight = (double)cost.bytes + (double)cost.flops / FLOPS_A_BYTE;
-    for (int a = 0; a < layout.allocation_count; a++)
-        weight += (double)layout.allocations[a].bytes + kz_real(c, "offset");
-    for (int v = 0; v < layout.view_count; v++)
-        weight += layout.views[v].count == 0 ? reach_of(layout.views[v].shape) : 0;
-    return weight;
-}
-
 void kz_make_job(const kz_op_plan *op, const kz_case *c, kz_job *job) {
     *job = (kz_job){KZ_CHECK, .lenient = true, .op = op->op, .seed = c->seed, .lineup = op->lineup};
     memcpy(job->values, c->values, sizeof job->values);
@@ -155,7 +131,7 @@ static bool is_pinned(const kz_query *query, const kz_axis *axis) {
 }
 
 static const kz_case *some_edge_case(dice *d, const kz_op_plan *edge) {
-    return &edge->cases[below(d, edge->case_count)].c;
+    return &edge->cases[below(d, edge->listed_count)].c;
 }
 
 /* The edge cases hold every value that the query gives, so a pinned axis takes one of theirs. */

@@ -5,9 +5,6 @@
 #include "cases/plan.h"
 #include "run/job.h"
 
-/* A rough measure of the work that a case takes, in bytes. Infinite if its op refuses it. */
-double kz_case_weight(const kz_case *c);
-
 /* The job for a planned case, with all of the op's contenders wanted. */
 void kz_make_job(const kz_op_plan *op, const kz_case *c, kz_job *job);
 

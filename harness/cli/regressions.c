@@ -146,7 +146,9 @@ static kz_status list(inquest *q) {
 static kz_status investigate(inquest *q) {
     const kz_options *options = q->options;
     const settings *own = q->own;
-    KZ_TRY(kz_open_database(&q->db, kz_database_path(options), false));
+    const char *path = kz_database_path(options);
+    KZ_TRY(own->accept || own->revoke ? kz_open_to_amend(&q->db, path)
+                                      : kz_open_database(&q->db, path, false));
     KZ_TRY(choose_device(q));
     KZ_TRY(mention_dirty(q));
     KZ_TRY(

@@ -15,6 +15,7 @@ enum { TITLE_LINES = 100 };
 typedef struct {
     kz_importer *importer;
     const kz_field *columns[KZ_MAX_CELLS]; /* NULL for one that is not the view's */
+    bool has_namesakes[KZ_MAX_CELLS];
     int width;
     kz_csv_reader row;
 } table;
@@ -141,12 +142,26 @@ static kz_status check_width(const table *t) {
     return KZ_OK;
 }
 
+static void note_namesake(table *t, int cell) {
+    const kz_importer *importer = t->importer;
+    if (t->has_namesakes[cell] || kz_is_missing(t->row.cells[cell]) || !importer->settings->notice)
+        return;
+    t->has_namesakes[cell] = true;
+    char notice[200] = "";
+    kz_append(notice, sizeof notice,
+              "left out the values of %s that are not kzoo's, such as '%.40s'",
+              t->columns[cell]->name, t->row.cells[cell]);
+    importer->settings->notice(importer->name, notice);
+}
+
 static kz_status learn_from_row(table *t) {
     kz_importer *importer = t->importer;
     for (int i = 0; i < t->row.count && i < t->width; i++) {
         const kz_field *column = t->columns[i];
         const char *cell = t->row.cells[i];
-        if (column && column->type != SQLITE_TEXT && strpbrk(cell, ".,")) {
+        if (column && kz_is_namesake(column->name, cell)) {
+            note_namesake(t, i);
+        } else if (column && column->type != SQLITE_TEXT && strpbrk(cell, ".,")) {
             int marks = kz_decimal_marks(cell, column->type);
             importer->decimal_marks &= marks ? marks : KZ_ANY_MARK;
         } else if (column && strcmp(column->name, "started_at") == 0) {
@@ -199,7 +214,7 @@ static kz_status read_table(table *t, const char *text) {
 }
 
 kz_status kz_read_csv(kz_importer *importer, const char *text) {
-    table *t = malloc(sizeof *t);
+    table *t = calloc(1, sizeof *t);
     if (!t)
         return kz_out_of_memory();
     t->importer = importer;

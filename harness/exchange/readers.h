@@ -54,6 +54,10 @@ kz_status kz_stage_pairs(kz_importer *importer, const char *const (*pairs)[2], i
 /* Whether a cell of numbers says that it has none, as "n/a" does. */
 bool kz_is_missing(const char *text);
 
+/* Whether a cell belongs to another tool's column that only shares a name with one of ours, as a
+ * `precision` of "fp16" or an `entropy` of 0.544 does. Such a cell is left out. */
+bool kz_is_namesake(const char *column, const char *text);
+
 /* The members of a value in a document, and the line moves to it. Null and absent are empty. */
 kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_json_kind kind,
                      kz_members *members);

@@ -4,6 +4,7 @@
 #include "exchange/readers.h"
 #include "support/utf8.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -24,6 +25,13 @@ static bool is_among(const char *word, const char *list) {
 
 bool kz_is_missing(const char *text) {
     return !*text || is_among(text, "na n/a #n/a nan null none - \\N \u2013 \u2014");
+}
+
+bool kz_is_namesake(const char *column, const char *text) {
+    if (strcmp(column, "entropy") == 0)
+        return text[strspn(text, "0123456789")] || strtod(text, NULL) >= 0x1p53;
+    return strcmp(column, "precision") == 0 && strcmp(text, "f32") != 0 &&
+           strcmp(text, "tf32") != 0 && strcmp(text, "storage") != 0;
 }
 
 const char *kz_setting_for(const kz_importer *importer, const char *column) {
@@ -96,7 +104,8 @@ static int likely_marks(const kz_importer *importer, const char *text, int type)
 
 static kz_status set_value(staging *s, kz_field *field, const char *text) {
     field->present = false;
-    if (!text || !*text || is_among(field->name, "run_id result_id"))
+    if (!text || !*text || is_among(field->name, "run_id result_id") ||
+        kz_is_namesake(field->name, text))
         return KZ_OK;
     if (field->type == SQLITE_TEXT)
         return set_text(s, field, text);

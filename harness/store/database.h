@@ -10,13 +10,17 @@ typedef struct {
     const char *path;
 } kz_database;
 
-/* With `create`, a missing or empty file becomes a database, and it must be writable. A path of
+/* With `create`, a missing or empty file becomes a database, and it must be writable. Without
+ * it the database is only to be read, since one of an older format is migrated in a copy. A path of
  * NULL gives one in memory. A file that is not kzoo's, or is a newer kzoo's, is refused untouched.
  * Close the database whatever this returns. */
 kz_status kz_open_database(kz_database *db, const char *path, bool create);
 void kz_close_database(kz_database *db);
 
-/* Opens a file to read, and leaves it as it is: one of an older format is migrated in a copy. */
+/* Opens a file to change what it holds: it must be a database already, and writable. */
+kz_status kz_open_to_amend(kz_database *db, const char *path);
+
+/* Opens a file to read, and leaves even its log as it is. Any failure to open it is bad input. */
 kz_status kz_open_source(kz_database *db, const char *path);
 
 /* Refuses an output file, which may be NULL, if it is a database: `option` for --db is an easy

@@ -155,50 +155,30 @@ static bool is_frozen(const char *path) {
            require_writable(path) != KZ_OK;
 }
 
-static kz_status open_file(kz_database *db, const char *path, bool create) {
+typedef enum { READ, AMEND, CREATE } purpose;
+
+static kz_status open_file(kz_database *db, const char *path, purpose to) {
     struct stat file;
     bool exists = stat(path, &file) == 0;
-    if (!exists && !create)
+    if (!exists && to != CREATE)
         return kz_fail(KZ_BAD_INPUT, "%s: %s", path, strerror(errno));
     if (exists && !S_ISREG(file.st_mode))
         return kz_fail(KZ_ENVIRONMENT, "%s cannot hold a database: it is not a regular file", path);
     /* SQLite takes a file of one byte for an empty one, and would overwrite it. */
     if (exists && file.st_size == 1)
         return kz_fail(KZ_BAD_INPUT, "%s is not a kzoo database", path);
-    if (create)
+    if (to != READ)
         KZ_TRY(require_writable(path));
     /* Escaped, and with a folder in front, ":memory:" is a file name like any other. */
     char uri[3 * PATH_MAX + 32] = "";
     kz_append(uri, sizeof uri, "file:%s", path[0] == '/' ? "" : "./");
     for (const char *at = path; *at; at++)
         kz_append(uri, sizeof uri, "%%%02X", (unsigned char)*at);
-    kz_append(uri, sizeof uri, "%s", !create && is_frozen(path) ? "?immutable=1" : "");
-    int flags = SQLITE_OPEN_URI | SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
+    kz_append(uri, sizeof uri, "%s", to == READ && is_frozen(path) ? "?immutable=1" : "");
+    int flags = SQLITE_OPEN_URI | SQLITE_OPEN_READWRITE | (to == CREATE ? SQLITE_OPEN_CREATE : 0);
     if (sqlite3_open_v2(uri, &db->sql, flags, NULL) != SQLITE_OK)
         return kz_database_error(db);
     return KZ_OK;
-}
-
-kz_status kz_open_database(kz_database *db, const char *path, bool create) {
-    *db = (kz_database){NULL, path ? path : "the database in memory"};
-    bool has_log = path && has_companion(path, "-wal");
-    if (path)
-        KZ_TRY(open_file(db, path, create));
-    else if (sqlite3_open(":memory:", &db->sql) != SQLITE_OK)
-        return kz_database_error(db);
-    sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
-
-    /* Closing would fold a stranger's log into its file. */
-    int format;
-    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, NULL);
-    KZ_TRY(read_format(db, &format));
-    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-
-    if (format == 0 && !create)
-        return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
-    if (format < kz_current_format())
-        KZ_TRY(kz_migrate(db));
-    return path && create ? choose_journal(db) : KZ_OK;
 }
 
 kz_status kz_open_scratch(kz_database *db, const char *name, int format) {
@@ -221,10 +201,43 @@ static kz_status migrate_a_copy(kz_database *db) {
     return status;
 }
 
+static kz_status open_database(kz_database *db, const char *path, purpose to) {
+    *db = (kz_database){NULL, path ? path : "the database in memory"};
+    bool has_log = path && has_companion(path, "-wal");
+    if (path)
+        KZ_TRY(open_file(db, path, to));
+    else if (sqlite3_open(":memory:", &db->sql) != SQLITE_OK)
+        return kz_database_error(db);
+    sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
+
+    /* Closing would fold a stranger's log into its file. */
+    int format;
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, NULL);
+    KZ_TRY(read_format(db, &format));
+    if (format == 0 && to != CREATE)
+        return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
+    /* The file may be read-only, and an older kzoo that writes to it would refuse it afterwards. */
+    if (format < kz_current_format() && to == READ)
+        return migrate_a_copy(db);
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+
+    if (format < kz_current_format())
+        KZ_TRY(kz_migrate(db));
+    return path && to == CREATE ? choose_journal(db) : KZ_OK;
+}
+
+kz_status kz_open_database(kz_database *db, const char *path, bool create) {
+    return open_database(db, path, create ? CREATE : READ);
+}
+
+kz_status kz_open_to_amend(kz_database *db, const char *path) {
+    return open_database(db, path, AMEND);
+}
+
 kz_status kz_open_source(kz_database *db, const char *path) {
     *db = (kz_database){NULL, path};
     bool has_log = has_companion(path, "-wal");
-    if (open_file(db, path, false) != KZ_OK)
+    if (open_file(db, path, READ) != KZ_OK)
         return KZ_BAD_INPUT;
     sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
     /* A log that was there is not folded in. One that reading makes is empty, and is removed. */

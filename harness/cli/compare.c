@@ -48,7 +48,9 @@ static void print_json(const kz_compared *row) {
                                     {"detail", remark(row)},
                                     {"a_device", row->sides[0].device},
                                     {"a_status", row->sides[0].status},
-                                    {"b_status", row->sides[1].status}};
+                                    {"b_status", row->sides[1].status},
+                                    {"a_precision", row->sides[0].precision},
+                                    {"b_precision", row->sides[1].precision}};
     kz_print_json_texts(stdout, texts, KZ_COUNT(texts));
     printf(",\"params\":%s,\"knobs\":%s,\"a_runs\":%d,\"b_runs\":%d", row->subject.params,
            row->subject.knobs, row->sides[0].runs, row->sides[1].runs);
@@ -101,6 +103,15 @@ static bool has_several_devices(const kz_comparison *c) {
     return false;
 }
 
+static void append_precision(const kz_compared *row, char *name, size_t size) {
+    const char *a = row->sides[0].precision, *b = row->sides[1].precision;
+    const char *shown = kz_precision_to_show(row->subject.variant, *b ? b : a);
+    if (*a && *b && strcmp(a, b) != 0)
+        kz_append(name, size, " (precision %s → %s)", a, b);
+    else if (*shown)
+        kz_append(name, size, " (precision %s)", shown);
+}
+
 static kz_status print_row(const kz_comparison *c, const kz_compared *row, bool with_device,
                            bool markdown) {
     char name[4 * KZ_CASE_TEXT_SIZE] = "";
@@ -108,6 +119,7 @@ static kz_status print_row(const kz_comparison *c, const kz_compared *row, bool 
     KZ_TRY(kz_append_subject(c->selection.db, row->subject, name, sizeof name));
     if (row->mode[0] && strcmp(row->mode, "cold") != 0)
         kz_append(name, sizeof name, " (%s)", row->mode);
+    append_precision(row, name, sizeof name);
     if (with_device)
         kz_append(name, sizeof name, " on %s %.12s", row->sides[main_side(row)].device,
                   row->sides[main_side(row)].device_uuid);

@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 
+static const char *const precision_names[KZ_PRECISIONS] = {
+    [KZ_PRECISION_F32] = "f32", [KZ_PRECISION_TF32] = "tf32", [KZ_PRECISION_STORAGE] = "storage"};
+
 static const char *runs_on(const kz_entry *entry) {
     if (entry->on_any_device)
         return "any";
@@ -19,6 +22,7 @@ static kz_status print_variant_json(const kz_op *op, const kz_entry *entry,
                                     {"op", op->name},
                                     {"variant", variant->name},
                                     {"role", kz_role_name(variant->role)},
+                                    {"precision", precision_names[variant->precision]},
                                     {"runs_on", runs_on(entry)},
                                     {"idea", variant->idea},
                                     {"source_hash", entry->source_hash}};
@@ -67,8 +71,11 @@ static void print_variant(const kz_entry *entry) {
                               entry->on_any_device ? "CPU, GPU" : device);
     if (variant->min_capability)
         kz_append(where.text, sizeof where.text, " sm_%d+", variant->min_capability);
-    printf("    %-20s %-16s %s%s%s\n", variant->name, where.text, kz_style_code(KZ_DIM),
-           variant->idea ? variant->idea : "", kz_style_code(KZ_PLAIN));
+    printf("    %-20s %-16s ", variant->name, where.text);
+    if (variant->precision != KZ_PRECISION_F32)
+        printf("(precision %s)%s", precision_names[variant->precision], variant->idea ? " " : "");
+    printf("%s%s%s\n", kz_style_code(KZ_DIM), variant->idea ? variant->idea : "",
+           kz_style_code(KZ_PLAIN));
     for (int k = 0; k < kz_knob_count(variant); k++) {
         const kz_knob *knob = &variant->knobs[k];
         printf("      %-18s %-16s %s%s%s\n",

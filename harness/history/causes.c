@@ -1,17 +1,18 @@
 #include "history/causes.h"
 
 #include "history/estimates.h"
+#include "history/selection.h"
 #include "support/text.h"
 
 #include <math.h>
 #include <string.h>
 
-typedef enum { CODE, RESOURCES, SETTING, DISTURBANCE, CEILING, KINDS } kind;
+typedef enum { CODE, PRECISION, RESOURCES, SETTING, DISTURBANCE, CEILING, KINDS } kind;
 
 typedef struct {
     const kz_database *db;
     char found[KINDS][KZ_CAUSE_SIZE];
-    bool same_source, new_compiler;
+    bool on_cpu, same_source, new_compiler;
 } inquiry;
 
 static void note(inquiry *q, kind k, const char *text) {
@@ -20,42 +21,22 @@ static void note(inquiry *q, kind k, const char *text) {
 
 /* ---- What differs between the results on either side ---- */
 
-#define BOTH(column) "a." column ", b." column
 #define SIDES " FROM results AS a, results AS b"
 #define CHOSEN " WHERE a.result_id = ?1 AND b.result_id = ?2"
 
-static const char facts_sql[] =
-    "SELECT " BOTH("source_hash") ", " BOTH("registers") ", " BOTH("spill_bytes") ", " BOTH(
-        "s"
-        "h"
-        "a"
-        "r"
-        "e"
-        "d"
-        "_"
-        "b"
-        "y"
-        "t"
-        "e"
-        "s") ", " BOTH("driver") ", " BOTH("toolkit") ", " BOTH("host") ", " BOTH("power_limit_"
-                                                                                  "w") ","
-                                                                                       " " BOTH(
-                                                                                           "ecc") SIDES
-                                                                                           CHOSEN;
-
-/* In the order of the query's columns. */
 static const struct {
     kind kind;
-    const char *name, *name_from_zero, *unit;
-} facts[] = {{CODE, "source", NULL, ""},
-             {RESOURCES, "registers", NULL, ""},
-             {RESOURCES, "spills", "new spills", " bytes"},
-             {RESOURCES, "shared memory", NULL, " bytes"},
-             {SETTING, "driver", NULL, ""},
-             {SETTING, "toolkit", NULL, ""},
-             {SETTING, "host", NULL, ""},
-             {SETTING, "power limit", NULL, " W"},
-             {SETTING, "ECC", NULL, ""}};
+    const char *column, *name, *name_from_zero, *unit;
+} facts[] = {{CODE, "source_hash", "source ", NULL, ""},
+             {PRECISION, "precision", "", NULL, ""},
+             {RESOURCES, "registers", "registers ", NULL, ""},
+             {RESOURCES, "spill_bytes", "spills ", "new spills ", " bytes"},
+             {RESOURCES, "shared_bytes", "shared memory ", NULL, " bytes"},
+             {SETTING, "driver", "driver ", NULL, ""},
+             {SETTING, "toolkit", "toolkit ", NULL, ""},
+             {SETTING, "host", "host ", NULL, ""},
+             {SETTING, "power_limit_w", "power limit ", NULL, " W"},
+             {SETTING, "ecc", "ECC ", NULL, ""}};
 
 static kz_status note_facts(void *closure, sqlite3_stmt *row) {
     inquiry *q = closure;
@@ -69,12 +50,20 @@ static kz_status note_facts(void *closure, sqlite3_stmt *row) {
         }
         char text[KZ_CAUSE_SIZE] = "";
         bool from_zero = facts[i].name_from_zero && strcmp(old, "0") == 0;
-        kz_append(text, sizeof text, "%s %s → %s%s",
+        kz_append(text, sizeof text, "%s%s → %s%s",
                   from_zero ? facts[i].name_from_zero : facts[i].name, old, new, facts[i].unit);
         note(q, facts[i].kind, text);
-        q->new_compiler |= strcmp(facts[i].name, "toolkit") == 0;
+        q->new_compiler |= strcmp(facts[i].column, "toolkit") == 0;
     }
     return KZ_OK;
+}
+
+static kz_status compare_facts(inquiry *q, const kz_field sides[2]) {
+    char sql[1024] = "SELECT";
+    for (int i = 0; i < KZ_COUNT(facts); i++)
+        kz_append(sql, sizeof sql, "%s a.%s, b.%s", i ? "," : "", facts[i].column, facts[i].column);
+    kz_append(sql, sizeof sql, SIDES CHOSEN);
+    return kz_query_often(q->db, sql, sides, 2, note_facts, q);
 }
 
 /* SQLite has no part in a kernel's time. */
@@ -89,14 +78,16 @@ static kz_status note_library(void *q, sqlite3_stmt *row) {
     return KZ_OK;
 }
 
-/* ---- What the card was doing, over several runs on either side ---- */
+/* ---- What the device was doing, over several runs on either side ---- */
 
 enum { WINDOW = 9 };
-enum { THROTTLED, SHARED, DISTURBED, CLOCK, COPY_US, COPY_SLOWNESS, READINGS };
+enum { THROTTLED, SHARED, DISTURBED, UNSTEADY, CLOCK, COPY_US, COPY_SLOWNESS, READINGS };
 
+/* The first four count the runs that were flagged. A null is no flag, and no sign of calm. */
 static const char readings_sql[] =
     "SELECT coalesce(throttle, '') != '', coalesce(other_processes, 0) > 0,"
-    " coalesce(disturbed, 0), sm_clock_mhz, copy_us, 1.0 / copy_gbps, throttle"
+    " coalesce(disturbed, 0), coalesce(disturbed AND status = 'pass' AND throttle IS NULL"
+    " AND coalesce(other_processes, 0) = 0, 0), sm_clock_mhz, copy_us, 1.0 / copy_gbps, throttle"
     " FROM results WHERE result_id = ?1";
 
 typedef struct {
@@ -136,6 +127,15 @@ static kz_status note_readings(inquiry *q, const kz_series *series, const kz_ste
     int from = (int)kz_max(step->first - WINDOW, step > series->steps ? step[-1].first : 0);
     bool is_last = step == series->steps + series->step_count - 1;
     int to = (int)kz_min(step->first + WINDOW, is_last ? series->count : step[1].first);
+    const kz_observation *o = series->observations;
+    /* Another version of the timer flags other things, and may time the copy otherwise. */
+    for (int i = from; i < to; i++)
+        if (o[i].method != o[step->first].method) {
+            if (i < step->first)
+                from = i + 1;
+            else
+                to = i;
+        }
     readings before = {0}, after = {0};
     KZ_TRY(read_window(q, series, from, step->first, &before));
     KZ_TRY(read_window(q, series, step->first, to, &after));
@@ -153,7 +153,9 @@ static kz_status note_readings(inquiry *q, const kz_series *series, const kz_ste
     if (new[SHARED] > old[SHARED])
         note(q, DISTURBANCE, "shared with another process");
     if (new[DISTURBED] > old[DISTURBED] && !q->found[DISTURBANCE][0])
-        note(q, DISTURBANCE, "throttled or shared");
+        note(q, DISTURBANCE,
+             new[UNSTEADY] ? "disturbed (the copy beside the variant was unsteady or slow)"
+                           : "disturbed");
     int copy = old[COPY_US] > 0 && new[COPY_US] > 0 ? COPY_US : COPY_SLOWNESS;
     if (explains(new[copy], old[copy], step))
         note(q, CEILING, kz_format("%+.1f%%", 100 * (new[copy] / old[copy] - 1)).text);
@@ -184,13 +186,15 @@ static void write_cause(inquiry *q, char *cause) {
     } clauses[] = {
         {new_code && !resources_moved, "the variant's code changed", "", ""},
         {new_code && resources_moved, "the variant's code changed (", q->found[RESOURCES], ")"},
+        {q->found[PRECISION][0], "its precision changed (", q->found[PRECISION], ")"},
         {q->found[SETTING][0],
          q->same_source && !new_code ? "the source is the same, and the environment changed ("
                                      : "the environment changed (",
          q->found[SETTING], ")"},
-        {q->found[DISTURBANCE][0], "the GPU was ", q->found[DISTURBANCE], ""},
+        {q->found[DISTURBANCE][0], q->on_cpu ? "the CPU was " : "the GPU was ",
+         q->found[DISTURBANCE], ""},
         {q->found[CEILING][0], "the copy ceiling moved too (", q->found[CEILING],
-         new_code ? ")" : "), so it is the machine"}};
+         new_code || q->found[PRECISION][0] ? ")" : "), so it is the machine"}};
     cause[0] = '\0';
     for (int i = 0; i < KZ_COUNT(clauses); i++)
         if (clauses[i].applies)
@@ -202,11 +206,11 @@ static void write_cause(inquiry *q, char *cause) {
 }
 
 kz_status kz_name_cause(const kz_database *db, const kz_series *series, kz_step *step) {
-    inquiry q = {db};
+    inquiry q = {db, .on_cpu = kz_names_device("cpu", "", series->device_uuid)};
     const kz_field sides[] = {
         kz_integer_field("", true, series->observations[step->earliest - 1].result),
         kz_integer_field("", true, series->observations[step->latest].result)};
-    KZ_TRY(kz_query_often(db, facts_sql, sides, 2, note_facts, &q));
+    KZ_TRY(compare_facts(&q, sides));
     KZ_TRY(kz_query_often(db, libraries_sql, sides, 2, note_library, &q));
     KZ_TRY(note_readings(&q, series, step));
     write_cause(&q, step->cause);

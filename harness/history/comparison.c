@@ -31,10 +31,13 @@ static kz_compared row_of(const kz_pair *pair, const kz_paired_times *times) {
                                                 &row.sides[side].status, &row.sides[side].detail};
         for (int i = 0; i < KZ_OUTCOME_TEXTS; i++)
             *texts[i] = pair->outcomes[side].bytes ? kz_key_text(&pair->outcomes[side], i) : "";
+        const kz_key *build = &pair->builds[side];
         if (times && times->repeats[side].count > 0 && kz_is_pass(row.sides[side].status)) {
+            build = &times->builds[side];
             row.sides[side].runs = times->repeats[side].count;
             row.sides[side].median_us = kz_typical_us(&times->repeats[side]);
         }
+        row.sides[side].precision = build->bytes ? kz_key_text(build, KZ_PRECISION_TEXT) : "";
     }
     return row;
 }

@@ -24,6 +24,7 @@ typedef struct {
     const char *mode;
     struct {
         const char *device, *device_uuid, *status, *detail; /* empty if the side lacks the case */
+        const char *precision;                              /* empty if unknown */
         double median_us;
         int runs; /* that timed it */
     } sides[2];

@@ -61,16 +61,17 @@ static kz_status set_pair_key(loader *l, kz_subject subject, const char *device,
 
 /* ---- Results ---- */
 
-enum { OP, VARIANT, PARAMS, KNOBS, DEVICE, CARD, STATUS, DETAIL, COMMIT, LABEL, SOURCE, METHOD };
-enum { MODE = METHOD + 1, MEDIAN, LOW, HIGH };
+enum { OP, VARIANT, PARAMS, KNOBS, DEVICE, CARD, STATUS, DETAIL };
+enum { PRECISION = DETAIL + 1, COMMIT, LABEL, SOURCE, METHOD, MODE, MEDIAN, LOW, HIGH };
 
 /* Latest first. A run of `make compare` may be of an old commit, so it counts as older than any. */
 static const char runs_sql[] =
     "SELECT id FROM run WHERE %s ORDER BY " KZ_IS_COMPARISON_SQL ", started_at DESC, id DESC";
 
 static const char results_sql[] =
-    "SELECT op, variant, params, knobs, device, device_uuid, status, detail, commit_id, label,"
-    " source_hash, " KZ_METHOD_SQL ", mode, CASE WHEN " KZ_IS_TIMED_SQL " THEN median_us END,"
+    "SELECT op, variant, params, knobs, device, device_uuid, status, detail, precision,"
+    " commit_id, label, source_hash, " KZ_METHOD_SQL ", mode, CASE WHEN " KZ_IS_TIMED_SQL
+    " THEN median_us END,"
     " coalesce(ci_low_us, median_us), coalesce(ci_high_us, median_us)"
     " FROM result JOIN run ON run.id = run JOIN point ON point.id = point WHERE run = ?1"
     " ORDER BY result.id DESC";
@@ -94,8 +95,8 @@ static kz_status add_card(void *closure, sqlite3_stmt *row) {
 /* The first row to come names the build. */
 static kz_status is_of_build(loader *l, kz_key *build, sqlite3_stmt *row, bool *is) {
     if (!build->bytes)
-        KZ_TRY(key_of_columns(build, row, COMMIT, METHOD));
-    KZ_TRY(key_of_columns(&l->key, row, COMMIT, METHOD));
+        KZ_TRY(key_of_columns(build, row, PRECISION, METHOD));
+    KZ_TRY(key_of_columns(&l->key, row, PRECISION, METHOD));
     *is = kz_compare_keys(build, &l->key) == 0;
     return KZ_OK;
 }

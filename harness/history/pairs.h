@@ -20,6 +20,9 @@ typedef struct {
 /* The texts of a side's outcome. */
 enum { KZ_DEVICE_TEXT, KZ_CARD_TEXT, KZ_STATUS_TEXT, KZ_DETAIL_TEXT, KZ_OUTCOME_TEXTS };
 
+/* The texts of a build start with its precision. */
+enum { KZ_PRECISION_TEXT };
+
 typedef struct {
     kz_key key;
     kz_subject subject;

@@ -125,6 +125,10 @@ kz_status kz_append_subject(const kz_database *db, kz_subject subject, char *tex
     return append_members(db, subject.knobs, subject.variant, text, size);
 }
 
+const char *kz_precision_to_show(const char *variant, const char *precision) {
+    return strcmp(precision, "f32") == 0 || strcmp(precision, variant) == 0 ? "" : precision;
+}
+
 kz_word kz_short_commit(const char *commit_id) {
     enum { KEPT = 10, SHORTEST_HASH = 32 };
     size_t digits = strspn(commit_id, "0123456789abcdef");

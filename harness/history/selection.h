@@ -30,6 +30,10 @@ bool kz_names_device(const char *text, const char *device, const char *device_uu
 /* Appends " rows=4 cols=9 vector.block=128", quoted as a shell needs. */
 kz_status kz_append_subject(const kz_database *db, kz_subject subject, char *text, size_t size);
 
+/* The stored precision if it is below float32's and the variant's name does not say it already;
+ * or else "". */
+const char *kz_precision_to_show(const char *variant, const char *precision);
+
 /* Four figures, or all of the whole ones. */
 kz_word kz_time_text(double microseconds);
 

@@ -143,6 +143,13 @@ def test_list_shows_axes_and_variants_but_no_mutants(kzoo):
     assert kzoo.one("list ledger/clobber")["role"] == "mutant"
 
 
+def test_list_gives_a_lower_precision(kzoo):
+    assert kzoo.one("list swiglu_fwd/loose")["precision"] == "tf32"
+    assert kzoo.one("list swiglu_fwd/cpu")["precision"] == "f32"
+    assert re.search(r"loose .*\(precision tf32\)", kzoo.run("list swiglu_fwd/loose").stdout)
+    assert "(precision" not in kzoo.run("list swiglu_fwd/cpu").stdout
+
+
 @pytest.mark.parametrize("command", ["list", "devices", "check", "bench", "profile", "report"])
 def test_help_has_examples_that_parse(shipped, command):
     text = shipped.run(f"{command} --help").stdout

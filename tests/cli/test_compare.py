@@ -95,11 +95,32 @@ def test_cases_of_one_side_are_listed_and_are_no_success_alone(kzoo):
     assert kzoo.one(f"{PAIR} 'sc*' n=1k")["op"] == "scale"
 
 
-@pytest.mark.parametrize("change", [{"mode": "hot"}, {"timer_version": 2}])
+@pytest.mark.parametrize(
+    "change", [{"mode": "hot"}, {"timer_version": 2}, {"generator_version": 2}]
+)
 def test_another_mode_or_method_is_not_compared(kzoo, change):
     write(kzoo, [100], [])
     write(kzoo, [], [150], **change)
     assert {row["ratio"] for row in kzoo.json(PAIR, status=2)} == {None}
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "note"),
+    [
+        ("f32", "f32", ""),
+        (None, "f32", ""),
+        (None, "storage", " (precision storage)"),
+        ("tf32", "tf32", " (precision tf32)"),
+        ("f32", "storage", " (precision f32 → storage)"),
+        ("storage", "f32", " (precision storage → f32)"),
+    ],
+)
+def test_a_lower_or_changed_precision_is_named(kzoo, a, b, note):
+    write(kzoo, [100], [], precision=a)
+    write(kzoo, [], [90], precision=b)
+    row = kzoo.one(PAIR)
+    assert (row["verdict"], row["a_precision"], row["b_precision"]) == ("faster", a, b)
+    assert f"scale/vector n=1024{note}\n" in kzoo.run(PAIR).stdout
 
 
 def test_each_kind_of_side(kzoo):

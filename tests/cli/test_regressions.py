@@ -212,8 +212,10 @@ def test_cases_and_cards_that_moved_together_are_one_entry(kzoo):
 
 
 BEFORE = {"source_hash": "a", "registers": 32, "spill_bytes": 0, "copy_us": 80, "disturbed": 0}
+BEFORE |= {"precision": "storage"}
 BEFORE |= {"sm_clock_mhz": 1980, "libraries": '{"cublas":"12.8","sqlite":"3.40"}'}
 SAME_SOURCE = "the source is the same, and the environment changed"
+UNSTEADY = "disturbed (the copy beside the variant was unsteady or slow)"
 
 
 @pytest.mark.parametrize(
@@ -236,6 +238,15 @@ SAME_SOURCE = "the source is the same, and the environment changed"
             "the GPU was throttled (thermal, 1980 → 1700 MHz)",
         ),
         ({"other_processes": 1, "disturbed": 1}, "the GPU was shared with another process"),
+        ({"disturbed": 1}, f"the GPU was {UNSTEADY}"),
+        ({"disturbed": 1, "status": "unverified"}, "the GPU was disturbed"),
+        ({"disturbed": None}, "unknown"),
+        ({"precision": "f32"}, "its precision changed (storage → f32)"),
+        (
+            {"precision": "f32", "source_hash": "b"},
+            "the variant's code changed; its precision changed (storage → f32)",
+        ),
+        ({"precision": None}, "unknown"),
         ({"copy_us": 88}, "the copy ceiling moved too (+10.0%), so it is the machine"),
         ({"copy_us": 81, "source_hash": None}, "unknown"),
     ],
@@ -244,6 +255,19 @@ def test_causes(kzoo, change, cause):
     write(kzoo, (20, 100), **BEFORE)
     write(kzoo, (10, 110), first_night=20, **BEFORE | change)
     assert kzoo.one("regressions", status=1)["cause"] == cause
+
+
+@pytest.mark.parametrize(("flagged", "cause"), [(10, f"the CPU was {UNSTEADY}"), (2, "unknown")])
+def test_a_cpu_is_blamed_if_most_runs_were_flagged(kzoo, flagged, cause):
+    write(kzoo, *STEP, device="EPYC", device_uuid="CPU-node1")
+    kzoo.sql("UPDATE result SET disturbed = 1 WHERE id - 20 BETWEEN 1 AND ?", flagged)
+    assert kzoo.one("regressions", status=1)["cause"] == cause
+
+
+def test_a_later_methods_readings_explain_no_earlier_step(kzoo):
+    write(kzoo, (20, 100), (4, 120))
+    write(kzoo, (10, 120), first_night=24, timer_version=2, disturbed=1)
+    assert kzoo.one("regressions", status=1)["cause"] == "unknown"
 
 
 def test_a_long_cause_is_cut_between_characters(kzoo):

@@ -41,9 +41,10 @@ static void write_speedup(kz_site *site, sqlite3_str *page, const kz_time *best,
     }
     double ratio = other->median_us / best->median_us;
     bool tie = kz_is_tie(other->median_us, best->median_us);
-    kz_html(page, "<span class=\"%s\" data-tip=\"%s\"><b>%s%s</b> %s</span>",
+    kz_html(page, "<span class=\"%s\" data-tip=\"%s\"><b>%s%s</b> %s%s</span>",
             ratio < 1 && !tie ? "behind" : "", kz_describe_time(site, other).text,
-            tie ? "ties" : kz_figure_text(ratio).text, tie ? "" : "×", name);
+            tie ? "ties" : kz_figure_text(ratio).text, tie ? "" : "×", name,
+            kz_precision_note(other).text);
 }
 
 /* It has one line, which may cut it short, so its tip has it whole. */
@@ -64,9 +65,8 @@ static void write_cell(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
             kz_html(page, "\t%s on %s", kz_duration_text(t->median_us).text,
                     kz_card_text(t->card).text);
         kz_html(page, "\">");
-        kz_write_variant(page, kz_variant_name(site, best->variant, best->knobs).text, best->look);
-        kz_html(page, " <b>%s%s</b></div><div class=\"against\">", best->disturbed ? "⚠\u00A0" : "",
-                kz_duration_text(best->median_us).text);
+        kz_write_variant(page, kz_timed_variant_name(site, best).text, best->look);
+        kz_html(page, " <b>%s</b></div><div class=\"against\">", kz_flagged_time(best).text);
         if (c != common)
             write_case(site, page, op, c);
         write_speedup(site, page, best, kz_fastest(c, device, "naive"), "naive");
@@ -112,6 +112,7 @@ void kz_write_best(kz_site *site, sqlite3_str *page) {
         for (int i = 0; i < site->ops.count; i++)
             write_row(site, page, (const kz_timed_op *)site->ops.items + i, shown);
         kz_html(page, "</tbody></table></div>\n");
+        kz_write_footnotes(page, site->cases.items, site->cases.count);
     }
     free(flags.items);
 }

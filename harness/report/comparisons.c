@@ -39,7 +39,9 @@ void kz_plan_slice(const kz_slice *slice, const char *kind, kz_slice_plan *p) {
 void kz_plot_time(kz_chart *chart, const kz_time *time, double x, double y, const char *more) {
     kz_chart_mark(chart, x, y, time->look, 0.95);
     kz_chart_key(chart,
-                 kz_phrase_of("%s%s", time->variant, time->verified ? "" : " (unverified)").text,
+                 kz_phrase_of("%s%s%s", time->variant, kz_precision_note(time).text,
+                              time->verified ? "" : " (unverified)")
+                     .text,
                  time->look);
     kz_chart_tip(chart, x, y, "%s%s%s", kz_describe_time(chart->site, time).text, *more ? "\t" : "",
                  more);
@@ -145,7 +147,7 @@ static double share_of_copy(const kz_time *time, int device) {
 
 static kz_phrase bar_name(kz_site *site, const kz_time *time) {
     return kz_phrase_of("%s%s", time->verified ? "" : "unverified ",
-                        kz_variant_name(site, time->variant, time->knobs).text);
+                        kz_timed_variant_name(site, time).text);
 }
 
 /* Returns the next free row. */

@@ -109,7 +109,9 @@ static void draw_roofline(kz_site *site, int device, const roof *r, const kz_lis
     for (const point *p = points; p && p < points + list->count; p++)
         if (p->named)
             kz_chart_callout(&chart, p->intensity, p->gflops,
-                             kz_phrase_of("%s/%s", p->op->name, p->time->variant).text);
+                             kz_phrase_of("%s/%s%s", p->op->name, p->time->variant,
+                                          kz_precision_note(p->time).text)
+                                 .text);
     kz_end_chart(&chart, page);
 }
 

@@ -4,8 +4,9 @@
 #include <string.h>
 
 /* A pass settles a failure if it is of the same case, seed and knobs, on the same model of device,
- * and under the same sanitizer if that found it. A shrunk failure answers for those of its variant
- * in its run. Sorting once keeps this linear, however often one case fails. */
+ * and under the same sanitizer if that found it. One that only timing showed needs a timed pass,
+ * since a kernel that caches its answers passes every check. A shrunk failure answers for those of
+ * its variant in its run. Sorting once keeps this linear, however often one case fails. */
 static const char *const statements[] = {
     "CREATE TEMP TABLE failure AS"
     " WITH suspect AS (SELECT DISTINCT same.id AS point, variant FROM result"
@@ -13,11 +14,13 @@ static const char *const statements[] = {
     "  WHERE status IN ('fail', 'crash', 'timeout') AND role IS NOT 'mutant'),"
     " tried AS (SELECT result.id, run, op, params, variant, knobs, seed, status, detail, device,"
     "  started_at, commit_id, sanitizer, CASE status WHEN 'pass' THEN started_at END AS passed_at,"
-    "  " KZ_IS_SHRUNK " AS shrunk"
+    "  median_us NOT NULL AS timed, " KZ_IS_SHRUNK " AS shrunk"
     "  FROM result JOIN run ON run.id = run JOIN point ON point.id = point"
     "  WHERE point IN (SELECT point FROM suspect) AND (+point, variant) IN suspect"
     "  AND status NOT IN ('skip', 'unverified') AND role IS NOT 'mutant' AND " KZ_DRAWN_RUNS "),"
-    " judged AS (SELECT *, (started_at < CASE WHEN sanitizer IS NULL"
+    " judged AS (SELECT *, (started_at < CASE WHEN detail GLOB '*; repeat: * bench */* --seed *'"
+    "  THEN max(CASE WHEN timed THEN passed_at END)"
+    "   OVER (PARTITION BY op, params, variant, knobs, seed, device) WHEN sanitizer IS NULL"
     "  THEN max(passed_at) OVER (PARTITION BY op, params, variant, knobs, seed, device)"
     "  ELSE max(passed_at) OVER (PARTITION BY op, params, variant, knobs, seed, device, sanitizer)"
     "  END) IS 1 AS passed FROM tried)"

@@ -138,6 +138,7 @@ static void add_track(dealer *d, const kz_series *series) {
         if (!m)
             return;
         *m = (kz_moment){o->seconds, o->median_us, o->low_us, o->high_us, .verified = o->verified};
+        m->new_method = o > series->observations && o->method != o[-1].method;
         kz_append(m->date, sizeof m->date, "%s", kz_minute_text(o->started_at).text);
         kz_append(m->commit, sizeof m->commit, "%s", kz_commit_words(o->commit_id).text);
     }

@@ -1,6 +1,8 @@
 /* Which times are current, and which of them is best. */
 #include "report/site.h"
 
+#include "history/steps.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,13 +38,15 @@ static const char time_rows[] =
     " CASE WHEN json_valid(metrics) THEN json_extract(metrics, '$.residual_ratio') END,"
     " CASE WHEN instr(metrics, 'residual') AND json_valid(params)"
     "  THEN json_remove(params, '$.iters') END,"
-    " CASE WHEN json_valid(params) THEN json_extract(params, '$.iters') END"
+    " CASE WHEN json_valid(params) THEN json_extract(params, '$.iters') END, precision,"
+    " (SELECT " KZ_METHOD_SQL " FROM run WHERE run.id = run AND t.status = 'pass') AS method"
     " FROM fresh AS t JOIN result USING (id) JOIN model USING (device)"
     " ORDER BY 1, 2, 3, CASE t.role WHEN 'cpu' THEN 3 WHEN 'peer' THEN 2 WHEN 'naive' THEN 0"
-    "  ELSE 1 END, t.variant, length(t.knobs), t.knobs, t.status, 10, started_at DESC";
+    "  ELSE 1 END, t.variant, length(t.knobs), t.knobs, t.status, 10, method DESC, started_at DESC";
 
 enum { OP, PARAMS, MODE, VARIANT, KNOBS, ROLE, CARD, STARTED, COMMIT, DEVICE, VERIFIED, DISTURBED };
 enum { MEDIAN = DISTURBED + 1, LOW, HIGH, COPY, BYTES, FLOPS, RESIDUAL, PROBLEM, ITERS };
+enum { PRECISION = ITERS + 1, METHOD };
 
 /* An op's own name serves as its file's if it can; any other gets a digest, to be unique. */
 static kz_status take_op(void *closure, sqlite3_stmt *row) {
@@ -123,9 +127,12 @@ static kz_status take_time(void *closure, sqlite3_stmt *row) {
                       .residual = figure_at(row, RESIDUAL),
                       .look = kz_look_of(site, op->name, kz_column_text(row, VARIANT)),
                       .device = sqlite3_column_int(row, DEVICE),
+                      .method = sqlite3_column_int(row, METHOD),
                       .verified = sqlite3_column_int(row, VERIFIED),
                       .disturbed = sqlite3_column_int(row, DISTURBED)};
 #undef KEEP
+    time->precision = kz_keep(
+        site, kz_precision_to_show(time->variant, kz_column_text(row, PRECISION)), last->precision);
     if (!time->verified)
         time->look = kz_hollow(time->look);
     time->newest = l->c->count++ == 0 || time->variant != last->variant ||
@@ -143,11 +150,20 @@ static int by_mode_and_size(const void *left, const void *right) {
     return order ? order : strverscmp(a->params, b->params);
 }
 
+static void mark_earlier_methods(kz_time *times, int count) {
+    int latest = 0;
+    for (int i = 0; i < count; i++)
+        latest = (int)kz_max(latest, times[i].method);
+    for (int i = 0; i < count; i++)
+        times[i].earlier = times[i].method > 0 && times[i].method < latest;
+}
+
 /* Now that the lists have stopped moving. */
 static void link_lists(kz_site *site) {
     kz_timed_op *ops = site->ops.items;
     kz_timed_case *cases = site->cases.items;
     kz_time *times = site->times.items;
+    mark_earlier_methods(times, site->times.count);
     for (int i = 0, first = 0; i < site->cases.count; first += cases[i++].count) {
         cases[i].times = times + first;
         for (int device = 0; device < site->models.count; device++) {
@@ -195,9 +211,14 @@ const kz_model *kz_model_at(const kz_site *site, int device) {
 
 static const kz_time *fastest(const kz_timed_case *c, int device, const char *role, bool has_it) {
     const kz_time *best = NULL;
+    int method = 0;
+    for (const kz_time *t = c->times; t < c->times + c->count; t++)
+        if (t->device == device)
+            method = (int)kz_max(method, t->method);
     for (const kz_time *t = c->times; t < c->times + c->count; t++)
         if (t->device == device && t->verified && t->newest &&
-            (strcmp(t->role, role) == 0) == has_it && (!best || t->median_us < best->median_us))
+            (t->method == method || t->method == 0) && (strcmp(t->role, role) == 0) == has_it &&
+            (!best || t->median_us < best->median_us))
             best = t;
     return best;
 }

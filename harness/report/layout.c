@@ -58,6 +58,21 @@ void kz_write_link(kz_site *site, sqlite3_str *page, const char *op, const char 
                 params ? "#case-" : "", params ? KZ_DIGEST(params).text : "", op, variant);
 }
 
+void kz_write_footnotes(sqlite3_str *page, const kz_timed_case *cases, int count) {
+    bool lower = false, earlier = false;
+    for (int i = 0; i < count; i++)
+        for (const kz_time *t = cases[i].times; t < cases[i].times + cases[i].count; t++) {
+            lower |= *t->precision != '\0';
+            earlier |= t->earlier;
+        }
+    if (lower)
+        kz_html(page, "<p class=\"muted\">A precision in brackets is lower than float32, and its "
+                      "variant was held to a wider bound.</p>\n");
+    if (earlier)
+        kz_html(page, "<p class=\"muted\">† Measured with an earlier version of the timer or of "
+                      "the inputs, so not strictly comparable with the other times.</p>\n");
+}
+
 void kz_write_omitted(sqlite3_str *page, int count, const char *noun) {
     if (count > 0)
         kz_html(page, "<p class=\"muted\">Left out for room: %s more %s%s.</p>\n",

@@ -79,6 +79,20 @@ kz_phrase kz_variant_name(kz_site *site, const char *variant, const char *knobs)
     return kz_phrase_of("%s%s", variant, members_of(site, NULL, knobs).text);
 }
 
+kz_word kz_precision_note(const kz_time *time) {
+    return *time->precision ? kz_format(" (%.20s)", time->precision) : (kz_word){""};
+}
+
+kz_phrase kz_timed_variant_name(kz_site *site, const kz_time *time) {
+    return kz_phrase_of("%.300s%s", kz_variant_name(site, time->variant, time->knobs).text,
+                        kz_precision_note(time).text);
+}
+
+kz_word kz_flagged_time(const kz_time *time) {
+    return kz_format("%s%s%s", time->disturbed ? "⚠\u00A0" : "",
+                     kz_duration_text(time->median_us).text, time->earlier ? "\u00A0†" : "");
+}
+
 kz_phrase kz_interval_text(double median_us, double low_us, double high_us) {
     if (!(low_us > 0 && low_us < high_us))
         return kz_phrase_of("%s", kz_duration_text(median_us).text);
@@ -91,11 +105,12 @@ kz_word kz_commit_words(const char *commit_id) {
 }
 
 kz_phrase kz_describe_time(kz_site *site, const kz_time *time) {
-    return kz_phrase_of("%.100s\t%s%s%s\t%.100s, %s\t%s, %s",
-                        kz_variant_name(site, time->variant, time->knobs).text,
-                        kz_interval_text(time->median_us, time->low_us, time->high_us).text,
-                        time->verified ? "" : ", unverified", time->disturbed ? ", disturbed" : "",
-                        kz_model_at(site, time->device)->name, kz_card_text(time->card).text,
-                        kz_commit_words(time->commit_id).text,
-                        kz_minute_text(time->started_at).text);
+    return kz_phrase_of(
+        "%.100s%s\t%s%s%s%s\t%.100s, %s\t%s, %s",
+        kz_variant_name(site, time->variant, time->knobs).text, kz_precision_note(time).text,
+        kz_interval_text(time->median_us, time->low_us, time->high_us).text,
+        time->verified ? "" : ", unverified", time->disturbed ? ", disturbed" : "",
+        time->earlier ? ", earlier method" : "", kz_model_at(site, time->device)->name,
+        kz_card_text(time->card).text, kz_commit_words(time->commit_id).text,
+        kz_minute_text(time->started_at).text);
 }

@@ -47,9 +47,17 @@ static bool share_a_row(const kz_time *a, const kz_time *b) {
     return a->variant == b->variant && a->knobs == b->knobs && a->verified == b->verified;
 }
 
+/* A row's devices may have run different builds, and then each cell gives its own precision. */
+static bool share_a_precision(const kz_time *first, const kz_time *end) {
+    for (const kz_time *t = first; t < end; t++)
+        if (strcmp(t->precision, first->precision) != 0)
+            return false;
+    return true;
+}
+
 /* Returns the first time that is on another device. */
 static const kz_time *write_cell(kz_site *site, sqlite3_str *page, const kz_time *time,
-                                 const kz_time *end, int device) {
+                                 const kz_time *end, int device, bool with_precision) {
     kz_html(page, "<td class=\"number\">");
     const kz_time *newest = time;
     kz_limits cards = KZ_NO_LIMITS;
@@ -59,7 +67,7 @@ static const kz_time *write_cell(kz_site *site, sqlite3_str *page, const kz_time
         kz_html(
             page, "<span class=\"%s\" data-tip=\"%s\">%s%s</span> <span class=\"share\">%s</span>",
             newest->best ? "best" : "", kz_describe_time(site, newest).text,
-            newest->disturbed ? "⚠\u00A0" : "", kz_duration_text(newest->median_us).text,
+            kz_flagged_time(newest).text, with_precision ? kz_precision_note(newest).text : "",
             newest->copy_us > 0
                 ? kz_format("%s%%", kz_figure_text(100 * newest->copy_us / newest->median_us).text)
                       .text
@@ -80,10 +88,13 @@ static void write_case(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
         while (end < c->times + c->count && share_a_row(t, end))
             end++;
         kz_html(page, "<tr><td>");
-        kz_write_variant(page, kz_variant_name(site, t->variant, t->knobs).text, t->look);
+        bool mixed = !share_a_precision(t, end);
+        kz_phrase name =
+            mixed ? kz_variant_name(site, t->variant, t->knobs) : kz_timed_variant_name(site, t);
+        kz_write_variant(page, name.text, t->look);
         kz_html(page, t->verified ? "</td>" : " <span class=\"tag\">unverified</span></td>");
         for (int i = 0; i < columns->count; i++)
-            t = write_cell(site, page, t, end, ((const int *)columns->items)[i]);
+            t = write_cell(site, page, t, end, ((const int *)columns->items)[i], mixed);
         kz_html(page, "</tr>\n");
     }
     kz_html(page, "</tbody>\n");
@@ -103,6 +114,7 @@ static void write_table(kz_site *site, const kz_timed_op *op, sqlite3_str *page)
     for (int i = 0; i < op->count && i < MOST_CASES; i++)
         write_case(site, page, op, &op->cases[i], &columns);
     kz_html(page, "</table></div>\n");
+    kz_write_footnotes(page, op->cases, op->count);
     kz_write_omitted(page, op->count - MOST_CASES, "case");
     free(columns.items);
 }
@@ -138,7 +150,7 @@ void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history) {
     kz_move_part(site, body, history);
     begin_section(page, body, "times", "Latest times",
                   "The median, and its speed as a share of the copy's. The best is bold; ⚠ was "
-                  "disturbed.");
+                  "seen to be disturbed.");
     if (op->count)
         write_table(site, op, body);
     else

@@ -27,6 +27,9 @@ void kz_write_variant(sqlite3_str *page, const char *name, kz_look look);
 void kz_write_link(kz_site *site, sqlite3_str *page, const char *op, const char *variant,
                    const char *params);
 
+/* Explains the notes of precision and of method, if any of these cases' times has one. */
+void kz_write_footnotes(sqlite3_str *page, const kz_timed_case *cases, int count);
+
 /* Says how many were not shown, if any. */
 void kz_write_omitted(sqlite3_str *page, int count, const char *noun);
 

@@ -18,13 +18,17 @@ typedef struct {
 /* The latest time of a variant on a case, on one card. What is unknown is 0 or empty. */
 typedef struct {
     const char *variant, *knobs, *role, *card, *started_at, *commit_id;
+    const char *precision;       /* as kz_precision_to_show gives it */
     const char *problem, *iters; /* with a residual: the params less `iters`, and `iters` */
     double median_us, low_us, high_us, copy_us, bytes, flops, residual;
     kz_look look;
     int device;
-    bool verified, disturbed;
-    bool newest; /* among the cards of its model */
-    bool best;   /* it is what kz_best gives */
+    int method; /* of a verified time: higher for later versions of the timer or the generators */
+    bool verified;
+    bool disturbed; /* it was flagged; false is no evidence of calm */
+    bool earlier;   /* the site has times of a later method */
+    bool newest;    /* among the cards of its model */
+    bool best;      /* it is what kz_best gives */
 } kz_time;
 
 /* Its times are in the order of variant, device and age. */
@@ -103,7 +107,8 @@ int kz_share_of(const kz_site *site, int allowance);
 
 const kz_model *kz_model_at(const kz_site *site, int device);
 
-/* The fastest verified time of a variant with the role, or NULL. */
+/* The fastest verified time of a variant with the role, or NULL. Here and below, only the times of
+ * the latest method that the case has on that device compete. */
 const kz_time *kz_fastest(const kz_timed_case *c, int device, const char *role);
 
 /* The fastest verified time of the zoo's own variants, or else a peer's; or NULL. */
@@ -134,6 +139,16 @@ kz_phrase kz_case_name(kz_site *site, const char *op, const char *params, const 
 
 /* "vector block=128" */
 kz_phrase kz_variant_name(kz_site *site, const char *variant, const char *knobs);
+
+/* " (storage)" for a time of a lower precision, to follow its variant's name; or empty. */
+kz_word kz_precision_note(const kz_time *time);
+
+/* "eager block=128 (storage)" */
+kz_phrase kz_timed_variant_name(kz_site *site, const kz_time *time);
+
+/* The median, with a sign before it if it was disturbed, and one after it if its method is earlier.
+ */
+kz_word kz_flagged_time(const kz_time *time);
 
 /* "224.4 µs (223.9 to 224.9)", with the interval only if there is one. */
 kz_phrase kz_interval_text(double median_us, double low_us, double high_us);

@@ -107,7 +107,9 @@ static void add_tip(timeline *l, const kz_moment *m, const char *name) {
     kz_chart_tip(&l->chart, m->rank, height_of(l, m->median_us), "%s\t%s%s\t%s%s%s%s", m->commit,
                  kz_interval_text(m->median_us, m->low_us, m->high_us).text,
                  m->verified ? "" : ", unverified", m->date, *name ? ", " : "", name,
-                 m->step > 0 ? step.text : "");
+                 m->step > 0     ? step.text
+                 : m->new_method ? "\tthe first run of a new method"
+                                 : "");
 }
 
 static void draw_moment(timeline *l, const kz_moment *m, const char *name, bool with_mark) {
@@ -124,6 +126,10 @@ static void draw_moment(timeline *l, const kz_moment *m, const char *name, bool 
         kz_chart_mark(&l->chart, m->rank, y, m->verified ? l->look : kz_hollow(l->look), 0.65);
 }
 
+static bool starts_a_level(const kz_moment *m) {
+    return m->step != 0 || m->new_method;
+}
+
 /* Where many runs share a column of pixels, the fastest and the slowest stand for them, with those
  * on either side of a step. */
 static void draw_track(timeline *l, const kz_track *track, const char *name) {
@@ -136,7 +142,8 @@ static void draw_track(timeline *l, const kz_track *track, const char *name) {
             slowest = m[i].median_us >= m[slowest].median_us ? i : slowest;
         }
         for (int i = first; i < end; i++) {
-            if (i != fastest && i != slowest && i + 1 < n && m[i].step == 0 && m[i + 1].step == 0)
+            if (i != fastest && i != slowest && i + 1 < n && !starts_a_level(&m[i]) &&
+                !starts_a_level(&m[i + 1]))
                 continue;
             bool marks_card = *name && i >= due;
             due = marks_card ? i + n / 8 : due;
@@ -158,14 +165,16 @@ static void draw_steps(timeline *l, const kz_track *tracks, int count) {
             const kz_moment *m = (const kz_moment *)tracks[t].moments.items + i;
             double x = m->rank - 0.5;
             int column = (int)kz_chart_pixel(&l->chart, x, y->to).x;
-            if (m->step == 0 || taken[column])
+            if (!starts_a_level(m) || taken[column])
                 continue;
             memset(taken + column - APART, true, 2 * APART + 1);
             kz_look look = m->confirmed && m->step > 1 ? kz_ink_look : kz_ceiling_look;
             kz_chart_vertex(&l->chart, KZ_DASHES, x, y->from, look);
             kz_chart_vertex(&l->chart, KZ_DASHES, x, y->to, look);
             kz_chart_break(&l->chart, KZ_DASHES);
-            kz_word size = kz_format("%s%s", kz_change_text(m->step).text, m->confirmed ? "" : "?");
+            kz_word size = m->new_method ? kz_format("new method")
+                                         : kz_format("%s%s", kz_change_text(m->step).text,
+                                                     m->confirmed ? "" : "?");
             double clear_of_the_line = kz_value_at(y, m->step > 1 ? 0.08 : 0.92);
             kz_chart_note(&l->chart, x, clear_of_the_line,
                           m->confirmed ? KZ_INK_FACE : KZ_MUTED_FACE, size.text);

@@ -9,7 +9,8 @@ typedef struct {
     double seconds, median_us, low_us, high_us;
     double step; /* the ratio of the step that starts here, or 0 */
     bool verified, confirmed, accepted;
-    int rank; /* in time, among all the chart's runs; the chart sets it */
+    bool new_method; /* the timer's or the generators' version differs from the last run's */
+    int rank;        /* in time, among all the chart's runs; the chart sets it */
     char date[20], commit[sizeof(kz_word)];
 } kz_moment;
 

@@ -40,6 +40,56 @@ def test_the_best_variant_is_set_against_naive_the_peer_and_the_copy(kzoo):
     assert not [file for file in site.files("*") if "wrong" in file.read_text()]
 
 
+def test_a_lower_precision_follows_its_variants_name(kzoo):
+    variants = [("naive", "naive", 300, "f32"), ("tensor", "tuned", 100, "tf32")]
+    variants += [("tf32", "tuned", 150, "tf32"), ("eager", "peer", 200, "storage")]
+    with History(kzoo.db) as history:
+        for variant, role, time, precision in variants:
+            history.add(0, time, variant=variant, role=role, precision=precision, copy_us=50)
+        history.add(0, 400, variant="eager", role="peer", device="L4", device_uuid="GPU-4")
+    site = Site(kzoo)
+    site.check()
+    best = "tensor (tf32) 100.0 µs 3.00\xd7 naive 2.00\xd7 peer (storage) 50.0% copy"
+    assert site.best()["scale", H200] == best
+    (table,) = having(site.page("op-scale.html"), "times")
+    assert [text(row) for row in table.find("tbody")][1:] == [
+        "naive 300.0 µs 16.7%",
+        "tensor (tf32) 100.0 µs 50.0%",
+        "tf32 150.0 µs 33.3%",
+        "eager 400.0 µs 200.0 µs (storage) 25.0%",
+    ]
+    for chart in ("*.variants.svg", "*.ceiling.svg"):
+        assert {"naive", "tensor (tf32)", "tf32", "eager (storage)"} <= set(site.words(chart))
+
+
+@pytest.mark.parametrize("version", ["timer_version", "generator_version"])
+def test_an_earlier_methods_time_is_marked_and_does_not_compete(shipped, version):
+    with History(shipped.db) as history:
+        history.add(0, 1, variant="stale")
+        history.add(0, 5, device="L4", device_uuid="GPU-4")
+        history.series([2, 2])
+    assert "†" not in text(Site(shipped).front)
+    with History(shipped.db) as history:
+        history.series([3, 3], first_night=2, **{version: 2})
+    site = Site(shipped)
+    assert site.best() == {("scale", H200): "vector 3.000 µs", ("scale", "L4"): "vector 5.000 µs †"}
+    assert "† Measured with an earlier version" in text(site.front)
+    assert "stale 1.000 µs †" in text(site.page("op-scale.html"))
+    assert "new method" in site.words("*.history.svg")
+
+
+@pytest.mark.parametrize(("time", "stands"), [(None, True), (100, False)])
+def test_only_a_timed_pass_settles_what_only_timing_showed(shipped, time, stands):
+    detail = "it kept its answer; repeat: kzoo bench scale/vector n=1024 --seed 1 --device 0"
+    with History(shipped.db) as history:
+        history.add(0, 1)
+        history.add(1, None, status="fail", detail=detail)
+        history.add(2, time)
+    site = Site(shipped)
+    assert site.verdict.startswith("1 failing" if stands else "No failures")
+    assert list(site.best().values()) == ([] if stands else ["vector 100.0 µs"])
+
+
 def test_only_current_times_compete(shipped):
     with History(shipped.db) as history:
         history.add(0, 1, variant="removed")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from statistics import geometric_mean
 
 from . import cases, markdown
-from .markdown import code, gain, number, text
+from .markdown import code, gain, noted, number, text
 from .runs import Case, Race, Run
 from .tables import (
     BY_ROLE,
@@ -42,6 +42,11 @@ def mean_gain(run: Run, rows: Rows, peer: str) -> str:
     return f"{gain(geometric_mean(ratios))} ({len(ratios)})" if ratios else ""
 
 
+def against(peer: str, runs: list[Run], rows: list[Case]) -> str:
+    lowest = max(run.race(case).precision(peer) for run in runs for case in rows)
+    return noted(f"against {code(peer)}", lowest)
+
+
 def swiglu(runs: list[Run]) -> Regions:
     def label(case: Case) -> str:
         packed = " `packed`" if case.params["layout"] == "packed" else ""
@@ -72,7 +77,8 @@ def swiglu(runs: list[Run]) -> Regions:
         for way, rows in ways.items()
         for run in runs
     ]
-    headings = ["`vector`", "card", *(f"against {code(peer)}" for peer in peers)]
+    every_case = [case for rows in ways.values() for case in rows.values()]
+    headings = ["`vector`", "card", *(against(peer, runs, every_case) for peer in peers)]
     if not any(run.has_python_peers for run in runs):
         return {
             **regions,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import cases, markdown
-from .markdown import code, gain, number, text
+from .markdown import code, gain, noted, number, text
 from .runs import Case, Run
 from .tables import command, of_copy
 
@@ -39,6 +39,8 @@ class Standing:
     peer: str
     is_separate: bool
     of_copy: str
+    precision: str  # this and the peer's are empty unless they are to be shown
+    peer_precision: str
 
 
 def standing(job: Job, run: Run) -> Standing:
@@ -55,6 +57,8 @@ def standing(job: Job, run: Run) -> Standing:
         peer,
         bool(peer) and not in_run,
         of_copy(race) if job.bound_by_memory else "",
+        max(each.precision(each.fastest("tuned")) for each in races),
+        race.precision(peer),
     )
 
 
@@ -64,7 +68,10 @@ def by_card(cells: list[str]) -> str:
 
 def peer_cell(standings: list[Standing]) -> str:
     gains = [gain(s.over_peer) if s.over_peer else "" for s in standings]
-    names = [s.peer and (f"{s.peer} †" if s.is_separate else code(s.peer)) for s in standings]
+    names = [
+        s.peer and (f"{s.peer} †" if s.is_separate else noted(code(s.peer), s.peer_precision))
+        for s in standings
+    ]
     if len(distinct := set(names) - {""}) == 1:
         return f"{by_card(gains)} {distinct.pop()}"
     return by_card([f"{figure} {name}".strip() for figure, name in zip(gains, names)])
@@ -78,7 +85,7 @@ def region(runs: list[Run], picture: Path) -> str:
         rows.append(
             [
                 f"[{job.name}](docs/{job.page}.md#figures), {job.size}",
-                *(f"{number(s.time)} µs" for s in standings),
+                *(noted(f"{number(s.time)} µs", s.precision) for s in standings),
                 by_card([gain(s.over_naive) for s in standings]),
                 peer_cell(standings),
                 by_card([s.of_copy for s in standings]),

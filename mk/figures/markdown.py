@@ -33,6 +33,10 @@ def code(name: str) -> str:
     return f"`{name}`" if re.fullmatch(r"[\w.-]+", name) else text(name)
 
 
+def noted(words: str, precision: str) -> str:
+    return f"{words} ({text(precision)})" if words and precision else words
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> str:
     """The first `labels` columns are words, and the others figures."""
     head, *body = ("| " + " | ".join(cells) + " |" for cells in (headings, *rows))

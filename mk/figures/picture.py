@@ -10,7 +10,7 @@ import subprocess
 
 from .cases import SEPARATE_NOTE
 from .headline import JOBS, standing
-from .markdown import gain
+from .markdown import gain, noted
 from .runs import Refusal, Run
 
 # Okabe and Ito's, as in the report.
@@ -57,7 +57,8 @@ def script(runs: list[Run]) -> str:
             s = standing(job, run)
             naive.append((row, card, s.over_naive, gain(s.over_naive), False))
             if s.over_peer:
-                label = f"{gain(s.over_peer)} {s.peer}" + (" †" if s.is_separate else "")
+                peer = f"{s.peer} †" if s.is_separate else noted(s.peer, s.peer_precision)
+                label = f"{gain(s.over_peer)} {peer}"
                 peers.append((row, card, s.over_peer, label, s.is_separate))
     height = 100 + len(JOBS) * (8 + 19 * len(runs))
     names = ", ".join(f"{quoted(job.name)} {row}" for row, job in enumerate(JOBS))

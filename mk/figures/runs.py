@@ -45,6 +45,11 @@ class Race:
     def time(self, variant: str) -> float | None:
         return self.passed(variant).get("median_us")
 
+    def precision(self, variant: str) -> str:
+        """Empty unless it is below float32's, and the variant's name does not say it already."""
+        precision = self.passed(variant).get("precision", "f32")
+        return "" if precision in ("f32", variant) else str(precision)
+
     def times(self, role: str) -> dict[str, float]:
         names = sorted(name for name, result in self.results.items() if result["role"] == role)
         return {name: time for name in names if (time := self.time(name))}
@@ -52,11 +57,14 @@ class Race:
     def best(self, role: str) -> float:
         return min(self.times(role).values())
 
+    def fastest(self, role: str) -> str:
+        times = self.times(role)
+        return min(times, key=times.__getitem__)
+
     @property
     def winner(self) -> Record:
         """The result of the fastest tuned variant."""
-        times = self.times("tuned")
-        return self.results[min(times, key=times.__getitem__)]
+        return self.results[self.fastest("tuned")]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from . import cases, markdown
-from .markdown import code, gain, number, text
+from .markdown import code, gain, noted, number, text
 from .runs import ROLES, Case, Race, Run
 
 Rows = dict[str, Case]
@@ -36,13 +36,20 @@ def variants(runs: list[Run], rows: Rows, roles: tuple[str, ...] = ROLES) -> lis
 
 def by_variant(runs: list[Run], rows: Rows, unit_us: float = 1) -> Columns:
     def column(name: str) -> Callable[[Race], str]:
-        return lambda race: number(time / unit_us) if (time := race.time(name)) else ""
+        def cell(race: Race) -> str:
+            time = race.time(name)
+            return noted(number(time / unit_us), race.precision(name)) if time else ""
+
+        return cell
 
     return {code(name): column(name) for name in variants(runs, rows)}
 
 
 def named_times(race: Race, role: str) -> str:
-    return ", ".join(f"{code(name)} {number(time)}" for name, time in race.times(role).items())
+    times = race.times(role).items()
+    return ", ".join(
+        noted(f"{code(name)} {number(time)}", race.precision(name)) for name, time in times
+    )
 
 
 # For a table of several ops, whose variants have different names.
@@ -59,7 +66,9 @@ def of_copy(race: Race) -> str:
 
 
 def over_peer(race: Race) -> str:
-    return gain(race.best("peer") / race.best("tuned")) if race.times("peer") else ""
+    if not race.times("peer"):
+        return ""
+    return noted(gain(race.best("peer") / race.best("tuned")), race.precision(race.fastest("peer")))
 
 
 def separate(name: str) -> Columns:

@@ -82,6 +82,27 @@ def test_the_headline_gives_each_cards_time_and_gains(clone):
     assert clone.make("figures") == ""
 
 
+def test_a_lower_precision_is_noted(clone):
+    for run in (clone.h100, clone.h200):
+        for result in run.results:
+            result["precision"] = "tf32" if result["variant"] == "tf32" else "f32"
+        for result in run.find("swiglu_fwd", "compile", dtype="bf16"):
+            result["precision"] = "storage"
+    clone.publish().make("figures")
+    headline = clone.rows("README.md", "headline")
+    assert headline[1][4] == "3.00× / 3.00× `compile` (storage)"
+    assert headline[2][4] == "3.00× / 3.00× `compile`"
+    assert clone.rows("docs/swiglu.md", "forward")[1][2:6] == [
+        "1,000",
+        "100",
+        "300 (storage)",
+        "400",
+    ]
+    assert clone.rows("docs/swiglu.md", "means")[0][2] == "against `compile` (storage)"
+    assert "(tf32)" not in clone.read("docs/svd.md")
+    assert "3.00× compile (storage)" in clone.labels()
+
+
 def test_the_families_tables_hold_every_variant(clone):
     clone.h100.find("hs_update", "bitwise", batch=1, x_size=512, half_select=0)[0]["median_us"] = 7
     clone.publish().make("figures")

@@ -6,6 +6,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+const char *kz_precision_name(kz_precision precision) {
+    static const char *const names[KZ_PRECISIONS] = {"f32", "tf32", "storage"};
+    return names[precision];
+}
+
 const char *kz_role_name(kz_role role) {
     static const char *const names[] = {"cpu", "naive", "tuned", "peer", "mutant"};
     return names[role];

@@ -60,6 +60,7 @@ static inline bool kz_runs_on(const kz_entry *entry, kz_device_kind device) {
 }
 
 const char *kz_role_name(kz_role role);
+const char *kz_precision_name(kz_precision precision);
 
 /* Appends " <prefix>block=128" for each knob set by hand. */
 void kz_append_knobs(const kz_variant *variant, const kz_contender *contender, const char *prefix,

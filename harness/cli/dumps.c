@@ -41,7 +41,7 @@ void kz_order_dump(const kz_dumps *dumps, kz_job *job, bool is_only_case) {
 static kz_status dump_inputs(const kz_registry *registry, const kz_job *job,
                              const kz_result *result, const char *folder) {
     kz_case own = kz_job_case(registry, job);
-    kz_case c = kz_input_set(&own, result->ended_in == KZ_VERIFYING_AGAIN);
+    kz_case c = kz_case_of_set(&own, result->ended_on);
     kz_layout layout;
     kz_buffers inputs;
     void *block;

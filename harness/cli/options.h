@@ -31,7 +31,7 @@ typedef struct {
     int sanitizer;         /* a kz_sanitizer_tool */
     const char *db, *label, *out, *dump;
     kz_word_list loads, inputs;
-    double seed, timeout;
+    double seed, entropy, timeout;
     bool require_gpu, json, in_process, png, help;
 } kz_options;
 

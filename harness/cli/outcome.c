@@ -30,7 +30,8 @@ void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *
     const kz_job *job = outcome->job;
     const kz_variant *variant = kz_variant_of(outcome, result->contender);
     kz_case c = kz_job_case(options->registry, job);
-    bool needs_timing = job->purpose == KZ_BENCH && result->ended_in >= KZ_TIMING;
+    bool needs_timing = result->entropy != 0 &&
+                        (result->ended_in == KZ_TIMING || result->ended_in == KZ_VERIFYING_AGAIN);
     kz_append_shell_word(text, size, options->program);
     kz_append(text, size, " %s %s/%s ", needs_timing ? "bench" : "check", variant->op,
               variant->name);
@@ -39,6 +40,8 @@ void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *
                     kz_format("%s.", variant->name).text, text, size);
     kz_append(text, size, " --seed %" PRIu64 " --device %s", c.seed,
               kz_device_word(outcome->device).text);
+    if (needs_timing)
+        kz_append(text, size, " --entropy %" PRIu64, result->entropy);
     if (needs_timing && job->mode != KZ_COLD)
         kz_append(text, size, " --mode %s", kz_mode_names[job->mode]);
     if (options->timeout != kz_default_timeout)

@@ -88,6 +88,8 @@ static kz_status run_op(tour *s, const kz_op_plan *op, int *done, int total) {
     kz_job *job = &s->job;
     *job = (kz_job){c->purpose,   (kz_mode)c->options->mode, kz_chosen_placement(c->options),
                     .op = op->op, .lineup = op->lineup,      .inputs = s->files.words};
+    job->entropy = (uint64_t)c->options->entropy;
+    job->entropy_is_known = job->entropy != 0;
     memset(job->wanted, true, (size_t)op->lineup.count);
     for (int i = 0; i < op->case_count; i++) {
         const kz_case *planned = &op->cases[i].c;
@@ -207,7 +209,7 @@ KZ_COMMAND(
     .examples = "  kzoo bench --report\n"
                 "  kzoo bench OP rows=1k..16k*2 naive.block=128,256\n"
                 "  kzoo bench --suite full --device all --label nightly --json\n",
-    .shared = STORING " --mode --out --png", KZ_OWN(bench_options, bench_defaults));
+    .shared = STORING " --mode --entropy --out --png", KZ_OWN(bench_options, bench_defaults));
 
 KZ_COMMAND(
     profile, .order = 50, .has_no_worker = true, .run = profile,

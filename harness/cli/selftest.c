@@ -8,7 +8,8 @@
 
 typedef struct {
     const kz_options *options;
-    kz_plan plan;
+    kz_plan plan;     /* of the edge cases */
+    kz_plan quick[2]; /* by the kind of device */
     kz_runner runner;
     kz_hunt hunt;
     kz_score score;
@@ -44,7 +45,7 @@ static kz_status run_device(selftest *s, int device, bool is_first) {
         if (share.case_count == 0)
             return kz_fail(KZ_BAD_INPUT, "%s has mutants, and no edge cases to catch them", name);
         kz_show_progress(i, s->plan.op_count, name);
-        KZ_TRY(kz_run_hunt(&s->runner, &share, &s->hunt));
+        KZ_TRY(kz_run_hunt(&s->runner, &share, &s->quick[s->runner.info.kind].ops[i], &s->hunt));
         kz_clear_progress();
         kz_print_hunt(s->options, &s->runner.info, &s->hunt, shown++ == 0);
         kz_score_hunt(&s->hunt, &s->score);
@@ -78,7 +79,12 @@ static kz_status conduct(selftest *s) {
     int first, last;
     if (options->query.axis_count || options->query.knob_count)
         return kz_fail(KZ_BAD_INPUT, "selftest takes patterns, not axes or knobs");
-    KZ_TRY(kz_plan_hunt(options->registry, &options->query, (uint64_t)options->seed, &s->plan));
+    uint64_t seed = (uint64_t)options->seed;
+    KZ_TRY(kz_plan_hunt(options->registry, &options->query, KZ_SUITE_EDGE, KZ_DEVICE_CPU, seed,
+                        &s->plan));
+    for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++)
+        KZ_TRY(kz_plan_hunt(options->registry, &options->query, KZ_SUITE_QUICK, kind, seed,
+                            &s->quick[kind]));
     kz_catch_signals();
     KZ_TRY(kz_choose_devices(options, &s->plan, &s->runner, &first, &last));
     /* Most mutants are for the CPU, and a GPU's presence must not hide them. */
@@ -100,6 +106,8 @@ static kz_status run(const kz_options *options) {
     kz_status status = conduct(s);
     kz_runner_close(&s->runner);
     kz_free_plan(&s->plan);
+    kz_free_plan(&s->quick[KZ_DEVICE_CPU]);
+    kz_free_plan(&s->quick[KZ_DEVICE_CUDA]);
     free(s);
     return status;
 }
@@ -108,9 +116,10 @@ KZ_COMMAND(
     selftest, .order = 70, .run = run, .arguments = "[PATTERN...]", .selects = true,
     .summary = "show that the checks catch wrong kernels",
     .description =
-        "Runs each mutant on its op's edge cases until one fails it, and says which check did.\n"
-        "Beside that is whether a plain allclose on one ordinary case would have caught it. Exits\n"
-        "with 1 if a mutant survives, or is only ever skipped.\n"
+        "Runs each mutant on its op's edge cases, and then on its benchmark's, until one fails "
+        "it,\n"
+        "and says which check did. Beside that is whether a plain allclose on one ordinary case\n"
+        "would have caught it. Exits with 1 if a mutant survives, or is only ever skipped.\n"
         "\n"
         "PATTERN is a family, an op or op/mutant, with * as a wildcard. Without --device, this\n"
         "runs the CPU's mutants and then those of GPU 0.\n",

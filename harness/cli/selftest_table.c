@@ -80,8 +80,8 @@ static void print_json(const kz_options *options, const kz_device_info *device, 
                                     {"check", caught ? kz_failed_check(&quarry->result) : NULL},
                                     {"detail", detail}};
     kz_print_json_texts(stdout, pairs, KZ_COUNT(pairs));
-    printf(",\"caught\":%s,\"cases\":%d,\"seed\":%" PRIu64, answers[caught].json, quarry->cases,
-           job.seed);
+    printf(",\"caught\":%s,\"cases\":%d,\"benchmarks\":%d,\"seed\":%" PRIu64, answers[caught].json,
+           quarry->cases, quarry->benchmarks, job.seed);
     print_case_json("params", caught ? &quarry->where.c : NULL);
     print_case_json("allclose_params", &hunt->ordinary);
     printf(",\"allclose_error\":%s,\"allclose_caught\":",
@@ -132,7 +132,8 @@ static void print_line(const kz_variant *mutant, const kz_hunt *hunt, int conten
         kz_append_axes(&quarry->where.c, quarry->where.stated ? quarry->where.stated : UINT32_MAX,
                        text, sizeof text);
     } else if (quarry->result.verdict == KZ_PASS) {
-        kz_append(text, sizeof text, "passed %d case%s", quarry->cases, kz_plural(quarry->cases));
+        kz_append(text, sizeof text, "passed %d case%s and %d benchmark%s", quarry->cases,
+                  kz_plural(quarry->cases), quarry->benchmarks, kz_plural(quarry->benchmarks));
     } else {
         kz_append(text, sizeof text, "%s", quarry->result.findings.detail);
     }

@@ -14,6 +14,17 @@ static kz_word contender_name(const kz_outcome *outcome, int contender) {
     return name;
 }
 
+/* With the precision, where that is below the float32 that variants are held to by default. */
+static kz_word contender_label(const kz_outcome *outcome, int contender) {
+    kz_precision precision = kz_job_precision(outcome->options->registry, outcome->job, contender);
+    const char *lower = kz_precision_name(precision);
+    kz_word label = contender_name(outcome, contender);
+    if (precision != KZ_PRECISION_F32 &&
+        strcmp(kz_variant_of(outcome, contender)->name, lower) != 0)
+        kz_append(label.text, sizeof label.text, " (%s)", lower);
+    return label;
+}
+
 static void print_explanation(const kz_outcome *outcome, int contender, const char *lead) {
     const kz_result *result = &outcome->results[contender];
     /* A traceback has several lines. */
@@ -120,7 +131,7 @@ void kz_print_checked(const kz_outcome *outcome) {
     int count = outcome->job->lineup.count;
     for (int i = 0; i < count; i++) {
         const kz_result *result = &outcome->results[i];
-        printf("%s %s%s%s %4s  ", contender_name(outcome, i).text,
+        printf("%s %s%s%s %4s  ", contender_label(outcome, i).text,
                kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
                kz_style_code(KZ_PLAIN), ratio_text(result).text);
     }
@@ -152,7 +163,9 @@ static void print_conditions(const kz_result *timed) {
     if (timed->readings.throttle)
         printf(", %sthrottled: %s", kz_style_code(KZ_YELLOW),
                kz_throttle_text(timed->readings.throttle).text);
-    if (timed->readings.other_processes)
+    if (timed->readings.copies_unsteady)
+        printf(", %sthe copy was slow or unsteady", kz_style_code(KZ_YELLOW));
+    if (timed->readings.other_processes > 0)
         printf(", %sthe GPU was shared", kz_style_code(KZ_YELLOW));
 }
 
@@ -160,7 +173,7 @@ void kz_print_timed(const kz_outcome *outcome, bool with_titles) {
     int count = outcome->job->lineup.count, width = (int)strlen("variant");
     const kz_result *timed = NULL;
     for (int i = 0; i < count; i++) {
-        width = (int)kz_max(width, (int64_t)strlen(contender_name(outcome, i).text));
+        width = (int)kz_max(width, (int64_t)strlen(contender_label(outcome, i).text));
         timed = outcome->results[i].timing.count ? &outcome->results[i] : timed;
     }
     if (with_titles)
@@ -178,7 +191,7 @@ void kz_print_timed(const kz_outcome *outcome, bool with_titles) {
 
     for (int i = 0; i < count; i++) {
         const kz_result *result = &outcome->results[i];
-        printf("  %-*s  %s%-7s%s %6s", width, contender_name(outcome, i).text,
+        printf("  %-*s  %s%-7s%s %6s", width, contender_label(outcome, i).text,
                kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
                kz_style_code(KZ_PLAIN), ratio_text(result).text);
         if (result->timing.count)

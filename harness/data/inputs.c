@@ -64,12 +64,17 @@ uint64_t kz_hash_buffer(const kz_view *view, const void *data) {
 
 /* Seeds are below 2^53, so no other set is another case's own. The hash keeps a set apart from a
  * dump of it that has come back as a user's data. */
-kz_case kz_input_set(const kz_case *c, int set) {
+kz_case kz_case_of_set(const kz_case *c, kz_input_set set) {
     kz_case other = *c;
-    other.seed ^= c->input_hash >> 11;
-    other.seed |= (uint64_t)(set & 1) << 63 | (uint64_t)(set >> 1) << 53;
+    other.seed ^= c->input_hash >> 11 ^ set.entropy;
+    other.seed |= (uint64_t)(set.kind & 1) << 63 | (uint64_t)(set.kind >> 1) << 53;
     other.input_hash = other.moot = 0;
-    return set ? other : *c;
+    other.probe = set.probe;
+    return set.kind == KZ_OWN_SET ? *c : other;
+}
+
+uint64_t kz_draw_entropy(void) {
+    return 1 + kz_entropy() % ((UINT64_C(1) << 53) - 1);
 }
 
 static kz_status read_files(const kz_case *c, const kz_input_words *words, kz_buffers *inputs) {

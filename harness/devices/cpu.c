@@ -131,6 +131,33 @@ static kz_status digest(kz_device *device, const kz_region *regions, int count, 
     return KZ_OK;
 }
 
+static uint64_t rank_at(const char *element, int size) {
+    uint64_t bits = 0;
+    for (int i = 0; i < size; i++)
+        bits |= (uint64_t)(unsigned char)element[i] << 8 * i;
+    return kz_rank(bits, size);
+}
+
+static kz_status count_outside(kz_device *device, const kz_ranged_region *ranged, int count,
+                               int64_t *outside) {
+    int64_t sum = 0;
+    for (const kz_ranged_region *r = ranged; r < ranged + count; r++) {
+#pragma omp parallel for schedule(static) reduction(+ : sum) if (is_large(r->region))
+        for (int64_t i = 0; i < piece_count(r->region); i++) {
+            piece p = piece_at(r->region, i);
+            const char *got = address(r->region, p);
+            int64_t dense = p.row * r->region.width + p.column;
+            for (int64_t at = 0; at < (int64_t)p.bytes; at += r->size) {
+                uint64_t rank = rank_at(got + at, r->size);
+                sum += rank < rank_at(r->low + dense + at, r->size) ||
+                       rank > rank_at(r->high + dense + at, r->size);
+            }
+        }
+    }
+    *outside = sum;
+    return KZ_OK;
+}
+
 /* The rounding and flush-to-zero modes belong to each thread. */
 static kz_status wait(kz_device *device) {
 #pragma omp parallel
@@ -269,6 +296,7 @@ kz_status kz_open_cpu(kz_device **opened) {
                              .copy = copy,
                              .compare = compare,
                              .digest = digest,
+                             .count_outside = count_outside,
                              .wait = wait,
                              .evict = evict,
                              .stamp = stamp,

@@ -57,6 +57,20 @@ typedef struct {
 
 enum { KZ_MOST_PAIRS = 128 };
 
+/* Elements of `size` bytes, with the least and the greatest value for each in two dense arrays. */
+typedef struct {
+    kz_region region;
+    const char *low, *high;
+    int size;
+} kz_ranged_region;
+
+/* Orders the bits of a float of any size as its values are, with NaN beyond the infinities. No two
+ * share a rank, so a range of one value serves every other type too. */
+KZ_INLINE uint64_t kz_rank(uint64_t bits, int size) {
+    uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    return bits & sign ? ~bits & (sign - 1) : bits | sign;
+}
+
 /* A word's term in a digest. Terms are summed, so they can be taken in any order. */
 KZ_INLINE uint64_t kz_digest_term(uint64_t word, int64_t position, int region) {
     uint64_t mixed = (word + (uint64_t)region) ^ (uint64_t)position * 0x9E3779B97F4A7C15U;
@@ -72,8 +86,10 @@ typedef struct {
 
 typedef struct {
     bool known;
-    int sm_mhz, memory_mhz, temperature_c, other_processes;
-    uint64_t throttle; /* NVML's reasons, less those that cost no speed */
+    int sm_mhz, memory_mhz, temperature_c;
+    int other_processes;  /* or -1, if the driver may not see them */
+    uint64_t throttle;    /* NVML's reasons, less those that cost no speed */
+    bool copies_unsteady; /* the timer's own evidence, which needs no driver */
 } kz_readings;
 
 /* The work behind the device's ceilings. */
@@ -106,6 +122,8 @@ struct kz_device {
     kz_status (*compare)(kz_device *, kz_region_pair *pairs, int count);
     /* A 64-bit hash of the regions' bytes, comparable between calls on the same regions. */
     kz_status (*digest)(kz_device *, const kz_region *regions, int count, uint64_t *digest);
+    /* The number of elements that lie outside their ranges. */
+    kz_status (*count_outside)(kz_device *, const kz_ranged_region *, int count, int64_t *outside);
     /* For all of the device's work. KZ_DEVICE_LOST if any of it faulted. It also undoes the
      * modes that a variant may have set, so that they do not reach the next one. */
     kz_status (*wait)(kz_device *);
@@ -127,6 +145,8 @@ struct kz_device {
     kz_status (*workload)(kz_device *, kz_workload, void *scratch, double *flops);
 
     /* The rest are optional. */
+    /* Frees the lines that a launch has asked the cache to keep. It may wait for the device. */
+    kz_status (*unpin)(kz_device *);
     kz_status (*load_libraries)(kz_device *, unsigned libraries);
     /* Appends `,"name":"version"` for each library that is present. */
     void (*library_versions)(kz_device *, char *json, size_t size);

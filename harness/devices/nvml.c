@@ -3,6 +3,8 @@
 #include "devices/nvml.h"
 
 #include <dlfcn.h>
+#include <string.h>
+#include <sys/stat.h>
 
 enum { CLOCK_SM = 1, CLOCK_MEMORY = 2, SENSOR_GPU = 0, INSUFFICIENT_SIZE = 7 };
 
@@ -19,23 +21,40 @@ static void *library;
 #define CALL(name, parameters, ...)                                                                \
     (dlsym(library, name) ? ((int(*) parameters)dlsym(library, name))(__VA_ARGS__) : 1)
 
-void *kz_nvml_attach(kz_device_info *info) {
-    void *card = NULL;
+/* CUDA gives a UUID's bytes alone, and NVML names a MIG instance with a prefix of its own. Clocks
+ * and power are then the whole card's. */
+static kz_nvml_card find_card(const char *uuid) {
+    const kz_word names[] = {kz_format("%s", uuid), kz_format("MIG%s", uuid + strcspn(uuid, "-"))};
+    for (int i = 0; i < KZ_COUNT(names); i++) {
+        void *instance, *whole;
+        if (CALL("nvmlDeviceGetHandleByUUID", (const char *, void **), names[i].text, &instance))
+            continue;
+        if (CALL("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", (void *, void **), instance,
+                 &whole))
+            whole = instance;
+        return (kz_nvml_card){whole, instance};
+    }
+    return (kz_nvml_card){0};
+}
+
+kz_nvml_card kz_nvml_attach(kz_device_info *info) {
     library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
     if (!library || CALL("nvmlInitWithFlags", (unsigned), 0) != 0)
-        return NULL;
+        return (kz_nvml_card){0};
     char version[80];
     if (CALL("nvmlSystemGetDriverVersion", (char *, unsigned), version, sizeof version) == 0)
         info->driver = kz_format("%s", version);
-    if (CALL("nvmlDeviceGetHandleByUUID", (const char *, void **), info->uuid.text, &card) != 0)
-        return NULL;
+    kz_nvml_card found = find_card(info->uuid.text);
+    void *card = found.whole;
+    if (!card)
+        return found;
     unsigned milliwatts;
     if (CALL("nvmlDeviceGetEnforcedPowerLimit", (void *, unsigned *), card, &milliwatts) == 0)
         info->power_limit_w = milliwatts / 1000.0;
     int current, pending;
     if (CALL("nvmlDeviceGetEccMode", (void *, int *, int *), card, &current, &pending) == 0)
         info->ecc = kz_format("%s", current ? "on" : "off");
-    return card;
+    return found;
 }
 
 static int reading(const char *name, void *card, int which) {
@@ -43,23 +62,33 @@ static int reading(const char *name, void *card, int which) {
     return CALL(name, (void *, int, unsigned *), card, which, &value) == 0 ? (int)value : 0;
 }
 
-/* Asking for none of the list gives its length. Process ids would be no help in a container. */
-static int process_count(const char *name, void *card) {
-    unsigned count = 0;
-    return CALL(name, (void *, unsigned *, void *), card, &count, NULL) == INSUFFICIENT_SIZE
-               ? (int)count
-               : 0;
+/* Linux gives the first namespace of process ids a fixed number. */
+static bool is_in_container(void) {
+    const ino_t first_namespace = 0xEFFFFFFC;
+    struct stat own;
+    return stat("/proc/self/ns/pid", &own) != 0 || own.st_ino != first_namespace;
 }
 
-kz_readings kz_nvml_sense(void *card) {
+/* Asking for none of the list gives its length. A list that lacks even this process shows nothing,
+ * and a container's lacks those of other containers. */
+static int count_others(void *instance) {
+    unsigned count = 0;
+    int answer = CALL("nvmlDeviceGetComputeRunningProcesses_v3", (void *, unsigned *, void *),
+                      instance, &count, NULL);
+    if (answer != INSUFFICIENT_SIZE || (count == 1 && is_in_container()))
+        return -1;
+    return (int)count - 1;
+}
+
+kz_readings kz_nvml_sense(kz_nvml_card found) {
+    void *card = found.whole;
     if (!card)
         return (kz_readings){0};
-    int processes = process_count("nvmlDeviceGetComputeRunningProcesses_v3", card);
     kz_readings now = {.known = true,
                        .sm_mhz = reading("nvmlDeviceGetClockInfo", card, CLOCK_SM),
                        .memory_mhz = reading("nvmlDeviceGetClockInfo", card, CLOCK_MEMORY),
                        .temperature_c = reading("nvmlDeviceGetTemperature", card, SENSOR_GPU),
-                       .other_processes = (int)kz_max(processes - 1, 0)};
+                       .other_processes = count_others(found.instance)};
     unsigned long long all;
     if (CALL("nvmlDeviceGetCurrentClocksThrottleReasons", (void *, unsigned long long *), card,
              &all) == 0)

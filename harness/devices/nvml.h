@@ -4,11 +4,16 @@
 
 #include "devices/device.h"
 
-/* Finds the card by its UUID, since NVML's numbering is not CUDA's, and adds the driver's version,
- * the power limit and the ECC state to `info`. Gives NULL, and changes nothing, without NVML. */
-void *kz_nvml_attach(kz_device_info *info);
+/* The two differ under MIG. Both are NULL without NVML, or if it does not know the card. */
+typedef struct {
+    void *whole, *instance;
+} kz_nvml_card;
 
-kz_readings kz_nvml_sense(void *card);
+/* Finds the card by its UUID, since NVML's numbering is not CUDA's, and adds the driver's version,
+ * the power limit and the ECC state to `info`. */
+kz_nvml_card kz_nvml_attach(kz_device_info *info);
+
+kz_readings kz_nvml_sense(kz_nvml_card found);
 
 /* "power cap, thermal", or nothing. */
 kz_word kz_throttle_text(uint64_t throttle);

@@ -3,6 +3,7 @@
 #include <kzoo/op.h>
 #include <math.h>
 #include <time.h>
+#include <unistd.h>
 
 static kz_status launch_copy(void *turn) {
     const kz_copy_turn *t = turn;
@@ -62,6 +63,18 @@ void kz_enter_copies(kz_copier *copier, kz_entrant *entrants) {
 double kz_fastest_copy(const kz_entrant *entrants) {
     return fmin(entrants[KZ_COPY_PLATFORM].timing.summary.median,
                 entrants[KZ_COPY_OURS].timing.summary.median);
+}
+
+/* A GPU's copy reaches 85 to 90% of the pins' rate. A CPU reads far faster than it copies, and a
+ * variant may bring threads of its own for the processors that OpenMP was told to leave. */
+double kz_unreachable_gbps(const kz_device_info *device, const kz_ceilings *ceilings,
+                           const kz_entrant *copies, int64_t traffic_bytes) {
+    double best = ceilings->copy_gbps;
+    for (int method = 0; method < KZ_COPY_METHODS; method++)
+        best = fmax(best, (double)traffic_bytes / kz_quickest(&copies[method].timing) / 1e3);
+    if (device->kind == KZ_DEVICE_CUDA)
+        return 1.25 * best;
+    return 4 * best * fmax(1, (double)sysconf(_SC_NPROCESSORS_ONLN) / device->multiprocessors);
 }
 
 typedef struct {

@@ -37,4 +37,9 @@ typedef struct {
 
 kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings);
 
+/* A rate, in GB/s, that this device's memory cannot reach. It rests on the best that a copy has
+ * done: the run's large one, or any sample of these. */
+double kz_unreachable_gbps(const kz_device_info *device, const kz_ceilings *ceilings,
+                           const kz_entrant *copies, int64_t traffic_bytes);
+
 #endif

@@ -14,8 +14,11 @@ enum {
 
 static const double wanted_precision = 0.005, warm_up_seconds = 0.02, sensing_seconds = 0.05;
 
-bool kz_is_disturbed(kz_readings readings) {
-    return readings.throttle != 0 || readings.other_processes > 0;
+double kz_quickest(const kz_timing *timing) {
+    double quickest = INFINITY;
+    for (int i = 0; i < timing->count; i++)
+        quickest = fmin(quickest, timing->samples[i]);
+    return quickest;
 }
 
 bool kz_is_tie(double a_us, double b_us) {
@@ -48,6 +51,8 @@ static kz_status queue_timed(kz_device *device, kz_entrant *entrant, double *enq
 
 static kz_status take_sample(kz_device *device, kz_entrant *entrant, kz_mode mode) {
     kz_timing *timing = &entrant->timing;
+    if (device->unpin)
+        KZ_TRY(device->unpin(device));
     /* The last turn was another entrant's, so a hot cache has to be warmed again. */
     if (mode == KZ_HOT)
         KZ_TRY(launch_untimed(device, entrant));

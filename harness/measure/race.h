@@ -47,8 +47,8 @@ typedef struct {
 kz_status kz_race(kz_device *device, kz_entrant *entrants, int count, kz_rules rules,
                   kz_readings *readings);
 
-/* The card was throttled or shared. */
-bool kz_is_disturbed(kz_readings readings);
+/* The shortest sample. */
+double kz_quickest(const kz_timing *timing);
 
 /* Two times within 1% + 0.5 us of each other. */
 bool kz_is_tie(double a_us, double b_us);

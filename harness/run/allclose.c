@@ -1,22 +1,18 @@
 #include "run/allclose.h"
 
+#include "cases/elements.h"
 #include "support/host.h"
 #include "verify/compare.h"
 #include "verify/verifier.h"
 
-#include <kzoo/float16.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_float(kz_type type) {
-    return type == KZ_F32 || type == KZ_F16 || type == KZ_BF16 || type == KZ_F64;
-}
-
 double kz_least_tolerance(kz_type type, const void *got, const void *want, int64_t count) {
     if (count == 0 || memcmp(got, want, (size_t)(count * kz_type_size(type))) == 0)
         return 0;
-    if (!is_float(type))
+    if (!kz_is_float(type))
         return KZ_HOPELESS;
     double worst = 0, a[KZ_CHUNK], b[KZ_CHUNK];
     for (int64_t first = 0; first < count; first += KZ_CHUNK) {
@@ -32,18 +28,6 @@ double kz_least_tolerance(kz_type type, const void *got, const void *want, int64
 }
 
 /* ---- The reference, in the outputs' own types ---- */
-
-static void store(kz_type type, void *data, int64_t at, double value) {
-    if (type == KZ_F64)
-        ((double *)data)[at] = value;
-    else if (type == KZ_F32)
-        ((float *)data)[at] = (float)value;
-    else if (is_float(type))
-        ((uint16_t *)data)[at] = (type == KZ_F16 ? kz_to_f16 : kz_to_bf16)((float)value);
-    else /* the low bytes come first */
-        memcpy((char *)data + at * kz_type_size(type), &(int64_t){llrint(value)},
-               (size_t)kz_type_size(type));
-}
 
 static bool is_checked(const kz_view *view, kz_check check) {
     return (view->access & KZ_OUT) && view->check == check;
@@ -73,7 +57,8 @@ static kz_status expect_range(const kz_rig *rig, const kz_buffers *want, int64_t
             continue;
         kz_bounded *bounded = expected.want.data[v];
         for (int64_t i = 0; bounded && i < lengths[v]; i++)
-            store(views[v].type, want->data[v], first + i, bounded[i].want);
+            kz_set_element(views[v].type, want->data[v], first + i,
+                           kz_narrow(views[v].type, bounded[i].want));
         free(bounded);
     }
     return status;
@@ -161,7 +146,7 @@ static void compare(kz_trial *trial, const kz_buffers *got, const kz_buffers *wa
 static kz_status try_all(kz_rig *rig, void *got_block, void *want_block) {
     kz_buffers got = kz_dense_buffers(&rig->layout, KZ_OUT, got_block);
     kz_buffers want = kz_dense_buffers(&rig->layout, KZ_OUT, want_block);
-    KZ_TRY(kz_present_inputs(rig->verifier, 0, 0));
+    KZ_TRY(kz_present_inputs(rig->verifier, (kz_input_set){KZ_OWN_SET}));
     KZ_TRY(expect(rig, &want));
     for (kz_trial *trial = rig->trials; trial < rig->trials + rig->trial_count; trial++) {
         if (trial->verdict == KZ_PASS)

@@ -23,8 +23,8 @@ static kz_status require_mutants(const kz_registry *registry, const kz_plan *pla
 
 /* Patterns pass over mutants, so they are shown a registry in which those and the other variants
  * have changed places. */
-kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, uint64_t seed,
-                       kz_plan *plan) {
+kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, kz_suite suite,
+                       kz_device_kind device, uint64_t seed, kz_plan *plan) {
     *plan = (kz_plan){0};
     kz_entry *entries = calloc((size_t)registry->entry_count + 1, sizeof *entries);
     kz_variant *variants = calloc((size_t)registry->entry_count + 1, sizeof *variants);
@@ -38,7 +38,7 @@ kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, uint6
     kz_registry exchanged = *registry;
     exchanged.entries = entries;
     if (status == KZ_OK)
-        status = kz_make_plan(&exchanged, query, KZ_SUITE_EDGE, KZ_DEVICE_CPU, seed, plan);
+        status = kz_make_plan(&exchanged, query, suite, device, seed, plan);
     free(entries);
     free(variants);
     return status == KZ_OK ? require_mutants(registry, plan) : status;
@@ -83,11 +83,12 @@ static kz_status take_allclose(void *closure, const kz_result *result) {
 static kz_status take_checked(void *closure, const kz_result *result) {
     const chase *c = closure;
     kz_quarry *quarry = &c->hunt->quarries[result->contender];
-    if (result->verdict != KZ_SKIP || quarry->cases == 0) {
+    if (result->verdict != KZ_SKIP || quarry->cases + quarry->benchmarks == 0) {
         quarry->result = *result;
         quarry->where = *c->where;
     }
-    quarry->cases += result->verdict != KZ_SKIP;
+    int *ran = c->hunt->job.purpose == KZ_BENCH ? &quarry->benchmarks : &quarry->cases;
+    *ran += result->verdict != KZ_SKIP;
     c->hunt->job.wanted[result->contender] = !kz_has_failed(quarry);
     return KZ_OK;
 }
@@ -97,8 +98,8 @@ static kz_status run_case(kz_runner *runner, kz_purpose purpose, chase c) {
     job->purpose = purpose;
     job->seed = c.where->c.seed;
     memcpy(job->values, c.where->c.values, sizeof job->values);
-    return kz_runner_run(runner, job,
-                         (kz_result_sink){purpose == KZ_CHECK ? take_checked : take_allclose, &c});
+    return kz_runner_run(
+        runner, job, (kz_result_sink){purpose == KZ_ALLCLOSE ? take_allclose : take_checked, &c});
 }
 
 static bool any_at_large(const kz_hunt *hunt) {
@@ -108,20 +109,27 @@ static bool any_at_large(const kz_hunt *hunt) {
     return false;
 }
 
+static kz_status run_suite(kz_runner *runner, kz_purpose purpose, const kz_op_plan *plan,
+                           kz_hunt *hunt) {
+    for (int i = 0; i < plan->case_count && any_at_large(hunt); i++) {
+        hunt->job.lenient = i >= plan->listed_count;
+        KZ_TRY(run_case(runner, purpose, (chase){hunt, &plan->cases[i]}));
+    }
+    return KZ_OK;
+}
+
 /* allclose comes first, so that it has each mutant's first launch, as a test of its own would. */
-kz_status kz_run_hunt(kz_runner *runner, const kz_op_plan *plan, kz_hunt *hunt) {
-    const kz_case *first = &plan->cases[0].c;
+kz_status kz_run_hunt(kz_runner *runner, const kz_op_plan *edge, const kz_op_plan *quick,
+                      kz_hunt *hunt) {
+    const kz_case *first = &edge->cases[0].c;
     memset(hunt, 0, sizeof *hunt);
-    hunt->job.op = plan->op;
-    KZ_TRY(line_up(runner, plan, hunt));
+    hunt->job.op = edge->op;
+    KZ_TRY(line_up(runner, edge, hunt));
     memset(hunt->job.wanted, true, (size_t)hunt->job.lineup.count);
     KZ_TRY(kz_ordinary_case(first->op, first->seed, &hunt->ordinary));
     KZ_TRY(run_case(runner, KZ_ALLCLOSE, (chase){hunt, &(kz_planned_case){hunt->ordinary}}));
-    for (int i = 0; i < plan->case_count && any_at_large(hunt); i++) {
-        hunt->job.lenient = i >= plan->listed_count;
-        KZ_TRY(run_case(runner, KZ_CHECK, (chase){hunt, &plan->cases[i]}));
-    }
-    return KZ_OK;
+    KZ_TRY(run_suite(runner, KZ_CHECK, edge, hunt));
+    return run_suite(runner, KZ_BENCH, quick, hunt);
 }
 
 /* ---- Naming the check ---- */
@@ -134,6 +142,10 @@ static const char *const checks[][2] = {{"did not launch", "launch"},
                                         {"of its guard zone", "guard"},
                                         {"wrote into the padding", "padding"},
                                         {"declares itself deterministic", "determinism"},
+                                        {"remembers its results", "cache"},
+                                        {"is faster than memory", "bandwidth"},
+                                        {"during timing, ", "timed"},
+                                        {"in a timed sample ", "timed"},
                                         {"on its second launch, ", "relaunch"},
                                         {"on the workspace that it left, ", "relaunch"},
                                         {"on new inputs, ", "new_inputs"},

@@ -1,6 +1,7 @@
 /* Hunting one op's mutants: a plain allclose on its ordinary case, and then its edge cases, in
- * their order, until each mutant has failed one. A right variant runs beside them as a control,
- * since a test that fails everything catches nothing. */
+ * their order, until each mutant has failed one. Any that are left are benchmarked, for the faults
+ * that need a real size or the timer. A right variant runs beside them as a control, since a test
+ * that fails everything catches nothing. */
 #ifndef KZOO_HUNT_H
 #define KZOO_HUNT_H
 
@@ -11,7 +12,7 @@
 typedef struct {
     kz_result result; /* its failure; or else its last pass; or else its last skip */
     kz_planned_case where;
-    int cases;             /* that it ran, up to and with the failure */
+    int cases, benchmarks; /* that it ran, up to and with the failure */
     double allclose_error; /* the least tolerance that passes it; NaN if that was not measured */
 } kz_quarry;
 
@@ -22,12 +23,14 @@ typedef struct {
     kz_quarry quarries[KZ_MAX_CONTENDERS];
 } kz_hunt;
 
-/* Plans the edge cases of the mutants that the patterns match, wildcards included. Free the plan
- * whatever this returns. */
-kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, uint64_t seed,
-                       kz_plan *plan);
+/* Plans a suite for the mutants that the patterns match, wildcards included. Every suite has the
+ * same ops, in the same order. Free the plan whatever this returns. */
+kz_status kz_plan_hunt(const kz_registry *registry, const kz_query *query, kz_suite suite,
+                       kz_device_kind device, uint64_t seed, kz_plan *plan);
 
-kz_status kz_run_hunt(kz_runner *runner, const kz_op_plan *plan, kz_hunt *hunt);
+/* The mutants are those of the edge cases' lineup. */
+kz_status kz_run_hunt(kz_runner *runner, const kz_op_plan *edge, const kz_op_plan *quick,
+                      kz_hunt *hunt);
 
 static inline bool kz_has_failed(const kz_quarry *quarry) {
     return quarry->result.verdict != KZ_PASS && quarry->result.verdict != KZ_SKIP;

@@ -33,6 +33,26 @@ kz_case kz_job_case(const kz_registry *registry, const kz_job *job) {
     return c;
 }
 
+/* Where nothing is stored in less than float32, rounding to the storage type loses nothing. */
+kz_precision kz_job_precision(const kz_registry *registry, const kz_job *job, int contender) {
+    kz_precision declared =
+        registry->entries[job->lineup.contenders[contender].entry].variant->precision;
+    kz_case c = kz_job_case(registry, job);
+    kz_layout layout;
+    if (declared != KZ_PRECISION_STORAGE || kz_case_layout(&c, &layout) != KZ_OK)
+        return declared;
+    for (int v = 0; v < layout.view_count; v++)
+        if (layout.views[v].type == KZ_F16 || layout.views[v].type == KZ_BF16)
+            return declared;
+    return KZ_PRECISION_F32;
+}
+
+/* A failure on further new inputs gives their entropy, so that a repeat meets them first. */
+void kz_set_inputs_of(kz_result *result, const kz_job *job, kz_input_set ended_on) {
+    result->ended_on = ended_on;
+    result->entropy = ended_on.entropy ? ended_on.entropy : job->entropy;
+}
+
 static int passing(const kz_rig *rig) {
     int count = 0;
     for (int t = 0; t < rig->trial_count; t++)
@@ -48,6 +68,7 @@ static void end_all(kz_rig *rig, kz_verdict verdict) {
 static kz_status report(const progress *p, const kz_trial *trial) {
     kz_result result = {trial->contender, trial->verdict,         trial->ended_in,  trial->findings,
                         trial->judged,    trial->workspace_bytes, trial->resources, trial->dumped};
+    kz_set_inputs_of(&result, p->job, trial->ended_on);
     const kz_contest *contest = &p->contest;
     for (int i = 0; i < contest->entrant_count && trial->verdict == KZ_PASS; i++)
         if (contest->entrants[i].closure == trial) {
@@ -71,9 +92,9 @@ static kz_status report_final(progress *p, bool finished) {
 static kz_status ask(kz_rig *rig, kz_trial *trial) {
     const kz_variant *variant = trial->variant;
     kz_device *device = rig->device;
-    if (variant->precision == KZ_PRECISION_TF32 && !rig->c.op->accepts_tf32)
+    if (trial->precision == KZ_PRECISION_TF32 && !rig->c.op->accepts_tf32)
         return kz_fail(KZ_UNSUPPORTED, "declares TF32, for which %s has no bound", variant->op);
-    if (variant->precision == KZ_PRECISION_STORAGE && !rig->c.op->accepts_storage)
+    if (trial->precision == KZ_PRECISION_STORAGE && !rig->c.op->accepts_storage)
         return kz_fail(KZ_UNSUPPORTED,
                        "declares the precision `storage`, for which %s has no bound", variant->op);
     if (variant->libraries && variant->device == device->info.kind && device->load_libraries)
@@ -103,6 +124,7 @@ static void enrol(progress *p, const kz_registry *registry) {
                             contender->knobs,
                             .workspace_bytes = -1,
                             .adapter = registry->entries[contender->entry].adapter,
+                            .precision = kz_job_precision(registry, p->job, i),
                             .resources = {-1, -1, -1}};
         kz_status status = ask(rig, trial);
         kz_set_activity(rig->activity, KZ_NOBODY);
@@ -174,13 +196,21 @@ static kz_status run_phases(progress *p) {
         return KZ_OK;
     if (timed) {
         rig->activity->phase = KZ_TIMING;
-        p->contest = (kz_contest){rig, p->job->mode, p->cost.bytes, p->workspace_bytes};
+        p->contest = (kz_contest){rig,
+                                  p->job->mode,
+                                  p->cost.bytes,
+                                  p->workspace_bytes,
+                                  p->job->ceilings,
+                                  p->job->entropy,
+                                  p->job->entropy_is_known};
         KZ_TRY(kz_time_trials(&p->contest));
     }
     rig->activity->phase = KZ_VERIFYING_AGAIN;
-    for (int probe = 1; probe <= rig->c.op->probes; probe++)
-        KZ_TRY(kz_verify(verifier, (kz_round){.input_set = 100, .launches = 1, .probe = probe}));
-    return kz_verify(verifier, (kz_round){.input_set = 1, .first_pattern = 2, .launches = 1});
+    KZ_TRY(kz_verify(
+        verifier,
+        (kz_round){{KZ_LAST_SET, .entropy = p->job->entropy}, .first_pattern = 2, .launches = 1}));
+    rig->activity->phase = KZ_PROBING;
+    return passing(rig) > 0 ? kz_probe(verifier) : KZ_OK;
 }
 
 static kz_status run_steps(progress *p, const kz_registry *registry) {

@@ -5,7 +5,7 @@
 
 #include "cases/contenders.h"
 #include "data/dump.h"
-#include "measure/race.h"
+#include "measure/ceilings.h"
 #include "verify/rig.h"
 
 typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE, KZ_ALLCLOSE } kz_purpose;
@@ -24,9 +24,17 @@ typedef struct {
     uint32_t moot;
     kz_input_words inputs;
     kz_dump_order dump;
+    /* For a benchmark. The runner fills in the ceilings, and draws the entropy unless it is known.
+     */
+    uint64_t entropy;
+    bool entropy_is_known;
+    kz_ceilings ceilings;
 } kz_job;
 
 kz_case kz_job_case(const kz_registry *registry, const kz_job *job);
+
+/* What a contender is held to on the job's case. */
+kz_precision kz_job_precision(const kz_registry *registry, const kz_job *job, int contender);
 
 typedef struct {
     int contender;
@@ -37,11 +45,16 @@ typedef struct {
     int64_t workspace_bytes; /* or -1 */
     kz_resources resources;
     bool dumped; /* the launch that the verdict rests on */
+    kz_input_set ended_on;
+    uint64_t entropy; /* that repeats a benchmark's new inputs, or 0 */
     /* The rest is set only for a result that passed and was timed. */
     kz_timing timing;
     double copy_us;
     kz_readings readings;
 } kz_result;
+
+/* Says which inputs a result rests on. */
+void kz_set_inputs_of(kz_result *result, const kz_job *job, kz_input_set ended_on);
 
 typedef struct {
     kz_status (*take)(void *closure, const kz_result *result);

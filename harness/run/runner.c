@@ -15,6 +15,7 @@ static kz_status exchange(kz_runner *runner, kz_request_kind kind, kz_result_sin
     runner->request.kind = kind;
     activity_of(runner)->phase = KZ_SETTING_UP;
     activity_of(runner)->dumped = false;
+    activity_of(runner)->inputs = (kz_input_set){KZ_OWN_SET};
     kz_set_activity(activity_of(runner), KZ_NOBODY);
     if (runner->in_process) {
         runner->service.registry = runner->registry;
@@ -31,6 +32,8 @@ static kz_status exchange(kz_runner *runner, kz_request_kind kind, kz_result_sin
 /* No variant runs in these requests, so any failure is the machine's. */
 kz_status kz_runner_ask(kz_runner *runner, kz_request_kind kind) {
     kz_status status = exchange(runner, kind, (kz_result_sink){0});
+    if (status == KZ_OK && kind == KZ_CEILINGS)
+        runner->ceilings = runner->reply.ceilings;
     return status == KZ_OK || status == KZ_INTERRUPTED ? status : KZ_ENVIRONMENT;
 }
 
@@ -43,6 +46,8 @@ kz_status kz_runner_count_gpus(kz_runner *runner, int *count) {
 kz_status kz_runner_open(kz_runner *runner, int device) {
     if (runner->info.name.text[0])
         kz_stop_worker(&runner->worker);
+    if (device != runner->info.index)
+        runner->ceilings = (kz_ceilings){0};
     runner->request.device = device;
     KZ_TRY(kz_runner_ask(runner, KZ_OPEN));
     runner->info = runner->reply.info;
@@ -76,7 +81,8 @@ static kz_result fault_of(kz_runner *runner, kz_status status) {
     static const char *const when[] = {[KZ_SETTING_UP] = "while the case was set up",
                                        [KZ_VERIFYING] = "during verification",
                                        [KZ_TIMING] = "during timing",
-                                       [KZ_VERIFYING_AGAIN] = "on new inputs"};
+                                       [KZ_VERIFYING_AGAIN] = "on new inputs",
+                                       [KZ_PROBING] = "on a probe's inputs"};
     const kz_activity *activity = activity_of(runner);
     kz_verdict lost = runner->worker.timed_out ? KZ_TIMEOUT : KZ_CRASH;
     kz_result result = {.contender = activity->contender,
@@ -85,6 +91,7 @@ static kz_result fault_of(kz_runner *runner, kz_status status) {
                         .workspace_bytes = -1,
                         .resources = {-1, -1, -1},
                         .dumped = activity->dumped};
+    kz_set_inputs_of(&result, &runner->request.job, activity->inputs);
     bool between = result.contender == KZ_NOBODY && status != KZ_FAILED;
     kz_append(result.findings.detail, sizeof result.findings.detail, "%s%s, %s",
               when[result.ended_in], between ? " (between launches)" : "", kz_message());
@@ -98,6 +105,9 @@ static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_result 
     while (next_wanted(t.job->wanted, 0) != KZ_NOBODY) {
         if (!runner->in_process && !runner->worker.pid)
             KZ_TRY(kz_runner_open(runner, runner->info.index));
+        /* A cache on disk outlives a worker, so each attempt has inputs of its own. */
+        if (t.job->purpose == KZ_BENCH && !t.job->entropy_is_known)
+            t.job->entropy = kz_draw_entropy();
         kz_status status = exchange(runner, KZ_JOB, (kz_result_sink){take, &t});
         if (status != KZ_FAILED && status != KZ_DEVICE_LOST)
             return status;
@@ -146,6 +156,7 @@ kz_status kz_runner_run(kz_runner *runner, const kz_job *job, kz_result_sink sin
     bool *wanted = runner->request.job.wanted, suspects[KZ_MAX_CONTENDERS];
     kz_result fault = {0};
     runner->request.job = *job;
+    runner->request.job.ceilings = runner->ceilings;
     KZ_TRY(run_together(runner, sink, &fault));
     if (next_wanted(wanted, 0) == KZ_NOBODY)
         return KZ_OK;

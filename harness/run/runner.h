@@ -13,6 +13,7 @@ typedef struct {
     kz_patience patience;
 
     kz_device_info info;
+    kz_ceilings ceilings; /* of the open device; zeros until they are asked for */
     kz_worker worker;
     kz_service service;
     kz_activity own_activity;

@@ -1,13 +1,11 @@
 #include "run/timing.h"
 
-#include "measure/ceilings.h"
+#include "measure/disturbance.h"
+#include "run/unseen.h"
+#include "verify/audit.h"
 #include "verify/launch.h"
-#include "verify/verifier.h"
 
 #include <stdlib.h>
-
-/* Input sets. The first belongs to the check after the timing. */
-enum { SPOT_CHECK_SET = 2, FIRST_UNSEEN_SET = 3 };
 
 /* A timed launch starts from the same state as a verified one, and its outputs are checked too. */
 static kz_status prepare_trial(void *closure) {
@@ -21,54 +19,71 @@ static kz_status prepare_trial(void *closure) {
 static kz_status finish_trial(void *closure) {
     kz_trial *trial = closure;
     kz_set_activity(trial->rig->activity, KZ_NOBODY);
-    kz_status status = kz_audit(trial->rig->verifier, trial);
+    kz_status status = kz_audit(trial->rig->auditor, trial);
     if (status == KZ_FAILED)
         kz_set_activity(trial->rig->activity, trial->contender);
     return status;
+}
+
+/* What no single launch's audit looks at. Any harm stays until the stage is reset. */
+static kz_status inspect(kz_stage *stage) {
+    KZ_TRY(kz_inspect_unchanged(stage));
+    return kz_inspect_stage(stage);
 }
 
 /* One sample on other inputs, which arrive behind the gate. The rest are on the case's own. */
 static kz_status spot_check(void *closure) {
     kz_contest *contest = closure;
     kz_rig *rig = contest->rig;
-    KZ_TRY(kz_inspect_stage(&rig->stage));
-    KZ_TRY(kz_verify(rig->verifier, (kz_round){SPOT_CHECK_SET, .as_sample = true,
+    KZ_TRY(inspect(&rig->stage));
+    KZ_TRY(kz_verify(rig->verifier, (kz_round){{KZ_SAMPLE_SET, .entropy = contest->entropy},
+                                               .as_sample = true,
                                                .hot = contest->mode == KZ_HOT}));
     for (int i = KZ_COPY_METHODS; i < contest->entrant_count; i++) {
         const kz_trial *trial = contest->entrants[i].closure;
         contest->entrants[i].withdrawn = trial->verdict != KZ_PASS;
     }
-    KZ_TRY(kz_present_inputs(rig->verifier, 0, 0));
+    KZ_TRY(kz_present_inputs(rig->verifier, (kz_input_set){KZ_OWN_SET}));
     return kz_reset_stage(&rig->stage, 0, contest->workspace_bytes);
 }
 
-/* The margin is what a CPU's branch predictor can gain by learning a small input. */
-static bool is_much_longer(double us, double than_us) {
-    return us > 2 * than_us + 50;
+/* Variants may share a cache, and then only the first of them misses in the spot check. */
+static kz_status look_for_caches(kz_contest *contest) {
+    bool suspect_all = contest->entropy_is_known;
+    for (int i = KZ_COPY_METHODS; i < contest->entrant_count; i++) {
+        kz_trial *trial = contest->entrants[i].closure;
+        kz_timing *timing = &contest->entrants[i].timing;
+        bool remembers = false;
+        if (trial->verdict == KZ_PASS && (suspect_all || kz_seems_to_remember(trial, timing)))
+            KZ_TRY(kz_time_on_unseen(trial, contest->mode, timing, &remembers));
+        suspect_all |= remembers;
+    }
+    return KZ_OK;
 }
 
-/* A cache that is keyed on the inputs' values gives right answers, but only its misses take the
- * real time. Both launches of a pair follow the same steps, so for an honest variant noise alone
- * can tell them apart, and would have to fall the same way every time. */
-static kz_status look_for_memory(const kz_contest *contest, kz_trial *trial) {
-    enum { PAIRS = 16 };
-    double us[2] = {0}; /* on the first sight of some inputs, and on the second */
-    for (int pair = 0; pair < PAIRS; pair++) {
-        for (int sight = 0; sight < 2; sight++) {
-            KZ_TRY(kz_present_inputs(contest->rig->verifier, FIRST_UNSEEN_SET + pair, 0));
-            KZ_TRY(kz_launch_poisoned(trial, (kz_launch_plan){.may_decline = true,
-                                                              .cold = contest->mode == KZ_COLD,
-                                                              .clock_us = &us[sight]}));
-            if (trial->verdict != KZ_PASS)
-                return KZ_OK;
-        }
-        if (!is_much_longer(us[0], us[1]))
-            return KZ_OK;
+/* Cold inputs must come from memory, but outputs can wait in the cache. Traffic beyond the buffers'
+ * own size is a second visit, which the cache may serve too. */
+static int64_t bytes_through_memory(const kz_contest *contest) {
+    const kz_layout *layout = &contest->rig->layout;
+    int64_t outputs = kz_dense_bytes(layout, KZ_OUT);
+    return kz_min(contest->copy_bytes, kz_dense_bytes(layout, KZ_IN) + outputs) -
+           kz_min(outputs, contest->rig->device->info.cache_bytes);
+}
+
+static void refuse_impossible_times(kz_contest *contest) {
+    const double clock_error_us = 1;
+    double bytes = (double)bytes_through_memory(contest);
+    double gbps = kz_unreachable_gbps(&contest->rig->device->info, &contest->ceilings,
+                                      contest->entrants, contest->copy_bytes);
+    for (int i = KZ_COPY_METHODS; i < contest->entrant_count; i++) {
+        double median_us = contest->entrants[i].timing.summary.median;
+        if (bytes <= (median_us + clock_error_us) * gbps * 1e3)
+            continue;
+        kz_set_message("is faster than memory: it takes %.1f us with a cold cache, and the %s that "
+                       "the op says must move take at least %.1f us",
+                       median_us, kz_bytes_text(bytes).text, bytes / gbps / 1e3);
+        kz_end_trial(contest->entrants[i].closure, KZ_FAIL);
     }
-    return kz_charge(trial, kz_fail(KZ_FAILED,
-                                    "remembers its results: it takes %.1f us on new inputs, and "
-                                    "%.1f us when they come again",
-                                    us[0], us[1]));
 }
 
 static kz_status race(kz_contest *contest, kz_copier *copier) {
@@ -88,15 +103,20 @@ static kz_status race(kz_contest *contest, kz_copier *copier) {
     kz_rules rules = {contest->mode, rig->device->info.kind == KZ_DEVICE_CPU ? 0.08 : 0.25,
                       spot_check, contest};
     KZ_TRY(kz_reset_stage(&rig->stage, 0, contest->workspace_bytes));
-    KZ_TRY(kz_race(rig->device, entrants, contest->entrant_count, rules, &contest->readings));
+    kz_auditor auditor = {rig->verifier};
+    rig->auditor = &auditor;
+    kz_status status =
+        kz_race(rig->device, entrants, contest->entrant_count, rules, &contest->readings);
+    rig->auditor = NULL;
+    kz_close_auditor(&auditor);
+    KZ_TRY(status);
     contest->copy_us = kz_fastest_copy(entrants);
-    KZ_TRY(kz_inspect_stage(&rig->stage));
-    for (int i = KZ_COPY_METHODS; i < contest->entrant_count; i++) {
-        kz_trial *trial = entrants[i].closure;
-        if (trial->verdict == KZ_PASS &&
-            is_much_longer(trial->new_inputs_us, entrants[i].timing.summary.median))
-            KZ_TRY(look_for_memory(contest, trial));
-    }
+    contest->readings.copies_unsteady = kz_were_copies_unsteady(
+        &rig->device->info, &contest->ceilings, entrants, contest->copy_bytes);
+    KZ_TRY(inspect(&rig->stage));
+    KZ_TRY(look_for_caches(contest));
+    if (contest->mode == KZ_COLD)
+        refuse_impossible_times(contest);
     return KZ_OK;
 }
 

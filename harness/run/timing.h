@@ -2,15 +2,18 @@
 #ifndef KZOO_TIMING_H
 #define KZOO_TIMING_H
 
-#include "measure/race.h"
+#include "measure/ceilings.h"
 #include "verify/rig.h"
 
-/* Set the first four fields, and zero the rest. Free `entrants` at the end. */
+/* Set the fields down to `entropy_is_known`, and zero the rest. Free `entrants` at the end. */
 typedef struct {
     kz_rig *rig;
     kz_mode mode;
     int64_t copy_bytes;
     int64_t workspace_bytes; /* the most that a trial needs */
+    kz_ceilings ceilings;
+    uint64_t entropy;
+    bool entropy_is_known; /* so a variant may have met its inputs before */
 
     kz_entrant *entrants; /* the copies, then the trials, each of which is its entrant's closure */
     int entrant_count;

@@ -1,6 +1,7 @@
 #include "store/record.h"
 
 #include "devices/nvml.h"
+#include "measure/disturbance.h"
 #include "support/built.h"
 #include "support/host.h"
 
@@ -145,6 +146,8 @@ static kz_status insert_result(const kz_database *db, void *closure) {
     kz_cost cost = c.op->cost(&c);
     kz_word throttle = kz_throttle_text(readings->throttle);
     bool timed = timing->count > 0;
+    kz_disturbance disturbance =
+        kz_disturbance_of(*readings, result->copy_us, timing->summary.median);
     char knobs[KZ_CASE_TEXT_SIZE], metrics[KZ_CASE_TEXT_SIZE];
     kz_knobs_json(entry->variant, contender, knobs, sizeof knobs);
     metrics_json(&result->findings, metrics, sizeof metrics);
@@ -181,8 +184,12 @@ static kz_status insert_result(const kz_database *db, void *closure) {
         kz_integer_field("memory_clock_mhz", readings->memory_mhz > 0, readings->memory_mhz),
         kz_integer_field("temperature_c", readings->temperature_c > 0, readings->temperature_c),
         kz_text_field("throttle", throttle.text),
-        kz_integer_field("other_processes", readings->known, readings->other_processes),
-        kz_integer_field("disturbed", readings->known, kz_is_disturbed(*readings))};
+        known_count("other_processes", readings->known ? readings->other_processes : -1),
+        kz_integer_field("disturbed", timed && disturbance != KZ_NO_EVIDENCE,
+                         disturbance == KZ_DISTURBED),
+        kz_text_field("precision", kz_precision_name(kz_job_precision(stored->registry, stored->job,
+                                                                      result->contender))),
+        kz_integer_field("entropy", result->entropy != 0, (int64_t)result->entropy)};
     KZ_TRY(kz_insert(db, "result", fields, KZ_COUNT(fields), &stored->id));
     return timed ? insert_samples(db, stored->id, timing) : KZ_OK;
 }

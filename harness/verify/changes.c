@@ -31,9 +31,10 @@ void kz_note_changes(kz_stage *stage, const kz_buffers *outputs) {
 #pragma omp parallel for schedule(static) if (share > PARALLEL_FROM)
         for (int s = 0; s < KZ_SLICES; s++) {
             kz_interval *known = &stage->changed[v][s];
-            kz_interval seen =
-                trim_unchanged(stage->inputs.data[view->initial], outputs->data[v],
-                               (kz_interval){s * share, kz_min((s + 1) * share, bytes)});
+            kz_interval seen = {s * share, kz_min((s + 1) * share, bytes)};
+            /* Of any other output, the next launch may rightly change what this one did not. */
+            if (view->check == KZ_EXACT)
+                seen = trim_unchanged(stage->inputs.data[view->initial], outputs->data[v], seen);
             if (seen.begin >= seen.end)
                 continue;
             known->begin = known->end ? kz_min(known->begin, seen.begin) : seen.begin;
@@ -83,6 +84,22 @@ kz_status kz_restore_changes(kz_stage *stage) {
     int count = changed_stretches(stage, stretches);
     for (int i = 0; i < count; i++)
         KZ_TRY(stage->device->copy(stage->device, stretches[i].live, stretches[i].pristine));
+    return KZ_OK;
+}
+
+kz_status kz_inspect_unchanged(kz_stage *stage) {
+    KZ_TRY(kz_restore_changes(stage));
+    for (int v = 0; v < stage->layout->view_count; v++) {
+        const kz_view *view = &stage->layout->views[v];
+        if (view->initial < 0 || view->check != KZ_EXACT)
+            continue;
+        kz_region_pair pair = {kz_live_region(stage, v),
+                               kz_dense_region(&stage->pristine, view->initial)};
+        KZ_TRY(stage->device->compare(stage->device, &pair, 1));
+        if (pair.found.count)
+            return kz_fail(KZ_FAILED, "changed %s, which it must leave as it is",
+                           kz_element_name(view, pair.found.first / kz_type_size(view->type)).text);
+    }
     return KZ_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "verify/compare.h"
 
 #include "cases/case.h"
+#include "cases/elements.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -73,9 +74,7 @@ void kz_prepare_chunk(kz_chunk *chunk) {
 }
 
 static uint64_t bits_at(kz_type type, const void *data, int64_t element) {
-    uint64_t bits = 0;
-    memcpy(&bits, (const char *)data + element * kz_type_size(type), (size_t)kz_type_size(type));
-    return bits;
+    return kz_element_at(type, data, element).bits;
 }
 
 /* Records a wrong element, and says whether it is the worst so far. */
@@ -140,15 +139,7 @@ void kz_merge_comparison(kz_comparison *seen, const kz_comparison *other) {
 static kz_word exact_text(kz_type type, uint64_t bits) {
     if (type == KZ_U64 || type == KZ_I64) /* which a double would round */
         return type == KZ_U64 ? kz_format("%" PRIu64, bits) : kz_format("%" PRId64, (int64_t)bits);
-    union {
-        uint64_t bits;
-        double f64;
-        float f32;
-        uint32_t word;
-        uint16_t half;
-    } stored = {bits};
-    double value;
-    kz_widen(type, &stored, 0, 1, &value);
+    double value = kz_element_value(type, (kz_element){bits});
     format f = format_of(type);
     return f.half_unit == 0 ? kz_format("%.0f", value)
                             : kz_format("%.*g (0x%" PRIx64 ")", f.digits, value, bits);

@@ -78,9 +78,12 @@ static void compare_chunk(hearing *h, const kz_expectation *expected, int v, int
     chunk.want =
         (const char *)expected->want.data[v] + (first - expected->first) * want_size(chunk.view);
     kz_prepare_chunk(&chunk);
-    for (int e = 0; e < h->count; e++)
-        kz_compare_chunk(&chunk, h->exhibits[e]->outputs.data[v], h->exhibits[e]->poison,
-                         &h->seen[e][v]);
+    for (int e = 0; e < h->count; e++) {
+        const kz_exhibit *exhibit = h->exhibits[e];
+        kz_compare_chunk(&chunk, exhibit->outputs.data[v], exhibit->poison, &h->seen[e][v]);
+        if (exhibit->envelope)
+            kz_widen_envelope(exhibit->envelope, v, &chunk);
+    }
 }
 
 static void merge(hearing *h, const hearing *part) {

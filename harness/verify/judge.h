@@ -3,7 +3,7 @@
 #ifndef KZOO_JUDGE_H
 #define KZOO_JUDGE_H
 
-#include <kzoo/op.h>
+#include "verify/envelope.h"
 
 /* The outputs of one launch, or of several that gave the same bits. */
 typedef struct {
@@ -11,6 +11,7 @@ typedef struct {
     kz_precision precision;
     uint8_t poison;
     kz_findings findings;
+    kz_envelope *envelope; /* optional; it is widened to the bounds */
 } kz_exhibit;
 
 enum { KZ_MAX_EXHIBITS = 8 };

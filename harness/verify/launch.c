@@ -42,6 +42,8 @@ kz_status kz_launch_poisoned(kz_trial *trial, kz_launch_plan plan) {
     kz_device *device = trial->rig->device;
     bool gated =
         device->close_gate && trial->launched && !trial->variant->blocks && !trial->outlasts_gate;
+    if (device->unpin && (plan.cold || plan.clock_us))
+        KZ_TRY(device->unpin(device));
     if (gated)
         KZ_TRY(device->close_gate(device));
     kz_status status = set_up(trial, plan);

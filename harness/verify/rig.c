@@ -54,6 +54,7 @@ void kz_end_trial(kz_trial *trial, kz_verdict verdict) {
     trial->verdict = verdict;
     trial->dumped = false;
     trial->ended_in = (kz_phase)trial->rig->activity->phase;
+    trial->ended_on = trial->rig->activity->inputs;
     trial->findings.detail[0] = '\0';
     kz_append(trial->findings.detail, sizeof trial->findings.detail, "%s", kz_message());
 }

@@ -16,7 +16,7 @@ static inline bool kz_is_failure(kz_verdict verdict) {
     return verdict != KZ_PASS && verdict != KZ_SKIP;
 }
 
-typedef enum { KZ_SETTING_UP, KZ_VERIFYING, KZ_TIMING, KZ_VERIFYING_AGAIN } kz_phase;
+typedef enum { KZ_SETTING_UP, KZ_VERIFYING, KZ_TIMING, KZ_VERIFYING_AGAIN, KZ_PROBING } kz_phase;
 
 enum { KZ_NOBODY = -1 };
 
@@ -28,6 +28,7 @@ typedef struct {
     atomic_uint changes;
     atomic_bool dumped; /* the timed launch that has just failed */
     atomic_int pid;
+    kz_input_set inputs; /* the parent reads these two only once the worker has stopped */
     char last_words[KZ_LAST_WORDS_SIZE];
 } kz_activity;
 
@@ -42,16 +43,18 @@ typedef struct {
     const int64_t *knobs;
     int64_t workspace_bytes;
     const struct kz_adapter *adapter; /* NULL for a variant that is built in */
+    kz_precision precision;           /* what the variant is held to on this case */
 
     kz_verdict verdict; /* KZ_PASS for as long as nothing is against it */
     kz_phase ended_in;
+    kz_input_set ended_on;
     kz_findings findings;
     bool judged; /* the findings have an error ratio */
     kz_resources resources;
     bool launched, outlasts_gate, dumped;
-    uint64_t digest;      /* of outputs that passed */
-    double new_inputs_us; /* the one sample that was taken on other inputs */
-    int audits;           /* of timed launches that gave other bits */
+    uint64_t digest;  /* of outputs that passed */
+    double sample_us; /* of its last sample outside the race */
+    int changes;      /* of its bits, from one timed launch to the next */
 } kz_trial;
 
 /* Stands between the harness and a variant that was loaded. `launch` may set the clock itself, to
@@ -81,6 +84,7 @@ struct kz_rig {
     kz_siting siting;
     kz_stage stage;
     struct kz_verifier *verifier;
+    struct kz_auditor *auditor; /* during the race */
     _Alignas(max_align_t) unsigned char args[KZ_MAX_ARGS_SIZE];
     kz_case bound_case; /* what `args` was made from */
     kz_buffers bound_buffers;

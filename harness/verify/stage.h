@@ -75,6 +75,9 @@ kz_status kz_compare_outputs(kz_stage *stage, const kz_buffers *dense, int *view
 void kz_note_changes(kz_stage *stage, const kz_buffers *outputs);
 kz_status kz_restore_changes(kz_stage *stage);
 
+/* KZ_FAILED, saying where, if any launch since the reset has written outside those parts. */
+kz_status kz_inspect_unchanged(kz_stage *stage);
+
 /* Hashes those parts, and the outputs that overwrite nothing. */
 kz_status kz_digest_outputs(kz_stage *stage, uint64_t *digest);
 

@@ -58,13 +58,25 @@ static kz_status generate(kz_verifier *verifier) {
     return kz_load_inputs(stage);
 }
 
-kz_status kz_present_inputs(kz_verifier *verifier, int input_set, int probe) {
-    verifier->c = kz_input_set(&verifier->rig->c, input_set);
-    verifier->c.probe = probe;
+kz_status kz_present_inputs(kz_verifier *verifier, kz_input_set inputs) {
+    verifier->c = kz_case_of_set(&verifier->rig->c, inputs);
+    verifier->rig->activity->inputs = inputs;
     free(verifier->facts);
     verifier->facts = NULL;
     kz_trace_push("generate");
     kz_status status = generate(verifier);
+    kz_trace_pop();
+    return status;
+}
+
+kz_status kz_judge_exhibits(kz_verifier *verifier, kz_exhibit *const *exhibits, int count) {
+    const kz_buffers *inputs = &verifier->rig->stage.inputs;
+    kz_trace_push("reference");
+    kz_status status = KZ_OK;
+    if (verifier->c.op->study && !verifier->facts)
+        status = verifier->c.op->study(&verifier->c, inputs, &verifier->facts);
+    if (status == KZ_OK)
+        status = kz_judge(&verifier->c, inputs, verifier->facts, exhibits, count);
     kz_trace_pop();
     return status;
 }
@@ -77,16 +89,7 @@ static kz_status judge_waiting(proceedings *p) {
     for (int i = 0; i < count; i++)
         waiting[i] = &p->exhibits[p->exhibit_count - count + i];
     p->waiting = 0;
-    kz_trace_push("reference");
-    kz_status status = KZ_OK;
-    if (p->verifier->c.op->study && !p->verifier->facts)
-        status =
-            p->verifier->c.op->study(&p->verifier->c, &p->rig->stage.inputs, &p->verifier->facts);
-    if (status == KZ_OK)
-        status =
-            kz_judge(&p->verifier->c, &p->rig->stage.inputs, p->verifier->facts, waiting, count);
-    kz_trace_pop();
-    return status;
+    return kz_judge_exhibits(p->verifier, waiting, count);
 }
 
 /* Gives the snapshot a free slot. */
@@ -127,8 +130,8 @@ static kz_status keep_outputs(proceedings *p, kz_precision precision) {
 }
 
 static kz_status collect(proceedings *p, const kz_trial *trial, record *r, int launch) {
-    bool same = p->exhibit_count > 0 &&
-                p->exhibits[p->exhibit_count - 1].precision == trial->variant->precision;
+    bool same =
+        p->exhibit_count > 0 && p->exhibits[p->exhibit_count - 1].precision == trial->precision;
     if (same) {
         int view;
         kz_difference difference;
@@ -138,7 +141,7 @@ static kz_status collect(proceedings *p, const kz_trial *trial, record *r, int l
             *r = (record){{r->exhibits[0], r->exhibits[1]}, view, difference};
     }
     if (!same)
-        KZ_TRY(keep_outputs(p, trial->variant->precision));
+        KZ_TRY(keep_outputs(p, trial->precision));
     r->exhibits[launch] = &p->exhibits[p->exhibit_count - 1];
     return KZ_OK;
 }
@@ -159,9 +162,15 @@ static bool is_excused(const kz_variant *variant) {
     return variant->role == KZ_PEER && variant->excused;
 }
 
+static const char *occasion(kz_round round, int launch) {
+    static const char *const launches[MOST_LAUNCHES] = {"", "on its second launch, ",
+                                                        "on the workspace that it left, "};
+    if (round.inputs.kind != KZ_OWN_SET)
+        return round.inputs.kind == KZ_PROBE_SET ? "on a probe's inputs, " : "on new inputs, ";
+    return round.as_sample ? "on its own inputs, " : launches[launch];
+}
+
 static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r) {
-    static const char *const when[MOST_LAUNCHES] = {"", "on its second launch, ",
-                                                    "on the workspace that it left, "};
     for (int launch = 0; launch < MOST_LAUNCHES && r->exhibits[launch]; launch++) {
         if (trial->verdict != KZ_PASS)
             return;
@@ -175,10 +184,7 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
             kz_end_trial(trial, KZ_SKIP);
         } else if (found->error_ratio > 1) {
             kz_set_message("%s%s%s", p->round.as_sample ? "in a timed sample " : "",
-                           p->round.probe       ? "on a probe's inputs, "
-                           : p->round.input_set ? "on new inputs, "
-                                                : when[launch],
-                           found->detail);
+                           occasion(p->round, launch), found->detail);
             kz_end_trial(trial, KZ_FAIL);
         }
     }
@@ -232,10 +238,10 @@ static kz_status try_as_sample(proceedings *p, kz_trial *trial, record *r) {
     KZ_TRY(make_room(p));
     KZ_TRY(kz_launch_poisoned(
         trial, (kz_launch_plan){p->round.first_pattern, .may_decline = true, .cold = !p->round.hot,
-                                .clock_us = &trial->new_inputs_us, .snapshot = &p->snapshot}));
+                                .clock_us = &trial->sample_us, .snapshot = &p->snapshot}));
     if (trial->verdict != KZ_PASS)
         return KZ_OK;
-    KZ_TRY(keep_snapshot(p, trial->variant->precision));
+    KZ_TRY(keep_snapshot(p, trial->precision));
     r->exhibits[0] = &p->exhibits[p->exhibit_count - 1];
     KZ_TRY(kz_charge(trial, kz_inspect_stage(&p->rig->stage)));
     return testify(p, trial, r, false);
@@ -243,12 +249,11 @@ static kz_status try_as_sample(proceedings *p, kz_trial *trial, record *r) {
 
 static kz_status conduct(proceedings *p) {
     kz_rig *rig = p->rig;
-    kz_status status = kz_present_inputs(p->verifier, p->round.input_set, p->round.probe);
-    if (status == KZ_UNSUPPORTED && p->round.probe)
-        return KZ_OK;
+    kz_status status = KZ_OK;
     for (int t = 0; t < rig->trial_count && status == KZ_OK; t++)
-        status =
-            (p->round.as_sample ? try_as_sample : try_variant)(p, &rig->trials[t], &p->records[t]);
+        if (!p->round.only || p->round.only == &rig->trials[t])
+            status = (p->round.as_sample ? try_as_sample : try_variant)(p, &rig->trials[t],
+                                                                        &p->records[t]);
     if (status == KZ_OK)
         status = judge_waiting(p);
     for (int t = 0; t < rig->trial_count && status == KZ_OK; t++)
@@ -256,7 +261,7 @@ static kz_status conduct(proceedings *p) {
     return status;
 }
 
-kz_status kz_verify(kz_verifier *verifier, kz_round round) {
+static kz_status verify_presented(kz_verifier *verifier, kz_round round) {
     kz_rig *rig = verifier->rig;
     size_t trials = (size_t)rig->trial_count;
     proceedings p = {verifier, rig, round, .records = calloc(trials, sizeof(record)),
@@ -267,28 +272,23 @@ kz_status kz_verify(kz_verifier *verifier, kz_round round) {
     return status;
 }
 
-kz_status kz_audit(kz_verifier *verifier, kz_trial *trial) {
-    uint64_t digest;
-    KZ_TRY(kz_digest_outputs(&verifier->rig->stage, &digest));
-    if (digest == trial->digest)
-        return KZ_OK;
-    /* One change is allowed even so, since a later variant may have widened what is hashed. */
-    if (trial->audits++ > 0)
-        return trial->variant->deterministic
-                   ? kz_fail(KZ_FAILED, "declares itself deterministic, but its bits keep changing")
-                   : KZ_OK;
-    kz_exhibit exhibit;
-    proceedings p = {verifier, verifier->rig, .exhibits = &exhibit};
-    KZ_TRY(keep_outputs(&p, trial->variant->precision));
-    KZ_TRY(judge_waiting(&p));
-    trial->digest = digest;
-    trial->findings.error_ratio = fmax(trial->findings.error_ratio, exhibit.findings.error_ratio);
-    if (exhibit.findings.error_ratio <= 1)
-        return KZ_OK;
-    const kz_witness *witness = &p.rig->witness;
-    if (witness->wanted[trial->contender]) {
-        KZ_TRY(witness->see(witness->closure, trial, &exhibit.outputs));
-        p.rig->activity->dumped = true;
+kz_status kz_verify(kz_verifier *verifier, kz_round round) {
+    KZ_TRY(kz_present_inputs(verifier, round.inputs));
+    return verify_presented(verifier, round);
+}
+
+kz_status kz_probe(kz_verifier *verifier) {
+    for (int probe = 1; probe <= verifier->c.op->probes; probe++) {
+        kz_round round = {{KZ_PROBE_SET, probe}, .launches = 1};
+        kz_status status = kz_present_inputs(verifier, round.inputs);
+        if (status != KZ_OK)
+            return status == KZ_UNSUPPORTED ? KZ_OK : status;
+        KZ_TRY(verify_presented(verifier, round));
     }
-    return kz_fail(KZ_FAILED, "%s", exhibit.findings.detail);
+    return KZ_OK;
+}
+
+kz_status kz_fetch_outputs(kz_verifier *verifier, kz_precision precision, kz_exhibit *exhibit) {
+    proceedings p = {verifier, verifier->rig, .exhibits = exhibit};
+    return keep_outputs(&p, precision);
 }

@@ -9,13 +9,13 @@
 #include "verify/rig.h"
 
 typedef struct {
-    int input_set; /* 0 is the case's own; each other number, below 2048, is another */
+    kz_input_set inputs;
     int first_pattern, launches; /* after two, a variant with a workspace also gets it back used */
     bool before_timing;          /* learns what the timer must restore, and what kz_audit expects */
     bool for_profiler; /* after a cache flush, and with no call that a profiler need not see */
     bool as_sample; /* one launch, flushed and clocked, and judged by what it had written by then */
     bool hot;       /* leaves the flush out */
-    int probe;
+    const kz_trial *only; /* optional */
 } kz_round;
 
 typedef struct kz_verifier {
@@ -32,14 +32,18 @@ kz_status kz_open_verifier(kz_verifier *verifier, kz_rig *rig, int64_t spare_byt
 void kz_close_verifier(kz_verifier *verifier);
 
 /* Generates a set of inputs, which the stage's next reset brings in. */
-kz_status kz_present_inputs(kz_verifier *verifier, int input_set, int probe);
+kz_status kz_present_inputs(kz_verifier *verifier, kz_input_set inputs);
 
 /* Ends the trials that fail. Its own failure is the device's, or the op's. */
 kz_status kz_verify(kz_verifier *verifier, kz_round round);
 
-/* Checks the outputs that a timed launch has just left. Bits that have passed before need only a
- * hash; the first others are judged in full. KZ_FAILED if they are wrong, or keep changing under a
- * variant that declares itself deterministic. */
-kz_status kz_audit(kz_verifier *verifier, kz_trial *trial);
+/* The same for each of the op's probes that the case needs. */
+kz_status kz_probe(kz_verifier *verifier);
+
+/* Outside a round: brings the stage's outputs to the host, where they last until the next call. */
+kz_status kz_fetch_outputs(kz_verifier *verifier, kz_precision precision, kz_exhibit *exhibit);
+
+/* Fills in their findings, for the inputs that were last presented. */
+kz_status kz_judge_exhibits(kz_verifier *verifier, kz_exhibit *const *exhibits, int count);
 
 #endif

@@ -46,6 +46,10 @@ static kz_status wait(kz_device *device) {
     return note('w');
 }
 
+static kz_status unpin(kz_device *device) {
+    return note('u');
+}
+
 static kz_status evict(kz_device *device) {
     return note('e');
 }
@@ -92,6 +96,7 @@ static kz_entrant entrants[2];
 static kz_readings race(kernel *kernels, int count, kz_mode mode, double budget_seconds) {
     kz_device device = {.wait = wait,
                         .evict = evict,
+                        .unpin = unpin,
                         .close_gate = close_gate,
                         .open_gate = open_gate,
                         .stamp = stamp,
@@ -108,9 +113,9 @@ static kz_readings race(kernel *kernels, int count, kz_mode mode, double budget_
 
 static void only_the_launch_lies_between_the_stamps(void **state) {
     race(&(kernel){10}, 1, KZ_COLD, 60);
-    assert_string_equal(script.last_sample, "pe[|L|]w");
+    assert_string_equal(script.last_sample, "upe[|L|]w");
     race(&(kernel){10}, 1, KZ_HOT, 60);
-    assert_string_equal(script.last_sample, "pLwp[|L|]w");
+    assert_string_equal(script.last_sample, "upLwp[|L|]w");
 }
 
 static void all_take_turns_until_the_noisiest_settles(void **state) {
@@ -138,9 +143,7 @@ static void a_launch_that_outlasts_the_gate_is_timed_without_it(void **state) {
 
 static void the_worst_readings_are_kept(void **state) {
     kz_readings worst = race(&(kernel){10}, 1, KZ_COLD, 60);
-    assert_true(worst.sm_mhz == 1200 && worst.temperature_c == 70 && kz_is_disturbed(worst));
-    assert_true(kz_is_disturbed((kz_readings){true, .other_processes = 1}));
-    assert_false(kz_is_disturbed((kz_readings){true}));
+    assert_true(worst.sm_mhz == 1200 && worst.temperature_c == 70 && worst.throttle == 4);
 }
 
 static void a_tie_is_one_percent_and_half_a_microsecond(void **state) {

@@ -1,8 +1,6 @@
 /* Finding and opening a CUDA device. kzoo never changes a card's settings. */
 #include "devices/cuda/gpu.h"
 
-#include "devices/nvml.h"
-
 #include <glob.h>
 #include <stdlib.h>
 
@@ -69,6 +67,7 @@ static kz_status wait(kz_device *device) {
     kz_gpu_reset_libraries(kz_gpu_of(device));
     /* A launch that was refused, by a variant that did not look. */
     cudaError_t refused = cudaGetLastError();
+    KZ_TRY(kz_gpu_reset_persistence(kz_gpu_of(device)));
     return refused == cudaSuccess ? KZ_OK : kz_fail(KZ_FAILED, "%s", cudaGetErrorString(refused));
 }
 
@@ -92,6 +91,7 @@ static kz_status start(kz_gpu *gpu, int index) {
     device->inspect = kz_gpu_inspect;
     gpu->nvml = kz_nvml_attach(&device->info);
     kz_gpu_attach_libraries(gpu);
+    kz_gpu_attach_persistence(gpu);
     if (kz_load_region_kernels() == cudaErrorNoKernelImageForDevice)
         return kz_fail(KZ_ENVIRONMENT, "this build has no code for it; make ARCH=%d",
                        device->info.capability);

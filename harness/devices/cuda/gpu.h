@@ -3,13 +3,14 @@
 #define KZOO_GPU_H
 
 #include "devices/cuda/kernels.h"
+#include "devices/nvml.h"
 
 enum { KZ_STAGING_BYTES = 32 << 20 };
 
 typedef struct {
     kz_device device; /* first, so that a kz_device pointer is a kz_gpu pointer */
     cudaStream_t stream;
-    void *nvml;
+    kz_nvml_card nvml;
 
     kz_tally *tallies; /* on the device, one for each pair that is compared */
     char *staging[2];  /* pinned */
@@ -21,6 +22,7 @@ typedef struct {
     unsigned ticket;
     int blocked_gates; /* in a row, whose own launch did not return until they expired */
     char *eviction;
+    size_t set_aside; /* of L2, as the context began */
 } kz_gpu;
 
 static inline kz_gpu *kz_gpu_of(kz_device *device) {
@@ -36,12 +38,16 @@ kz_status kz_gpu_status(cudaError_t error);
 kz_status kz_gpu_attach_memory(kz_gpu *gpu);
 kz_status kz_gpu_attach_timer(kz_gpu *gpu);
 void kz_gpu_attach_libraries(kz_gpu *gpu);
+void kz_gpu_attach_persistence(kz_gpu *gpu);
 
 /* One TF32 matrix product through cuBLAS, within KZ_SCRATCH_BYTES. */
 kz_status kz_gpu_tf32_product(kz_gpu *gpu, float *scratch, double *flops);
 
 /* Puts cuBLAS's handle back as it was made. */
 void kz_gpu_reset_libraries(kz_gpu *gpu);
+
+/* Puts L2's set-aside, and the stream's window onto it, back as they were. */
+kz_status kz_gpu_reset_persistence(kz_gpu *gpu);
 
 kz_status kz_gpu_inspect(kz_device *device, kz_launch launch, void *closure, kz_resources *used);
 

@@ -23,6 +23,9 @@ cudaError_t kz_launch_compare(cudaStream_t stream, kz_region a, kz_region b, uin
 /* Adds the region's terms to the tally's count. */
 cudaError_t kz_launch_digest(cudaStream_t stream, kz_region region, int number, kz_tally *tally);
 
+/* Adds the number of elements outside their ranges to the tally's count. */
+cudaError_t kz_launch_count_outside(cudaStream_t stream, kz_ranged_region ranged, kz_tally *tally);
+
 /* Loading a kernel on first use may wait for the device, which must not happen behind the gate. */
 cudaError_t kz_load_region_kernels(void);
 

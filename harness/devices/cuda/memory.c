@@ -111,6 +111,18 @@ static kz_status digest(kz_device *device, const kz_region *regions, int count, 
     return KZ_OK;
 }
 
+static kz_status count_outside(kz_device *device, const kz_ranged_region *ranged, int count,
+                               int64_t *outside) {
+    kz_gpu *gpu = kz_gpu_of(device);
+    kz_tally tally;
+    KZ_TRY(clear_tallies(gpu, 1));
+    for (int r = 0; r < count; r++)
+        KZ_CUDA(kz_launch_count_outside(gpu->stream, ranged[r], gpu->tallies));
+    KZ_TRY(read_tallies(gpu, &tally, 1));
+    *outside = (int64_t)tally.count;
+    return KZ_OK;
+}
+
 kz_status kz_gpu_attach_memory(kz_gpu *gpu) {
     kz_device *device = &gpu->device;
     device->free_bytes = free_bytes;
@@ -122,6 +134,7 @@ kz_status kz_gpu_attach_memory(kz_gpu *gpu) {
     device->copy = copy;
     device->compare = compare;
     device->digest = digest;
+    device->count_outside = count_outside;
     for (int i = 0; i < 2; i++) {
         KZ_CUDA(cudaMallocHost((void **)&gpu->staging[i], KZ_STAGING_BYTES));
         KZ_CUDA(cudaEventCreateWithFlags(&gpu->staged[i], cudaEventDisableTiming));

@@ -67,6 +67,20 @@ __global__ void kzoo_digest(kz_region region, int number, kz_tally *tally) {
         atomicAdd(&tally->count, sum);
 }
 
+template <typename Element>
+__global__ void kzoo_count_outside(kz_ranged_region ranged, kz_tally *tally) {
+    constexpr int BYTES = sizeof(Element);
+    auto rank_at = [](const void *at) { return kz_rank(*static_cast<const Element *>(at), BYTES); };
+    unsigned long long count = 0;
+    each_word<BYTES>(
+        ranged.region, kz_region{}, 0, [&](const word<BYTES> *target, word<BYTES>, int64_t at) {
+            uint64_t rank = rank_at(target);
+            count += rank < rank_at(ranged.low + at) || rank > rank_at(ranged.high + at);
+        });
+    if (count)
+        atomicAdd(&tally->count, count);
+}
+
 const struct {
     int bytes;
     void (*set)(kz_region, kz_region, uint8_t);
@@ -81,6 +95,11 @@ struct shape {
     unsigned blocks;
 };
 
+unsigned blocks_for(kz_region region, int word_bytes) {
+    int64_t words = region.width * region.height / word_bytes;
+    return unsigned(kz_min(kz_divide_up(words, THREADS), MOST_BLOCKS));
+}
+
 shape shape_for(kz_region *a, kz_region *b) {
     if (!b->start)
         *b = {nullptr, a->width, a->height, a->pitch};
@@ -89,8 +108,7 @@ shape shape_for(kz_region *a, kz_region *b) {
     int width = 0;
     while (bits % widths[width].bytes != 0)
         width++;
-    int64_t words = a->width * a->height / widths[width].bytes;
-    return {width, unsigned(kz_min(kz_divide_up(words, THREADS), MOST_BLOCKS))};
+    return {width, blocks_for(*a, widths[width].bytes)};
 }
 
 } // namespace
@@ -115,6 +133,17 @@ cudaError_t kz_launch_digest(cudaStream_t stream, kz_region region, int number, 
     shape s = shape_for(&region, &none);
     if (s.blocks > 0)
         widths[s.width].digest<<<s.blocks, THREADS, 0, stream>>>(region, number, tally);
+    return cudaGetLastError();
+}
+
+cudaError_t kz_launch_count_outside(cudaStream_t stream, kz_ranged_region ranged, kz_tally *tally) {
+    auto kernel = ranged.size == 8   ? kzoo_count_outside<uint64_t>
+                  : ranged.size == 4 ? kzoo_count_outside<uint32_t>
+                  : ranged.size == 2 ? kzoo_count_outside<uint16_t>
+                                     : kzoo_count_outside<uint8_t>;
+    unsigned blocks = blocks_for(ranged.region, ranged.size);
+    if (blocks > 0)
+        kernel<<<blocks, THREADS, 0, stream>>>(ranged, tally);
     return cudaGetLastError();
 }
 

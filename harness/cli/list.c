@@ -6,9 +6,6 @@
 
 #include <inttypes.h>
 
-static const char *const precision_names[KZ_PRECISIONS] = {
-    [KZ_PRECISION_F32] = "f32", [KZ_PRECISION_TF32] = "tf32", [KZ_PRECISION_STORAGE] = "storage"};
-
 static const char *runs_on(const kz_entry *entry) {
     if (entry->on_any_device)
         return "any";
@@ -22,7 +19,7 @@ static kz_status print_variant_json(const kz_op *op, const kz_entry *entry,
                                     {"op", op->name},
                                     {"variant", variant->name},
                                     {"role", kz_role_name(variant->role)},
-                                    {"precision", precision_names[variant->precision]},
+                                    {"precision", kz_precision_name(variant->precision)},
                                     {"runs_on", runs_on(entry)},
                                     {"idea", variant->idea},
                                     {"source_hash", entry->source_hash}};
@@ -73,7 +70,7 @@ static void print_variant(const kz_entry *entry) {
         kz_append(where.text, sizeof where.text, " sm_%d+", variant->min_capability);
     printf("    %-20s %-16s ", variant->name, where.text);
     if (variant->precision != KZ_PRECISION_F32)
-        printf("(precision %s)%s", precision_names[variant->precision], variant->idea ? " " : "");
+        printf("(precision %s)%s", kz_precision_name(variant->precision), variant->idea ? " " : "");
     printf("%s%s%s\n", kz_style_code(KZ_DIM), variant->idea ? variant->idea : "",
            kz_style_code(KZ_PLAIN));
     for (int k = 0; k < kz_knob_count(variant); k++) {

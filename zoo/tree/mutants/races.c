@@ -6,10 +6,6 @@
 
 typedef const kz_tree_histogram_args *histogram;
 
-static kz_status is_real(histogram args, const kz_context *context) {
-    return args->type == KZ_F32 ? KZ_OK : kz_fail(KZ_UNSUPPORTED, "does f32 only");
-}
-
 /* Each launch starts a node at another row, and leaves out `lost` rows in every thousand. */
 static kz_status sum_from(histogram args, int64_t launch, int64_t lost) {
     bool by_row = args->layout == KZ_TREE_BY_ROW;
@@ -36,9 +32,11 @@ static kz_status sum_from(histogram args, int64_t launch, int64_t lost) {
  * whose bits differed, and were right. */
 static kz_status rare_race(histogram args, const kz_context *context) {
     static int64_t launches, timed;
+    if (args->type != KZ_F32)
+        return kz_tree_histogram(args, context);
     bool has_output = args->nodes > 0 && args->columns > 0;
     timed = has_output && *(const uint8_t *)args->histogram == 0xFF ? timed + 1 : 0;
     return sum_from(args, launches++, timed == 7 ? 1 : 0);
 }
-KZ_VARIANT(tree_histogram, rare_race, .role = KZ_MUTANT, .run = rare_race, .supports = is_real,
+KZ_VARIANT(tree_histogram, rare_race, .role = KZ_MUTANT, .run = rare_race,
            .idea = "adds in any order, and loses a few rows in one timed launch");

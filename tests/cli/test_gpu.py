@@ -48,6 +48,18 @@ def test_faults_are_found_on_the_device(gpu):
     assert results["vector"]["median_us"] > 0 and results["gpu_joined"]["median_us"] > 0
 
 
+@pytest.mark.parametrize("case", [f"{SMALL} pad=1 offset=1", "rows=1024 dtype=f32"])
+def test_bits_that_vary_are_judged_on_the_device(gpu, case):
+    assert gpu.one(f"bench swiglu_fwd/gpu_wanders {case}")["samples"] >= 50
+    slipped = gpu.one(f"bench swiglu_fwd/gpu_wanders {case} gpu_wanders.slip=40", status=1)
+    assert "; 1 of " in slipped["detail"] and slipped["median_us"] is None
+
+
+def test_no_launch_inherits_a_set_aside(gpu):
+    results = gpu.json("bench swiglu_fwd/gpu_pins swiglu_fwd/vector rows=128 dtype=f32")
+    assert all(r["status"] == "pass" or "needs sm_80" in r["detail"] for r in results)
+
+
 def test_work_on_another_stream_is_found_at_a_real_size(gpu):
     result = gpu.one("check swiglu_fwd/gpu_default_stream rows=4096 dtype=f32", status=1)
     assert result["status"] == "fail"

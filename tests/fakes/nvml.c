@@ -1,6 +1,8 @@
 /* Stands in for libnvidia-ml.so.1: one hot card, shared with two other processes. It lacks the
- * call for ECC, as an old driver might lack any. */
+ * call for ECC, as an old driver might lack any. MIG-3 is an instance of that card. PROCESSES, such
+ * as "4 0", gives another answer and count for the list of processes. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 int nvmlInitWithFlags(unsigned flags) {
@@ -11,10 +13,16 @@ int nvmlSystemGetDriverVersion(char *version, unsigned size) {
     return snprintf(version, size, "555.42") < 0;
 }
 
+static int whole, instance;
+
 int nvmlDeviceGetHandleByUUID(const char *uuid, void **card) {
-    static int only_card;
-    *card = &only_card;
-    return strcmp(uuid, "GPU-1") != 0;
+    *card = strcmp(uuid, "GPU-1") == 0 ? &whole : strcmp(uuid, "MIG-3") == 0 ? &instance : NULL;
+    return !*card;
+}
+
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(void *part, void **card) {
+    *card = part == &instance ? &whole : NULL;
+    return !*card;
 }
 
 int nvmlDeviceGetEnforcedPowerLimit(void *card, unsigned *milliwatts) {
@@ -24,7 +32,7 @@ int nvmlDeviceGetEnforcedPowerLimit(void *card, unsigned *milliwatts) {
 
 int nvmlDeviceGetClockInfo(void *card, int clock, unsigned *megahertz) {
     *megahertz = 1000U * (unsigned)clock;
-    return 0;
+    return card != &whole;
 }
 
 int nvmlDeviceGetTemperature(void *card, int sensor, unsigned *celsius) {
@@ -39,6 +47,8 @@ int nvmlDeviceGetCurrentClocksThrottleReasons(void *card, unsigned long long *re
 }
 
 int nvmlDeviceGetComputeRunningProcesses_v3(void *card, unsigned *count, void *list) {
-    *count = 3;
-    return 7; /* the list is too short */
+    char *told = getenv("PROCESSES");
+    int answer = told ? (int)strtol(told, &told, 10) : 7; /* the list is too short */
+    *count = told ? (unsigned)strtol(told, NULL, 10) : card == &whole ? 3 : 2;
+    return answer;
 }

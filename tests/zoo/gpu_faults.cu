@@ -19,6 +19,10 @@ __global__ void flip(unsigned char *byte) {
     *byte ^= 1;
 }
 
+__global__ void scale(float *element, float factor) {
+    *element *= factor;
+}
+
 /* An array indexed at run time lives in local memory. */
 __global__ void hungry(const int *index, int *sink) {
     __shared__ int fixed[256];
@@ -83,6 +87,39 @@ kz_status one_bad_sample(forward args, const kz_context *context) {
                            : right(args, context);
 }
 
+/* Moves the last output about within its bound, and out of it in the launch that a knob names. */
+kz_status wanders(forward args, const kz_context *context) {
+    static int launches;
+    KZ_TRY(right(args, context));
+    launches++;
+    float factor = launches == context->knobs[0] ? 1.0001F : 1 + float(launches % 3) * 0x1p-23F;
+    float *last_row = static_cast<float *>(args->c) + (args->rows - 1) * args->c_stride;
+    scale<<<1, 1, 0, kz_stream(context)>>>(last_row + args->cols - 1, factor);
+    return kz_launched();
+}
+
+const kz_knob slips[] = {{"slip", 0, 0, 999, 1, "the launch that is wrong"}, {}};
+
+/* Asks L2 to keep `a`, and fails if it finds that the last launch's request still stands. */
+kz_status pins(forward args, const kz_context *context) {
+    constexpr size_t SET_ASIDE = 16 << 20;
+    static size_t granted;
+    size_t found;
+    cudaStreamAttrValue value;
+    cudaStreamAttrID window = cudaStreamAttributeAccessPolicyWindow;
+    KZ_TRY(kz_cuda_status(cudaDeviceGetLimit(&found, cudaLimitPersistingL2CacheSize)));
+    KZ_TRY(kz_cuda_status(cudaStreamGetAttribute(kz_stream(context), window, &value)));
+    if ((granted && found == granted) || value.accessPolicyWindow.num_bytes > 0)
+        return kz_fail(KZ_FAILED, "inherits a set-aside");
+    KZ_TRY(kz_cuda_status(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, SET_ASIDE)));
+    KZ_TRY(kz_cuda_status(cudaDeviceGetLimit(&granted, cudaLimitPersistingL2CacheSize)));
+    value.accessPolicyWindow = {const_cast<void *>(args->a),
+                                size_t(args->rows * args->a_stride * 4), 1,
+                                cudaAccessPropertyPersisting, cudaAccessPropertyNormal};
+    KZ_TRY(kz_cuda_status(cudaStreamSetAttribute(kz_stream(context), window, &value)));
+    return right(args, context);
+}
+
 kz_status too_wide(forward args, const kz_context *context) {
     nothing<<<1, 2048, 0, kz_stream(context)>>>();
     return KZ_OK;
@@ -133,3 +170,6 @@ KZ_VARIANT(swiglu_fwd, gpu_uses_memory, .role = KZ_MUTANT, .run = uses_memory);
 KZ_VARIANT(swiglu_fwd, gpu_future, .role = KZ_MUTANT, .run = right, .min_capability = 990);
 KZ_VARIANT(swiglu_fwd, gpu_handles, .role = KZ_MUTANT, .run = with_handles,
            .libraries = KZ_CUBLAS | KZ_CUSOLVER);
+KZ_VARIANT(swiglu_fwd, gpu_wanders, .role = KZ_MUTANT, .run = wanders, .knobs = slips);
+KZ_VARIANT(swiglu_fwd, gpu_pins, .role = KZ_MUTANT, .run = pins, .blocks = true,
+           .min_capability = 80);

@@ -1,6 +1,7 @@
 /* The ledger's CPU variants: right ones in several roles, and ones with a fault each. */
 #include "ledger.h"
 
+#include <math.h>
 #include <unistd.h>
 
 static kz_status right(const kz_ledger_args *args, const kz_context *context) {
@@ -49,6 +50,21 @@ static kz_status alternating(const kz_ledger_args *args, const kz_context *conte
     return KZ_OK;
 }
 
+/* Its first timed launches are right, and no two are alike. */
+static kz_status turns_then_slips(const kz_ledger_args *args, const kz_context *context) {
+    static unsigned launches;
+    float length = ++launches == 6 ? 1.00001F : 1, angle = (float)launches;
+    right(args, context);
+    args->direction[0] = length * cosf(angle);
+    args->direction[1] = length * sinf(angle);
+    return KZ_OK;
+}
+
+static kz_status clobbers_once(const kz_ledger_args *args, const kz_context *context) {
+    static unsigned launches;
+    return (++launches == 4 ? clobber : right)(args, context);
+}
+
 static kz_status aligned_only(const kz_ledger_args *args, const kz_context *context) {
     return (uintptr_t)args->ring % 16 ? kz_fail(KZ_UNSUPPORTED, "needs an aligned ring") : KZ_OK;
 }
@@ -76,3 +92,5 @@ KZ_VARIANT(ledger, dirty_workspace, .role = KZ_MUTANT, .run = dirty_workspace, W
 KZ_VARIANT(ledger, long_workspace, .role = KZ_MUTANT, .run = long_workspace, WORKSPACE);
 KZ_VARIANT(ledger, stray_addition, .role = KZ_MUTANT, .run = stray_addition, WORKSPACE);
 KZ_VARIANT(ledger, fickle, .role = KZ_MUTANT, .run = alternating, WORKSPACE, .deterministic = true);
+KZ_VARIANT(ledger, turns_then_slips, .role = KZ_MUTANT, .run = turns_then_slips, WORKSPACE);
+KZ_VARIANT(ledger, clobbers_once, .role = KZ_MUTANT, .run = clobbers_once, WORKSPACE);

@@ -11,6 +11,7 @@ typedef struct {
     kz_swiglu_term da, db;
 } kz_swiglu_gradient;
 
+double kz_swiglu_sigmoid(double a);
 kz_swiglu_term kz_swiglu_forward_reference(double a, double b);
 kz_swiglu_gradient kz_swiglu_backward_reference(double dc, double a, double b);
 

@@ -4,6 +4,7 @@
 #include "cases/case.h"
 
 #include <kzoo/float16.h>
+#include <stdlib.h>
 
 /* The known answers that Philox's authors publish with Random123. */
 static void philox_gives_its_published_vectors(void **state) {
@@ -44,6 +45,24 @@ static void the_bell_has_mean_0_and_variance_1(void **state) {
     }
     assert_near(sum / COUNT, 0, 0.01);
     assert_near(squares / COUNT, 1, 0.01);
+}
+
+static int by_value(const void *left, const void *right) {
+    return (*(const float *)left > *(const float *)right) -
+           (*(const float *)left < *(const float *)right);
+}
+
+/* Floats near 1 are 2^-23 apart, so by chance alone some 0.3% of these draws meet another. */
+static void the_bell_seldom_repeats_itself(void **state) {
+    enum { COUNT = 200000 };
+    static float draws[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        draws[i] = kz_bell(random_word());
+    qsort(draws, COUNT, sizeof *draws, by_value);
+    int repeats = 0;
+    for (int i = 1; i < COUNT; i++)
+        repeats += draws[i] == draws[i - 1];
+    assert_true(repeats < COUNT / 100 && draws[0] >= -3 && draws[COUNT - 1] <= 3);
 }
 
 static float too_large(uint32_t bits) {
@@ -101,6 +120,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(philox_gives_its_published_vectors),
                                        cmocka_unit_test(a_stream_is_philox_at_its_names_hash),
                                        cmocka_unit_test(the_bell_has_mean_0_and_variance_1),
+                                       cmocka_unit_test(the_bell_seldom_repeats_itself),
                                        cmocka_unit_test(a_finite_draw_stays_finite_in_f16),
                                        cmocka_unit_test(both_formats_round_to_nearest_even)};
     return cmocka_run_group_tests(tests, NULL, NULL);

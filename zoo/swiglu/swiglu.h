@@ -8,7 +8,8 @@
  * 0, and their product may pass 2^31. A matrix has its own stride, so `a` and `b` may be the halves
  * of one, and needs no alignment beyond its element's. What lies between rows stays untouched.
  *
- * Aliasing. `da` may be `a` and `db` may be `b`, with the same strides. Nothing else overlaps.
+ * Aliasing. `da` may be `a` and `db` may be `b`, either or both, with the same strides. Nothing
+ * else overlaps.
  *
  * Accuracy. Arithmetic is float32, rounded once to the storage type. Before that rounding an
  * output is within
@@ -22,7 +23,31 @@
  * 1 + |b| for c, 1 + |dc| for db, and their product for da.
  *
  * Edges. NaN in gives NaN out. A result too large for the type gives infinity. Where an infinite
- * `a` makes the formula 0 times infinity, the output is the limit or NaN. */
+ * `a` makes the formula 0 times infinity, the output is the limit or NaN. `b` and `dc` are never
+ * infinite, nor is their product in float32. Subnormal inputs count. A zero may have either sign.
+ *
+ * Precision `storage`. Such a variant may round the result of every operation in the formulas to
+ * the storage type, and multiply in any order. In f32 that changes nothing. Otherwise a rounding
+ * moves x by at most u |x| + t, where u is 2^-11 in f16 and 2^-8 in bf16, and t is half the least
+ * subnormal. With q = 1 - s, rounding e^-a, the sum and the quotient moves s by at most
+ *
+ *     D = min(s ((1 + u) / ((1 - u) (1 - q u)) - 1) + t, 4 q)
+ *
+ * The 4 q holds because 1 is representable, so that each of the last two roundings at most doubles
+ * the distance from it. Where e^-a overflows the type, s may become 0, and D = s. Of the roundings
+ * that follow, all but the last add to E. With A = min(|a|, 128):
+ *
+ *     c     |a b| ((s + D) (1 + u) - s)  +  t (G + A)                  db likewise, with dc for b
+ *     da    |dc b| ((s + D) (1 + u)^3 - s)
+ *           +  |dc b a| ((s + D) (q + D) (1 + u)^5 - s q)  +  6 t G (1 + A)
+ *
+ * The powers count the operations that a term passes through: in da's second, the subtraction,
+ * four products and the sum, less the last. The t terms are a product that underflows, of which da
+ * has up to six, times the factors still to come. Past A, s and q are 0 or 1, and multiply exactly.
+ *
+ * Where a product of some of an output's factors overflows the storage type, as dc b can in f16,
+ * the output may be infinite, or NaN if that infinity may meet a zero or its opposite. Such an
+ * element's bound reaches as far as the overflow. */
 #ifndef KZOO_SWIGLU_H
 #define KZOO_SWIGLU_H
 

@@ -75,3 +75,27 @@ static kz_status narrow_offsets(forward args, const kz_context *context) {
 }
 KZ_VARIANT(swiglu_fwd, narrow_offsets, .role = KZ_MUTANT, .run = narrow_offsets,
            .idea = "a row's offset wraps at 16 bits, as a 32-bit one does in a huge case");
+
+static kz_status narrow_when_packed(forward args, const kz_context *context) {
+    int64_t mask = args->rows * args->cols <= INT16_MAX ? INT16_MAX : INT64_MAX;
+    for (int64_t row = 0; row < args->rows; row++)
+        for (int64_t column = 0; column < args->cols; column++) {
+            int64_t at = (row * args->a_stride + column) & mask;
+            PUT(c, silu(load(args->type, args->a, at)) * GET(b));
+        }
+    return KZ_OK;
+}
+KZ_VARIANT(
+    swiglu_fwd, narrow_when_packed, .role = KZ_MUTANT, .run = narrow_when_packed,
+    .idea = "picks narrow offsets if rows * cols fits them, but packed ones reach twice that");
+
+static kz_status wraps_up_column(forward args, const kz_context *context) {
+    for (int64_t row = 0; row < args->rows; row++)
+        for (int64_t column = 0; column < args->cols; column++) {
+            int64_t at = row * args->b_stride + (uint16_t)column;
+            PUT(c, silu(GET(a)) * load(args->type, args->b, at));
+        }
+    return KZ_OK;
+}
+KZ_VARIANT(swiglu_fwd, wraps_up_column, .role = KZ_MUTANT, .run = wraps_up_column,
+           .idea = "b's column index has 16 bits");

@@ -1,0 +1,74 @@
+"""SwiGLU's bounds admit every order of rounded steps, and still bite at the benchmark sizes."""
+
+import re
+
+import pytest
+from loading import write
+
+from harness import ROOT
+
+STEPS = """
+#include "%s/zoo/swiglu/mutants/elements.h"
+
+#define R(x) rounded(type, x)
+#define MUL(x, y) R((x) * (y))
+#define FUSED R(sigmoid(a))
+#define STEPWISE R(1 / R(1 + R(expf(-a))))
+#define STORAGE .role = KZ_TUNED, .precision = KZ_PRECISION_STORAGE
+
+FORWARD(rounded_silu, R(silu(a)) * b)
+FORWARD(left_to_right, MUL(a, FUSED) * b)
+FORWARD(sigmoid_last, MUL(a, b) * STEPWISE)
+FORWARD(gate_last, MUL(STEPWISE, b) * a)
+BACKWARD(autograd_of_silu, MUL(dc, b) * silu_slope(a), dc * R(silu(a)))
+BACKWARD(autograd_of_sigmoid,
+         MUL(MUL(dc, b), FUSED) + R(MUL(MUL(dc, b), a) * (1 - FUSED) * FUSED), dc * MUL(a, FUSED))
+BACKWARD(as_written, MUL(MUL(dc, b), STEPWISE) * R(1 + MUL(a, R(1 - STEPWISE))),
+         MUL(dc, a) * STEPWISE)
+BACKWARD(from_silu, MUL(dc, R(MUL(MUL(a, STEPWISE), R(1 - STEPWISE)) + STEPWISE)) * b,
+         MUL(dc, STEPWISE) * a)
+"""
+ORDERS = [
+    ("swiglu_fwd" if kind == "FORWARD" else "swiglu_bwd", name)
+    for kind, name in re.findall(r"^(FORWARD|BACKWARD)\((\w+)", STEPS, re.M)
+]
+
+
+def check_steps(kzoo, fields, axes, status):
+    variants = [f"KZ_VARIANT({op}, {name}, {fields}, .run = run_{name});" for op, name in ORDERS]
+    write(kzoo.folder, "steps.c", STEPS % ROOT + "\n".join(variants) + "\n")
+    names = " ".join(f"{op}/{name}" for op, name in ORDERS)
+    return kzoo.json(f"check {names} {axes} --load steps.c", status=status)
+
+
+def test_storage_admits_rounded_steps_in_any_order(shipped):
+    axes = "rows=20 cols=4000 dtype=f32,f16,bf16 values=typical,hard,extreme"
+    rows = check_steps(shipped, "STORAGE", axes, status=0)
+    assert [row["status"] for row in rows] == ["pass"] * 9 * len(ORDERS)
+
+
+def test_rounded_steps_must_be_declared(shipped):
+    rows = check_steps(shipped, ".role = KZ_TUNED", "rows=1 cols=999 dtype=f16,bf16", status=1)
+    assert [row["status"] for row in rows] == ["fail"] * 2 * len(ORDERS)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mutants"),
+    [
+        ("bf16", "swiglu_fwd/rounds_twice swiglu_fwd/truncates swiglu_bwd/saved_sigmoid"),
+        ("bf16", "swiglu_fwd/stepwise_one_percent swiglu_bwd/stepwise_two_percent"),
+        ("f16", "swiglu_fwd/half_sigmoid swiglu_fwd/stepwise_truncates"),
+        ("f32", "swiglu_fwd/up_of_19_bits swiglu_bwd/dc_of_19_bits"),
+    ],
+)
+def test_the_bounds_bite_at_a_benchmark_size(shipped, dtype, mutants):
+    rows = shipped.json(f"bench {mutants} rows=128 cols=14336 dtype={dtype}", status=1)
+    assert len(rows) == len(mutants.split())
+    assert {(row["status"], row["median_us"]) for row in rows} == {("fail", None)}
+
+
+def test_typical_floats_show_a_lost_bit_without_any_hard_value(shipped):
+    names = ["nearest_sigmoid_entry", "gate_of_16_bits", "up_of_19_bits", "sigmoid_of_18_bits"]
+    line = f"check {' '.join(f'swiglu_fwd/{name}' for name in names)} rows=1 cols=1000 dtype=f32"
+    for row in shipped.json(line, status=1):
+        assert int(re.search(r"(\d+) of 1000 wrong", row["detail"])[1]) > 100

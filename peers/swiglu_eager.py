@@ -1,4 +1,7 @@
-"""SwiGLU in eager PyTorch: a kernel for each operation, with the last writing the output."""
+"""SwiGLU in eager PyTorch: a kernel for each operation, with the last writing the output.
+
+What passes from one kernel to the next is rounded to the storage type.
+"""
 
 import kzoo
 
@@ -8,19 +11,13 @@ import torch
 from torch.nn.functional import silu
 
 
-def in_f32(t: kzoo.Trial) -> bool:
-    if t.dtype != "f32":
-        raise kzoo.Unsupported("rounds to 16 bits between its kernels, which is outside the bound")
-    return True
-
-
-@kzoo.variant("swiglu_fwd", name="eager", arrays="torch", role="peer", supports=in_f32)
+@kzoo.variant("swiglu_fwd", name="eager", arrays="torch", role="peer", precision="storage")
 def forward(t: kzoo.Trial) -> None:
     """PyTorch's silu and mul"""
     torch.mul(silu(t.a), t.b, out=t.c)
 
 
-@kzoo.variant("swiglu_bwd", name="eager", arrays="torch", role="peer", supports=in_f32)
+@kzoo.variant("swiglu_bwd", name="eager", arrays="torch", role="peer", precision="storage")
 def backward(t: kzoo.Trial) -> None:
     """the kernels that autograd runs, and silu again"""
     # Both come before the outputs, which may lie over `a` and `b`.

@@ -1,4 +1,7 @@
-"""Liger Kernel's SwiGLU, below autograd. It is skipped where it would have to copy first."""
+"""Liger Kernel's SwiGLU, below autograd. It is skipped where it would have to copy first.
+
+Its forward pass rounds silu(a) to the storage type. Its backward pass stays in float32.
+"""
 
 import kzoo
 
@@ -16,12 +19,6 @@ def fits(t: kzoo.Trial) -> bool:
     return True
 
 
-def fits_forward(t: kzoo.Trial) -> bool:
-    if t.dtype != "f32":
-        raise kzoo.Unsupported("rounds silu(a) to 16 bits first, which is outside the bound")
-    return fits(t)
-
-
 def fits_backward(t: kzoo.Trial) -> bool:
     if not t.inplace:
         raise kzoo.Unsupported("works in place only")
@@ -29,7 +26,13 @@ def fits_backward(t: kzoo.Trial) -> bool:
 
 
 @kzoo.variant(
-    "swiglu_fwd", name="liger", arrays="torch", device="gpu", role="peer", supports=fits_forward
+    "swiglu_fwd",
+    name="liger",
+    arrays="torch",
+    device="gpu",
+    role="peer",
+    supports=fits,
+    precision="storage",
 )
 def forward(t: kzoo.Trial) -> dict[str, torch.Tensor]:
     """Liger Kernel"""

@@ -45,6 +45,14 @@ def test_a_peer_passes_on_the_cpu(shipped, file, line, ops):
     assert len(passed(shipped, line, file)) == ops
 
 
+@needs("torch")
+def test_eager_pytorch_has_a_time_in_16_bits(shipped):
+    line = "bench */eager rows=4 cols=1000 dtype=f16,bf16 values=typical,hard --load"
+    rows = shipped.json(line, ROOT / "peers/swiglu_eager.py")
+    assert len(rows) == 8
+    assert all(row["status"] == "pass" and row["median_us"] > 0 for row in rows)
+
+
 @needs("torch", "triton", "numpy")
 def test_the_triton_peer_passes_in_the_interpreter(shipped):
     shipped.env["TRITON_INTERPRET"] = "1"

@@ -154,8 +154,14 @@ KZ_WIDE_SIMD static void rotate(vectors v, int64_t p, int64_t q, double cosine, 
     }
 }
 
+/* Follows a rotation's change to a squared length. One that mostly cancels is measured again. */
+static void update_square(vectors v, int64_t index, double change, double *squares) {
+    const double *x = vector(v, index);
+    squares[index] = change > -0.9 * squares[index] ? squares[index] + change : dot(x, x, v.length);
+}
+
 /* Rotates pairs of `small` until all are orthogonal, and gathers the rotations. */
-static void jacobi(vectors small, vectors rotation) {
+static void jacobi(vectors small, vectors rotation, double *squares) {
     enum { MOST_SWEEPS = 40 };
     for (int64_t i = 0; i < rotation.count * rotation.count; i++)
         rotation.data[i] = i % (rotation.count + 1) == 0;
@@ -163,17 +169,20 @@ static void jacobi(vectors small, vectors rotation) {
     for (int sweep = 0; sweep < MOST_SWEEPS && !settled; sweep++) {
         settled = true;
         for (int64_t p = 0; p < small.count; p++)
+            squares[p] = dot(vector(small, p), vector(small, p), small.length);
+        for (int64_t p = 0; p < small.count; p++)
             for (int64_t q = p + 1; q < small.count; q++) {
-                const double *x = vector(small, p), *y = vector(small, q);
-                double xx = dot(x, x, small.length), yy = dot(y, y, small.length);
-                double xy = dot(x, y, small.length);
+                double xx = squares[p], yy = squares[q];
+                double xy = dot(vector(small, p), vector(small, q), small.length);
                 if (!(fabs(xy) > 1e-10 * sqrt(xx) * sqrt(yy)))
                     continue;
                 double cotangent = (yy - xx) / (2 * xy);
                 double tangent = copysign(1, cotangent) / (fabs(cotangent) + hypot(1, cotangent));
-                double cosine = 1 / hypot(1, tangent);
+                double cosine = 1 / sqrt(1 + tangent * tangent);
                 rotate(small, p, q, cosine, cosine * tangent);
                 rotate(rotation, p, q, cosine, cosine * tangent);
+                update_square(small, p, -tangent * xy, squares);
+                update_square(small, q, tangent * xy, squares);
                 settled = false;
             }
     }
@@ -245,7 +254,7 @@ static kz_status run(const kz_svd_args *args, const kz_context *context) {
     for (int64_t j = 0; j < count; j++)
         for (int64_t i = 0; i < count; i++)
             vector(w.small, j)[i] = dot(vector(w.stubby, i), vector(w.image, j), w.image.length);
-    jacobi(w.small, w.rotation);
+    jacobi(w.small, w.rotation, w.lengths);
     sort_triplets(w);
     orthonormalise(w.small);
     for (int64_t j = 0; j < args->k; j++)

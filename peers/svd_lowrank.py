@@ -15,8 +15,8 @@ ROUNDS, EXTRA = 4, 16
 
 
 def is_finite(t: kzoo.Trial) -> bool:
-    if t.spectrum == "nan":
-        raise kzoo.Unsupported("raises an error on NaN")
+    if t.spectrum in ("nan", "inf"):
+        raise kzoo.Unsupported("raises an error on NaN or an infinity")
     return True
 
 

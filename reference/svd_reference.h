@@ -14,7 +14,7 @@ typedef enum {
 /* All min(m, n) singular values of a finite matrix, descending, from LAPACK. */
 kz_svd_outcome kz_svd_reference_values(const float *a, int64_t m, int64_t n, double *sigma);
 
-/* |a - u diag(s) v'|_F */
+/* |a - u diag(s) v'|_F, or NaN if there is no memory. */
 double kz_svd_reference_residual(const float *a, const float *u, const float *s, const float *v,
                                  int64_t m, int64_t n, int64_t k);
 
@@ -25,5 +25,31 @@ typedef struct {
 
 /* The largest entry of |x'x - I|, for a finite x [rows, k]. */
 kz_svd_entry kz_svd_reference_orthogonality(const float *x, int64_t rows, int64_t k);
+
+/* The largest entry of |u'a v - diag(s)|, for finite arguments. It is NaN if there is no memory. */
+kz_svd_entry kz_svd_reference_belonging(const float *a, const float *u, const float *s,
+                                        const float *v, int64_t m, int64_t n, int64_t k);
+
+/* ---- What an iteration reaches ----
+ * A Gaussian start looks the same from every basis, so an iteration fares on a matrix as it does on
+ * the diagonal of its singular values, where it costs next to nothing. */
+
+typedef struct {
+    const double *sigma; /* descending; the first `width` are positive unless `rounds` is 0 */
+    int64_t rank, k, width, rounds;
+} kz_svd_iteration;
+
+/* A start is Gaussian matrix number `draw`. But for i in [first, end), overlaps[i] is all that it
+ * has of singular vector i, apart from what it has of the earlier ones. */
+typedef struct {
+    int draw;
+    const double *overlaps;
+    int64_t first, end;
+} kz_svd_start;
+
+/* Each gives the sum of the first k squared values, less that of the k which it finds; or NaN if
+ * there is no memory. Deflation iterates one vector at a time, from an ordinary start. */
+double kz_svd_reference_subspace(kz_svd_iteration iteration, kz_svd_start start);
+double kz_svd_reference_deflation(kz_svd_iteration iteration, int draw);
 
 #endif

@@ -49,9 +49,19 @@ FAULTS = [
     ("divides_by_zero m=4 n=4 k=2 spectrum=zero", "u is not finite"),
     ("hides_nan m=4 n=4 k=2 spectrum=nan", "a is not finite, yet s[0] is 0"),
 ]
+# The self-test's own tests take these through the edge suite.
+SUBTLE_FAULTS = [
+    ("hides_infinity m=4 n=4 k=2 spectrum=inf", "a is not finite, yet s[0] is inf"),
+    ("values_only m=600 n=600 k=4 spectrum=gaussian", "the triplets are not a's"),
+    ("never_reads m=9 n=8 k=1 iters=0 extra=0", "the triplets are not a's"),
+    ("round_short m=200 n=200 k=16 iters=1", "1 round on 26 vectors would leave at most"),
+    ("ignores_extra m=200 n=200 k=4 iters=1 extra=60", "1 round on 64 vectors"),
+    ("extra_alone m=200 n=200 k=16 extra=4", "2 rounds on 20 vectors"),
+    ("first_rows m=200 n=200 k=16 spectrum=gaussian iters=2", "captures too little"),
+]
 
 
-@pytest.mark.parametrize(("line", "words"), FAULTS)
+@pytest.mark.parametrize(("line", "words"), FAULTS + SUBTLE_FAULTS)
 def test_a_wrong_variant_is_caught_and_explained(kzoo, line, words):
     assert words in kzoo.one(f"check svd/{line}", status=1)["detail"]
 
@@ -68,7 +78,28 @@ def test_the_tolerance_follows_the_declared_precision(kzoo):
     assert (results["coarse"]["status"], results["coarse_tf32"]["status"]) == ("fail", "pass")
 
 
-def test_rounds_set_by_hand_are_recorded_and_not_enforced(kzoo):
+@pytest.mark.parametrize(
+    ("variant", "axes", "words"),
+    [
+        ("unsettled", "", "of u'a v"),
+        ("unsettled", "iters=8", "of u'a v"),
+        ("round_short", "iters=1", "captures too little"),
+        ("round_short", "iters=2", "captures too little"),
+        ("first_rows", "iters=0", "captures too little"),
+    ],
+)
+def test_the_properties_bite_at_a_benchmarks_size(shipped, variant, axes, words):
+    results = shipped.by_variant(f"check svd/cpu svd/{variant} m=1k n=1k k=32 {axes}", status=1)
+    assert (results["cpu"]["status"], results[variant]["status"]) == ("pass", "fail")
+    assert words in results[variant]["detail"]
+
+
+def test_any_rounds_and_width_pass_on_any_spectrum(shipped):
+    axes = f"m=45 n=70 k=1,9 spectrum={','.join(SPECTRA)},diagonal iters=0,1,6 extra=0,2,40"
+    assert {r["status"] for r in shipped.json(f"check svd/cpu {axes}")} == {"pass"}
+
+
+def test_rounds_set_by_hand_need_not_converge(kzoo):
     results = kzoo.json("check svd/cpu m=200 n=200 k=16 extra=2 iters=0,1,4")
     assert all("not enforced" in r["detail"] for r in results)
     none, one, four = (r["metrics"]["residual_ratio"] for r in results)
@@ -114,7 +145,8 @@ static kz_status run(const kz_svd_args *args, const kz_context *context) {
     memset(args->v, 0, sizeof(float) * args->n * args->k);
     return KZ_OK;
 }
-KZ_VARIANT(svd, zeros_peer, .role = KZ_PEER, .idea = "wrong", .run = run);
+KZ_VARIANT(svd, zeros_peer, .role = KZ_PEER, .idea = "wrong", .run = run, .excused = true);
+KZ_VARIANT(svd, zeros_other, .role = KZ_PEER, .idea = "wrong", .run = run);
 KZ_VARIANT(svd, zeros_tuned, .role = KZ_TUNED, .idea = "wrong", .run = run);
 """
 
@@ -130,11 +162,12 @@ KZ_VARIANT(svd, zeros_tuned, .role = KZ_TUNED, .idea = "wrong", .run = run);
         ("k=5 spectrum=nan", "skip"),
     ],
 )
-def test_only_a_peer_is_excused_and_only_on_a_hard_matrix(shipped, axes, verdict):
+def test_only_a_peer_that_says_so_is_excused_and_only_on_a_hard_matrix(shipped, axes, verdict):
     (shipped.folder / "zeros.c").write_text(ZEROS)
     results = shipped.by_variant(f"bench svd/zeros_* m=140 n=100 {axes} --load zeros.c", status=1)
     peer = results["zeros_peer"]
     assert (peer["status"], results["zeros_tuned"]["status"]) == (verdict, "fail")
+    assert results["zeros_other"]["status"] == "fail"
     assert peer["median_us"] is None and re.search("not orthonormal|yet s", peer["detail"])
     assert ("this peer cannot do" in peer["detail"]) == (verdict == "skip")
 
@@ -157,6 +190,12 @@ def test_the_report_draws_the_residual_against_time(shipped):
 def test_random_shapes_pass_on_the_gpu(gpu):
     for case in random_cases(8, 400):
         assert [r["status"] for r in gpu.json(f"check {OURS} {case}")] == ["pass"] * 9
+
+
+@pytest.mark.gpu
+def test_any_rounds_and_width_pass_on_the_gpu(gpu):
+    axes = f"m=45 n=70 k=1,9 spectrum={','.join(SPECTRA)},diagonal iters=0,1,6 extra=0,2,40"
+    assert {r["status"] for r in gpu.json(f"check {OURS} {axes}")} == {"pass"}
 
 
 @pytest.mark.gpu

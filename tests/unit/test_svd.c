@@ -4,6 +4,7 @@
 #include "cases/case.h"
 
 #include <stdlib.h>
+#include <svd/margin.h>
 #include <svd/matrices.h>
 #include <svd/svd.h>
 #include <svd_reference.h>
@@ -46,6 +47,70 @@ static void the_reference_matches_worked_examples(void **state) {
     assert_near(kz_svd_reference_residual(a, u, s, v, 2, 2, 1), sqrt(34), 1e-14);
     kz_svd_entry worst = kz_svd_reference_orthogonality(skewed, 3, 2);
     assert_true(worst.error == 0.5 && worst.row == 0 && worst.column == 1);
+
+    const float both[] = {1, 0, 0, 1}, values[] = {3, 4};
+    worst = kz_svd_reference_belonging(a, both, values, both, 2, 2, 2);
+    assert_true(worst.error == 4 && worst.row == 1 && worst.column == 0);
+}
+
+static void the_tiled_products_match_their_formulas(void **state) {
+    enum { M = 37, N = 19, K = 11 };
+    float a[M][N], u[M][K], s[K], v[N][K];
+    for (int i = 0; i < M * N; i++)
+        a[i / N][i % N] = (float)(random_below(9) - 4);
+    for (int i = 0; i < M * K; i++)
+        u[i / K][i % K] = (float)(random_below(9) - 4);
+    for (int i = 0; i < N * K; i++)
+        v[i / K][i % K] = s[i % K] = (float)(random_below(9) - 4);
+    double squares = 0, largest = 0, uav[K][K] = {{0}};
+    for (int i = 0; i < M; i++)
+        for (int j = 0; j < N; j++) {
+            double rest = a[i][j];
+            for (int t = 0; t < K; t++)
+                rest -= u[i][t] * s[t] * v[j][t];
+            squares += rest * rest;
+            for (int t = 0; t < K * K; t++)
+                uav[t / K][t % K] += u[i][t / K] * a[i][j] * v[j][t % K];
+        }
+    for (int t = 0; t < K * K; t++)
+        largest = fmax(largest, fabs(uav[t / K][t % K] - (t / K == t % K ? s[t % K] : 0)));
+    assert_true(kz_svd_reference_residual(a[0], u[0], s, v[0], M, N, K) == sqrt(squares));
+    assert_true(kz_svd_reference_belonging(a[0], u[0], s, v[0], M, N, K).error == largest);
+}
+
+/* One vector in a plane has the angle of its start, whose tangent the rounds divide by 2^3. Half of
+ * all starts have a tangent below 1. */
+static void the_iterations_match_a_worked_example(void **state) {
+    enum { STARTS = 2000 };
+    const double sigma[] = {2, 1}, median = (4 - 1) / (1 + 64.0);
+    kz_svd_iteration it = {sigma, .rank = 2, .k = 1, .width = 1, .rounds = 1};
+    int together = 0, singly = 0;
+    for (int draw = 0; draw < STARTS; draw++) {
+        together += kz_svd_reference_subspace(it, (kz_svd_start){draw}) < median;
+        singly += kz_svd_reference_deflation(it, draw) < median;
+    }
+    assert_in_range(together, 900, 1100);
+    assert_in_range(singly, 900, 1100);
+    const double none = 1e-9;
+    assert_near(kz_svd_reference_subspace(it, (kz_svd_start){0, &none, 0, 1}), 4 - 1, 1e-9);
+}
+
+static void the_margin_admits_every_start_and_not_a_round_less(void **state) {
+    double sigma[96], allowed;
+    for (int i = 0; i < 96; i++)
+        sigma[i] = 1 / sqrt(i + 1);
+    const kz_svd_iteration shapes[] = {
+        {sigma, 96, 1, 1, 3}, {sigma, 96, 2, 5, 2}, {sigma, 96, 1, 24, 1}, {sigma, 96, 16, 24, 1}};
+    for (int i = 0; i < KZ_COUNT(shapes); i++) {
+        assert_int_equal(kz_svd_allowed_shortfall(shapes[i], false, &allowed), KZ_OK);
+        for (int draw = 100; draw < 300; draw++) {
+            assert_true(kz_svd_reference_subspace(shapes[i], (kz_svd_start){draw}) <= allowed);
+            assert_true(kz_svd_reference_deflation(shapes[i], draw) <= allowed);
+        }
+    }
+    const kz_svd_iteration hasty = {sigma, 96, 16, 24, 0};
+    for (int draw = 100; draw < 150; draw++)
+        assert_true(kz_svd_reference_subspace(hasty, (kz_svd_start){draw}) > allowed);
 }
 
 static void require_known_values(const kz_case *c) {
@@ -143,6 +208,9 @@ static void bad_arguments_are_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_reference_matches_worked_examples),
+        cmocka_unit_test(the_tiled_products_match_their_formulas),
+        cmocka_unit_test(the_iterations_match_a_worked_example),
+        cmocka_unit_test(the_margin_admits_every_start_and_not_a_round_less),
         cmocka_unit_test(generated_matrices_have_the_values_that_they_claim),
         cmocka_unit_test(a_foreign_matrix_is_judged_by_its_own_values),
         cmocka_unit_test(bad_arguments_are_named)};

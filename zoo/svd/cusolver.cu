@@ -106,4 +106,4 @@ kz_status run(const kz_svd_args *args, const kz_context *context) {
 
 KZ_VARIANT(svd, cusolver, .role = KZ_PEER, .idea = "cusolverDnXgesvdr", .run = run,
            .supports = supports, .workspace = workspace, .blocks = true,
-           .libraries = KZ_CUBLAS | KZ_CUSOLVER);
+           .libraries = KZ_CUBLAS | KZ_CUSOLVER, .excused = true);

@@ -8,11 +8,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SLOW, FAST, GAUSSIAN, LOWRANK, REPEATED, ZERO, CLOSE, DIAGONAL, COUNTING, WITH_NAN };
+enum {
+    SLOW,
+    FAST,
+    GAUSSIAN,
+    LOWRANK,
+    REPEATED,
+    ZERO,
+    CLOSE,
+    DIAGONAL,
+    COUNTING,
+    WITH_NAN,
+    WITH_INF
+};
 
 const char *const kz_svd_spectra[] = {"slow",     "fast", "gaussian", "lowrank",
                                       "repeated", "zero", "close",    "diagonal",
-                                      "counting", "nan",  NULL};
+                                      "counting", "nan",  "inf",      NULL};
+
+bool kz_svd_is_finite(const kz_case *c) {
+    return kz_integer(c, "spectrum") < WITH_NAN;
+}
 
 /* The ratio that falls to 1e-6 in so many steps. Bisection needs nothing of libm's. */
 static double geometric_ratio(int64_t steps) {
@@ -29,7 +45,7 @@ static double geometric_ratio(int64_t steps) {
 bool kz_svd_known_values(const kz_case *c, double *sigma) {
     int64_t spectrum = kz_integer(c, "spectrum");
     int64_t rank = kz_min(kz_integer(c, "m"), kz_integer(c, "n")), low = kz_integer(c, "k") * 4 / 5;
-    if (spectrum == GAUSSIAN || spectrum == COUNTING || spectrum == WITH_NAN)
+    if (spectrum == GAUSSIAN || spectrum >= COUNTING)
         return false;
     double ratio = spectrum == FAST ? geometric_ratio(rank - 1) : 1, power = 1;
     for (int64_t i = 0; i < rank; i++) {
@@ -135,10 +151,11 @@ static void entry_by_entry(const kz_case *c, int64_t m, int64_t n, float *a) {
             a[at] = (float)(entry * scale);
         }
     }
-    if (spectrum == WITH_NAN) {
-        uint32_t place[2];
-        kz_random_words(c->seed, "nan", 0, 2, place);
-        a[place[0] % m * n + place[1] % n] = NAN;
+    if (!kz_svd_is_finite(c)) {
+        uint32_t place[3];
+        kz_random_words(c->seed, "nan", 0, 3, place);
+        float infinity = place[2] & 1 ? INFINITY : -INFINITY;
+        a[place[0] % m * n + place[1] % n] = spectrum == WITH_NAN ? NAN : infinity;
     }
 }
 

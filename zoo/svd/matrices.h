@@ -7,6 +7,9 @@
 /* The values of the `spectrum` axis. */
 extern const char *const kz_svd_spectra[];
 
+/* Whether the case's matrix is made without a NaN or an infinity. */
+bool kz_svd_is_finite(const kz_case *c);
+
 /* Fills the case's matrix [m, n]. */
 kz_status kz_svd_generate(const kz_case *c, float *a);
 

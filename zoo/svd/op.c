@@ -37,9 +37,17 @@ static const char *const edge[] = {
     "m=140 n=100 k=65 spectrum=fast",
     "m=164 n=162 k=146 spectrum=lowrank",
     "m=80 n=48 k=6 spectrum=slow,lowrank iters=0,1 extra=0,3",
+    "m=72 n=80 k=16 iters=1",
+    "m=72 n=64 k=4 iters=1 extra=44",
+    "m=60 n=48 k=8 spectrum=gaussian iters=20 extra=16",
+    "m=80 n=64 k=20 extra=2",
+    "m=24 n=20 k=3 spectrum=repeated,zero iters=0,1 extra=0",
+    "m=20 n=24 k=3 spectrum=fast scale=1e-12,1e12 iters=9",
+    "m=7 n=5 k=2 iters=1000 extra=2147483647",
     "m=1,40 n=30 k=1 spectrum=nan",
-    "m=2 n=1 k=1 spectrum=nan",
+    "m=2 n=1 k=1 spectrum=nan,inf",
     "m=40 n=30 k=20 spectrum=nan",
+    "m=21 n=33 k=4 spectrum=nan,inf iters=auto,0",
     NULL};
 
 static const char *const quick[] = {"m=1024 n=1024 k=32", "m=4096 n=4096 k=64",
@@ -88,16 +96,17 @@ static void bind(const kz_case *c, const kz_buffers *device, void *args) {
 }
 
 /* The least that any method needs: one reading of A, and one product of it with k vectors.
- * Rounds and vectors that are set by hand are part of the job. LAPACK takes a float64 copy and its
- * Gram matrix, and the generator a few lines a thread. */
+ * Rounds and vectors that are set by hand are part of the job. A kernel that meets a NaN may stop
+ * there. LAPACK takes a float64 copy and its Gram matrix, the properties a few copies of u and v,
+ * and the generator a few lines a thread. */
 static kz_cost cost(const kz_case *c) {
     int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n"), k = kz_integer(c, "k");
     int64_t rank = kz_min(m, n), iters = kz_integer(c, "iters");
     int64_t vectors = kz_min(k + kz_max(kz_integer(c, "extra"), 0), rank);
     int64_t products = vectors * (iters == KZ_AUTO ? 1 : 2 * iters + 2);
-    return (kz_cost){.bytes = 4 * (m * n + (m + n + 1) * k),
+    return (kz_cost){.bytes = 4 * (kz_svd_is_finite(c) ? m * n + (m + n + 1) * k : 1 + k),
                      .flops = (int64_t)fmin(2 * (double)(m * n) * (double)products, 0x1p62),
-                     .host_bytes = 8 * (m * n + rank * rank) + 72 * (m + n)};
+                     .host_bytes = 8 * (m * n + rank * rank) + (136 + 12 * k) * (m + n)};
 }
 
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {

@@ -53,6 +53,42 @@ static void swap_first_columns(float *x, int64_t rows, int64_t k) {
     }
 }
 
+/* Both sides turn alike, so they stay orthonormal and span what they did. */
+static void turn_last_columns(float *x, int64_t rows, int64_t k) {
+    for (float *last = x + k - 1; last < x + rows * k; last += k) {
+        float before = last[-1];
+        last[-1] = 0.96F * before - 0.28F * *last;
+        *last = 0.28F * before + 0.96F * *last;
+    }
+}
+
+static kz_status unsettled(call args, const kz_context *context) {
+    KZ_TRY(kz_svd(args, context));
+    if (args->k > 1 && args->s[args->k - 1] > 0.95F * args->s[args->k - 2]) {
+        turn_last_columns(args->u, args->m, args->k);
+        turn_last_columns(args->v, args->n, args->k);
+    }
+    return KZ_OK;
+}
+KZ_VARIANT(svd, unsettled, .role = KZ_MUTANT, .run = unsettled, .workspace = workspace,
+           .idea = "leaves the last two pairs of vectors mixed if their values are within 5%");
+
+static void unit_vectors(float *x, int64_t rows, int64_t k) {
+    for (int64_t i = 0; i < rows * k; i++)
+        x[i] = i / k == i % k ? 1 : 0;
+}
+
+static kz_status values_only(call args, const kz_context *context) {
+    KZ_TRY(kz_svd(args, context));
+    if (args->k < kz_min(args->m, args->n) / 16) {
+        unit_vectors(args->u, args->m, args->k);
+        unit_vectors(args->v, args->n, args->k);
+    }
+    return KZ_OK;
+}
+KZ_VARIANT(svd, values_only, .role = KZ_MUTANT, .run = values_only, .workspace = workspace,
+           .idea = "for a small k, finds the values and leaves the vectors as the identity's");
+
 static kz_status unsorted(call args, const kz_context *context) {
     KZ_TRY(kz_svd(args, context));
     if (args->k > 1 && args->s[1] > 0.99F * args->s[0]) {
@@ -132,6 +168,15 @@ static kz_status hides_nan(call args, const kz_context *context) {
 }
 KZ_VARIANT(svd, hides_nan, .role = KZ_MUTANT, .run = hides_nan, .workspace = workspace,
            .idea = "clamps a value at 0 with fmax, which hides a NaN");
+
+static kz_status hides_infinity(call args, const kz_context *context) {
+    KZ_TRY(kz_svd(args, context));
+    for (int64_t i = 0; i < args->m * args->n; i++)
+        args->s[0] = isinf(args->a[i]) ? INFINITY : args->s[0];
+    return KZ_OK;
+}
+KZ_VARIANT(svd, hides_infinity, .role = KZ_MUTANT, .run = hides_infinity, .workspace = workspace,
+           .idea = "takes an infinity in a for its largest value");
 
 static kz_status needs_room(call args, const kz_context *context) {
     return args->k + 16 > kz_min(args->m, args->n) ? KZ_OK : kz_svd(args, context);

@@ -36,11 +36,11 @@ static uint64_t threshold_of(float gain, float value) {
     return probability > 0 ? (uint64_t)(fminf(probability, 1) * 0x1p31F) : 0;
 }
 
-static uint64_t draw(const kz_hs_pulse_rules *rules, int64_t sample, kz_hs_source source,
-                     int64_t line, int64_t slot) {
+/* The draws of the four slots that `slot` is among. */
+static kz_philox_block draws_of(const kz_hs_pulse_rules *rules, int64_t sample, kz_hs_source source,
+                                int64_t line, int64_t slot) {
     return kz_hs_train_draws(rules->seed, rules->first_sample + (uint64_t)sample, source,
-                             (uint32_t)line, (uint32_t)(slot / 4))
-        .word[slot % 4];
+                             (uint32_t)line, (uint32_t)(slot / 4));
 }
 
 static void fire_lines(const kz_hs_pulse_rules *rules, int64_t sample, kz_hs_source side,
@@ -48,19 +48,23 @@ static void fire_lines(const kz_hs_pulse_rules *rules, int64_t sample, kz_hs_sou
     int64_t lines = side == KZ_HS_X_LINE ? rules->x_size : rules->d_size, length = scale.length;
     int64_t words = rules->bl / 32 + 1, start = 1;
     if (side == KZ_HS_D_LINE)
-        start += (int64_t)(draw(rules, sample, KZ_HS_RUN_START, 0, 0) * (uint64_t)length >> 32);
+        start +=
+            (int64_t)(draws_of(rules, sample, KZ_HS_RUN_START, 0, 0).word[0] * (uint64_t)length >>
+                      32);
     for (int64_t line = 0; line < lines; line++) {
         float value = values[sample * lines + line];
         uint64_t threshold =
             threshold_of(side == KZ_HS_X_LINE ? scale.x_gain : scale.d_gain, value);
-        uint64_t rounding = draw(rules, sample, side, line, 0) / 2;
-        int64_t run = (int64_t)(((uint64_t)length * threshold + rounding) >> 31);
+        kz_philox_block draws = draws_of(rules, sample, side, line, 0);
+        int64_t run = (int64_t)(((uint64_t)length * threshold + draws.word[0] / 2) >> 31);
         uint32_t *train = pulses + sample * words * lines + line;
         for (int64_t word = 0; word < words; word++)
             train[word * lines] = word == 0 && value < 0;
         for (int64_t slot = 1; slot <= length; slot++) {
+            if (slot % 4 == 0 && !rules->stream)
+                draws = draws_of(rules, sample, side, line, slot);
             bool fires = rules->stream ? (slot - start + length) % length < run
-                                       : draw(rules, sample, side, line, slot) / 2 < threshold;
+                                       : draws.word[slot % 4] / 2 < threshold;
             train[slot / 32 * lines] |= (uint32_t)fires << slot % 32;
         }
     }
@@ -83,21 +87,33 @@ void kz_hs_pulses_reference(const kz_hs_pulse_rules *rules, const float *x, cons
 
 static const double unit = 0x1p-24, draw_error = 0x1p-14, underflow = 0x1p-126;
 
-double kz_hs_normal_reference(double u, double logarithm) {
+static double normal(double u, double logarithm) {
     static const double coefficients[] = KZ_HS_NORMAL_COEFFICIENTS;
-    double sum = 0;
-    for (int i = KZ_HS_NORMAL_TERMS - 1; i >= 0; i--)
+    double sum = coefficients[KZ_HS_NORMAL_TERMS - 1];
+    for (int i = KZ_HS_NORMAL_TERMS - 2; i >= 0; i--)
         sum = sum * logarithm + coefficients[i];
     return u * sum;
 }
 
+static inline double noise(uint32_t sample_key, int64_t row, int64_t column, int ordinal) {
+    kz_hs_cell_key cell = kz_hs_key_of_cell((uint32_t)row, (uint32_t)column);
+    uint32_t counter = sample_key + cell.key + (uint32_t)ordinal * KZ_HS_ORDINAL_STRIDE;
+    double u = kz_hs_noise_uniform(counter, cell.salt);
+    return normal(u, log2(1 - u * u));
+}
+
+double kz_hs_normal_reference(double u, double logarithm) {
+    return normal(u, logarithm);
+}
+
 double kz_hs_noise_reference(uint64_t seed, uint64_t sample, int64_t row, int64_t column,
                              int ordinal) {
-    kz_hs_cell_key cell = kz_hs_key_of_cell((uint32_t)row, (uint32_t)column);
-    uint32_t counter =
-        kz_hs_sample_key(seed, sample) + cell.key + (uint32_t)ordinal * KZ_HS_ORDINAL_STRIDE;
-    double u = kz_hs_noise_uniform(counter, cell.salt);
-    return kz_hs_normal_reference(u, log2(1 - u * u));
+    return noise(kz_hs_sample_key(seed, sample), row, column, ordinal);
+}
+
+/* fmax would be a call. */
+static double larger(double a, double b) {
+    return a > b ? a : b;
 }
 
 static double clamp(const kz_hs_reference_cell *cell, double w) {
@@ -105,8 +121,8 @@ static double clamp(const kz_hs_reference_cell *cell, double w) {
 }
 
 static void step(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell, bool up, double xi) {
-    double size = up ? cell->step_up : -cell->step_down;
-    double slope = up ? cell->slope_up : -cell->slope_down;
+    double size = (const double[]){-cell->step_down, cell->step_up}[up];
+    double slope = (const double[]){-cell->slope_down, cell->slope_up}[up];
     double gain = 1 + rules->noise * xi, slope_gain = rules->additive ? 1 : gain;
     double w = cell->w + size * gain + slope * cell->w * slope_gain;
 
@@ -115,71 +131,88 @@ static void step(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell, bo
     double error = cell->w_error * fabs(1 + slope * slope_gain) + 2 * unit * reach +
                    (fabs(size) + fabs(slope) * reach) * gain_error + underflow;
     cell->w = clamp(cell, w);
-    cell->w_error = fmax(clamp(cell, w + error) - cell->w, cell->w - clamp(cell, w - error));
-    cell->run = 1;
+    cell->w_error = larger(clamp(cell, w + error) - cell->w, cell->w - clamp(cell, w - error));
 }
 
-/* Moves the cell to the state of a half-select, and says whether that made it decay. */
-static bool disturb(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell, int state,
-                    uint64_t counts[16]) {
-    static const char class_of[] = "-PQQP";
-    int old = cell->state;
-    cell->state = state;
-    if (old == 0)
-        return false;
-    counts[(old - 1) * 4 + (state - 1)]++;
-    if (class_of[old] == class_of[state])
-        return false;
-    double rounding = rules->decay < 1 ? 6 * unit * (fabs(cell->w) + cell->w_error) : 0;
-    cell->w_error = cell->w_error * rules->decay + rounding + underflow;
-    cell->w *= rules->decay;
-    cell->run *= rules->decay;
+/* Takes the run of decays since the last step. */
+static void decay(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell) {
+    double rounding = rules->decay < 1 ? 6 * unit : 0, product = 1;
+    for (; cell->decays > 0; cell->decays--) {
+        cell->w_error =
+            cell->w_error * (rules->decay + rounding) + (rounding * fabs(cell->w) + underflow);
+        cell->w *= rules->decay;
+        product *= rules->decay;
+    }
     /* A kernel's factor for the whole run may flush to 0, and its exponent is itself rounded. */
-    if (cell->run < underflow * (1 + 256 * unit))
-        cell->w_error = fmax(cell->w_error, fabs(cell->w));
-    return true;
+    if (product < underflow * (1 + 256 * unit))
+        cell->w_error = larger(cell->w_error, fabs(cell->w));
 }
 
-/* Says whether the cell stepped or decayed. */
-static bool take_sample(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell, int64_t sample,
-                        uint64_t counts[16]) {
+static void take_sample(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell, int64_t sample,
+                        uint32_t sample_key, uint64_t moves[5][5]) {
+    /* By the old state and the new. */
+    static const bool changes_class[5][5] = {[1][2] = true, [1][3] = true, [4][2] = true,
+                                             [4][3] = true, [2][1] = true, [2][4] = true,
+                                             [3][1] = true, [3][4] = true};
     int64_t words = rules->bl / 32 + 1;
     const uint32_t *x = rules->x_pulses + sample * words * rules->x_size + cell->column;
     const uint32_t *d = rules->d_pulses + sample * words * rules->d_size + cell->row;
-    bool opposite = (x[0] & 1) != (d[0] & 1), decayed = false;
-    int steps = 0;
+    bool opposite = (x[0] & 1) != (d[0] & 1);
+    int state = cell->state, steps = 0, decays = 0;
     for (int64_t word = 0; word < words; word++) {
         uint32_t x_word = x[word * rules->x_size], d_word = d[word * rules->d_size];
         /* Only the slots in which something can happen are visited, lowest first. */
         uint32_t busy = rules->half_select ? x_word | d_word : x_word & d_word;
         for (busy &= word == 0 ? ~1U : ~0U; busy; busy &= busy - 1) {
             int slot = __builtin_ctz(busy);
-            bool on_x = x_word >> slot & 1, on_d = d_word >> slot & 1;
-            if (on_x && on_d) {
-                step(rules, cell, opposite,
-                     kz_hs_noise_reference(rules->seed, rules->first_sample + (uint64_t)sample,
-                                           cell->row, cell->column, ++steps));
-                cell->state = 0;
+            if ((x_word & d_word) >> slot & 1) {
+                decay(rules, cell);
+                step(rules, cell, opposite, noise(sample_key, cell->row, cell->column, ++steps));
+                state = 0;
             } else {
-                decayed |= disturb(rules, cell, (on_x ? 1 : 2) + (opposite ? 2 : 0), counts);
+                int next = 1 + (int)(d_word >> slot & 1) + 2 * opposite;
+                moves[state][next]++;
+                decays += changes_class[state][next];
+                cell->decays += changes_class[state][next];
+                state = next;
             }
         }
     }
-    return steps > 0 || decayed;
+    cell->state = state;
+    cell->last_written = steps + decays > 0 ? sample : cell->last_written;
+}
+
+static void read_weight(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell) {
+    double xi =
+        kz_hs_noise_reference(rules->seed, rules->first_sample + (uint64_t)cell->last_written,
+                              cell->row, cell->column, 0);
+    cell->w_read = cell->w + rules->write_deviation * xi;
+    cell->w_read_error =
+        cell->w_error + rules->write_deviation * (draw_error + 6 * unit * fabs(xi)) + underflow;
+}
+
+void kz_hs_cells_reference(const kz_hs_update_rules *rules, kz_hs_reference_cell *cells,
+                           int64_t count, uint64_t counts[16]) {
+    uint64_t moves[5][5] = {{0}};
+    for (int64_t i = 0; i < count; i++) {
+        cells[i].decays = 0;
+        cells[i].last_written = -1;
+    }
+    for (int64_t sample = 0; sample < rules->batch; sample++) {
+        uint32_t key = kz_hs_sample_key(rules->seed, rules->first_sample + (uint64_t)sample);
+        for (int64_t i = 0; i < count; i++)
+            take_sample(rules, &cells[i], sample, key, moves);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        decay(rules, &cells[i]);
+        if (cells[i].last_written >= 0 && rules->write_deviation != 0)
+            read_weight(rules, &cells[i]);
+    }
+    for (int transition = 0; transition < 16; transition++)
+        counts[transition] += moves[transition / 4 + 1][transition % 4 + 1];
 }
 
 void kz_hs_update_reference(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell,
                             uint64_t counts[16]) {
-    int64_t last_written = -1;
-    cell->run = 1;
-    for (int64_t sample = 0; sample < rules->batch; sample++)
-        if (take_sample(rules, cell, sample, counts))
-            last_written = sample;
-    if (last_written < 0 || rules->write_deviation == 0)
-        return;
-    double xi = kz_hs_noise_reference(rules->seed, rules->first_sample + (uint64_t)last_written,
-                                      cell->row, cell->column, 0);
-    cell->w_read = cell->w + rules->write_deviation * xi;
-    cell->w_read_error =
-        cell->w_error + rules->write_deviation * (draw_error + 6 * unit * fabs(xi)) + underflow;
+    kz_hs_cells_reference(rules, cell, 1, counts);
 }

@@ -34,12 +34,17 @@ typedef struct {
     double step_up, step_down, slope_up, slope_down, w_min, w_max;
     double w, w_error, w_read, w_read_error;
     int state;
-    double run; /* the product of the decays since the last step; the reference's own */
+    /* The reference's own: the decays since the last step, and the last sample that wrote. */
+    int64_t decays, last_written;
 } kz_hs_reference_cell;
 
 /* Takes one cell through the batch, and adds its transitions to `counts`. */
 void kz_hs_update_reference(const kz_hs_update_rules *rules, kz_hs_reference_cell *cell,
                             uint64_t counts[16]);
+
+/* The same for neighbours in a row, a sample at a time, so that the trains are read in order. */
+void kz_hs_cells_reference(const kz_hs_update_rules *rules, kz_hs_reference_cell *cells,
+                           int64_t count, uint64_t counts[16]);
 
 /* The normal draw of a cell in a sample: its nth step has ordinal n, and its write noise 0. */
 double kz_hs_noise_reference(uint64_t seed, uint64_t sample, int64_t row, int64_t column,

@@ -158,6 +158,7 @@ static kz_hs_reference_cell cell_at(const kz_hs_update_args *in, int64_t row, in
 }
 
 static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
+    enum { PIECE = 128 }; /* cells, which stay in L1 for the whole batch */
     kz_hs_update_args in;
     bind(c, inputs, &in);
     const kz_hs_update_rules rules = {.x_size = in.x_size,
@@ -179,14 +180,20 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 #pragma omp parallel for schedule(guided) if (in.d_size * in.x_size > 1024)
     for (int64_t row = 0; row < in.d_size; row++) {
         uint64_t row_counts[KZ_HS_TRANSITIONS] = {0};
-        for (int64_t column = 0, i = row * in.x_size; column < in.x_size; column++, i++) {
-            kz_hs_reference_cell cell = cell_at(&in, row, column);
-            kz_hs_update_reference(&rules, &cell, row_counts);
-            w[i] = (kz_bounded){.want = cell.w, .error = cell.w_error};
-            if (w_read)
-                w_read[i] = (kz_bounded){.want = cell.w_read, .error = cell.w_read_error};
-            if (state)
-                state[i] = (uint8_t)cell.state;
+        for (int64_t first = 0; first < in.x_size; first += PIECE) {
+            kz_hs_reference_cell cells[PIECE];
+            int64_t count = kz_min(PIECE, in.x_size - first);
+            for (int64_t i = 0; i < count; i++)
+                cells[i] = cell_at(&in, row, first + i);
+            kz_hs_cells_reference(&rules, cells, count, row_counts);
+            for (int64_t i = 0, at = row * in.x_size + first; i < count; i++, at++) {
+                w[at] = (kz_bounded){.want = cells[i].w, .error = cells[i].w_error};
+                if (w_read)
+                    w_read[at] =
+                        (kz_bounded){.want = cells[i].w_read, .error = cells[i].w_read_error};
+                if (state)
+                    state[at] = (uint8_t)cells[i].state;
+            }
         }
         for (int i = 0; counts && i < KZ_HS_TRANSITIONS; i++)
             counts[row * KZ_HS_TRANSITIONS + i] += row_counts[i];

@@ -18,6 +18,12 @@ FAULTS = [
     ("hs_pulses/short_counter", "first_sample=4294967290", "_pulses[", "first_sample=1"),
     ("hs_pulses/zero_over_zero", HARD, "x_pulses[2, 0, 0]", "values=typical"),
     ("hs_pulses/negative_zero", HARD, "x_pulses[", "values=typical"),
+    ("hs_pulses/short_draws", "values=ties", "x_pulses[", "batch=4"),
+    ("hs_pulses/fires_on_a_tie", "values=ties", "x_pulses[", "batch=4"),
+    ("hs_pulses/wide_k", "values=ties", "_pulses[", "batch=4"),
+    ("hs_pulses/flushes_lr", f"{HARD} lr=1e-40", "_pulses[", HARD),
+    ("hs_update/flushes_weights", "values=hard lr=0", "w[", "lr=0"),
+    ("hs_update/falling_slopes", f"{HARD} model=linear", "w[", "model=linear"),
     ("hs_update/skips_single", "batch=1", "[", "batch=2"),
     ("hs_update/repeats_noise", "first_sample=1 batch=100", "w[", "first_sample=0"),
     ("hs_update/faint_noise", "batch=1", "w[", "noise=0"),
@@ -96,6 +102,39 @@ def test_the_edge_cases_catch_every_fault_even_on_a_small_tile(shipped):
     results = shipped.json(f"check --suite edge {TILE}", *names, status=1)
     assert {f"{r['op']}/{r['variant']}" for r in results if r["status"] == "fail"} == names
     assert {r["status"] for r in results} == {"pass", "fail"}
+
+
+@pytest.mark.parametrize(
+    ("variant", "axes"),
+    [
+        ("loses_a_step", "x_size=64 d_size=8 batch=1024"),
+        ("loses_a_step", "x_size=16 d_size=4 batch=8192"),
+        ("loses_a_step", "x_size=16 d_size=4 batch=1024 decay=0"),
+        ("doubles_a_sample", "x_size=16 d_size=2 batch=20000 model=linear"),
+        ("loses_a_decay", "x_size=64 d_size=8 batch=1024"),
+        ("loses_a_decay", "x_size=16 d_size=2 batch=20000"),
+        ("coarse_noise", "x_size=128 d_size=1 batch=4096 half_select=0"),
+    ],
+)
+def test_a_probe_shows_what_a_long_batch_hides(shipped, variant, axes):
+    right, wrong = sorted(
+        shipped.json(f"check hs_update/cpu hs_update/{variant} {axes}", status=1),
+        key=lambda result: result["variant"] != "cpu",
+    )
+    assert right["status"] == "pass"
+    assert wrong["detail"].startswith("on a probe's inputs, w[0, ")
+
+
+def test_only_the_cells_that_pulses_reach_count_as_traffic(shipped):
+    def traffic(axes):
+        return shipped.one(f"check hs_update/cpu x_size=64 d_size=64 {axes}")["bytes"]
+
+    trains = 4 * 128
+    assert traffic("batch=1") == trains + 64 * 64 * 26 + 64 * 256
+    assert traffic("batch=1 lr=0") == trains
+    assert traffic("batch=1 lr=0 half_select=0") == trains / 2
+    assert trains < traffic("batch=1 lr=1e-5") < trains + 64 * 64
+    assert traffic("batch=0") == 0
 
 
 @pytest.mark.parametrize(("axes", "reason"), BAD_LINES)

@@ -6,7 +6,7 @@
 
 const char *const hs_pulse_types[] = {
     [KZ_HS_STOCHASTIC] = "stochastic", [KZ_HS_STREAM] = "stream", NULL};
-const char *const hs_value_kinds[] = {"typical", "hard", NULL};
+const char *const hs_value_kinds[] = {"typical", "hard", "ties", NULL};
 
 /* Generators avoid libm's logarithm, whose last bit differs between machines. */
 static double plain_log2(double value) {
@@ -42,6 +42,31 @@ kz_hs_pulse_rules hs_pulse_rules(const kz_case *c) {
                                .stream = kz_is(c, "pulse", "stream"),
                                .bl_management = kz_integer(c, "bl_management"),
                                .update_management = kz_integer(c, "update_management")};
+}
+
+kz_hs_pulses_args hs_pulses_settings(const kz_case *c) {
+    kz_hs_pulse_rules rules = hs_pulse_rules(c);
+    return (kz_hs_pulses_args){.size = sizeof(kz_hs_pulses_args),
+                               .x_size = rules.x_size,
+                               .d_size = rules.d_size,
+                               .batch = rules.batch,
+                               .bl = rules.bl,
+                               .seed = rules.seed,
+                               .first_sample = rules.first_sample,
+                               .lr = rules.lr,
+                               .dw_min = rules.dw_min,
+                               .pulse = (kz_hs_pulse)kz_integer(c, "pulse"),
+                               .bl_management = rules.bl_management,
+                               .update_management = rules.update_management};
+}
+
+/* The mean of |x d| is 2 / pi, and a sample's largest change is cut to bl steps. Of other values,
+ * little can be promised. */
+double hs_expected_steps(const kz_case *c) {
+    double largest =
+        expected_largest(kz_real(c, "x_size")) * expected_largest(kz_real(c, "d_size"));
+    double rate = fmin(learning_rate(c) / kz_real(c, "dw_min"), kz_real(c, "bl") / largest);
+    return kz_is(c, "values", "typical") ? kz_real(c, "batch") * rate * M_2_PI : 0;
 }
 
 void hs_add_trains(const kz_case *c, kz_layout *layout, kz_access access) {
@@ -87,4 +112,6 @@ static void generate_side(const kz_case *c, int side, int64_t lines, float *valu
 void hs_generate_values(const kz_case *c, float *x, float *d) {
     generate_side(c, 0, kz_integer(c, "x_size"), x);
     generate_side(c, 1, kz_integer(c, "d_size"), d);
+    if (kz_is(c, "values", "ties"))
+        hs_make_ties(c, x, d);
 }

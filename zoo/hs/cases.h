@@ -28,17 +28,34 @@ extern const char *const hs_pulse_types[], *const hs_value_kinds[];
     {"update_management", "1", "1: x and d lines fire about equally often", .max = 1,              \
      .steers = HS_TRAINS},                                                                         \
     {"first_sample", "0", "samples that the tile has had before", .max = KZ_MAX_SIZE},             \
-    {"values", "typical", "hard: zero vectors, wide ranges, and weights beyond tight limits",      \
+    {"values", "typical", "hard: zeros, wide ranges and tight limits; ties: at the draws",         \
      .kind = KZ_CHOICE, .choices = hs_value_kinds, .steers = "x d w w_min w_max " HS_TRAINS}
 /* clang-format on */
 
 kz_hs_pulse_rules hs_pulse_rules(const kz_case *c);
+
+/* The same as arguments, with no buffers. */
+kz_hs_pulses_args hs_pulses_settings(const kz_case *c);
+
+/* About how many steps a cell takes in the batch, erring low. */
+double hs_expected_steps(const kz_case *c);
 
 /* Adds `x_pulses` and `d_pulses`. */
 void hs_add_trains(const kz_case *c, kz_layout *layout, kz_access access);
 
 /* Fills x and d, which are [batch, x_size] and [batch, d_size]. */
 void hs_generate_values(const kz_case *c, float *x, float *d);
+
+/* Turns normal values into ties (pulses/ties.c). */
+void hs_make_ties(const kz_case *c, float *x, float *d);
+
+/* Fills all of hs_update's inputs but the trains. The limits are about +-limit, and a weight is a
+ * bell-shaped draw times `reach` of its limit. */
+void hs_generate_cells(const kz_case *c, const kz_buffers *inputs, float limit, float reach);
+
+/* KZ_UNSUPPORTED where the case's own inputs are enough (update/probes.c). */
+enum { HS_PROBES = 3 };
+kz_status hs_update_generate_probe(const kz_case *c, const kz_buffers *inputs);
 
 /* hs_update's `generate` and `reconcile` (update/generate.c). */
 kz_status hs_update_generate(const kz_case *c, const kz_buffers *inputs);

@@ -47,7 +47,21 @@
  * polynomial sum to less than 40, and each is within 18 u with a hardware logarithm, so xi is
  * within 2^-14. The clamp applies to w - E and w + E too, so E never passes the distance between
  * the limits. Each event may also lose 2^-126 to underflow, and a run of decays whose product is
- * below 2^-126 may give 0. */
+ * below 2^-126 may give 0. A weight with no events stays as it is, even a subnormal one.
+ *
+ * Over a long batch, decay takes an early event below E, and E passes a step's last bits. So the
+ * harness also holds such a case to the same bound on three sets of trains that keep E small:
+ *
+ *     every step    A coincidence in each word, no decays, equal steps up and down, and distant
+ *                   limits. After n steps, |w| is about sqrt(n) steps, so E is about
+ *                   n (2^-14 noise + 6 u) + 2 u n^1.5 steps. With a noise of 0.3, that is 2% of a
+ *                   step at n = 1024, and a quarter of one at the limit of 8192.
+ *     few events    Random trains, on which each x line meets each d line in about one sample. E is
+ *                   that of a batch of 1, and of about sqrt(batch) decays.
+ *     every decay   Up to three decays in each word, and no steps, so E = 6 u n |w| / decay. n is
+ *                   such that this is under a quarter of a decay, and decay^n above e^-64.
+ *
+ * Where a batch would pass such a limit on n, the columns take the samples in turn. */
 #ifndef KZOO_HS_H
 #define KZOO_HS_H
 

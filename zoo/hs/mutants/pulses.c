@@ -58,3 +58,21 @@ static kz_status one_word(pulses args, const kz_context *context) {
 }
 KZ_VARIANT(hs_pulses, one_word, .role = KZ_MUTANT, .run = one_word,
            .idea = "stops at 31 slots, and leaves the later words as they were");
+
+static kz_status short_seed(pulses args, const kz_context *context) {
+    WITH(pulses, seed &= UINT32_MAX);
+}
+KZ_VARIANT(hs_pulses, short_seed, .role = KZ_MUTANT, .run = short_seed,
+           .idea = "keeps 32 bits of the seed");
+
+static kz_status counter_of_48_bits(pulses args, const kz_context *context) {
+    WITH(pulses, first_sample &= UINT64_MAX >> 16);
+}
+KZ_VARIANT(hs_pulses, counter_of_48_bits, .role = KZ_MUTANT, .run = counter_of_48_bits,
+           .idea = "keeps 48 bits of a sample's number");
+
+static kz_status flushes_lr(pulses args, const kz_context *context) {
+    WITH(pulses, lr = isnormal(args->lr) ? args->lr : 0);
+}
+KZ_VARIANT(hs_pulses, flushes_lr, .role = KZ_MUTANT, .run = flushes_lr,
+           .idea = "takes a subnormal learning rate for 0");

@@ -123,3 +123,55 @@ static kz_status clamps_at_the_end(update args, const kz_context *context) {
 }
 KZ_VARIANT(hs_update, clamps_at_the_end, .role = KZ_MUTANT, .run = clamps_at_the_end,
            .idea = "clamps every weight, and not only after a step");
+
+static kz_status short_seed(update args, const kz_context *context) {
+    WITH(update, seed &= UINT32_MAX);
+}
+KZ_VARIANT(hs_update, short_seed, .role = KZ_MUTANT, .run = short_seed,
+           .idea = "keeps 32 bits of the seed");
+
+static kz_status short_counter(update args, const kz_context *context) {
+    WITH(update, first_sample &= UINT32_MAX);
+}
+KZ_VARIANT(hs_update, short_counter, .role = KZ_MUTANT, .run = short_counter,
+           .idea = "keeps 32 bits of the first sample's number");
+
+static kz_status flushes_weights(update args, const kz_context *context) {
+    KZ_TRY(kz_hs_update(args, context));
+    for (int64_t i = 0; i < args->d_size * args->x_size; i++)
+        args->w[i] = isnormal(args->w[i]) ? args->w[i] : 0;
+    return KZ_OK;
+}
+KZ_VARIANT(hs_update, flushes_weights, .role = KZ_MUTANT, .run = flushes_weights,
+           .idea = "flushes a subnormal weight to 0, even where nothing happened");
+
+static kz_status float_counts(update args, const kz_context *context) {
+    KZ_TRY(kz_hs_update(args, context));
+    for (int64_t i = 0; args->counts && i < args->d_size * KZ_HS_TRANSITIONS; i++)
+        args->counts[i] = (uint64_t)fmin((double)args->counts[i], 0x1.fffffffffffffp63);
+    return KZ_OK;
+}
+KZ_VARIANT(hs_update, float_counts, .role = KZ_MUTANT, .run = float_counts,
+           .idea = "adds to the counts in float64");
+
+/* Runs the right code, with a copy of one matrix in which no element is above 0. */
+static kz_status run_negated(kz_hs_update_args *args, const float **matrix,
+                             const kz_context *context) {
+    int64_t cells = *matrix ? args->d_size * args->x_size : 0;
+    float *copy = malloc((size_t)(cells + 1) * sizeof *copy);
+    if (!copy)
+        return kz_case_out_of_memory();
+    for (int64_t i = 0; i < cells; i++)
+        copy[i] = -fabsf((*matrix)[i]);
+    *matrix = copy;
+    kz_status status = kz_hs_update(args, context);
+    free(copy);
+    return status;
+}
+
+static kz_status falling_slopes(update args, const kz_context *context) {
+    kz_hs_update_args changed = *args;
+    return run_negated(&changed, &changed.slope_up, context);
+}
+KZ_VARIANT(hs_update, falling_slopes, .role = KZ_MUTANT, .run = falling_slopes,
+           .idea = "takes it that a step up always shrinks as the weight grows");

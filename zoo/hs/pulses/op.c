@@ -2,6 +2,7 @@
 #include "../cases.h"
 
 #include <kzoo/op.h>
+#include <math.h>
 
 static const kz_axis axes[] = {HS_TRAIN_AXES, {0}};
 
@@ -15,9 +16,12 @@ static const char *const edge[] = {
     " update_management=0,1" BOTH_TYPES,
     "x_size=33 d_size=31 batch=4 bl=31,64 lr=0,1e-5,1 update_management=0,1" BOTH_TYPES,
     "x_size=33 d_size=31 batch=100 first_sample=1,4294967290" BOTH_TYPES,
-    "x_size=70001 d_size=300 batch=1",
-    "x_size=2 d_size=1 batch=70001 bl=3",
-    NULL};
+    "x_size=33 d_size=31 batch=9 first_sample=4503599627370490" BOTH_TYPES,
+    "x_size=45 d_size=19 batch=11 values=hard lr=1e-40,1e12 dw_min=1e-12,1e6",
+    "x_size=45 d_size=19 batch=40 values=ties update_management=0,1" BOTH_TYPES,
+    /* The start of a stream comes close to a tie in few samples, and at few lengths. */
+    "x_size=2 d_size=4 batch=1000 bl=1023 values=ties pulse=stream",
+    "x_size=70001 d_size=300 batch=1", "x_size=2 d_size=1 batch=70001 bl=3", NULL};
 
 static const char *const quick[] = {"batch=1,64,1024", "x_size=4096 d_size=4096 batch=1,16",
                                     "pulse=stream", NULL};
@@ -41,29 +45,34 @@ static kz_cost cost(const kz_case *c) {
     return (kz_cost){.bytes = 4 * values * (1 + kz_hs_words(kz_integer(c, "bl"))), .flops = values};
 }
 
+/* Among many lines, chance would never put a largest value where a reduction's tail is. */
+static void move_largest_last(float *values, int64_t batch, int64_t lines) {
+    for (int64_t sample = 0; sample < batch && lines > 0; sample += 3) {
+        float *first = values + sample * lines, *largest = first, last = first[lines - 1];
+        for (float *value = first; value < first + lines; value++)
+            largest = fabsf(*value) > fabsf(*largest) ? value : largest;
+        first[lines - 1] = *largest;
+        *largest = last;
+    }
+}
+
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
-    hs_generate_values(c, kz_data(inputs, "x"), kz_data(inputs, "d"));
+    float *x = kz_data(inputs, "x"), *d = kz_data(inputs, "d");
+    hs_generate_values(c, x, d);
+    if (!kz_is(c, "values", "ties")) {
+        move_largest_last(x, kz_integer(c, "batch"), kz_integer(c, "x_size"));
+        move_largest_last(d, kz_integer(c, "batch"), kz_integer(c, "d_size"));
+    }
     return KZ_OK;
 }
 
 static void bind(const kz_case *c, const kz_buffers *device, void *args) {
-    kz_hs_pulse_rules rules = hs_pulse_rules(c);
-    *(kz_hs_pulses_args *)args = (kz_hs_pulses_args){.size = sizeof(kz_hs_pulses_args),
-                                                     .x_size = rules.x_size,
-                                                     .d_size = rules.d_size,
-                                                     .batch = rules.batch,
-                                                     .bl = rules.bl,
-                                                     .seed = rules.seed,
-                                                     .first_sample = rules.first_sample,
-                                                     .lr = rules.lr,
-                                                     .dw_min = rules.dw_min,
-                                                     .pulse = (kz_hs_pulse)kz_integer(c, "pulse"),
-                                                     .bl_management = rules.bl_management,
-                                                     .update_management = rules.update_management,
-                                                     .x = kz_data(device, "x"),
-                                                     .d = kz_data(device, "d"),
-                                                     .x_pulses = kz_data(device, "x_pulses"),
-                                                     .d_pulses = kz_data(device, "d_pulses")};
+    kz_hs_pulses_args *bound = args;
+    *bound = hs_pulses_settings(c);
+    bound->x = kz_data(device, "x");
+    bound->d = kz_data(device, "d");
+    bound->x_pulses = kz_data(device, "x_pulses");
+    bound->d_pulses = kz_data(device, "d_pulses");
 }
 
 static kz_status admit(const kz_case *c, const kz_buffers *inputs) {

@@ -41,7 +41,7 @@ static void generate_slopes(const kz_case *c, const kz_buffers *inputs) {
     }
 }
 
-static void generate_cells(const kz_case *c, const kz_buffers *inputs) {
+static void generate_device(const kz_case *c, const kz_buffers *inputs, float limit, float reach) {
     static const char *const varied[] = {"step_up", "step_down", "w_min", "w_max"};
     for (int i = 0; i < KZ_COUNT(varied); i++)
         kz_fill(inputs, varied[i], c->seed, variation);
@@ -49,9 +49,6 @@ static void generate_cells(const kz_case *c, const kz_buffers *inputs) {
     float *step_up = kz_data(inputs, "step_up"), *step_down = kz_data(inputs, "step_down");
     float *w_min = kz_data(inputs, "w_min"), *w_max = kz_data(inputs, "w_max");
     float *w = kz_data(inputs, "w"), dw_min = (float)kz_real(c, "dw_min");
-    /* Hard limits are a few steps apart, and many weights start outside them. */
-    bool hard = kz_is(c, "values", "hard");
-    float limit = hard ? 4 * dw_min : 0.6F, reach = hard ? 1 : 1.0F / 3;
     int64_t cells = kz_view_of(inputs, "w")->count;
 #pragma omp parallel for schedule(static) if (cells > 1 << 16)
     for (int64_t i = 0; i < cells; i++) {
@@ -62,8 +59,27 @@ static void generate_cells(const kz_case *c, const kz_buffers *inputs) {
         w[i] *= reach * (w[i] < 0 ? -w_min[i] : w_max[i]);
     }
     generate_slopes(c, inputs);
-    for (int64_t i = 28; hard && i < cells; i += 29)
-        w_min[i] = w_max[i];
+}
+
+/* Gives cells what a usual device lacks: limits that are equal or on one side of 0, slopes of the
+ * other sign, and weights at the ends of the range. The periods are primes, so these meet. */
+static void harden(const kz_buffers *inputs) {
+    static const float weights[] = {0, 1e-40F, 0x1p-149F, 0x1p-126F, 1e30F};
+    float *w = kz_data(inputs, "w"), *w_min = kz_data(inputs, "w_min");
+    float *w_max = kz_data(inputs, "w_max"), *slope_up = kz_data(inputs, "slope_up");
+    float *slope_down = kz_data(inputs, "slope_down");
+    for (int64_t i = 0, cells = kz_view_of(inputs, "w")->count; i < cells; i++) {
+        if (i % 29 == 28)
+            w_min[i] = w_max[i];
+        else if (i % 13 == 11)
+            w_min[i] = w_max[i] / 4;
+        else if (i % 13 == 12)
+            w_max[i] = w_min[i] / 4;
+        if (i % 7 == 6)
+            w[i] = copysignf(weights[i / 7 % KZ_COUNT(weights)], w[i]);
+        if (slope_up && i % 11 >= 9)
+            (i % 11 == 9 ? slope_up : slope_down)[i] *= -1;
+    }
 }
 
 /* A used tile has every state, and counts that are about to carry out of their low 32 bits. */
@@ -73,21 +89,35 @@ static void generate_history(const kz_case *c, const kz_buffers *inputs) {
     uint64_t *counts = kz_data(inputs, "counts");
     if (state) {
         kz_fill_bits(inputs, "state", c->seed);
-        for (int64_t i = 0, cells = kz_view_of(inputs, "state")->count; i < cells; i++)
+        int64_t cells = kz_view_of(inputs, "state")->count;
+#pragma omp parallel for schedule(static) if (cells > 1 << 16)
+        for (int64_t i = 0; i < cells; i++)
             state[i] = fresh ? KZ_HS_FRESH_STATE : state[i] % (KZ_HS_MAX_STATE + 1);
     }
     if (counts) {
         kz_fill_bits(inputs, "counts", c->seed);
         for (int64_t i = 0, total = kz_view_of(inputs, "counts")->count; i < total; i++)
-            counts[i] = fresh ? 0 : counts[i] >> 24 | 0xFFFFFFF0U;
+            counts[i] = fresh ? 0 : counts[i] | 0xFFFFFFF0U;
     }
 }
 
-kz_status hs_update_generate(const kz_case *c, const kz_buffers *inputs) {
-    generate_cells(c, inputs);
+void hs_generate_cells(const kz_case *c, const kz_buffers *inputs, float limit, float reach) {
+    generate_device(c, inputs, limit, reach);
     generate_history(c, inputs);
     if (kz_view_of(inputs, "w_read"))
         kz_fill(inputs, "w_read", c->seed, kz_bell);
+}
+
+kz_status hs_update_generate(const kz_case *c, const kz_buffers *inputs) {
+    if (c->probe)
+        return hs_update_generate_probe(c, inputs);
+    if (kz_is(c, "values", "hard")) {
+        /* The limits are a few steps apart, and many weights start outside them. */
+        hs_generate_cells(c, inputs, 4 * (float)kz_real(c, "dw_min"), 1);
+        harden(inputs);
+    } else {
+        hs_generate_cells(c, inputs, 0.6F, 1.0F / 3);
+    }
     return generate_trains(c, inputs);
 }
 

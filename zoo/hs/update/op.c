@@ -2,6 +2,7 @@
 #include "../cases.h"
 
 #include <kzoo/op.h>
+#include <math.h>
 
 /* ---- Axes and suites ---- */
 
@@ -30,6 +31,12 @@ static const kz_axis axes[] = {
 
 static const char *const edge[] = {
     "x_size=0,5 d_size=0,3 batch=0,2",
+    /* Long batches, whose first samples only the probes can see. */
+    "x_size=33 d_size=2 batch=2100 decay=0.99,1", "x_size=33 d_size=2 batch=1024 half_select=0",
+    "x_size=33 d_size=2 batch=300 write_noise=1 model=linear",
+    /* Cells to which nothing happens keep any weight; and a subnormal decay. */
+    SMALL "batch=1,2 values=hard lr=0" BOTH_WAYS, SMALL "batch=2 decay=1e-40",
+    SMALL "batch=1,9 first_sample=4503599627370490",
     SMALL "batch=1,5 bl=1,31,32,33,64,1023 decay=0.5,1 write_noise=0,2",
     SMALL "batch=35 bl=1,33,64,127" BOTH_WAYS " pulse=stochastic,stream",
     SMALL "batch=1,40 bl=31,33 noise=0,0.3 decay=1" EVERY_MODEL BOTH_WAYS,
@@ -45,9 +52,9 @@ static const char *const edge[] = {
     SMALL "batch=9 lr=0,1e-5 write_noise=0,1 tile=fresh",
     SMALL "batch=31,32,33,100 first_sample=1,4294967290 decay=1",
     "x_size=1,31,32,33,257,1000 d_size=1,33 batch=1,9 decay=0.5 offset=0,1",
-    /* Enough cells for a thread to take several; more rows than a grid has; a long batch. */
+    /* Enough cells for a thread to take several; more rows than a grid has. */
     "x_size=1470 d_size=371 batch=1 bl=9,32 tile=fresh", "x_size=1 d_size=65537 batch=1,4 bl=5",
-    "x_size=33 d_size=2 batch=2100 decay=0.99,1", NULL};
+    NULL};
 
 static const char *const quick[] = {"batch=1,64,1024" BOTH_WAYS,
                                     "x_size=4096 d_size=4096 batch=1,16" BOTH_WAYS,
@@ -92,16 +99,28 @@ static void layout(const kz_case *c, kz_layout *l) {
                                  KZ_SHAPE(kz_integer(c, "d_size"), KZ_HS_TRANSITIONS), KZ_IN_OUT});
 }
 
-/* How much arithmetic there is depends on the trains, and little of it is floating point. */
+/* A kernel need not touch a cell that has no pulses, so where there are few, only that share of the
+ * tile counts. From a step a cell, nearly every sector holds one that changes. In the plain update,
+ * an empty word on one side excuses the other's.
+ *
+ * How much arithmetic there is depends on the trains, and little of it is floating point. */
 static kz_cost cost(const kz_case *c) {
+    enum { MANY_LINES = 32 };
     int64_t rows = kz_integer(c, "d_size"), columns = kz_integer(c, "x_size");
-    int64_t values = kz_integer(c, "batch") * (rows + columns);
+    int64_t batch = kz_integer(c, "batch"), words = kz_hs_words(kz_integer(c, "bl"));
     int64_t cell_bytes = 24 + (kz_is(c, "model", "constant") ? 0 : 8) +
-                         (kz_real(c, "write_noise") > 0 ? 4 : 0) + 2 * kz_integer(c, "half_select");
-    return (kz_cost){.bytes = rows * columns * cell_bytes +
-                              4 * values * kz_hs_words(kz_integer(c, "bl")) +
-                              (counts_transitions(c) ? rows * 2 * 8 * KZ_HS_TRANSITIONS : 0),
-                     .host_bytes = 4 * values};
+                         ((float)kz_real(c, "write_noise") > 0 ? 4 : 0) +
+                         2 * kz_integer(c, "half_select");
+    int64_t row_bytes =
+        counts_transitions(c) && columns >= MANY_LINES ? 2 * 8 * KZ_HS_TRANSITIONS : 0;
+    double share = fmin(hs_expected_steps(c), 1);
+    int64_t lines = kz_min(rows, columns);
+    bool is_busy = share == 1 && words == 1 && lines >= MANY_LINES;
+    if (lines > 0 && (is_busy || kz_integer(c, "half_select")))
+        lines = rows + columns;
+    double tile_bytes = columns ? share * (double)(rows * (columns * cell_bytes + row_bytes)) : 0;
+    return (kz_cost){.bytes = (int64_t)tile_bytes + 4 * batch * words * lines,
+                     .host_bytes = 4 * batch * (rows + columns)};
 }
 
 static void bind(const kz_case *c, const kz_buffers *device, void *args) {
@@ -202,6 +221,6 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 }
 
 KZ_OP(hs_update, .family = "hs", .summary = "pulse trains to weights, with half-select decay",
-      .axes = axes, .suites = {edge, quick, full, huge, cpu}, .layout = layout, .cost = cost,
-      .generate = hs_update_generate, .reconcile = hs_update_reconcile, .admit = admit,
-      .bind = bind, .reference = reference);
+      .axes = axes, .suites = {edge, quick, full, huge, cpu}, .probes = HS_PROBES, .layout = layout,
+      .cost = cost, .generate = hs_update_generate, .reconcile = hs_update_reconcile,
+      .admit = admit, .bind = bind, .reference = reference);

@@ -15,6 +15,7 @@ void kz_replay_append_reference(void *ring, int64_t capacity, int64_t cursor, co
 
 void kz_replay_gather_reference(const void *ring, const int64_t *slots, void *rows, int64_t batch,
                                 int64_t row_bytes) {
+#pragma omp parallel for schedule(static) if (batch * row_bytes > 1 << 20)
     for (int64_t i = 0; i < batch; i++) {
         char *row = (char *)rows + i * row_bytes;
         if (slots[i] < 0)
@@ -59,11 +60,14 @@ void kz_replay_stratified_reference(uint64_t seed, uint64_t step, const uint32_t
 }
 
 void kz_replay_tree_reference(const uint32_t *priorities, int64_t capacity, uint64_t *tree) {
-    for (int64_t covered = 32; covered < capacity; covered *= 32)
+    for (int64_t covered = 32; covered < capacity; covered *= 32) {
+#pragma omp parallel for schedule(static) if (capacity > 1 << 21)
         for (int64_t first = 0; first < capacity; first += covered) {
             uint64_t sum = 0;
             for (int64_t slot = first; slot < first + covered && slot < capacity; slot++)
                 sum += priorities[slot];
-            *tree++ = sum;
+            tree[first / covered] = sum;
         }
+        tree += (capacity + covered - 1) / covered;
+    }
 }

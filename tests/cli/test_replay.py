@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 
+import numpy as np
 import pytest
 
 from harness import BUILD, BUILDS
@@ -69,7 +70,6 @@ def test_one_bit_far_from_the_batch_is_found_and_not_timed(kzoo):
         ("replay_append cursor=-2", "cursor"),
         ("replay_append obs_type=f16", "obs_type"),
         ("replay_sample size=0", "size"),
-        ("replay_sample_prioritized size=0", "size"),
         *((f"{op} capacity=10 size=11", "size is 11, above the capacity of 10") for op in OPS),
         ("replay_prioritize capacity=4g", "capacity"),
         ("replay_sample batch=2g", "batch"),
@@ -82,6 +82,51 @@ def test_bad_axes_are_named(kzoo, line, words):
 def test_an_empty_batch_passes(kzoo):
     results = kzoo.json("check replay capacity=100 batch=0")
     assert sorted((r["op"], r["status"]) for r in results) == sorted((op, "pass") for op in OPS)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "replay_sample head=device",
+        "replay_sample_prioritized head=host",
+        "replay_sample_prioritized head=device",
+    ],
+)
+def test_an_empty_ring_gives_no_slots_and_rows_of_zeros(shipped, case):
+    op, head = case.split()
+    shipped.run(f"check {op}/cpu {head} capacity=50 batch=5 size=0 --dump out")
+    folder = shipped.folder / "out" / op / "cpu"
+    assert list(np.load(folder / "slots.npy")) == [-1] * 5
+    for name in "obs", "next_obs", "action", "reward", "terminated", "truncated":
+        assert not any(np.load(folder / f"{name}.npy").tobytes())
+
+
+def test_a_probe_shows_the_low_bits_of_a_uniform_draw(shipped):
+    case = "capacity=1m batch=32k obs_size=1 action_size=1 obs_type=u8"
+    assert shipped.one(f"check replay_sample/forty_bits {case}")["status"] == "pass"
+    result = shipped.one(f"check replay_sample/forty_bits {case} head=device", status=1)
+    assert result["detail"].startswith("on a probe's inputs, slots[")
+
+
+@pytest.mark.parametrize("variant", ["short_draws", "closed_intervals"])
+def test_ties_show_the_low_bits_of_a_point(shipped, variant):
+    line = f"check replay_sample_prioritized/{variant} capacity=5000 batch=2"
+    assert shipped.one(line)["status"] == "pass"
+    assert shipped.one(f"{line} values=ties", status=1)["detail"].startswith("slots[")
+
+
+@pytest.mark.parametrize(
+    ("case", "traffic"),
+    [
+        ("replay_sample size=1", 100 * (166 + 8) + 166),
+        ("replay_sample size=0 head=device", 100 * (166 + 8)),
+        ("replay_sample_prioritized values=zero", 100 * (166 + 12)),
+        # The slots, one update, and one priority and its parent each way.
+        ("replay_prioritize size=1", 100 * 8 + 4 + 2 * (4 + 8)),
+    ],
+)
+def test_a_slot_that_repeats_is_read_once(shipped, case, traffic):
+    assert shipped.one(f"check {case} capacity=1000 batch=100")["bytes"] == traffic
 
 
 def test_a_benchmark_counts_the_batch_and_not_the_ring(shipped):

@@ -4,7 +4,7 @@
 
 #include <kzoo/op.h>
 
-static const kz_axis axes[] = {REPLAY_SIZE_AXES(KZ_MAX_SIZE, KZ_MAX_SIZE, 0),
+static const kz_axis axes[] = {REPLAY_SIZE_AXES(KZ_MAX_SIZE, KZ_MAX_SIZE),
                                REPLAY_ROW_AXES,
                                {"cursor", "auto", "the first slot; auto wraps round the end",
                                 .max = KZ_MAX_SIZE, .may_be_auto = true, .steers = "head"},
@@ -66,7 +66,7 @@ static kz_cost cost(const kz_case *c) {
 }
 
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
-    const int64_t step = 12345; /* not 0, so that clearing it shows */
+    const uint64_t step = 0x123456789ABCDEF; /* so that clearing either half of it shows */
     kz_replay_generate_rows(c, inputs, cursor_of(c), step);
     return KZ_OK;
 }

@@ -47,6 +47,13 @@ int64_t kz_replay_transition_bytes(const kz_case *c) {
     return bytes;
 }
 
+int64_t kz_replay_distinct_slots(int64_t draws, int64_t slots) {
+    if (draws <= 1 || slots <= 1 || (slots >= 1024 && draws <= slots / 16))
+        return kz_min(draws, slots);
+    /* This is below the mean, slots (1 - e^(-draws / slots)). */
+    return (int64_t)((double)draws * (double)slots / (double)(draws + slots));
+}
+
 static kz_view view_of(const kz_case *c, int a, const char *name, const char *rows,
                        kz_access access) {
     kz_view view = {name, type_of(c, a), KZ_SHAPE(kz_integer(c, rows)), access,
@@ -69,7 +76,7 @@ void kz_replay_add_rows(const kz_case *c, kz_layout *layout, kz_access ring, kz_
 /* As floats, random bits are NaNs with payloads and subnormals once in 256 each. Flags take any
  * byte, so that a wrong one is seldom right by chance. */
 void kz_replay_generate_rows(const kz_case *c, const kz_buffers *inputs, int64_t cursor,
-                             int64_t step) {
+                             uint64_t step) {
     for (int a = 0; a < KZ_COUNT(arrays); a++) {
         kz_fill_bits(inputs, arrays[a].ring, c->seed);
         if (kz_view_of(inputs, arrays[a].batch)->access & KZ_IN)
@@ -77,7 +84,12 @@ void kz_replay_generate_rows(const kz_case *c, const kz_buffers *inputs, int64_t
     }
     kz_replay_head *head = kz_data(inputs, "head");
     if (head)
-        *head = (kz_replay_head){cursor, kz_replay_case_size(c), (uint64_t)step};
+        *head = (kz_replay_head){cursor, kz_replay_case_size(c), step};
+}
+
+int64_t kz_replay_idle_cursor(const kz_case *c) {
+    int64_t size = kz_replay_case_size(c);
+    return size < kz_integer(c, "capacity") ? size : size / 2;
 }
 
 kz_status kz_replay_admit_head(const kz_case *c, const kz_buffers *inputs) {

@@ -9,10 +9,10 @@
 extern const char *const kz_replay_obs_types[], *const kz_replay_heads[];
 
 /* clang-format off */
-#define REPLAY_SIZE_AXES(most_slots, most_rows, least_size)                                        \
+#define REPLAY_SIZE_AXES(most_slots, most_rows)                                                    \
     {"capacity", "1e6", "slots in the ring", .min = 1, .max = (most_slots)},                       \
     {"batch", "256", "rows a call", .max = (most_rows)},                                           \
-    {"size", "auto", "slots that are filled; auto is all", .min = (least_size),                    \
+    {"size", "auto", "slots that are filled; auto is all",                                         \
      .max = (most_slots), .may_be_auto = true, .steers = "head priorities slots"}
 
 #define REPLAY_ROW_AXES                                                                            \
@@ -25,6 +25,9 @@ extern const char *const kz_replay_obs_types[], *const kz_replay_heads[];
 #define REPLAY_STEP_AXIS                                                                           \
     {"step", "0", "with the seed, it fixes the draws", .max = KZ_MAX_SIZE, .steers = "head"}
 /* clang-format on */
+
+/* A step that carries out of 32 bits as a head advances it, and one with all of the axis's bits. */
+#define LONG_STEPS "capacity=1000 batch=33 head=host,device step=4294967295,4503599627370495"
 
 /* Real shapes, for the suites. 17/6 is the default. */
 #define HOPPER " obs_size=11 action_size=3"
@@ -42,12 +45,19 @@ kz_status kz_replay_validate_size(const kz_case *c);
 /* The bytes of one transition, in all six arrays. */
 int64_t kz_replay_transition_bytes(const kz_case *c);
 
+/* How many different slots there are among `draws` uniform ones from `slots`, erring low. Repeats
+ * that are under 1 in 32 are neglected. */
+int64_t kz_replay_distinct_slots(int64_t draws, int64_t slots);
+
 /* Adds the ring's arrays, the batch's, and the head if it is on the device. */
 void kz_replay_add_rows(const kz_case *c, kz_layout *layout, kz_access ring, kz_access batch);
 
 /* Fills those of the arrays that are inputs with random bits, and sets the head. */
 void kz_replay_generate_rows(const kz_case *c, const kz_buffers *inputs, int64_t cursor,
-                             int64_t step);
+                             uint64_t step);
+
+/* A sampler's cursor, which it must leave alone. In a full ring it may be anywhere. */
+int64_t kz_replay_idle_cursor(const kz_case *c);
 
 kz_status kz_replay_admit_head(const kz_case *c, const kz_buffers *inputs);
 

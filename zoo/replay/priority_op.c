@@ -1,6 +1,7 @@
 /* The two ops on the sum tree as the harness sees them. replay.h states the contract. */
 #include "cases.h"
 #include "checks.h"
+#include "ties.h"
 #include "tree.h"
 
 #include <kzoo/op.h>
@@ -9,17 +10,17 @@
 
 /* ---- Axes and suites ---- */
 
-enum { TYPICAL, SPARSE, LARGEST, ZERO };
-static const char *const value_kinds[] = {"typical", "sparse", "largest", "zero", NULL};
+enum { TYPICAL, SPARSE, LARGEST, ZERO, TIES };
+static const char *const value_kinds[] = {"typical", "sparse", "largest", "zero", "ties", NULL};
 
 enum { RANDOM, RUN, FEW, COLLIDING };
 static const char *const pick_kinds[] = {"random", "run", "few", "colliding", NULL};
 
 #define TREE_AXES                                                                                  \
-    REPLAY_SIZE_AXES(KZ_REPLAY_MAX_LEAVES, KZ_REPLAY_MAX_DRAWS, 1),                                \
+    REPLAY_SIZE_AXES(KZ_REPLAY_MAX_LEAVES, KZ_REPLAY_MAX_DRAWS),                                   \
         {"values",                                                                                 \
          "typical",                                                                                \
-         "the priorities; sparse ones are mostly 0, and otherwise 1 to 3",                         \
+         "the priorities; sparse: mostly 0; ties: draws fall on slots' ends",                      \
          .kind = KZ_CHOICE,                                                                        \
          .choices = value_kinds,                                                                   \
          .steers = "priorities updates"}
@@ -35,6 +36,7 @@ static const kz_axis draw_axes[] = {TREE_AXES, REPLAY_ROW_AXES, REPLAY_STEP_AXIS
 /* The capacities lie on each side of every change in the number of levels. */
 static const char *const update_edge[] = {
     "capacity=10 size=5 batch=0,1,2,100",
+    "capacity=10,5000 size=0 batch=0,1,600",
     "capacity=1,31..33,1024,1025,32768,32769 batch=300,3000",
     "capacity=1048577 batch=512,513,4096,4097 picks=run offset=1",
     "capacity=5000 batch=3000 values=sparse,largest,zero picks=random,run",
@@ -44,6 +46,10 @@ static const char *const update_edge[] = {
 
 static const char *const draw_edge[] = {
     "capacity=10 size=5 batch=0,1,7,100 head=host,device",
+    "capacity=10,5000 size=0 batch=0,33 head=host,device", LONG_STEPS,
+    /* A point has fewer of its draw's bits as the batch grows, and more as the total does. */
+    "capacity=33,40000 batch=1,2,7,1000 values=ties obs_size=1 action_size=1",
+    "capacity=1048577 batch=2,40001 values=ties obs_size=1 action_size=1 obs_type=u8",
     "capacity=1,31..33,1024,1025,32768,32769 values=typical,sparse obs_size=1 action_size=1",
     "capacity=1048577 batch=5001 values=sparse,largest offset=1 obs_size=1 action_size=1",
     "capacity=10,5000 batch=33 values=zero obs_size=17,200",
@@ -51,8 +57,7 @@ static const char *const draw_edge[] = {
     "capacity=1100 batch=37 obs_size=1,64,129,260 action_size=3,70 values=typical,sparse",
     "capacity=40 batch=7 obs_size=28224 obs_type=u8 offset=0,4,5",
     "capacity=300 batch=4099 obs_size=3,16 obs_type=f32,u8 action_size=9",
-    "capacity=300 batch=40001 obs_size=3,70 head=device",
-    NULL};
+    "capacity=300 batch=40001 obs_size=3,70 head=device", NULL};
 
 static const char *const quick[] = {"batch=256,32k", "capacity=1e7 batch=256", NULL};
 
@@ -117,12 +122,14 @@ static void draw_bind(const kz_case *c, const kz_buffers *device, void *args) {
                                             .head = head};
 }
 
-/* The bytes of the nodes on the batch's paths, at one node an entry and a level. */
-static int64_t path_bytes(const kz_case *c) {
-    int64_t capacity = kz_integer(c, "capacity"), bytes = 0;
-    for (int level = 0; level <= replay_top_level(capacity); level++)
-        bytes +=
-            (level ? 8 : 4) * kz_min(kz_integer(c, "batch"), replay_level_size(capacity, level));
+/* ---- Costs ---- */
+
+/* The bytes of the nodes on the paths to `slots` different slots. Scattered ones have a node each
+ * on every level that has enough, and adjacent ones share theirs. */
+static int64_t path_bytes(const kz_case *c, int64_t slots, bool adjacent) {
+    int64_t span = adjacent ? slots : kz_max(kz_replay_case_size(c), slots), bytes = 0;
+    for (int level = 0; slots > 0 && level <= replay_top_level(kz_integer(c, "capacity")); level++)
+        bytes += (level ? 8 : 4) * kz_min(slots, replay_level_size(span, level));
     return bytes;
 }
 
@@ -130,14 +137,31 @@ static int64_t tree_bytes(const kz_case *c) {
     return 8 * kz_replay_tree_nodes(kz_integer(c, "capacity"));
 }
 
+/* An update picks among the filled slots, and among all in an empty ring. */
+static int64_t pick_range(const kz_case *c) {
+    return kz_replay_case_size(c) ? kz_replay_case_size(c) : kz_integer(c, "capacity");
+}
+
+/* Only a slot's last update counts, and one that repeats the old priority changes no node. A search
+ * from the end may stop once it has met every slot of the ring. */
 static kz_cost update_cost(const kz_case *c) {
-    return (kz_cost){.bytes = 12 * kz_integer(c, "batch") + 2 * path_bytes(c),
+    int64_t batch = kz_integer(c, "batch"), kind = kz_integer(c, "picks"), range = pick_range(c);
+    range = kind == FEW ? kz_min(range, 7) : kind == COLLIDING ? kz_divide_up(range, 512) : range;
+    int64_t slots = kind == RUN ? kz_min(batch, range) : kz_replay_distinct_slots(batch, range);
+    bool changes = kz_is(c, "values", "typical") || kz_is(c, "values", "ties");
+    int64_t paths = changes ? 2 * path_bytes(c, slots, kind == RUN || kind == FEW) : 4 * slots;
+    return (kz_cost){.bytes = 8 * kz_min(batch, kz_integer(c, "capacity")) + 4 * slots + paths,
                      .host_bytes = tree_bytes(c)};
 }
 
+/* Draws seldom repeat a slot while a stratum is as wide as the largest priority. */
 static kz_cost draw_cost(const kz_case *c) {
-    int64_t each = 2 * kz_replay_transition_bytes(c) + 12;
-    return (kz_cost){.bytes = kz_integer(c, "batch") * each + path_bytes(c),
+    static const double mean_over_largest[] = {
+        [TYPICAL] = 1.0 / 18, [SPARSE] = 1.0 / 96, [LARGEST] = 1, [ZERO] = 0, [TIES] = 0.5};
+    double strata = (double)kz_replay_case_size(c) * mean_over_largest[kz_integer(c, "values")];
+    int64_t batch = kz_integer(c, "batch"), slots = kz_min(batch, (int64_t)strata);
+    return (kz_cost){.bytes = (batch + slots) * kz_replay_transition_bytes(c) + 12 * batch +
+                              path_bytes(c, slots, false),
                      .host_bytes = tree_bytes(c)};
 }
 
@@ -153,6 +177,8 @@ static uint32_t priority_from(uint32_t bits, int64_t kind) {
         return (bits & 63) ? 0 : 1 + (bits >> 6) % 3;
     case LARGEST:
         return UINT32_MAX - (bits & 1);
+    case TIES:
+        return bits >> 1;
     default:
         return 0;
     }
@@ -174,13 +200,9 @@ static void sum_tree(const kz_case *c, const kz_buffers *inputs) {
                                  kz_data(inputs, "tree"));
 }
 
-static void generate_tree(const kz_case *c, const kz_buffers *inputs) {
-    fill_priorities(c, inputs, "priorities", kz_replay_case_size(c));
-    sum_tree(c, inputs);
-}
-
 static int64_t pick(int64_t kind, uint64_t bits, int64_t i, int64_t size) {
-    int64_t slot = (int64_t)(bits % (uint64_t)size);
+    /* Chance would seldom reach the last slot of a large ring. */
+    int64_t slot = kind == RANDOM && i == 1 ? size - 1 : (int64_t)(bits % (uint64_t)size);
     if (kind == RUN)
         return (size - size / 4096 - 1 + i) % size;
     if (kind == FEW)
@@ -192,8 +214,9 @@ static int64_t pick(int64_t kind, uint64_t bits, int64_t i, int64_t size) {
 
 static kz_status update_generate(const kz_case *c, const kz_buffers *inputs) {
     int64_t batch = kz_integer(c, "batch"), kind = kz_integer(c, "picks");
-    int64_t size = kz_replay_case_size(c), *slots = kz_data(inputs, "slots");
-    generate_tree(c, inputs);
+    int64_t size = pick_range(c), *slots = kz_data(inputs, "slots");
+    fill_priorities(c, inputs, "priorities", kz_replay_case_size(c));
+    sum_tree(c, inputs);
     fill_priorities(c, inputs, "updates", batch);
     kz_fill_bits(inputs, "slots", c->seed);
     for (int64_t i = 0; i < batch; i++)
@@ -202,9 +225,13 @@ static kz_status update_generate(const kz_case *c, const kz_buffers *inputs) {
 }
 
 static kz_status draw_generate(const kz_case *c, const kz_buffers *inputs) {
-    int64_t cursor = kz_replay_case_size(c) % kz_integer(c, "capacity");
-    generate_tree(c, inputs);
-    kz_replay_generate_rows(c, inputs, cursor, kz_integer(c, "step"));
+    uint64_t step = (uint64_t)kz_integer(c, "step");
+    fill_priorities(c, inputs, "priorities", kz_replay_case_size(c));
+    if (kz_integer(c, "values") == TIES)
+        kz_replay_tie_priorities(c->seed, step, kz_integer(c, "batch"),
+                                 kz_data(inputs, "priorities"), kz_replay_case_size(c));
+    sum_tree(c, inputs);
+    kz_replay_generate_rows(c, inputs, kz_replay_idle_cursor(c), step);
     return KZ_OK;
 }
 

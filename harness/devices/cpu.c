@@ -187,8 +187,8 @@ static kz_status stamp(kz_device *device, int which) {
 }
 
 void kz_set_cpu_interval(double seconds) {
-    if (cpu.running)
-        cpu.stamps[1] = cpu.stamps[0] + seconds;
+    cpu.stamps[0] = 0;
+    cpu.stamps[1] = seconds;
     cpu.running = false;
 }
 

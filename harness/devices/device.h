@@ -162,7 +162,8 @@ kz_status kz_count_gpus(int *count);
 kz_status kz_open_cpu(kz_device **opened);
 kz_status kz_open_gpu(int index, kz_device **opened);
 
-/* Ends the CPU's interval, with a length that the launch measured closer to its work. */
+/* Ends the CPU's interval, with a length that the launch measured closer to its work. It replaces
+ * whatever was stamped or set before. */
 void kz_set_cpu_interval(double seconds);
 
 #endif

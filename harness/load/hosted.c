@@ -1,26 +1,28 @@
 #include "load/hosted.h"
 
+#include "load/handover.h"
+#include "support/arrays.h"
+#include "support/host.h"
 #include "support/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Python makes its views anew only when one of these changes, which keeps a launch short. */
-static struct {
-    kz_device *device;
-    kz_case c;
-    void *data[KZ_MAX_VIEWS];
-} bound;
+/* A trial of the current case, from its first launch. */
+typedef struct {
+    const kz_trial *trial;
+    kz_python_launch launch;
+    kz_object *argument; /* its kzoo.Trial, for the inputs of this seed and probe */
+    uint64_t seed;
+    int probe;
+    kz_object *spent, *returned; /* the argument before, and the result of the last launch */
+    int strayings;               /* launches in a row that a GPU's other streams outlasted */
+} guest;
 
-static bool is_bound(const kz_rig *rig) {
-    const kz_case *c = &rig->bound_case;
-    bool same = bound.device == rig->device && bound.c.op == c->op && bound.c.seed == c->seed &&
-                memcmp(bound.data, rig->bound_buffers.data, sizeof bound.data) == 0;
-    for (int a = 0; same && a < kz_axis_count(c->op); a++)
-        same = bound.c.values[a] == c->values[a];
-    return same;
-}
+static guest *guests;
+static int guest_count;
+static kz_python_outcome outcome;
 
 static void print_view(FILE *out, const kz_view *view, const void *data) {
     const char *const texts[][2] = {{"name", view->name}, {"type", kz_type_name(view->type)}};
@@ -50,45 +52,149 @@ static kz_status describe_binding(const kz_rig *rig, char **json) {
     return fclose(out) == 0 ? KZ_OK : kz_case_out_of_memory();
 }
 
-static kz_status call(const kz_trial *trial, bool launch) {
+static kz_status call(const kz_trial *trial, kz_python_outcome *prepared) {
     const kz_hosted *hosted = (const kz_hosted *)trial->variant;
-    const kz_rig *rig = trial->rig;
     if (!hosted->call)
         return kz_fail(KZ_UNSUPPORTED, "is written in Python, which this process is not");
     char *binding = NULL;
-    kz_status status = is_bound(rig) ? KZ_OK : describe_binding(rig, &binding);
-    if (status == KZ_OK) {
-        bound.device = rig->device;
-        bound.c = rig->bound_case;
-        memcpy(bound.data, rig->bound_buffers.data, sizeof bound.data);
-        status = hosted->call(hosted->index, launch, binding, trial->knobs);
-    }
+    kz_status status = describe_binding(trial->rig, &binding);
+    if (status == KZ_OK)
+        status = hosted->call(hosted->index, binding, trial->knobs, prepared);
     free(binding);
     return status;
 }
 
+static void forget_guests(void) {
+    for (guest *g = guests; g && g < guests + guest_count; g++) {
+        kz_drop_object(&g->returned);
+        kz_drop_object(&g->spent);
+        kz_drop_object(&g->argument);
+        kz_drop_object(&g->launch.function);
+        kz_drop_object(&g->launch.trial_type);
+        kz_drop_object(&g->launch.trial_fields);
+    }
+    free(guests);
+    guests = NULL;
+    guest_count = 0;
+}
+
+/* A case's buffers stay where they are, so its views are made once, whatever inputs follow. */
+static kz_status find_guest(const kz_trial *trial, guest **found) {
+    for (int i = 0; i < guest_count; i++)
+        if (guests[i].trial == trial) {
+            *found = &guests[i];
+            return KZ_OK;
+        }
+    KZ_TRY(kz_grow(&guests, guest_count, sizeof *guests));
+    KZ_TRY(call(trial, &outcome));
+    kz_keep_object(outcome.prepared.function);
+    kz_keep_object(outcome.prepared.trial_type);
+    kz_keep_object(outcome.prepared.trial_fields);
+    *found = &guests[guest_count++];
+    **found = (guest){trial, outcome.prepared};
+    return KZ_OK;
+}
+
+/* Every trial of a case is asked before the first is launched. */
 static kz_status applies(const kz_trial *trial, const kz_context *context) {
     kz_hosted here = *(const kz_hosted *)trial->variant;
     if (here.on_any_device)
         here.variant.device = context->device;
     if (here.variant.device == KZ_DEVICE_CPU)
         here.variant.min_capability = 0;
+    forget_guests();
     KZ_TRY(kz_variant_applies(&here.variant, trial->rig->args, context));
-    return call(trial, false);
+    return call(trial, NULL);
+}
+
+/* New inputs get a new kzoo.Trial, since a variant may keep what it derives from one. That stays
+ * outside the clock, or such a launch would seem to miss a cache. */
+static kz_status renew_argument(guest *g) {
+    const kz_trial *trial = g->trial;
+    const kz_case *c = &trial->rig->bound_case;
+    kz_device *device = trial->rig->device;
+    if (g->argument && c->seed == g->seed && c->probe == g->probe)
+        return KZ_OK;
+    g->seed = c->seed;
+    g->probe = c->probe;
+    g->spent = g->argument;
+    KZ_TRY(kz_make_instance(g->launch.trial_type, g->launch.trial_fields, g->seed, &g->argument));
+    bool is_ungated = trial->variant->blocks || trial->outlasts_gate;
+    return device->close_gate && is_ungated ? device->stamp(device, 0) : KZ_OK;
+}
+
+/* Everything here is inside the clock. */
+static kz_status run(guest *g, bool *has_threads) {
+    kz_drop_object(&g->spent);
+    kz_drop_object(&g->returned);
+    bool answered = kz_call_object(g->launch.function, g->argument, &g->returned);
+    *has_threads = kz_note_threads();
+    if (!answered)
+        return kz_fail(KZ_FAILED, "raised an exception that could not be shown");
+    if (outcome.status == KZ_OK)
+        return KZ_OK;
+    return outcome.status == KZ_UNSUPPORTED ? KZ_UNSUPPORTED : KZ_FAILED;
+}
+
+/* Threads get a turn after the first launch alone, since it takes milliseconds. One with work left
+ * then fails its own variant, and does not finish during another's launch. */
+static kz_status launch_on_cpu(guest *g) {
+    const kz_stage *stage = &g->trial->rig->stage;
+    bool has_threads;
+    double start = kz_rehearse();
+    kz_status status = run(g, &has_threads);
+    double end = kz_seconds();
+    if (kz_await_threads())
+        end = kz_seconds();
+    KZ_TRY(status);
+    KZ_TRY(kz_copy_returned(stage, &outcome));
+    bool run_threads = has_threads && !g->trial->launched;
+    if (g->returned || run_threads)
+        KZ_TRY(kz_let_go(stage, &g->returned, run_threads));
+    kz_set_cpu_interval(end - start);
+    return KZ_OK;
+}
+
+/* Stands in for the capture that finds a forked stream in a variant in C. Only a suspect is watched
+ * after its first launch, until it is cleared or fails. */
+static kz_status watch_streams(guest *g) {
+    enum { MOST_STRAYINGS = 3 }; /* `check` launches every variant that often */
+    bool outlasts;
+    if (g->trial->launched && g->strayings == 0)
+        return KZ_OK;
+    KZ_TRY(kz_outlasts_stream(&g->trial->rig->stage, &outlasts));
+    g->strayings = outlasts ? g->strayings + 1 : 0;
+    if (g->strayings == MOST_STRAYINGS)
+        return kz_fail(KZ_FAILED, "leaves work on another stream, and never joins it to its own");
+    return KZ_OK;
+}
+
+/* The harness has stamped the start. Nothing can wait for the GPU behind the gate, so what a later
+ * launch returns is kept until the next one, whose clock then holds any finaliser. */
+static kz_status launch_on_gpu(guest *g) {
+    const kz_stage *stage = &g->trial->rig->stage;
+    bool has_threads;
+    kz_status status = run(g, &has_threads);
+    kz_await_threads();
+    KZ_TRY(status);
+    KZ_TRY(stage->device->stamp(stage->device, 1));
+    KZ_TRY(watch_streams(g));
+    KZ_TRY(kz_copy_returned(stage, &outcome));
+    if (!g->trial->launched && (g->returned || has_threads))
+        return kz_let_go(stage, &g->returned, has_threads);
+    return KZ_OK;
 }
 
 static kz_status launch(const kz_trial *trial, const kz_context *context) {
-    return call(trial, true);
+    guest *g;
+    KZ_TRY(find_guest(trial, &g));
+    KZ_TRY(renew_argument(g));
+    memset(&outcome, 0, sizeof outcome);
+    kz_status status = context->device == KZ_DEVICE_CPU ? launch_on_cpu(g) : launch_on_gpu(g);
+    /* A kernel that faulted did launch. The harness's next wait finds it, as for any variant. */
+    return status == KZ_DEVICE_LOST ? KZ_OK : status;
 }
 
 /* A capture that PyTorch does not know of would leave its allocator, its generators and any cache
  * of the variant's believing in work that never ran. */
 const kz_adapter kz_hosted_adapter = {launch, applies, .uncapturable = true};
-
-void kz_python_took(int64_t nanoseconds) {
-    kz_set_cpu_interval((double)nanoseconds * 1e-9);
-}
-
-kz_status kz_python_stamp(int which) {
-    return bound.device->stamp(bound.device, which);
-}

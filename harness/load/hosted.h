@@ -1,4 +1,8 @@
-/* A trial of a variant that the Python process around this code runs. */
+/* A trial of a variant that the Python process around this code runs.
+ *
+ * The variant can change anything that is written in Python, the package `kzoo` included. So the
+ * clock is read here, and between a trial's first launch, which is never timed, and its last,
+ * Python runs only inside that clock or where the outputs are seen not to change. */
 #ifndef KZOO_LOAD_HOSTED_H
 #define KZOO_LOAD_HOSTED_H
 

@@ -27,11 +27,15 @@ static struct {
 static const char advice[] = "KZOO_PYTHON names the Python to use, which must be 3.9 or newer";
 
 int kz_python_main(int argc, char **argv, const kz_python_variant *variants, int count,
-                   kz_python_call call) {
+                   kz_python_call call, kz_object *rehearse) {
     python.variants = variants;
     python.count = count;
     python.call = call;
-    return kz_main(argc, argv, &kz_zoo);
+    if (kz_enter_python(rehearse) != KZ_OK)
+        return -1;
+    int status = kz_main(argc, argv, &kz_zoo);
+    kz_leave_python();
+    return status;
 }
 
 void kz_python_use_output(int descriptor) {

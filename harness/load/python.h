@@ -5,8 +5,10 @@
 #ifndef KZOO_LOAD_PYTHON_H
 #define KZOO_LOAD_PYTHON_H
 
+#include "load/interpreter.h"
 #include "load/words.h"
 
+#include <kzoo/layout.h>
 #include <kzoo/variant.h>
 
 enum { KZ_ON_CPU = 1, KZ_ON_GPU = 2 };
@@ -22,23 +24,38 @@ typedef struct {
     kz_python_knob knobs[KZ_MAX_KNOBS]; /* ends at one with no name */
 } kz_python_variant;
 
-/* Asks variant number `index` whether it applies, or launches it. `binding` is the case as JSON, or
- * NULL if that is as in the last call. */
-typedef kz_status (*kz_python_call)(int index, bool launch, const char *binding,
-                                    const int64_t *knobs);
+/* The rows of an output that a launch returned, in the device's memory. */
+typedef struct {
+    char *start; /* NULL if it returned none */
+    int64_t pitch;
+} kz_python_array;
+
+/* The function takes a trial, fills in the outcome, and returns whatever keeps the returned arrays
+ * alive. The harness makes a trial for each set of inputs, from its type and its attributes. */
+typedef struct {
+    kz_object *function, *trial_type, *trial_fields;
+} kz_python_launch;
+
+/* What Python writes for the harness to read. It holds no time. */
+typedef struct {
+    kz_python_launch prepared;
+    int64_t status; /* of a launch, if it is not KZ_OK */
+    kz_python_array returned[KZ_MAX_VIEWS];
+} kz_python_outcome;
+
+/* Asks variant number `index` whether it applies to the case in `binding`, which is JSON; or, given
+ * an outcome, prepares its launches there. */
+typedef kz_status (*kz_python_call)(int index, const char *binding, const int64_t *knobs,
+                                    kz_python_outcome *outcome);
 
 /* ---- For Python ---- */
 
+/* Gives kzoo's exit status, or -1 and a message if the harness cannot work in this Python. */
 int kz_python_main(int argc, char **argv, const kz_python_variant *variants, int count,
-                   kz_python_call call);
+                   kz_python_call call, kz_object *rehearse);
 
 /* Makes `stdout` this descriptor's, which leaves descriptor 1 to what the user's code prints. */
 void kz_python_use_output(int descriptor);
-
-/* Within a launch, these close in on the variant's own work: on the CPU by giving its length, and
- * on a GPU by stamping the stream. */
-void kz_python_took(int64_t nanoseconds);
-kz_status kz_python_stamp(int which);
 
 /* ---- For the loader ---- */
 

@@ -6,6 +6,7 @@ import ctypes
 import importlib
 import math
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ._dlpack import capsule
@@ -25,6 +26,15 @@ TYPES = {
     "u64": ("uint64", 8),
 }
 OUTPUT = 2  # a bit of kz_access
+POISON = 0xFF
+# Enough to reach the blocks that a function's temporaries would take first.
+SPOILED_BLOCKS = 4
+# glibc gives larger blocks back to the system, which clears them.
+LARGEST_REUSED = 32 << 20
+# In NumPy's ABI an array's address follows the object's header. `array.ctypes.data` would cost a
+# cold sample tens of microseconds.
+DATA_OFFSET = object.__basicsize__
+read_word = ctypes.c_int64.from_address
 
 
 class View(NamedTuple):
@@ -62,25 +72,65 @@ class Binding(NamedTuple):
 
 
 class Library(Protocol):
-    array_type: type
-
     def begin_case(self, binding: Binding) -> None:
         """Raises Unsupported if the library cannot show this case."""
 
-    def begin_launch(self, binding: Binding) -> None: ...
+    def use_stream(self) -> None:
+        """On a GPU, makes the timed stream the current one."""
 
     def wrap(self, view: View, binding: Binding) -> Any: ...
 
-    def place(self, array: Any) -> tuple[str, int, tuple[int, ...]]:
-        """The device, the first element's address and the strides."""
+    def spoil(self, size: int, binding: Binding) -> None:
+        """Poisons the free memory that the next arrays of this many bytes would get.
 
-    def copy(self, to: Any, source: Any) -> None: ...
+        Another variant may have left the right answer there, for an `empty` to return.
+        """
+
+    def hold(self, array: Any, output: Output) -> tuple[Any, int, int]:
+        """A plain array with these values, its address, and the bytes from one row to the next.
+
+        The array is a copy only if its memory does not hold the values, row by row.
+        """
+
+
+class Output:
+    """What an array must be like to be returned for a view."""
+
+    def __init__(self, view: View, own: Any, binding: Binding) -> None:
+        self.name = view.name
+        self.shape = tuple(view.shape)
+        self.dtype = own.dtype
+        self.kind = type(own).__name__
+        self.gpu, self.device = binding.gpu, binding.device()
+        self.item_size = TYPES[view.type][1]
+        self.width = view.shape[-1] * self.item_size
+        self.dense_strides = tuple(
+            math.prod(view.shape[d + 1 :]) * self.item_size for d in range(len(view.shape))
+        )
+        self.size = math.prod(view.shape) * self.item_size
+
+    def refuse_type(self, array: object) -> TypeError:
+        return TypeError(f"`{self.name}` is a {type(array).__name__}, not a {self.kind}")
+
+    def refuse_form(self, array: Any, device: object) -> ValueError:
+        return ValueError(
+            f"`{self.name}` is {tuple(array.shape)} of {array.dtype} on {device}, "
+            f"and must be {self.shape} of {self.dtype} on {self.device}"
+        )
+
+    def pitch(self, strides: Sequence[int]) -> int:
+        """From strides in bytes. 0 unless the rows are whole, evenly spaced and apart."""
+        if self.shape[-1] > 1 and strides[-1] != self.item_size:
+            return 0
+        leading = [(n, stride) for n, stride in zip(self.shape[:-1], strides) if n > 1]
+        pitch = leading[-1][1] if leading else self.width
+        even = all(outer == n * inner for (_, outer), (n, inner) in zip(leading, leading[1:]))
+        return pitch if even and pitch >= self.width else 0
 
 
 class Numpy:
     def __init__(self) -> None:
         self.numpy: Any = importlib.import_module("numpy")
-        self.array_type: type = self.numpy.ndarray
 
     def dtype(self, view: View) -> Any:
         if view.type != "bf16":
@@ -94,7 +144,7 @@ class Numpy:
         for view in binding.views:
             self.dtype(view)
 
-    def begin_launch(self, binding: Binding) -> None:
+    def use_stream(self) -> None:
         pass
 
     def wrap(self, view: View, binding: Binding) -> Any:
@@ -104,17 +154,30 @@ class Numpy:
         memory = (ctypes.c_char * view.span()).from_address(view.address)
         return self.numpy.ndarray(view.shape, self.dtype(view), memory, 0, strides)
 
-    def place(self, array: Any) -> tuple[str, int, tuple[int, ...]]:
-        return "cpu", array.ctypes.data, array.strides
+    def spoil(self, size: int, binding: Binding) -> None:
+        count = SPOILED_BLOCKS if size <= LARGEST_REUSED else 0
+        blocks = [self.numpy.full(size, POISON, "uint8") for _ in range(count)]
+        blocks.clear()
 
-    def copy(self, to: Any, source: Any) -> None:
-        to[...] = source
+    def hold(self, array: Any, output: Output) -> tuple[Any, int, int]:
+        numpy = self.numpy
+        if type(array) is not numpy.ndarray:
+            if not isinstance(array, numpy.ndarray):
+                raise output.refuse_type(array)
+            array = numpy.asarray(array)
+        if array.shape != output.shape or array.dtype != output.dtype:
+            raise output.refuse_form(array, "cpu")
+        strides = array.strides
+        pitch = output.width if strides == output.dense_strides else output.pitch(strides)
+        if not pitch:
+            array, pitch = array.copy(), output.width
+        return array, read_word(id(array) + DATA_OFFSET).value, pitch
 
 
 class Torch:
     def __init__(self) -> None:
         self.torch: Any = importlib.import_module("torch")
-        self.array_type: type = self.torch.Tensor
+        self.plain_types = (self.torch.Tensor, self.torch.nn.Parameter)
         self.stream: Any = None
         # PyTorch shares the harness's OpenMP, and would hold every variant to the physical cores.
         asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -136,8 +199,8 @@ class Torch:
         # The harness is about to weigh the free memory, and PyTorch holds on to its temporaries.
         cuda.empty_cache()
 
-    def begin_launch(self, binding: Binding) -> None:
-        if binding.gpu >= 0:
+    def use_stream(self) -> None:
+        if self.stream is not None:
             self.torch.cuda.set_stream(self.stream)
 
     def wrap(self, view: View, binding: Binding) -> Any:
@@ -150,11 +213,37 @@ class Torch:
         tensor = torch.empty(0, dtype=dtype, device=binding.device())
         return tensor.set_(memory.untyped_storage(), 0, view.shape, view.strides())
 
-    def place(self, array: Any) -> tuple[str, int, tuple[int, ...]]:
-        return str(array.device), array.data_ptr(), array.stride()
+    def spoil(self, size: int, binding: Binding) -> None:
+        torch = self.torch
+        if binding.gpu < 0:
+            count = SPOILED_BLOCKS if size <= LARGEST_REUSED else 0
+        else:
+            cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+            count = min(SPOILED_BLOCKS, cached // size)
+        like = {"dtype": torch.uint8, "device": binding.device()}
+        blocks = [torch.full((size,), POISON, **like) for _ in range(count)]
+        blocks.clear()
 
-    def copy(self, to: Any, source: Any) -> None:
-        to.copy_(source.detach())
+    def hold(self, array: Any, output: Output) -> tuple[Any, int, int]:
+        torch = self.torch
+        if not isinstance(array, torch.Tensor):
+            raise output.refuse_type(array)
+        if (array.shape, array.dtype, array.get_device()) != (
+            output.shape,
+            output.dtype,
+            output.gpu,
+        ):
+            raise output.refuse_form(array, array.device)
+        if type(array) in self.plain_types and not array.is_neg() and (start := array.data_ptr()):
+            if array.is_contiguous():
+                return array, start, output.width
+            if pitch := output.pitch([stride * output.item_size for stride in array.stride()]):
+                return array, start, pitch
+        self.use_stream()
+        plain = torch.empty(output.shape, dtype=output.dtype, device=output.device)
+        with torch.no_grad():
+            plain.copy_(array)
+        return plain, plain.data_ptr(), output.width
 
 
 LIBRARIES: dict[str, type[Library]] = {"numpy": Numpy, "torch": Torch}

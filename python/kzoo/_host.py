@@ -17,7 +17,7 @@ import sys
 from collections.abc import Sequence
 
 from ._arrays import LIBRARIES
-from ._launch import Launcher, format_error
+from ._launch import Launcher, format_error, make_rehearsal
 from ._records import Call, VariantRecord, record_of
 from ._variant import Absent, Variant, declared
 
@@ -123,8 +123,6 @@ def open_harness(path: str) -> ctypes.CDLL:
         raise OSError(os.fsdecode(last_error()))
     harness = ctypes.CDLL(path, handle=handle)
     harness.kz_message.restype = ctypes.c_char_p
-    harness.kz_python_took.argtypes = [ctypes.c_int64]
-    harness.kz_python_took.restype = None
     return harness
 
 
@@ -132,6 +130,7 @@ def serve(library: str, paths: Sequence[str], words: Sequence[str], output: int)
     if words[1] == "--worker":  # the parent learns of a crash when the last copy closes
         for descriptor in words[2:4]:
             os.set_inheritable(int(descriptor), False)
+    rehearse = ctypes.py_object(make_rehearsal())
     loader = Loader()
     if loader.load_all(paths) < len(paths):
         return ENVIRONMENT
@@ -150,8 +149,11 @@ def serve(library: str, paths: Sequence[str], words: Sequence[str], output: int)
     argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
     # A collection that walked all of PyTorch would outlast the gate.
     gc.freeze()
-    status: int = harness.kz_python_main(len(words), argv, records, len(records), call)
+    status: int = harness.kz_python_main(len(words), argv, records, len(records), call, rehearse)
     gc.unfreeze()
+    if status < 0:
+        print(f"kzoo: {sys.executable}: {os.fsdecode(harness.kz_message())}", file=sys.stderr)
+        return ENVIRONMENT
     return status
 
 

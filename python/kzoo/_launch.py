@@ -1,18 +1,22 @@
-"""Answering the harness: whether a variant applies, and each of its launches."""
+"""Answering the harness: whether a variant applies, and with a function that launches it.
+
+A variant can replace anything here, so nothing here reads a clock or copies an output. The harness
+does both, and times the whole of that function.
+"""
 
 from __future__ import annotations
 
 import ctypes
+import functools
 import json
 import os
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from time import monotonic_ns
 from typing import Any
 
-from ._arrays import OUTPUT, Binding, Library, View
-from ._records import FAILED, OK, UNSUPPORTED, fit
+from ._arrays import OUTPUT, Binding, Library, Output, View
+from ._records import FAILED, OK, PREPARED, RETURNED, STATUS, UNSUPPORTED, fit, outcome_words
 from ._trial import Trial
 from ._variant import Unsupported, Variant
 
@@ -36,14 +40,103 @@ def shorten(text: str, error: BaseException) -> str:
     return f"{start}\n  ...\n{ending.decode().rstrip()}"
 
 
-def timed(run: Callable[[Trial], object], trial: Trial) -> tuple[object, int]:
-    start = monotonic_ns()
-    result = run(trial)
-    return result, monotonic_ns() - start
+def make_rehearsal() -> Callable[[], None]:
+    """What kz_rehearse runs outside the clock: the kinds of step that a launch takes.
+
+    It is made before any file is loaded, and looks up no name that one could replace.
+    """
+    foreign = ctypes.PYFUNCTYPE(ctypes.c_int)(("Py_IsInitialized", ctypes.pythonapi))
+    word, identify = ctypes.c_int64.from_address, id
+    words = memoryview(bytearray(8)).cast("q")
+
+    class Stage:
+        def __init__(self) -> None:
+            self.shape = (1, 1)
+
+        def __getattr__(self, name: str) -> None:
+            return None
+
+        def step(self) -> dict[str, object]:
+            return {"shape": self.shape}
+
+    stage = Stage()
+
+    def rehearse() -> None:
+        held = []
+        for _, shape in stage.step().items():
+            if shape == stage.shape:
+                held.append(shape)
+        words[0] = word(identify(stage)).value
+        foreign()
+
+    return rehearse
 
 
-def idle(trial: Trial) -> object:
-    return trial.seed
+def read_binding(text: bytes) -> Binding:
+    fields = json.loads(text)
+    return Binding(**{**fields, "views": [View(**view) for view in fields["views"]]})
+
+
+def make_trial(b: Binding, knobs: Mapping[str, int], buffers: Mapping[str, Any]) -> Trial:
+    return Trial(buffers, b.axes, knobs, b.device(), b.seed, b.stream)
+
+
+class Launch:
+    """One variant with one setting of its knobs, on one case's buffers."""
+
+    def __init__(
+        self,
+        variant: Variant,
+        library: Library,
+        binding: Binding,
+        knobs: Mapping[str, int],
+        outcome: memoryview,
+        report: Callable[[BaseException], int],
+    ) -> None:
+        self.name, self.function = variant.name, variant.run
+        self.library, self.outcome, self.report = library, outcome, report
+        self.on_gpu = binding.gpu >= 0
+        library.use_stream()
+        # Each has views of its own, since it can change their shapes.
+        buffers = {view.name: library.wrap(view, binding) for view in binding.views}
+        self.fields = dict(vars(make_trial(binding, knobs, buffers)))
+        if "seed" not in (*buffers, *binding.axes, *knobs):
+            del self.fields["seed"]  # the harness adds that of each set of inputs
+        self.outputs = {
+            view.name: (RETURNED + 2 * v, Output(view, buffers[view.name], binding))
+            for v, view in enumerate(binding.views)
+            if view.access & OUTPUT
+        }
+        for size in {output.size for _, output in self.outputs.values()} - {0}:
+            library.spoil(size, binding)
+
+    def run(self, trial: Trial) -> object:
+        try:
+            if self.on_gpu:
+                self.library.use_stream()
+            result = self.function(trial)
+            return None if result is None else self.take(result, trial)
+        except BaseException as error:
+            self.outcome[STATUS] = self.report(error)
+            return None
+
+    def take(self, result: object, trial: Trial) -> list[Any] | None:
+        """Tells the harness where the returned arrays lie, and gives it them to keep."""
+        if type(result) is not dict and not isinstance(result, Mapping):
+            for own in trial.buffers.values():
+                if result is own:
+                    return None
+            raise TypeError(
+                f"{self.name} returned a {type(result).__name__}, not None or a dict of outputs"
+            )
+        held = []
+        for name, array in result.items():
+            if name not in self.outputs:
+                raise KeyError(f"returned {name!r}, but the outputs are {', '.join(self.outputs)}")
+            word, output = self.outputs[name]
+            plain, self.outcome[word], self.outcome[word + 1] = self.library.hold(array, output)
+            held.append(plain)
+        return held
 
 
 class Launcher:
@@ -53,26 +146,37 @@ class Launcher:
         self.harness = harness
         self.variants = variants
         self.libraries = libraries
-        self.binding = Binding({}, 0, -1, 0, [])
-        # Each variant has views of its own, since it can change their shapes.
-        self.buffers: dict[int, dict[str, Any]] = {}
-        self.trials: dict[tuple[int, ...], Trial] = {}
+        self.prepared: tuple[object, ...] = ()  # kept until the harness has taken them
         self.shown: set[int] = set()
 
-    def __call__(self, index: int, launch: bool, binding: bytes | None, knobs: Any) -> int:
+    def __call__(self, index: int, text: bytes, values: Any, outcome: int | None) -> int:
         """A kz_python_call. Nothing may escape: ctypes would pass on a status of its own."""
         try:
-            if binding:
-                self.bind(binding)
-            values = knobs[: len(self.variants[index].knobs)]
-            (self.launch if launch else self.ask)(index, values)
-        except Unsupported as reason:
-            return self.fail(UNSUPPORTED, str(reason) or "does not support this case")
+            self.prepared = ()
+            variant, binding = self.variants[index], read_binding(text)
+            library = self.libraries[variant.arrays]
+            knobs = {name: values[k] for k, name in enumerate(variant.knobs)}
+            if outcome:
+                words = outcome_words(outcome, len(binding.views))
+                report = functools.partial(self.report, index)
+                launch = Launch(variant, library, binding, knobs, words, report)
+                self.prepared = launch.run, Trial, launch.fields
+                for word, part in enumerate(self.prepared, PREPARED):
+                    words[word] = id(part)
+            elif variant.supports and not variant.supports(make_trial(binding, knobs, {})):
+                raise Unsupported
+            else:
+                library.begin_case(binding)
         except BaseException as error:
-            return self.fail(FAILED, self.explain(index, error))
+            return self.report(index, error)
         return OK
 
-    def fail(self, status: int, message: str) -> int:
+    def report(self, index: int, error: BaseException) -> int:
+        """Leaves the message, and gives the status."""
+        if isinstance(error, Unsupported):
+            status, message = UNSUPPORTED, str(error) or "does not support this case"
+        else:
+            status, message = FAILED, self.explain(index, error)
         self.harness.kz_set_message(b"%s", fit(message, DETAIL_SIZE))
         return status
 
@@ -84,81 +188,3 @@ class Launcher:
             self.shown.add(index)
             print(text, file=sys.stderr)
         return shorten(text, error)
-
-    def bind(self, text: bytes) -> None:
-        fields = json.loads(text)
-        binding = Binding(**{**fields, "views": [View(**view) for view in fields["views"]]})
-        if (binding.views, binding.gpu) != (self.binding.views, self.binding.gpu):
-            self.buffers.clear()
-        self.trials.clear()
-        self.binding = binding
-
-    def make_trial(self, index: int, values: list[int], buffers: Mapping[str, Any]) -> Trial:
-        b = self.binding
-        knobs = dict(zip(self.variants[index].knobs, values))
-        return Trial(buffers, dict(b.axes), knobs, b.device(), b.seed, b.stream)
-
-    def ask(self, index: int, values: list[int]) -> None:
-        variant = self.variants[index]
-        if variant.supports and not variant.supports(self.make_trial(index, values, {})):
-            raise Unsupported
-        self.libraries[variant.arrays].begin_case(self.binding)
-
-    def trial_for(self, index: int, values: list[int], library: Library) -> Trial:
-        key = (index, *values)
-        if index not in self.buffers:
-            views = self.binding.views
-            self.buffers[index] = {view.name: library.wrap(view, self.binding) for view in views}
-        if key not in self.trials:
-            self.trials[key] = self.make_trial(index, values, self.buffers[index])
-        return self.trials[key]
-
-    def stamp(self, which: int) -> None:
-        if self.harness.kz_python_stamp(which) != OK:
-            raise RuntimeError(self.harness.kz_message().decode(errors="replace"))
-
-    def launch(self, index: int, values: list[int]) -> None:
-        """The clock holds the variant's function and nothing of ours."""
-        variant = self.variants[index]
-        library = self.libraries[variant.arrays]
-        library.begin_launch(self.binding)
-        trial = self.trial_for(index, values, library)
-        if self.binding.gpu < 0:
-            # Emptying the cache for a cold sample took the interpreter out of it as well.
-            timed(idle, trial)
-            result, nanoseconds = timed(variant.run, trial)
-            self.harness.kz_python_took(nanoseconds)
-        else:
-            if variant.blocks:  # otherwise the gate keeps the host's time out
-                self.stamp(0)
-            result = variant.run(trial)
-            self.stamp(1)
-        if isinstance(result, Mapping):
-            library.begin_launch(self.binding)
-            for name, array in result.items():
-                self.deliver(name, array, trial, library)
-        elif result is not None and not any(result is own for own in trial.buffers.values()):
-            raise TypeError(
-                f"{variant.name} returned a {type(result).__name__}, not None or a dict of outputs"
-            )
-
-    def deliver(self, name: str, array: Any, trial: Trial, library: Library) -> None:
-        """The copy is not timed, so it may not convert, move between devices or read an input."""
-        views = self.binding.views
-        outputs = [view.name for view in views if view.access & OUTPUT]
-        if name not in outputs:
-            raise KeyError(f"returned {name!r}, but the outputs are {', '.join(outputs)}")
-        to = trial.buffers[name]
-        if not issubclass(type(array), library.array_type):
-            raise TypeError(f"`{name}` is a {type(array).__name__}, not a {type(to).__name__}")
-        forms = [(tuple(a.shape), a.dtype, library.place(a)[0]) for a in (array, to)]
-        if forms[0] != forms[1]:
-            got, want = ("{} of {} on {}".format(*form) for form in forms)
-            raise ValueError(f"`{name}` is {got}, and must be {want}")
-        if 0 in to.shape or library.place(array) == library.place(to):
-            return
-        address = library.place(array)[1]
-        for view in views:
-            if view.address <= address < view.address + view.span():
-                raise ValueError(f"`{name}` is a view of `{view.name}`, so no work was timed")
-        library.copy(to, array)

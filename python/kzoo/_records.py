@@ -11,8 +11,17 @@ from ._variant import DEVICES, MAX_KNOBS, PRECISIONS, ROLES, Variant
 OK, FAILED, UNSUPPORTED = 0, 1, 4
 
 Call = ctypes.CFUNCTYPE(
-    ctypes.c_int, ctypes.c_int, ctypes.c_bool, ctypes.c_char_p, ctypes.POINTER(c_int64)
+    ctypes.c_int, ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(c_int64), ctypes.c_void_p
 )
+
+# A kz_python_outcome is taken as words, which are quicker to write than a struct's fields. Each
+# view has two, from RETURNED on.
+PREPARED, STATUS, RETURNED = 0, 3, 4
+
+
+def outcome_words(address: int, views: int) -> memoryview:
+    words = (c_int64 * (RETURNED + 2 * views)).from_address(address)
+    return memoryview(words).cast("B").cast("q")
 
 
 class KnobRecord(ctypes.Structure):

@@ -1,6 +1,5 @@
 """Variants written in Python."""
 
-import functools
 import hashlib
 import os
 import shutil
@@ -10,46 +9,17 @@ import textwrap
 import zipfile
 
 import pytest
-from loading import PYTHON, build_plugin, example, needs, write
+from hosting import host_sanitized, results, script
+from loading import PYTHON, example, needs, write
 
-from harness import BUILDS, ROOT, SMALL, wait_until
+from harness import ROOT, SMALL, wait_until
 
 pytestmark = needs("numpy")
-
-PRELUDE = """\
-import os, sys, time
-import numpy as np
-import kzoo
-np.seterr(all="ignore")
-def right(t):
-    return t.a / (1 + np.exp(-t.a)) * t.b
-forward = kzoo.variant("swiglu_fwd")
-"""
-
-
-@functools.cache
-def sanitizer_library():
-    asked = subprocess.run(["cc", "-print-file-name=libasan.so"], capture_output=True, check=True)
-    return asked.stdout.decode().strip()
 
 
 @pytest.fixture
 def hosted(kzoo):
-    """A sanitized library needs its runtime to come first in the process."""
-    if kzoo.program.parent == BUILDS["sanitized"]:
-        variables = f"LD_PRELOAD={sanitizer_library()} ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0"
-        wrapper = write(kzoo.folder, "python", f'#!/bin/sh\n{variables} exec {PYTHON} "$@"\n')
-        wrapper.chmod(0o755)
-        kzoo.env["KZOO_PYTHON"] = str(wrapper)
-    return kzoo
-
-
-def script(kzoo, text, name="mine.py"):
-    return write(kzoo.folder, name, PRELUDE + textwrap.dedent(text))
-
-
-def results(kzoo, line, status=0):
-    return kzoo.by_variant(f"{line} --load mine.py", status=status)
+    return host_sanitized(kzoo)
 
 
 def test_the_docs_numpy_variant_passes_every_edge_case_that_it_supports(hosted):
@@ -224,6 +194,21 @@ def test_knobs_supports_and_imports_from_the_same_folder(hosted):
     assert rows[3]["detail"] == "too many parts"
 
 
+def test_a_variant_declares_its_precision_and_its_excuse(shipped):
+    script(
+        shipped,
+        """
+        def zeros(t): t.u[...], t.s[...], t.v[...] = 0, 0, 0
+        kzoo.variant("svd", name="excused", role="peer", excused=True)(zeros)
+        kzoo.variant("svd", name="unexcused", role="peer")(zeros)
+        kzoo.variant("svd", name="rounding", precision="storage")(zeros)
+        """,
+    )
+    found = results(shipped, "check */*excused m=40 n=40 k=30 spectrum=lowrank", status=1)
+    assert (found["excused"]["status"], found["unexcused"]["status"]) == ("skip", "fail")
+    assert shipped.one("list */rounding --load mine.py")["precision"] == "storage"
+
+
 def test_a_file_may_be_loaded_and_imported_too(shipped):
     script(shipped, "forward(right)", name="first.py")
     script(shipped, "import first\n@forward\ndef mine(t): pass")
@@ -272,64 +257,6 @@ def test_each_ops_starting_file_loads_and_passes_nothing(shipped):
     assert not any(row["status"] == "pass" for row in rows)
 
 
-# ---- The clock ----
-
-# It takes its time by the clock, so that a busy machine moves few of its samples.
-SPINNER = """
-#include "swiglu.h"
-#include <time.h>
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
-}
-void spin(void) {
-    for (double start = now(); now() - start < MICROSECONDS;) {}
-}
-static kz_status run(const kz_swiglu_fwd_args *args, const kz_context *context) {
-    spin();
-    return KZ_OK;
-}
-KZ_VARIANT(swiglu_fwd, in_c, .role = KZ_TUNED, .run = run);
-"""
-
-
-def test_the_same_kernel_measures_the_same_from_c_and_from_python(shipped):
-    build_plugin(write(shipped.folder, "spin.c", SPINNER), "-DMICROSECONDS=300")
-    script(
-        shipped,
-        """
-        import ctypes
-        spin = ctypes.PyDLL("./spin.so").spin
-        @forward
-        def in_python(t): spin()
-        """,
-    )
-    rows = shipped.json(
-        "bench */in_* rows=0 cols=1..4 dtype=f32 --mode hot --load spin.so --load mine.py"
-    )
-    c, python = (
-        min(r["median_us"] for r in rows if r["variant"] == v) for v in ("in_c", "in_python")
-    )
-    assert abs(python - c) <= 0.01 * c + 1
-
-
-def test_returned_outputs_are_copied_after_the_clock_stops(shipped):
-    script(
-        shipped,
-        """
-        class Slow(np.ndarray):
-            @property
-            def dtype(self):
-                time.sleep(0.05)
-                return super().dtype
-        @forward
-        def mine(t): return {"c": right(t).view(Slow)}
-        """,
-    )
-    assert results(shipped, f"bench */mine {SMALL}")["mine"]["median_us"] < 50_000
-
-
 # ---- PyTorch ----
 
 
@@ -348,70 +275,6 @@ def test_the_docs_torch_variant_runs_on_the_harnesss_own_threads(shipped):
     shipped.env["OMP_NUM_THREADS"] = "3"
     found = results(shipped, f"bench */mine */returns {SMALL}")
     assert [result["status"] for result in found.values()] == ["pass", "pass"]
-
-
-@pytest.mark.gpu
-@needs("torch")
-def test_torch_runs_on_the_timed_stream_behind_the_gate(gpu):
-    text = example("python.md", "mine.py") + textwrap.dedent(
-        """
-        @kzoo.variant("swiglu_fwd", arrays="torch")
-        def returns(t):
-            return {"c": torch.nn.functional.silu(t.a) * t.b}
-        @kzoo.variant("swiglu_fwd", arrays="torch")
-        def waits(t):
-            mine(t)
-            t.c[0, 0].item()
-        OTHER = []
-        @kzoo.variant("swiglu_fwd", arrays="torch")
-        def strays(t):
-            OTHER[:] = OTHER or [torch.cuda.Stream()]
-            with torch.cuda.stream(OTHER[0]):
-                mine(t)
-        """
-    )
-    write(gpu.folder, "mine.py", text)
-    names = "*/mine */returns */waits */strays swiglu_fwd/vector"
-    found = results(gpu, f"bench {names} rows=1k dtype=f32 layout=packed", status=1)
-    assert found.pop("strays")["status"] == "fail"
-    assert {name for name, result in found.items() if not result["gated"]} == {"waits"}
-    assert found["returns"]["median_us"] < 1.1 * found["mine"]["median_us"]
-
-
-@pytest.mark.gpu
-@needs("torch")
-@pytest.mark.parametrize("rows", [1, 1024])
-def test_the_same_gpu_kernel_measures_the_same_from_python(gpu, rows):
-    source = """
-        #include "swiglu.h"
-        #include <kzoo/launch.cuh>
-        __global__ void kernel(const float *a, const float *b, float *c) {
-            size_t i = blockIdx.x * 256 + threadIdx.x;
-            c[i] = a[i] / (1 + expf(-a[i])) * b[i];
-        }
-        extern "C" void launch(const void *a, const void *b, void *c, int n, void *stream) {
-            kernel<<<n / 256, 256, 0, (cudaStream_t)stream>>>((float *)a, (float *)b, (float *)c);
-        }
-        static kz_status run(const kz_swiglu_fwd_args *s, const kz_context *context) {
-            launch(s->a, s->b, s->c, int(s->rows * s->cols), context->stream);
-            return KZ_OK;
-        }
-        KZ_VARIANT(swiglu_fwd, in_c, .role = KZ_TUNED, .run = run);
-    """
-    build_plugin(write(gpu.folder, "k.cu", source), compiler="nvcc")
-    script(
-        gpu,
-        """
-        import ctypes
-        @kzoo.variant("swiglu_fwd", arrays="torch")
-        def in_python(t):
-            a, b, c = (ctypes.c_void_p(x.data_ptr()) for x in (t.a, t.b, t.c))
-            ctypes.CDLL("./k.so").launch(a, b, c, t.rows * t.cols, ctypes.c_void_p(t.stream))
-        """,
-    )
-    found = results(gpu, f"bench */in_* rows={rows} dtype=f32 --load k.so")
-    c, python = (found[name]["median_us"] for name in ("in_c", "in_python"))
-    assert abs(python - c) <= 0.01 * c + 1
 
 
 # ---- The package ----

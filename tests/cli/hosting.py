@@ -1,0 +1,43 @@
+"""What the tests of variants in Python share."""
+
+import functools
+import subprocess
+import textwrap
+
+from loading import PYTHON, write
+
+from harness import BUILDS
+
+PRELUDE = """\
+import os, sys, time
+import numpy as np
+import kzoo
+np.seterr(all="ignore")
+def right(t):
+    return t.a / (1 + np.exp(-t.a)) * t.b
+forward = kzoo.variant("swiglu_fwd")
+"""
+
+
+@functools.cache
+def sanitizer_library():
+    asked = subprocess.run(["cc", "-print-file-name=libasan.so"], capture_output=True, check=True)
+    return asked.stdout.decode().strip()
+
+
+def host_sanitized(kzoo):
+    """A sanitized library needs its runtime to come first in the process."""
+    if kzoo.program.parent == BUILDS["sanitized"]:
+        variables = f"LD_PRELOAD={sanitizer_library()} ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0"
+        wrapper = write(kzoo.folder, "python", f'#!/bin/sh\n{variables} exec {PYTHON} "$@"\n')
+        wrapper.chmod(0o755)
+        kzoo.env["KZOO_PYTHON"] = str(wrapper)
+    return kzoo
+
+
+def script(kzoo, text, name="mine.py"):
+    return write(kzoo.folder, name, PRELUDE + textwrap.dedent(text))
+
+
+def results(kzoo, line, status=0):
+    return kzoo.by_variant(f"{line} --load mine.py", status=status)

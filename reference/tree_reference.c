@@ -4,6 +4,7 @@
 
 int kz_tree_exponent_reference(const float *gradients, int64_t rows, int which, int bits) {
     double largest = 0;
+#pragma omp parallel for reduction(max : largest) if (rows > 65536)
     for (int64_t row = 0; row < rows; row++) {
         double magnitude = fabsf(gradients[2 * row + which]);
         if (isfinite(magnitude) && magnitude > largest)
@@ -67,14 +68,12 @@ static bool goes_left(kz_tree_bins bins, kz_tree_nodes nodes, int64_t node, int6
 
 uint32_t kz_tree_partition_reference(kz_tree_bins bins, kz_tree_nodes nodes, int64_t node,
                                      const uint32_t *rows, int64_t count, uint32_t *partitioned) {
-    uint32_t placed = 0;
+    uint32_t lefts = 0;
     for (int64_t i = 0; i < count; i++)
-        if (goes_left(bins, nodes, node, rows[i]))
-            partitioned[placed++] = rows[i];
-    uint32_t lefts = placed;
+        lefts += goes_left(bins, nodes, node, rows[i]);
+    uint32_t next[] = {lefts, 0}; /* the places of the next right row, and of the next left one */
     for (int64_t i = 0; i < count; i++)
-        if (!goes_left(bins, nodes, node, rows[i]))
-            partitioned[placed++] = rows[i];
+        partitioned[next[goes_left(bins, nodes, node, rows[i])]++] = rows[i];
     return lefts;
 }
 

@@ -33,7 +33,11 @@ kz_status kz_tree_admit_ids(const kz_buffers *inputs, const char *name, int64_t 
                             const char *things) {
     const kz_view *view = kz_view_of(inputs, name);
     const uint32_t *ids = kz_data(inputs, name);
-    for (int64_t i = 0; i < view->count; i++) {
+    uint32_t highest = 0;
+#pragma omp parallel for reduction(max : highest) if (view->count >= PARALLEL_FROM)
+    for (int64_t i = 0; i < view->count; i++)
+        highest = ids[i] > highest ? ids[i] : highest;
+    for (int64_t i = 0; i < view->count && highest >= limit; i++) {
         if (ids[i] < limit)
             continue;
         if (view->shape.rank == 1)

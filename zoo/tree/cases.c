@@ -4,12 +4,12 @@
 #include <kzoo/op.h>
 
 const char *const kz_tree_skews[] = {"uniform", "heavy", "total", NULL};
-const char *const kz_tree_orders[] = {"root", "split", "shuffled", NULL};
-const char *const kz_tree_covers[] = {"full", "ragged", NULL};
-const char *const kz_tree_sides[] = {"mixed", "left", "right", NULL};
+const char *const kz_tree_orders[] = {"root", "split", "shuffled", "repeated", NULL};
+const char *const kz_tree_covers[] = {"full", "ragged", "backward", "prefix", NULL};
+const char *const kz_tree_sides[] = {"mixed", "left", "right", "sets", NULL};
 const char *const kz_tree_values[] = {"f32", "q31", "q16", NULL};
-const char *const kz_tree_ranges[] = {"typical", "wide", "largest",   "boundary",
-                                      "tiny",    "zero", "nonfinite", NULL};
+const char *const kz_tree_ranges[] = {"typical", "wide",      "largest", "boundary", "tiny",
+                                      "zero",    "nonfinite", "vast",    NULL};
 
 kz_type kz_tree_type(const kz_case *c) {
     return kz_is(c, "values", "f32") ? KZ_F32 : kz_is(c, "values", "q31") ? KZ_I32 : KZ_I16;
@@ -36,6 +36,29 @@ void kz_tree_add_level(const kz_case *c, kz_layout *layout) {
 void kz_tree_add_splits(kz_layout *layout, int64_t nodes) {
     kz_add_view(layout, (kz_view){"split_columns", KZ_U32, KZ_SHAPE(nodes), KZ_IN});
     kz_add_view(layout, (kz_view){"masks", KZ_U32, KZ_SHAPE(nodes, KZ_TREE_MASK_WORDS), KZ_IN});
+}
+
+/* A ragged cover keeps over 3/4 of a single node. Of several, it keeps that much of two in every
+ * four, the largest among them. Those shares need enough rows, so a level of a few cache lines,
+ * which takes no measurable time to read, is counted whole. */
+int64_t kz_tree_least_covered(const kz_case *c) {
+    int64_t rows = kz_integer(c, "rows"), nodes = kz_integer(c, "nodes");
+    if (nodes == 0)
+        return 0;
+    if (rows <= 128)
+        return rows;
+    if (kz_is(c, "cover", "ragged"))
+        return nodes == 1 ? rows / 4 * 3 : rows / 4;
+    return kz_is(c, "cover", "prefix") ? rows - rows / 4 : rows;
+}
+
+int64_t kz_tree_least_distinct(const kz_case *c) {
+    return kz_tree_least_covered(c) / (kz_is(c, "order", "repeated") ? 2 : 1);
+}
+
+bool kz_tree_splits_decide(const kz_case *c) {
+    return !kz_is(c, "sides", "left") && !kz_is(c, "sides", "right") &&
+           kz_integer(c, "bin_count") > 1;
 }
 
 kz_tree_bins kz_tree_bins_of(const kz_buffers *inputs, kz_tree_layout order) {

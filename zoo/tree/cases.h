@@ -34,21 +34,28 @@ extern const char *const kz_tree_skews[],
 #define TREE_LEVEL_AXES                                                                            \
     {"nodes", "1", "segments, of uneven sizes", .max = KZ_TREE_MAX_NODES},                         \
         TREE_STEERING("partition", "order", "root",                                                \
-                      "root: the identity; split: ascending inside each node", kz_tree_orders),    \
+                      "root: the identity; split: ascending inside each node; "                    \
+                      "repeated: shuffled, with half of the rows twice",                           \
+                      kz_tree_orders),                                                             \
         TREE_STEERING("segments", "cover", "full",                                                 \
-                      "ragged: gaps, nodes of 0 and 1 rows, segments out of order",                \
+                      "ragged: gaps, nodes of 0 and 1 rows, segments out of order; "               \
+                      "backward: only out of order; prefix: the last quarter is in no node",       \
                       kz_tree_covers)
 
 #define TREE_RANGE                                                                                 \
     TREE_STEERING("gradients", "range", "typical",                                                 \
                   "the gradients: wide: any bits; largest: all at the extremes; boundary: maxima " \
-                  "at and just past a power of two, and ties",                                     \
+                  "at and just past a power of two, and ties; vast: one value in the top binade",  \
                   kz_tree_ranges)
 
 #define TREE_SIDES                                                                                 \
-    TREE_STEERING("masks", "sides", "mixed", "where the splits send the rows", kz_tree_sides)
+    TREE_STEERING("masks", "sides", "mixed",                                                       \
+                  "where the splits send the rows; sets: no thresholds", kz_tree_sides)
 
 #define TREE_FIXED_VALUES TREE_CHOICE("values", "q31", "int32 or int16", kz_tree_values + 1)
+
+/* Bin counts at and either side of the ends of a mask's words. */
+#define TREE_WORD_EDGES "31..33,63..65,95..97,127..129,159..161,191..193,223..225,255"
 
 /* The real shapes. */
 #define HIGGS_ROWS "rows=11000000"
@@ -73,7 +80,24 @@ kz_tree_bins kz_tree_bins_of(const kz_buffers *inputs, kz_tree_layout order);
 kz_tree_gradients kz_tree_gradients_of(const kz_buffers *inputs);
 kz_tree_nodes kz_tree_nodes_of(const kz_buffers *inputs);
 
-/* ---- Inputs (generate.c) ---- */
+/* ---- What any kernel must read, for the costs ---- */
+
+int64_t kz_tree_least_covered(const kz_case *c);  /* positions that lie in a node */
+int64_t kz_tree_least_distinct(const kz_case *c); /* rows that those name */
+bool kz_tree_splits_decide(const kz_case *c);     /* or else the masks alone give every side */
+
+/* A node of at least this many rows on average is taken not to be empty. */
+enum { TREE_BUSY_NODE = 64 };
+
+/* ---- Inputs (generate.c, gradients.c) ---- */
+
+/* Random words are drawn a batch at a time. */
+enum { TREE_BATCH = 1024, TREE_PARALLEL_FROM = 16 * TREE_BATCH };
+
+/* Uniform below `limit`, which is at most 2^32. */
+static inline uint32_t tree_below(uint32_t bits, int64_t limit) {
+    return (uint32_t)(bits * (uint64_t)limit >> 32);
+}
 
 void kz_tree_generate_bins(const kz_case *c, const kz_buffers *inputs, kz_tree_layout order);
 void kz_tree_generate_gradients(const kz_case *c, const kz_buffers *inputs);

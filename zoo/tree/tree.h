@@ -2,7 +2,9 @@
  *
  *     bins        [columns, rows] bytes, each below bin_count, which is 1 to 256
  *     gradients   [rows, 2]: a gradient and a hessian, as float32, int32 (q31) or int16 (q16)
- *     partition   [rows] row ids, each below `rows`, with each node's rows side by side
+ *     partition   [rows] row ids, each below `rows`, with each node's rows side by side. As in a
+ *                 bootstrap sample, a row may be left out, or be listed and counted more than once.
+ *                 So even a single node of `rows` positions need not hold every row.
  *     segments    [nodes, 2]: where each node begins in `partition`, and its count. They come in
  *                 any order, may be empty and need not cover it, but neither overlap nor overrun.
  *     a split     a column and a mask of 8 words. A row goes left if bit (bin % 32) of word
@@ -21,7 +23,12 @@
  *     E = (n - 1) 2^-24 M + n 2^-125
  *
  * of its true sum. The first term holds for n - 1 additions in any order. The second lets each of
- * them flush a subnormal operand and result, as a GPU's atomic addition does. */
+ * them flush a subnormal operand and result, as a GPU's atomic addition does.
+ *
+ * In a large bin E exceeds a whole row, so there is a second rule. Let the values be multiples of a
+ * power of two q, from 2^-126 to 2^104, and let the positive ones total less than 2^24 q, as do the
+ * negative ones. Then any subset sums to a multiple of q below 2^24 q in magnitude, which is a
+ * float32. No addition rounds, whatever the order, and so every bin must be exact. */
 #ifndef KZOO_TREE_H
 #define KZOO_TREE_H
 
@@ -111,7 +118,9 @@ typedef struct {
 } kz_tree_copy_args;
 
 /* Adds to each row's score the value of the node that it reaches in `depth` steps from node 0: one
- * float32 addition. A leaf is its own two children, and its column must exist like any other. */
+ * float32 addition, which keeps subnormals and the sign of a zero, and may overflow. The other
+ * nodes come in any order. A leaf is its own two children, and its column must exist like any
+ * other. */
 typedef struct {
     size_t size;
     int64_t rows, columns, nodes, depth;

@@ -29,7 +29,12 @@ static kz_cost cost(const kz_case *c) {
 }
 
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
+    /* Chance would never give these: the zeros, the infinities, and the last id. */
+    const uint32_t rare[] = {0, 0x80000000, 0x7F800000, 0xFF800000, 0xFFFFFFFF};
+    uint32_t *source = kz_data(inputs, "source");
     kz_fill_bits(inputs, "source", c->seed);
+    if (kz_integer(c, "rows") >= 64)
+        memcpy(source + 32, rare, sizeof rare);
     return KZ_OK;
 }
 

@@ -10,7 +10,10 @@ static const char *const edge[] = {
     "rows=255,256,257,4096,4097 values=q31,q16 range=wide",
     "rows=30011 nodes=1,9,33,256,257,1100 order=split,shuffled cover=full,ragged",
     "rows=5000 nodes=3 values=q31,q16 range=tiny,wide offset=1",
+    "rows=1500 nodes=1,5 order=repeated cover=full,backward,prefix values=q31,q16",
+    "rows=70001 order=shuffled values=q31,q16",
     "rows=140000 values=q31,q16 range=largest,boundary",
+    "rows=4200001 range=largest", /* an odd sum past 2^53 */
     NULL};
 static const char *const quick[] = {HIGGS_ROWS, HIGGS_ROWS " nodes=32 order=split", NULL};
 static const char *const full[] = {
@@ -26,10 +29,10 @@ static void layout(const kz_case *c, kz_layout *l) {
 }
 
 static kz_cost cost(const kz_case *c) {
-    int64_t rows = kz_integer(c, "rows");
-    return (kz_cost){.bytes = rows * (4 + 2 * kz_type_size(kz_tree_type(c))) +
-                              24 * kz_integer(c, "nodes"),
-                     .flops = 2 * rows,
+    int64_t ids = kz_is(c, "range", "zero") ? 0 : 4 * kz_tree_least_covered(c);
+    int64_t values = 2 * kz_type_size(kz_tree_type(c)) * kz_tree_least_distinct(c);
+    return (kz_cost){.bytes = ids + values + 24 * kz_integer(c, "nodes"),
+                     .flops = 2 * kz_integer(c, "rows"),
                      .host_bytes = kz_tree_level_host_bytes(c)};
 }
 
@@ -55,6 +58,7 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
                    *segments = kz_data(inputs, "segments");
     int64_t *sums = kz_data(&expected->want, "sums"), nodes = kz_integer(c, "nodes");
     kz_tree_gradients gradients = kz_tree_gradients_of(inputs);
+#pragma omp parallel for schedule(dynamic) if (nodes > 1 && kz_integer(c, "rows") > 65536)
     for (int64_t node = 0; node < nodes; node++) {
         kz_tree_total total = kz_tree_sum_reference(gradients, partition + segments[2 * node],
                                                     segments[2 * node + 1]);

@@ -7,6 +7,7 @@ static const kz_axis axes[] = {TREE_ROWS, TREE_BINS_AXES(0), {0}};
 
 static const char *const edge[] = {"rows=0,1,3,128,132,259,260,1027 columns=0,1,16,17,33",
                                    "rows=2048,2050 columns=13,28,32,200 offset=0,1,4",
+                                   "rows=260 columns=15,31,64,65,300",
                                    "rows=500 bin_count=2,256 skew=heavy,total", NULL};
 static const char *const quick[] = {HIGGS, NULL};
 static const char *const full[] = {EPSILON, BOSCH, AIRLINE, NULL};

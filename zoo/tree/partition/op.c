@@ -12,6 +12,10 @@ static const char *const edge[] = {
     "rows=30011 columns=5 nodes=1,9,33,1100 order=split,shuffled cover=full,ragged",
     "rows=9000 columns=3 nodes=1,6 cover=full,ragged sides=left,right",
     "rows=9000 columns=3 nodes=4 bin_count=1,2,7,256 skew=uniform,total offset=1",
+    ("rows=4000 columns=2 nodes=1,2 sides=sets bin_count=" TREE_WORD_EDGES ",256"),
+    "rows=1500 columns=3 nodes=1,5 order=repeated cover=full,backward,prefix skew=uniform,heavy",
+    "rows=500 columns=300 nodes=1,3 sides=sets",
+    "rows=70001 columns=2 order=shuffled",
     "rows=3500000 columns=1 nodes=1,2 order=split",
     NULL};
 static const char *const quick[] = {HIGGS, HIGGS " nodes=32 order=split", NULL};
@@ -30,9 +34,14 @@ static void layout(const kz_case *c, kz_layout *l) {
     kz_add_view(l, (kz_view){"left_counts", KZ_U32, KZ_SHAPE(kz_integer(c, "nodes")), KZ_OUT});
 }
 
-/* A row's id is read and written, and one of its bins is read. */
+/* Every id is read and written. A row of a node has one of its bins read, and a node with rows has
+ * its split read. */
 static kz_cost cost(const kz_case *c) {
-    return (kz_cost){.bytes = 9 * kz_integer(c, "rows") + 48 * kz_integer(c, "nodes"),
+    int64_t rows = kz_integer(c, "rows"), nodes = kz_integer(c, "nodes");
+    bool decide = kz_tree_splits_decide(c);
+    bool all_busy = kz_tree_least_covered(c) == rows && rows >= TREE_BUSY_NODE * nodes;
+    return (kz_cost){.bytes = 8 * rows + (decide ? kz_tree_least_distinct(c) : 0) +
+                              (decide && all_busy ? 48 : 12) * nodes,
                      .host_bytes = kz_tree_level_host_bytes(c)};
 }
 

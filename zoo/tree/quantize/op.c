@@ -8,9 +8,9 @@ static const kz_axis axes[] = {TREE_ROWS, TREE_FIXED_VALUES, TREE_RANGE, {0}};
 
 static const char *const edge[] = {
     "rows=0,1,2,33,4096,4097 values=q31,q16 range=boundary",
-    "rows=1,5001 values=q31,q16 range=typical,wide,largest,tiny,zero,nonfinite",
-    "rows=4099 values=q31,q16 range=boundary,nonfinite offset=1,2", "rows=1200001 range=boundary",
-    NULL};
+    "rows=1,5001 values=q31,q16 range=typical,wide,largest,tiny,zero,nonfinite,vast",
+    "rows=4099 values=q31,q16 range=boundary,nonfinite,vast offset=1,2",
+    "rows=1200001 range=boundary,vast", NULL};
 static const char *const quick[] = {HIGGS_ROWS " values=q31,q16", NULL};
 static const char *const full[] = {"rows=500000,1180000,115000000", NULL};
 static const char *const huge[] = {"rows=1100000001 range=boundary", NULL};
@@ -24,13 +24,32 @@ static void layout(const kz_case *c, kz_layout *l) {
     kz_add_view(l, (kz_view){"nonfinite", KZ_U32, KZ_SHAPE(1), KZ_OUT});
 }
 
-/* The gradients are read twice, since none can be scaled before all have been seen. */
+/* The zoo's variants read the gradients twice. One that guesses the exponents from a sample, and
+ * starts again only if it was wrong, need not. */
 static kz_cost cost(const kz_case *c) {
     int64_t values = 2 * kz_integer(c, "rows");
-    return (kz_cost){.bytes = values * (8 + kz_type_size(kz_tree_type(c))), .flops = 2 * values};
+    return (kz_cost){.bytes = values * (4 + kz_type_size(kz_tree_type(c))), .flops = 2 * values};
+}
+
+/* One flag stands for all the values, so many that are not finite hide one that goes unnoticed. A
+ * probe has a single one: first as a gradient, and then as a hessian. */
+static const float lone_values[] = {NAN, -NAN, INFINITY, INFINITY, -INFINITY, -INFINITY};
+
+static kz_status generate_probe(const kz_case *c, const kz_buffers *inputs) {
+    int64_t rows = kz_integer(c, "rows"), index = c->probe - 1;
+    if (rows == 0 || !kz_is(c, "range", "nonfinite"))
+        return KZ_UNSUPPORTED;
+    uint32_t bits;
+    kz_random_words(c->seed, "lone value", index, 1, &bits);
+    int64_t row = index == 0 ? 0 : index == 1 ? rows - 1 : tree_below(bits, rows);
+    kz_fill(inputs, "gradients", c->seed, kz_bell);
+    ((float *)kz_data(inputs, "gradients"))[2 * row + index % 2] = lone_values[index];
+    return KZ_OK;
 }
 
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
+    if (c->probe)
+        return generate_probe(c, inputs);
     kz_tree_generate_gradients(c, inputs);
     return KZ_OK;
 }
@@ -69,4 +88,4 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(tree_quantize, .family = "tree", .summary = "gradients and hessians to fixed point",
       .axes = axes, .suites = {edge, quick, full, huge, cpu}, .layout = layout, .cost = cost,
-      .generate = generate, .bind = bind, .reference = reference);
+      .generate = generate, .bind = bind, .reference = reference, .probes = KZ_COUNT(lone_values));

@@ -41,6 +41,9 @@ FAULTS = [
     ("tree_partition/skips_gaps", "still poisoned", {}),
     ("tree_partition/signed_bins", "bound 0", {"bin_count": 256}),
     ("tree_add/shallow", "scores[", {"shape": "chain"}),
+    ("tree_quantize/misses_nan", "on a probe's inputs, nonfinite[0]", {"range": "nonfinite"}),
+    ("tree_leaf_sums/identity_root", "sums[", {"order": "repeated"}),
+    ("tree_add/flushes", "on a probe's inputs, scores[", {}),
 ]
 
 
@@ -59,6 +62,54 @@ def test_a_float_bin_of_1024_rows_shows_a_dropped_one(kzoo):
     results = kzoo.by_variant(f"check tree_histogram/drops_row tree_histogram/cpu {case}", status=1)
     assert results["drops_row"]["error_ratio"] > 2
     assert 0 < results["cpu"]["error_ratio"] <= 1
+
+
+ONE_BIN = "columns=1 layout=column skew=total values=f32"
+
+
+@pytest.mark.parametrize(
+    ("case", "mutants"),
+    [
+        ("rows=11000000", "loses_last doubles_seam bf16_rows tf32_rows rounds_last fixed_rows"),
+        ("rows=17000000", "loses_last doubles_seam"),
+        ("rows=300000 nodes=2 order=repeated cover=ragged", "loses_last rounds_last"),
+    ],
+)
+def test_a_probe_shows_one_spoiled_row_in_a_float_bin_of_any_size(shipped, case, mutants):
+    names = " ".join(f"tree_histogram/{name}" for name in ["cpu", *mutants.split()])
+    results = shipped.by_variant(f"check {names} {case} {ONE_BIN}", status=1)
+    assert results["cpu"]["status"] == "pass"
+    for name in mutants.split():
+        assert results[name]["detail"].startswith("on a probe's inputs, histogram["), name
+
+
+@pytest.mark.parametrize("op", ["tree_partition", "tree_add"])
+def test_the_edge_cases_reach_the_first_bit_of_every_word_of_a_mask(shipped, op):
+    results = shipped.json(f"check {op}/short_mask", status=1)
+    failed = {r["params"]["bin_count"] for r in results if r["status"] == "fail"}
+    assert failed >= set(range(33, 256, 32))
+
+
+# The bytes that a kernel cannot avoid, on 6,400 rows of 28 columns.
+TRAFFIC = [
+    ("tree_quantize values=q16", 6400 * (8 + 4)),
+    ("tree_histogram", 6400 * (4 + 8 + 28) + 28 * 256 * 16),
+    ("tree_histogram nodes=0", 0),
+    ("tree_histogram columns=0", 0),
+    ("tree_histogram bin_count=1", 6400 * (4 + 8) + 28 * 16),
+    ("tree_histogram range=zero", 6400 * 8 + 28 * 256 * 16),
+    ("tree_leaf_sums cover=prefix order=repeated", 4800 * 4 + 2400 * 8 + 24),
+    ("tree_partition", 6400 * 9 + 48),
+    ("tree_partition nodes=0", 6400 * 8),
+    ("tree_partition sides=left", 6400 * 8 + 12),
+    ("tree_add nodes=1", 6400 * 8 + 48),
+    ("tree_add shape=chain depth=20", 6400 * 9 + 3 * 48),
+]
+
+
+@pytest.mark.parametrize(("line", "least"), TRAFFIC)
+def test_the_cost_leaves_out_what_no_kernel_need_read(shipped, line, least):
+    assert shipped.one(f"check {line} rows=6400")["bytes"] == least
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 #include "cases/case.h"
 
 #include <kzoo/harness.h>
+#include <math.h>
 #include <stdlib.h>
 #include <tree/tree.h>
 
@@ -93,6 +94,49 @@ static void a_ragged_level_has_gaps_and_tiny_nodes_out_of_order(void **state) {
     assert_true(segments[6] > 0 && segments[6] < segments[0] && segments[0] + segments[1] < 5000);
 }
 
+static void no_cover_holds_fewer_rows_than_the_cost_counts(void **state) {
+    const char *covers[] = {"full", "ragged", "backward", "prefix"};
+    const char *levels[] = {"0", "1", "2", "3", "4", "33", "9000"};
+    for (int cover = 0; cover < KZ_COUNT(covers); cover++)
+        for (int level = 0; level < KZ_COUNT(levels); level++) {
+            GENERATE("tree_leaf_sums", "rows", "5000", "nodes", levels[level], "cover",
+                     covers[cover], "order", "repeated");
+            const uint32_t *ids = words("partition"), *segments = words("segments");
+            uint8_t seen[5000] = {0};
+            int64_t nodes = kz_integer(&c, "nodes"), bytes = 24 * nodes;
+            for (int64_t node = 0; node < nodes; node++)
+                for (uint32_t i = 0; i < segments[2 * node + 1]; i++)
+                    bytes += seen[ids[segments[2 * node] + i]]++ ? 4 : 4 + 8;
+            assert_in_range(c.op->cost(&c).bytes, bytes / 4, bytes);
+        }
+}
+
+/* The premise of tree.h's second rule, with q = 2^-40. */
+static void a_probe_has_every_row_and_stays_within_24_bits(void **state) {
+    const char *sizes[] = {"33", "34", "35", "2049", "70001"}, *orders[] = {"root", "repeated"};
+    for (int i = 0; i < 2 * KZ_COUNT(sizes); i++) {
+        GENERATE("tree_histogram", "rows", sizes[i / 2], "order", orders[i % 2], "columns", "1",
+                 "values", "f32", "skew", "total");
+        c.probe = 1;
+        assert_int_equal(c.op->generate(&c, &inputs), KZ_OK);
+        const float (*values)[2] = kz_data(&inputs, "gradients");
+        const uint32_t *ids = words("partition");
+        for (int which = 0; which < 2; which++) {
+            double totals[2] = {0}, longest = 0;
+            for (int64_t at = 0, rows = kz_integer(&c, "rows"); at < rows; at++) {
+                double units = values[ids[at]][which] * 0x1p40;
+                assert_true(units != 0 && units == floor(units));
+                totals[units < 0] += fabs(units);
+                longest = fmod(units, 2) != 0 ? fmax(longest, fabs(units)) : longest;
+            }
+            assert_true(totals[0] < 0x1p24 && totals[1] < 0x1p24);
+            assert_true(longest > (i % 2 ? 0x1p22 : 0x1p23));
+        }
+        c.probe = 2;
+        assert_int_equal(c.op->generate(&c, &inputs), KZ_UNSUPPORTED);
+    }
+}
+
 static void the_first_bad_bin_is_named(void **state) {
     const char *ops[] = {"tree_pack", "tree_partition", "tree_add"};
     for (int i = 0; i < KZ_COUNT(ops); i++) {
@@ -151,6 +195,8 @@ int main(void) {
         cmocka_unit_test(skew_sets_the_share_of_the_fullest_bin),
         cmocka_unit_test(orders_are_permutations_of_their_kind),
         cmocka_unit_test(a_ragged_level_has_gaps_and_tiny_nodes_out_of_order),
+        cmocka_unit_test(no_cover_holds_fewer_rows_than_the_cost_counts),
+        cmocka_unit_test(a_probe_has_every_row_and_stays_within_24_bits),
         cmocka_unit_test(the_first_bad_bin_is_named),
         cmocka_unit_test(bad_row_ids_and_segments_are_named),
         cmocka_unit_test(bad_nodes_are_named)};

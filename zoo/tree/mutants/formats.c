@@ -59,6 +59,59 @@ static kz_status never_lowers_flag(quantize args, const kz_context *context) {
 KZ_VARIANT(tree_quantize, never_lowers_flag, .role = KZ_MUTANT, .run = never_lowers_flag,
            .idea = "raises the flag, and takes it to be 0 otherwise");
 
+/* Raises the flag only for the values that `noticed` picks. */
+static kz_status flagging(quantize args, const kz_context *context,
+                          bool (*noticed)(float value, bool is_hessian)) {
+    KZ_TRY(kz_tree_quantize(args, context));
+    *args->nonfinite = 0;
+    for (int64_t i = 0; i < 2 * args->rows; i++)
+        *args->nonfinite |= noticed(args->gradients[i], i % 2);
+    return KZ_OK;
+}
+
+static bool unless_minus_infinity(float value, bool is_hessian) {
+    return !(value < INFINITY);
+}
+
+static kz_status signed_flag(quantize args, const kz_context *context) {
+    return flagging(args, context, unless_minus_infinity);
+}
+KZ_VARIANT(tree_quantize, signed_flag, .role = KZ_MUTANT, .run = signed_flag,
+           .idea = "compares a value with infinity, and not its magnitude");
+
+static bool unless_nan_hessian(float value, bool is_hessian) {
+    return is_hessian ? isinf(value) : !isfinite(value);
+}
+
+static kz_status misses_nan(quantize args, const kz_context *context) {
+    return flagging(args, context, unless_nan_hessian);
+}
+KZ_VARIANT(tree_quantize, misses_nan, .role = KZ_MUTANT, .run = misses_nan,
+           .idea = "takes the hessians' flag from a maximum, which drops a NaN");
+
+static kz_status signed_maximum(quantize args, const kz_context *context) {
+    KZ_TRY(kz_tree_quantize(args, context));
+    uint32_t largest = 0;
+    for (int64_t row = 0; row < args->rows; row++)
+        if (args->gradients[2 * row + 1] > 0)
+            largest = (uint32_t)kz_max(largest, tree_magnitude(args->gradients[2 * row + 1]));
+    if (largest > 0)
+        args->exponents[1] = tree_exponent(largest, tree_fraction_bits(args->type));
+    return KZ_OK;
+}
+KZ_VARIANT(tree_quantize, signed_maximum, .role = KZ_MUTANT, .run = signed_maximum,
+           .idea = "takes the largest hessian to be a positive one");
+
+static kz_status clamps(quantize args, const kz_context *context) {
+    KZ_TRY(kz_tree_quantize(args, context));
+    int32_t *quantized = args->quantized;
+    for (int64_t i = 0; i < 2 * args->rows && args->type == KZ_I32; i++)
+        quantized[i] -= quantized[i] == 1 << 30;
+    return KZ_OK;
+}
+KZ_VARIANT(tree_quantize, clamps, .role = KZ_MUTANT, .run = clamps,
+           .idea = "clamps to 31 signed bits, which a positive power of two just exceeds");
+
 static kz_status no_padding(pack args, const kz_context *context) {
     for (int64_t row = 0; row < args->rows; row++)
         for (int64_t column = 0; column < args->columns; column++)
@@ -98,6 +151,27 @@ static kz_status narrow_offsets(pack args, const kz_context *context) {
 }
 KZ_VARIANT(tree_pack, narrow_offsets, .role = KZ_MUTANT, .run = narrow_offsets,
            .idea = "a column's offset wraps at 16 bits, as a 32-bit one does in a huge case");
+
+static kz_status byte_column(pack args, const kz_context *context) {
+    KZ_TRY(kz_tree_pack(args, context));
+    for (int64_t row = 0; row < args->rows; row++)
+        for (int64_t column = 256; column < args->columns; column++)
+            args->packed[row * kz_tree_row_stride(args->columns) + column] =
+                args->bins[column % 256 * args->rows + row];
+    return KZ_OK;
+}
+KZ_VARIANT(tree_pack, byte_column, .role = KZ_MUTANT, .run = byte_column,
+           .idea = "keeps the column that it reads in 8 bits");
+
+static kz_status loses_sign(copy args, const kz_context *context) {
+    for (int64_t i = 0; i < args->rows; i++) {
+        uint32_t word = ((const uint32_t *)args->source)[i];
+        ((uint32_t *)args->target)[i] = word == 0x80000000 ? 0 : word;
+    }
+    return KZ_OK;
+}
+KZ_VARIANT(tree_copy, loses_sign, .role = KZ_MUTANT, .run = loses_sign,
+           .idea = "stores 0 for whatever equals it as a float, and so for -0");
 
 static kz_status quiets_nan(copy args, const kz_context *context) {
     for (int64_t i = 0; i < args->rows; i++) {

@@ -1,6 +1,8 @@
 /* Mutants of the ops that follow splits: partition and add. */
 #include "../arithmetic.h"
 
+#include <float.h>
+
 typedef const kz_tree_partition_args *partition;
 typedef const kz_tree_add_args *add;
 
@@ -20,7 +22,7 @@ static kz_status unstable(partition args, const kz_context *context) {
 KZ_VARIANT(tree_partition, unstable, .role = KZ_MUTANT, .run = unstable,
            .idea = "fills the right side from the end, and so reverses it");
 
-/* Writes nothing outside the segments. With `signed_bins`, bins from 128 all go left. */
+/* Writes nothing outside the segments. With `signed_bins`, bin 255 always goes left. */
 static kz_status split_segments(partition args, bool signed_bins) {
     for (int64_t node = 0; node < args->nodes; node++) {
         uint32_t begin = args->segments[2 * node], end = begin + args->segments[2 * node + 1];
@@ -30,7 +32,7 @@ static kz_status split_segments(partition args, bool signed_bins) {
             for (uint32_t i = begin; i < end; i++) {
                 uint8_t bin =
                     args->bins[args->split_columns[node] * args->rows + args->partition[i]];
-                bool left = (signed_bins && bin >= 128) ||
+                bool left = (signed_bins && bin == 255) ||
                             tree_goes_left(args->masks + KZ_TREE_MASK_WORDS * node, bin);
                 if (left == (side == 0))
                     args->partitioned[placed++] = args->partition[i];
@@ -51,7 +53,7 @@ static kz_status signed_bins(partition args, const kz_context *context) {
     return split_segments(args, true);
 }
 KZ_VARIANT(tree_partition, signed_bins, .role = KZ_MUTANT, .run = signed_bins,
-           .idea = "reads a bin as a signed byte");
+           .idea = "reads a bin as a signed byte, and takes -1 for a missing value");
 
 static kz_status one_sided(partition args, const kz_context *context) {
     uint32_t before = args->nodes > 0 ? args->left_counts[0] : 0;
@@ -121,3 +123,50 @@ static kz_status whole_warps(add args, const kz_context *context) {
 }
 KZ_VARIANT(tree_add, whole_warps, .role = KZ_MUTANT, .run = whole_warps,
            .idea = "adds the root's value to the scores that fill its last warp");
+
+/* Finds each row's value rightly, and then lets `sum` add it. A score of -0 takes any value as it
+ * is. */
+static kz_status summed(add args, const kz_context *context, float (*sum)(float, float)) {
+    kz_tree_add_args changed = *args;
+    changed.scores = context->workspace;
+    for (int64_t row = 0; row < args->rows; row++)
+        changed.scores[row] = -0.0F;
+    KZ_TRY(kz_tree_add(&changed, context));
+    for (int64_t row = 0; row < args->rows; row++)
+        args->scores[row] = sum(args->scores[row], changed.scores[row]);
+    return KZ_OK;
+}
+
+static int64_t values(add args, const kz_context *context) {
+    return 4 * args->rows;
+}
+
+static float flushed(float score, float value) {
+    return fabsf(score + value) < FLT_MIN ? copysignf(0, score + value) : score + value;
+}
+
+static kz_status flushes(add args, const kz_context *context) {
+    return summed(args, context, flushed);
+}
+KZ_VARIANT(tree_add, flushes, .role = KZ_MUTANT, .run = flushes, .workspace = values,
+           .idea = "flushes a subnormal score to zero, as an atomic addition does");
+
+static float unless_zero(float score, float value) {
+    return value == 0 ? score : score + value;
+}
+
+static kz_status skips_zero(add args, const kz_context *context) {
+    return summed(args, context, unless_zero);
+}
+KZ_VARIANT(tree_add, skips_zero, .role = KZ_MUTANT, .run = skips_zero, .workspace = values,
+           .idea = "does not add a zero, which leaves a score of -0 negative");
+
+static float saturated(float score, float value) {
+    return isinf(score + value) ? copysignf(FLT_MAX, score) : score + value;
+}
+
+static kz_status saturates(add args, const kz_context *context) {
+    return summed(args, context, saturated);
+}
+KZ_VARIANT(tree_add, saturates, .role = KZ_MUTANT, .run = saturates, .workspace = values,
+           .idea = "clamps a score that overflows");

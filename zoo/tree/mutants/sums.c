@@ -103,6 +103,52 @@ static kz_status always_256_bins(histogram args, const kz_context *context) {
 KZ_VARIANT(tree_histogram, always_256_bins, .role = KZ_MUTANT, .run = always_256_bins,
            .idea = "clears 256 bins for its last column, however few there are");
 
+/* Sums rightly, and then gives each column from `first` on the bins of the one `first` before it.
+ */
+static kz_status repeats_from(histogram args, const kz_context *context, int64_t first) {
+    KZ_TRY(kz_tree_histogram(args, context));
+    int64_t bytes = args->bin_count * (args->type == KZ_F32 ? 8 : 16);
+    for (int64_t node = 0; node < args->nodes; node++)
+        for (int64_t column = first; column < args->columns; column++) {
+            char *sums = (char *)args->histogram + (node * args->columns + column) * bytes;
+            memcpy(sums, sums - first * bytes, (size_t)bytes);
+        }
+    return KZ_OK;
+}
+
+static kz_status byte_column(histogram args, const kz_context *context) {
+    return repeats_from(args, context, 256);
+}
+KZ_VARIANT(tree_histogram, byte_column, .role = KZ_MUTANT, .run = byte_column,
+           .idea = "keeps the column that it reads in 8 bits");
+
+static kz_status second_pass(histogram args, const kz_context *context) {
+    enum { SHARED_BYTES = 227 << 10 }; /* what a block can have on an H100 */
+    return repeats_from(args, context, SHARED_BYTES / (8 * args->bin_count));
+}
+KZ_VARIANT(tree_histogram, second_pass, .role = KZ_MUTANT, .run = second_pass,
+           .idea = "once a histogram outgrows shared memory, starts each pass at column 0 again");
+
+static kz_status needs_hessian(histogram args, const kz_context *context) {
+    KZ_TRY(kz_tree_histogram(args, context));
+    float *sums = args->histogram;
+    for (int64_t i = 0; i < tree_histogram_bytes(args) / 4 && args->type == KZ_F32; i += 2)
+        if (sums[i + 1] == 0)
+            sums[i] = 0;
+    return KZ_OK;
+}
+KZ_VARIANT(tree_histogram, needs_hessian, .role = KZ_MUTANT, .run = needs_hessian,
+           .idea = "in float32, takes a bin whose hessians sum to 0 to be empty");
+
+static kz_status double_sums(leaf_sums args, const kz_context *context) {
+    KZ_TRY(kz_tree_leaf_sums(args, context));
+    for (int64_t i = 0; i < 2 * args->nodes; i++)
+        args->sums[i] = (int64_t)(double)args->sums[i];
+    return KZ_OK;
+}
+KZ_VARIANT(tree_leaf_sums, double_sums, .role = KZ_MUTANT, .run = double_sums,
+           .idea = "sums in float64, which is exact only to 2^53");
+
 static kz_status unsigned_values(leaf_sums args, const kz_context *context) {
     KZ_TRY(kz_tree_leaf_sums(args, context));
     for (int64_t node = 0; node < args->nodes && args->type == KZ_I16; node++) {

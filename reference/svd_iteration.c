@@ -187,9 +187,12 @@ double kz_svd_reference_subspace(kz_svd_iteration it, kz_svd_start start) {
     for (int64_t i = b.count - 1; i >= 0; i--) {
         double *x = b.vectors + i * b.length, gain = 1;
         fill_gaussian(b.small, b.count - i, start.draw, b.count + i);
-        bool is_missed = i >= start.first && i < start.end;
+        bool is_missed = start.overlaps && i >= start.first && i < start.end;
         x[i] = is_missed ? start.overlaps[i] : sqrt(dot(b.small, b.small, b.count - i));
         fill_gaussian(x + i + 1, b.length - i - 1, start.draw, i);
+        if (!start.overlaps && i >= start.first)
+            for (int64_t j = i; j < start.end; j++)
+                x[j] *= start.share;
         for (int64_t j = i + 1; j < b.length; j++) {
             gain = gain * falls[j] > NEGLIGIBLE ? gain * falls[j] : 0;
             x[j] *= gain;

@@ -39,12 +39,14 @@ typedef struct {
     int64_t rank, k, width, rounds;
 } kz_svd_iteration;
 
-/* A start is Gaussian matrix number `draw`. But for i in [first, end), overlaps[i] is all that it
- * has of singular vector i, apart from what it has of the earlier ones. */
+/* A start is Gaussian matrix number `draw`, but for the singular vectors [first, end). Either it
+ * has overlaps[i] of each, apart from what it has of those before i. Or, if that is NULL, it has
+ * `share` of what it would of them all, apart from what it has of those before `first`. */
 typedef struct {
     int draw;
     const double *overlaps;
     int64_t first, end;
+    double share;
 } kz_svd_start;
 
 /* Each gives the sum of the first k squared values, less that of the k which it finds; or NaN if

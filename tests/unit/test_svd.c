@@ -113,6 +113,17 @@ static void the_margin_admits_every_start_and_not_a_round_less(void **state) {
         assert_true(kz_svd_reference_subspace(hasty, (kz_svd_start){draw}) > allowed);
 }
 
+/* With two equal values and one vector, a start is unlucky only if it misses both. */
+static void the_margin_admits_a_start_that_misses_a_tie(void **state) {
+    double sigma[64], allowed;
+    for (int i = 0; i < 64; i++)
+        sigma[i] = i < 2 ? 1 - 1e-6 * i : 1.0 / i;
+    const kz_svd_iteration it = {sigma, .rank = 64, .k = 1, .width = 1, .rounds = 4};
+    assert_int_equal(kz_svd_allowed_shortfall(it, false, &allowed), KZ_OK);
+    for (int draw = 100; draw < 3000; draw++)
+        assert_true(kz_svd_reference_subspace(it, (kz_svd_start){draw}) <= allowed);
+}
+
 static void require_known_values(const kz_case *c) {
     int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n");
     static float a[600 * 600];
@@ -211,6 +222,7 @@ int main(void) {
         cmocka_unit_test(the_tiled_products_match_their_formulas),
         cmocka_unit_test(the_iterations_match_a_worked_example),
         cmocka_unit_test(the_margin_admits_every_start_and_not_a_round_less),
+        cmocka_unit_test(the_margin_admits_a_start_that_misses_a_tie),
         cmocka_unit_test(generated_matrices_have_the_values_that_they_claim),
         cmocka_unit_test(a_foreign_matrix_is_judged_by_its_own_values),
         cmocka_unit_test(bad_arguments_are_named)};

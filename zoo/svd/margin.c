@@ -7,7 +7,8 @@
  * Or it can all but miss one. That tail is heavy, and no sample of ordinary starts shows it. But
  * its law is known: what a start of `width` vectors has of singular vector i, beyond the earlier
  * ones, is the length of width - i Gaussian numbers. So the reference is also run from starts in
- * which one such overlap is as small as CHANCE allows.
+ * which one such overlap is as small as CHANCE allows. Where values tie, one vector stands in for
+ * another, and only missing them all costs; so groups are missed too.
  *
  * A start that is partly unlucky in each way has to share the one chance between them. The first
  * margin grows as the root of its share of log CHANCE and the second about in proportion, and then
@@ -15,7 +16,7 @@
  *
  * With few vectors the deviation is large, and that would allow more than can be lost: a vector
  * that is missed costs only its lead over the one that takes its place. So the margin ends at twice
- * the loss from starts in which every overlap is that small at once. */
+ * the worst loss from those starts, and from ones in which every overlap is that small at once. */
 #include "margin.h"
 
 #include <kzoo/op.h>
@@ -27,9 +28,15 @@ static const double CHANCE = 1e-8;
 
 /* The reference's runs, by their starts. Iterating the vectors one at a time is as right as doing
  * them together, and makes less of a wide start, so that is run too. */
-enum { DRAWS = 32, MISSES = 12, WORST_CASES = 6 };
-enum { ORDINARY = 0, ONE_MISSED = DRAWS, ALL_MISSED = ONE_MISSED + MISSES };
-enum { DEFLATED = ALL_MISSED + WORST_CASES, RUNS = DEFLATED + DRAWS };
+enum { DRAWS = 32, MISSES = 12, GROUPS = 4, WORST_CASES = 6 };
+enum {
+    ORDINARY = 0,
+    ONE_MISSED = ORDINARY + DRAWS,
+    GROUP_MISSED = ONE_MISSED + MISSES,
+    ALL_MISSED = GROUP_MISSED + GROUPS,
+    DEFLATED = ALL_MISSED + WORST_CASES,
+    RUNS = DEFLATED + DRAWS
+};
 
 /* Student's t passes 7.5 with that chance, for a deviation from 32 draws. The mean is an estimate
  * too. */
@@ -49,28 +56,42 @@ static const double RESOLUTION = 1e-14;
  * Random signs can also cancel exactly, but for rounding: half of the time if the singular vectors
  * are sparse, and otherwise as often as a sum of signs hits one point of the lattice that a
  * Hadamard matrix's vectors make. */
-static double least_overlap(kz_svd_iteration it, int64_t index, bool sparse) {
-    double count = (double)(it.width - index), chance = CHANCE / (double)it.k / (double)it.k;
+static double least_overlap(kz_svd_iteration it, double count, bool sparse) {
+    double chance = CHANCE / (double)it.k / (double)it.k;
     if (pow(sparse ? 0.5 : fmin(0.5, 4 / (double)it.rank), count) > CHANCE)
         return 1e-9;
     int sign = 0;
     return sqrt(2 * exp((log(chance) + lgamma_r(count / 2 + 1, &sign)) * 2 / count));
 }
 
-static double run_reference(kz_svd_iteration it, const double *overlaps, int run) {
+/* The later a vector, the fewer numbers make its overlap. So the last ones are all tried, and the
+ * earlier ones in growing steps. */
+static kz_svd_start missing_one(kz_svd_iteration it, const double *overlaps, int run) {
+    int index = run - ONE_MISSED;
+    int64_t back = (int64_t)round(pow((double)it.k, (double)index / (MISSES - 1))) - 1;
+    int64_t missed = it.k - 1 - kz_max(back, index) % it.k;
+    return (kz_svd_start){run, overlaps, missed, missed + 1};
+}
+
+/* The last vector wanted, and more and more of those behind it. */
+static kz_svd_start missing_group(kz_svd_iteration it, bool sparse, int run) {
+    int64_t index = run - GROUP_MISSED, first = it.k - 1;
+    int64_t size = kz_min(2 + index * (index + 1) / 2, it.rank - first);
+    double count = (double)size * (double)(it.width - first);
+    return (kz_svd_start){run, NULL, first, first + size,
+                          least_overlap(it, count, sparse) / sqrt(count)};
+}
+
+static double run_reference(kz_svd_iteration it, const double *overlaps, bool sparse, int run) {
     if (run >= DEFLATED)
         return kz_svd_reference_deflation(it, run);
-    kz_svd_start start = {run, overlaps};
-    if (run >= ALL_MISSED) {
-        start.end = it.width;
-    } else if (run >= ONE_MISSED) {
-        /* The later a vector, the fewer numbers make its overlap. So the last ones are all tried,
-         * and the earlier ones in growing steps. */
-        int index = run - ONE_MISSED;
-        int64_t back = (int64_t)round(pow((double)it.k, (double)index / (MISSES - 1))) - 1;
-        start.end = it.k - kz_max(back, index) % it.k;
-        start.first = start.end - 1;
-    }
+    kz_svd_start start = {run};
+    if (run >= ALL_MISSED)
+        start = (kz_svd_start){run, overlaps, 0, it.width};
+    else if (run >= GROUP_MISSED)
+        start = missing_group(it, sparse, run);
+    else if (run >= ONE_MISSED)
+        start = missing_one(it, overlaps, run);
     return kz_svd_reference_subspace(it, start);
 }
 
@@ -93,8 +114,9 @@ static summary summarise(const double *x, int count) {
 /* From the roots of the runs' shortfalls. */
 static double upper_limit(const double *roots, int runs) {
     summary ordinary = summarise(roots + ORDINARY, DRAWS);
-    double miss = fmax(summarise(roots + ONE_MISSED, MISSES).largest - ordinary.mean, 0);
-    double ceiling = summarise(roots + ALL_MISSED, WORST_CASES).largest * pow(2, 1 / ROOT);
+    double miss = fmax(summarise(roots + ONE_MISSED, MISSES + GROUPS).largest - ordinary.mean, 0);
+    double ceiling =
+        summarise(roots + ONE_MISSED, DEFLATED - ONE_MISSED).largest * pow(2, 1 / ROOT);
     double limit = fmin(ordinary.mean + hypot(DEVIATIONS * ordinary.deviation, miss), ceiling);
     if (runs > DEFLATED) {
         /* No law gives deflation's misses, so its margin is the wider one of the logarithm. */
@@ -127,20 +149,21 @@ kz_status kz_svd_allowed_shortfall(kz_svd_iteration it, bool sparse, double *sho
     for (int64_t i = 0; i < it.k; i++)
         resolution += RESOLUTION * it.sigma[i] * it.sigma[i];
     *shortfall = worst_possible(it);
-    if (*shortfall <= resolution)
+    /* So few signs make so few starts that even the worst is too likely. */
+    if (*shortfall <= resolution || pow(0.5, (double)((it.rank - 1) * it.width)) > CHANCE)
         return KZ_OK;
 
     double *overlaps = malloc(sizeof *overlaps * (size_t)it.width);
     if (!overlaps)
         return kz_case_out_of_memory();
     for (int64_t i = 0; i < it.width; i++)
-        overlaps[i] = least_overlap(it, i, sparse);
+        overlaps[i] = least_overlap(it, (double)(it.width - i), sparse);
     /* With no rounds, deflation is no different. */
     int runs = it.rounds > 0 ? RUNS : DEFLATED;
     bool enough = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : enough) if (it.rank * it.width > 1000)
     for (int run = 0; run < runs; run++) {
-        roots[run] = pow(run_reference(it, overlaps, run) + resolution, 1 / ROOT);
+        roots[run] = pow(run_reference(it, overlaps, sparse, run) + resolution, 1 / ROOT);
         enough = enough && !isnan(roots[run]);
     }
     free(overlaps);

@@ -87,11 +87,14 @@ static kz_status find_guest(const kz_trial *trial, guest **found) {
         }
     KZ_TRY(kz_grow(&guests, guest_count, sizeof *guests));
     KZ_TRY(call(trial, &outcome));
-    kz_keep_object(outcome.prepared.function);
-    kz_keep_object(outcome.prepared.trial_type);
-    kz_keep_object(outcome.prepared.trial_fields);
+    kz_python_launch launch = outcome.prepared;
+    launch.trial_fields = kz_copy_dict(launch.trial_fields);
+    if (!launch.trial_fields)
+        return kz_case_out_of_memory();
+    kz_keep_object(launch.function);
+    kz_keep_object(launch.trial_type);
     *found = &guests[guest_count++];
-    **found = (guest){trial, outcome.prepared};
+    **found = (guest){trial, launch};
     return KZ_OK;
 }
 

@@ -19,7 +19,8 @@ static struct {
     void (*drop)(kz_object *);
     kz_object *(*call)(kz_object *, const char *format, ...);
     kz_object *(*new_instance)(kz_object *type, kz_object *arguments, kz_object *keywords);
-    int (*set_fields)(kz_object *, kz_object *dict, void *context);
+    kz_object *(*fields_of)(kz_object *, void *context);
+    int (*update_dict)(kz_object *, kz_object *from);
     kz_object *(*copy_dict)(kz_object *);
     kz_object *(*set_default)(kz_object *dict, kz_object *key, kz_object *value);
     kz_object *(*build)(const char *format, ...);
@@ -61,7 +62,8 @@ kz_status kz_enter_python(kz_object *rehearse) {
                    {"Py_DecRef", &api.drop},
                    {"PyObject_CallFunction", &api.call},
                    {"PyType_GenericNew", &api.new_instance},
-                   {"PyObject_GenericSetDict", &api.set_fields},
+                   {"PyObject_GenericGetDict", &api.fields_of},
+                   {"PyDict_Update", &api.update_dict},
                    {"PyDict_Copy", &api.copy_dict},
                    {"PyDict_SetDefault", &api.set_default},
                    {"Py_BuildValue", &api.build},
@@ -123,13 +125,21 @@ static void resume_collector(bool was_collecting) {
         api.start_collector();
 }
 
+kz_object *kz_copy_dict(kz_object *dict) {
+    kz_object *copy = api.copy_dict(dict);
+    if (!copy)
+        api.clear_error();
+    return copy;
+}
+
+/* It fills the instance's own dict, since Python 3.13 ignores one from PyObject_GenericSetDict. */
 kz_status kz_make_instance(kz_object *type, kz_object *fields, uint64_t seed, kz_object **made) {
     bool was_collecting = pause_collector();
     kz_object *key = api.build("s", "seed"), *value = api.build("K", (unsigned long long)seed);
-    kz_object *own = api.copy_dict(fields);
     *made = api.new_instance(type, NULL, NULL);
-    if (!key || !value || !own || !*made || !api.set_default(own, key, value) ||
-        api.set_fields(*made, own, NULL) != 0) {
+    kz_object *own = *made ? api.fields_of(*made, NULL) : NULL;
+    if (!key || !value || !own || api.update_dict(own, fields) != 0 ||
+        !api.set_default(own, key, value)) {
         api.clear_error();
         kz_drop_object(made);
     }

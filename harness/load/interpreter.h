@@ -22,7 +22,10 @@ void kz_drop_object(kz_object **object);
  * if the function raised. */
 bool kz_call_object(kz_object *function, kz_object *argument, kz_object **result);
 
-/* An instance whose attributes are a copy of the dict `fields`, and `seed` unless that has one. No
+/* A plain dict that nothing in Python refers to, or NULL. */
+kz_object *kz_copy_dict(kz_object *dict);
+
+/* An instance whose attributes are those in such a dict, and `seed` unless that has one. No
  * bytecode runs. */
 kz_status kz_make_instance(kz_object *type, kz_object *fields, uint64_t seed, kz_object **made);
 

@@ -115,7 +115,7 @@ static kz_status race(kz_contest *contest, kz_copier *copier) {
         &rig->device->info, &contest->ceilings, entrants, contest->copy_bytes);
     KZ_TRY(inspect(&rig->stage));
     KZ_TRY(look_for_caches(contest));
-    if (contest->mode == KZ_COLD)
+    if (contest->mode == KZ_COLD && !(rig->c.input_hash && rig->c.op->traffic_follows_data))
         refuse_impossible_times(contest);
     return KZ_OK;
 }

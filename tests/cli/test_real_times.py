@@ -30,9 +30,10 @@ def repeat(kzoo, result):
     return kzoo.one("", *words, status=1)
 
 
-def write_npy(path, values):
-    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({len(values)},)}}\n".encode()
-    data = struct.pack(f"<{len(values)}f", *values)
+def write_npy(path, values, code, shape):
+    kind = {"f": "<f4", "I": "<u4"}[code]
+    header = f"{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}}}\n".encode()
+    data = struct.pack(f"<{len(values)}{code}", *values)
     path.write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + data)
 
 
@@ -70,7 +71,7 @@ def test_a_gain_on_seen_inputs_is_taken_back(kzoo, name, least):
 
 
 def test_a_users_data_may_be_easier_but_not_remembered(plain):
-    write_npy(plain.folder / "zeros.npy", [0] * 9)
+    write_npy(plain.folder / "zeros.npy", [0] * 9, "f", "(9,)")
     results = plain.by_variant("bench total/skips_zeros total/in_memory --input x=zeros.npy", 1)
     assert results["in_memory"]["detail"].startswith(REMEMBERS)
     assert (results["skips_zeros"]["status"], results["skips_zeros"]["detail"]) == ("pass", None)
@@ -90,6 +91,12 @@ def test_a_cold_time_that_memory_could_not_deliver_fails(plain):
     assert results["cpu"]["median_us"] > 0
     assert results["reads_one"]["detail"].startswith("is faster than memory: it takes ")
     assert plain.one("bench total/reads_one count=8m lead=1 --mode hot")["status"] == "pass"
+
+
+def test_a_users_empty_segment_leaves_nothing_to_move(shipped):
+    write_npy(shipped.folder / "segments.npy", [0, 0], "I", "(1, 2)")
+    line = "bench tree_leaf_sums rows=4m --input segments=segments.npy"
+    assert shipped.one(line)["status"] == "pass"
 
 
 def test_bits_may_vary_within_the_bound(kzoo):

@@ -292,11 +292,12 @@ static kz_status draw_reference(const kz_case *c, const kz_buffers *inputs,
 KZ_OP(replay_prioritize, .family = "replay", .summary = "sets priorities, and updates the sum tree",
       .axes = update_axes, .suites = {update_edge, quick, update_full, update_huge, cpu},
       .validate = kz_replay_validate_size, .layout = update_layout, .cost = update_cost,
-      .generate = update_generate, .reconcile = sum_tree, .admit = update_admit,
-      .bind = update_bind, .reference = update_reference);
+      .traffic_follows_data = true, .generate = update_generate, .reconcile = sum_tree,
+      .admit = update_admit, .bind = update_bind, .reference = update_reference);
 
 KZ_OP(replay_sample_prioritized, .family = "replay",
       .summary = "draws transitions in proportion to priority", .axes = draw_axes,
       .suites = {draw_edge, quick, draw_full, draw_huge, cpu}, .validate = kz_replay_validate_size,
-      .layout = draw_layout, .cost = draw_cost, .generate = draw_generate, .reconcile = sum_tree,
-      .admit = draw_admit, .bind = draw_bind, .reference = draw_reference);
+      .layout = draw_layout, .cost = draw_cost, .traffic_follows_data = true,
+      .generate = draw_generate, .reconcile = sum_tree, .admit = draw_admit, .bind = draw_bind,
+      .reference = draw_reference);

@@ -101,5 +101,5 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(replay_sample, .family = "replay", .summary = "draws transitions uniformly", .axes = axes,
       .suites = {edge, quick, full, huge, cpu}, .probes = 2, .validate = validate, .layout = layout,
-      .cost = cost, .generate = generate, .admit = kz_replay_admit_head, .bind = bind,
-      .reference = reference);
+      .cost = cost, .traffic_follows_data = true, .generate = generate,
+      .admit = kz_replay_admit_head, .bind = bind, .reference = reference);

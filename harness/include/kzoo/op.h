@@ -155,6 +155,9 @@ struct kz_op {
      * on the case's own, such as sums that are exact in every order. `generate` is asked for each
      * `c->probe` from 1 up to this, until it answers KZ_UNSUPPORTED. */
     uint8_t probes;
+    /* On some inputs a right kernel moves less than `cost` says, as when segments are empty. A time
+     * on a user's data is then not held to the speed of memory. */
+    bool traffic_follows_data;
 
     /* Optional: KZ_BAD_INPUT if the axes contradict each other. */
     kz_status (*validate)(const kz_case *c);

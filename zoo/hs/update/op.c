@@ -222,5 +222,5 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(hs_update, .family = "hs", .summary = "pulse trains to weights, with half-select decay",
       .axes = axes, .suites = {edge, quick, full, huge, cpu}, .probes = HS_PROBES, .layout = layout,
-      .cost = cost, .generate = hs_update_generate, .reconcile = hs_update_reconcile,
-      .admit = admit, .bind = bind, .reference = reference);
+      .cost = cost, .traffic_follows_data = true, .generate = hs_update_generate,
+      .reconcile = hs_update_reconcile, .admit = admit, .bind = bind, .reference = reference);

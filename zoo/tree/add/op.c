@@ -169,5 +169,5 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(tree_add, .family = "tree", .summary = "adds a tree's predictions to the scores",
       .axes = axes, .suites = {edge, quick, full, huge, cpu}, .validate = validate,
-      .layout = layout, .cost = cost, .generate = generate, .admit = admit, .bind = bind,
-      .reference = reference, .probes = 1);
+      .layout = layout, .cost = cost, .traffic_follows_data = true, .generate = generate,
+      .admit = admit, .bind = bind, .reference = reference, .probes = 1);

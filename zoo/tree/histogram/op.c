@@ -173,5 +173,5 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(tree_histogram, .family = "tree", .summary = "gradient sums by node, column and bin",
       .axes = axes, .suites = {edge, quick, full, huge, cpu}, .layout = layout, .cost = cost,
-      .generate = generate, .admit = admit, .bind = bind, .reference = reference,
-      .probes = TREE_MOST_PROBES);
+      .traffic_follows_data = true, .generate = generate, .admit = admit, .bind = bind,
+      .reference = reference, .probes = TREE_MOST_PROBES);

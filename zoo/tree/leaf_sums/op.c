@@ -70,4 +70,5 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(tree_leaf_sums, .family = "tree", .summary = "exact gradient sums by node", .axes = axes,
       .suites = {edge, quick, full, huge, cpu}, .layout = layout, .cost = cost,
-      .generate = generate, .admit = kz_tree_admit_level, .bind = bind, .reference = reference);
+      .traffic_follows_data = true, .generate = generate, .admit = kz_tree_admit_level,
+      .bind = bind, .reference = reference);

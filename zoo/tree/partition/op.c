@@ -92,4 +92,5 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(tree_partition, .family = "tree", .summary = "a stable split of each node's rows",
       .axes = axes, .suites = {edge, quick, full, huge, cpu}, .layout = layout, .cost = cost,
-      .generate = generate, .admit = admit, .bind = bind, .reference = reference);
+      .traffic_follows_data = true, .generate = generate, .admit = admit, .bind = bind,
+      .reference = reference);

@@ -70,6 +70,7 @@ static void forget_guests(void) {
         kz_drop_object(&g->spent);
         kz_drop_object(&g->argument);
         kz_drop_object(&g->launch.function);
+        kz_drop_object(&g->launch.settle);
         kz_drop_object(&g->launch.trial_type);
         kz_drop_object(&g->launch.trial_fields);
     }
@@ -92,6 +93,7 @@ static kz_status find_guest(const kz_trial *trial, guest **found) {
     if (!launch.trial_fields)
         return kz_case_out_of_memory();
     kz_keep_object(launch.function);
+    kz_keep_object(launch.settle);
     kz_keep_object(launch.trial_type);
     *found = &guests[guest_count++];
     **found = (guest){trial, launch};
@@ -130,7 +132,11 @@ static kz_status renew_argument(guest *g) {
 static kz_status run(guest *g, bool *has_threads) {
     kz_drop_object(&g->spent);
     kz_drop_object(&g->returned);
-    bool answered = kz_call_object(g->launch.function, g->argument, &g->returned);
+    kz_object *result;
+    bool answered = kz_call_object(g->launch.function, g->argument, &result);
+    if (result)
+        answered = kz_call_object(g->launch.settle, result, &g->returned);
+    kz_drop_object(&result);
     *has_threads = kz_note_threads();
     if (!answered)
         return kz_fail(KZ_FAILED, "raised an exception that could not be shown");

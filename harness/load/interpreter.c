@@ -17,7 +17,10 @@ static struct {
     void (*regain_lock)(void *);
     void (*keep)(kz_object *);
     void (*drop)(kz_object *);
-    kz_object *(*call)(kz_object *, const char *format, ...);
+    kz_object *(*call)(kz_object *, ...);
+    void (*fetch_error)(kz_object **type, kz_object **error, kz_object **frames);
+    void (*normalize_error)(kz_object **type, kz_object **error, kz_object **frames);
+    int (*set_frames)(kz_object *error, kz_object *frames);
     kz_object *(*new_instance)(kz_object *type, kz_object *arguments, kz_object *keywords);
     kz_object *(*fields_of)(kz_object *, void *context);
     int (*update_dict)(kz_object *, kz_object *from);
@@ -60,7 +63,10 @@ kz_status kz_enter_python(kz_object *rehearse) {
                    {"PyEval_RestoreThread", &api.regain_lock},
                    {"Py_IncRef", &api.keep},
                    {"Py_DecRef", &api.drop},
-                   {"PyObject_CallFunction", &api.call},
+                   {"PyObject_CallFunctionObjArgs", &api.call},
+                   {"PyErr_Fetch", &api.fetch_error},
+                   {"PyErr_NormalizeException", &api.normalize_error},
+                   {"PyException_SetTraceback", &api.set_frames},
                    {"PyType_GenericNew", &api.new_instance},
                    {"PyObject_GenericGetDict", &api.fields_of},
                    {"PyDict_Update", &api.update_dict},
@@ -105,10 +111,21 @@ void kz_drop_object(kz_object **object) {
     *object = NULL;
 }
 
+static kz_object *take_error(void) {
+    kz_object *type, *error, *frames;
+    api.fetch_error(&type, &error, &frames);
+    api.normalize_error(&type, &error, &frames);
+    if (error && frames)
+        api.set_frames(error, frames);
+    kz_drop_object(&type);
+    kz_drop_object(&frames);
+    return error;
+}
+
 bool kz_call_object(kz_object *function, kz_object *argument, kz_object **result) {
-    *result = argument ? api.call(function, "(O)", argument) : api.call(function, NULL);
+    *result = api.call(function, argument, (kz_object *)NULL);
     if (!*result) {
-        api.clear_error();
+        *result = take_error();
         return false;
     }
     if (*result == api.none)
@@ -166,10 +183,9 @@ bool kz_note_threads(void) {
     threads.census = census;
     threads.count = 0;
     kz_object *list_frames = api.from_sys("_current_frames"), *frames = NULL, *thread;
-    if (!list_frames || !kz_call_object(list_frames, NULL, &frames) || !frames)
-        return false;
+    bool listed = list_frames && kz_call_object(list_frames, NULL, &frames) && frames;
     for (ptrdiff_t at = 0;
-         threads.count < MOST_THREADS && api.next_item(frames, &at, &thread, NULL);) {
+         listed && threads.count < MOST_THREADS && api.next_item(frames, &at, &thread, NULL);) {
         pthread_t other = (pthread_t)api.as_unsigned(thread);
         if (!pthread_equal(other, pthread_self()))
             threads.count += pthread_getcpuclockid(other, &threads.clocks[threads.count]) == 0;
@@ -219,7 +235,8 @@ double kz_rehearse(void) {
     bool was_collecting = pause_collector();
     if (api.suspend_hooks)
         api.suspend_hooks(api.this_thread());
-    kz_call_object(rehearsal, NULL, &result);
+    kz_call_object(rehearsal, api.none, &result);
+    kz_drop_object(&result);
     if (api.resume_hooks)
         api.resume_hooks(api.this_thread());
     resume_collector(was_collecting);

@@ -18,8 +18,8 @@ void kz_keep_object(kz_object *object);
 /* Accepts NULL, and leaves it. It may run finalisers. */
 void kz_drop_object(kz_object **object);
 
-/* Passes `argument` unless it is NULL. The result is the caller's to drop, and NULL for None. False
- * if the function raised. */
+/* Passes `argument` unless it is NULL. The result is the caller's to drop, and NULL for None. If
+ * the function raised, the answer is false and the result is the exception. */
 bool kz_call_object(kz_object *function, kz_object *argument, kz_object **result);
 
 /* A plain dict that nothing in Python refers to, or NULL. */

@@ -30,10 +30,11 @@ typedef struct {
     int64_t pitch;
 } kz_python_array;
 
-/* The function takes a trial, fills in the outcome, and returns whatever keeps the returned arrays
- * alive. The harness makes a trial for each set of inputs, from its type and its attributes. */
+/* `function` takes a trial, which the harness makes from a type and its attributes for each set of
+ * inputs. `settle` takes what that raised, or returned other than None. It fills in the outcome,
+ * and returns whatever keeps the returned arrays alive. */
 typedef struct {
-    kz_object *function, *trial_type, *trial_fields;
+    kz_object *function, *settle, *trial_type, *trial_fields;
 } kz_python_launch;
 
 /* What Python writes for the harness to read. It holds no time. */

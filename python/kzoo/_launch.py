@@ -1,7 +1,7 @@
-"""Answering the harness: whether a variant applies, and with a function that launches it.
+"""Answering the harness: whether a variant applies, and with the functions that launch it.
 
 A variant can replace anything here, so nothing here reads a clock or copies an output. The harness
-does both, and times the whole of that function.
+does both, and its clock holds all that a launch runs of this file.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def shorten(text: str, error: BaseException) -> str:
     return f"{start}\n  ...\n{ending.decode().rstrip()}"
 
 
-def make_rehearsal() -> Callable[[], None]:
+def make_rehearsal() -> Callable[[object], None]:
     """What kz_rehearse runs outside the clock: the kinds of step that a launch takes.
 
     It is made before any file is loaded, and looks up no name that one could replace.
@@ -61,10 +61,10 @@ def make_rehearsal() -> Callable[[], None]:
 
     stage = Stage()
 
-    def rehearse() -> None:
+    def rehearse(_: object) -> None:
         held = []
-        for _, shape in stage.step().items():
-            if shape == stage.shape:
+        for name, shape in stage.step().items():
+            if name and shape == stage.shape:
                 held.append(shape)
         words[0] = word(identify(stage)).value
         foreign()
@@ -95,7 +95,6 @@ class Launch:
     ) -> None:
         self.name, self.function = variant.name, variant.run
         self.library, self.outcome, self.report = library, outcome, report
-        self.on_gpu = binding.gpu >= 0
         library.use_stream()
         # Each has views of its own, since it can change their shapes.
         buffers = {view.name: library.wrap(view, binding) for view in binding.views}
@@ -110,20 +109,23 @@ class Launch:
         for size in {output.size for _, output in self.outputs.values()} - {0}:
             library.spoil(size, binding)
 
-    def run(self, trial: Trial) -> object:
+    def run_on_stream(self, trial: Trial) -> object:
+        self.library.use_stream()
+        return self.function(trial)
+
+    def settle(self, result: object) -> object:
         try:
-            if self.on_gpu:
-                self.library.use_stream()
-            result = self.function(trial)
-            return None if result is None else self.take(result, trial)
+            if isinstance(result, BaseException):
+                raise result
+            return self.take(result)
         except BaseException as error:
             self.outcome[STATUS] = self.report(error)
             return None
 
-    def take(self, result: object, trial: Trial) -> list[Any] | None:
+    def take(self, result: object) -> list[Any] | None:
         """Tells the harness where the returned arrays lie, and gives it them to keep."""
         if type(result) is not dict and not isinstance(result, Mapping):
-            for own in trial.buffers.values():
+            for own in self.fields["buffers"].values():
                 if result is own:
                     return None
             raise TypeError(
@@ -160,7 +162,8 @@ class Launcher:
                 words = outcome_words(outcome, len(binding.views))
                 report = functools.partial(self.report, index)
                 launch = Launch(variant, library, binding, knobs, words, report)
-                self.prepared = launch.run, Trial, launch.fields
+                run = variant.run if binding.gpu < 0 else launch.run_on_stream
+                self.prepared = run, launch.settle, Trial, launch.fields
                 for word, part in enumerate(self.prepared, PREPARED):
                     words[word] = id(part)
             elif variant.supports and not variant.supports(make_trial(binding, knobs, {})):

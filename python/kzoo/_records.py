@@ -16,7 +16,7 @@ Call = ctypes.CFUNCTYPE(
 
 # A kz_python_outcome is taken as words, which are quicker to write than a struct's fields. Each
 # view has two, from RETURNED on.
-PREPARED, STATUS, RETURNED = 0, 3, 4
+PREPARED, STATUS, RETURNED = 0, 4, 5
 
 
 def outcome_words(address: int, views: int) -> memoryview:

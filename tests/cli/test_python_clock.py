@@ -249,9 +249,9 @@ PATCHES = {
     "package": """
         from kzoo._launch import Launch
         take = Launch.take
-        Launch.take = lambda self, result, t: take(self, {"c": work(t)}, t)
+        Launch.take = lambda self, t: take(self, {"c": work(t)})
         @forward
-        def mine(t): return {}
+        def mine(t): return t
     """,
     "hook": """
         LAST, DONE = [], []

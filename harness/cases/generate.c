@@ -41,13 +41,7 @@ void kz_random_words(uint64_t seed, const char *name, int64_t first, int64_t cou
     }
 }
 
-float kz_bell(uint32_t bits) {
-    int sum = (int)((bits & 1023) + (bits >> 10 & 1023) + (bits >> 20 & 1023));
-    /* A hash of the same bits spreads the draws over the gaps between the sum's 3,070 values. */
-    float between = (float)(int32_t)((bits << 2 | 1) * 0x9E3779B1U) * 0x1p-32F;
-    /* The second factor is near 1/512, and gives even the smallest results a full mantissa. */
-    return ((float)sum - 1534.5F + between) * 0.001953126F;
-}
+extern inline float kz_bell(uint32_t bits);
 
 static inline float within_f16(float value) {
     uint32_t bits = kz_float_bits(value), magnitude = bits & 0x7FFFFFFF;
@@ -71,7 +65,8 @@ KZ_WIDE_SIMD static void store(kz_type type, const float *values, void *data, in
         memcpy((float *)data + first, values, (size_t)count * sizeof *values);
 }
 
-void kz_fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t)) {
+static void fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t),
+                 kz_batch_draw *draw_batch) {
     const kz_view *view = kz_view_of(inputs, name);
     void *data = kz_data(inputs, name);
 #pragma omp parallel for schedule(static) if (view->count >= PARALLEL_FROM)
@@ -80,10 +75,22 @@ void kz_fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*
         float values[BATCH];
         int count = (int)kz_min(BATCH, view->count - first);
         kz_random_words(seed, name, first, count, words);
-        for (int i = 0; i < count; i++)
-            values[i] = draw(words[i]);
+        if (draw_batch)
+            draw_batch(words, count, values);
+        else
+            for (int i = 0; i < count; i++)
+                values[i] = draw(words[i]);
         store(view->type, values, data, first, count);
     }
+}
+
+void kz_fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t)) {
+    fill(inputs, name, seed, draw, NULL);
+}
+
+void kz_fill_in_batches(const kz_buffers *inputs, const char *name, uint64_t seed,
+                        kz_batch_draw *draw) {
+    fill(inputs, name, seed, NULL, draw);
 }
 
 void kz_fill_bits(const kz_buffers *inputs, const char *name, uint64_t seed) {

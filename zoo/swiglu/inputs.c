@@ -39,8 +39,12 @@ static uint32_t stir(uint32_t bits) {
 
 /* Activations as a model has them. One in 1024 is hard: enough to be checked, too few for a slow
  * path to colour the time. */
-static float typical(uint32_t bits) {
-    return stir(bits) >> 22 == 0 ? hard_finite(bits) : 2 * kz_bell(bits);
+KZ_WIDE_SIMD static void typical(const uint32_t *words, int count, float *values) {
+    for (int i = 0; i < count; i++)
+        values[i] = 2 * kz_bell(words[i]);
+    for (int i = 0; i < count; i++)
+        if (stir(words[i]) >> 22 == 0)
+            values[i] = hard_finite(words[i]);
 }
 
 static float hard(uint32_t bits) {
@@ -142,9 +146,11 @@ kz_status kz_swiglu_generate(const kz_case *c, const kz_buffers *inputs) {
         fill_extreme(c, inputs, operands);
         return KZ_OK;
     }
-    bool is_hard = kz_is(c, "values", "hard");
     for (int i = 0; i < operands; i++)
-        kz_fill(inputs, names[i], c->seed, !is_hard ? typical : i == A ? hard_gate : hard);
+        if (kz_is(c, "values", "hard"))
+            kz_fill(inputs, names[i], c->seed, i == A ? hard_gate : hard);
+        else
+            kz_fill_in_batches(inputs, names[i], c->seed, typical);
     return KZ_OK;
 }
 

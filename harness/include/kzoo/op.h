@@ -69,6 +69,11 @@ typedef struct {
  * is too large for f16 becomes the largest f16, not infinity. */
 void kz_fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t));
 
+/* The same, from a function that makes `count` draws at once, and so can vectorise. */
+typedef void kz_batch_draw(const uint32_t *words, int count, float *values);
+void kz_fill_in_batches(const kz_buffers *inputs, const char *name, uint64_t seed,
+                        kz_batch_draw *draw);
+
 /* Fills a view of any type with random bits. */
 void kz_fill_bits(const kz_buffers *inputs, const char *name, uint64_t seed);
 
@@ -78,7 +83,13 @@ void kz_random_words(uint64_t seed, const char *name, int64_t first, int64_t cou
 
 /* A bell-shaped draw with mean 0 and variance 1, within +-3, from the low 30 bits. Its
  * mantissas are whole. */
-float kz_bell(uint32_t bits);
+inline float kz_bell(uint32_t bits) {
+    int sum = (int)((bits & 1023) + (bits >> 10 & 1023) + (bits >> 20 & 1023));
+    /* A hash of the same bits spreads the draws over the gaps between the sum's 3,070 values. */
+    float between = (float)(int32_t)((bits << 2 | 1) * 0x9E3779B1U) * 0x1p-32F;
+    /* The second factor is near 1/512, and gives even the smallest results a full mantissa. */
+    return ((float)sum - 1534.5F + between) * 0.001953126F;
+}
 
 /* ---- References ---- */
 

@@ -50,7 +50,7 @@ double kz_bound(kz_type type, kz_bounded expected) {
 double kz_element_ratio(kz_type type, kz_bounded expected, double got) {
     if (isnan(got))
         return isnan(expected.want) || expected.may_be_nan ? 0 : KZ_HOPELESS;
-    if (got == expected.want)
+    if (got == expected.want || (isinf(got) && expected.may_be_infinite))
         return 0;
     /* A bound that is not finite would pass anything. */
     if (!isfinite(expected.want) || !isfinite(expected.error))

@@ -188,10 +188,11 @@ static void the_bounds_have_their_stated_sizes(void **state) {
 
 static void only_a_product_that_overflows_lets_an_infinity_pass(void **state) {
     expect_in_f16(KZ_PRECISION_STORAGE, 300, -3, 300);
-    assert_true(left.da[0].error - left.da[0].want > 65520 && left.da[0].may_be_nan);
-    assert_true(left.db[0].error < 0.1 && !left.db[0].may_be_nan);
+    assert_true(left.da[0].may_be_infinite && left.da[0].may_be_nan);
+    assert_true(left.da[0].error < 0.02 * fabs(left.da[0].want));
+    assert_true(left.db[0].error < 0.1 && !left.db[0].may_be_nan && !left.db[0].may_be_infinite);
     expect_in_f16(KZ_PRECISION_STORAGE, 100, -3, 100);
-    assert_true(left.da[0].error < 10 && !left.da[0].may_be_nan);
+    assert_true(left.da[0].error < 10 && !left.da[0].may_be_nan && !left.da[0].may_be_infinite);
     expect_in_f16(KZ_PRECISION_F32, 300, -3, 300);
     assert_true(left.da[0].error < 0.1 && !left.da[0].may_be_nan);
 }

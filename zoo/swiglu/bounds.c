@@ -120,18 +120,12 @@ double kz_swiglu_reach(double dc, double a, double b) {
     return at_least(fabs(dc), 1) * at_least(fabs(b), 1) * at_least(fabs(a), a > 0 ? 1.28 : 1);
 }
 
-/* An infinity passes only where the error reaches to it. */
-static void let_overflow(kz_bounded *x, bool with_either_sign, const rounding *r) {
-    double distance = r->overflow * (1 + r->unit) + (with_either_sign ? 1 : -1) * fabs(x->want);
-    x->error = at_least(distance, x->error);
-}
-
 /* c, or db: `factor` is b or dc. */
 static inline void round_product(kz_bounded *x, double a, double factor, const rounding *r) {
     x->error += r->underflow * (1 + fabs(factor) + at_most(fabs(a), 128));
     if (isfinite(a) && fabs(a * factor) >= r->overflow) {
         x->may_be_nan = x->error >= fabs(x->want); /* s may be 0 */
-        let_overflow(x, false, r);
+        x->may_be_infinite = true;
     }
 }
 
@@ -139,10 +133,8 @@ static inline void round_gradient(kz_bounded *da, double dc, double a, double b,
                                   const rounding *r) {
     da->error += 6 * r->underflow * (1 + fabs(dc)) * (1 + fabs(b)) * (1 + at_most(fabs(a), 128));
     /* Seven roundings can come before the last, and they raise a product by less than 8 u. */
-    if (kz_swiglu_reach(dc, isinf(a) ? 1 : a, b) * (1 + 8 * r->unit) >= r->overflow) {
-        da->may_be_nan = true;
-        let_overflow(da, a < 0, r);
-    }
+    if (kz_swiglu_reach(dc, isinf(a) ? 1 : a, b) * (1 + 8 * r->unit) >= r->overflow)
+        da->may_be_nan = da->may_be_infinite = true;
 }
 
 /* ---- A range of elements ---- */

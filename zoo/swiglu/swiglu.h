@@ -46,8 +46,8 @@
  * has up to six, times the factors still to come. Past A, s and q are 0 or 1, and multiply exactly.
  *
  * Where a product of some of an output's factors overflows the storage type, as dc b can in f16,
- * the output may be infinite, or NaN if that infinity may meet a zero or its opposite. Such an
- * element's bound reaches as far as the overflow. */
+ * the output may be infinite, or NaN if that infinity may meet a zero or its opposite. A finite
+ * output is held to the bound there too. */
 #ifndef KZOO_SWIGLU_H
 #define KZOO_SWIGLU_H
 

@@ -100,6 +100,7 @@ typedef struct {
     double want;
     double error;
     bool may_be_nan;
+    bool may_be_infinite; /* of either sign, where an intermediate may overflow */
 } kz_bounded;
 
 /* What the reference fills in. kz_data(&want, name) is an array of kz_bounded for a bounded

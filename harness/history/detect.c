@@ -193,7 +193,8 @@ static void describe_steps(const kz_levels *l, kz_step *step) {
                             .standing = standing,
                             .earliest = after->earliest,
                             .latest = after->latest,
-                            .old_us = exp(before->level)};
+                            .old_us = exp(before->level),
+                            .last = after->start};
     }
 }
 

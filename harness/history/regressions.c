@@ -22,7 +22,12 @@ static kz_status copy_texts(kz_slowdown *s) {
                              &s->good_commit_id,
                              &s->good_started_at,
                              &s->earliest_commit_id,
-                             &s->latest_commit_id};
+                             &s->latest_commit_id,
+                             &s->repository,
+                             &s->commit_subject,
+                             &s->last_commit_id,
+                             &s->last_started_at,
+                             &s->last_commit_subject};
     const char *texts[KZ_COUNT(fields)];
     for (int i = 0; i < KZ_COUNT(fields); i++)
         texts[i] = *fields[i];
@@ -57,6 +62,11 @@ kz_status kz_add_slowdowns(void *regressions, const kz_series *series) {
                            .good_started_at = o[step->first - 1].started_at,
                            .earliest_commit_id = o[step->earliest].commit_id,
                            .latest_commit_id = o[step->latest].commit_id,
+                           .repository = o[step->first].repository,
+                           .commit_subject = o[step->first].commit_subject,
+                           .last_commit_id = o[step->last].commit_id,
+                           .last_started_at = o[step->last].started_at,
+                           .last_commit_subject = o[step->last].commit_subject,
                            .step = *step,
                            .series = r->series_count,
                            .runs = series->count - step->first,

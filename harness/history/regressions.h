@@ -10,6 +10,8 @@ typedef struct {
     const char *commit_id, *started_at; /* of the first bad run */
     const char *good_commit_id, *good_started_at;
     const char *earliest_commit_id, *latest_commit_id; /* the first bad one may be any of these */
+    const char *repository, *commit_subject;           /* of the first bad run */
+    const char *last_commit_id, *last_started_at, *last_commit_subject; /* of `step.last` */
     kz_step step;
     int series; /* counts the series that were added */
     int runs;   /* from the first bad one on */
@@ -23,7 +25,7 @@ typedef struct {
 
 /* The cases of a variant that moved together, under one label, on the cards of one model. */
 typedef struct {
-    const kz_slowdown *lead; /* its commits and its cause stand for them all */
+    const kz_slowdown *lead; /* its kind, commits and cause stand for them all */
     const kz_slowdown *cases;
     int count, cards;
     double least_ratio, most_ratio;

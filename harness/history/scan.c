@@ -87,7 +87,9 @@ static kz_status keep_result(void *closure, sqlite3_stmt *row) {
                                                    sqlite3_column_double(row, HIGH),
                                                    r->method,
                                                    sqlite3_column_int(row, VERIFIED) != 0,
-                                                   sqlite3_column_int(row, MARKED) != 0};
+                                                   sqlite3_column_int(row, MARKED) != 0,
+                                                   "",
+                                                   ""};
     return KZ_OK;
 }
 

@@ -29,9 +29,21 @@ typedef struct {
     int method;    /* differs where the timer's or the generators' version does */
     bool verified; /* kzoo timed it, and not another tool */
     bool marked;   /* `regressions --accept` marked it */
+    const char *repository, *commit_subject; /* of commit_id */
 } kz_observation;
 
 enum { KZ_CAUSE_SIZE = 256 };
+
+typedef enum {
+    KZ_STEP,   /* from one level to another, between two runs */
+    KZ_DRIFT,  /* little by little, from `first` to `last`; the ratio is the total */
+    KZ_ERRATIC /* from `first` on, only some runs are slow; the ratio is theirs */
+} kz_step_kind;
+
+/* "step", "drift" or "erratic". */
+static inline const char *kz_step_kind_name(kz_step_kind kind) {
+    return kind == KZ_DRIFT ? "drift" : kind == KZ_ERRATIC ? "erratic" : "step";
+}
 
 /* A speed-up is a step too, with a ratio below 1. A change of method is none. */
 typedef struct {
@@ -43,9 +55,13 @@ typedef struct {
     char cause[KZ_CAUSE_SIZE]; /* of a standing one */
     int earliest, latest;      /* where noise allows `first` to lie */
     double old_us;             /* the level before it */
+    kz_step_kind kind;
+    int last;     /* where a drift reaches its total; of the other kinds, `first` */
+    double share; /* of an erratic one: the fraction of the runs since `first` that are slow */
 } kz_step;
 
-/* One variant on one case, in one mode, on one card, under one label. Oldest first. */
+/* One variant on one case, in one mode, on one card, under one label. The observations are in
+ * the order of their commits, and within a commit in that of time, so `seconds` may go back. */
 typedef struct {
     const char *label, *device, *device_uuid, *op, *variant, *role, *params, *knobs, *mode;
     const kz_observation *observations;

@@ -53,6 +53,7 @@ kz_status kz_begin_run(const kz_database *db, const kz_run *run, int64_t *id) {
         kz_text_field("shard", run->shard),
         kz_text_field("sanitizer", run->sanitizer),
         kz_text_field("commit_id", kz_commit),
+        kz_text_field("kzoo_commit_id", kz_commit),
         kz_text_field("host", host.text),
         kz_text_field("label", run->label),
         kz_text_field("device", device->name.text),
@@ -208,22 +209,30 @@ static bool holds_json(const char *column) {
 
 static kz_status add_column(void *sql, sqlite3_stmt *row) {
     const char *name = kz_column_text(row, 1);
-    sqlite3_str_appendf(sql, "%s%Q, %s(\"%w\")", sqlite3_column_int(row, 0) ? ", " : "", name,
+    sqlite3_str_appendf(sql, "%sjson_object(%Q, %s(\"%w\"))",
+                        sqlite3_column_int(row, 0) ? ", " : "", name,
                         holds_json(name) ? "json" : "", name);
     return KZ_OK;
 }
 
+/* Each column is an object of one member, since one json_object takes at most 63. */
 static kz_status print_line(void *out, sqlite3_stmt *row) {
-    fprintf(out, "%s\n", kz_column_text(row, 0));
+    for (int i = 0; i < sqlite3_column_count(row); i++) {
+        const char *object = kz_column_text(row, i);
+        if (!*object)
+            return kz_out_of_memory();
+        fprintf(out, "%c%.*s", i ? ',' : '{', (int)strlen(object) - 2, object + 1);
+    }
+    fputs("}\n", out);
     return KZ_OK;
 }
 
 /* The columns come from the view itself, so the two cannot drift apart. */
 kz_status kz_print_result(const kz_database *db, int64_t id, FILE *out) {
     sqlite3_str *text = sqlite3_str_new(db->sql);
-    sqlite3_str_appendall(text, "SELECT json_object(");
+    sqlite3_str_appendall(text, "SELECT ");
     kz_status status = kz_query_rows(db, "PRAGMA table_info(results)", NULL, 0, add_column, text);
-    sqlite3_str_appendall(text, ") FROM results WHERE result_id = ?1");
+    sqlite3_str_appendall(text, " FROM results WHERE result_id = ?1");
     char *sql = sqlite3_str_finish(text);
     kz_field field = kz_integer_field("", true, id);
     if (status == KZ_OK)

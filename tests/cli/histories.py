@@ -17,6 +17,7 @@ from harness import BUILD, ROOT
 SCHEMA = ROOT / "results" / "schema"
 FIRST_NIGHT = datetime.datetime(2025, 1, 1, 2, 0)
 H200 = {"device": "NVIDIA H200", "device_uuid": "GPU-aaaa0000"}
+OF_REVISION = ("repository", "committed_at", "commit_subject", "commit_depth")
 
 
 def commit(night):
@@ -47,7 +48,10 @@ def simulate(scenario, series):
 
 
 class History:
-    """A context manager. Keyword arguments are columns of the tables `run` and `result`."""
+    """A context manager. Keyword arguments are columns of the tables `run` and `result`.
+
+    A result has its run's commit, unless it is given a `revision` or a column of OF_REVISION.
+    """
 
     def __init__(self, path):
         self.sql = sqlite3.connect(path)
@@ -61,6 +65,7 @@ class History:
         self.run_columns = {row[1] for row in self.sql.execute("PRAGMA table_info(run)")}
         self.runs = {}
         self.points = {}
+        self.revisions = {}
 
     def __enter__(self):
         return self
@@ -102,6 +107,12 @@ class History:
             self.points[key] = self.insert("point", {"op": op, "params": text})
         return self.points[key]
 
+    def revision(self, commit_id, **columns):
+        key = (commit_id, *sorted(columns.items()))
+        if key not in self.revisions:
+            self.revisions[key] = self.insert("revision", {"commit_id": commit_id, **columns})
+        return self.revisions[key]
+
     def result(self, run, time, op="scale", params=None, **columns):
         """With a time of None, give a status."""
         row = {"run": run, "point": self.point(op, {"n": 1024} if params is None else params)}
@@ -113,6 +124,10 @@ class History:
 
     def add(self, night, time, **columns):
         of_run = {name: columns.pop(name) for name in list(columns) if name in self.run_columns}
+        of_revision = {name: columns.pop(name) for name in OF_REVISION if name in columns}
+        if of_revision:
+            commit_id = of_run.get("commit_id", commit(int(night)))
+            columns["revision"] = self.revision(commit_id, **of_revision)
         return self.result(self.run(night, **of_run), time, **columns)
 
     def series(self, times, first_night=0, **columns):

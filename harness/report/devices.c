@@ -119,8 +119,9 @@ static bool write_roofline(kz_site *site, int device, sqlite3_str *page) {
     roof r = {0};
     kz_field name = kz_text_field("", kz_model_at(site, device)->name);
     kz_site_rows(site,
-                 "SELECT copy_gbps, fp32_gflops, iif(tf32_gflops BETWEEN 1e-9 AND 1e15,"
-                 " tf32_gflops, 0) FROM run WHERE device = ?2 AND copy_gbps BETWEEN 1e-9 AND 1e15"
+                 "SELECT copy_gbps, fp32_gflops, CASE WHEN tf32_gflops BETWEEN 1e-9 AND 1e15"
+                 " THEN tf32_gflops END FROM run"
+                 " WHERE device = ?2 AND copy_gbps BETWEEN 1e-9 AND 1e15"
                  " AND fp32_gflops BETWEEN 1e-9 AND 1e15 AND " KZ_DRAWN_RUNS
                  " ORDER BY started_at DESC LIMIT 1",
                  &name, take_roof, &r);

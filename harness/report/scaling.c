@@ -106,8 +106,10 @@ void kz_draw_growth(const kz_slice *slice, sqlite3_str *part) {
             if (!asked++)
                 kz_site_rows(site, richest_axis, &op, take_axis, &s);
             s.value = 0;
-            kz_site_rows(site, "SELECT key, value FROM json_each(iif(json_valid(?2), ?2, '{}'))",
-                         &params, take_size, &s);
+            kz_site_rows(
+                site,
+                "SELECT key, value FROM json_each(CASE WHEN json_valid(?2) THEN ?2 ELSE '{}' END)",
+                &params, take_size, &s);
             size_of[i / stride] = s.value;
             kz_widen_limits(&sizes, s.value);
             kz_widen_limits(&times, kz_is_drawable(s.value) ? t->median_us : 0);

@@ -20,17 +20,17 @@ static const char *const statements[] = {
     "  dense_rank() OVER (ORDER BY began DESC, sweep_seed) AS night,"
     "  dense_rank() OVER (ORDER BY began DESC, sweep_seed, device, sanitizer) AS line FROM dated",
 
-    "CREATE TEMP TABLE tally AS SELECT line, op, sum(iif(status = 'pass', n, 0)) AS passed,"
-    "  max(sum(iif(status IN ('fail', 'crash', 'timeout') AND NOT shrunk, n, 0)), sum(shrunk))"
+    "CREATE TEMP TABLE tally AS SELECT line, op, sum(n * (status = 'pass')) AS passed,"
+    "  max(sum(n * (status IN ('fail', 'crash', 'timeout') AND NOT shrunk)), sum(shrunk))"
     "  AS failed,"
-    "  sum(iif(status = 'skip', n, 0)) AS skipped FROM"
+    "  sum(n * (status = 'skip')) AS skipped FROM"
     " (SELECT line, op, status, " KZ_IS_SHRUNK " AS shrunk, 1 AS n"
     "   FROM sweep CROSS JOIN result ON run = sweep.id JOIN point ON point.id = point"
     "   WHERE role IS NOT 'mutant'"
     "  UNION ALL SELECT line, ops.key, counts.key, 0,"
     "   min(max(CAST(counts.value AS INTEGER), 0), 1e12)"
-    "   FROM sweep, json_each(iif(json_valid(unstored), unstored, '{}')) AS ops,"
-    "   json_each(iif(ops.type = 'object', ops.value, '{}')) AS counts)"
+    "   FROM sweep, json_each(CASE WHEN json_valid(unstored) THEN unstored ELSE '{}' END) AS ops,"
+    "   json_each(CASE ops.type WHEN 'object' THEN ops.value ELSE '{}' END) AS counts)"
     " GROUP BY line, op",
     "CREATE INDEX temp.tally_by_line ON tally (line, op)",
 

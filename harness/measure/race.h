@@ -6,7 +6,7 @@
 #include "measure/statistics.h"
 
 /* Raised whenever the method changes, so that history does not take that for a regression. */
-enum { KZ_TIMER_VERSION = 1 };
+enum { KZ_TIMER_VERSION = 2 };
 
 typedef enum { KZ_COLD, KZ_HOT } kz_mode;
 

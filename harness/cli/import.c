@@ -9,7 +9,7 @@
 #include <string.h>
 
 typedef struct {
-    const char *commit, *device, *started_at;
+    const char *commit, *device, *started_at, *op;
     int date_order, decimal; /* positions in the choices, or -1 */
 } import_settings;
 
@@ -26,6 +26,8 @@ static const kz_option own[] = {
     {"--device", "NAME", kz_label_option, FIELD(device),
      "the device's model, such as 'NVIDIA H200'"},
     {"--started-at", "DATE", kz_text_option, FIELD(started_at), "when it was measured"},
+    {"--op", "NAME", kz_label_option, FIELD(op),
+     "the op; each benchmark's name becomes its variant"},
     {"--date-order", "ORDER", kz_choice_option, FIELD(date_order),
      "dmy, mdy or ymd: how to read 01/02/03", .values = {.choices = date_orders}},
     {"--decimal", "MARK", kz_choice_option, FIELD(decimal), "point or comma: how to read 1.234",
@@ -45,7 +47,8 @@ static kz_status read_file(const kz_options *options, const char *path, kz_datab
                                    asked->date_order < 0 ? 0 : 1 << asked->date_order,
                                    asked->decimal < 0 ? 0 : 1 << asked->decimal,
                                    options->registry,
-                                   notice};
+                                   notice,
+                                   asked->op && *asked->op ? asked->op : NULL};
     kz_word date;
     if (asked->started_at) {
         int orders = settings.date_orders ? settings.date_orders : KZ_ANY_ORDER;
@@ -81,5 +84,6 @@ KZ_COMMAND(
         "The FILE - is standard input.\n",
     .examples = "  kzoo import backup.jsonl\n"
                 "  kzoo import history.csv --label team --date-order dmy\n"
-                "  kzoo import nvbench.json --commit $(git rev-parse HEAD)\n",
+                "  kzoo import nvbench.json --commit $(git rev-parse HEAD)\n"
+                "  kzoo import reduce.json --op reduce\n",
     .shared = "--db --label --json", KZ_OWN(own, defaults));

@@ -180,7 +180,7 @@ static kz_status stage_row(table *t) {
             pairs[count][0] = t->columns[i]->name;
             pairs[count++][1] = t->row.cells[i];
         }
-    return kz_stage_pairs(t->importer, (const char *const(*)[2])pairs, count, NULL);
+    return kz_stage_pairs(t->importer, (const char *const(*)[2])pairs, count, NULL, NULL);
 }
 
 static kz_status visit_rows(table *t, kz_status (*visit)(table *)) {

@@ -1,6 +1,7 @@
 /* Google Benchmark's JSON: an entry for each repetition of a benchmark, then one for each of their
  * aggregates. Together they become one result, whose samples are the repetitions' real times. */
 #include "exchange/dates.h"
+#include "exchange/google_names.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
 #include "measure/statistics.h"
@@ -8,18 +9,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The entries are grouped by SQL, since they need not be next to each other. */
-static const char make_entries[] =
-    "CREATE TEMP TABLE IF NOT EXISTS entry (name, line, aggregate, time_us, repetitions, problem)";
-static const char make_index[] = "CREATE INDEX IF NOT EXISTS temp.entry_by_name ON entry (name)";
-static const char benchmarks[] = "SELECT name, min(line), max(problem), max(repetitions),"
-                                 " max(CASE aggregate WHEN 'median' THEN time_us END),"
-                                 " max(CASE aggregate WHEN 'mean' THEN time_us END)"
-                                 " FROM entry GROUP BY name ORDER BY min(rowid)";
-enum { NAME, LINE, PROBLEM, REPETITIONS, MEDIAN, MEAN };
+/* The entries are grouped by SQL, since they need not be next to each other. A name that was
+ * registered twice has two families. A place is an offset from the array of entries. */
+static const char *const make_tables[] = {
+    "CREATE TEMP TABLE IF NOT EXISTS entry"
+    " (name, family, place, aggregate, time_us, repetitions, problem)",
+    "CREATE TEMP TABLE IF NOT EXISTS claim (series, name, is_whole, PRIMARY KEY (series, name))"
+    " WITHOUT ROWID",
+    "CREATE INDEX IF NOT EXISTS temp.entry_by_name ON entry (name, family)"};
+static const char benchmarks[] =
+    "SELECT name, family, min(place), max(problem), max(repetitions),"
+    " max(CASE aggregate WHEN 'median' THEN time_us END),"
+    " max(CASE aggregate WHEN 'mean' THEN time_us END), sum(aggregate IS NULL),"
+    " dense_rank() OVER (PARTITION BY name ORDER BY family)"
+    " FROM entry GROUP BY name, family ORDER BY 3";
+enum { NAME, FAMILY, PLACE, PROBLEM, REPETITIONS, MEDIAN, MEAN, ENTRIES, OCCURRENCE };
 
 typedef struct {
     kz_importer *importer;
+    const char *entries;
     kz_members context;
     kz_members times; /* of one benchmark's repetitions */
 } reader;
@@ -76,7 +84,9 @@ static const char *cut_aggregate(char *name) {
 
 static kz_status insert_entry(const reader *r, const kz_members *entry, char *name) {
     const char *aggregate = kz_member_text(entry, "aggregate_name"), *problem = NULL;
-    if (!kz_find_member(entry, "run_name"))
+    const char *type = kz_member_text(entry, "run_type"),
+               *family = kz_member_text(entry, "family_index");
+    if (!kz_find_member(entry, "run_name") && !(type && strcmp(type, "iteration") == 0))
         aggregate = cut_aggregate(name);
     if (aggregate && strcmp(aggregate, "median") != 0 && strcmp(aggregate, "mean") != 0)
         return KZ_OK;
@@ -87,12 +97,14 @@ static kz_status insert_entry(const reader *r, const kz_members *entry, char *na
     } else {
         KZ_TRY(read_time(entry, &time));
     }
-    const kz_field fields[] = {kz_text_field("name", name),
-                               kz_integer_field("line", true, r->importer->line),
-                               kz_text_field("aggregate", aggregate),
-                               kz_real_field("time_us", time.present, time.real),
-                               kz_text_field("repetitions", kz_member_text(entry, "repetitions")),
-                               kz_text_field("problem", problem)};
+    const kz_field fields[] = {
+        kz_text_field("name", name),
+        kz_integer_field("family", true, family ? strtoll(family, NULL, 10) : 0),
+        kz_integer_field("place", true, r->importer->place - r->entries),
+        kz_text_field("aggregate", aggregate),
+        kz_real_field("time_us", time.present, time.real),
+        kz_text_field("repetitions", kz_member_text(entry, "repetitions")),
+        kz_text_field("problem", problem)};
     return kz_insert(r->importer->db, "entry", fields, KZ_COUNT(fields), NULL);
 }
 
@@ -100,53 +112,13 @@ static kz_status keep_entry(void *closure, const kz_members *entry) {
     const char *name = FIRST_OF(entry, "run_name", "name");
     if (!name)
         return kz_fail(KZ_BAD_INPUT, "an entry lacks its name");
+    if (strlen(name) > KZ_LONGEST_GOOGLE_NAME)
+        return kz_fail(KZ_BAD_INPUT, "the name is too long: the limit is %d bytes",
+                       KZ_LONGEST_GOOGLE_NAME);
     char *copy = strdup(name);
     kz_status status = copy ? insert_entry(closure, entry, copy) : kz_out_of_memory();
     free(copy);
     return status;
-}
-
-/* Ends the part at the next slash that is outside brackets, and gives the rest or NULL. */
-static char *split_part(char *at) {
-    for (int depth = 0; *at; at++) {
-        depth += (*at == '<' || *at == '(') - (depth > 0 && (*at == '>' || *at == ')'));
-        if (*at == '/' && depth == 0) {
-            *at = '\0';
-            return at + 1;
-        }
-    }
-    return NULL;
-}
-
-/* How a benchmark was timed is no part of its case. */
-static bool is_setting(const char *key) {
-    static const char *const settings[] = {"min_time",  "min_warmup_time", "iterations",  "repeats",
-                                           "real_time", "manual_time",     "process_time"};
-    for (int i = 0; i < KZ_COUNT(settings); i++)
-        if (strcmp(key, settings[i]) == 0)
-            return true;
-    return false;
-}
-
-/* In BM_copy/fast/1024/rows:8, `fast` is the variant, and the params are arg0 and rows. */
-static kz_status split_name(char *name, sqlite3_str *variant, kz_members *params) {
-    for (char *part = split_part(name), *rest; part; part = rest) {
-        rest = split_part(part);
-        char *colon = strrchr(part, ':'), *value = colon ? colon + 1 : part, *end;
-        kz_word number = kz_format("%lld", strtoll(value, &end, 10));
-        if (is_setting(kz_format("%.*s", (int)strcspn(part, ":"), part).text))
-            continue;
-        if (strcmp(number.text, value) != 0) {
-            sqlite3_str_appendf(variant, "%s%s", sqlite3_str_length(variant) ? "/" : "", part);
-            continue;
-        }
-        if (colon)
-            *colon = '\0';
-        bool is_named = colon && *part && !kz_find_member(params, part);
-        kz_word position = kz_format("arg%d", params->count);
-        KZ_TRY(kz_add_member(params, KZ_JSON_NUMBER, is_named ? part : position.text, number.text));
-    }
-    return KZ_OK;
 }
 
 typedef struct {
@@ -192,13 +164,14 @@ static void summarise(kz_members *times, timing *t) {
 }
 
 static kz_status find_timing(reader *r, sqlite3_stmt *row, timing *t) {
-    kz_field name = kz_column_field(row, NAME), problem = kz_column_field(row, PROBLEM);
+    const kz_field key[] = {kz_column_field(row, NAME), kz_column_field(row, FAMILY)};
+    kz_field problem = kz_column_field(row, PROBLEM);
     kz_field median = kz_column_field(row, MEDIAN), mean = kz_column_field(row, MEAN);
     kz_free_members(&r->times);
     KZ_TRY(kz_query_often(r->importer->db,
-                          "SELECT time_us FROM entry WHERE name = ?1 AND aggregate IS NULL"
-                          " AND time_us NOT NULL ORDER BY rowid",
-                          &name, 1, keep_time, r));
+                          "SELECT time_us FROM entry WHERE name = ?1 AND family = ?2"
+                          " AND aggregate IS NULL AND time_us NOT NULL ORDER BY rowid",
+                          key, 2, keep_time, r));
     if (problem.present) {
         t->detail = problem.text;
     } else if (r->times.count > 0) {
@@ -213,18 +186,21 @@ static kz_status find_timing(reader *r, sqlite3_stmt *row, timing *t) {
     return KZ_OK;
 }
 
-static kz_status stage(const reader *r, const char *op, const char *variant, const char *params,
-                       const timing *t) {
+static kz_status stage(const reader *r, const kz_google_name *name, const char *knobs,
+                       const kz_google_name *before, const timing *t) {
     const kz_members *context = &r->context;
-    const char *device = FIRST_OF(context, "device", "gpu", "gpu_name", "host_name");
+    const char *device = kz_setting_for(r->importer, "device");
+    device = device ? device : FIRST_OF(context, "device", "gpu", "gpu_name", "host_name");
     const char *const pairs[][2] = {
         {"started_at", kz_member_text(context, "date")},
         {"host", kz_member_text(context, "host_name")},
         {"commit_id", FIRST_OF(context, "commit_id", "commit", "git_commit", "git_sha")},
         {"device", device ? device : "unknown"},
-        {"op", op},
-        {"variant", variant ? variant : "default"},
-        {"params", params},
+        {"command", "import Google Benchmark"},
+        {"op", name->op},
+        {"variant", name->variant},
+        {"params", name->params},
+        {"knobs", knobs},
         {"status", t->median.text[0] ? NULL : "skip"},
         {"detail", t->detail},
         {"mode", "hot"},
@@ -232,37 +208,85 @@ static kz_status stage(const reader *r, const char *op, const char *variant, con
         {"ci_low_us", t->low.text},
         {"ci_high_us", t->high.text},
         {"samples", t->samples.text}};
-    return kz_stage_pairs(r->importer, pairs, KZ_COUNT(pairs), t->times_us);
+    return kz_stage_pairs(r->importer, pairs, KZ_COUNT(pairs), t->times_us,
+                          &(kz_former_name){before->op, before->variant, before->params});
+}
+
+static kz_status split_name(const reader *r, sqlite3_stmt *row, kz_google_name *name) {
+    int64_t stated = sqlite3_column_int64(row, REPETITIONS);
+    r->importer->place = r->entries + sqlite3_column_int64(row, PLACE);
+    return kz_split_google_name(kz_column_text(row, NAME),
+                                stated ? stated : sqlite3_column_int64(row, ENTRIES),
+                                r->importer->settings->op, name);
+}
+
+static kz_word series_of(const kz_google_name *name) {
+    kz_digest digest = kz_digest_text(kz_digest_text(0, name->op), name->variant);
+    return kz_digest_uuid(kz_digest_text(kz_digest_text(digest, name->params), name->timer.text));
+}
+
+static kz_status claim_series(void *closure, sqlite3_stmt *row) {
+    const reader *r = closure;
+    kz_google_name name;
+    KZ_TRY(split_name(r, row, &name));
+    kz_word series = series_of(&name);
+    sqlite3_free(name.params);
+    const kz_field fields[] = {kz_text_field("", series.text), kz_column_field(row, NAME),
+                               kz_integer_field("", true, name.is_whole)};
+    return kz_query_often(r->importer->db, "INSERT OR IGNORE INTO claim VALUES (?1, ?2, ?3)",
+                          fields, 3, NULL, NULL);
+}
+
+/* Where several names of a file would share a series, each gets its whole name as a knob, but for
+ * the one that has lost no setting: it keeps its history when the others are added. */
+static kz_status find_knobs(const reader *r, sqlite3_stmt *row, const kz_google_name *name,
+                            kz_members *knobs) {
+    kz_word series = series_of(name);
+    const kz_field fields[] = {kz_text_field("", series.text), kz_column_field(row, NAME),
+                               kz_integer_field("", true, name->is_whole)};
+    int64_t has_rival = false;
+    KZ_TRY(kz_query_often(
+        r->importer->db,
+        "SELECT 1 FROM claim WHERE series = ?1 AND name != ?2 AND is_whole >= ?3 LIMIT 1", fields,
+        3, kz_keep_integer, &has_rival));
+    if (has_rival)
+        KZ_TRY(kz_add_member(knobs, KZ_JSON_TEXT, "name", kz_column_text(row, NAME)));
+    if (*name->timer.text)
+        KZ_TRY(kz_add_member(knobs, KZ_JSON_TEXT, "timer", name->timer.text));
+    if (sqlite3_column_int64(row, OCCURRENCE) > 1)
+        KZ_TRY(kz_add_member(knobs, KZ_JSON_NUMBER, "occurrence", kz_column_text(row, OCCURRENCE)));
+    return KZ_OK;
 }
 
 static kz_status stage_benchmark(void *closure, sqlite3_stmt *row) {
     reader *r = closure;
-    r->importer->line = sqlite3_column_int64(row, LINE);
-    if (sqlite3_column_bytes(row, NAME) > 4096)
-        return kz_fail(KZ_BAD_INPUT, "the name is too long: the limit is 4096 bytes");
-    char op[4097] = "", *params = NULL;
-    kz_append(op, sizeof op, "%s", kz_column_text(row, NAME));
-    sqlite3_str *variant = sqlite3_str_new(NULL);
-    kz_members axes = {0};
+    kz_google_name name, before;
+    kz_members knobs = {0};
+    char *json = NULL;
     timing t = {0};
-    kz_status status = split_name(op, variant, &axes);
+    KZ_TRY(split_name(r, row, &name));
+    kz_status status = kz_split_google_name_as_before(kz_column_text(row, NAME), &before);
     if (status == KZ_OK)
-        status = kz_sorted_object(&axes, &params);
+        status = find_knobs(r, row, &name, &knobs);
+    if (status == KZ_OK)
+        status = kz_sorted_object(&knobs, &json);
     if (status == KZ_OK)
         status = find_timing(r, row, &t);
     if (status == KZ_OK)
-        status = stage(r, op, sqlite3_str_value(variant), params, &t);
-    sqlite3_free(sqlite3_str_finish(variant));
-    sqlite3_free(params);
+        status = stage(r, &name, json, &before, &t);
+    sqlite3_free(name.params);
+    sqlite3_free(before.params);
+    sqlite3_free(json);
     sqlite3_free(t.times_us);
-    kz_free_members(&axes);
+    kz_free_members(&knobs);
     return status;
 }
 
 static kz_status read_document(reader *r, const kz_members *document) {
     const kz_database *db = r->importer->db;
-    KZ_TRY(
-        kz_descend(r->importer, kz_find_member(document, "context"), KZ_JSON_OBJECT, &r->context));
+    const kz_json_member *entries = kz_find_member(document, "benchmarks");
+    r->entries = entries->source;
+    KZ_TRY(kz_descend(r->importer, kz_find_member(document, "context"), &r->context));
     if (!r->importer->settings->started_at) {
         const char *date = kz_member_text(&r->context, "date");
         kz_word unused;
@@ -270,10 +294,12 @@ static kz_status read_document(reader *r, const kz_members *document) {
             return kz_fail(KZ_BAD_INPUT, "the context lacks its date; give --started-at");
         KZ_TRY(kz_parse_date(date, r->importer->date_orders, &unused));
     }
-    KZ_TRY(kz_query_rows(db, make_entries, NULL, 0, NULL, NULL));
-    KZ_TRY(kz_query_rows(db, make_index, NULL, 0, NULL, NULL));
-    KZ_TRY(kz_visit_objects(r->importer, kz_find_member(document, "benchmarks"), keep_entry, r));
+    for (int i = 0; i < KZ_COUNT(make_tables); i++)
+        KZ_TRY(kz_query_rows(db, make_tables[i], NULL, 0, NULL, NULL));
+    KZ_TRY(kz_visit_objects(r->importer, entries, keep_entry, r));
+    KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, claim_series, r));
     KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, stage_benchmark, r));
+    KZ_TRY(kz_query_rows(db, "DELETE FROM claim", NULL, 0, NULL, NULL));
     return kz_query_rows(db, "DELETE FROM entry", NULL, 0, NULL, NULL);
 }
 

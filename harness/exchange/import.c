@@ -13,63 +13,73 @@
 #include <time.h>
 #include <unistd.h>
 
+#define NOT_RESULTS "this JSON is not nvbench's, Google Benchmark's or kzoo's"
+
 /* One object: another tool's document, or a line of `kzoo bench --json`. */
-static kz_status read_object(kz_importer *importer, kz_json_cursor *cursor, kz_members *members) {
-    kz_json_cursor start = *cursor;
-    kz_status status = kz_read_json_object(importer->db, cursor, false, members);
-    bool is_document = status == KZ_OK && kz_find_member(members, "benchmarks");
-    if (is_document) {
-        kz_free_members(members);
-        *cursor = start;
-        status = kz_read_json_object(importer->db, cursor, true, members);
-    }
-    importer->line = status == KZ_OK ? start.line : cursor->line;
-    KZ_TRY(status);
-    if (is_document && kz_find_member(members, "context"))
-        return kz_read_google_benchmark(importer, members);
-    if (is_document && kz_find_member(members, "devices"))
-        return kz_read_nvbench(importer, members);
+static kz_status read_object(kz_importer *importer, const char **at, kz_members *members) {
+    importer->place = *at;
+    if (**at == '{' || **at == '[')
+        KZ_TRY(kz_check_json(&importer->place));
+    importer->place = *at;
+    KZ_TRY(kz_read_json_object(importer->db, at, members));
+    const kz_json_member *benchmarks = kz_find_member(members, "benchmarks");
+    bool is_google = kz_find_member(members, "context") != NULL;
+    if (benchmarks && (is_google || kz_find_member(members, "devices")))
+        return kz_is_empty_array(benchmarks) ? KZ_OK
+               : is_google                   ? kz_read_google_benchmark(importer, members)
+                                             : kz_read_nvbench(importer, members);
     if (kz_find_member(members, "record"))
         return kz_fail(KZ_BAD_INPUT, "this is part of an export, whose first line is missing");
-    if (!kz_find_member(members, "op"))
-        return kz_fail(KZ_BAD_INPUT, "this JSON is not nvbench's, Google Benchmark's or kzoo's");
-    return kz_stage_row(importer, members, NULL);
-}
-
-static bool take(kz_json_cursor *cursor, char mark) {
-    bool found = kz_skip_json_spaces(cursor) && *cursor->at == mark;
-    cursor->at += found;
-    return found;
-}
-
-static bool starts_objects(kz_json_cursor cursor) {
-    take(&cursor, '[');
-    return take(&cursor, '{');
+    if (!kz_find_member(members, "op") &&
+        !(importer->settings->op && kz_find_member(members, "variant")))
+        return kz_fail(KZ_BAD_INPUT, NOT_RESULTS);
+    return kz_stage_row(importer, members);
 }
 
 /* One after another, or in an array, as `jq --slurp` leaves them. */
-static kz_status read_objects(kz_importer *importer, kz_json_cursor cursor) {
-    bool in_array = take(&cursor, '['), more = true;
-    while (more && kz_skip_json_spaces(&cursor)) {
+static kz_status read_objects(kz_importer *importer, const char *at) {
+    bool in_array = kz_take_json_mark(&at, '['), more = true;
+    while (more && kz_skip_json_spaces(&at)) {
         kz_members members = {0};
-        kz_status status = read_object(importer, &cursor, &members);
+        kz_status status = read_object(importer, &at, &members);
         kz_free_members(&members);
         KZ_TRY(status);
-        more = !in_array || take(&cursor, ',');
+        more = !in_array || kz_take_json_mark(&at, ',');
     }
-    if (!in_array || (take(&cursor, ']') && !kz_skip_json_spaces(&cursor)))
+    if (!in_array || (kz_take_json_mark(&at, ']') && !kz_skip_json_spaces(&at)))
         return KZ_OK;
-    importer->line = cursor.line;
+    importer->place = at;
     return kz_fail(KZ_BAD_INPUT, "the JSON array is truncated or malformed");
 }
 
+/* The title of a CSV file may start with a bracket or a quote too, but more follows it. */
+static kz_status read_foreign(kz_importer *importer, const char *text, const char *start) {
+    const char *at = start;
+    bool is_array = kz_take_json_mark(&at, '[');
+    if (kz_take_json_mark(&at, '{') || (is_array && *at == '['))
+        return read_objects(importer, start);
+    at = start;
+    if (kz_check_json(&at) == KZ_OK && (!kz_skip_json_spaces(&at) || (is_array && *at == '[')))
+        return kz_fail(KZ_BAD_INPUT, NOT_RESULTS ": it is %s, where objects are expected",
+                       is_array ? "an array of other values" : "a single value");
+    return kz_read_csv(importer, text);
+}
+
 /* A file's own date changes when it is copied, so an undated run is named for its content. */
-static kz_status name_by_content(void *closure, sqlite3_stmt *row) {
-    const kz_importer *importer = closure;
-    kz_word uuid = kz_digest_uuid(kz_digest_text(importer->content, kz_column_text(row, 1)));
-    const kz_field fields[] = {kz_text_field("", uuid.text), kz_column_field(row, 0)};
-    return kz_query_often(importer->db, "UPDATE run SET uuid = ?1 WHERE id = ?2", fields, 2, NULL,
-                          NULL);
+static void name_by_content(sqlite3_context *context, int count, sqlite3_value **uuid) {
+    const kz_importer *importer = sqlite3_user_data(context);
+    kz_digest digest = kz_digest_text(importer->content, (const char *)sqlite3_value_text(*uuid));
+    sqlite3_result_text(context, kz_digest_uuid(digest).text, -1, SQLITE_TRANSIENT);
+}
+
+static kz_status name_runs_by_content(kz_importer *importer) {
+    if (sqlite3_create_function(importer->db->sql, "by_content", 1, SQLITE_UTF8, importer,
+                                name_by_content, NULL, NULL) != SQLITE_OK)
+        return kz_database_error(importer->db);
+    KZ_TRY(
+        kz_query_rows(importer->db, "UPDATE run SET uuid = by_content(uuid)", NULL, 0, NULL, NULL));
+    return kz_query_rows(importer->db, "UPDATE former SET uuid = by_content(uuid)", NULL, 0, NULL,
+                         NULL);
 }
 
 static kz_status finish_foreign(kz_importer *importer) {
@@ -84,8 +94,7 @@ static kz_status finish_foreign(kz_importer *importer) {
                   importer->modified.text);
         if (importer->settings->notice)
             importer->settings->notice(importer->name, notice);
-        KZ_TRY(kz_query_rows(importer->db, "SELECT id, uuid FROM run NOT INDEXED", NULL, 0,
-                             name_by_content, importer));
+        KZ_TRY(name_runs_by_content(importer));
     }
     return kz_query_rows(importer->db, "COMMIT", NULL, 0, NULL, NULL);
 }
@@ -106,18 +115,19 @@ static bool starts_export(const char *text) {
 }
 
 static kz_status read_any(kz_importer *importer, char *text) {
-    kz_json_cursor cursor = {text, 1};
+    const char *start = text;
     importer->line = 1;
-    if (!kz_skip_json_spaces(&cursor))
+    if (!kz_skip_json_spaces(&start))
         return kz_fail(KZ_BAD_INPUT, "the file is empty");
-    if (starts_export(cursor.at))
+    if (starts_export(start))
         return restore_text(importer, text);
     KZ_TRY(kz_open_scratch(importer->db, importer->name, kz_current_format()));
     KZ_TRY(kz_read_columns(importer->db, "results", &importer->view));
     KZ_TRY(kz_read_columns(importer->db, "run", &importer->run));
     KZ_TRY(kz_read_columns(importer->db, "result", &importer->result));
     KZ_TRY(kz_query_rows(importer->db, "BEGIN", NULL, 0, NULL, NULL));
-    KZ_TRY(starts_objects(cursor) ? read_objects(importer, cursor) : kz_read_csv(importer, text));
+    KZ_TRY(kz_prepare_former_names(importer->db));
+    KZ_TRY(read_foreign(importer, text, start));
     return finish_foreign(importer);
 }
 
@@ -132,6 +142,8 @@ static kz_status read_file(kz_importer *importer, FILE *in) {
     kz_status status = kz_read_text(in, is_plain ? file.st_size : 0, &text, &importer->line);
     if (status == KZ_OK)
         status = read_any(importer, text);
+    if (status != KZ_OK && importer->place)
+        importer->line = kz_line_at(text, (size_t)(importer->place - text));
     free(text);
     return status;
 }

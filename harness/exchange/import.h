@@ -13,6 +13,7 @@ typedef struct {
     int date_orders, decimal_marks;                      /* if not 0, the one to use */
     const kz_registry *registry;
     void (*notice)(const char *file, const char *text); /* optional */
+    const char *op; /* optional; a benchmark's own name then goes to its variant */
 } kz_import_settings;
 
 /* The format follows from the content. A bad file gives KZ_BAD_INPUT, with its name, the line and

@@ -32,10 +32,10 @@ static kz_status read_bytes(FILE *in, int64_t expected, char **bytes, size_t *si
     }
 }
 
-static int64_t line_at(const char *text, size_t offset) {
+int64_t kz_line_at(const char *text, size_t offset) {
     int64_t line = 1;
     for (size_t i = 0; i < offset; i++)
-        line += text[i] == '\n' || (text[i] == '\r' && i + 1 < offset && text[i + 1] != '\n');
+        line += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n');
     return line;
 }
 
@@ -52,6 +52,14 @@ static const char *recognise(const signature *table, const char *bytes, size_t s
     return NULL;
 }
 
+/* As far as a NUL, or a byte that is not ASCII. */
+static size_t ascii_length(const char *bytes, size_t size) {
+    size_t length = 0;
+    while (length < size && (signed char)bytes[length] > 0)
+        length++;
+    return length;
+}
+
 /* NULL for UTF-8, and for text that only begins as UTF-8. */
 static const char *find_encoding(const char *bytes, size_t size) {
     static const signature marks[] = {{"\xFF\xFE\0\0", 4, "UTF-32LE"},
@@ -64,10 +72,8 @@ static const char *find_encoding(const char *bytes, size_t size) {
         return marked;
     if (size >= 4 && !bytes[0] != !bytes[1] && !bytes[0] == !bytes[2] && !bytes[1] == !bytes[3])
         return bytes[0] ? "UTF-16LE" : "UTF-16BE";
-    for (const char *at = bytes; *at; at++)
-        if ((unsigned char)*at >= 0x80)
-            return kz_character_length(at) ? NULL : "CP1252";
-    return NULL;
+    const char *other = bytes + ascii_length(bytes, size);
+    return *other && !kz_character_length(other) ? "CP1252" : NULL;
 }
 
 static kz_status convert(const char *encoding, char **text, size_t *size, int64_t *line) {
@@ -86,7 +92,7 @@ static kz_status convert(const char *encoding, char **text, size_t *size, int64_
     *size = (size_t)(to - converted);
     if (whole)
         return KZ_OK;
-    *line = line_at(converted, *size);
+    *line = kz_line_at(converted, *size);
     return kz_fail(KZ_BAD_INPUT, "the text is truncated, or is neither UTF-8 nor %s", encoding);
 }
 
@@ -105,10 +111,10 @@ kz_status kz_read_text(FILE *in, int64_t expected, char **text, int64_t *line) {
     if (encoding)
         KZ_TRY(convert(encoding, text, &size, line));
     char *bytes = *text;
-    for (size_t at = 0, length; at < size; at += length) {
+    for (size_t at = 0, length; (at += ascii_length(bytes + at, size - at)) < size; at += length) {
         length = (size_t)kz_character_length(bytes + at);
         if (!length || !bytes[at]) {
-            *line = line_at(bytes, at);
+            *line = kz_line_at(bytes, at);
             return kz_fail(KZ_BAD_INPUT, "%s",
                            length ? "a NUL byte: the file is damaged, or is not text"
                                   : "the text is truncated, or mixes UTF-8 with another encoding");
@@ -116,8 +122,8 @@ kz_status kz_read_text(FILE *in, int64_t expected, char **text, int64_t *line) {
     }
     /* Files that were joined have a byte-order mark at the start of each. DOS ends one with ^Z. */
     size -= size > 0 && bytes[size - 1] == '\x1A';
-    size_t kept = 0;
-    for (size_t at = 0; at < size; at++)
+    size_t kept = memchr(bytes, '\xEF', size) ? 0 : size;
+    for (size_t at = kept; at < size; at++)
         if ((kept == 0 || bytes[kept - 1] == '\n') && strncmp(bytes + at, "\uFEFF", 3) == 0)
             at += 2;
         else

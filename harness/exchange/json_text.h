@@ -1,24 +1,34 @@
-/* What SQLite's JSON parser leaves undone: where a value ends, on which line a fault or an object
- * is, and the NaN and Infinity that Google Benchmark and Python write. */
+/* JSON, read a level at a time where it lies in a file's text. SQLite's parser would take tens of
+ * times the text's size before its shape could be seen, does not say where a fault is, and refuses
+ * the NaN and Infinity that Google Benchmark and Python write. It still decodes escapes. */
 #ifndef KZOO_JSON_TEXT_H
 #define KZOO_JSON_TEXT_H
 
 #include "store/members.h"
 
-/* The member that holds an object's line. */
-#define KZ_LINE_KEY "@line"
-
-typedef struct {
-    const char *at;
-    int64_t line;
-} kz_json_cursor;
-
 /* False at the end of the text. */
-bool kz_skip_json_spaces(kz_json_cursor *cursor);
+bool kz_skip_json_spaces(const char **at);
 
-/* Reads the object at the cursor, and moves past it; or fails, with the cursor's line at the fault.
- * Numbers that are not finite become null. `with_lines` gives every object within a KZ_LINE_KEY. */
-kz_status kz_read_json_object(const kz_database *db, kz_json_cursor *cursor, bool with_lines,
-                              kz_members *members);
+/* Moves past spaces, and past the mark if it is next. */
+bool kz_take_json_mark(const char **at, char mark);
+
+/* Moves past a well-formed value; or fails, and stops at the fault. */
+kz_status kz_check_json(const char **at);
+
+/* The rest take only text that has passed kz_check_json. */
+
+/* Moves past the value. */
+void kz_skip_json(const char **at);
+
+/* Reads an object and moves past it. Numbers that are not finite become null. A member that is an
+ * array or an object is not read: its text is empty, and its `source` is set. */
+kz_status kz_read_json_object(const kz_database *db, const char **at, kz_members *members);
+
+/* Adds the string that starts at `at` as a member. */
+kz_status kz_add_json_string(const kz_database *db, const char *at, const char *key,
+                             kz_members *members);
+
+/* Adds a copy of a member, whose text is its JSON if it is an array or an object. */
+kz_status kz_add_whole_member(kz_members *members, const kz_json_member *member);
 
 #endif

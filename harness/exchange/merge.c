@@ -2,6 +2,7 @@
  * Every column of the source is copied, by its name. */
 #include "exchange/merge.h"
 
+#include "exchange/former_names.h"
 #include "exchange/holdings.h"
 #include "store/members.h"
 
@@ -255,12 +256,14 @@ static kz_status merge_run(void *closure, sqlite3_stmt *row) {
 }
 
 static kz_status merge_runs(merger *m) {
-    int64_t results = 0;
+    int64_t results = 0, dropped = 0;
+    KZ_TRY(wrote(m, kz_drop_formerly_named(m->into, m->source, &dropped)));
     KZ_TRY(kz_query_rows(m->source, source_runs, NULL, 0, merge_run, m));
     KZ_TRY(kz_query_integer(m->source, "SELECT count(*) FROM result", NULL, 0, &results));
     if (results != m->merged->results + m->merged->known)
         return kz_fail(KZ_BAD_INPUT, "%s is damaged: %" PRId64 " results lack their run or case",
                        m->source->path, results - m->merged->results - m->merged->known);
+    m->merged->known += dropped;
     return KZ_OK;
 }
 

@@ -42,35 +42,46 @@ kz_status kz_stage_point(const kz_database *db, const char *op, const char *para
     return *id ? KZ_OK : kz_insert(db, "point", fields, 2, id);
 }
 
-kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_json_kind kind,
-                     kz_members *members) {
-    if (!value || value->kind == KZ_JSON_NULL)
+static kz_status require_kind(const kz_json_member *value, kz_json_kind kind) {
+    if (!value || value->kind == KZ_JSON_NULL || value->kind == kind)
         return KZ_OK;
-    if (value->kind != kind)
-        return kz_fail(KZ_BAD_INPUT, "member '%.60s' is not a JSON %s", value->key,
-                       kind == KZ_JSON_OBJECT ? "object" : "array");
-    KZ_TRY(kz_read_members(importer->db, value->text, kind, members));
-    const char *line = kind == KZ_JSON_OBJECT ? kz_member_text(members, KZ_LINE_KEY) : NULL;
-    if (line)
-        importer->line = strtoll(line, NULL, 10);
-    return KZ_OK;
+    return kz_fail(KZ_BAD_INPUT, "member '%.60s' is not a JSON %s", value->key,
+                   kind == KZ_JSON_OBJECT ? "object" : "array");
+}
+
+kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_members *members) {
+    KZ_TRY(require_kind(value, KZ_JSON_OBJECT));
+    if (!value || !value->source)
+        return KZ_OK;
+    const char *at = importer->place = value->source;
+    return kz_read_json_object(importer->db, &at, members);
+}
+
+bool kz_is_empty_array(const kz_json_member *value) {
+    const char *at = value->source;
+    return value->kind == KZ_JSON_NULL ||
+           (at && kz_take_json_mark(&at, '[') && kz_take_json_mark(&at, ']'));
 }
 
 kz_status kz_visit_objects(kz_importer *importer, const kz_json_member *array,
                            kz_status (*visit)(void *closure, const kz_members *object),
                            void *closure) {
-    kz_members elements = {0};
-    int64_t line = importer->line;
-    kz_status status = kz_descend(importer, array, KZ_JSON_ARRAY, &elements);
-    for (int i = 0; i < elements.count && status == KZ_OK; i++) {
+    KZ_TRY(require_kind(array, KZ_JSON_ARRAY));
+    if (!array || !array->source)
+        return KZ_OK;
+    const char *place = importer->place;
+    for (const char *at = array->source + 1; !kz_take_json_mark(&at, ']');) {
         kz_members object = {0};
-        status = kz_descend(importer, &elements.at[i], KZ_JSON_OBJECT, &object);
+        importer->place = at;
+        if (*at != '{')
+            return kz_fail(KZ_BAD_INPUT, "an element of '%.60s' is not a JSON object", array->key);
+        kz_status status = kz_read_json_object(importer->db, &at, &object);
         if (status == KZ_OK)
             status = visit(closure, &object);
         kz_free_members(&object);
+        KZ_TRY(status);
+        kz_take_json_mark(&at, ',');
     }
-    kz_free_members(&elements);
-    if (status == KZ_OK)
-        importer->line = line;
-    return status;
+    importer->place = place;
+    return KZ_OK;
 }

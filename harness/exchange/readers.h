@@ -3,6 +3,7 @@
 #define KZOO_READERS_H
 
 #include "exchange/digest.h"
+#include "exchange/former_names.h"
 #include "exchange/import.h"
 #include "store/members.h"
 
@@ -28,12 +29,15 @@ typedef struct {
     const char *name;
     const kz_import_settings *settings;
     kz_database *db;
-    int64_t line;                   /* of what is being read, or 0 */
+    int64_t line; /* of what is being read, or 0 */
+    const char
+        *place; /* in JSON, the same as a place in the text; its line is counted on failure */
     int date_orders, decimal_marks; /* those that fit the whole file; no mark, if none does */
     int usual_mark;                 /* for its delimiter */
     kz_word modified;               /* when the file was */
     bool is_undated;                /* its rows take that date, and are known by their content */
     kz_digest content;
+    kz_digest own_op;             /* of the rows whose op the setting replaces, or 0 */
     kz_columns view, run, result; /* they hold the row that is being stored */
     kz_word started_at, accepted_at;
 } kz_importer;
@@ -45,11 +49,12 @@ extern const char *const kz_required_columns[5];
 const char *kz_setting_for(const kz_importer *importer, const char *column);
 
 /* Stores a row with the `results` view's column names. It never becomes a `pass`. */
-kz_status kz_stage_row(kz_importer *importer, const kz_members *row, const char *times_us);
+kz_status kz_stage_row(kz_importer *importer, const kz_members *row);
 
-/* The same from pairs of a column and its text, which may be NULL. */
+/* The same from pairs of a column and its text, which may be NULL. A reader of benchmarks gives
+ * `former`, and has applied the settings `op` and `device` itself. */
 kz_status kz_stage_pairs(kz_importer *importer, const char *const (*pairs)[2], int count,
-                         const char *times_us);
+                         const char *times_us, const kz_former_name *former);
 
 /* Whether a cell of numbers says that it has none, as "n/a" does. */
 bool kz_is_missing(const char *text);
@@ -58,9 +63,11 @@ bool kz_is_missing(const char *text);
  * `precision` of "fp16" or an `entropy` of 0.544 does. Such a cell is left out. */
 bool kz_is_namesake(const char *column, const char *text);
 
-/* The members of a value in a document, and the line moves to it. Null and absent are empty. */
-kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_json_kind kind,
-                     kz_members *members);
+/* The members of an object in a document, and the place moves to it. Null and absent are empty. */
+kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_members *members);
+
+/* Whether a member is null, or an array with nothing in it. */
+bool kz_is_empty_array(const kz_json_member *value);
 
 /* Calls `visit` with each object of an array in a document. */
 kz_status kz_visit_objects(kz_importer *importer, const kz_json_member *array,

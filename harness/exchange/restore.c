@@ -201,9 +201,10 @@ static kz_status restore_line(restorer *r, const kz_database *parser, bool is_la
 static kz_status restore_lines(restorer *r, const kz_database *parser, FILE *in) {
     const kz_import_settings *settings = r->importer->settings;
     int64_t last = 0;
-    if (settings->label || settings->commit_id || settings->device || settings->started_at)
+    if (settings->label || settings->commit_id || settings->device || settings->started_at ||
+        settings->op)
         return kz_fail(KZ_BAD_INPUT, "an export is restored as it was, so it takes no --label, "
-                                     "--commit, --device or --started-at");
+                                     "--commit, --device, --started-at or --op");
     for (bool is_last = false; !is_last;) {
         r->importer->line++;
         KZ_TRY(read_line(r, in, &is_last));

@@ -1,5 +1,6 @@
 /* Other people's rows, whatever format they came in: checked, spelled our way, and stored. */
 #include "exchange/dates.h"
+#include "exchange/json_text.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
 #include "support/utf8.h"
@@ -39,6 +40,7 @@ const char *kz_setting_for(const kz_importer *importer, const char *column) {
     const char *const pairs[][2] = {{"label", settings->label},
                                     {"commit_id", settings->commit_id},
                                     {"device", settings->device},
+                                    {"op", settings->op},
                                     {"started_at", settings->started_at}};
     for (int i = 0; i < KZ_COUNT(pairs); i++)
         if (pairs[i][1] && strcmp(column, pairs[i][0]) == 0)
@@ -49,6 +51,7 @@ const char *kz_setting_for(const kz_importer *importer, const char *column) {
 /* A row while it is being stored: the importer's `view` holds its values. */
 typedef struct {
     kz_importer *importer;
+    const kz_former_name *former;
     char *objects[KZ_MAX_COLUMNS]; /* respelled JSON */
     int object_count;
 } staging;
@@ -163,11 +166,24 @@ static kz_status settle_time(const staging *s) {
     return choose(column(s, "mode"), modes, KZ_COUNT(modes), "cold or hot");
 }
 
+static kz_status keep_ops_apart(kz_importer *importer, const char *op) {
+    if (!importer->settings->op || !op || !*op)
+        return KZ_OK;
+    kz_digest digest = kz_digest_text(0, op);
+    if (importer->own_op && importer->own_op != digest)
+        return kz_fail(KZ_BAD_INPUT, "--op would merge '%.60s' with the op of the rows above", op);
+    importer->own_op = digest;
+    return KZ_OK;
+}
+
 static kz_status read_values(staging *s, const kz_members *row) {
     kz_importer *importer = s->importer;
+    KZ_TRY(keep_ops_apart(importer, kz_member_text(row, "op")));
     for (int i = 0; i < importer->view.count; i++) {
         kz_field *field = &importer->view.fields[i];
         const char *setting = kz_setting_for(importer, field->name);
+        if (s->former && strcmp(field->name, "device") == 0)
+            setting = NULL;
         kz_status status =
             set_value(s, field, setting ? setting : kz_member_text(row, field->name));
         if (status != KZ_OK)
@@ -221,6 +237,29 @@ static kz_status find_run(const staging *s, int64_t *id) {
     return kz_insert(importer->db, "run", importer->run.fields, importer->run.count, id);
 }
 
+static void replace(const staging *s, const char *name, const char *text) {
+    kz_field *field = column(s, name);
+    *field = kz_text_field(field->name, text);
+}
+
+/* Runs keep the ids that they had, so those follow from the former names. */
+static kz_status store_former_name(const staging *s, int64_t result) {
+    const kz_former_name *former = s->former;
+    replace(s, "op", former->op);
+    replace(s, "variant", former->variant);
+    replace(s, "params", former->params);
+    if (former->device) {
+        replace(s, "device", former->device);
+        replace(s, "device_uuid", former->device_uuid);
+    }
+    if (s->importer->is_undated) /* a sum, which the order of the rows does not change */
+        s->importer->content += digest_columns(s, "op, variant, params, mode, median_us");
+    if (s->importer->settings->op) /* which asks for a new name */
+        return KZ_OK;
+    return kz_stage_former_name(s->importer->db, result,
+                                kz_digest_uuid(digest_columns(s, KZ_RUN_IDENTITY)).text, former);
+}
+
 static kz_status store_values(const staging *s, const char *times_us) {
     kz_importer *importer = s->importer;
     kz_columns *result = &importer->result;
@@ -231,15 +270,16 @@ static kz_status store_values(const staging *s, const char *times_us) {
     *kz_find_column(result, "run") = kz_integer_field("run", true, run);
     *kz_find_column(result, "point") = kz_integer_field("point", true, point);
     KZ_TRY(kz_insert(importer->db, "result", result->fields, result->count, &id));
-    if (importer->is_undated) /* a sum, which the order of the rows does not change */
-        importer->content += digest_columns(s, "op, variant, params, mode, median_us");
+    if (s->former)
+        KZ_TRY(store_former_name(s, id));
     const kz_field series[] = {kz_integer_field("result", true, id),
                                kz_text_field("times_us", times_us)};
     return times_us ? kz_insert(importer->db, "series", series, 2, NULL) : KZ_OK;
 }
 
-kz_status kz_stage_row(kz_importer *importer, const kz_members *row, const char *times_us) {
-    staging s = {importer};
+static kz_status stage(kz_importer *importer, const kz_members *row, const char *times_us,
+                       const kz_former_name *former) {
+    staging s = {importer, former};
     kz_status status = read_values(&s, row);
     if (status == KZ_OK)
         status = store_values(&s, times_us);
@@ -248,10 +288,24 @@ kz_status kz_stage_row(kz_importer *importer, const kz_members *row, const char 
     return status;
 }
 
+kz_status kz_stage_row(kz_importer *importer, const kz_members *row) {
+    kz_members known = {0};
+    kz_status status = KZ_OK;
+    for (int i = 0; i < importer->view.count && status == KZ_OK; i++) {
+        const kz_json_member *member = kz_find_member(row, importer->view.names[i].text);
+        if (member)
+            status = kz_add_whole_member(&known, member);
+    }
+    if (status == KZ_OK)
+        status = stage(importer, &known, NULL, NULL);
+    kz_free_members(&known);
+    return status;
+}
+
 kz_status kz_stage_pairs(kz_importer *importer, const char *const (*pairs)[2], int count,
-                         const char *times_us) {
+                         const char *times_us, const kz_former_name *former) {
     kz_json_member cells[KZ_MAX_COLUMNS];
     for (int i = 0; i < count; i++)
         cells[i] = (kz_json_member){KZ_JSON_TEXT, (char *)pairs[i][0], pairs[i][1]};
-    return kz_stage_row(importer, &(kz_members){cells, count}, times_us);
+    return stage(importer, &(kz_members){cells, count}, times_us, former);
 }

@@ -19,6 +19,7 @@ typedef struct {
     char *key;
     const char *text; /* a string's characters, or any other value's JSON; NULL for null */
     bool is_boolean;
+    const char *source; /* of an array or object that exchange/json_text.h has left unread */
 } kz_json_member;
 
 typedef struct {

@@ -15,6 +15,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#define OLDEST_SQLITE 3026000
+#if SQLITE_VERSION_NUMBER < OLDEST_SQLITE
+#error "kzoo needs SQLite 3.26 or newer; give the folder of one with make SQLITE_PREFIX=DIR"
+#endif
+
 enum {
     APPLICATION_ID = 0x6B7A6F6F /* "kzoo" */,
     BUSY_MS = 60000,
@@ -155,6 +160,19 @@ static bool is_frozen(const char *path) {
            require_writable(path) != KZ_OK;
 }
 
+/* A shared library may be older than the header was, and JSON was optional before 3.38. */
+static kz_status connect_to(kz_database *db, const char *name, int flags) {
+    if (sqlite3_libversion_number() < OLDEST_SQLITE)
+        return kz_fail(KZ_ENVIRONMENT, "kzoo needs SQLite 3.26 or newer, and this is %s",
+                       sqlite3_libversion());
+    if (sqlite3_libversion_number() < 3038000 && !sqlite3_compileoption_used("ENABLE_JSON1"))
+        return kz_fail(KZ_ENVIRONMENT, "kzoo needs SQLite's JSON1 extension, which this %s lacks",
+                       sqlite3_libversion());
+    return sqlite3_open_v2(name, &db->sql, SQLITE_OPEN_READWRITE | flags, NULL) == SQLITE_OK
+               ? KZ_OK
+               : kz_database_error(db);
+}
+
 typedef enum { READ, AMEND, CREATE } purpose;
 
 static kz_status open_file(kz_database *db, const char *path, purpose to) {
@@ -175,16 +193,12 @@ static kz_status open_file(kz_database *db, const char *path, purpose to) {
     for (const char *at = path; *at; at++)
         kz_append(uri, sizeof uri, "%%%02X", (unsigned char)*at);
     kz_append(uri, sizeof uri, "%s", to == READ && is_frozen(path) ? "?immutable=1" : "");
-    int flags = SQLITE_OPEN_URI | SQLITE_OPEN_READWRITE | (to == CREATE ? SQLITE_OPEN_CREATE : 0);
-    if (sqlite3_open_v2(uri, &db->sql, flags, NULL) != SQLITE_OK)
-        return kz_database_error(db);
-    return KZ_OK;
+    return connect_to(db, uri, SQLITE_OPEN_URI | (to == CREATE ? SQLITE_OPEN_CREATE : 0));
 }
 
 kz_status kz_open_scratch(kz_database *db, const char *name, int format) {
     *db = (kz_database){NULL, name};
-    if (sqlite3_open("", &db->sql) != SQLITE_OK)
-        return kz_database_error(db);
+    KZ_TRY(connect_to(db, "", SQLITE_OPEN_CREATE));
     return format ? kz_transact(db, migrate, &format) : KZ_OK;
 }
 
@@ -204,10 +218,7 @@ static kz_status migrate_a_copy(kz_database *db) {
 static kz_status open_database(kz_database *db, const char *path, purpose to) {
     *db = (kz_database){NULL, path ? path : "the database in memory"};
     bool has_log = path && has_companion(path, "-wal");
-    if (path)
-        KZ_TRY(open_file(db, path, to));
-    else if (sqlite3_open(":memory:", &db->sql) != SQLITE_OK)
-        return kz_database_error(db);
+    KZ_TRY(path ? open_file(db, path, to) : connect_to(db, ":memory:", SQLITE_OPEN_CREATE));
     sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
 
     /* Closing would fold a stranger's log into its file. */

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import resource
 
 import pytest
 from stores import SAMPLES, contents, put, view
@@ -108,6 +109,60 @@ BAD = {
 def test_bad_json_is_refused_whole(kzoo, message):
     assert message in kzoo.run("import", put(kzoo, BAD[message]), status=2).stderr
     assert not kzoo.db.exists()
+
+
+GOOGLE_START = '{"context":{"date":"2025-01-01"},"benchmarks":['
+STATES_START = '{"meta":{},"devices":[],"benchmarks":[{"name":"a","states":['
+LARGE = {
+    "it is an array of other values": ("[", "0,", "0]"),
+    "it is a single value": ('"', "x", '"'),
+    "this JSON is not nvbench's": ('{"a":[', "{},", "{}]}"),
+    "a JSON object is too large": ("{", '"a":0,', '"a":0}'),
+    "a JSON value is too large": ('{"op":"', "x", '"}'),
+    "member 'params' is too large": ('{"op":"a","params":{"n":[', "0,", "0]}}"),
+    "nested more than": ("", "[", ""),
+    "the file is truncated": (GOOGLE_START, '{"name":"a","real_time":1},', ""),
+    "an element of 'benchmarks' is not": (GOOGLE_START, "0,", "0]}"),
+    "an entry lacks its name": (GOOGLE_START, "{},", "{}]}"),
+    "a state lacks its summaries": (STATES_START, "{},", "{}]}]}"),
+    "a summary lacks its tag": (STATES_START + '{"summaries":[', "{},", "{}]}]}]}"),
+    "too many axes": (
+        STATES_START + '{"summaries":null,"axis_values":[',
+        '{"name":"a","value":"1"},',
+        "{}]}]}]}",
+    ),
+}
+
+
+@pytest.mark.parametrize("message", LARGE)
+def test_a_large_file_of_the_wrong_shape_is_refused_in_three_times_its_size(shipped, message):
+    size = 20_000_000
+    start, item, end = LARGE[message]
+    path = put(shipped, start + item * (size // len(item)) + end)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (3 * size, 3 * size))
+
+    assert message in shipped.run("import", path, status=2, preexec_fn=limit).stderr
+    path.unlink()
+
+
+def test_a_document_may_be_larger_than_any_of_its_objects_may(shipped):
+    document = json.loads(GOOGLE)
+    document["context"]["notes"] = list(range(300_000))
+    document["benchmarks"] = [
+        {"name": f"a/{n}", "real_time": 1, "b": "c" * 999} for n in range(2000)
+    ]
+    assert shipped.one("import", put(shipped, json.dumps(document)))["results_added"] == 2000
+
+
+def test_a_row_keeps_its_escapes_and_nested_values(kzoo):
+    row = json.loads(LINES.splitlines()[0])
+    row |= {"op": 'é\\"', "params": {"s": "NaN }", "v": [1, True]}, "metrics": {"x": float("nan")}}
+    kzoo.run("import", put(kzoo, json.dumps(row, indent=1)))
+    assert view(kzoo, "op, params, metrics") == [
+        ('é\\"', '{"s":"NaN }","v":[1,true]}', '{"x":null}')
+    ]
 
 
 def mutated(rng, data):

@@ -1,0 +1,72 @@
+#include "exchange/former_names.h"
+
+#include "exchange/holdings.h"
+
+#include <stdlib.h>
+
+kz_status kz_prepare_former_names(const kz_database *scratch) {
+    return kz_query_rows(scratch,
+                         "CREATE TEMP TABLE former (uuid, result, op, variant,"
+                         " params,"
+                         " PRIMARY KEY (uuid, result)) WITHOUT ROWID",
+                         NULL, 0, NULL, NULL);
+}
+
+kz_status kz_stage_former_name(const kz_database *scratch, int64_t result, const char *run_id,
+                               const kz_former_name *name) {
+    const kz_field fields[] = {kz_integer_field("result", true, result),
+                               kz_text_field("uuid", run_id), kz_text_field("op", name->op),
+                               kz_text_field("variant", name->variant),
+                               kz_text_field("params", name->params)};
+    return kz_insert(scratch, "temp.former", fields, KZ_COUNT(fields), NULL);
+}
+
+static const char staged[] =
+    "SELECT id, " KZ_RESULT_KEY ", params FROM (SELECT id, op, former.variant, params,"
+    " '{}' AS knobs, seed, mode, status, median_us"
+    " FROM former JOIN result ON result.id = former.result WHERE uuid = ?1)";
+
+/* The readers now add their format's name to `command`, so this finds none of their results. */
+static const char held[] =
+    KZ_SELECT_HOLDINGS " WHERE run = (SELECT id FROM run WHERE uuid = ?1 AND command = 'import')";
+
+typedef struct {
+    const kz_database *into, *source;
+    kz_holdings held;
+    int64_t count;
+} search;
+
+static kz_status drop_if_held(void *closure, sqlite3_stmt *row) {
+    search *s = closure;
+    if (!kz_take_holding(&s->held, kz_column_text(row, 1), kz_column_text(row, 2)))
+        return KZ_OK;
+    kz_field id = kz_column_field(row, 0);
+    s->count++;
+    return kz_query_often(s->source, "DELETE FROM result WHERE id = ?1", &id, 1, NULL, NULL);
+}
+
+static kz_status search_run(void *closure, sqlite3_stmt *row) {
+    search *s = closure;
+    kz_field uuid = kz_column_field(row, 0);
+    free(s->held.at);
+    s->held = (kz_holdings){.by_params = true};
+    KZ_TRY(kz_read_holdings(s->into, held, &uuid, 1, &s->held));
+    return s->held.count ? kz_query_often(s->source, staged, &uuid, 1, drop_if_held, s) : KZ_OK;
+}
+
+kz_status kz_drop_formerly_named(const kz_database *into, const kz_database *source,
+                                 int64_t *count) {
+    int64_t is_staged = false;
+    KZ_TRY(kz_query_integer(source, "SELECT 1 FROM sqlite_temp_master WHERE name = 'former'", NULL,
+                            0, &is_staged));
+    search s = {into, source};
+    kz_status status = is_staged ? kz_query_rows(source, "SELECT DISTINCT uuid FROM temp.former",
+                                                 NULL, 0, search_run, &s)
+                                 : KZ_OK;
+    free(s.held.at);
+    *count = s.count;
+    if (status != KZ_OK || s.count == 0)
+        return status;
+    return kz_query_rows(source, "DELETE FROM run WHERE id NOT IN (SELECT run FROM result)", NULL,
+                         0, NULL, NULL);
+}

@@ -88,7 +88,7 @@ static kz_status search_header(search *s, const char *text) {
     kz_field header = kz_text_field("", text);
     int64_t is_object = 0;
     KZ_TRY(kz_query_integer(&s->db,
-                            "SELECT CASE WHEN json_valid(?1) THEN json_type(?1) = 'object' END",
+                            "SELECT json_type(CASE WHEN json_valid(?1) THEN ?1 END) = 'object'",
                             &header, 1, &is_object));
     if (!is_object)
         return kz_fail(KZ_BAD_INPUT, "its header is not a JSON object");

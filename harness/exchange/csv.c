@@ -164,7 +164,8 @@ static kz_status learn_from_row(table *t) {
         } else if (column && column->type != SQLITE_TEXT && strpbrk(cell, ".,")) {
             int marks = kz_decimal_marks(cell, column->type);
             importer->decimal_marks &= marks ? marks : KZ_ANY_MARK;
-        } else if (column && strcmp(column->name, "started_at") == 0) {
+        } else if (column && (strcmp(column->name, "started_at") == 0 ||
+                              strcmp(column->name, "committed_at") == 0)) {
             int orders = kz_date_orders(cell);
             importer->date_orders &= orders ? orders : KZ_ANY_ORDER;
         }

@@ -44,7 +44,7 @@ static bool is_private(const char *column) {
 static kz_status append_text(const exporter *e, const kz_field *field) {
     int64_t nests = false;
     if (field->text[0] == '{' || field->text[0] == '[')
-        KZ_TRY(kz_query_often(e->db, "SELECT CASE WHEN json_valid(?1) THEN json(?1) = ?1 END",
+        KZ_TRY(kz_query_often(e->db, "SELECT json(CASE WHEN json_valid(?1) THEN ?1 END) = ?1",
                               field, 1, kz_keep_integer, &nests));
     if (nests)
         sqlite3_str_appendall(e->line, field->text);

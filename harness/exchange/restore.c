@@ -77,12 +77,16 @@ static kz_status insert(const restorer *r, const char *name, const kz_columns *t
     return status;
 }
 
-static kz_status require(const restorer *r, const char *key, const char *test, const char *what) {
-    char sql[256] = "";
-    kz_field text = kz_text_field("", kz_member_text(&r->members, key));
+/* Two statements, since SQLite 3.26 evaluates a function of a parameter even in a CASE's other arm.
+ */
+static kz_status require(const restorer *r, const char *key, const char *type, const char *what) {
+    const kz_field fields[] = {kz_text_field("", kz_member_text(&r->members, key)),
+                               kz_text_field("", type)};
     int64_t passed = false;
-    kz_append(sql, sizeof sql, "SELECT CASE WHEN json_valid(?1) THEN %s END", test);
-    KZ_TRY(kz_query_often(&r->part, sql, &text, 1, kz_keep_integer, &passed));
+    KZ_TRY(kz_query_often(&r->part, "SELECT json_valid(?1)", fields, 1, kz_keep_integer, &passed));
+    if (passed)
+        KZ_TRY(kz_query_often(&r->part, "SELECT json_type(?1) = ?2", fields, 2, kz_keep_integer,
+                              &passed));
     return passed ? KZ_OK : kz_fail(KZ_BAD_INPUT, "%s is not %s", key, what);
 }
 
@@ -114,8 +118,8 @@ static kz_status restore_result(restorer *r) {
                           &run));
     if (!run || !op || !*op)
         return kz_fail(KZ_BAD_INPUT, "%s", run ? "op is missing" : "the result's run is missing");
-    KZ_TRY(require(r, "params", "json_type(?1) = 'object'", "a JSON object"));
-    KZ_TRY(require(r, "knobs", "json_type(?1) = 'object'", "a JSON object"));
+    KZ_TRY(require(r, "params", "object", "a JSON object"));
+    KZ_TRY(require(r, "knobs", "object", "a JSON object"));
     KZ_TRY(kz_stage_point(&r->part, op, kz_member_text(members, "params"), &point));
     *kz_find_column(result, "run") = kz_integer_field("run", true, run);
     *kz_find_column(result, "point") = kz_integer_field("point", true, point);
@@ -123,7 +127,7 @@ static kz_status restore_result(restorer *r) {
     r->results++;
     if (!times)
         return KZ_OK;
-    KZ_TRY(require(r, "times_us", "json_type(?1) = 'array'", "an array of numbers"));
+    KZ_TRY(require(r, "times_us", "array", "an array of numbers"));
     if (times[1 + strspn(times + 1, "0123456789.eE+-, ")] != ']')
         return kz_fail(KZ_BAD_INPUT, "times_us is not an array of numbers");
     const kz_field series[] = {kz_integer_field("result", true, id),

@@ -110,6 +110,8 @@ static kz_status set_value(staging *s, kz_field *field, const char *text) {
     if (!text || !*text || is_among(field->name, "run_id result_id") ||
         kz_is_namesake(field->name, text))
         return KZ_OK;
+    if (strcmp(field->name, "committed_at") == 0 && kz_is_missing(text))
+        return KZ_OK;
     if (field->type == SQLITE_TEXT)
         return set_text(s, field, text);
     if (kz_is_missing(text))

@@ -120,7 +120,8 @@ def test_cpu_only_results_are_the_cpus(kzoo, device):
     alone = put(kzoo, nvbench("p", *host, has_gpu=False), "alone")
     kzoo.run("import --started-at 2025-01-01", mixed)
     kzoo.run("import --started-at 2025-01-02", alone)
-    kzoo.run("import --started-at 2025-01-03 --device X", mixed, alone)
+    kzoo.run("import --started-at 2025-01-03 --device X", mixed)
+    kzoo.run("import --started-at 2025-01-04 --device X", alone)
     assert view(kzoo, "device, capability") == [
         *[("NVIDIA L4", 89), *4 * [("CPU", None)]],
         *[("X", 89), *2 * [("CPU", None)], *2 * [("X", None)]],

@@ -30,6 +30,7 @@ struct kz_sanitizer {
     kz_sanitizer_tool tool;
     kz_runner *runner;
     char program[PATH_MAX], folder[PATH_MAX], log[PATH_MAX], log_option[PATH_MAX];
+    char suppressions[PATH_MAX], suppressions_option[PATH_MAX];
     const char *wrapper[MOST_WORDS];
     held_case cases[MOST_CASES];
     launch launches[MOST_CASES * KZ_MAX_CONTENDERS];
@@ -69,6 +70,7 @@ static void write_wrapper(kz_sanitizer *s) {
     if (s->tool == KZ_VALGRIND) {
         kz_append(s->log_option, sizeof s->log_option, "--log-file=%s", s->log);
         *word++ = s->log_option;
+        *word++ = s->suppressions_option;
         *word++ = "--quiet";
         *word++ = "--show-error-list=yes";   /* which brings the summary back */
         *word++ = "--undef-value-errors=no"; /* poison finds those, and messages have padding */
@@ -86,6 +88,20 @@ static void write_wrapper(kz_sanitizer *s) {
     }
 }
 
+/* glibc's loader reads a search path that holds $ORIGIN a word at a time, past its end. Python and
+ * NumPy have such paths, so no Python variant could be checked without this. */
+static kz_status write_suppressions(kz_sanitizer *s) {
+    static const char rule[] = "{\nloader\nMemcheck:Addr8\nfun:strncmp\nfun:is_dst\n}\n";
+    kz_append(s->suppressions, sizeof s->suppressions, "%s/suppressions", s->folder);
+    kz_append(s->suppressions_option, sizeof s->suppressions_option, "--suppressions=%s",
+              s->suppressions);
+    FILE *file = fopen(s->suppressions, "we");
+    bool written = file && fputs(rule, file) >= 0;
+    if (!file || fclose(file) != 0 || !written)
+        return kz_fail(KZ_ENVIRONMENT, "cannot write %s", s->suppressions);
+    return KZ_OK;
+}
+
 kz_status kz_open_sanitizer(kz_sanitizer_tool tool, kz_runner *runner, kz_sanitizer **opened) {
     kz_sanitizer *s = *opened = calloc(1, sizeof *s);
     if (!s)
@@ -100,6 +116,8 @@ kz_status kz_open_sanitizer(kz_sanitizer_tool tool, kz_runner *runner, kz_saniti
     if (!mkdtemp(s->folder))
         return kz_fail(KZ_ENVIRONMENT, "cannot create %s for the sanitizer's log", s->folder);
     kz_append(s->log, sizeof s->log, "%s/log", s->folder);
+    if (tool == KZ_VALGRIND)
+        KZ_TRY(write_suppressions(s));
     write_wrapper(s);
     return KZ_OK;
 }
@@ -115,6 +133,7 @@ void kz_close_sanitizer(kz_sanitizer *sanitizer) {
         return;
     if (sanitizer->log[0]) {
         unlink(sanitizer->log);
+        unlink(sanitizer->suppressions);
         rmdir(sanitizer->folder);
     }
     release_cases(sanitizer);

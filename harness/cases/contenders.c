@@ -182,7 +182,7 @@ kz_status kz_select(const kz_registry *registry, const kz_query *query, const kz
                     kz_lineup *lineup) {
     lineup->count = 0;
     for (kz_role role = KZ_CPU; role <= KZ_MUTANT; role++)
-        for (int e = 0; e < registry->entry_count; e++) {
+        for (int e = query->first_entry; e < registry->entry_count; e++) {
             const kz_variant *variant = registry->entries[e].variant;
             match how = variant->role == role ? match_query(query, op, variant) : UNMATCHED;
             kz_contender contender = {.entry = e, .named = how == NAMED};

@@ -25,7 +25,8 @@ typedef struct {
     const char *exceptions[KZ_MAX_WORDS]; /* patterns of what to leave out */
     kz_setting axes[KZ_MAX_WORDS], knobs[KZ_MAX_WORDS];
     int pattern_count, exception_count, axis_count, knob_count;
-    bool lenient; /* a case that its op refuses is left out, and is no error */
+    int first_entry; /* the registry's entries before this one are left out */
+    bool lenient;    /* a case that its op refuses is left out, and is no error */
     /* Optional: completes each case before it is validated. KZ_UNSUPPORTED leaves it out. */
     kz_status (*fit)(void *closure, kz_planned_case *planned);
     void *closure;

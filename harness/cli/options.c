@@ -93,6 +93,7 @@ static const kz_option shared[] = {
      .values = {.choices = kz_sanitizer_names}},
     {"--load", "FILE", kz_repeated_option, FIELD(loads),
      "add the variants and ops of a .cu, .c, .so or .py file; may be repeated"},
+    {"--only-loaded", NULL, kz_flag_option, FIELD(only_loaded), "leave out the built-in variants"},
     {"--input", "BUFFER=FILE", kz_repeated_option, FIELD(inputs),
      "read a buffer from FILE.npy or FILE.safetensors:TENSOR; may be repeated"},
     {"--dump", "DIR", kz_text_option, FIELD(dump),

@@ -32,7 +32,7 @@ typedef struct {
     const char *db, *label, *out, *dump;
     kz_word_list loads, inputs;
     double seed, entropy, timeout;
-    bool require_gpu, json, in_process, png, help;
+    bool require_gpu, only_loaded, json, in_process, png, help;
 } kz_options;
 
 /* A table of options ends with an empty row. */
@@ -83,6 +83,8 @@ extern const kz_command *const kz_commands[];
     "PATTERN is a family, an op or op/variant, with * as a wildcard. With axes, their cross\n"     \
     "product is run, and the other axes take their defaults. Write numbers as 4096, 4k or\n"       \
     "1e6, and ranges as 1..8, 0..64+16 or 1k..64k*2.\n"
+
+#define KZ_SINCE_HELP "in UTC, such as 2026-03-01T22:00 (default: 12 hours before the latest run)"
 
 /* Parses what follows the command's name. Free the options whatever this returns. */
 kz_status kz_parse_options(int count, char **words, kz_options *options);

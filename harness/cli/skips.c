@@ -1,6 +1,7 @@
 /* `skips`: the cases that passed when they last ran, and have now been skipped. A skip is no
  * failure, so without this a GPU short of memory, or a lost library, would keep a night green. */
 #include "cli/options.h"
+#include "history/night.h"
 #include "store/record.h"
 
 typedef struct {
@@ -10,14 +11,9 @@ typedef struct {
 static const skips_settings defaults;
 
 static const kz_option own_options[] = {
-    {"--since", "TIME", kz_text_option, offsetof(skips_settings, since),
-     "in UTC, such as 2026-03-01T22:00 (default: 12 hours before the latest run)"},
-    {0}};
+    {"--since", "TIME", kz_text_option, offsetof(skips_settings, since), KZ_SINCE_HELP}, {0}};
 
-#define NIGHT_SQL                                                                                  \
-    "WITH night (start) AS (SELECT strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(?1, "                   \
-    "    (SELECT datetime(max(started_at), '-12 hours') FROM run "                                 \
-    "     WHERE ?2 IS NULL OR label = ?2)))) "
+#define NIGHT_SQL "WITH night (start) AS (SELECT ?1) "
 
 /* Cards of one model count as one, since a scheduler may give a job any of them. */
 static const char new_skips_sql[] = NIGHT_SQL
@@ -70,16 +66,10 @@ static kz_status print_skip(void *closure, sqlite3_stmt *row) {
 
 static kz_status list_skips(listing *l) {
     const skips_settings *settings = l->options->own;
-    const kz_field fields[] = {kz_text_field("", settings->since),
-                               kz_text_field("", l->options->label)};
-    int64_t is_time = 0;
+    kz_word start;
     KZ_TRY(kz_open_database(&l->db, kz_database_path(l->options), false));
-    KZ_TRY(kz_query_integer(
-        &l->db, "SELECT ?1 IS NULL OR ?1 LIKE '____-__-__%' AND julianday(?1) IS NOT NULL", fields,
-        1, &is_time));
-    if (!is_time)
-        return kz_fail(KZ_BAD_INPUT, "--since takes a time such as 2026-03-01T22:00, not '%.100s'",
-                       settings->since);
+    KZ_TRY(kz_night_start(&l->db, l->options->label, settings->since, &start));
+    const kz_field fields[] = {kz_text_field("", start.text), kz_text_field("", l->options->label)};
     KZ_TRY(kz_query_rows(&l->db, new_skips_sql, fields, KZ_COUNT(fields), print_skip, l));
     KZ_TRY(kz_query_rows(&l->db, left_out_sql, fields, KZ_COUNT(fields), print_skip, l));
     fprintf(l->options->json ? stderr : stdout, "%lld case%s passed before, and %s now skipped\n",

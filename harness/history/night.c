@@ -1,0 +1,193 @@
+#include "history/night.h"
+
+#include "history/detect.h"
+
+#include <math.h>
+
+/* With fewer earlier runs than this, the detector may take the old level for the outlier. */
+enum { YOUNG_RUNS = 8 };
+
+/* An unconfirmed slowdown spoils the night only if its fastest run is this much slower, both as a
+ * share and in microseconds. Among a night's thousands of series, noise gives a few smaller ones,
+ * which later nights settle. A young series, whose noise is not known, gets twice the share. */
+static const struct margin {
+    double share, us;
+} gpu_margin = {0.05, KZ_TIE_US}, cpu_margin = {0.25, 5};
+
+static kz_status keep_start(void *start, sqlite3_stmt *row) {
+    *(kz_word *)start = kz_format("%s", kz_column_text(row, 0));
+    return KZ_OK;
+}
+
+kz_status kz_night_start(const kz_database *db, const char *label, const char *since,
+                         kz_word *start) {
+    static const char sql[] = "SELECT strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(?1,"
+                              "    (SELECT datetime(max(started_at), '-12 hours') FROM run"
+                              "     WHERE ?2 IS NULL OR label = ?2)))"
+                              " WHERE ?1 IS NULL OR ?1 LIKE '____-__-__%'";
+    const kz_field fields[] = {kz_text_field("", since), kz_text_field("", label)};
+    *start = (kz_word){""};
+    KZ_TRY(kz_query_rows(db, sql, fields, KZ_COUNT(fields), keep_start, start));
+    if (since && !start->text[0])
+        return kz_fail(KZ_BAD_INPUT, "--since takes a time such as 2026-03-01T22:00, not '%.100s'",
+                       since);
+    return KZ_OK;
+}
+
+static bool is_tonights(const kz_night *night, const kz_observation *o) {
+    return strcmp(o->started_at, night->start) >= 0;
+}
+
+static bool is_dirty(const kz_observation *o) {
+    return kz_ends_with(o->commit_id, "-dirty");
+}
+
+/* A series' times of tonight, from changed trees or from clean ones, beside its earlier clean
+ * ones. */
+typedef struct {
+    const kz_observation *latest;
+    int runs, first, last; /* the last two are places in the series */
+    double fastest_us;
+    int earlier, earlier_alike; /* the second has tonight's timer and generators */
+    int preceding;              /* those of them that the series has before tonight's */
+    double slowest_before_us;   /* of the last few of those */
+} survey;
+
+static survey take_survey(const kz_night *night, const kz_series *series, bool dirty) {
+    const kz_observation *o = series->observations;
+    survey s = {.fastest_us = INFINITY};
+    for (int i = 0; i < series->count; i++) {
+        if (!is_tonights(night, &o[i]) || is_dirty(&o[i]) != dirty)
+            continue;
+        s.first = s.runs++ ? s.first : i;
+        s.last = i;
+        s.latest = &o[i];
+        s.fastest_us = fmin(s.fastest_us, o[i].median_us);
+    }
+    for (int i = series->count - 1; i >= 0; i--) {
+        if (is_tonights(night, &o[i]) || is_dirty(&o[i]))
+            continue;
+        s.earlier++;
+        if (!s.latest || o[i].method != s.latest->method)
+            continue;
+        s.earlier_alike++;
+        if (i < s.last && s.preceding++ < KZ_RUNS_TO_CONFIRM)
+            s.slowest_before_us = fmax(s.slowest_before_us, o[i].median_us);
+    }
+    return s;
+}
+
+/* Tonight's fastest time over the old one, if that is past the margin; or else 0. */
+static double clear_ratio(const kz_series *series, const survey *s, double old_us) {
+    struct margin margin = kz_starts_with(series->device_uuid, "CPU-") ? cpu_margin : gpu_margin;
+    double share = margin.share * (s->preceding < YOUNG_RUNS ? 2 : 1);
+    bool is_clear = old_us > 0 && s->fastest_us - old_us > fmax(share * old_us, margin.us);
+    return is_clear ? s->fastest_us / old_us : 0;
+}
+
+static kz_status report(kz_night *night, kz_night_series found) {
+    night->counts[found.finding]++;
+    return night->visit(night->closure, &found);
+}
+
+static bool is_left_out(const kz_night *night, const kz_series *series) {
+    return !night->label && kz_starts_with(series->label, "compare:");
+}
+
+static kz_status review_changed_trees(void *closure, const kz_series *series) {
+    kz_night *night = closure;
+    if (is_left_out(night, series))
+        return KZ_OK;
+    survey s = take_survey(night, series, true);
+    if (s.runs > 0) {
+        night->timed++;
+        return report(night, (kz_night_series){series, KZ_CHANGED_TREE, s.latest,
+                                               clear_ratio(series, &s, s.slowest_before_us)});
+    }
+    const kz_observation *o = series->observations, *latest = o;
+    for (int i = 1; i < series->count; i++)
+        latest = o[i].seconds >= latest->seconds ? &o[i] : latest;
+    for (int i = 0; i < series->step_count && is_dirty(latest); i++) {
+        const kz_step *step = &series->steps[i];
+        if (step->standing && step->confirmed && !step->accepted && is_dirty(&o[step->last]))
+            return report(
+                night, (kz_night_series){series, KZ_SLOWER_IN_CHANGED_TREE, latest, step->ratio});
+    }
+    return KZ_OK;
+}
+
+/* A series with no past is harmless, unless its past lies in another series. Runs by hand and
+ * comparisons are no such past: most histories begin after a few of those. */
+static kz_status explain_newness(const kz_night *night, const kz_series *series,
+                                 kz_finding *finding) {
+    static const char sql[] =
+        "SELECT max(label = ?6) FROM results"
+        " WHERE op = ?1 AND params = ?2 AND variant = ?3 AND knobs = ?4 AND mode IS ?5"
+        " AND started_at < ?8 AND " KZ_IS_TIMED_SQL " AND NOT " KZ_IS_DIRTY_SQL
+        " AND (label = ?6 OR (device_uuid IS ?7 AND label != 'default'"
+        "                     AND NOT " KZ_IS_COMPARISON_SQL ")) GROUP BY op";
+    const kz_field fields[] = {
+        kz_text_field("", series->op),          kz_text_field("", series->params),
+        kz_text_field("", series->variant),     kz_text_field("", series->knobs),
+        kz_text_field("", series->mode),        kz_text_field("", series->label),
+        kz_text_field("", series->device_uuid), kz_text_field("", night->start)};
+    int64_t same_label = -1;
+    KZ_TRY(kz_query_often(night->db, sql, fields, KZ_COUNT(fields), kz_keep_integer, &same_label));
+    *finding = same_label < 0 ? KZ_NEW_SERIES : same_label ? KZ_NEW_CARD : KZ_NEW_LABEL;
+    return KZ_OK;
+}
+
+/* For a series with a past. A confirmed slowdown is judged, and `regressions` fails on it. */
+static kz_finding weigh(const kz_series *series, const survey *s, double *ratio) {
+    const kz_step *jump = NULL;
+    for (int i = 0; i < series->step_count; i++) {
+        const kz_step *step = &series->steps[i];
+        if (step->standing && step->confirmed && (!step->accepted || step->first >= s->first))
+            return KZ_JUDGED;
+        if (step->standing && !step->confirmed && !step->accepted && step->first <= s->last)
+            jump = step;
+    }
+    if (jump && s->runs == 1) {
+        *ratio = jump->ratio;
+        return KZ_NOT_REMEASURED;
+    }
+    /* Among later commits' runs, too, the detector may take tonight's for outliers. */
+    bool may_be_missed = s->preceding < YOUNG_RUNS || s->last < series->count - 1;
+    if (jump || may_be_missed)
+        *ratio = clear_ratio(series, s, jump ? jump->old_us : s->slowest_before_us);
+    if (*ratio > 0)
+        return KZ_UNCONFIRMED;
+    *ratio = jump ? jump->ratio : 0;
+    return jump ? KZ_SLIGHT_JUMP : KZ_JUDGED;
+}
+
+static kz_status review_clean_trees(void *closure, const kz_series *series) {
+    kz_night *night = closure;
+    survey s = take_survey(night, series, false);
+    night->has_history |= s.earlier > 0;
+    if (s.runs == 0)
+        return KZ_OK;
+    night->timed++;
+    kz_night_series found = {series, .latest = s.latest};
+    if (s.earlier == 0)
+        KZ_TRY(explain_newness(night, series, &found.finding));
+    else if (s.preceding == 0)
+        found.finding = s.earlier_alike == 0 ? KZ_NEW_METHOD : KZ_OLDEST_COMMIT;
+    else
+        found.finding = weigh(series, &s, &found.ratio);
+    return report(night, found);
+}
+
+/* The second scan sees just what `regressions` does. */
+kz_status kz_review_night(kz_night *night) {
+    kz_history_filter all = {night->label, .with_dirty = true}, clean = {night->label};
+    KZ_TRY(kz_scan_history(night->db, all, review_changed_trees, night));
+    return kz_scan_history(night->db, clean, review_clean_trees, night);
+}
+
+bool kz_was_judged(const kz_night *night) {
+    for (kz_finding finding = 0; finding < KZ_FINDINGS; finding++)
+        if (kz_spoils_night(finding) && night->counts[finding] > 0)
+            return false;
+    return night->timed > 0 && !kz_is_all_new(night);
+}

@@ -3,10 +3,22 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-kzoo=
-db=${KZOO_DB:-$root/results/results.db}
-out=$root/plots/report
-logs=$root/results/nights
+# A checkout builds its program, and keeps what a night writes. An installed copy, which lies in
+# PREFIX/share/kzoo, has its program, and writes under the current folder as that does.
+if [ -e "$root/Makefile" ]; then
+    kzoo=
+    home=$root
+else
+    kzoo=${root%/share/kzoo}/bin/kzoo
+    home=$PWD
+fi
+
+# Python's caches would make the tree of a loaded file a changed one.
+export PYTHONDONTWRITEBYTECODE=1
+
+db=${KZOO_DB:-$home/results/results.db}
+out=$home/plots/report
+logs=$home/results/nights
 label=nightly
 seed=$(($(od -An -N4 -tu4 /dev/urandom)))
 budget=30m
@@ -15,9 +27,15 @@ huge_budget=2h
 sanitizers="memcheck racecheck"
 cpu=
 selection=()
+loads=()
+patterns=()
+repeated=() # the options that a second measurement needs, and the database does not hold
 shared_options=(kzoo db out logs label seed budget sanitizer_budget huge_budget sanitizers)
 
 shared_help="\
+  --load FILE              your own variants and ops; may be repeated. Unless a pattern follows --,
+                           only these run; '*' asks for the whole zoo too
+  --commit ID              the commit of loaded files that no git checkout holds
   --cpu                    use the CPU device, and need no GPU
   --budget TIME            for each sweep (default: $budget)
   --sanitizers 'TOOL...'   (default: $sanitizers; on the CPU, valgrind)
@@ -47,7 +65,12 @@ parse_options() {
         case $1 in
         -h | --help) usage && echo "$shared_help" && exit 0 ;;
         --cpu) cpu=yes ;;
-        --) selection=("${@:2}") && break ;;
+        --load | --commit)
+            [ -n "${2:-}" ] || refuse 2 "$1 needs a value"
+            selection+=("$1" "$2")
+            shift
+            ;;
+        --) selection+=("${@:2}") && break ;;
         --?*)
             [[ $known == *" $name "* ]] || refuse 2 "unknown option '$1'; see --help"
             [ -n "${2:-}" ] || refuse 2 "$1 needs a value"
@@ -60,6 +83,59 @@ parse_options() {
     done
     [ -z "$cpu" ] || sanitizers=valgrind
     [ "$sanitizer_budget" != 0 ] || sanitizers=
+    read_selection "${selection[@]}"
+}
+
+# read_selection WORD...: finds the loaded files and the patterns, and narrows the night to the
+# user's own variants if there is no pattern. The peers alone are an addition to the zoo.
+read_selection() {
+    local file
+    while [ $# -gt 0 ]; do
+        case $1 in
+        --load=*) loads+=("${1#*=}") ;;
+        --load) loads+=("${2:-}") && shift ;;
+        --commit=* | --timeout=*) repeated+=("$1") ;;
+        --commit | --timeout) repeated+=("$1=${2:-}") && shift ;;
+        --only-loaded | --require-gpu | --in-process | --json | *=*) ;;
+        -*) shift ;;
+        *) patterns+=("$1") ;;
+        esac
+        shift
+    done
+    [ ${#patterns[@]} = 0 ] || return 0
+    for file in "${loads[@]}"; do
+        [ "$file" = peers ] || { selection=(--only-loaded "${selection[@]}") && break; }
+    done
+}
+
+# hide_from_git PATH GLOB: has the repository that holds PATH, if any, ignore PATH followed by GLOB.
+# The rule goes in its info/exclude, so no file of the tree changes.
+hide_from_git() {
+    local path parent top rules rule
+    path=$(readlink -m -- "$1")
+    parent=$path
+    until [ -d "$parent" ]; do parent=$(dirname "$parent"); done
+    top=$(git -C "$parent" rev-parse --show-toplevel 2>/dev/null) || return 0
+    # A rule for a whole tree would hide the user's own new files.
+    [[ $path$2 != "$top/" && $path != *$'\n'* ]] || return 0
+    ! git -C "$top" check-ignore -q -- "$path$2" || return 0
+    rules=$(git -C "$top" rev-parse --git-path info/exclude)
+    [[ $rules == /* ]] || rules=$top/$rules
+    # shellcheck disable=SC2001 # older shells cannot name the match in a substitution
+    rule=$(sed 's/[][*?\\ ]/\\&/g' <<<"${path#"$top"}")$2
+    grep -qsxF -- "$rule" "$rules" ||
+        { mkdir -p "${rules%/*}" && printf '\n# kzoo writes this.\n%s\n' "$rule" >>"$rules"; }
+}
+
+# Files that git does not know make a tree a changed one, whose times are not judged.
+hide_outputs() {
+    local ending
+    for ending in '' -wal -shm -journal; do
+        hide_from_git "$db$ending" ''
+    done
+    hide_from_git "$logs" '/????-??-??-??????-???/'
+    hide_from_git "$out" /
+    [ -z "${KZOO_CACHE:-}" ] || hide_from_git "$KZOO_CACHE" '/kzoo-*'
 }
 
 # Makes the night's folder.
@@ -68,6 +144,7 @@ begin_night() {
     { mkdir -p "$logs" "$(dirname "$db")" && folder=$(mktemp -d "$logs/$(date -u +%F-%H%M%S)-XXX"); } ||
         refuse 3 "cannot create a folder in $logs"
     chmod --reference="$logs" "$folder"
+    hide_outputs
     : >"$folder/stages"
 }
 
@@ -114,22 +191,12 @@ sweep() {
         --junit "$folder/$1.xml" "${@:2}" "${selection[@]}"
 }
 
-# Whether some pattern has a slash. Options, their values, axes and knobs are no patterns.
-chooses_variants() {
-    local word is_value=
-    for word in "${selection[@]}"; do
-        [[ $is_value || $word == -* || $word == *=* || $word != */* ]] || return 0
-        is_value=
-        [[ $word != --* || $word == *=* ]] || is_value=yes
-    done
-    return 1
-}
-
 # sanitizer_options TOOL: sets the array $sanitized, for a sweep under it. Under racecheck, the two
-# variants that are mostly library calls would use up the SVD's time on its smallest cases.
+# variants that are mostly library calls would use up the SVD's time on its smallest cases, so they
+# run only if some pattern chooses variants.
 sanitizer_options() {
     sanitized=(--sanitizer "$1" --budget "$sanitizer_budget" --timeout 600)
-    if [ "$1" = racecheck ] && ! chooses_variants; then
+    if [[ $1 == racecheck && ${patterns[*]} != */* ]]; then
         sanitized+=(--except svd/naive --except svd/cusolver)
     fi
 }
@@ -149,17 +216,12 @@ benchmark() {
 
 # A slowdown is confirmed by its third run, so twice more settles it tonight, one way or the other.
 remeasure() {
-    local commands status=0 loads=() i
-    for i in "${!selection[@]}"; do
-        case ${selection[i]} in
-        --load) loads+=(--load "${selection[i + 1]}") ;;
-        --load=*) loads+=("${selection[i]}") ;;
-        esac
-    done
-    for i in 1 2; do
-        commands=$("$kzoo" regressions --db "$db" --label "$label" --remeasure "${loads[@]}") || return
+    local commands status=0 line
+    for _ in 1 2; do
+        commands=$("$kzoo" regressions --db "$db" --label "$label" --remeasure \
+            "${loads[@]/#/--load=}") || return
         while IFS= read -r line; do
-            [ -z "$line" ] || sh -c "$line" </dev/null || status=$?
+            [ -z "$line" ] || sh -c "$line \"\$@\"" sh "${repeated[@]}" </dev/null || status=$?
         done <<<"$commands"
     done
     return "$status"
@@ -168,7 +230,21 @@ remeasure() {
 judge_and_draw() {
     stage skips "$kzoo" skips --db "$db" --label "$label" --since "$since"
     stage regressions "$kzoo" regressions --db "$db" --label "$label"
+    # Like an interruption, this is listed only as a failure. The summary quotes its log either way.
+    "$kzoo" unjudged --db "$db" --label "$label" --since "$since" >"$folder/unjudged.log" 2>&1 ||
+        record unjudged $?
     stage report "$kzoo" report --db "$db" --label "$label" --out "$out"
+}
+
+# excerpt NAME: the lines of a failed stage's log that say most.
+excerpt() {
+    local log=$folder/$1.log
+    [ -s "$log" ] || return 0
+    case $1 in
+    unjudged) cat "$log" ;;
+    regressions) head -n -1 "$log" | head -n 6 && tail -n 1 "$log" ;;
+    *) { grep -m 3 'repeat: ' "$log" || tail -n 3 "$log"; } | sed 's/^ *//' ;;
+    esac
 }
 
 # Prints the summary, keeps it, and fails if any stage did.
@@ -176,15 +252,15 @@ summarise() {
     local name status failed=0 count=0
     {
         echo "kzoo, the night of ${since%%T*}, seed $seed"
+        [ "${selection[0]:-}" != --only-loaded ] || echo "Only the variants of: ${loads[*]}"
         while read -r name status; do
             count=$((count + 1))
             [ "$status" = 0 ] && printf '  ok      %s\n' "$name" && continue
             failed=$((failed + 1))
             printf '  FAILED  %s (%s)\n' "$name" "$status"
-            [ ! -s "$folder/$name.log" ] ||
-                { grep -m 3 'repeat: ' "$folder/$name.log" || tail -n 3 "$folder/$name.log"; } |
-                sed '/^$/d; s/^ */            /'
+            excerpt "$name" | sed '/^$/d; s/^/            /'
         done <"$folder/stages"
+        grep -q '^unjudged ' "$folder/stages" || excerpt unjudged
         echo "$failed of $count stages failed. Logs: $folder"
     } >"$folder/summary.txt"
     echo && cat "$folder/summary.txt"

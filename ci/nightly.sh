@@ -2,13 +2,14 @@
 # The nightly job for one host. docs/nightly.md describes it.
 set -u
 # shellcheck source=ci/night.sh
-. "$(dirname "$(readlink -f "$0")")/night.sh"
+. "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/night.sh"
 
 lock=/tmp/kzoo-nightly.lock
 
 usage() {
     echo "Usage: $0 [OPTIONS] [-- PATTERN...]
-Builds kzoo; then, on each GPU, sweeps, benchmarks, looks for regressions and draws the report.
+On each GPU, sweeps, benchmarks, looks for regressions and draws the report. In a checkout of
+kzoo, it builds that first.
   --lock FILE              no two jobs with one lock run at once (default: $lock)"
 }
 
@@ -20,6 +21,7 @@ exec 9<"$lock" || refuse 3 "cannot open the lock $lock"
 flock -n 9 || refuse 3 "another nightly job is running: it holds $lock"
 
 begin_night
+hide_from_git "$lock" ''
 trap 'stop_stages; summarise; exit 1' INT TERM HUP
 
 if [ -z "$kzoo" ]; then

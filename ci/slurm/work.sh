@@ -5,18 +5,19 @@
 set -u
 # shellcheck source=ci/night.sh
 . "$1/ci/night.sh"
+# shellcheck source=ci/slurm/model.sh
+. "$1/ci/slurm/model.sh"
 # shellcheck source=/dev/null
 . "$2/settings"
 night=$2
 shard=${SLURM_ARRAY_TASK_ID:-}
-part=$3-${shard:-bench}
+type=${3%=*}
+part=$type-${shard:-bench}
 
 folder=$(mktemp -d "${SLURM_TMPDIR:-${TMPDIR:-/tmp}}/kzoo-XXXXXX") || exit 3
 trap 'rm -rf "$folder"' EXIT
 : >"$folder/stages"
 db=$folder/results.db
-place=(--require-gpu)
-[ -z "$cpu" ] || place=(--device cpu)
 
 publish() {
     rm -rf "$night/$part.partial" "${night:?}/$part" # from before the job was requeued
@@ -25,7 +26,23 @@ publish() {
 }
 trap 'stop_stages; publish; exit 1' INT TERM
 
+# give_up NAME: the stage's log says why the job cannot go on.
+give_up() {
+    record "$1" 3
+    publish
+    exit 3
+}
+
+cd "${origin:?}" 2>"$folder/folder-$part.log" || give_up "folder-$part"
+device=cpu
+if [ -z "$cpu" ]; then
+    device=$(find_model "${3#*=}" 2>"$folder/gpu-$part.log") || give_up "gpu-$part"
+fi
+place=(--device "$device")
+
 if [ -n "$shard" ]; then
+    # A shard shares its node, and not every cluster confines a job to its CPUs.
+    [ -z "${SLURM_CPUS_ON_NODE:-}" ] || export OMP_NUM_THREADS=${OMP_NUM_THREADS:-$SLURM_CPUS_ON_NODE}
     share=(--shard "$shard/${shards:?}")
     [ ! -e "$night/history.db" ] || share+=(--failures "$night/history.db")
     sweep "sweep-$part" --budget "$budget" "${share[@]}"
@@ -35,11 +52,12 @@ if [ -n "$shard" ]; then
         sweep "$tool-$part" "${sanitized[@]}" "${share[@]}"
         finish
     done
-    sweep_huge "$part" "${share[@]}"
+    # A sweep that runs nothing fails, and a small op may have no listed case in this shard.
+    sweep_huge "$part" "${share[@]}" --cases $((16 * shards))
 else
     # A slowdown can be measured again only on its own card, and found only beside the history.
     [ ! -e "$night/history.db" ] || cp "$night/history.db" "$db"
-    benchmark "$3"
-    stage "remeasure-$3" remeasure
+    benchmark "$type"
+    stage "remeasure-$type" remeasure
 fi
 publish

@@ -15,6 +15,10 @@ cp -RP "$build"/libkzoo.a "$build"/libkzoo-harness.a "$build"/lib/libkzoo.so* \
 for part in README.md docs examples; do
     [ ! -e "$part" ] || cp -R "$part" "$folder/share/doc/kzoo"
 done
+if [ -e ci ]; then
+    cp --parents ci/night.sh ci/nightly.sh ci/slurm/*.sh "$folder/share/kzoo"
+    cp mk/install/kzoo-nightly mk/install/kzoo-slurm "$folder/bin"
+fi
 cp mk/install/uninstall.sh "$folder/share/kzoo"
 cp mk/install/install.sh mk/install/Makefile "$folder"
 

@@ -71,7 +71,7 @@ test-programs: $(call objects,$(CALLERS))
 
 lint: lint-install $(CALLERS:%=$(BUILD)/tidy/%.ok)
 lint-install: | deps-lint
-	shellcheck mk/install/*.sh mk/install/*.bash
+	shellcheck mk/install/*.sh mk/install/*.bash mk/install/kzoo-*
 $(CALLERS:%=$(BUILD)/tidy/%.ok): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy | deps-lint
 	$(call say,TIDY,$*) $(LINT_PATH) clang-tidy --quiet $* -- $(TIDY_FLAGS$(suffix $*)) \
 	    -I$(BUILD)/include -fno-caret-diagnostics

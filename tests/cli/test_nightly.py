@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from loading import MINE
@@ -16,6 +17,17 @@ QUICK = "--cpu --budget 1s --sanitizer-budget 0 --huge-budget 0"
 SLEEPY = "ledger/sleepy capacity=100"
 pytestmark = pytest.mark.skipif(not shutil.which("gnuplot"), reason="needs gnuplot")
 
+# No night of a changed tree is green, and these tests must pass while kzoo is being worked on.
+AS_IF_COMMITTED = """#!/bin/sh
+[ "$1" != unjudged ] || "{python}" -c '
+import sqlite3, sys
+with sqlite3.connect(sys.argv[1]) as db:
+    for table in "run", "revision":
+        db.execute("UPDATE " + table + " SET commit_id = replace(commit_id, ?, ?)", ("-dirty", ""))
+' "$3"
+exec "$CHANGED_KZOO" "$@"
+"""
+
 
 class Night(Kzoo):
     def __init__(self, folder, script="ci/nightly.sh", own="--lock lock"):
@@ -23,7 +35,13 @@ class Night(Kzoo):
         folder.mkdir()
         super().__init__(ROOT / script, folder, hide_gpus=True)
         self.kzoo = Kzoo(BUILD / "kzoo-test", folder, hide_gpus=True)
-        self.options = f"--kzoo {shlex.quote(str(self.kzoo.program))} --out site --logs logs {own}"
+        program = self.kzoo.program
+        if "-dirty" in self.kzoo.run("--version").stdout:
+            program = folder / "committed-kzoo"
+            program.write_text(AS_IF_COMMITTED.format(python=sys.executable))
+            program.chmod(0o755)
+            self.env["CHANGED_KZOO"] = str(self.kzoo.program)
+        self.options = f"--kzoo {shlex.quote(str(program))} --out site --logs logs {own}"
 
     def stages(self, line, status=0):
         """Each stage's name, and whether it went well."""
@@ -54,6 +72,7 @@ def test_a_good_night_goes_through_every_stage(night):
         ("bench", None),
     ]
     assert {r["label"] for r in runs} == {"nightly"}
+    assert "first night" in night.printed
     assert f"seed {runs[0]['sweep_seed']}\n" in night.printed
     assert len(list(night.folder.glob("logs/*/*.xml"))) == 3
     assert (night.folder / "site" / "index.html").exists()
@@ -87,6 +106,31 @@ def test_racecheck_leaves_out_the_svds_libraries_unless_asked(night, words, left
     assert sum("--sanitizer " in call for call in calls) == 2
     narrowed = [call for call in calls if "--except svd/naive --except svd/cusolver" in call]
     assert ["--sanitizer racecheck" in call for call in narrowed] == [True] * left_out
+
+
+@pytest.mark.parametrize(
+    ("words", "narrowed"),
+    [
+        ("--load 'a b.cu'", True),
+        ("-- rows=4 --except x --load=a.cu --load peers", True),
+        ("-- --load peers", False),
+        ("--load a.cu -- '*'", False),
+        ("-- --load a.cu --in-process swiglu", False),
+    ],
+)
+def test_loaded_files_have_the_night_unless_a_pattern_is_given(night, words, narrowed):
+    stand_in = night.folder / "stand-in"
+    stand_in.write_text('#!/bin/sh\necho "$*" >> calls\n')
+    stand_in.chmod(0o755)
+    night.stages(f"--cpu --kzoo ./stand-in {words}")
+    calls = (night.folder / "calls").read_text().splitlines()
+    runs = [call for call in calls if call.startswith(("sweep", "bench"))]
+    assert ["--only-loaded" in call for call in runs] == [narrowed] * 4
+
+
+def test_times_that_went_under_another_label_fail_the_night(night):
+    assert "unjudged" in night.failed(f"{QUICK} -- ledger/cpu capacity=100 --label other")
+    assert "No time was stored tonight under the label nightly" in night.printed
 
 
 def test_it_needs_a_gpu_unless_told_otherwise(night):

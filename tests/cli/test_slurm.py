@@ -35,7 +35,8 @@ MpiDefault=none
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
-NodeName={host} NodeAddr={address} CPUs=4
+GresTypes=gpu
+NodeName={host} NodeAddr={address} CPUs=32 RealMemory=150000 Gres=gpu:a100:1,gpu:l4:1
 PartitionName=all Nodes={host} Default=YES
 """
 
@@ -62,6 +63,10 @@ def slurm():
         configuration = folder / "slurm.conf"
         configuration.write_text(
             CONFIGURATION.format(host=host, address=address, ports=free_ports(), folder=folder)
+        )
+        # Slurm asks only that a card's file is a device.
+        (folder / "gres.conf").write_text(
+            "Name=gpu Type=a100 File=/dev/zero\nName=gpu Type=l4 File=/dev/full\n"
         )
         env = {**os.environ, "SLURM_CONF": str(configuration)}
         quiet = {"env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -128,3 +133,31 @@ def test_a_missing_shard_is_named_and_past_failures_reach_the_others(fleet):
 def test_jobs_that_slurm_refuses_fail_the_night(fleet):
     fleet.options = fleet.options.replace("--cpu", "")
     assert {"h100-1", "h100-3", "h100-bench"} <= fleet.failed("--models h100")
+
+
+# A node with the two cards above. Slurm says which of them a job sees.
+TWO_CARDS = """#!/bin/sh
+if [ "$1" = devices ]; then
+    number=0
+    for card in $(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); do
+        [ "$card" = 0 ] && name=A100-SXM4-80GB || name=L4
+        echo "{\\"id\\":\\"$number\\",\\"device\\":\\"NVIDIA $name\\"}"
+        number=$((number + 1))
+    done
+fi
+echo "$1 $2 $3 sees $CUDA_VISIBLE_DEVICES with $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE" >> calls
+"""
+
+
+def test_a_job_gets_its_model_memory_and_cpus_on_a_mixed_node(fleet):
+    (fleet.folder / "kzoo").write_text(TWO_CARDS)
+    (fleet.folder / "kzoo").chmod(0o755)
+    fleet.options = fleet.options.replace("--cpu", "")
+    failed = fleet.failed("--kzoo ./kzoo --shards 1 --huge-budget 1m --models 'l4 a100=H100'")
+    assert failed == {"gpu-a100-1", "gpu-a100-bench"}
+    assert "has no H100; it sees NVIDIA A100-SXM4-80GB, NVIDIA L4" in fleet.printed
+    calls = (fleet.folder / "calls").read_text().splitlines()
+    assert {call for call in calls if "--device" in call} == {
+        "sweep --device 0 sees 1 with 8 65536",
+        "bench --device 1 sees 0,1 with 8 32768",
+    }

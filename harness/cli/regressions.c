@@ -10,7 +10,7 @@
 
 typedef struct {
     const char *device, *commit, *because;
-    bool dirty, accepted, accept, revoke, remeasure;
+    bool dirty, accepted, accept, revoke, remeasure, markdown;
 } settings;
 
 typedef struct {
@@ -21,18 +21,40 @@ typedef struct {
     const char *device;
     kz_word card;
     kz_regressions found;
-    int visited, hidden;
+    kz_tally tally;
+    int visited;
 } inquest;
+
+static kz_status is_selected(const inquest *q, kz_selection *selection, const kz_series *s,
+                             bool *selected) {
+    *selected = false;
+    if (q->device && !kz_names_device(q->device, s->device, s->device_uuid))
+        return KZ_OK;
+    return kz_is_selected(selection, (kz_subject){s->op, s->variant, s->params, s->knobs},
+                          selected);
+}
 
 static kz_status take_series(void *closure, const kz_series *series) {
     inquest *q = closure;
-    bool selected = false;
+    bool selected;
     q->visited++;
-    if (!q->device || kz_names_device(q->device, series->device, series->device_uuid))
-        KZ_TRY(kz_is_selected(
-            &q->selection, (kz_subject){series->op, series->variant, series->params, series->knobs},
-            &selected));
+    KZ_TRY(is_selected(q, &q->selection, series, &selected));
     return selected ? kz_add_slowdowns(&q->found, series) : KZ_OK;
+}
+
+static kz_status count_unjudged(void *closure, const kz_series *series) {
+    inquest *q = closure;
+    const kz_observation *latest = series->observations;
+    /* In a copy, so that a pattern which selects only such series is still an error. */
+    kz_selection selection = q->selection;
+    bool selected;
+    KZ_TRY(is_selected(q, &selection, series, &selected));
+    q->tally.unjudged += selected;
+    if (selected && strcmp(latest->started_at, q->tally.dirty_since.text) > 0) {
+        q->tally.dirty_commit = kz_short_commit(latest->commit_id);
+        q->tally.dirty_since = kz_format("%s", latest->started_at);
+    }
+    return KZ_OK;
 }
 
 static kz_status choose_device(inquest *q) {
@@ -58,23 +80,20 @@ static kz_status explain_emptiness(const inquest *q) {
     return KZ_OK;
 }
 
-/* Someone whose tree has changes would otherwise wonder where the latest run went. */
-static kz_status mention_dirty(const inquest *q) {
-    static const char sql[] =
-        "SELECT " KZ_IS_DIRTY_SQL
-        " FROM run WHERE (?1 IS NULL OR label = ?1) AND NOT " KZ_IS_COMPARISON_SQL
-        " ORDER BY started_at DESC LIMIT 1";
-    kz_field label = kz_text_field("", q->options->label);
-    int64_t is_dirty = 0;
-    KZ_TRY(kz_query_integer(&q->db, sql, &label, 1, &is_dirty));
-    if (is_dirty && !q->own->dirty)
-        kz_notice("the latest run is of a changed tree, and is left out; --dirty takes it in");
-    return KZ_OK;
+/* A slowdown there would otherwise pass for health. */
+static void mention_unjudged(const kz_tally *t, FILE *out) {
+    if (t->unjudged > 0)
+        fprintf(
+            out,
+            "NOT JUDGED  the latest run of %d series is of a changed tree (%s, %s), and is left "
+            "out; --dirty takes it in\n",
+            t->unjudged, t->dirty_commit.text, t->dirty_since.text);
 }
 
 static bool is_wanted(const inquest *q, const kz_regression *entry, const kz_slowdown *s) {
     const settings *own = q->own;
     if (own->commit && !kz_starts_with(s->commit_id, own->commit) &&
+        !kz_starts_with(entry->lead->last_commit_id, own->commit) &&
         !kz_starts_with(entry->lead->commit_id, own->commit))
         return false;
     /* A jump of a run or two may be an outlier, and its mark could then fall to a real step. */
@@ -89,7 +108,7 @@ static kz_status keep_wanted(inquest *q) {
         for (int i = 0; i < e->count; i++) {
             kz_slowdown *s = &r->slowdowns[e->cases - r->slowdowns + i];
             s->entry = is_wanted(q, e, s) ? s->entry : -1;
-            q->hidden += i == 0 && e->accepted && s->entry < 0;
+            q->tally.accepted += i == 0 && e->accepted && s->entry < 0;
         }
     int kept = 0;
     for (int i = 0; i < r->slowdown_count; i++)
@@ -109,7 +128,7 @@ static kz_status write_marks(const kz_database *db, void *closure) {
     for (int i = 0; i < q->found.slowdown_count; i++) {
         kz_slowdown *s = &q->found.slowdowns[i];
         s->step.accepted = q->own->accept;
-        s->marked_result = q->own->accept ? s->first_result : s->marked_result;
+        s->marked_result = q->own->accept ? s->result_to_mark : s->marked_result;
         const kz_field fields[] = {kz_integer_field("", true, s->marked_result),
                                    kz_text_field("", q->own->because),
                                    kz_integer_field("", true, q->own->accept)};
@@ -118,29 +137,39 @@ static kz_status write_marks(const kz_database *db, void *closure) {
     return kz_group_slowdowns(&q->found);
 }
 
-static kz_status list(inquest *q) {
+static kz_status print_plainly(inquest *q) {
     const settings *own = q->own;
+    const kz_tally *t = &q->tally;
     kz_regressions *r = &q->found;
-    int red = 0, unconfirmed = 0, accepted = q->hidden;
-    for (int i = 0; i < r->entry_count; i++) {
-        const kz_regression *entry = &r->entries[i];
-        ++*(entry->accepted ? &accepted : entry->confirmed ? &red : &unconfirmed);
-        if (!q->options->json)
-            KZ_TRY(kz_print_regression(&q->db, entry));
-    }
     FILE *out = q->options->json ? stderr : stdout;
-    if (!q->options->json && r->entry_count > 0 && !r->entries[r->entry_count - 1].confirmed)
-        fprintf(out, "\n");
+    for (int i = 0; i < r->entry_count && !q->options->json; i++)
+        KZ_TRY(kz_print_regression(&q->db, &r->entries[i]));
     if (q->options->json)
         kz_print_slowdowns_json(r);
+    else if (r->entry_count > 0 && !r->entries[r->entry_count - 1].confirmed)
+        printf("\n");
+    mention_unjudged(t, out);
     if (own->accept || own->revoke) {
         fprintf(out, "%d regression%s %s\n", r->entry_count, kz_plural(r->entry_count),
                 own->accept ? "accepted" : "no longer accepted");
         return KZ_OK;
     }
-    fprintf(out, "%d regression%s, %d unconfirmed, %d accepted in %d series\n", red, kz_plural(red),
-            unconfirmed, accepted, r->series_count);
-    return red > 0 ? KZ_FAILED : KZ_OK;
+    fprintf(out, "%d regression%s, %d unconfirmed, %d accepted in %d series%s\n", t->red,
+            kz_plural(t->red), t->unconfirmed, t->accepted, t->series,
+            t->unjudged > 0 ? kz_format("; %d not judged", t->unjudged).text : "");
+    return KZ_OK;
+}
+
+static kz_status list(inquest *q) {
+    const kz_regressions *r = &q->found;
+    kz_tally *t = &q->tally;
+    t->series = r->series_count;
+    for (int i = 0; i < r->entry_count; i++) {
+        const kz_regression *entry = &r->entries[i];
+        ++*(entry->accepted ? &t->accepted : entry->confirmed ? &t->red : &t->unconfirmed);
+    }
+    KZ_TRY(q->own->markdown ? kz_print_slowdowns_markdown(&q->db, r, t) : print_plainly(q));
+    return t->red > 0 && !q->own->revoke ? KZ_FAILED : KZ_OK;
 }
 
 static kz_status investigate(inquest *q) {
@@ -150,12 +179,14 @@ static kz_status investigate(inquest *q) {
     KZ_TRY(own->accept || own->revoke ? kz_open_to_amend(&q->db, path)
                                       : kz_open_database(&q->db, path, false));
     KZ_TRY(choose_device(q));
-    KZ_TRY(mention_dirty(q));
-    KZ_TRY(
-        kz_scan_history(&q->db, (kz_history_filter){options->label, own->dirty}, take_series, q));
-    if (q->found.series_count == 0)
-        KZ_TRY(explain_emptiness(q));
-    KZ_TRY(kz_check_patterns(&q->selection));
+    kz_history_filter filter = {options->label, own->dirty, count_unjudged};
+    KZ_TRY(kz_scan_history(&q->db, filter, take_series, q));
+    kz_status status = q->found.series_count == 0 ? explain_emptiness(q) : KZ_OK;
+    if (status == KZ_OK)
+        status = kz_check_patterns(&q->selection);
+    if (status != KZ_OK || own->remeasure)
+        mention_unjudged(&q->tally, stderr);
+    KZ_TRY(status);
     KZ_TRY(kz_group_slowdowns(&q->found));
     KZ_TRY(keep_wanted(q));
     if (own->remeasure)
@@ -173,6 +204,9 @@ static kz_status run(const kz_options *options) {
         return kz_fail(KZ_BAD_INPUT, "give only one of --accept, --revoke and --remeasure");
     if (own->remeasure && options->json)
         return kz_fail(KZ_BAD_INPUT, "--remeasure prints commands, not JSON");
+    if (own->markdown && (options->json || own->accept || own->revoke || own->remeasure))
+        return kz_fail(KZ_BAD_INPUT,
+                       "--markdown goes with none of --json, --accept, --revoke and --remeasure");
     if (own->because && !own->accept)
         return kz_fail(KZ_BAD_INPUT, "--because goes with --accept");
     inquest q = {options, own, .selection = {&q.db, options->registry, &options->query}};
@@ -199,15 +233,18 @@ static const kz_option own_options[] = {
     {"--revoke", NULL, kz_flag_option, FIELD(revoke), "take back the selected acceptances"},
     {"--remeasure", NULL, kz_flag_option, FIELD(remeasure),
      "print a bench command for each unconfirmed jump on this host"},
+    {"--markdown", NULL, kz_flag_option, FIELD(markdown),
+     "print the verdict and the slowdowns as a comment of at most 60 KB"},
     {0}};
 
 KZ_COMMAND(
     regressions, .order = 90, .run = run, .arguments = KZ_SELECTION, .selects = true,
     .summary = "find the slowdowns in the history, and their causes",
     .description =
-        "Looks for steps in the times of each variant, case, mode, card and label. Lists the\n"
-        "slowdowns that still stand, and exits 1 if one is confirmed and not accepted. A jump\n"
-        "that is too recent to be sure of is listed as unconfirmed.\n",
+        "Looks for steps, drifts and erratic runs in the times of each variant, case, mode, card\n"
+        "and label, in the order of their commits. Lists the slowdowns that still stand, and\n"
+        "exits 1 if one is confirmed and not accepted. A jump that is too recent to be sure of\n"
+        "is listed as unconfirmed.\n",
     .examples = "  kzoo regressions --label nightly\n"
                 "  kzoo regressions OP/naive --commit 1f3a9c2 --accept --because 'exact rounding'\n"
                 "  kzoo regressions --label nightly --remeasure | sh\n",

@@ -67,9 +67,22 @@ static void append_option(char *text, size_t size, const char *name, const char 
     kz_append_shell_word(text, size, value);
 }
 
+enum { COMMAND_SIZE = 16 * KZ_CASE_TEXT_SIZE };
+
+/* A commit with no repository came from --commit, and a repeat needs it too. A checkout speaks for
+ * itself, and may have moved on. */
+static const char given_commit_sql[] =
+    "SELECT commit_id FROM result JOIN revision ON revision.id = result.revision"
+    " WHERE result.id = ?1 AND repository IS NULL AND commit_id != 'unknown'";
+
+static kz_status append_commit(void *command, sqlite3_stmt *row) {
+    append_option(command, COMMAND_SIZE, "--commit", kz_column_text(row, 0));
+    return KZ_OK;
+}
+
 static kz_status print_command(const kz_options *options, const kz_database *db,
                                const kz_slowdown *s, const kz_device_info *card, int64_t seed) {
-    char text[16 * KZ_CASE_TEXT_SIZE] = "";
+    char text[COMMAND_SIZE] = "";
     kz_append_shell_word(text, sizeof text, options->program);
     kz_append(text, sizeof text, " bench ");
     kz_append_shell_word(text, sizeof text, s->op);
@@ -82,6 +95,8 @@ static kz_status print_command(const kz_options *options, const kz_database *db,
     append_option(text, sizeof text, "--mode", s->mode);
     append_option(text, sizeof text, "--label", s->label);
     append_option(text, sizeof text, "--db", db->path);
+    kz_field result = kz_integer_field("", true, s->last_result);
+    KZ_TRY(kz_query_often(db, given_commit_sql, &result, 1, append_commit, text));
     for (int i = 0; i < options->loads.count; i++)
         append_option(text, sizeof text, "--load", options->loads.words[i]);
     /* A line that was cut, or that is two lines, must not reach a shell. */

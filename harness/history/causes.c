@@ -124,9 +124,10 @@ static bool explains(double more, double less, const kz_step *step) {
 }
 
 static kz_status note_readings(inquiry *q, const kz_series *series, const kz_step *step) {
-    int from = (int)kz_max(step->first - WINDOW, step > series->steps ? step[-1].first : 0);
+    int from = (int)kz_max(step->first - WINDOW, step > series->steps ? step[-1].last : 0);
+    int start = (int)kz_max(step->first, step->last - WINDOW + 1); /* a drift shows at its end */
     bool is_last = step == series->steps + series->step_count - 1;
-    int to = (int)kz_min(step->first + WINDOW, is_last ? series->count : step[1].first);
+    int to = (int)kz_min(start + WINDOW, is_last ? series->count : step[1].first);
     const kz_observation *o = series->observations;
     /* Another version of the timer flags other things, and may time the copy otherwise. */
     for (int i = from; i < to; i++)
@@ -138,7 +139,7 @@ static kz_status note_readings(inquiry *q, const kz_series *series, const kz_ste
         }
     readings before = {0}, after = {0};
     KZ_TRY(read_window(q, series, from, step->first, &before));
-    KZ_TRY(read_window(q, series, step->first, to, &after));
+    KZ_TRY(read_window(q, series, start, to, &after));
     const double *old = before.medians, *new = after.medians;
     char text[KZ_CAUSE_SIZE] = "";
     bool slower_clock = explains(old[CLOCK], new[CLOCK], step);

@@ -1,15 +1,13 @@
 #include "history/detect.h"
 
+#include "history/drifts.h"
 #include "history/estimates.h"
-#include "history/keys.h"
-#include "history/levels.h"
-#include "support/arrays.h"
+#include "history/speeds.h"
+#include "history/standing.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
-
-/* Machines drift by nearly this much, so a smaller step is none, however clear. */
-static const double least_step = 0.015;
 
 /* Most false steps are barely larger, so one below this size needs this many standard errors. */
 static const double slight_step = 0.02, slight_strength = 9;
@@ -30,16 +28,6 @@ enum { RECENT_RUNS = 12 };
 
 static int length(const kz_stretch *stretch) {
     return stretch->end - stretch->start;
-}
-
-static bool matters(const kz_levels *l, int at, double from, double to) {
-    double least_us = fmax(l->observations[at].verified ? KZ_TIE_US : 0, 1.5 * l->tick_us);
-    return fabs(to - from) >= least_step && fabs(exp(to) - exp(from)) >= least_us;
-}
-
-static double standard_error(const kz_stretch *a, const kz_stretch *b, kz_noise noise) {
-    return noise.deviation * sqrt(fmin(1, noise.redundancy / fmin(a->inliers, KZ_NEARBY_RUNS)) +
-                                  fmin(1, noise.redundancy / fmin(b->inliers, KZ_NEARBY_RUNS)));
 }
 
 /* How far the stretch's runs lie from another level, going by one that most of them exceed. */
@@ -65,7 +53,7 @@ static bool has_enough_runs(const kz_levels *l, int index, kz_noise noise) {
         fmax(length(shorter) / noise.redundancy, fmin(length(shorter), KZ_RUNS_TO_CONFIRM));
     /* A few lucky runs could lie anywhere in the series, and their end would stand for good. */
     bool ends_a_dip = slower && shorter == before && !before->new_method &&
-                      after->level < before[-1].level + least_step;
+                      after->level < before[-1].level + KZ_LEAST_STEP;
     if (runs * (deviations + 0.5) < least_total * (ends_a_dip ? 2 : 1))
         return false;
     if (length(after) > KZ_RUNS_TO_CONFIRM)
@@ -76,16 +64,43 @@ static bool has_enough_runs(const kz_levels *l, int index, kz_noise noise) {
            fmax(4.5 * noise.deviation, nearest / 8);
 }
 
+/* Outliers and a night's shared luck do not make every run twice as slow, so such a step needs less
+ * proof. It may bring more noise, so that of the runs before it will do as the yardstick. */
+static bool is_gross(const kz_levels *l, int index, kz_noise noise) {
+    static const double least_size = 0.47, least_deviations = 4, by_chance = 1e-3;
+    const kz_stretch *after = &l->stretches[index], *before = after - 1;
+    double size = fabs(after->level - before->level), squares = 0;
+    if (size < least_size || length(before) < KZ_RUNS_TO_CONFIRM ||
+        length(after) < KZ_RUNS_TO_CONFIRM ||
+        distance_from(l, after, before->level, length(after) / 5) < size / 3)
+        return false;
+    int runs = (int)kz_min(length(before), KZ_NEARBY_RUNS);
+    for (int i = before->end - runs; i < before->end; i++)
+        squares += pow(l->logs[i] - before->level, 2);
+    const kz_noise yardsticks[] = {
+        {noise.deviation, runs + (int)kz_min(length(after), KZ_NEARBY_RUNS) - 2, 1},
+        {fmax(sqrt(squares / (runs - 1)), 0.02), runs - 1, 1}};
+    for (int i = 0; i < KZ_COUNT(yardsticks); i++) {
+        double strength = size / kz_standard_error(before, after, yardsticks[i]);
+        if (size >= least_deviations * yardsticks[i].deviation &&
+            kz_student_tail(strength, yardsticks[i].freedom) <= by_chance)
+            return true;
+    }
+    return false;
+}
+
 static void judge(kz_levels *l, int index) {
     kz_stretch *after = &l->stretches[index], *before = after - 1;
     kz_noise noise = kz_noise_near(l, index);
 
-    after->strength = fabs(after->level - before->level) / standard_error(before, after, noise);
+    after->strength = fabs(after->level - before->level) / kz_standard_error(before, after, noise);
     bool is_slight = fabs(after->level - before->level) < slight_step;
-    after->confirmed = noise.freedom > 0 && (!is_slight || after->strength >= slight_strength) &&
-                       matters(l, after->start, before->level, after->level) &&
-                       kz_student_tail(after->strength, noise.freedom) <= false_alarm &&
-                       has_enough_runs(l, index, noise);
+    bool is_clear = noise.freedom > 0 && (!is_slight || after->strength >= slight_strength) &&
+                    kz_student_tail(after->strength, noise.freedom) <= false_alarm &&
+                    has_enough_runs(l, index, noise);
+    after->confirmed = (is_clear || is_gross(l, index, noise)) &&
+                       kz_matters(l, after->start, before->level, after->level) &&
+                       !kz_is_drifting(l, after->start) && !kz_is_streak(l, index);
 }
 
 static void fit_levels(kz_levels *l) {
@@ -162,82 +177,79 @@ static void split_recent(kz_levels *l, double noise) {
     last[1] = (kz_stretch){start, l->count, .earliest = start, .latest = start};
     kz_fit_level(l, last);
     kz_fit_level(l, last + 1);
-    if (matters(l, start, last->level, last[1].level))
+    if (kz_matters(l, start, last->level, last[1].level) && !kz_is_streak(l, l->stretch_count))
         judge(l, l->stretch_count++);
     else
         *last = whole;
 }
 
-/* A slowdown stands as far as no later level has come back down. `lowest` is that level, less any
- * rise that a change of method brought. */
-static void describe_steps(const kz_levels *l, kz_step *step) {
-    const kz_stretch *lowest_stretch = NULL;
-    double lowest = INFINITY;
-    for (int i = l->stretch_count - 1; i > 0; i--) {
-        const kz_stretch *after = &l->stretches[i], *before = after - 1;
-        if (!lowest_stretch || after->level <= lowest) {
-            lowest = after->level;
-            lowest_stretch = after;
-        }
-        if (after->new_method) {
-            lowest -= fmax(0, after->level - before->level);
-            continue;
-        }
-        double left = lowest - before->level;
-        bool standing = left > 0 && matters(l, after->start, before->level, lowest) &&
-                        (lowest_stretch == after || left > (after->level - before->level) * 0.75 ||
-                         left > 4.5 * standard_error(before, lowest_stretch, kz_noise_near(l, i)));
-        *--step = (kz_step){.first = after->start,
-                            .ratio = exp(standing ? left : after->level - before->level),
-                            .confirmed = after->confirmed,
-                            .standing = standing,
-                            .earliest = after->earliest,
-                            .latest = after->latest,
-                            .old_us = exp(before->level),
-                            .last = after->start};
-    }
-}
-
-/* Later runs can move a step a little from where it was marked. A step that came later lies at
- * least KZ_RUNS_TO_CONFIRM past the mark, or nearer to it than to this one. */
-void kz_marks_of(const kz_series *series, int index, int *from, int *to) {
-    enum { DRIFT = 6 };
-    const kz_step *step = &series->steps[index];
-    *from = (int)kz_max(0, step->first - (KZ_RUNS_TO_CONFIRM - 1));
-    *to = (int)kz_min(series->count, step->first + DRIFT);
-    if (index > 0)
-        *from = (int)kz_max(*from, (step[-1].first + step->first) / 2 + 1);
-    if (index + 1 < series->step_count)
-        *to = (int)kz_min(*to, (step->first + step[1].first) / 2 + 1);
-}
-
-static kz_status find_steps(kz_levels *l, kz_series *series, kz_step **steps) {
+static kz_status find_levels(kz_levels *l, kz_series *series, kz_step **steps) {
     /* Three runs cannot tell their noise from a jump, so it is taken to be no worse than this. */
-    double most_noise = series->count < 4 ? 0.02 : INFINITY;
-    KZ_TRY(kz_propose_levels(series->observations, series->count, l));
+    double most_noise = l->count < 4 ? 0.02 : INFINITY;
+    kz_propose_levels(l);
+    KZ_TRY(kz_take_out_drifts(l));
     l->noise = fmin(l->noise, most_noise);
     keep_confirmed(l);
     series->noise = fmin(kz_noise_near(l, l->stretch_count).deviation, most_noise);
     split_recent(l, series->noise);
+    kz_put_back_drifts(l);
+    return kz_describe_steps(l, steps, &series->step_count);
+}
 
-    for (int i = 1; i < l->stretch_count; i++)
-        if (!l->stretches[i].new_method)
-            KZ_TRY(kz_grow(steps, series->step_count++, sizeof **steps));
-    series->steps = *steps;
-    if (!*steps)
-        return KZ_OK;
-    describe_steps(l, *steps + series->step_count);
-    for (int i = 0, from, to; i < series->step_count; i++)
-        for (kz_marks_of(series, i, &from, &to); from < to; from++)
-            (*steps)[i].accepted |= series->observations[from].marked;
-    return KZ_OK;
+/* The index in the whole series of a run, from its index among those that are not slow. */
+static int among_all(const bool *is_slow, int fast) {
+    int run = 0;
+    for (; is_slow[run] || fast > 0; run++)
+        fast -= !is_slow[run];
+    return run;
+}
+
+/* An erratic series' slow runs would drown its other steps, so those are sought without them. */
+static kz_status find_among_fast(kz_series *series, const bool *is_slow, kz_step **steps) {
+    kz_observation *fast = malloc((size_t)series->count * sizeof *fast);
+    if (!fast)
+        return kz_out_of_memory();
+    int count = 0;
+    for (int i = 0; i < series->count; i++)
+        if (!is_slow[i])
+            fast[count++] = series->observations[i];
+    kz_levels levels;
+    kz_status status = kz_start_levels(fast, count, &levels);
+    if (status == KZ_OK)
+        status = find_levels(&levels, series, steps);
+    kz_free_levels(&levels);
+    free(fast);
+    for (int i = 0; i < series->step_count && status == KZ_OK; i++) {
+        kz_step *step = *steps + i;
+        int *runs[] = {&step->first, &step->last, &step->earliest, &step->latest};
+        for (int j = 0; j < KZ_COUNT(runs); j++)
+            *runs[j] = among_all(is_slow, *runs[j]);
+    }
+    return status;
+}
+
+static kz_status find_steps(kz_levels *l, bool *is_slow, kz_series *series, kz_step **steps) {
+    kz_step erratic;
+    if (!kz_find_erratic(l, &erratic, is_slow)) {
+        KZ_TRY(find_levels(l, series, steps));
+    } else {
+        KZ_TRY(find_among_fast(series, is_slow, steps));
+        KZ_TRY(kz_insert_step(steps, &series->step_count, erratic));
+    }
+    return kz_apply_marks(series, steps);
 }
 
 kz_status kz_find_steps(kz_series *series, kz_step **steps) {
     kz_levels levels;
     *steps = NULL;
     series->step_count = 0;
-    kz_status status = find_steps(&levels, series, steps);
+    bool *is_slow = calloc((size_t)series->count, sizeof *is_slow);
+    if (!is_slow)
+        return kz_out_of_memory();
+    kz_status status = kz_start_levels(series->observations, series->count, &levels);
+    if (status == KZ_OK)
+        status = find_steps(&levels, is_slow, series, steps);
     kz_free_levels(&levels);
+    free(is_slow);
     return status;
 }

@@ -15,7 +15,4 @@ enum { KZ_RUNS_TO_CONFIRM = 3 };
  * which the series then points to, whatever this returns. */
 kz_status kz_find_steps(kz_series *series, kz_step **steps);
 
-/* The observations whose mark accepts that step are those from `*from` up to `*to`. */
-void kz_marks_of(const kz_series *series, int index, int *from, int *to);
-
 #endif

@@ -45,3 +45,21 @@ double kz_student_quantile(double tail, int freedom) {
     }
     return tan(high);
 }
+
+static double log_choose(int n, int k) {
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1);
+}
+
+double kz_fisher_tail(int hits, int drawn, int marked, int total) {
+    double term = exp(log_choose(marked, hits) + log_choose(total - marked, drawn - hits) -
+                      log_choose(total, drawn));
+    /* Far below the mean, the first term is too small for a double. */
+    if (term == 0)
+        return (double)hits * total < (double)drawn * marked;
+    double sum = 0;
+    for (int k = hits; term > sum * 1e-6; k++) {
+        sum += term;
+        term *= (double)(marked - k) * (drawn - k) / (k + 1) / (total - marked - drawn + k + 1);
+    }
+    return sum;
+}

@@ -1,5 +1,6 @@
 #include "history/levels.h"
 
+#include "history/detect.h"
 #include "history/estimates.h"
 #include "history/keys.h"
 
@@ -18,8 +19,6 @@ static const double least_noise = 0.002;
  * runs, until it has shown otherwise. The same goes for the share of it that a night's repeats have
  * in common. */
 static const double usual_noise = 0.01, usual_share = 0.7, usual_freedom = 8;
-
-static const double deviations_per_median = 1.4826;
 
 static double cost_of(double residual, double noise) {
     /* Large outliers are rarer than small ones, so one at a step goes to the slower side. */
@@ -66,8 +65,8 @@ static double noise_at_lag(const kz_levels *l, int lag) {
     int count = l->count - lag;
     for (int i = 0; i < count; i++)
         l->scratch[i] = fabs(l->logs[i + lag] - l->logs[i]);
-    return count > 0 ? kz_select_rank(l->scratch, count, (count - 1) / 2) * deviations_per_median /
-                           M_SQRT2
+    return count > 0 ? kz_select_rank(l->scratch, count, (count - 1) / 2) *
+                           KZ_DEVIATIONS_PER_MEDIAN / M_SQRT2
                      : 0;
 }
 
@@ -129,7 +128,7 @@ static void partition(kz_levels *l, int start, int end) {
     }
 }
 
-kz_status kz_propose_levels(const kz_observation *observations, int count, kz_levels *l) {
+kz_status kz_start_levels(const kz_observation *observations, int count, kz_levels *l) {
     *l = (kz_levels){observations, count, calloc(2 * (size_t)count, sizeof *l->logs),
                      .tick_us = find_tick(observations, count),
                      .stretches = malloc((size_t)count * sizeof *l->stretches)};
@@ -138,18 +137,30 @@ kz_status kz_propose_levels(const kz_observation *observations, int count, kz_le
     l->scratch = l->logs + count;
     for (int i = 0; i < count; i++)
         l->logs[i] = log(observations[i].median_us);
+    return KZ_OK;
+}
+
+void kz_propose_levels(kz_levels *l) {
+    const kz_observation *observations = l->observations;
+    int count = l->count;
     /* Neighbours, such as the repeats of one night, can agree better than runs in general. */
     int lag = (int)kz_max(1, kz_min(count / 10, 8));
-    l->noise = fmax(noise_floor(l, count / 2), fmax(noise_at_lag(l, 1), noise_at_lag(l, lag)));
+    l->neighbour_noise = fmax(noise_floor(l, count / 2), noise_at_lag(l, 1));
+    l->noise = fmax(l->neighbour_noise, noise_at_lag(l, lag));
+    l->stretch_count = 0;
     for (int start = 0, end = 1; end <= count; end++)
         if (end == count || observations[end].method != observations[start].method) {
             partition(l, start, end);
             start = end;
         }
-    return KZ_OK;
+}
+
+double kz_least_change_us(const kz_levels *l, int run) {
+    return fmax(l->observations[run].verified ? KZ_TIE_US : 0, 1.5 * l->tick_us);
 }
 
 void kz_free_levels(kz_levels *levels) {
+    free(levels->drifts);
     free(levels->logs);
     free(levels->stretches);
 }
@@ -171,14 +182,18 @@ void kz_fit_level(const kz_levels *l, kz_stretch *stretch) {
 
 typedef struct {
     double values[2 * KZ_NEARBY_RUNS];
-    bool repeats[2 * KZ_NEARBY_RUNS]; /* it follows a run of the same commit, on the same night */
+    bool repeats[2 * KZ_NEARBY_RUNS]; /* it follows a run of the same code, on the same night */
     int count, freedom;
 } residuals;
 
+static bool has_same_code(const kz_observation *o) {
+    bool edited = o->source && o[-1].source && o->source != o[-1].source;
+    return !edited && strcmp(o->commit_id, o[-1].commit_id) == 0;
+}
+
 static bool is_repeat(const kz_observation *o) {
     static const double night_seconds = 6 * 3600;
-    return o->seconds - o[-1].seconds < night_seconds && o->commit_id[0] &&
-           strcmp(o->commit_id, o[-1].commit_id) == 0;
+    return o->seconds - o[-1].seconds < night_seconds && o->commit_id[0] && has_same_code(o);
 }
 
 /* Each level costs a degree of freedom. */
@@ -204,7 +219,7 @@ static void drop_outliers(residuals *r, double noise) {
     for (int i = 0; i < r->count; i++)
         sizes[i] = fabs(r->values[i]);
     /* The median of a few is often far too small, so a young series gives up fewer outliers. */
-    double typical = deviations_per_median * kz_select_rank(sizes, r->count, r->count / 2);
+    double typical = KZ_DEVIATIONS_PER_MEDIAN * kz_select_rank(sizes, r->count, r->count / 2);
     double limit = fmax(typical, noise) * (3.5 + 20.0 / r->count);
     int kept = 0;
     for (int i = 0; i < r->count; i++)
@@ -273,7 +288,7 @@ void kz_place_step(kz_levels *l, int stretch) {
     double padded[2 * REACH + 3] = {0}, *chances = padded + 1, cost = 0, least = INFINITY;
     for (int i = 0; i < count; i++) {
         const kz_observation *o = &l->observations[from + i];
-        chances[i] = cost + (strcmp(o->commit_id, o[-1].commit_id) == 0 ? same_commit_cost : 0);
+        chances[i] = cost + (has_same_code(o) ? same_commit_cost : 0);
         least = fmin(least, chances[i]);
         cost += lean_of(l->logs[from + i], before->level, after->level, noise);
     }

@@ -13,16 +13,24 @@ typedef struct {
     bool new_method;      /* it is the first, or nothing before it is comparable */
     bool confirmed;       /* the step into it */
     double strength;      /* that step, in standard errors */
+    int drift_end;        /* if that step stands for a drift, its last run; or 0 */
 } kz_stretch;
+
+typedef struct {
+    int first, last;
+    double total;
+} kz_drift;
 
 typedef struct {
     const kz_observation *observations;
     int count;
     double *logs, *scratch; /* `count` of each */
     double noise;           /* a first estimate, for the whole series */
+    double neighbour_noise; /* the same from one run to the next, which a drift hardly adds to */
     double tick_us;         /* of the timer, where the times show it; or 0 */
     kz_stretch *stretches;
-    int stretch_count;
+    kz_drift *drifts;
+    int stretch_count, drift_count;
 } kz_levels;
 
 typedef struct {
@@ -31,9 +39,15 @@ typedef struct {
     double redundancy; /* how many runs it takes to learn what one independent run tells */
 } kz_noise;
 
-/* Cuts the series wherever a step is plausible. Free the levels whatever this returns. */
-kz_status kz_propose_levels(const kz_observation *observations, int count, kz_levels *levels);
+/* Takes the logs. Free the levels whatever this returns. */
+kz_status kz_start_levels(const kz_observation *observations, int count, kz_levels *levels);
 void kz_free_levels(kz_levels *levels);
+
+/* Estimates the noise, and cuts the series wherever a step is plausible. */
+void kz_propose_levels(kz_levels *levels);
+
+/* The least change in time at that run which its timer can tell from a tie. */
+double kz_least_change_us(const kz_levels *levels, int run);
 
 /* Sets the stretch's level and inliers. */
 void kz_fit_level(const kz_levels *levels, kz_stretch *stretch);

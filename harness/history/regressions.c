@@ -1,7 +1,7 @@
 #include "history/regressions.h"
 
-#include "history/detect.h"
 #include "history/keys.h"
+#include "history/standing.h"
 #include "support/arrays.h"
 
 #include <math.h>
@@ -39,6 +39,14 @@ static kz_status copy_texts(kz_slowdown *s) {
     return status;
 }
 
+/* The time of the last run before that one, passing over old commits that were timed later. */
+static double seconds_before(const kz_observation *o, int run) {
+    for (int i = run - 1; i >= 0; i--)
+        if (o[i].seconds <= o[run].seconds)
+            return o[i].seconds;
+    return o[run].seconds;
+}
+
 kz_status kz_add_slowdowns(void *regressions, const kz_series *series) {
     kz_regressions *r = regressions;
     const kz_observation *o = series->observations;
@@ -71,14 +79,14 @@ kz_status kz_add_slowdowns(void *regressions, const kz_series *series) {
                            .series = r->series_count,
                            .runs = series->count - step->first,
                            .first_result = o[step->first].result,
+                           .result_to_mark = o[step->last].result,
                            .last_result = o[series->count - 1].result,
                            .seconds = o[step->first].seconds,
-                           .good_seconds = o[step->first - 1].seconds,
-                           .from_seconds = o[step->earliest - 1].seconds,
+                           .good_seconds = seconds_before(o, step->first),
+                           .from_seconds = seconds_before(o, step->earliest),
                            .to_seconds = o[step->latest].seconds};
-        int from, to;
-        for (kz_marks_of(series, i, &from, &to); from < to; from++)
-            s->marked_result = o[from].marked ? o[from].result : s->marked_result;
+        int mark = kz_mark_of(series, i);
+        s->marked_result = mark < 0 ? 0 : o[mark].result;
         KZ_TRY(copy_texts(s));
     }
     r->series_count++;
@@ -98,6 +106,8 @@ static int by_variant(const kz_slowdown *a, const kz_slowdown *b) {
         if (order != 0)
             return order;
     }
+    if (a->step.kind != b->step.kind)
+        return (int)a->step.kind - (int)b->step.kind;
     return a->step.accepted - b->step.accepted;
 }
 
@@ -148,7 +158,8 @@ static int by_severity(const void *left, const void *right) {
 
 /* Cards run at different hours, so a time between two runs is compared, and not a run's own. */
 static bool moved_with(const kz_slowdown *lead, const kz_slowdown *other) {
-    double middle = (lead->good_seconds + lead->seconds) / 2;
+    double middle = lead->step.kind == KZ_DRIFT ? (lead->from_seconds + lead->to_seconds) / 2
+                                                : (lead->good_seconds + lead->seconds) / 2;
     bool at_a_commit = strcmp(lead->commit_id, lead->good_commit_id) != 0;
     /* Among many cases, one is apt to have an outlier just before the step, and so seem early. */
     bool is_a_run_early =

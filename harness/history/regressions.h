@@ -15,10 +15,11 @@ typedef struct {
     kz_step step;
     int series; /* counts the series that were added */
     int runs;   /* from the first bad one on */
-    int64_t first_result, last_result, marked_result;
-    double seconds, good_seconds;    /* of the first bad run, and the last good one */
-    double from_seconds, to_seconds; /* the change surely came between these */
-    int votes;                       /* the variant's slowdowns that start at the same run */
+    int64_t first_result, last_result;
+    int64_t result_to_mark, marked_result; /* where an acceptance would be stored, and is */
+    double seconds, good_seconds;          /* of the first bad run, and the last good one */
+    double from_seconds, to_seconds;       /* the change surely came between these */
+    int votes;                             /* the variant's slowdowns that start at the same run */
     int entry;
     char *texts;
 } kz_slowdown;

@@ -14,11 +14,6 @@
 #define KZ_METHOD_SQL                                                                              \
     "((coalesce(timer_version, 0) & 32767) << 15 | (coalesce(generator_version, 0) & 32767))"
 
-typedef struct {
-    const char *label; /* or NULL, for any */
-    bool with_dirty;   /* takes in dirty trees and the runs of `make compare` */
-} kz_history_filter;
-
 /* Here and below, text that was not stored is empty. Without an interval, both ends are the
  * median. */
 typedef struct {
@@ -30,6 +25,8 @@ typedef struct {
     bool verified; /* kzoo timed it, and not another tool */
     bool marked;   /* `regressions --accept` marked it */
     const char *repository, *commit_subject; /* of commit_id */
+    int rank;                                /* of its commit, in the order of all commits */
+    uint32_t source, environment; /* differ where source_hash, or the host, driver or toolkit, do */
 } kz_observation;
 
 enum { KZ_CAUSE_SIZE = 256 };
@@ -72,6 +69,14 @@ typedef struct {
 
 /* The series lives only as long as the call. */
 typedef kz_status (*kz_series_visitor)(void *closure, const kz_series *series);
+
+typedef struct {
+    const char *label; /* or NULL, for any */
+    bool with_dirty;   /* takes in dirty trees and the runs of `make compare` */
+    /* Optional. It gets each series whose latest run is of a dirty tree and is left out, with that
+     * run as its only observation. */
+    kz_series_visitor visit_unjudged;
+} kz_history_filter;
 
 /* Visits every series, in the order of op, params, variant, knobs, mode, label and card. */
 kz_status kz_scan_history(const kz_database *db, kz_history_filter filter, kz_series_visitor visit,

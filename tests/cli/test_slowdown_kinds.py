@@ -22,8 +22,15 @@ def kinds(kzoo):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["one_commit", "one_commit_young", "two_speeds_step", "erratic", "erratic_noisy"]
-    + ["creep", "creep_late"],
+    [
+        "one_commit",
+        "one_commit_young",
+        "two_speeds_step",
+        "erratic",
+        "erratic_noisy",
+        "creep",
+        "creep_late",
+    ],
 )
 def test_a_slowdown_is_one_entry_of_the_right_kind_and_size(scenario):
     assert simulate(scenario, 2000)["described"] >= 0.98 * 2000

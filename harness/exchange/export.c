@@ -3,9 +3,11 @@
 #include "exchange/cells.h"
 #include "exchange/numbers.h"
 #include "store/members.h"
+#include "support/arrays.h"
 #include "support/host.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The label is ?1, the date ?2, and ?3 lists the runs that were named, as ",4,7,". */
@@ -21,7 +23,7 @@ static const char latest_runs[] =
     "  GROUP BY label, device, device_uuid)) ORDER BY id";
 
 #define RESULTS(COLUMNS)                                                                           \
-    "SELECT ?1 AS run_id, op, params, result.*" COLUMNS                                            \
+    "SELECT revision, ?1 AS run_id, op, params, result.*" COLUMNS                                  \
     " FROM result JOIN point ON point.id = result.point"                                           \
     " LEFT JOIN series ON series.result = result.id"                                               \
     " WHERE run = (SELECT id FROM run WHERE uuid = ?1) ORDER BY result.id"
@@ -32,12 +34,14 @@ typedef struct {
     FILE *out;
     sqlite3_str *line;
     int64_t runs, results;
+    int64_t *revisions; /* the ids of those written, which the export numbers from 1 */
+    int revision_count;
 } exporter;
 
 /* The numbers that join the tables belong to one file. */
 static bool is_private(const char *column) {
     return !strcmp(column, "id") || !strcmp(column, "run") || !strcmp(column, "point") ||
-           !strcmp(column, "uuid");
+           !strcmp(column, "revision") || !strcmp(column, "uuid");
 }
 
 /* Text that is JSON is written as JSON, if reading it will give the same text back. */
@@ -53,7 +57,9 @@ static kz_status append_text(const exporter *e, const kz_field *field) {
     return KZ_OK;
 }
 
-static kz_status write_record(const exporter *e, const char *record, sqlite3_stmt *row) {
+/* `revision` is its number in the export, or 0. */
+static kz_status write_record(const exporter *e, const char *record, int revision,
+                              sqlite3_stmt *row) {
     sqlite3_str_reset(e->line);
     sqlite3_str_appendf(e->line, "{\"record\":\"%s\"", record);
     for (int i = 0; i < sqlite3_column_count(row); i++) {
@@ -68,6 +74,8 @@ static kz_status write_record(const exporter *e, const char *record, sqlite3_stm
         else
             sqlite3_str_appendall(e->line, kz_exact_text(field.real).text);
     }
+    if (revision)
+        sqlite3_str_appendf(e->line, ",\"revision\":%d", revision);
     if (sqlite3_str_errcode(e->line) != SQLITE_OK)
         return kz_out_of_memory();
     if (sqlite3_str_length(e->line) >= KZ_LONGEST_LINE)
@@ -93,13 +101,38 @@ static void write_csv_row(const exporter *e, sqlite3_stmt *row) {
     fputc('\n', e->out);
 }
 
+static kz_status write_revision(void *closure, sqlite3_stmt *row) {
+    exporter *e = closure;
+    KZ_TRY(kz_grow(&e->revisions, e->revision_count, sizeof *e->revisions));
+    e->revisions[e->revision_count++] = sqlite3_column_int64(row, 0);
+    return write_record(e, "revision", e->revision_count, row);
+}
+
+/* Writes it before the first result that has it. */
+static kz_status number_revision(exporter *e, kz_field id, int *number) {
+    int before = e->revision_count;
+    for (*number = before; *number > 0; --*number)
+        if (e->revisions[*number - 1] == id.integer)
+            return KZ_OK;
+    KZ_TRY(
+        kz_query_often(e->db, "SELECT * FROM revision WHERE id = ?1", &id, 1, write_revision, e));
+    *number = e->revision_count;
+    return *number > before
+               ? KZ_OK
+               : kz_fail(KZ_BAD_INPUT, "%s is damaged: a result lacks its commit", e->db->path);
+}
+
 static kz_status write_result(void *closure, sqlite3_stmt *row) {
     exporter *e = closure;
+    int revision = 0;
     e->results++;
-    if (!e->settings->csv)
-        return write_record(e, "result", row);
-    write_csv_row(e, row);
-    return KZ_OK;
+    if (e->settings->csv) {
+        write_csv_row(e, row);
+        return KZ_OK;
+    }
+    if (sqlite3_column_type(row, 0) != SQLITE_NULL)
+        KZ_TRY(number_revision(e, kz_column_field(row, 0), &revision));
+    return write_record(e, "result", revision, row);
 }
 
 static kz_status write_run(void *closure, sqlite3_stmt *row) {
@@ -114,7 +147,7 @@ static kz_status write_run(void *closure, sqlite3_stmt *row) {
     if (ferror(e->out))
         return KZ_OK;
     if (!e->settings->csv)
-        KZ_TRY(write_record(e, "run", row));
+        KZ_TRY(write_record(e, "run", 0, row));
     return kz_query_often(e->db, results, &uuid, 1, write_result, closure);
 }
 
@@ -173,6 +206,7 @@ kz_status kz_export(const kz_database *db, const kz_export_settings *settings, F
     exporter e = {db, settings, out, sqlite3_str_new(NULL)};
     sqlite3_str *named = sqlite3_str_new(NULL);
     kz_status status = write_all(&e, named);
+    free(e.revisions);
     sqlite3_free(sqlite3_str_finish(named));
     sqlite3_free(sqlite3_str_finish(e.line));
     sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);

@@ -5,6 +5,7 @@
 #include "exchange/former_names.h"
 #include "exchange/holdings.h"
 #include "store/members.h"
+#include "store/revisions.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -33,18 +34,37 @@ enum {
     RUN_UUID,
     RUN_OWN = RUN_UUID + 1 + KZ_RUN_IDENTITY_COUNT
 };
-enum { RESULT_ID, RESULT_KEY, RESULT_OP, RESULT_PARAMS, ACCEPTED_AT, ACCEPTED_BECAUSE, RESULT_OWN };
+enum {
+    RESULT_ID,
+    RESULT_KEY,
+    RESULT_OP,
+    RESULT_PARAMS,
+    ACCEPTED_AT,
+    ACCEPTED_BECAUSE,
+    RESULT_REVISION
+};
+enum { RESULT_OWN = RESULT_REVISION + KZ_REVISION_FIELDS };
 
 static const char source_runs[] =
     "SELECT id, " KZ_IS_IMPORTED
     ", finished_at IS NOT NULL, length(unstored), uuid, " KZ_RUN_IDENTITY ", *"
     " FROM run ORDER BY id";
 static const char source_results[] =
-    "SELECT result.id, " KZ_RESULT_KEY ", op, params, accepted_at, accepted_because, result.*"
-    " FROM result JOIN point ON point.id = result.point WHERE run = ?1 ORDER BY result.id";
+    "SELECT result.id, " KZ_RESULT_KEY ", op, params, accepted_at, accepted_because,"
+    " " KZ_REVISION_COLUMNS ", result.*"
+    " FROM result JOIN point ON point.id = result.point" KZ_JOIN_REVISION
+    " WHERE run = ?1 ORDER BY result.id";
 
-/* The uuid is ?1. */
-#define SAME_IDENTITY "(" KZ_RUN_IDENTITY ") IS (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)"
+/* The uuid is ?1, and the commit ?7. Rows of CSV come back as one run for each of their commits,
+ * so a measured run's copy may have the commit of any of its results. */
+#define SAME_BUT_FOR_COMMIT "(" KZ_RUN_IDENTITY ") IS (?2, ?3, ?4, ?5, ?6, commit_id, ?8, ?9)"
+#define COMMITS_OF(RUN)                                                                            \
+    "(SELECT revision.commit_id FROM result" KZ_JOIN_REVISION " WHERE result.run = " RUN ")"
+#define IS_ORIGINAL SAME_BUT_FOR_COMMIT " AND (commit_id IS ?7 OR ?7 IN " COMMITS_OF("run.id") ")"
+#define IS_COPY                                                                                    \
+    KZ_IS_IMPORTED " AND " SAME_BUT_FOR_COMMIT                                                     \
+                   " AND (commit_id IS ?7 OR commit_id IN " COMMITS_OF(                            \
+                       "(SELECT id FROM run WHERE uuid = ?1)") ")"
 
 static kz_status wrote(merger *m, kz_status status) {
     int code = sqlite3_errcode(m->into->sql);
@@ -125,6 +145,15 @@ static kz_status find_point(merger *m, sqlite3_stmt *row, const char *params, in
     return *id ? KZ_OK : wrote(m, kz_insert(m->into, "point", fields, 2, id));
 }
 
+static kz_status copy_revision(merger *m, sqlite3_stmt *row, kz_field *reference) {
+    kz_field fields[KZ_REVISION_FIELDS];
+    for (int i = 0; i < KZ_REVISION_FIELDS; i++)
+        fields[i] = kz_column_field(row, RESULT_REVISION + i);
+    if (reference->present && !fields[0].present)
+        return kz_fail(KZ_BAD_INPUT, "%s is damaged: a result lacks its commit", m->source->path);
+    return wrote(m, kz_store_revision(m->into, fields, reference));
+}
+
 static kz_status insert_result(merger *m, sqlite3_stmt *row, const char *params) {
     kz_field fields[MAX_COLUMNS];
     int count;
@@ -138,6 +167,8 @@ static kz_status insert_result(merger *m, sqlite3_stmt *row, const char *params)
             fields[i] = kz_integer_field("run", true, m->run);
         else if (strcmp(fields[i].name, "point") == 0)
             fields[i] = kz_integer_field("point", true, point);
+        else if (strcmp(fields[i].name, "revision") == 0)
+            KZ_TRY(copy_revision(m, row, &fields[i]));
     KZ_TRY(wrote(m, kz_insert(m->into, "result", fields, count, &id)));
     m->merged->results++;
     return copy_samples(m, row, id);
@@ -220,7 +251,7 @@ static kz_status read_held(merger *m, bool imported, const kz_field *identity) {
         KZ_SELECT_HOLDINGS " WHERE run = (SELECT id FROM run WHERE uuid = ?1)";
     static const char alike[] =
         KZ_SELECT_HOLDINGS " WHERE run IN (SELECT id FROM run WHERE uuid = ?1"
-                           " UNION SELECT id FROM run WHERE " SAME_IDENTITY ")";
+                           " UNION SELECT id FROM run WHERE " IS_ORIGINAL ")";
     free(m->held.at);
     m->held = (kz_holdings){.by_params = imported};
     m->run = 0;
@@ -250,9 +281,8 @@ static kz_status merge_run(void *closure, sqlite3_stmt *row) {
         KZ_TRY(update_run(m));
     if (imported || !grew)
         return KZ_OK;
-    return wrote(m, kz_query_often(m->into,
-                                   "SELECT id FROM run WHERE " KZ_IS_IMPORTED " AND " SAME_IDENTITY,
-                                   identity, KZ_COUNT(identity), drop_copies, m));
+    return wrote(m, kz_query_often(m->into, "SELECT id FROM run WHERE " IS_COPY, identity,
+                                   KZ_COUNT(identity), drop_copies, m));
 }
 
 static kz_status merge_runs(merger *m) {

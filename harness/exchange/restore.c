@@ -16,6 +16,7 @@ typedef struct {
     kz_importer *importer;
     kz_database part; /* open from an export's first line to its last; exports may be joined */
     int64_t runs, results;
+    kz_columns revision; /* none in format 1 */
     kz_members members;
     char line[KZ_LONGEST_LINE + 1];
 } restorer;
@@ -106,6 +107,15 @@ static kz_status restore_run(restorer *r) {
     return insert(r, "run", run, NULL);
 }
 
+static kz_status require_revision(const restorer *r, const kz_field *number) {
+    int64_t found = false;
+    if (!number || !number->present)
+        return KZ_OK;
+    KZ_TRY(kz_query_often(&r->part, "SELECT 1 FROM revision WHERE id = ?1", number, 1,
+                          kz_keep_integer, &found));
+    return found ? KZ_OK : kz_fail(KZ_BAD_INPUT, "the result's revision is missing");
+}
+
 static kz_status restore_result(restorer *r) {
     kz_columns *result = &r->importer->result;
     const kz_members *members = &r->members;
@@ -121,6 +131,7 @@ static kz_status restore_result(restorer *r) {
     KZ_TRY(require(r, "params", "object", "a JSON object"));
     KZ_TRY(require(r, "knobs", "object", "a JSON object"));
     KZ_TRY(kz_stage_point(&r->part, op, kz_member_text(members, "params"), &point));
+    KZ_TRY(require_revision(r, kz_find_column(result, "revision")));
     *kz_find_column(result, "run") = kz_integer_field("run", true, run);
     *kz_find_column(result, "point") = kz_integer_field("point", true, point);
     KZ_TRY(insert(r, "result", result, &id));
@@ -141,6 +152,18 @@ static int64_t count_named(const restorer *r, const char *key) {
     return text && kz_parse_decimal(text, KZ_POINT, &count) == KZ_OK ? count.integer : -1;
 }
 
+/* They are numbered from 1, as the ids of a new table are. */
+static kz_status restore_revision(restorer *r) {
+    int64_t id = 0;
+    if (r->revision.count == 0)
+        return kz_fail(KZ_BAD_INPUT, "an export of this version has no revisions");
+    KZ_TRY(fill(r, &r->revision, (const char *const[]){"record", "revision", NULL}));
+    KZ_TRY(insert(r, "revision", &r->revision, &id));
+    if (id != count_named(r, "revision"))
+        return kz_fail(KZ_BAD_INPUT, "lines were lost or added: revision %" PRId64 " is due", id);
+    return KZ_OK;
+}
+
 static kz_status begin_part(restorer *r) {
     int64_t version = count_named(r, "version");
     if (version < 1)
@@ -154,6 +177,7 @@ static kz_status begin_part(restorer *r) {
     KZ_TRY(kz_open_scratch(&r->part, r->importer->name, (int)version));
     KZ_TRY(kz_read_columns(&r->part, "run", &r->importer->run));
     KZ_TRY(kz_read_columns(&r->part, "result", &r->importer->result));
+    KZ_TRY(kz_read_columns(&r->part, "revision", &r->revision));
     return kz_query_rows(&r->part, "BEGIN", NULL, 0, NULL, NULL);
 }
 
@@ -183,6 +207,7 @@ static kz_status restore_line(restorer *r, const kz_database *parser, bool is_la
         kz_status (*restore)(restorer *);
     } records[] = {{KZ_EXPORT_RECORD, begin_part},
                    {"run", restore_run},
+                   {"revision", restore_revision},
                    {"result", restore_result},
                    {"end", end_part}};
     kz_free_members(&r->members);

@@ -3,6 +3,7 @@
 #include "exchange/json_text.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
+#include "store/revisions.h"
 #include "support/utf8.h"
 
 #include <stdlib.h>
@@ -54,6 +55,7 @@ typedef struct {
     const kz_former_name *former;
     char *objects[KZ_MAX_COLUMNS]; /* respelled JSON */
     int object_count;
+    kz_word committed_at;
 } staging;
 
 static kz_status respell_object(staging *s, kz_field *field) {
@@ -78,16 +80,17 @@ static kz_status check_name(const char *text) {
 
 static kz_status set_text(staging *s, kz_field *field, const char *text) {
     bool is_object = is_among(field->name, "params knobs metrics libraries");
-    bool is_prose = is_among(field->name, "detail accepted_because");
+    bool is_prose = is_among(field->name, "detail accepted_because commit_subject");
     int longest = is_object || is_prose ? LONGEST_TEXT : LONGEST_NAME;
     if (strlen(text) > (size_t)longest)
         return kz_fail(KZ_BAD_INPUT, "is too long: the limit is %d bytes", longest);
     *field = kz_text_field(field->name, text);
     if (is_object)
         return respell_object(s, field);
-    if (is_among(field->name, "started_at accepted_at")) {
-        kz_word *date =
-            field->name[0] == 's' ? &s->importer->started_at : &s->importer->accepted_at;
+    if (is_among(field->name, "started_at accepted_at committed_at")) {
+        kz_word *date = field->name[0] == 's'   ? &s->importer->started_at
+                        : field->name[0] == 'a' ? &s->importer->accepted_at
+                                                : &s->committed_at;
         field->text = date->text;
         return kz_parse_date(text, s->importer->date_orders, date);
     }
@@ -262,7 +265,21 @@ static kz_status store_former_name(const staging *s, int64_t result) {
                                 kz_digest_uuid(digest_columns(s, KZ_RUN_IDENTITY)).text, former);
 }
 
-static kz_status store_values(const staging *s, const char *times_us) {
+/* What a file says of its commit is not true of another that --commit puts in its place. */
+static kz_status find_revision(const staging *s, const kz_members *row, kz_field *reference) {
+    const kz_field fields[] = {*column(s, "commit_id"), *column(s, "repository"),
+                               *column(s, "committed_at"), *column(s, "commit_subject"),
+                               *column(s, "commit_depth")};
+    const char *own = kz_member_text(row, "commit_id");
+    bool says_more = false;
+    for (int i = 1; i < KZ_COUNT(fields); i++)
+        says_more |= fields[i].present;
+    if (!says_more || (own && *own && strcmp(own, fields[0].text) != 0))
+        return KZ_OK;
+    return kz_store_revision(s->importer->db, fields, reference);
+}
+
+static kz_status store_values(const staging *s, const kz_members *row, const char *times_us) {
     kz_importer *importer = s->importer;
     kz_columns *result = &importer->result;
     int64_t run = 0, point, id;
@@ -271,6 +288,7 @@ static kz_status store_values(const staging *s, const char *times_us) {
     share_out(s, result);
     *kz_find_column(result, "run") = kz_integer_field("run", true, run);
     *kz_find_column(result, "point") = kz_integer_field("point", true, point);
+    KZ_TRY(find_revision(s, row, kz_find_column(result, "revision")));
     KZ_TRY(kz_insert(importer->db, "result", result->fields, result->count, &id));
     if (s->former)
         KZ_TRY(store_former_name(s, id));
@@ -284,7 +302,7 @@ static kz_status stage(kz_importer *importer, const kz_members *row, const char 
     staging s = {importer, former};
     kz_status status = read_values(&s, row);
     if (status == KZ_OK)
-        status = store_values(&s, times_us);
+        status = store_values(&s, row, times_us);
     for (int i = 0; i < s.object_count; i++)
         sqlite3_free(s.objects[i]);
     return status;

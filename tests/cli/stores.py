@@ -40,6 +40,11 @@ def make_store(path, runs=2, results=3, samples=5, seed=0, **run_values):
         connection.execute(f"PRAGMA user_version = {len(scripts)}")
         for n in range(results):
             insert(connection, "point", op="theirs", params=f'{{"n":{n}}}')
+        # A file numbers its revisions in its own way.
+        revisions = [
+            insert(connection, "revision", id=rng.randrange(2**62), **row | {"commit_id": f"c{n}"})
+            for n, row in enumerate(filled(connection, "revision", rng) for _ in range(2))
+        ]
         for day in range(runs + 1):
             run = filled(connection, "run", rng) | {
                 "uuid": str(uuid.UUID(int=rng.getrandbits(128), version=4)),
@@ -52,6 +57,7 @@ def make_store(path, runs=2, results=3, samples=5, seed=0, **run_values):
                 result = filled(connection, "result", rng) | {
                     "run": run_id,
                     "point": n + 1,
+                    "revision": [*revisions, None][n % 3],
                     "variant": "fast",
                     "knobs": "{}",
                     "status": "pass",
@@ -72,12 +78,13 @@ def contents(path):
         connection.row_factory = sqlite3.Row
 
         def rows(sql, *values):
-            numbers = ("id", "run", "point", "result")
+            numbers = ("id", "run", "point", "result", "revision")
             found = map(dict, connection.execute(sql, values))
             return [{key: row[key] for key in row if key not in numbers} for row in found]
 
         results = (
             "SELECT * FROM result JOIN point ON point.id = point"
+            " LEFT JOIN revision ON revision.id = revision"
             " LEFT JOIN series ON series.result = result.id"
             " WHERE run = (SELECT id FROM run WHERE uuid = ?) ORDER BY result.id"
         )

@@ -20,7 +20,7 @@ def test_json_lines_restore_every_bit(kzoo):
     kzoo.sql("UPDATE series SET times_us = '[1.500, 2]' WHERE result = 2")
     kzoo.run("export --out all.jsonl")
     text = (kzoo.folder / "all.jsonl").read_text()
-    assert len([json.loads(line) for line in text.splitlines()]) == 1 + 4 + 300 + 1
+    assert len([json.loads(line) for line in text.splitlines()]) == 1 + 4 + 2 + 300 + 1
     added = kzoo.json("import all.jsonl all.jsonl --db new.db")
     assert [row["results_added"] for row in added] == [300, 0]
     assert contents(kzoo.folder / "new.db") == contents(kzoo.db)
@@ -30,7 +30,7 @@ def test_json_lines_restore_every_bit(kzoo):
 def test_a_real_run_is_compact_and_its_samples_can_follow(kzoo):
     kzoo.run(f"bench swiglu_fwd/cpu {SMALL}")
     brief = kzoo.run("export --no-samples").stdout
-    assert "times_us" not in brief and len(brief.splitlines()[2]) < 700
+    assert "times_us" not in brief and len(brief.splitlines()[-2]) < 700
     with put(kzoo, brief).open() as piped:
         kzoo.run("import - --db new.db", stdin=piped)
     assert view(kzoo, "*", kzoo.folder / "new.db") == view(kzoo, "*")

@@ -161,6 +161,66 @@ def test_precision_and_entropy_travel(kzoo: Kzoo, way: str) -> None:
     assert view(kzoo, "precision, entropy") == values
 
 
+@pytest.mark.parametrize("way", ["merge", "jsonl", "csv", "lines"])
+@pytest.mark.parametrize("copy_first", [False, True])
+def test_the_commits_of_one_run_travel_and_are_known_again(
+    shipped: Kzoo, way: str, copy_first: bool
+) -> None:
+    names = "commit_id, repository, committed_at, commit_subject, commit_depth, kzoo_commit_id"
+    date = "2024-05-06T07:08:09.000Z"
+    values = [
+        ("a" * 40, "https://example.com/a.git", date, 'Quote "é", and \\ <b>', 0, "k"),
+        ("b" * 40 + "-dirty", "kernels", date, "{}", None, "k"),
+        ("unknown", None, None, None, None, "k"),
+    ]
+    source = shipped.folder / "source.db"
+    with History(source) as history:
+        run = history.run(0, commit_id="a" * 40, kzoo_commit_id="k")
+        for number, row in enumerate(values):
+            revision = history.revision(**dict(zip(names.split(", "), row[:-1])))
+            history.result(run, 100, variant=f"v{number}", revision=revision)
+    if way == "merge":
+        copy = ("merge", source)
+    elif way == "lines":
+        copy = ("import", put(shipped, json.dumps(views(shipped, source)["results"])))
+    else:
+        copy = ("import", put(shipped, shipped.run(f"export --format {way} --db", source).stdout))
+    for words in (copy, ("merge", source))[:: 1 if copy_first else -1]:
+        shipped.run(*words)
+        assert view(shipped, names) == values
+    assert len(shipped.sql("SELECT * FROM runs")) == 1
+
+
+def test_another_commit_drops_what_a_file_says_of_its_own(shipped: Kzoo) -> None:
+    header = "started_at,device,op,variant,median_us,commit_id,commit_subject\n"
+    shipped.run("import --commit new", put(shipped, header + "2025-01-01,A100,gemm,a,1,old,Tune\n"))
+    assert view(shipped, "commit_id, commit_subject") == [("new", None)]
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "says"),
+    [
+        ('"version":2', '"version":1', "has no revisions"),
+        ('"c","revision":1', '"c","revision":2', "revision 1 is due"),
+        ('{"record":"revision","commit_id":"c","revision":1}', "", "revision is missing"),
+    ],
+)
+def test_an_export_with_a_bad_revision_is_refused(
+    kzoo: Kzoo, was: str, now: str, says: str
+) -> None:
+    with History(kzoo.db) as history:
+        history.add(0, 100, revision=history.revision("c"))
+    text = kzoo.run("export").stdout.replace(was, now)
+    assert says in kzoo.run("import --db new.db", put(kzoo, text), status=2).stderr
+
+
+@pytest.mark.parametrize("line", ["export --db", "merge"])
+def test_a_file_that_has_lost_a_revision_is_damaged(kzoo: Kzoo, line: str) -> None:
+    with History(kzoo.folder / "source.db") as history:
+        history.add(0, 100, revision=7)
+    assert "a result lacks its commit" in kzoo.run(f"{line} source.db", status=2).stderr
+
+
 def test_another_tools_precision_and_entropy_are_left_out(kzoo: Kzoo) -> None:
     header = "started_at,device,op,variant,median_us,Precision,Entropy\n"
     rows = "2025-01-01,A100,gemm,a,1.250,fp16,1.000\n2025-01-01,A100,gemm,b,2.500,double,0.544\n"

@@ -156,6 +156,20 @@ static void hash_words(uint64_t *hash, const kz_words *list) {
         kz_hash_text(hash, list->words[i]);
 }
 
+/* A whole path says where the checkout lies, and the headers found through it are hashed anyway. */
+static void hash_own_flags(uint64_t *hash, const kz_words *flags) {
+    static const char *const options[] = {"-I",       "-L",         "-isystem",    "-iquote",
+                                          "-include", "-idirafter", "-Wl,-rpath,", "-Wl,-rpath="};
+    for (int i = 0; i < flags->count; i++) {
+        const char *flag = flags->words[i], *kept = flag;
+        for (int o = 0; o < KZ_COUNT(options); o++)
+            if ((kz_starts_with(flag, options[o]) && flag[strlen(options[o])] == '/') ||
+                (i > 0 && strcmp(flags->words[i - 1], options[o]) == 0 && flag[0] == '/'))
+                kept = options[o];
+        kz_hash_text(hash, kept);
+    }
+}
+
 kz_status kz_open_toolchain(kz_toolchain *t, const char *source, bool is_cuda) {
     /* What the compilers read from the environment. */
     static const char *const variables[] = {
@@ -165,7 +179,8 @@ kz_status kz_open_toolchain(kz_toolchain *t, const char *source, bool is_cuda) {
     KZ_TRY(is_cuda ? find_nvcc(t) : find_cc(t));
     KZ_TRY(find_folders(t, source));
     hash_words(&t->flags_hash, &t->flags);
-    hash_words(&t->flags_hash, &t->own_flags);
+    hash_own_flags(&t->flags_hash, &t->own_flags);
+    hash_words(&t->key, &t->own_flags);
     kz_hash_bytes(&t->key, &t->flags_hash, sizeof t->flags_hash);
     hash_words(&t->key, &t->compiler);
     hash_words(&t->key, &t->folders);

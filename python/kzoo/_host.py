@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import gc
-import hashlib
 import importlib.util
 import os
 import signal
@@ -17,8 +16,10 @@ import sys
 from collections.abc import Sequence
 
 from ._arrays import LIBRARIES
+from ._folders import Folders
 from ._launch import Launcher, format_error, make_rehearsal
 from ._records import Call, VariantRecord, record_of
+from ._sources import Sources, imports_of, late_imports_of, read
 from ._variant import Absent, Variant, declared
 
 ENVIRONMENT = 3  # kzoo's exit status
@@ -35,42 +36,52 @@ def module_name(path: str) -> str:
     return f"kzoo_loaded_{len(sys.modules)}"
 
 
-def run_file(path: str, source: bytes) -> None:
+def run_file(path: str) -> None:
     """Runs the very bytes that were hashed, and no cached bytecode."""
-    # Last, so that a file called triton.py can still import Triton.
-    sys.path.append(os.path.dirname(path))
     name = module_name(path)
     if name in sys.modules:  # an earlier file imported it
         return
     module = sys.modules[name] = type(sys)(name)
     module.__file__ = path
     module.__spec__ = importlib.util.spec_from_file_location(name, path)
-    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    exec(compile(read(path), path, "exec", dont_inherit=True), vars(module))
 
 
 class Loader:
     def __init__(self) -> None:
         self.variants: list[Variant] = []
         self.records: list[VariantRecord] = []
+        self.sources = Sources()
+        self.folders = Folders()
+        self.late_imports: dict[str, set[str]] = {}  # of each file and its modules
         self.left_out: dict[str, list[str]] = {}  # the files that need each absent module
 
     def load(self, path: str) -> None:
-        with open(path, "rb") as file:
-            source = file.read()
+        self.folders.enter(os.path.dirname(path))
         try:
-            run_file(path, source)
+            with self.sources.watching(path):
+                run_file(path)
         except Absent as absent:
             self.left_out.setdefault(absent.name or "", []).append(os.path.basename(path))
             del declared[len(self.variants) :]
             return
+        self.check_imports(path)
         own = declared[len(self.variants) :]
         if not own and not any(defining_file(v) == path for v in declared):
             raise ValueError("it has no @kzoo.variant")
         for variant in own:
             if importlib.util.find_spec(variant.arrays) is None:
                 raise ImportError(f"{variant.arrays} is not installed for {sys.executable}")
-            self.records.append(record_of(variant, path, source_hash(source, variant, path)))
+            source_hash = self.sources.hash(path, defining_file(variant))
+            self.records.append(record_of(variant, path, source_hash))
         self.variants += own
+
+    def check_imports(self, path: str) -> None:
+        modules = self.sources.modules_of(path).values()
+        self.folders.check(path, (name for file in modules for name in imports_of(file)))
+        for earlier, names in self.late_imports.items():
+            self.folders.check(earlier, names)
+        self.late_imports[path] = {name for file in modules for name in late_imports_of(file)}
 
     def load_all(self, paths: Sequence[str]) -> int:
         """Gives the number of files before the first that failed."""
@@ -86,15 +97,6 @@ class Loader:
 def defining_file(variant: Variant) -> str:
     code = getattr(variant.run, "__code__", None)
     return os.path.realpath(code.co_filename) if code else ""
-
-
-def source_hash(source: bytes, variant: Variant, path: str) -> str:
-    """Of the file that was loaded, and of the one that the function is in, if that is another."""
-    other = defining_file(variant)
-    if other != path and os.path.isfile(other):
-        with open(other, "rb") as file:
-            source += file.read()
-    return hashlib.sha256(source).hexdigest()[:16]
 
 
 def describe(paths: Sequence[str], output: int) -> int:

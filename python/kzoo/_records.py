@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from ctypes import c_char, c_int32, c_int64
 
 from ._variant import DEVICES, MAX_KNOBS, PRECISIONS, ROLES, Variant
@@ -69,7 +70,7 @@ def record_of(variant: Variant, file: str, source_hash: str) -> VariantRecord:
         fit(variant.name, 64),
         fit(source_hash, 64),
         fit(variant.idea, 256),
-        fit(file, 1024),
+        os.fsencode(file)[:1023],
         ROLES.index(variant.role),
         PRECISIONS.index(variant.precision),
         DEVICES[variant.device],

@@ -38,7 +38,7 @@ $(BUILD)/link.flags: FORCE | deps-build
 $(BUILD)/sources: FORCE
 	$(call stamp,$(LIBRARY_SOURCES) + $(HARNESS_SOURCES) + $(TEST_ZOO_SOURCES) + $(EMBEDDED))
 $(GENERATED)/commit.c: FORCE
-	$(call stamp,const char kz_commit[] = "$(or $(COMMIT),$(shell mk/commit.sh))";)
+	$(call stamp,$(shell mk/commit.sh $(call quoted,$(COMMIT))))
 
 # What --load compiles with, which is what zoo/ was compiled with, less the checks of our own builds.
 c_words = $(foreach word,$(filter-out -Werror% %=-Werror $(SANITIZERS),$(1)),"$(subst ",\",$(word))",) 0

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/setup.h"
 #include "cli/table.h"
+#include "load/origins.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -20,6 +21,8 @@ kz_status kz_open_campaign(kz_campaign *campaign, const kz_plan *gpu_plan) {
         KZ_TRY(kz_open_sanitizer(options->sanitizer, runner, &campaign->sanitizer));
     KZ_TRY(kz_choose_devices(options, gpu_plan, runner, &campaign->first_device,
                              &campaign->last_device));
+    if (campaign->stores || options->json)
+        kz_settle_origins(options->commit);
     if (campaign->stores)
         return kz_open_for_writing(options, &campaign->db);
     return options->json ? kz_open_database(&campaign->db, NULL, true) : KZ_OK;
@@ -40,6 +43,7 @@ kz_status kz_begin_device(kz_campaign *campaign, int device, kz_run run) {
     char versions[sizeof runner->reply.versions] = "";
     run.command = options->command->name;
     run.label = options->label ? options->label : "default";
+    run.commit_id = kz_main_origin()->commit_id;
     run.device = &runner->info;
     run.versions = versions;
     run.sanitizer = kz_sanitizer_names[options->sanitizer];
@@ -72,6 +76,7 @@ kz_status kz_keep_result(kz_campaign *campaign, const kz_job *job, const kz_resu
         char detail[KZ_EXPLANATION_SIZE];
         kz_explain(&(kz_outcome){options, &campaign->runner.info, job}, result, detail);
         kz_stored_result stored = {campaign->run_id, options->registry, job, result, detail};
+        stored.revision = kz_origin_of(job->lineup.contenders[result->contender].entry);
         KZ_TRY(kz_store_result(&campaign->db, &stored));
         if (options->json && shown) {
             kz_clear_progress();

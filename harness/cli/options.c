@@ -102,6 +102,8 @@ static const kz_option shared[] = {
      "the database (default: $KZOO_DB, or results/results.db)"},
     {"--label", "NAME", kz_label_option, FIELD(label),
      "keeps histories apart, such as nightly runs from experiments"},
+    {"--commit", "ID", kz_label_option, FIELD(commit),
+     "the commit to store for code that no git checkout holds"},
     {"--json", NULL, kz_flag_option, FIELD(json), "print JSON Lines in place of the table"},
     {"--in-process", NULL, kz_flag_option, FIELD(in_process),
      "use no worker, for a debugger; a crash or a hang then ends the run"},

@@ -29,7 +29,7 @@ typedef struct {
     int mode;              /* a kz_mode */
     int fence;             /* a kz_placement, or KZ_ANY_FENCE */
     int sanitizer;         /* a kz_sanitizer_tool */
-    const char *db, *label, *out, *dump;
+    const char *db, *label, *commit, *out, *dump;
     kz_word_list loads, inputs;
     double seed, entropy, timeout;
     bool require_gpu, only_loaded, json, in_process, png, help;

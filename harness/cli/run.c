@@ -185,7 +185,7 @@ static kz_status bench(const kz_options *options) {
 }
 
 #define RUNNING "--device --require-gpu --seed --load --input --dump --json --in-process"
-#define STORING RUNNING " --only-loaded --except --suite --timeout --db --label"
+#define STORING RUNNING " --only-loaded --except --suite --timeout --db --label --commit"
 
 KZ_COMMAND(
     check, .order = 30, .run = check, .arguments = KZ_SELECTION, .selects = true,

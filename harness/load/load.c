@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "load/compile.h"
+#include "load/origins.h"
 #include "load/plugin.h"
 #include "load/python.h"
 #include "load/registry.h"
@@ -15,6 +16,8 @@
 #include <unistd.h>
 
 enum { MOST_FILES = 64 };
+
+static const char peers_folder[] = "share/kzoo/peers";
 
 static struct {
     kz_words seen, scripts;
@@ -58,13 +61,22 @@ static kz_status identify(const char *name, char path[PATH_MAX], const struct ki
     return kz_fail(KZ_BAD_INPUT, "cannot load %s: --load takes a .cu, .c, .so or .py file", name);
 }
 
-static kz_status load_file(const char *name) {
+/* They are kzoo's own, even if it is installed inside the user's checkout. */
+static bool is_shipped_peer(const char *path) {
+    char folder[PATH_MAX], real[PATH_MAX];
+    return kz_installed_path(peers_folder, folder) == KZ_OK && realpath(folder, real) &&
+           strcmp(kz_folder_of(path).text, real) == 0;
+}
+
+static kz_status load_file(const char *name, bool is_peer) {
     char path[PATH_MAX];
     const struct kind *kind;
     KZ_TRY(identify(name, path, &kind));
     if (kz_has_word(&loaded.seen, path))
         return KZ_OK;
     kz_add_word(&loaded.seen, "%s", path);
+    if (!is_peer && !is_shipped_peer(path))
+        KZ_TRY(kz_note_origin(kind->load == load_script ? path : name, path));
     return kind->load(name, path);
 }
 
@@ -75,12 +87,12 @@ static int is_script(const struct dirent *entry) {
 static kz_status load_peers(void) {
     char folder[PATH_MAX];
     struct dirent **entries = NULL;
-    KZ_TRY(kz_installed_path("share/kzoo/peers", folder));
+    KZ_TRY(kz_installed_path(peers_folder, folder));
     int count = scandir(folder, &entries, is_script, alphasort);
     kz_status status = KZ_OK;
     for (int i = 0; i < count; i++) {
         if (status == KZ_OK)
-            status = load_file(kz_join(folder, entries[i]->d_name).text);
+            status = load_file(kz_join(folder, entries[i]->d_name).text, true);
         free(entries[i]);
     }
     free(entries);
@@ -124,7 +136,7 @@ kz_status kz_load(const char *const *files, int count, const kz_registry **regis
     }
     KZ_TRY(kz_open_registry(*registry));
     for (int i = 0; i < count; i++)
-        KZ_TRY(means_peers(files[i]) ? load_peers() : load_file(files[i]));
+        KZ_TRY(means_peers(files[i]) ? load_peers() : load_file(files[i], false));
     KZ_TRY(load_scripts(only_peers));
     KZ_TRY(finish_registry(registry));
     kz_add_word(&loaded.extra, "%s", kz_fingerprint(*registry).text);

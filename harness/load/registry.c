@@ -131,6 +131,10 @@ kz_status kz_register_variant(const char *file, kz_entry entry) {
     return KZ_OK;
 }
 
+const char *kz_variant_file(int entry) {
+    return entry < all.registry.entry_count ? all.variant_files[entry] : NULL;
+}
+
 /* Argument structs only grow, so a variant may know less of one than its op, but not more. */
 static kz_status check_fit(const kz_variant *variant) {
     kz_speller speller = {.typed = variant->op};

@@ -15,6 +15,9 @@ kz_status kz_open_registry(const kz_registry *base);
 kz_status kz_register_op(const char *file, const kz_op *op);
 kz_status kz_register_variant(const char *file, kz_entry entry);
 
+/* The `file` that an entry was registered with; NULL if it is built in. */
+const char *kz_variant_file(int entry);
+
 /* Checks what had to wait for every op, and gives the whole. */
 kz_status kz_close_registry(const kz_registry **registry);
 

@@ -2,6 +2,7 @@
 
 #include "devices/nvml.h"
 #include "measure/disturbance.h"
+#include "store/revisions.h"
 #include "support/built.h"
 #include "support/host.h"
 
@@ -52,7 +53,7 @@ kz_status kz_begin_run(const kz_database *db, const kz_run *run, int64_t *id) {
                          run->sweep_seed ? (int64_t)*run->sweep_seed : 0),
         kz_text_field("shard", run->shard),
         kz_text_field("sanitizer", run->sanitizer),
-        kz_text_field("commit_id", kz_commit),
+        kz_text_field("commit_id", run->commit_id),
         kz_text_field("kzoo_commit_id", kz_commit),
         kz_text_field("host", host.text),
         kz_text_field("label", run->label),
@@ -136,6 +137,13 @@ static kz_field known_count(const char *name, int64_t value) {
     return kz_integer_field(name, value >= 0, value);
 }
 
+static kz_status find_revision(const kz_database *db, const kz_revision *r, kz_field *reference) {
+    const kz_field fields[] = {kz_text_field("", r->commit_id), kz_text_field("", r->repository),
+                               kz_text_field("", r->committed_at.text),
+                               kz_text_field("", r->subject), known_count("", r->depth)};
+    return kz_store_revision(db, fields, reference);
+}
+
 static kz_status insert_result(const kz_database *db, void *closure) {
     kz_stored_result *stored = closure;
     const kz_result *result = stored->result;
@@ -154,10 +162,13 @@ static kz_status insert_result(const kz_database *db, void *closure) {
     metrics_json(&result->findings, metrics, sizeof metrics);
     int64_t point;
     KZ_TRY(find_point(db, &c, &point));
+    kz_field revision;
+    KZ_TRY(find_revision(db, stored->revision, &revision));
 
     const kz_field fields[] = {
         kz_integer_field("run", true, stored->run),
         kz_integer_field("point", true, point),
+        revision,
         kz_text_field("variant", entry->variant->name),
         kz_text_field("role", kz_role_name(entry->variant->role)),
         kz_text_field("knobs", knobs),

@@ -5,11 +5,12 @@
 #include "measure/ceilings.h"
 #include "run/job.h"
 #include "store/database.h"
+#include "support/revision.h"
 
 #include <stdio.h>
 
 typedef struct {
-    const char *command, *label;
+    const char *command, *label, *commit_id;
     const kz_device_info *device;
     const char *versions; /* of the device's libraries: JSON members, each after a comma */
     kz_ceilings ceilings;
@@ -30,6 +31,7 @@ typedef struct {
     const kz_job *job;
     const kz_result *result;
     const char *detail;
+    const kz_revision *revision;
     int64_t id; /* set when it is stored */
 } kz_stored_result;
 

@@ -4,6 +4,9 @@
 
 /* The commit, with "-dirty" if the tree had changes; "unknown" outside a checkout. */
 extern const char kz_commit[];
+extern const char kz_repository[];
+extern const char kz_commit_log[]; /* its time in seconds, and on the next line its subject */
+extern const int kz_commit_depth;  /* or -1 */
 
 /* The compilers' flags for a file in zoo/. Each list ends with NULL, and CUDA's may be empty. */
 extern const char *const kz_c_flags[], *const kz_cuda_flags[];

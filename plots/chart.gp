@@ -1,9 +1,11 @@
 # Draws one chart. After style.gp, kzoo sets `name`, `png`, the ranges and the ticks; `width` and
 # `height`; the frame, from (x0, y0) to (x1, y1); and these blocks, any of which may be empty:
 #
-#   $bands            x, low, high                   in `band_colour`
+#   $bands            x, low, high                   in sets, which two empty lines part
+#   $band_colours     colour                         one for each set
 #   $bars             length, low y, high y, colour
 #   $dashes, $lines   x, y, colour                   thin if `fine`
+#   $leaders, $trends x, y, colour
 #   $marks            x, y, point type, size, colour
 #   $keys             x, y, point type, colour
 #   $texts            x, y, alignment, face, and then a bar and the text
@@ -42,12 +44,16 @@ do for [i = 1:|$keys|] {
 
 layers = "plot NaN"
 if (|$bands|) {
-    layers = layers . ", $bands using 1:2:3 with filledcurves fillcolor rgb band_colour" . \
+    layers = layers . ", for [i = 1:|$band_colours|] $bands index i - 1 using 1:2:3" . \
+        " with filledcurves fillcolor rgb int($band_colours[i])" . \
         " fillstyle transparent solid 0.25 noborder"
 }
 if (|$bars|) {
     layers = layers . ", $bars using (0):2:(0):1:2:3:4 with boxxyerror fillstyle solid noborder" . \
         " linecolor rgb variable"
+}
+if (|$leaders|) {
+    layers = layers . ", $leaders using 1:2:3 with lines linewidth 0.6 linecolor rgb variable"
 }
 if (|$dashes|) {
     layers = layers . ", $dashes using 1:2:3 with lines dashtype (8, 6) linecolor rgb variable"
@@ -55,6 +61,9 @@ if (|$dashes|) {
 if (|$lines|) {
     layers = layers . ", $lines using 1:2:3 with lines linewidth (fine ? 0.6 : 1.2)" . \
         " linecolor rgb variable"
+}
+if (|$trends|) {
+    layers = layers . ", $trends using 1:2:3 with lines linewidth 1.4 linecolor rgb variable"
 }
 if (|$marks|) {
     layers = layers . ", $marks using 1:2:($4 * dot):3:5 with points pointsize variable" . \

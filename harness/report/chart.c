@@ -6,7 +6,8 @@
 /* The margin on the right holds half of a tick's label. */
 enum { EDGE = 8, RIGHT_MARGIN = 22, TICK_GAP = 8, MARK_ROOM = 14 };
 
-static const char *const block_names[KZ_LAYERS] = {"bands", "bars", "dashes", "lines", "marks"};
+static const char *const block_names[KZ_LAYERS] = {"bands", "bars",   "leaders", "dashes",
+                                                   "lines", "trends", "marks"};
 
 static double room_in(const kz_chart *chart) {
     return chart->plan.width - 2 * EDGE;
@@ -29,8 +30,12 @@ static void thin_ticks(kz_chart *chart) {
 }
 
 void kz_begin_chart(kz_chart *chart, kz_site *site, const kz_chart_plan *plan) {
-    *chart = (kz_chart){site, *plan, .lettering.rows = sqlite3_str_new(NULL),
-                        .keys = sqlite3_str_new(NULL), .tips = sqlite3_str_new(NULL)};
+    *chart = (kz_chart){site,
+                        *plan,
+                        .lettering.rows = sqlite3_str_new(NULL),
+                        .keys = sqlite3_str_new(NULL),
+                        .tips = sqlite3_str_new(NULL),
+                        .band_colours = sqlite3_str_new(NULL)};
     for (int i = 0; i < KZ_LAYERS; i++)
         chart->layers[i] = sqlite3_str_new(NULL);
     kz_lettering *l = &chart->lettering;
@@ -63,7 +68,7 @@ void kz_chart_mark(kz_chart *chart, double x, double y, kz_look look, double siz
     double reach = 4.5 * size;
     sqlite3_str_appendf(chart->layers[KZ_MARKS], "%.7g %.7g %d %.2f %u\n", x, y, look.mark, size,
                         look.colour);
-    kz_add_obstacle(&chart->lettering,
+    kz_add_obstacle(&chart->lettering, KZ_A_MARK,
                     (kz_box){at.x - reach, at.y - reach, at.x + reach, at.y + reach});
 }
 
@@ -77,13 +82,24 @@ void kz_chart_vertex(kz_chart *chart, kz_layer layer, double x, double y, kz_loo
 }
 
 void kz_chart_band(kz_chart *chart, double x, kz_limits span, kz_look look) {
-    sqlite3_str_appendf(chart->layers[KZ_BANDS], "%.7g %.7g %.7g\n", x, span.low, span.high);
+    bool is_first = sqlite3_str_length(chart->band_colours) == 0;
+    if (is_first || look.colour != chart->band_colour) {
+        sqlite3_str_appendall(chart->layers[KZ_BANDS], is_first ? "" : "\n\n");
+        sqlite3_str_appendf(chart->band_colours, "%u\n", look.colour);
+    }
     chart->band_colour = look.colour;
+    sqlite3_str_appendf(chart->layers[KZ_BANDS], "%.7g %.7g %.7g\n", x, span.low, span.high);
 }
 
 void kz_chart_break(kz_chart *chart, kz_layer layer) {
     if (sqlite3_str_length(chart->layers[layer]))
         sqlite3_str_appendall(chart->layers[layer], "\n");
+}
+
+void kz_chart_stroke(kz_chart *chart, kz_layer layer, kz_limits x, kz_limits y, kz_look look) {
+    kz_chart_vertex(chart, layer, x.low, y.low, look);
+    kz_chart_vertex(chart, layer, x.high, y.high, look);
+    kz_chart_break(chart, layer);
 }
 
 void kz_chart_key(kz_chart *chart, const char *name, kz_look look) {
@@ -109,37 +125,42 @@ void kz_chart_key(kz_chart *chart, const char *name, kz_look look) {
     at->x += MARK_ROOM + width + 10;
 }
 
-static bool note_at(kz_chart *chart, kz_pixel at, kz_face face, const char *text) {
+static kz_box room_for_labels(const kz_chart *chart) {
     kz_box frame = chart->frame;
     frame.right = chart->plan.width - 2;
-    return kz_letter_near(&chart->lettering, at, frame, face, text);
+    return frame;
 }
 
 void kz_chart_note(kz_chart *chart, double x, double y, kz_face face, const char *text) {
-    note_at(chart, kz_chart_pixel(chart, x, y), face, text);
+    kz_letter_near(&chart->lettering, kz_chart_pixel(chart, x, y), room_for_labels(chart), face,
+                   text);
 }
 
-void kz_chart_callout(kz_chart *chart, double x, double y, const char *text) {
-    static const kz_pixel leads[] = {{0, 0},   {0, -20}, {10, 20}, {0, -36}, {14, 38},
-                                     {0, -52}, {18, 56}, {0, -68}, {24, 76}, {0, -86}};
-    kz_pixel from = kz_chart_pixel(chart, x, y);
+static void add_leaders_end(kz_chart *chart, kz_pixel at) {
     kz_box f = chart->frame;
-    for (int i = 0; i < KZ_COUNT(leads); i++) {
-        kz_pixel to = {from.x + leads[i].x, from.y + leads[i].y};
-        kz_box line = {from.x - 1, fmin(from.y, to.y), to.x + 1, fmax(from.y, to.y)};
-        int before = chart->lettering.obstacle_count;
-        kz_add_obstacle(&chart->lettering, line);
-        if (kz_covers_a_label(&chart->lettering, line) || !note_at(chart, to, KZ_INK_FACE, text)) {
-            chart->lettering.obstacle_count = before;
-            continue;
+    kz_chart_vertex(
+        chart, KZ_LEADERS, kz_value_at(&chart->plan.x, (at.x - f.left) / (f.right - f.left)),
+        kz_value_at(&chart->plan.y, (f.bottom - at.y) / (f.bottom - f.top)), kz_ceiling_look);
+}
+
+int kz_chart_callouts(kz_chart *chart, kz_callout *callouts, int count) {
+    kz_letter_apart(&chart->lettering, room_for_labels(chart), callouts, count);
+    int left_out = 0;
+    for (int i = 0; i < count; i++) {
+        const kz_callout *c = &callouts[i];
+        left_out += !c->placed;
+        if (c->placed && c->has_leader) {
+            add_leaders_end(chart, c->point);
+            add_leaders_end(
+                chart, (kz_pixel){c->at.x + (c->alignment == KZ_FLUSH_RIGHT ? 2 : -2), c->at.y});
+            kz_chart_break(chart, KZ_LEADERS);
         }
-        kz_chart_vertex(chart, KZ_DASHES, x, y, kz_ceiling_look);
-        kz_chart_vertex(
-            chart, KZ_DASHES, kz_value_at(&chart->plan.x, (to.x - f.left) / (f.right - f.left)),
-            kz_value_at(&chart->plan.y, (f.bottom - to.y) / (f.bottom - f.top)), kz_ceiling_look);
-        kz_chart_break(chart, KZ_DASHES);
-        return;
     }
+    return left_out;
+}
+
+void kz_chart_callout(kz_chart *chart, double x, double y, kz_face face, const char *text) {
+    kz_chart_callouts(chart, &(kz_callout){kz_chart_pixel(chart, x, y), text, face}, 1);
 }
 
 void kz_chart_row(kz_chart *chart, double y, const char *text) {
@@ -205,14 +226,15 @@ void kz_end_chart(kz_chart *chart, sqlite3_str *page) {
     int height = (int)chart->next_key.y + EDGE + 4;
     sqlite3_str *input = sqlite3_str_new(NULL);
     sqlite3_str_appendf(input,
-                        "%swidth = %d; height = %d; band_colour = %u; fine = %d\n"
+                        "%swidth = %d; height = %d; fine = %d\n"
                         "x0 = %.2f; y0 = %.2f; x1 = %.2f; y1 = %.2f\n",
-                        kz_plot_file("style.gp"), plan->width, height, chart->band_colour,
-                        plan->fine, f.left, f.top, f.right, f.bottom);
+                        kz_plot_file("style.gp"), plan->width, height, plan->fine, f.left, f.top,
+                        f.right, f.bottom);
     write_scale(input, "x", &plan->x);
     write_scale(input, "y", &plan->y);
     for (int i = 0; i < KZ_LAYERS; i++)
         write_block(site, input, block_names[i], chart->layers[i]);
+    write_block(site, input, "band_colours", chart->band_colours);
     write_block(site, input, "keys", chart->keys);
     write_block(site, input, "texts", chart->lettering.rows);
     const char *script = kz_whole_text(site, input);

@@ -10,7 +10,16 @@
 enum { KZ_CHART_WIDTH = 380, KZ_MAX_KEYS = 24, KZ_CHART_NAME_SIZE = 160 };
 
 /* The blocks of plots/chart.gp, from the back to the front. */
-typedef enum { KZ_BANDS, KZ_BARS, KZ_DASHES, KZ_LINES, KZ_MARKS, KZ_LAYERS } kz_layer;
+typedef enum {
+    KZ_BANDS,
+    KZ_BARS,
+    KZ_LEADERS,
+    KZ_DASHES,
+    KZ_LINES,
+    KZ_TRENDS,
+    KZ_MARKS,
+    KZ_LAYERS
+} kz_layer;
 
 typedef struct {
     char name[KZ_CHART_NAME_SIZE]; /* of its file, with no ending */
@@ -26,8 +35,8 @@ typedef struct {
     kz_chart_plan plan;
     kz_box frame;
     kz_lettering lettering;
-    sqlite3_str *layers[KZ_LAYERS], *keys, *tips;
-    uint32_t band_colour;
+    sqlite3_str *layers[KZ_LAYERS], *keys, *tips, *band_colours;
+    uint32_t band_colour; /* the latest */
     struct {
         kz_word name;
         int mark;
@@ -45,10 +54,13 @@ kz_pixel kz_chart_pixel(const kz_chart *chart, double x, double y);
 void kz_chart_mark(kz_chart *chart, double x, double y, kz_look look, double size);
 void kz_chart_bar(kz_chart *chart, double length, double y, double thickness, kz_look look);
 
-/* A line or a band goes on until its layer is broken. A chart's bands have one colour. */
+/* A line or a band goes on until its layer is broken. */
 void kz_chart_vertex(kz_chart *chart, kz_layer layer, double x, double y, kz_look look);
 void kz_chart_band(kz_chart *chart, double x, kz_limits span, kz_look look);
 void kz_chart_break(kz_chart *chart, kz_layer layer);
+
+/* A straight line, from the two low ends to the two high ones. */
+void kz_chart_stroke(kz_chart *chart, kz_layer layer, kz_limits x, kz_limits y, kz_look look);
 
 /* Names a look below the frame, once however often it is asked. */
 void kz_chart_key(kz_chart *chart, const char *name, kz_look look);
@@ -56,8 +68,11 @@ void kz_chart_key(kz_chart *chart, const char *name, kz_look look);
 /* A label near a point, if there is room for it. Place the marks first. */
 void kz_chart_note(kz_chart *chart, double x, double y, kz_face face, const char *text);
 
-/* The same, but it may stand further off, at the end of a line. */
-void kz_chart_callout(kz_chart *chart, double x, double y, const char *text);
+/* The same, but it may stand further off, at the end of a leader. */
+void kz_chart_callout(kz_chart *chart, double x, double y, kz_face face, const char *text);
+
+/* Several, so that they leave each other room. Returns how many had none. */
+int kz_chart_callouts(kz_chart *chart, kz_callout *callouts, int count);
 
 /* A label left of the frame. */
 void kz_chart_row(kz_chart *chart, double y, const char *text);

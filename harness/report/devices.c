@@ -49,12 +49,7 @@ static void draw_line(kz_chart *chart, double x0, double y0, double x1, double y
     kz_chart_vertex(chart, KZ_LINES, x1, y1, kz_ceiling_look);
     kz_chart_break(chart, KZ_LINES);
     kz_pixel from = kz_chart_pixel(chart, x0, y0), to = kz_chart_pixel(chart, x1, y1);
-    enum { PIECES = 30 };
-    for (int i = 0; i < PIECES; i++) {
-        double dx = (to.x - from.x) / PIECES, dy = (to.y - from.y) / PIECES;
-        kz_add_obstacle(&chart->lettering, (kz_box){from.x + i * dx, from.y + (i + 1) * dy,
-                                                    from.x + (i + 1) * dx, from.y + i * dy});
-    }
+    kz_add_obstacle(&chart->lettering, KZ_A_LINE, (kz_box){from.x, from.y, to.x, to.y});
 }
 
 static void draw_roof(kz_chart *chart, const roof *r) {
@@ -69,6 +64,25 @@ static void draw_roof(kz_chart *chart, const roof *r) {
                 chart, x->to, rate, KZ_MUTED_FACE,
                 kz_format("%s %s TFLOP/s", unit_names[i], kz_figure_text(rate / 1e3).text).text);
         }
+}
+
+static void name_points(kz_chart *chart, const kz_list *points) {
+    kz_list callouts = {0};
+    for (int i = 0; i < points->count; i++) {
+        const point *p = (const point *)points->items + i;
+        kz_callout *c = p->named ? kz_push(chart->site, &callouts, sizeof *c) : NULL;
+        if (!c)
+            continue;
+        kz_phrase name =
+            kz_phrase_of("%s/%s%s", p->op->name, p->time->variant, kz_precision_note(p->time).text);
+        *c = (kz_callout){kz_chart_pixel(chart, p->intensity, p->gflops),
+                          kz_keep(chart->site, name.text, NULL), KZ_INK_FACE};
+    }
+    int unnamed = kz_chart_callouts(chart, callouts.items, callouts.count);
+    free(callouts.items);
+    if (unnamed)
+        kz_chart_key(chart, kz_format("no room to name %d op%s", unnamed, kz_plural(unnamed)).text,
+                     (kz_look){kz_ceiling_look.colour, 0});
 }
 
 static void draw_roofline(kz_site *site, int device, const roof *r, const kz_list *list,
@@ -106,12 +120,7 @@ static void draw_roofline(kz_site *site, int device, const roof *r, const kz_lis
                      kz_describe_time(site, p->time).text, kz_figure_text(p->gflops).text,
                      kz_case_name(site, p->op->name, p->c->params, NULL).text);
     }
-    for (const point *p = points; p && p < points + list->count; p++)
-        if (p->named)
-            kz_chart_callout(&chart, p->intensity, p->gflops,
-                             kz_phrase_of("%s/%s%s", p->op->name, p->time->variant,
-                                          kz_precision_note(p->time).text)
-                                 .text);
+    name_points(&chart, list);
     kz_end_chart(&chart, page);
 }
 

@@ -1,24 +1,28 @@
 /* The failures, and which of them are still news. */
+#include "report/commits.h"
 #include "report/pages.h"
+#include "report/places.h"
 
 #include <string.h>
 
-/* A pass settles a failure if it is of the same case, seed and knobs, on the same model of device,
- * and under the same sanitizer if that found it. One that only timing showed needs a timed pass,
- * since a kernel that caches its answers passes every check. A shrunk failure answers for those of
- * its variant in its run. Sorting once keeps this linear, however often one case fails. */
+/* A later pass settles a failure if it is of the same case, seed and knobs, on the same model of
+ * device, and under the same sanitizer if that found it. One that only timing showed needs a timed
+ * pass, since a kernel that caches its answers passes every check. A shrunk failure answers for
+ * those of its variant in its run. Sorting once keeps this linear, however often one case fails. */
 static const char *const statements[] = {
     "CREATE TEMP TABLE failure AS"
     " WITH suspect AS (SELECT DISTINCT same.id AS point, variant FROM result"
     "  JOIN point ON point.id = point JOIN point AS same USING (op, params)"
     "  WHERE status IN ('fail', 'crash', 'timeout') AND role IS NOT 'mutant'),"
     " tried AS (SELECT result.id, run, op, params, variant, knobs, seed, status, detail, device,"
-    "  started_at, commit_id, sanitizer, CASE status WHEN 'pass' THEN started_at END AS passed_at,"
+    "  started_at, " KZ_COMMIT_SQL " AS commit_id, sanitizer,"
+    "  CASE status WHEN 'pass' THEN " KZ_TURN_SQL " END AS passed_at,"
+    "  " KZ_TURN_SQL " AS turn,"
     "  median_us NOT NULL AS timed, " KZ_IS_SHRUNK " AS shrunk"
     "  FROM result JOIN run ON run.id = run JOIN point ON point.id = point"
     "  WHERE point IN (SELECT point FROM suspect) AND (+point, variant) IN suspect"
     "  AND status NOT IN ('skip', 'unverified') AND role IS NOT 'mutant' AND " KZ_DRAWN_RUNS "),"
-    " judged AS (SELECT *, (started_at < CASE WHEN detail GLOB '*; repeat: * bench */* --seed *'"
+    " judged AS (SELECT *, (turn < CASE WHEN detail GLOB '*; repeat: * bench */* --seed *'"
     "  THEN max(CASE WHEN timed THEN passed_at END)"
     "   OVER (PARTITION BY op, params, variant, knobs, seed, device) WHEN sanitizer IS NULL"
     "  THEN max(passed_at) OVER (PARTITION BY op, params, variant, knobs, seed, device)"
@@ -26,7 +30,7 @@ static const char *const statements[] = {
     "  END) IS 1 AS passed FROM tried)"
     " SELECT *, passed OR min(CASE WHEN shrunk THEN passed END)"
     "  OVER (PARTITION BY run, op, variant) IS 1 AS settled FROM judged WHERE status != 'pass'",
-    "CREATE INDEX temp.standing_failure ON failure (op, params, variant, knobs, device, started_at)"
+    "CREATE INDEX temp.standing_failure ON failure (op, params, variant, knobs, device, turn)"
     " WHERE NOT settled"};
 
 void kz_find_failures(kz_site *site) {
@@ -55,12 +59,16 @@ void kz_write_failure(kz_site *site, sqlite3_str *page, sqlite3_stmt *row, const
     kz_html(page, "<div class=\"news %s\"><span class=\"tag\">%s</span><div><p>",
             settled ? "past" : "bad", kz_column_text(row, STATUS));
     kz_write_link(site, page, op, kz_column_text(row, VARIANT), NULL);
-    kz_html(page, " on %s%s%s <span class=\"muted\">· %s · %s, %s%s%s%s</span></p>",
-            kz_column_text(row, DEVICE), *sanitizer ? " under " : "", sanitizer,
-            kz_case_name(site, op, kz_column_text(row, PARAMS), NULL).text,
-            kz_commit_words(kz_column_text(row, COMMIT)).text,
-            kz_minute_text(kz_column_text(row, STARTED)).text, settled ? " · has passed since" : "",
-            *remark ? " · " : "", remark);
+    kz_html(page, " on %s%s%s <span class=\"muted\">· %s · ", kz_column_text(row, DEVICE),
+            *sanitizer ? " under " : "", sanitizer,
+            kz_case_name(site, op, kz_column_text(row, PARAMS), NULL).text);
+    if (*kz_column_text(row, COMMIT)) {
+        kz_html(page, "commit ");
+        kz_write_commit(site, page, kz_column_text(row, COMMIT));
+        kz_html(page, ", ");
+    }
+    kz_html(page, "%s%s%s%s</span></p>", kz_minute_text(kz_column_text(row, STARTED)).text,
+            settled ? " · has passed since" : "", *remark ? " · " : "", remark);
     write_detail(site, page, kz_column_text(row, DETAIL));
     kz_html(page, "</div></div>\n");
 }
@@ -69,7 +77,7 @@ static const char standing_rows[] =
     "WITH totals AS (SELECT op, variant, count(*) AS total, max(started_at) AS last,"
     "  count(DISTINCT device) AS devices FROM failure WHERE NOT settled GROUP BY op, variant)"
     " SELECT " KZ_FAILURE_COLUMNS ", total, devices, last FROM (SELECT *, row_number() OVER"
-    "  (PARTITION BY op, variant ORDER BY shrunk DESC, started_at DESC, id) AS place"
+    "  (PARTITION BY op, variant ORDER BY shrunk DESC, turn DESC, id) AS place"
     "  FROM failure WHERE NOT settled) JOIN totals USING (op, variant)"
     " WHERE place = 1 ORDER BY last DESC, op, variant";
 

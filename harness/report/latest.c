@@ -2,6 +2,8 @@
 #include "report/site.h"
 
 #include "history/steps.h"
+#include "report/commits.h"
+#include "report/places.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,22 +12,25 @@
  * sorts the whole history, and so goes by the point's number; but two points can be equal. */
 static const char *const statements[] = {
     "CREATE TEMP TABLE latest AS"
-    " SELECT each.id, op, params, variant, role, knobs, device, status, device_uuid,"
-    "  max(started_at) AS started_at"
+    " SELECT each.id, op, params, variant, role, knobs, device, status, device_uuid, started_at,"
+    "  max(timed_turn) AS timed_turn"
     " FROM (SELECT result.id, point, variant, role, knobs, mode, device, device_uuid, status,"
-    "   max(started_at) AS started_at FROM result JOIN run ON run.id = run"
+    "   started_at, max(" KZ_TIMED_TURN_SQL ") AS timed_turn FROM result JOIN run ON run.id = run"
     "  WHERE median_us > 1e-30 AND median_us < 1e30 AND role IS NOT 'mutant' AND " KZ_DRAWN_RUNS
     "  GROUP BY point, variant, knobs, mode, device, device_uuid, status) AS each"
     " JOIN point ON point.id = point"
     " GROUP BY op, params, variant, knobs, mode, device, device_uuid, status",
 
+    "CREATE TEMP TABLE aged AS SELECT latest.*, " KZ_TURN_SQL " AS turn,"
+    " " KZ_CURRENT_UNTIL_SQL " AS until FROM latest JOIN result USING (id)",
+
     /* Two weeks keep a weekly suite, and lose the variants and cases that are no longer run. */
     "CREATE TEMP TABLE fresh AS SELECT * FROM"
-    " (SELECT *, max(started_at) OVER (PARTITION BY op, device, status) AS newest FROM latest) AS t"
-    " WHERE coalesce(julianday(newest) - julianday(started_at), 0) <= 14 AND NOT EXISTS"
+    " (SELECT *, max(until) OVER (PARTITION BY op, device, status) AS newest FROM aged) AS t"
+    " WHERE coalesce(newest - until, 0) <= 14 * 86400 + 0.5 AND NOT EXISTS"
     " (SELECT 1 FROM failure AS f WHERE f.op = t.op AND f.params = t.params"
     "  AND f.variant = t.variant AND f.knobs = t.knobs AND f.device = t.device"
-    "  AND f.started_at >= t.started_at AND NOT settled)",
+    "  AND f.turn >= t.turn AND NOT settled)",
     "CREATE INDEX temp.fresh_by_op ON fresh (op)",
 
     "CREATE TEMP TABLE model AS SELECT device, max(device_uuid GLOB 'CPU-*') IS 1 AS is_cpu"
@@ -33,7 +38,8 @@ static const char *const statements[] = {
 
 static const char time_rows[] =
     "SELECT op, params, coalesce(mode, ''), t.variant, t.knobs, t.role, device_uuid, started_at,"
-    " (SELECT commit_id FROM run WHERE run.id = run), model.rowid - 1, t.status = 'pass',"
+    " (SELECT " KZ_COMMIT_SQL " FROM run WHERE run.id = run),"
+    " model.rowid - 1, t.status = 'pass',"
     " disturbed, median_us, ci_low_us, ci_high_us, copy_us, bytes, flops,"
     " CASE WHEN json_valid(metrics) THEN json_extract(metrics, '$.residual_ratio') END,"
     " CASE WHEN instr(metrics, 'residual') AND json_valid(params)"
@@ -42,7 +48,7 @@ static const char time_rows[] =
     " (SELECT " KZ_METHOD_SQL " FROM run WHERE run.id = run AND t.status = 'pass') AS method"
     " FROM fresh AS t JOIN result USING (id) JOIN model USING (device)"
     " ORDER BY 1, 2, 3, CASE t.role WHEN 'cpu' THEN 3 WHEN 'peer' THEN 2 WHEN 'naive' THEN 0"
-    "  ELSE 1 END, t.variant, length(t.knobs), t.knobs, t.status, 10, method DESC, started_at DESC";
+    "  ELSE 1 END, t.variant, length(t.knobs), t.knobs, t.status, 10, method DESC, turn DESC";
 
 enum { OP, PARAMS, MODE, VARIANT, KNOBS, ROLE, CARD, STARTED, COMMIT, DEVICE, VERIFIED, DISTURBED };
 enum { MEDIAN = DISTURBED + 1, LOW, HIGH, COPY, BYTES, FLOPS, RESIDUAL, PROBLEM, ITERS };

@@ -17,12 +17,15 @@ typedef struct {
 typedef enum { KZ_FLUSH_LEFT, KZ_CENTRED, KZ_FLUSH_RIGHT } kz_alignment;
 typedef enum { KZ_TITLE_FACE, KZ_INK_FACE, KZ_MUTED_FACE } kz_face;
 
-enum { KZ_LINE_HEIGHT = 15, KZ_MAX_OBSTACLES = 512 };
+enum { KZ_LINE_HEIGHT = 15, KZ_MAX_OBSTACLES = 1536 };
+
+/* A mark or a label fills its box. A line or a leader runs from (left, top) to (right, bottom). */
+typedef enum { KZ_A_MARK, KZ_A_LABEL, KZ_A_LINE, KZ_A_LEADER } kz_obstacle_kind;
 
 typedef struct {
     sqlite3_str *rows; /* of $texts in plots/chart.gp */
     kz_box obstacles[KZ_MAX_OBSTACLES];
-    bool is_label[KZ_MAX_OBSTACLES];
+    kz_obstacle_kind kinds[KZ_MAX_OBSTACLES];
     int obstacle_count;
 } kz_lettering;
 
@@ -37,10 +40,25 @@ void kz_letter(kz_lettering *l, kz_pixel at, kz_alignment alignment, kz_face fac
 double kz_letter_paragraph(kz_lettering *l, kz_pixel at, kz_face face, double room,
                            const char *text);
 
-void kz_add_obstacle(kz_lettering *l, kz_box box);
-bool kz_covers_a_label(const kz_lettering *l, kz_box box);
+/* ---- placing.c ---- */
+
+void kz_add_obstacle(kz_lettering *l, kz_obstacle_kind kind, kz_box box);
 
 /* Beside the point, inside the frame and clear of the obstacles; or else nowhere. */
 bool kz_letter_near(kz_lettering *l, kz_pixel point, kz_box frame, kz_face face, const char *text);
+
+/* A label that may stand further off, at the end of a leader. Set the first three fields. */
+typedef struct {
+    kz_pixel point;
+    const char *text;
+    kz_face face;
+    bool placed, has_leader;
+    kz_pixel at;
+    kz_alignment alignment;
+} kz_callout;
+
+/* Letters those that have room, and reorders them. The caller draws the leaders, which cross no
+ * label and no other leader. */
+void kz_letter_apart(kz_lettering *l, kz_box frame, kz_callout *callouts, int count);
 
 #endif

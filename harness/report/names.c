@@ -2,6 +2,7 @@
 #include "report/site.h"
 
 #include "cases/case.h"
+#include "report/commits.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -105,12 +106,13 @@ kz_word kz_commit_words(const char *commit_id) {
 }
 
 kz_phrase kz_describe_time(kz_site *site, const kz_time *time) {
+    const char *subject = kz_commit_of(site, time->commit_id)->subject;
     return kz_phrase_of(
-        "%.100s%s\t%s%s%s%s\t%.100s, %s\t%s, %s",
+        "%.100s%s\t%s%s%s%s\t%.100s, %s\t%s, %s%s%s",
         kz_variant_name(site, time->variant, time->knobs).text, kz_precision_note(time).text,
         kz_interval_text(time->median_us, time->low_us, time->high_us).text,
         time->verified ? "" : ", unverified", time->disturbed ? ", disturbed" : "",
         time->earlier ? ", earlier method" : "", kz_model_at(site, time->device)->name,
         kz_card_text(time->card).text, kz_commit_words(time->commit_id).text,
-        kz_minute_text(time->started_at).text);
+        kz_minute_text(time->started_at).text, *subject ? "\t" : "", subject);
 }

@@ -1,5 +1,6 @@
 /* An op's page: its charts, its table of times, and its history. */
 #include "cases/case.h"
+#include "report/commits.h"
 #include "report/comparisons.h"
 #include "report/pages.h"
 
@@ -100,8 +101,30 @@ static void write_case(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
     kz_html(page, "</tbody>\n");
 }
 
+static void write_commits(kz_site *site, const kz_timed_op *op, sqlite3_str *page) {
+    enum { MOST = 4 };
+    const kz_shown_commit *told[MOST];
+    int count = 0;
+    for (const kz_timed_case *c = op->cases; c < op->cases + op->count; c++)
+        for (const kz_time *t = c->times; t < c->times + c->count && count <= MOST; t++) {
+            const kz_shown_commit *commit = kz_commit_of(site, t->commit_id);
+            int i = 0;
+            while (i < count && told[i] != commit)
+                i++;
+            if (i == count && *commit->id && count++ < MOST)
+                told[i] = commit;
+        }
+    for (int i = 0; i < count && i < MOST; i++) {
+        kz_html(page, i ? ", " : "<p class=\"muted lead\">Timed at ");
+        kz_write_commit(site, page, told[i]->id);
+    }
+    if (count)
+        kz_html(page, "%s.</p>\n", count > MOST ? " and other commits" : "");
+}
+
 static void write_table(kz_site *site, const kz_timed_op *op, sqlite3_str *page) {
     kz_list columns = {0};
+    write_commits(site, op, page);
     kz_html(page, "<div class=\"scroll\"><table class=\"times\"><thead><tr><td></td>");
     for (int device = 0; device < site->models.count; device++) {
         int *column = has_times_on(op, device) ? kz_push(site, &columns, sizeof *column) : NULL;
@@ -127,11 +150,22 @@ static void begin_section(sqlite3_str *page, sqlite3_str *body, const char *anch
     kz_html(body, "<h2 id=\"%s\">%s <small>%s</small></h2>\n", anchor, heading, note);
 }
 
-void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history) {
+static void write_history(kz_site *site, sqlite3_str *page, sqlite3_str *body,
+                          sqlite3_str *history) {
+    begin_section(
+        page, body, "history", "History",
+        "The time axis is logarithmic, and cut between variants. A dashed line is a step; "
+        "a slope over a wedge, a drift; a cross, a time off the scale.");
+    kz_move_part(site, body, history);
+}
+
+void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history, bool regressed) {
     const kz_op *known = kz_find_op(site->report->registry, op->name);
     sqlite3_str *page = kz_begin_page(site, "", op->name), *body = sqlite3_str_new(NULL);
     kz_html(page, "<h1>%s <small>%s</small></h1>\n<p class=\"contents\">", op->name,
             known ? known->summary : "");
+    if (regressed)
+        write_history(site, page, body, history);
     for (int s = 0; s < KZ_COUNT(sections) && op->count; s++) {
         sqlite3_str *part = sqlite3_str_new(NULL);
         if (!sections[s].drawers[0])
@@ -144,10 +178,8 @@ void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history) {
         }
         kz_free_string(part);
     }
-    begin_section(page, body, "history", "History",
-                  "The band is the 95% interval. A dashed line is a step; a cross, a time off the "
-                  "scale.");
-    kz_move_part(site, body, history);
+    if (!regressed)
+        write_history(site, page, body, history);
     begin_section(page, body, "times", "Latest times",
                   "The median, and its speed as a share of the copy's. The best is bold; ⚠ was "
                   "seen to be disturbed.");

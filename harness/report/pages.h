@@ -51,18 +51,31 @@ void kz_write_failure(kz_site *site, sqlite3_str *page, sqlite3_stmt *row, const
 /* Lists the variants that have a failure still standing, and counts them. */
 int kz_write_standing_failures(kz_site *site, sqlite3_str *page);
 
+/* ---- changes.c ---- */
+
+typedef struct {
+    kz_regressions slowdowns;
+    kz_regressions speedups; /* the lasting ones, whose ratios are below 1 */
+} kz_changes;
+
+/* Returns the number of regressions, of which a commit is one. */
+int kz_write_slowdowns(kz_site *site, sqlite3_str *page, const kz_regressions *slowdowns);
+void kz_write_speedups(kz_site *site, sqlite3_str *page, kz_regressions *speedups);
+
 /* ---- The pages ---- */
 
-/* Goes through the history once: it writes each op's page, and gathers the regressions. */
-void kz_write_op_pages(kz_site *site, kz_regressions *regressions);
-void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history);
+/* Goes through the history once: it writes each op's page, and gathers the changes. */
+void kz_write_op_pages(kz_site *site, kz_changes *changes);
+
+/* The history comes first if it holds a regression. */
+void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history, bool regressed);
 
 void kz_write_devices_page(kz_site *site);
 
 /* Returns a line on the last night, for the front page; it is empty if there was none. */
 kz_phrase kz_write_sweeps_page(kz_site *site);
 
-void kz_write_front_page(kz_site *site, const kz_regressions *regressions, const char *last_night);
+void kz_write_front_page(kz_site *site, kz_changes *changes, const char *last_night);
 
 /* The front page's tables: each op's best variant, and the times that other tools took. */
 void kz_write_best(kz_site *site, sqlite3_str *page);

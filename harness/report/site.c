@@ -3,6 +3,7 @@
 #include "support/arrays.h"
 #include "support/host.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,10 +68,11 @@ void kz_site_rows(kz_site *site, const char *sql, const kz_field *field, kz_row_
 void kz_free_site(kz_site *site) {
     for (int i = 0; i < site->texts.count; i++)
         free(((char **)site->texts.items)[i]);
-    kz_list *lists[] = {&site->texts, &site->palette, &site->times,
-                        &site->cases, &site->ops,     &site->models};
+    kz_list *lists[] = {&site->texts, &site->palette, &site->times,     &site->cases,
+                        &site->ops,   &site->models,  &site->sparklines};
     for (int i = 0; i < KZ_COUNT(lists); i++)
         free(lists[i]->items);
+    tdestroy(site->commits, free);
     kz_free_queue(&site->queue);
     kz_close_folder(&site->folder);
 }

@@ -61,13 +61,17 @@ typedef struct {
     int count;
 } kz_list;
 
+typedef struct kz_places kz_places;
+
 typedef struct {
     const kz_report *report;
     kz_status status;
     kz_folder folder;
     kz_plot_queue queue;
     kz_list texts, palette;
-    kz_list times, cases;
+    kz_list times, cases, sparklines;
+    kz_places *places;
+    void *commits;  /* a search tree */
     kz_list ops;    /* by name */
     kz_list models; /* by name, the CPUs last */
 } kz_site;

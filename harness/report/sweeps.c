@@ -1,5 +1,6 @@
 /* The sweeps: a grid with a row for each night, model of device and sanitizer, and a column for
  * each op; and below it, each night's failures. */
+#include "report/commits.h"
 #include "report/pages.h"
 
 #include <stdlib.h>
@@ -16,7 +17,9 @@ static const char *const statements[] = {
     "  FROM marked),"
     " dated AS (SELECT *, min(started_at) OVER (PARTITION BY sweep_seed, turn) AS began"
     "  FROM numbered)"
-    " SELECT id, began, sweep_seed, commit_id, device, sanitizer, shard, finished_at, unstored,"
+    " SELECT id, began, sweep_seed, device, sanitizer, shard, finished_at, unstored,"
+    "  coalesce((SELECT max(revision.commit_id) FROM result JOIN revision ON revision.id = revision"
+    "   WHERE run = dated.id), commit_id) AS commit_id,"
     "  dense_rank() OVER (ORDER BY began DESC, sweep_seed) AS night,"
     "  dense_rank() OVER (ORDER BY began DESC, sweep_seed, device, sanitizer) AS line FROM dated",
 
@@ -114,15 +117,15 @@ static kz_status write_line(void *closure, sqlite3_stmt *row) {
     bool first = night != g->night;
     kz_word date = kz_format("%.10s", kz_column_text(row, BEGAN));
     g->night = night;
-    if (first)
-        kz_html(g->page,
-                "<tr class=\"night\"><th data-tip=\"%s UTC\tseed "
-                "%s\">%s</th><td><code>%s%s</code></td>",
+    if (first) {
+        kz_html(g->page, "<tr class=\"night\"><th data-tip=\"%s UTC\tseed %s\">%s</th><td>",
                 kz_minute_text(kz_column_text(row, BEGAN)).text, kz_column_text(row, SEED),
-                date.text, kz_short_commit(kz_column_text(row, COMMIT)).text,
-                sqlite3_column_int(row, COMMITS) > 1 ? "+" : "");
-    else
+                date.text);
+        kz_write_commit_name(g->site, g->page, kz_column_text(row, COMMIT));
+        kz_html(g->page, "%s</td>", sqlite3_column_int(row, COMMITS) > 1 ? "+" : "");
+    } else {
         kz_html(g->page, "<tr><th></th><td></td>");
+    }
     kz_html(g->page, "<td>%s <span class=\"muted\">%s</span></td>", kz_column_text(row, DEVICE),
             kz_column_text(row, SANITIZER));
     kz_field line = kz_integer_field("", true, sqlite3_column_int64(row, LINE));

@@ -1,33 +1,45 @@
-/* The chart of a history: one variant on one case, with a line for each card of a model. */
+/* The chart of a history: one case on one model, with a line for each variant on each card. */
 #ifndef KZOO_TIMELINE_H
 #define KZOO_TIMELINE_H
 
-#include "history/keys.h"
-#include "report/site.h"
-
-typedef struct {
-    double seconds, median_us, low_us, high_us;
-    double step; /* the ratio of the step that starts here, or 0 */
-    bool verified, confirmed, accepted;
-    bool new_method; /* the timer's or the generators' version differs from the last run's */
-    int rank;        /* in time, among all the chart's runs; the chart sets it */
-    char date[20], commit[sizeof(kz_word)];
-} kz_moment;
-
-/* A series that has outlived its visit. */
-typedef struct {
-    const char *label, *device, *card;
-    kz_key names; /* which holds those */
-    kz_list moments;
-    bool regressed;
-} kz_track;
+#include "report/chart.h"
+#include "report/lanes.h"
 
 typedef struct {
     const kz_timed_op *op;
-    const char *params, *variant, *knobs, *mode;
-} kz_timeline_subject;
+    const char *params;
+    kz_track *tracks; /* of one mode and model, in the order of variant */
+    int count;
+} kz_timeline;
 
-void kz_draw_timeline(kz_site *site, const kz_timeline_subject *subject, kz_track *tracks,
-                      int count, sqlite3_str *part);
+void kz_draw_timeline(kz_site *site, const kz_timeline *timeline, sqlite3_str *part);
+
+/* ---- columns.c ---- */
+
+/* Gives each moment its column, and returns the axis. Its label is kept in `label`. */
+kz_scale kz_assign_columns(kz_site *site, const kz_timeline *timeline, kz_word *label);
+
+/* ---- marks.c ---- */
+
+/* A line of more runs is too dense for labels to avoid each one, and is drawn thin. */
+enum { KZ_DENSE_RUNS = 150 };
+
+typedef struct {
+    const kz_track *track;
+    const kz_lane *lane;
+    kz_look look;
+    kz_phrase detail; /* what tells it from its variant's other lines */
+} kz_line;
+
+typedef struct {
+    kz_chart chart;
+    kz_lanes lanes;
+    kz_line *lines;
+    int count;
+} kz_drawing;
+
+/* Draw the lines first. Returns what it drew, for kz_list_changes; free its items. */
+kz_list kz_draw_changes(kz_drawing *drawing);
+void kz_list_changes(kz_site *site, sqlite3_str *part, const kz_list *drawn);
 
 #endif

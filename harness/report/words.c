@@ -117,7 +117,7 @@ kz_word kz_duration_text(double us) {
 }
 
 kz_word kz_change_text(double ratio) {
-    if (ratio >= 2)
+    if (ratio >= 1.995)
         return kz_format("×%s", kz_figure_text(ratio).text);
     double percent = 100 * fabs(ratio - 1);
     return kz_format("%s%.*f%%", ratio < 1 ? "−" : "+", percent < 9.95, percent);

@@ -44,6 +44,20 @@ def having(element, name):
     return [e for e in element.iter() if name in e.get("class", "").split()]
 
 
+def news(element, kind):
+    return [text(e) for e in having(element, "news") if kind in e.get("class")]
+
+
+def label_boxes(picture):
+    """With letters a little narrower than Helvetica's, so that only a real overlap shows."""
+    for group in ElementTree.parse(picture).iter(SVG + "g"):
+        if group.find(SVG + "text") is not None:
+            x, y = map(float, re.findall(r"[-\d.]+", group.get("transform"))[:2])
+            width = 0.45 * float(group.get("font-size")) * len(text(group))
+            left = x - width * {"start": 0, "middle": 0.5, "end": 1}[group.get("text-anchor")]
+            yield left, y - 9, left + width, y + 1, text(group)
+
+
 class Site:
     def __init__(self, kzoo, line="report", *words, status=0):
         done = kzoo.run(line, *words, status=status)
@@ -92,7 +106,7 @@ class Site:
         }
 
     def check(self):
-        """Every file is well formed, and every link leads to a file of the site."""
+        """Every file is well formed, and every link leads to a file of the site or a commit."""
         for picture in self.files("*.svg"):
             tags = {element.tag for element in ElementTree.parse(picture).iter()}
             assert SVG + "script" not in tags
@@ -102,7 +116,9 @@ class Site:
             for element in page.iter():
                 assert not [name for name in element.attrib if name.startswith("on")]
                 for link in map(element.get, ("href", "src", "data-tips-in")):
-                    if link:
+                    if link and element.get("rel") == "noreferrer":
+                        assert re.fullmatch(r"https?://[\w.:-]+/[\w.~%+/-]+/[0-9a-f]+", link)
+                    elif link:
                         name = link.partition("#")[0] or file.name
                         assert re.fullmatch(r"[\w.-]+", name) and (self.folder / name).is_file()
             for image in page.iter("img"):

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from histories import History, commit, stretches, year
-from sites import SVG, Site, having, needs_gnuplot, text
+from sites import SVG, Site, having, label_boxes, needs_gnuplot, news, text
 
 from harness import has_cuda
 
@@ -17,10 +17,6 @@ H200 = "NVIDIA H200"
 FAIL = {"status": "fail", "detail": "c[3] is wrong; repeat: kzoo check scale/vector n=1024"}
 IMPORTED = {"status": "unverified", "role": None, "commit_id": None, "device_uuid": None}
 IMPORTED |= {"ci_low_us": None, "ci_high_us": None, "command": "import"}
-
-
-def news(element, kind):
-    return [text(e) for e in having(element, "news") if kind in e.get("class")]
 
 
 def test_the_best_variant_is_set_against_naive_the_peer_and_the_copy(kzoo):
@@ -163,12 +159,13 @@ def test_a_regression_is_told_and_marked(kzoo):
     link = having(site.front, "slow")[1].find(".//a").get("href")
     page, anchor = link.split("#")
     assert site.page(page).find(f".//details[@id='{anchor}']").get("open") == ""
-    assert {"+20%", "GPU-aaaa", "GPU-bbbb", "time, µs"} <= set(site.words("*.vector.*.history.svg"))
-    tips = site.tips(site.charts(page, "history")[1])
+    assert {"+20%", "GPU-aaaa", "GPU-bbbb", "time, µs"} <= set(site.words("*.history.svg"))
+    (chart,) = site.charts(page, "history")
+    tips = [tip for tip in site.tips(chart) if tip[2][1].startswith("vector: ")]
     assert [lines[0] for *_, lines in tips] == [f"commit {commit(n)[:10]}" for n in range(40)] * 2
     assert tips[30][2][-1] == "a step of +20%" and tips[30][1] < tips[29][1]
-    (picture,) = site.files("*.vector.*.history.svg")
-    assert len(list(ElementTree.parse(picture).iter(SVG + "polygon"))) >= 2, "a band for each card"
+    (picture,) = site.files("*.history.svg")
+    assert len(list(ElementTree.parse(picture).iter(SVG + "polygon"))) >= 3, "a band for each line"
 
 
 def test_tips_lie_on_their_marks(shipped):
@@ -297,16 +294,6 @@ def test_the_sweeps_grid_counts_each_night(kzoo):
     assert "1,601 passed, 0 failed, 2 skipped; 1 run cut short; 2 shards missing" in text(
         site.front
     )
-
-
-def label_boxes(picture):
-    """With letters a little narrower than Helvetica's, so that only a real overlap shows."""
-    for group in ElementTree.parse(picture).iter(SVG + "g"):
-        if group.find(SVG + "text") is not None:
-            x, y = map(float, re.findall(r"[-\d.]+", group.get("transform"))[:2])
-            width = 0.45 * float(group.get("font-size")) * len(text(group))
-            left = x - width * {"start": 0, "middle": 0.5, "end": 1}[group.get("text-anchor")]
-            yield left, y - 9, left + width, y + 1, text(group)
 
 
 def test_a_fleets_charts_have_units_and_no_labels_that_overlap(shipped):

@@ -7,7 +7,7 @@
 kz_status kz_prepare_former_names(const kz_database *scratch) {
     return kz_query_rows(scratch,
                          "CREATE TEMP TABLE former (uuid, result, op, variant,"
-                         " params,"
+                         " params, was_pooled,"
                          " PRIMARY KEY (uuid, result)) WITHOUT ROWID",
                          NULL, 0, NULL, NULL);
 }
@@ -15,20 +15,25 @@ kz_status kz_prepare_former_names(const kz_database *scratch) {
 kz_status kz_stage_former_name(const kz_database *scratch, int64_t result, const char *run_id,
                                const kz_former_name *name) {
     const kz_field fields[] = {kz_integer_field("result", true, result),
-                               kz_text_field("uuid", run_id), kz_text_field("op", name->op),
+                               kz_text_field("uuid", run_id),
+                               kz_text_field("op", name->op),
                                kz_text_field("variant", name->variant),
-                               kz_text_field("params", name->params)};
+                               kz_text_field("params", name->params),
+                               kz_integer_field("was_pooled", true, name->was_pooled)};
     return kz_insert(scratch, "temp.former", fields, KZ_COUNT(fields), NULL);
 }
 
 static const char staged[] =
-    "SELECT id, " KZ_RESULT_KEY ", params FROM (SELECT id, op, former.variant, params,"
-    " '{}' AS knobs, seed, mode, status, median_us"
-    " FROM former JOIN result ON result.id = former.result WHERE uuid = ?1)";
+    "SELECT id, " KZ_RESULT_KEY ", params, op, variant, uuid, was_pooled"
+    " FROM (SELECT id, op, former.variant, params, uuid, was_pooled, '{}' AS knobs, seed, mode,"
+    "  status, median_us FROM former JOIN result ON result.id = former.result WHERE uuid = ?1)";
+enum { ID, KEY, PARAMS, OP, VARIANT, UUID, WAS_POOLED };
 
 /* The readers now add their format's name to `command`, so this finds none of their results. */
-static const char held[] =
-    KZ_SELECT_HOLDINGS " WHERE run = (SELECT id FROM run WHERE uuid = ?1 AND command = 'import')";
+#define OF_FORMER_RUN " WHERE run = (SELECT id FROM run WHERE uuid = ?1 AND command = 'import')"
+static const char held[] = KZ_SELECT_HOLDINGS OF_FORMER_RUN;
+static const char pooled[] =
+    KZ_SELECT_HOLDINGS OF_FORMER_RUN " AND op = ?2 AND variant = ?3 AND params = ?4";
 
 typedef struct {
     const kz_database *into, *source;
@@ -38,9 +43,14 @@ typedef struct {
 
 static kz_status drop_if_held(void *closure, sqlite3_stmt *row) {
     search *s = closure;
-    if (!kz_take_holding(&s->held, kz_column_text(row, 1), kz_column_text(row, 2)))
+    const kz_field name[] = {kz_column_field(row, UUID), kz_column_field(row, OP),
+                             kz_column_field(row, VARIANT), kz_column_field(row, PARAMS)};
+    int64_t pool = 0;
+    if (sqlite3_column_int(row, WAS_POOLED))
+        KZ_TRY(kz_query_often(s->into, pooled, name, KZ_COUNT(name), kz_keep_integer, &pool));
+    if (!pool && !kz_take_holding(&s->held, kz_column_text(row, KEY), kz_column_text(row, PARAMS)))
         return KZ_OK;
-    kz_field id = kz_column_field(row, 0);
+    kz_field id = kz_column_field(row, ID);
     s->count++;
     return kz_query_often(s->source, "DELETE FROM result WHERE id = ?1", &id, 1, NULL, NULL);
 }

@@ -9,6 +9,7 @@
 typedef struct {
     const char *op, *variant, *params;
     const char *device, *device_uuid; /* if `device` is NULL, the result's own */
+    bool was_pooled;                  /* with another benchmark's times, in one result */
 } kz_former_name;
 
 /* Makes the table temp.former in a scratch database. */

@@ -21,13 +21,14 @@ static const char benchmarks[] =
     "SELECT name, family, min(place), max(problem), max(repetitions),"
     " max(CASE aggregate WHEN 'median' THEN time_us END),"
     " max(CASE aggregate WHEN 'mean' THEN time_us END), sum(aggregate IS NULL),"
-    " dense_rank() OVER (PARTITION BY name ORDER BY family)"
+    " dense_rank() OVER (PARTITION BY name ORDER BY family), count(*) OVER (PARTITION BY name)"
     " FROM entry GROUP BY name, family ORDER BY 3";
-enum { NAME, FAMILY, PLACE, PROBLEM, REPETITIONS, MEDIAN, MEAN, ENTRIES, OCCURRENCE };
+enum { NAME, FAMILY, PLACE, PROBLEM, REPETITIONS, MEDIAN, MEAN, ENTRIES, OCCURRENCE, OCCURRENCES };
 
 typedef struct {
     kz_importer *importer;
     const char *entries;
+    bool is_storing; /* a first pass only checks, so that a late fault is found soon */
     kz_members context;
     kz_members times; /* of one benchmark's repetitions */
 } reader;
@@ -61,10 +62,7 @@ static kz_status read_time(const kz_members *entry, kz_field *time) {
         return kz_fail(KZ_BAD_INPUT, "real_time '%.60s' is not a time", real->text);
     for (int i = 0; i < KZ_COUNT(units); i++)
         if (strcmp(unit ? unit : "ns", units[i].name) == 0) {
-            /* Twelve figures, so that the change of unit leaves no tail of nines. */
-            double value =
-                strtod(kz_format("%.12g", time->real * units[i].microseconds).text, NULL);
-            *time = kz_real_field("", value > 0, value);
+            time->real *= units[i].microseconds;
             return KZ_OK;
         }
     return kz_fail(KZ_BAD_INPUT, "time_unit '%.60s' is not ns, us, ms or s", unit);
@@ -97,12 +95,16 @@ static kz_status insert_entry(const reader *r, const kz_members *entry, char *na
     } else {
         KZ_TRY(read_time(entry, &time));
     }
+    if (!r->is_storing)
+        return KZ_OK;
+    /* Twelve figures, so that the change of unit leaves no tail of nines. */
+    double time_us = strtod(kz_format("%.12g", time.real).text, NULL);
     const kz_field fields[] = {
         kz_text_field("name", name),
         kz_integer_field("family", true, family ? strtoll(family, NULL, 10) : 0),
         kz_integer_field("place", true, r->importer->place - r->entries),
         kz_text_field("aggregate", aggregate),
-        kz_real_field("time_us", time.present, time.real),
+        kz_real_field("time_us", time_us > 0, time_us),
         kz_text_field("repetitions", kz_member_text(entry, "repetitions")),
         kz_text_field("problem", problem)};
     return kz_insert(r->importer->db, "entry", fields, KZ_COUNT(fields), NULL);
@@ -187,7 +189,7 @@ static kz_status find_timing(reader *r, sqlite3_stmt *row, timing *t) {
 }
 
 static kz_status stage(const reader *r, const kz_google_name *name, const char *knobs,
-                       const kz_google_name *before, const timing *t) {
+                       const kz_former_name *former, const timing *t) {
     const kz_members *context = &r->context;
     const char *device = kz_setting_for(r->importer, "device");
     device = device ? device : FIRST_OF(context, "device", "gpu", "gpu_name", "host_name");
@@ -208,8 +210,7 @@ static kz_status stage(const reader *r, const kz_google_name *name, const char *
         {"ci_low_us", t->low.text},
         {"ci_high_us", t->high.text},
         {"samples", t->samples.text}};
-    return kz_stage_pairs(r->importer, pairs, KZ_COUNT(pairs), t->times_us,
-                          &(kz_former_name){before->op, before->variant, before->params});
+    return kz_stage_pairs(r->importer, pairs, KZ_COUNT(pairs), t->times_us, former);
 }
 
 static kz_status split_name(const reader *r, sqlite3_stmt *row, kz_google_name *name) {
@@ -273,7 +274,10 @@ static kz_status stage_benchmark(void *closure, sqlite3_stmt *row) {
     if (status == KZ_OK)
         status = find_timing(r, row, &t);
     if (status == KZ_OK)
-        status = stage(r, &name, json, &before, &t);
+        status = stage(r, &name, json,
+                       &(kz_former_name){before.op, before.variant, before.params,
+                                         .was_pooled = sqlite3_column_int(row, OCCURRENCES) > 1},
+                       &t);
     sqlite3_free(name.params);
     sqlite3_free(before.params);
     sqlite3_free(json);
@@ -296,6 +300,8 @@ static kz_status read_document(reader *r, const kz_members *document) {
     }
     for (int i = 0; i < KZ_COUNT(make_tables); i++)
         KZ_TRY(kz_query_rows(db, make_tables[i], NULL, 0, NULL, NULL));
+    KZ_TRY(kz_visit_objects(r->importer, entries, keep_entry, r));
+    r->is_storing = true;
     KZ_TRY(kz_visit_objects(r->importer, entries, keep_entry, r));
     KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, claim_series, r));
     KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, stage_benchmark, r));

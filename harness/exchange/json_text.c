@@ -150,21 +150,25 @@ kz_status kz_check_json(const char **at) {
 }
 
 static const char *past_string(const char *at) {
-    for (at++; *at != '"'; at++)
-        at += *at == '\\';
+    for (at++; *(at += strcspn(at, "\"\\")) != '"';)
+        at += 2;
     return at + 1;
 }
 
 void kz_skip_json(const char **start) {
-    static const signed char steps[256] = {['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1};
+    static const bool is_mark[256] = {
+        ['{'] = true, ['['] = true, ['}'] = true, [']'] = true, ['"'] = true};
     const char *at = *start;
-    if (*at != '"' && !steps[(unsigned char)*at]) {
-        *start = past_number(at) ? past_number(at) : past_word(at);
+    if (!is_mark[(unsigned char)*at]) {
+        const char *number = past_number(at);
+        *start = number ? number : past_word(at);
         return;
     }
     int depth = 0;
     do {
-        depth += steps[(unsigned char)*at];
+        while (!is_mark[(unsigned char)*at])
+            at++;
+        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
         at = *at == '"' ? past_string(at) : at + 1;
     } while (depth > 0);
     *start = at;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Far beyond any real file. They bound the memory that a wrong one takes. */
-enum { MAX_DEVICES = 256, MAX_AXES = 256, MAX_SUMMARIES = 256, LONGEST_TEXT = 4096 };
+enum { MAX_DEVICES = 256, MAX_AXES = 256, MAX_SUMMARIES = 4096, LONGEST_TEXT = 4096 };
 
 /* The tags of a measurement start alike. A batch runs back to back, with the cache warm. */
 static const struct {
@@ -28,6 +28,7 @@ typedef struct {
     bool lacks_devices;              /* as a CPU-only benchmark does */
     bool uses_gpu;                   /* any benchmark of the file */
     const char *tag;
+    int items;                  /* the state's summaries and their values, so far */
     kz_members axes, summaries; /* of the state; a summary is its tag and its value */
 } reader;
 
@@ -69,20 +70,27 @@ static kz_status keep_axis(void *closure, const kz_members *axis) {
     return keep(&r->axes, KZ_JSON_NUMBER, name, text.text);
 }
 
+static kz_status count_item(reader *r) {
+    if (r->items++ == MAX_SUMMARIES)
+        return kz_fail(KZ_BAD_INPUT, "too many summaries in a state: the limit is %d",
+                       MAX_SUMMARIES);
+    return KZ_OK;
+}
+
 static kz_status keep_value(void *closure, const kz_members *datum) {
     reader *r = closure;
+    KZ_TRY(count_item(r));
     const char *name = kz_member_text(datum, "name");
     if (!name)
         return kz_fail(KZ_BAD_INPUT, "a summary's value lacks its name");
     if (strcmp(name, "value") != 0)
         return KZ_OK;
-    if (r->summaries.count == MAX_SUMMARIES)
-        return kz_fail(KZ_BAD_INPUT, "too many times in a state: the limit is %d", MAX_SUMMARIES);
     return keep(&r->summaries, KZ_JSON_TEXT, r->tag, or_empty(kz_member_text(datum, "value")));
 }
 
 static kz_status keep_summary(void *closure, const kz_members *summary) {
     reader *r = closure;
+    KZ_TRY(count_item(r));
     r->tag = kz_member_text(summary, "tag");
     if (!r->tag)
         return kz_fail(KZ_BAD_INPUT, "a summary lacks its tag");
@@ -206,6 +214,7 @@ static kz_status read_state(void *closure, const kz_members *state) {
     char *params = NULL;
     if (!kz_find_member(state, "summaries") && !kz_find_member(state, "is_skipped"))
         return kz_fail(KZ_BAD_INPUT, "a state lacks its summaries");
+    r->items = 0;
     kz_free_members(&r->axes);
     kz_free_members(&r->summaries);
     KZ_TRY(kz_visit_objects(r->importer, kz_find_member(state, "axis_values"), keep_axis, r));

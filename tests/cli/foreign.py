@@ -14,6 +14,13 @@ def google(names, day=1, **fields):
     return json.dumps({"context": context, "benchmarks": entries})
 
 
+def registered_twice():
+    document = json.loads(google(["k", "k", "k"], day=3))
+    for entry, family in zip(document["benchmarks"], (3, 3, 7), strict=True):
+        entry["family_index"] = family
+    return json.dumps(document)
+
+
 def benchmark(name, time_us, device=0, cpu_only=False):
     """One of nvbench's, with one state, which is skipped if it has no time."""
     tag = "nv/cpu_only/time/cpu/mean" if cpu_only else "nv/cold/time/gpu/mean"
@@ -40,4 +47,5 @@ IMPORTED_BY_FORMAT_1 = [
     nvbench("bin/cub.bench.scan.base", benchmark("base", 3), benchmark("small", 4)),
     nvbench("mixed", benchmark("copy", 5), benchmark("parse", 6, cpu_only=True)),
     nvbench("host", benchmark("hash", 7, cpu_only=True)),
+    registered_twice(),
 ]

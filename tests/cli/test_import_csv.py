@@ -196,3 +196,16 @@ def test_an_oversized_file_is_refused_unread(kzoo):
     os.truncate(path, 2**40)
     assert "the limit is 512 MiB" in kzoo.run("import", path, status=2).stderr
     assert "Is a directory" in kzoo.run("import .", status=2).stderr
+
+
+def test_what_a_table_says_of_its_commits_is_kept(kzoo):
+    table = (
+        "started_at,device,op,variant,median_us,commit_id,Repository,Committed at,Commit subject\n"
+        '01/02/2025,L4,a,b,1,c1,https://example.org/k,31/01/2025,"Tile, then ""fuse"""\n'
+        "02/02/2025,L4,a,b,1,c2,kernels,n/a,\n"
+    )
+    kzoo.run("import", put(kzoo, table))
+    assert view(kzoo, "date(started_at), repository, date(committed_at), commit_subject") == [
+        ("2025-02-01", "https://example.org/k", "2025-01-31", 'Tile, then "fuse"'),
+        ("2025-02-02", "kernels", None, None),
+    ]

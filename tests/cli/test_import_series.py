@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from foreign import IMPORTED_BY_FORMAT_1, benchmark, google, nvbench
+from foreign import IMPORTED_BY_FORMAT_1, benchmark, google, nvbench, registered_twice
 from stores import contents, put, view
 
 from harness import ROOT
@@ -54,10 +54,7 @@ def test_a_plain_name_keeps_its_series_beside_one_with_settings(kzoo):
 
 
 def test_a_name_that_was_registered_twice_is_two_series(kzoo):
-    document = json.loads(google(["k", "k", "k"]))
-    for entry, family in zip(document["benchmarks"], (3, 3, 7), strict=True):
-        entry["family_index"] = family
-    kzoo.run("import", put(kzoo, json.dumps(document)))
+    kzoo.run("import", put(kzoo, registered_twice()))
     assert view(kzoo, "knobs, median_us") == [("{}", 1.5), ('{"occurrence":2}', 3)]
 
 
@@ -132,7 +129,7 @@ def test_importing_again_what_format_1_imported_adds_nothing(kzoo):
     files = [put(kzoo, text, f"{n}.json") for n, text in enumerate(IMPORTED_BY_FORMAT_1)]
     kzoo.run("import", ROOT / "tests/formats/1/imported.jsonl")
     before = contents(kzoo.db)
-    assert [row["results_known"] for row in kzoo.json("import", *files)] == [5, 2, 2, 2, 1]
+    assert [row["results_known"] for row in kzoo.json("import", *files)] == [5, 2, 2, 2, 1, 2]
     assert contents(kzoo.db) == before
     assert kzoo.one("import --op scan", files[2])["results_added"] == 2
 

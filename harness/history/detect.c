@@ -54,13 +54,16 @@ static bool has_enough_runs(const kz_levels *l, int index, kz_noise noise) {
     /* A few lucky runs could lie anywhere in the series, and their end would stand for good. */
     bool ends_a_dip = slower && shorter == before && !before->new_method &&
                       after->level < before[-1].level + KZ_LEAST_STEP;
-    if (runs * (deviations + 0.5) < least_total * (ends_a_dip ? 2 : 1))
-        return false;
+    return runs * (deviations + 0.5) >= least_total * (ends_a_dip ? 2 : 1);
+}
+
+/* Among thousands of series some have three outliers in a row, but those seldom agree. */
+static bool is_scattered(const kz_levels *l, int index, kz_noise noise) {
+    const kz_stretch *after = &l->stretches[index], *before = after - 1;
     if (length(after) > KZ_RUNS_TO_CONFIRM)
-        return true;
-    /* Among thousands of series some have three outliers in a row, but those seldom agree. */
+        return false;
     double nearest = distance_from(l, after, before->level, 0);
-    return distance_from(l, after, before->level, 1) - nearest <=
+    return distance_from(l, after, before->level, 1) - nearest >
            fmax(4.5 * noise.deviation, nearest / 8);
 }
 
@@ -98,7 +101,7 @@ static void judge(kz_levels *l, int index) {
     bool is_clear = noise.freedom > 0 && (!is_slight || after->strength >= slight_strength) &&
                     kz_student_tail(after->strength, noise.freedom) <= false_alarm &&
                     has_enough_runs(l, index, noise);
-    after->confirmed = (is_clear || is_gross(l, index, noise)) &&
+    after->confirmed = (is_clear || is_gross(l, index, noise)) && !is_scattered(l, index, noise) &&
                        kz_matters(l, after->start, before->level, after->level) &&
                        !kz_is_drifting(l, after->start) && !kz_is_streak(l, index);
 }

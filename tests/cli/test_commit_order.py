@@ -1,9 +1,12 @@
 """A series is in the order of its commits, whenever they were timed."""
 
 import random
+import subprocess
 
 import pytest
 from histories import History, commit, noisy, started_at
+
+from harness import SMALL
 
 FACTS = [(), ("committed_at",), ("commit_depth",), ("committed_at", "commit_depth")]
 
@@ -114,3 +117,15 @@ def test_runs_without_a_commit_keep_their_time(kzoo, none):
         history.series([100, 100.2] * 7, first_night=6)
         history.series([120, 120.2] * 3, first_night=20, commit_id=none)
     assert kzoo.one("regressions", status=1)["started_at"] == started_at(20)
+
+
+@pytest.mark.parametrize(("repository", "repeated"), [(None, True), ("kernels", False)])
+def test_remeasuring_gives_a_commit_only_where_no_checkout_does(kzoo, repository, repeated):
+    for name in ["good", "bad"]:
+        kzoo.run(f"bench swiglu_fwd/cpu {SMALL} --commit {name}")
+    kzoo.sql("UPDATE result SET median_us = 100 * id")
+    kzoo.sql("UPDATE revision SET repository = ?", repository)
+    line = kzoo.run("regressions --remeasure").stdout
+    subprocess.run(["sh"], input=line, cwd=kzoo.folder, env=kzoo.env, text=True, check=True)
+    (latest,) = kzoo.sql("SELECT commit_id FROM results WHERE result_id = 3")
+    assert (latest["commit_id"] == "bad") == repeated

@@ -105,6 +105,7 @@ def test_these_stand(kzoo, levels, first, ratio):
         [(20, 100), (2, 200)],
         [(1, 100), (1, 150)],
         [(20, 100), (1, 110), (1, 145), (1, 128)],
+        [(20, 100), (1, 150), (1, 250), (1, 400)],
     ],
 )
 def test_a_recent_jump_is_unconfirmed(kzoo, levels):

@@ -77,6 +77,7 @@ static kz_change change_of(const judge *j, const kz_paired_times *times, kz_comp
     /* Another tool's time has no version, and is the user's to compare. */
     if (times->methods[0] && times->methods[1] && times->methods[0] != times->methods[1]) {
         row->note = "the timer's or the generators' version differs";
+        row->methods_differ = true;
         return KZ_INCOMPARABLE;
     }
     return compare_times(j, times, row);
@@ -112,6 +113,20 @@ kz_status kz_compare_sides(kz_comparison *c) {
     if (c->rows)
         qsort(c->rows, (size_t)c->count, sizeof *c->rows, by_change);
     return KZ_OK;
+}
+
+kz_status kz_conclude_comparison(const kz_comparison *c) {
+    if (c->counts[KZ_BROKEN] + c->counts[KZ_SLOWER] > 0)
+        return KZ_FAILED;
+    if (c->counts[KZ_FASTER] + c->counts[KZ_FIXED] + c->counts[KZ_SAME] > 0)
+        return KZ_OK;
+    const char *reason = "";
+    for (int i = 0; i < c->count; i++)
+        if (c->rows[i].methods_differ)
+            reason = ": their timer_version or generator_version differs, so they were not timed "
+                     "in the same way on the same inputs";
+    return kz_fail(KZ_BAD_INPUT, "the two sides have no case in common that can be compared%s",
+                   reason);
 }
 
 void kz_free_comparison(kz_comparison *c) {

@@ -31,6 +31,7 @@ typedef struct {
     kz_change change;
     kz_ratio ratio;   /* 0 if there is none */
     const char *note; /* why there is none; or empty */
+    bool methods_differ;
     int position;
 } kz_compared;
 
@@ -47,6 +48,10 @@ typedef struct {
 
 /* Free the comparison whatever this returns. */
 kz_status kz_compare_sides(kz_comparison *comparison);
+
+/* KZ_FAILED if a case is broken or slower. KZ_BAD_INPUT, with the reason, if none was compared. */
+kz_status kz_conclude_comparison(const kz_comparison *comparison);
+
 void kz_free_comparison(kz_comparison *comparison);
 
 #endif

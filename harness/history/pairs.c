@@ -64,16 +64,18 @@ static kz_status set_pair_key(loader *l, kz_subject subject, const char *device,
 enum { OP, VARIANT, PARAMS, KNOBS, DEVICE, CARD, STATUS, DETAIL };
 enum { PRECISION = DETAIL + 1, COMMIT, LABEL, SOURCE, METHOD, MODE, MEDIAN, LOW, HIGH };
 
-/* Latest first. A run of `make compare` may be of an old commit, so it counts as older than any. */
+/* Latest first. A run of `compare --base` may be of an old commit, so it counts as older than any.
+ */
 static const char runs_sql[] =
     "SELECT id FROM run WHERE %s ORDER BY " KZ_IS_COMPARISON_SQL ", started_at DESC, id DESC";
 
 static const char results_sql[] =
     "SELECT op, variant, params, knobs, device, device_uuid, status, detail, precision,"
-    " commit_id, label, source_hash, " KZ_METHOD_SQL ", mode, CASE WHEN " KZ_IS_TIMED_SQL
+    " " KZ_COMMIT_SQL ", label, source_hash, " KZ_METHOD_SQL ", mode, CASE WHEN " KZ_IS_TIMED_SQL
     " THEN median_us END,"
     " coalesce(ci_low_us, median_us), coalesce(ci_high_us, median_us)"
-    " FROM result JOIN run ON run.id = run JOIN point ON point.id = point WHERE run = ?1"
+    " FROM " KZ_RESULTS_SQL " JOIN point ON point.id = point"
+    " WHERE run = ?1 AND (?2 IS NULL OR " KZ_COMMIT_SQL " = ?2)"
     " ORDER BY result.id DESC";
 
 static kz_status key_of_columns(kz_key *key, sqlite3_stmt *row, int first, int last) {
@@ -150,19 +152,20 @@ static kz_status add_result(void *closure, sqlite3_stmt *row) {
 
 typedef struct {
     loader *loader;
-    const kz_database *db;
+    const kz_side *side;
     kz_row_visitor visit;
 } run_reader;
 
 static kz_status add_run(void *closure, sqlite3_stmt *row) {
     const run_reader *reader = closure;
-    kz_field run = kz_column_field(row, 0);
-    return kz_query_often(reader->db, results_sql, &run, 1, reader->visit, reader->loader);
+    const kz_field fields[] = {kz_column_field(row, 0), kz_text_field("", reader->side->commit)};
+    return kz_query_often(&reader->side->db, results_sql, fields, KZ_COUNT(fields), reader->visit,
+                          reader->loader);
 }
 
 static kz_status visit_results(loader *l, const kz_side sides[2], kz_row_visitor visit) {
     for (l->side = 0; l->side < 2; l->side++) {
-        run_reader reader = {l, &sides[l->side].db, visit};
+        run_reader reader = {l, &sides[l->side], visit};
         KZ_TRY(kz_query_side(&sides[l->side], runs_sql, add_run, &reader));
     }
     return KZ_OK;

@@ -4,27 +4,31 @@
 #include "history/selection.h"
 #include "history/steps.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define STARTS(column, text) "(length(" text ") >= 4 AND instr(" column ", " text ") = 1)"
 
+/* A commit belongs to a result, since one run can hold several repositories. */
+#define COMMITS "(SELECT run, label, " KZ_COMMIT_SQL " AS commit_id FROM " KZ_RESULTS_SQL ")"
+
 /* A changed tree is not its commit, so it is asked for by its -dirty. */
 #define COMMIT_CONDITION                                                                           \
-    "commit_id = ?1 OR (NOT EXISTS (SELECT 1 FROM run WHERE commit_id = ?1)"                       \
+    "commit_id = ?1 OR (NOT EXISTS (SELECT 1 FROM " COMMITS " WHERE commit_id = ?1)"               \
     " AND " KZ_IS_DIRTY_SQL " = (?1 GLOB '*-dirty')"                                               \
     " AND " STARTS("commit_id", "replace(?1, '-dirty', '')") ")"
 
 /* A word must select one value of the kind's column. */
 static const struct {
-    const char *name, *column, *condition;
-} kinds[] = {{"file", NULL, "?1 = ?1"},
-             {"run", "uuid", "uuid = ?1 OR " STARTS("uuid", "?1")},
-             {"commit", "commit_id", COMMIT_CONDITION},
-             {"label", "label", "label = ?1"},
-             {"device", "device", "names_device(?1, device, coalesce(device_uuid, ''))"}};
+    const char *name, *table, *column, *condition;
+} kinds[] = {{"file", NULL, NULL, "?1 = ?1"},
+             {"run", "run", "uuid", "uuid = ?1 OR " STARTS("uuid", "?1")},
+             {"commit", COMMITS, "commit_id", COMMIT_CONDITION},
+             {"label", "run", "label", "label = ?1"},
+             {"device", "run", "device", "names_device(?1, device, coalesce(device_uuid, ''))"}};
 
-enum { FILE_KIND, ANY_KIND = -1 };
+enum { FILE_KIND, COMMIT_KIND = 2, ANY_KIND = -1 };
 
 static void names_device(sqlite3_context *context, int count, sqlite3_value **values) {
     const char *texts[3];
@@ -42,7 +46,8 @@ kz_status kz_query_side(const kz_side *side, const char *format, kz_row_visitor 
     char *sql = sqlite3_mprintf(format, condition);
     if (!sql)
         return kz_out_of_memory();
-    const kz_field fields[] = {kz_text_field("", side->name), kz_text_field("", side->label)};
+    const kz_field fields[] = {kz_text_field("", side->commit[0] ? side->commit : side->name),
+                               kz_text_field("", side->label)};
     kz_status status = kz_query_rows(&side->db, sql, fields, KZ_COUNT(fields), visit, closure);
     sqlite3_free(sql);
     return status;
@@ -50,7 +55,7 @@ kz_status kz_query_side(const kz_side *side, const char *format, kz_row_visitor 
 
 typedef struct {
     const char *kind;
-    char list[1024];
+    char list[1024], last[sizeof((kz_side){0}.commit)];
     int count;
 } meanings;
 
@@ -58,6 +63,7 @@ static kz_status add_meaning(void *closure, sqlite3_stmt *row) {
     meanings *m = closure;
     kz_append(m->list, sizeof m->list, "%s'%s:%s'", m->count++ ? ", " : "", m->kind,
               kz_column_text(row, 0));
+    snprintf(m->last, sizeof m->last, "%s", kz_column_text(row, 0));
     return KZ_OK;
 }
 
@@ -66,6 +72,7 @@ static kz_status look_up(kz_side *side, int kind) {
                                 NULL, NULL) != SQLITE_OK)
         return kz_database_error(&side->db);
     meanings m = {0};
+    int found = ANY_KIND;
     for (int k = FILE_KIND + 1; k < KZ_COUNT(kinds); k++) {
         if (kind != ANY_KIND && kind != k)
             continue;
@@ -73,10 +80,14 @@ static kz_status look_up(kz_side *side, int kind) {
         trial.kind = m.kind = kinds[k].name;
         trial.condition = kinds[k].condition;
         int before = m.count;
-        kz_word sql = kz_format("SELECT DISTINCT %s FROM run WHERE %%s LIMIT 4", kinds[k].column);
-        KZ_TRY(kz_query_side(&trial, sql.text, add_meaning, &m));
-        if (m.count > before)
+        char sql[512] = "";
+        kz_append(sql, sizeof sql, "SELECT DISTINCT %s FROM %s WHERE %%s LIMIT 4", kinds[k].column,
+                  kinds[k].table);
+        KZ_TRY(kz_query_side(&trial, sql, add_meaning, &m));
+        if (m.count > before) {
             *side = trial;
+            found = k;
+        }
     }
     if (m.count > 1)
         return kz_fail(KZ_BAD_INPUT, "'%.200s' is ambiguous; write one of %s", side->name, m.list);
@@ -85,6 +96,10 @@ static kz_status look_up(kz_side *side, int kind) {
             KZ_BAD_INPUT, "'%.200s' is no %s in %s%s%s", side->name,
             kind == ANY_KIND ? "file, and no run, commit, label or device" : kinds[kind].name,
             side->db.path, side->label ? " under the label " : "", side->label ? side->label : "");
+    if (found == COMMIT_KIND) {
+        memcpy(side->commit, m.last, sizeof side->commit);
+        side->condition = "id IN (SELECT run FROM " COMMITS " WHERE commit_id = ?1)";
+    }
     return KZ_OK;
 }
 

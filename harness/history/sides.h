@@ -4,12 +4,18 @@
 
 #include "store/database.h"
 
+/* The results with their runs, and the commit of each, in SQL. */
+#define KZ_RESULTS_SQL                                                                             \
+    "result JOIN run ON run.id = run LEFT JOIN revision ON revision.id = revision"
+#define KZ_COMMIT_SQL "coalesce(revision.commit_id, run.commit_id)"
+
 typedef struct {
     kz_database db;
     const char *kind;      /* file, run, commit, label or device */
     const char *name;      /* the word, without any "kind:" */
     const char *condition; /* SQL over `run`, with the name as ?1 */
     const char *label;     /* or NULL, for any */
+    char commit[1024];     /* in full, if only the runs' results of this commit count */
 } kz_side;
 
 /* A word that is no file is looked up in the database at `path`. KZ_BAD_INPUT if it stands for

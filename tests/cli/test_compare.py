@@ -171,6 +171,56 @@ def test_markdown_keeps_names_as_text(kzoo):
     assert "**slower**" in table[2] and r"a\|b\`\<i\>\_c\_/two_words" in table[2]
 
 
+def test_markdown_has_the_verdict_and_then_the_largest_changes_that_fit(kzoo):
+    with History(kzoo.db) as history:
+        for n in range(3000):
+            history.add(0, 100, params={"n": n})
+            history.add(1, 100 if n % 3 == 0 else 200 + n, params={"n": n})
+    page = kzoo.run(f"{PAIR} --markdown", status=1).stdout
+    rows = [line for line in page.splitlines() if "scale/vector" in line]
+    assert page.startswith("**Slower:** 2000 slower, 1000 same;")
+    assert 55_000 < len(page.encode()) <= 60_000
+    assert "n=2999 " in rows[0] and all(row.startswith("| **slower**") for row in rows)
+    assert f"\n{2000 - len(rows)} more changed cases are left out" in page
+
+
+def test_markdown_of_no_change_has_no_table(kzoo):
+    write(kzoo, [100], [100])
+    page = kzoo.run(f"{PAIR} --markdown").stdout
+    assert page.startswith("**No worse:** 0 slower, 1 same;") and "|" not in page
+
+
+def test_markdown_makes_no_link_or_mention_and_cuts_long_text(kzoo):
+    write(kzoo, [100], [])
+    with History(kzoo.db) as history:
+        history.add(1, None, status="fail", detail="@all\nhttps://a.b www.c.d " + "é" * 70_000)
+    page = kzoo.run(f"{PAIR} --markdown", status=1).stdout
+    assert page.startswith("**Broken:**") and page.endswith("é… |\n")
+    assert "\\@\u2060all https\\://a.b www\\.c.d" in page
+
+
+def test_another_generator_is_named_as_the_reason(kzoo):
+    write(kzoo, [100], [])
+    write(kzoo, [], [100], generator_version=2)
+    done = kzoo.run(f"{PAIR} --markdown", status=2)
+    assert done.stdout.startswith("**Nothing was compared:**")
+    assert "generator_version" in done.stdout and "generator_version" in done.stderr
+
+
+def test_a_commit_selects_its_own_results_of_a_run(kzoo):
+    """Two nights of one kzoo, with two repositories, of which only one has a new commit."""
+    with History(kzoo.db) as history:
+        ids = [history.insert("revision", {"commit_id": commit(n)}) for n in range(3)]
+        for night, time in enumerate([100, 150]):
+            run = history.run(night, commit_id=commit(9))
+            history.result(run, time, revision=ids[night])
+            history.result(run, time, variant="other", revision=ids[2])
+            history.result(run, time, variant="built_in")
+    row = kzoo.one(PAIR, status=1)
+    assert (row["variant"], row["ratio"]) == ("vector", 1.5)
+    assert kzoo.one("compare", commit(9), commit(9))["variant"] == "built_in"
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -1,0 +1,261 @@
+#include "revisions/revision.h"
+
+#include "cli/console.h"
+#include "revisions/process.h"
+#include "revisions/search_paths.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* ---- The session ---- */
+
+static bool means_peers(const char *file) {
+    return strcmp(file, "peers") == 0;
+}
+
+/* In a hook these name the user's own index and files, which no tree of ours may touch. */
+static void forget_repository(void) {
+    static const char *const names[] = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
+                                        "GIT_COMMON_DIR", "GIT_PREFIX"};
+    for (int i = 0; i < KZ_COUNT(names); i++)
+        unsetenv(names[i]);
+}
+
+kz_status kz_open_session(kz_session *s) {
+    forget_repository();
+    kz_words own = {0};
+    bool has_python = false;
+    for (int i = 0; i < s->files.count; i++) {
+        has_python |= kz_ends_with(s->files.words[i], ".py");
+        if (!means_peers(s->files.words[i]) && !s->program)
+            kz_add_word(&own, "%s", s->files.words[i]);
+    }
+    kz_status status = kz_find_repository(&own, &s->top);
+    kz_free_words(&own);
+    KZ_TRY(status);
+    if (has_python)
+        kz_find_python_folders(&s->python_folders);
+    if (!realpath("/proc/self/exe", s->own_program.text))
+        return kz_fail(KZ_ENVIRONMENT, "cannot tell where this program lies");
+    const char *temporary = getenv("TMPDIR");
+    kz_path scratch = kz_locate(
+        kz_join(temporary && *temporary ? temporary : "/tmp", "kzoo-revisions-XXXXXX").text);
+    if (!mkdtemp(scratch.text))
+        return kz_fail(KZ_ENVIRONMENT, "cannot make %s: %s", scratch.text, strerror(errno));
+    s->scratch = scratch;
+    return KZ_OK;
+}
+
+void kz_close_session(kz_session *s) {
+    if (s->scratch.text[0])
+        kz_remove_tree(s->scratch.text);
+    kz_close_database(&s->db);
+    kz_free_words(&s->files);
+    kz_free_words(&s->arguments);
+    kz_free_words(&s->python_folders);
+}
+
+kz_path kz_scratch_name(kz_session *s, const char *suffix) {
+    return kz_join(s->scratch.text, kz_format("%d%s", s->names_used++, suffix).text);
+}
+
+/* ---- Running a revision's kzoo ---- */
+
+typedef struct {
+    int exit_status;
+    char *output, *errors;
+} outcome;
+
+static void free_outcome(outcome *o) {
+    free(o->output);
+    free(o->errors);
+}
+
+static kz_status run_kzoo(const kz_session *s, const kz_revision_tree *tree, const char *name,
+                          const kz_words *arguments, outcome *o) {
+    kz_path output = kz_join(s->scratch.text, "output"),
+            errors = kz_join(s->scratch.text, "errors");
+    kz_words command = {0};
+    kz_add_word(&command, "%s", tree->program.text);
+    kz_add_word(&command, "%s", name);
+    kz_add_word(&command, "--json");
+    kz_add_words(&command, &tree->loads);
+    kz_add_words(&command, arguments);
+    kz_status status = kz_run_process(
+        (kz_process){&command, &tree->settings, NULL, output.text, errors.text}, &o->exit_status);
+    kz_free_words(&command);
+    size_t size;
+    KZ_TRY(status);
+    KZ_TRY(kz_read_file(output.text, &o->output, &size));
+    return kz_read_file(errors.text, &o->errors, &size);
+}
+
+static kz_status report_failure(const kz_revision_tree *tree, const outcome *o, bool is_machines,
+                                const char *what) {
+    fputs(o->errors, stderr);
+    return kz_fail(is_machines && o->exit_status == KZ_ENVIRONMENT ? KZ_ENVIRONMENT
+                                                                   : KZ_UNSUPPORTED,
+                   "%s %s: kzoo ended with status %d", tree->commit.title, what, o->exit_status);
+}
+
+kz_status kz_bench_tree(kz_session *s, const kz_revision_tree *tree, const char *role,
+                        const char *db) {
+    kz_words arguments = {0};
+    kz_add_words(&arguments, &tree->patterns);
+    kz_add_words(&arguments, &s->arguments);
+    kz_add_word(&arguments, "--label=compare:%s%s%s", role, s->label ? ":" : "",
+                s->label ? s->label : "");
+    kz_add_word(&arguments, "--db");
+    kz_add_word(&arguments, "%s", db);
+    outcome o = {0};
+    kz_status status = run_kzoo(s, tree, "bench", &arguments, &o);
+    if (status == KZ_OK && o.exit_status != KZ_OK) {
+        bool has_results = o.output[0] != '\0';
+        bool all_skipped =
+            o.exit_status == KZ_ENVIRONMENT && strstr(o.errors, "every case was skipped");
+        if (!has_results || (o.exit_status != KZ_FAILED && !all_skipped))
+            status = report_failure(tree, &o, true, "cannot be measured");
+    }
+    s->has_measured |= status == KZ_OK;
+    free_outcome(&o);
+    kz_free_words(&arguments);
+    return status;
+}
+
+/* ---- Preparing one ---- */
+
+/* The revision's own copy of a path; the path itself if it lies outside the repository. */
+static kz_path path_in(const kz_session *s, const kz_revision_tree *tree, const char *path) {
+    kz_path located = kz_locate(path), real;
+    const char *relative = kz_path_within(s->top.text, located.text);
+    if (!relative && realpath(path, real.text))
+        relative = kz_path_within(s->top.text, real.text);
+    return relative ? kz_join(tree->root.text, relative) : located;
+}
+
+static kz_status check_out(kz_session *s, kz_revision_tree *tree) {
+    if (!s->keep)
+        tree->scratch = kz_scratch_name(s, "");
+    kz_path parent = s->keep ? kz_locate(kz_join(s->keep, tree->commit.id).text) : tree->scratch;
+    /* A repository with no remote is known by its folder's name. */
+    tree->root = kz_join(parent.text, kz_last_name(s->top.text));
+    return kz_check_out(s->top.text, tree->commit.id, tree->root.text);
+}
+
+static kz_status build(const kz_session *s, const kz_revision_tree *tree) {
+    kz_notice("building %s", tree->commit.title);
+    kz_path folder = path_in(s, tree, ".");
+    KZ_TRY(kz_make_folders(folder.text));
+    if (!kz_path_within(tree->root.text, folder.text))
+        folder = tree->root;
+    const char *words[] = {"/bin/sh", "-c", s->build, NULL};
+    int exit_status;
+    KZ_TRY(kz_run_process(
+        (kz_process){&(kz_words){words, KZ_COUNT(words) - 1}, &tree->settings, folder.text},
+        &exit_status));
+    return exit_status ? kz_fail(KZ_UNSUPPORTED, "%s does not build: --build ended with status %d",
+                                 tree->commit.title, exit_status)
+                       : KZ_OK;
+}
+
+static kz_status find_files(const kz_session *s, kz_revision_tree *tree) {
+    int found = 0;
+    const char *missing = NULL;
+    for (int i = 0; i < s->files.count; i++) {
+        const char *file = s->files.words[i];
+        kz_path path = path_in(s, tree, file);
+        bool exists = access(path.text, F_OK) == 0;
+        /* Two builds of kzoo may be tried on a file that belongs to neither. */
+        if (means_peers(file) || (!exists && s->program)) {
+            kz_add_word(&tree->loads, "--load=%s", file);
+        } else if (exists) {
+            kz_add_word(&tree->loads, "--load=%s", path.text);
+            found += kz_path_within(tree->root.text, path.text) != NULL;
+        } else if (s->needs_all_files || !tree->commit.id[0]) {
+            return kz_fail(KZ_UNSUPPORTED, "%s lacks %s", tree->commit.title, file);
+        } else {
+            kz_notice("%s lacks %s", tree->commit.title, file);
+            missing = file;
+        }
+    }
+    return missing && !found
+               ? kz_fail(KZ_UNSUPPORTED, "%s has none of the files to load", tree->commit.title)
+               : KZ_OK;
+}
+
+typedef struct {
+    const kz_registry *registry;
+    kz_words *patterns;
+} listing;
+
+static kz_status add_if_loaded(void *closure, sqlite3_stmt *row) {
+    const listing *l = closure;
+    const char *op = kz_column_text(row, 0), *variant = kz_column_text(row, 1);
+    for (const kz_entry *e = l->registry->entries;
+         e < l->registry->entries + l->registry->entry_count; e++)
+        if (strcmp(e->variant->op, op) == 0 && strcmp(e->variant->name, variant) == 0)
+            return KZ_OK;
+    kz_add_word(l->patterns, "%s/%s", op, variant);
+    return KZ_OK;
+}
+
+static kz_status name_variants(const kz_session *s, kz_revision_tree *tree, char *lines) {
+    static const char sql[] = "SELECT json_extract(?1, '$.op'), json_extract(?1, '$.variant')"
+                              " WHERE CASE WHEN json_valid(?1)"
+                              " THEN json_extract(?1, '$.role') != 'mutant' END";
+    kz_database db;
+    listing l = {s->registry, &tree->patterns};
+    kz_status status = kz_open_database(&db, NULL, true);
+    while (lines && status == KZ_OK) {
+        kz_field line = kz_text_field("", strsep(&lines, "\n"));
+        status = kz_query_often(&db, sql, &line, 1, add_if_loaded, &l);
+    }
+    kz_close_database(&db);
+    if (status == KZ_OK && tree->patterns.count == 0)
+        return kz_fail(KZ_UNSUPPORTED, "the files of %s add no variant", tree->commit.title);
+    return status;
+}
+
+/* Compiles them too, so that no compiler runs between two timings. */
+static kz_status load_files(const kz_session *s, kz_revision_tree *tree) {
+    outcome o = {0};
+    kz_status status = run_kzoo(s, tree, "list", &(kz_words){0}, &o);
+    if (status == KZ_OK && o.exit_status != 0)
+        status = report_failure(tree, &o, !s->has_measured, "does not build or load");
+    if (status == KZ_OK && !s->has_pattern && !s->program)
+        status = name_variants(s, tree, o.output);
+    free_outcome(&o);
+    return status;
+}
+
+kz_status kz_prepare_tree(kz_session *s, const kz_named_commit *commit, kz_revision_tree *tree) {
+    *tree = (kz_revision_tree){.commit = {"", "the working tree"}, .root = s->top};
+    if (commit) {
+        tree->commit = *commit;
+        KZ_TRY(check_out(s, tree));
+    }
+    kz_add_word(&tree->settings, "KZOO_REVISION=%s", tree->commit.id);
+    kz_add_word(&tree->settings, "PYTHONDONTWRITEBYTECODE=1"); /* it would litter the checkout */
+    if (s->build)
+        KZ_TRY(build(s, tree));
+    if (commit)
+        kz_redirect_search_paths(s->top.text, tree->root.text, &s->python_folders, &tree->settings);
+    const char *program = commit && s->base_program ? s->base_program : s->program;
+    tree->program = program ? path_in(s, tree, program) : s->own_program;
+    if (commit && program && !kz_path_within(tree->root.text, tree->program.text))
+        return kz_fail(KZ_BAD_INPUT, "%s lies outside %s, so a commit has none of its own", program,
+                       s->top.text);
+    KZ_TRY(find_files(s, tree));
+    return s->files.count ? load_files(s, tree) : KZ_OK;
+}
+
+void kz_discard_tree(kz_revision_tree *tree) {
+    if (tree->scratch.text[0])
+        kz_remove_tree(tree->scratch.text);
+    kz_free_words(&tree->settings);
+    kz_free_words(&tree->loads);
+    kz_free_words(&tree->patterns);
+    *tree = (kz_revision_tree){0};
+}

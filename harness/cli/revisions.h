@@ -18,25 +18,20 @@ kz_status kz_percent_option(const kz_option *option, const char *text, void *fie
 #define KZ_REVISION_FIELD(name) offsetof(kz_revision_settings, name)
 
 /* Rows of a table of options. */
+/* clang-format off */
 #define KZ_REVISION_OPTIONS                                                                        \
     {"--load", "FILE", kz_repeated_option, KZ_REVISION_FIELD(files),                               \
      "a .cu, .c, .so or .py file, as each revision has it; may be repeated"},                      \
-        {"--rounds",                                                                               \
-         "N",                                                                                      \
-         kz_number_option,                                                                         \
-         KZ_REVISION_FIELD(rounds),                                                                \
-         "how often each revision is timed (default: 8)",                                          \
-         .values = {.min = 1, .max = 64}},                                                         \
-        {"--threshold",                                                                            \
-         "PERCENT",                                                                                \
-         kz_percent_option,                                                                        \
-         KZ_REVISION_FIELD(threshold),                                                             \
-         "a smaller change is none, nor is one below 0.5 us (default: 2)",                         \
-         .values = {.kind = KZ_REAL, .max = 1e6}},                                                 \
-        {"--build", "COMMAND", kz_text_option, KZ_REVISION_FIELD(build),                           \
-         "a shell command that each revision runs first"},                                         \
-        {"--program", "FILE", kz_text_option, KZ_REVISION_FIELD(program),                          \
-         "time each revision with the kzoo that it builds there"}
+    {"--rounds", "N", kz_number_option, KZ_REVISION_FIELD(rounds),                                 \
+     "how often each revision is timed (default: 8)", .values = {.min = 1, .max = 64}},            \
+    {"--threshold", "PERCENT", kz_percent_option, KZ_REVISION_FIELD(threshold),                    \
+     "a smaller change is none, nor is one below 0.5 us (default: 2)",                             \
+     .values = {.kind = KZ_REAL, .max = 1e6}},                                                     \
+    {"--build", "COMMAND", kz_text_option, KZ_REVISION_FIELD(build),                               \
+     "a shell command that each revision runs first"},                                             \
+    {"--program", "FILE", kz_text_option, KZ_REVISION_FIELD(program),                              \
+     "time each revision with the kzoo that it builds there"}
+/* clang-format on */
 
 /* The shared options that they take. Most are handed on to `bench`. */
 #define KZ_REVISION_SHARED                                                                         \

@@ -139,7 +139,7 @@ static kz_status check_out(kz_session *s, kz_revision_tree *tree) {
     if (!s->keep)
         tree->scratch = kz_scratch_name(s, "");
     kz_path parent = s->keep ? kz_locate(kz_join(s->keep, tree->commit.id).text) : tree->scratch;
-    /* A repository with no remote is known by its folder's name. */
+    /* The folder's name may be part of a header's or a module's. */
     tree->root = kz_join(parent.text, kz_last_name(s->top.text));
     return kz_check_out(s->top.text, tree->commit.id, tree->root.text);
 }

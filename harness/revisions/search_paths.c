@@ -47,6 +47,12 @@ static kz_path moved(move m, const char *path) {
     return access(there.text, F_OK) == 0 || kz_is_tracked(m.top, relative) ? there : (kz_path){""};
 }
 
+/* The folder above the repository finds its files as NAME/..., and other things besides. So it
+ * stays, and the folder above the tree goes before it. */
+static bool is_just_above(move m, const char *path) {
+    return strcmp(kz_locate(path).text, kz_folder_of(m.top).text) == 0;
+}
+
 static void add_setting(kz_words *settings, const char *name, const kz_words *parts,
                         const char *separator) {
     kz_words steps = {0};
@@ -68,7 +74,10 @@ static void redirect_list(move m, const char *name, const kz_words *more, kz_wor
         kz_path path = {""};
         kz_append(path.text, sizeof path.text, "%.*s", (int)(end - at), at);
         kz_path there = moved(m, path.text);
-        changed |= there.text[0] != '\0';
+        bool is_above = is_just_above(m, path.text);
+        changed |= there.text[0] || is_above;
+        if (is_above)
+            kz_add_word(&parts, "%s", kz_folder_of(m.tree).text);
         kz_add_word(&parts, "%s", there.text[0] ? there.text : path.text);
         at = *end ? end + 1 : NULL;
     }
@@ -106,6 +115,11 @@ static void redirect_flags(move m, const char *name, kz_words *settings) {
         kz_path there = offset < 0 ? (kz_path){""} : moved(m, word + offset);
         changed |= there.text[0] != '\0';
         const char *quote = strchr(there.text[0] ? there.text : word, '\'') ? "\"" : "'";
+        if (kz_starts_with(word, "-I") && (word[2] || i + 1 < flags.count) &&
+            is_just_above(m, word[2] ? word + 2 : flags.words[i + 1])) {
+            kz_add_word(&parts, "\"-I%s\"", kz_folder_of(m.tree).text);
+            changed = true;
+        }
         kz_add_word(&parts, "%s%.*s%s%s", quote, there.text[0] ? offset : (int)strlen(word), word,
                     there.text, quote);
     }

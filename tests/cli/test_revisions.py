@@ -108,6 +108,14 @@ def test_include_paths_and_submodules_follow_the_revision(repository, shipped):
         assert kzoo.one(f"compare --base HEAD {MINE_C}", status=1)["verdict"] == "broken"
 
 
+def test_a_header_that_is_named_from_above_the_repository_follows_the_revision(repository):
+    write(repository.folder, "real.h", FAST)
+    repository.commit(f"#include <{repository.folder.name}/real.h>\n")
+    write(repository.folder, "real.h", WRONG)
+    repository.kzoo.env["KZOO_CFLAGS"] = "-I .."
+    assert repository.kzoo.one(f"compare --base HEAD {MINE_C}", status=1)["verdict"] == "broken"
+
+
 @needs("numpy")
 @pytest.mark.parametrize("found_by", ["PYTHONPATH", "an editable install"])
 def test_python_modules_follow_the_revision(repository, shipped, found_by):

@@ -98,7 +98,7 @@ KZ_COMMAND(
         "now fails or is skipped.\n"
         "\n"
         "With --base, it times that revision of the loaded files and the working tree in turns.\n"
-        "Without a pattern, it times the variants that the files define.\n"
+        "The built-in variants are left out.\n"
         "\n"
         "Otherwise a side is a database file; or a run's id or a commit, or its start; or a "
         "label;\n"

@@ -19,6 +19,8 @@ static void add_bench_options(const kz_options *o, kz_words *words) {
         kz_add_word(words, "--device=%s", o->device == KZ_ALL_DEVICES ? "all" : "cpu");
     if (o->require_gpu)
         kz_add_word(words, "--require-gpu");
+    if (o->only_loaded)
+        kz_add_word(words, "--only-loaded");
     if (o->in_process)
         kz_add_word(words, "--in-process");
     if (o->mode != KZ_COLD)
@@ -82,7 +84,6 @@ kz_status kz_start_session(const kz_options *options, int first, kz_session *s) 
     for (int i = first; i < options->operands.count; i++) {
         const char *word = options->operands.words[i];
         kz_add_word(is_file(word) ? &s->files : &s->arguments, "%s", word);
-        s->has_pattern |= !is_file(word) && !strchr(word, '=');
     }
     add_bench_options(options, &s->arguments);
     if (s->files.count == 0 && !s->program)

@@ -36,7 +36,7 @@ kz_status kz_percent_option(const kz_option *option, const char *text, void *fie
 /* The shared options that they take. Most are handed on to `bench`. */
 #define KZ_REVISION_SHARED                                                                         \
     "--db --label --json --device --require-gpu --mode --suite --except --seed --entropy "         \
-    "--timeout --input --in-process"
+    "--timeout --input --in-process --only-loaded"
 
 /* An option that was given and is only for timing revisions; empty if there is none. */
 kz_word kz_option_for_timing(const kz_options *options);

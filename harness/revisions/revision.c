@@ -103,7 +103,8 @@ static kz_status report_failure(const kz_revision_tree *tree, const outcome *o, 
 kz_status kz_bench_tree(kz_session *s, const kz_revision_tree *tree, const char *role,
                         const char *db) {
     kz_words arguments = {0};
-    kz_add_words(&arguments, &tree->patterns);
+    if (!s->program) /* the built-in variants are the same in every revision */
+        kz_add_word(&arguments, "--only-loaded");
     kz_add_words(&arguments, &s->arguments);
     kz_add_word(&arguments, "--label=compare:%s%s%s", role, s->label ? ":" : "",
                 s->label ? s->label : "");
@@ -185,47 +186,12 @@ static kz_status find_files(const kz_session *s, kz_revision_tree *tree) {
                : KZ_OK;
 }
 
-typedef struct {
-    const kz_registry *registry;
-    kz_words *patterns;
-} listing;
-
-static kz_status add_if_loaded(void *closure, sqlite3_stmt *row) {
-    const listing *l = closure;
-    const char *op = kz_column_text(row, 0), *variant = kz_column_text(row, 1);
-    for (const kz_entry *e = l->registry->entries;
-         e < l->registry->entries + l->registry->entry_count; e++)
-        if (strcmp(e->variant->op, op) == 0 && strcmp(e->variant->name, variant) == 0)
-            return KZ_OK;
-    kz_add_word(l->patterns, "%s/%s", op, variant);
-    return KZ_OK;
-}
-
-static kz_status name_variants(const kz_session *s, kz_revision_tree *tree, char *lines) {
-    static const char sql[] = "SELECT json_extract(?1, '$.op'), json_extract(?1, '$.variant')"
-                              " WHERE CASE WHEN json_valid(?1)"
-                              " THEN json_extract(?1, '$.role') != 'mutant' END";
-    kz_database db;
-    listing l = {s->registry, &tree->patterns};
-    kz_status status = kz_open_database(&db, NULL, true);
-    while (lines && status == KZ_OK) {
-        kz_field line = kz_text_field("", strsep(&lines, "\n"));
-        status = kz_query_often(&db, sql, &line, 1, add_if_loaded, &l);
-    }
-    kz_close_database(&db);
-    if (status == KZ_OK && tree->patterns.count == 0)
-        return kz_fail(KZ_UNSUPPORTED, "the files of %s add no variant", tree->commit.title);
-    return status;
-}
-
 /* Compiles them too, so that no compiler runs between two timings. */
-static kz_status load_files(const kz_session *s, kz_revision_tree *tree) {
+static kz_status load_files(const kz_session *s, const kz_revision_tree *tree) {
     outcome o = {0};
     kz_status status = run_kzoo(s, tree, "list", &(kz_words){0}, &o);
     if (status == KZ_OK && o.exit_status != 0)
         status = report_failure(tree, &o, !s->has_measured, "does not build or load");
-    if (status == KZ_OK && !s->has_pattern && !s->program)
-        status = name_variants(s, tree, o.output);
     free_outcome(&o);
     return status;
 }
@@ -256,6 +222,5 @@ void kz_discard_tree(kz_revision_tree *tree) {
         kz_remove_tree(tree->scratch.text);
     kz_free_words(&tree->settings);
     kz_free_words(&tree->loads);
-    kz_free_words(&tree->patterns);
     *tree = (kz_revision_tree){0};
 }

@@ -9,15 +9,14 @@
 
 /* What all the revisions of one command share. Set the first group of fields, and zero the rest. */
 typedef struct {
-    const kz_registry *registry; /* kzoo's own variants */
-    kz_words files;              /* to load */
-    kz_words arguments;          /* for `bench`, besides those */
-    bool has_pattern;            /* without one, the files' own variants are timed */
-    bool needs_all_files;        /* or else those that a commit lacks are left out */
-    const char *build;           /* a shell command; this and the next four may be NULL */
-    const char *program;         /* a kzoo of each revision's own */
-    const char *base_program;    /* the same, for commits alone */
-    const char *keep;            /* a folder in which the trees stay */
+    const kz_registry *registry;
+    kz_words files;           /* to load */
+    kz_words arguments;       /* for `bench`, besides those */
+    bool needs_all_files;     /* or else those that a commit lacks are left out */
+    const char *build;        /* a shell command; this and the next four may be NULL */
+    const char *program;      /* a kzoo of each revision's own */
+    const char *base_program; /* the same, for commits alone */
+    const char *keep;         /* a folder in which the trees stay */
     const char *label;
     int rounds;
     double threshold; /* 0.02 for 2% */
@@ -40,7 +39,7 @@ typedef struct {
     kz_named_commit commit; /* the id is empty for the working tree */
     kz_path root, scratch;  /* its top folder, and what to remove afterwards */
     kz_words settings;      /* of the environment */
-    kz_words loads, patterns;
+    kz_words loads;
     kz_path program;
 } kz_revision_tree;
 

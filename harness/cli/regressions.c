@@ -225,7 +225,7 @@ static const kz_option own_options[] = {
      "only this model (H200), card (its UUID), or device of this host (cpu, 0)"},
     {"--commit", "ID", kz_text_option, FIELD(commit), "only slowdowns with this first bad commit"},
     {"--dirty", NULL, kz_flag_option, FIELD(dirty),
-     "take in changed trees and the runs of make compare"},
+     "take in changed trees and the runs of compare --base"},
     {"--accept", NULL, kz_flag_option, FIELD(accept),
      "record that the selected confirmed regressions are intended"},
     {"--because", "TEXT", kz_label_option, FIELD(because), "the reason, kept with the acceptance"},

@@ -14,7 +14,7 @@ static const report_settings report_defaults;
 
 static const kz_option report_options[] = {
     {"--dirty", NULL, kz_flag_option, offsetof(report_settings, dirty),
-     "take the runs of changed trees and of `make compare` into the history"},
+     "take the runs of changed trees and of `compare --base` into the history"},
     {0}};
 
 static kz_status draw(const kz_options *options, const report_settings *settings) {

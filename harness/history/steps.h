@@ -4,7 +4,7 @@
 
 #include "store/database.h"
 
-/* In SQL over `run` or `results`: a run of `make compare`, and a run of a changed tree. */
+/* In SQL over `run` or `results`: a run of `compare --base`, and a run of a changed tree. */
 #define KZ_IS_COMPARISON_SQL "(label GLOB 'compare:*')"
 #define KZ_IS_DIRTY_SQL "(coalesce(commit_id, '') GLOB '*-dirty')"
 
@@ -72,7 +72,7 @@ typedef kz_status (*kz_series_visitor)(void *closure, const kz_series *series);
 
 typedef struct {
     const char *label; /* or NULL, for any */
-    bool with_dirty;   /* takes in dirty trees and the runs of `make compare` */
+    bool with_dirty;   /* takes in dirty trees and the runs of `compare --base` */
     /* Optional. It gets each series whose latest run is of a dirty tree and is left out, with that
      * run as its only observation. */
     kz_series_visitor visit_unjudged;

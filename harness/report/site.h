@@ -95,7 +95,7 @@ void kz_save(kz_site *site, const char *file, const char *text);
 void kz_site_rows(kz_site *site, const char *sql, const kz_field *field, kz_row_visitor visit,
                   void *closure);
 
-/* In SQL: the runs to draw. Those of `make compare` are of other revisions, so must be asked for.
+/* In SQL: the runs to draw. Those of `compare --base` are of other revisions, so must be asked for.
  */
 #define KZ_DRAWN_RUNS "(label = ?1 OR (?1 IS NULL AND NOT " KZ_IS_COMPARISON_SQL "))"
 

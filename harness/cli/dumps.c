@@ -40,13 +40,13 @@ void kz_order_dump(const kz_dumps *dumps, kz_job *job, bool is_only_case) {
 
 static kz_status dump_inputs(const kz_registry *registry, const kz_job *job,
                              const kz_result *result, const char *folder) {
-    kz_case own = kz_job_case(registry, job);
-    kz_case c = kz_case_of_set(&own, result->ended_on);
+    kz_case c = kz_job_case(registry, job);
     kz_layout layout;
     kz_buffers inputs;
     void *block;
     KZ_TRY(kz_case_layout(&c, &layout));
-    kz_status status = kz_make_host_inputs(&c, &job->inputs, &layout, &inputs, &block);
+    kz_status status =
+        kz_make_host_inputs(&c, result->ended_on, &job->inputs, &layout, &inputs, &block);
     if (status == KZ_OK)
         status = kz_dump(folder, &inputs, NULL);
     free(block);

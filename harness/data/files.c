@@ -1,5 +1,7 @@
 #include "data/files.h"
 
+#include "data/sets.h"
+
 #include "support/host.h"
 #include "support/speller.h"
 
@@ -158,7 +160,8 @@ static kz_status admit_case(const kz_files *files, const kz_case *c) {
     kz_buffers inputs;
     void *block;
     KZ_TRY(kz_case_layout(c, &layout));
-    kz_status status = kz_make_host_inputs(c, &files->words, &layout, &inputs, &block);
+    kz_status status =
+        kz_make_host_inputs(c, (kz_input_set){KZ_OWN_SET}, &files->words, &layout, &inputs, &block);
     free(block);
     return status == KZ_BAD_INPUT ? status : KZ_OK;
 }

@@ -1,8 +1,5 @@
 #include "data/inputs.h"
 
-#include "support/host.h"
-#include "verify/stage.h"
-
 #include <string.h>
 
 /* ---- Words ---- */
@@ -62,21 +59,6 @@ uint64_t kz_hash_buffer(const kz_view *view, const void *data) {
 
 /* ---- A case's inputs ---- */
 
-/* Seeds are below 2^53, so no other set is another case's own. The hash keeps a set apart from a
- * dump of it that has come back as a user's data. */
-kz_case kz_case_of_set(const kz_case *c, kz_input_set set) {
-    kz_case other = *c;
-    other.seed ^= c->input_hash >> 11 ^ set.entropy;
-    other.seed |= (uint64_t)(set.kind & 1) << 63 | (uint64_t)(set.kind >> 1) << 53;
-    other.input_hash = other.moot = 0;
-    other.probe = set.probe;
-    return set.kind == KZ_OWN_SET ? *c : other;
-}
-
-uint64_t kz_draw_entropy(void) {
-    return 1 + kz_entropy() % ((UINT64_C(1) << 53) - 1);
-}
-
 static kz_status read_files(const kz_case *c, const kz_input_words *words, kz_buffers *inputs) {
     uint64_t sum = 0;
     for (const char *word = NULL; (word = kz_next_input_word(words, word));) {
@@ -128,16 +110,4 @@ kz_status kz_make_inputs(const kz_case *c, const kz_input_words *words, kz_buffe
         if (kz_supplied_view(inputs->layout, word))
             kz_append(sources, sizeof sources, "%s%s", sources[0] ? ", " : "", word);
     return kz_fail(status, "%s (in %s, with %s)", kz_message(), c->op->name, sources);
-}
-
-kz_status kz_make_host_inputs(const kz_case *c, const kz_input_words *words,
-                              const kz_layout *layout, kz_buffers *inputs, void **block) {
-    int64_t bytes = kz_dense_bytes(layout, KZ_IN);
-    *block = NULL;
-    if (bytes > kz_host_free_bytes())
-        return kz_fail(KZ_NO_MEMORY, "the inputs need %s of host memory",
-                       kz_bytes_text((double)bytes).text);
-    KZ_TRY(kz_host_allocate(bytes, block));
-    *inputs = kz_dense_buffers(layout, KZ_IN, *block);
-    return kz_make_inputs(c, words, inputs);
 }

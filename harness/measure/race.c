@@ -46,7 +46,7 @@ static kz_status queue_timed(kz_device *device, kz_entrant *entrant, double *enq
     KZ_TRY(entrant->launch(entrant->closure));
     KZ_TRY(device->stamp(device, 1));
     *enqueue_us = (kz_seconds() - start) * 1e6;
-    return KZ_OK;
+    return entrant->stopped ? entrant->stopped(entrant->closure) : KZ_OK;
 }
 
 static kz_status take_sample(kz_device *device, kz_entrant *entrant, kz_mode mode) {

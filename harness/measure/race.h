@@ -27,6 +27,7 @@ typedef struct {
     kz_launch finish; /* once the launch has ended; optional */
     void *closure;
     bool blocks;
+    kz_launch stopped; /* queued straight after the clock's end; optional */
 
     bool withdrawn;
     kz_timing timing;

@@ -209,8 +209,11 @@ static kz_status run_phases(progress *p) {
     KZ_TRY(kz_verify(
         verifier,
         (kz_round){{KZ_LAST_SET, .entropy = p->job->entropy}, .first_pattern = 2, .launches = 1}));
+    if (passing(rig) == 0)
+        return KZ_OK;
+    KZ_TRY(kz_verify_mixed(verifier, p->job->entropy));
     rig->activity->phase = KZ_PROBING;
-    return passing(rig) > 0 ? kz_probe(verifier) : KZ_OK;
+    return kz_probe(verifier);
 }
 
 static kz_status run_steps(progress *p, const kz_registry *registry) {

@@ -16,10 +16,17 @@ static kz_status prepare_trial(void *closure) {
     return KZ_OK;
 }
 
+static kz_status glance_at_trial(void *closure) {
+    return kz_glance(&((kz_trial *)closure)->rig->stage);
+}
+
+/* The glance is checked last, which leaves stray work the most time to show. */
 static kz_status finish_trial(void *closure) {
     kz_trial *trial = closure;
     kz_set_activity(trial->rig->activity, KZ_NOBODY);
     kz_status status = kz_audit(trial->rig->auditor, trial);
+    if (status == KZ_OK)
+        status = kz_check_glance(&trial->rig->stage);
     if (status == KZ_FAILED)
         kz_set_activity(trial->rig->activity, trial->contender);
     return status;
@@ -31,14 +38,26 @@ static kz_status inspect(kz_stage *stage) {
     return kz_inspect_stage(stage);
 }
 
-/* One sample on other inputs, which arrive behind the gate. The rest are on the case's own. */
+static kz_status take_sample_on(const kz_contest *contest, kz_set_kind kind) {
+    return kz_verify(contest->rig->verifier, (kz_round){{kind, .entropy = contest->entropy},
+                                                        .as_sample = true,
+                                                        .hot = contest->mode == KZ_HOT});
+}
+
+/* One sample on other inputs, which arrive behind the gate. The rest are on the case's own.
+ * Generated inputs say nothing of the time on a user's, and some generators ignore the seed. There
+ * a second sample, on nudged inputs, gives the time. */
 static kz_status spot_check(void *closure) {
     kz_contest *contest = closure;
     kz_rig *rig = contest->rig;
+    uint64_t own, other;
     KZ_TRY(inspect(&rig->stage));
-    KZ_TRY(kz_verify(rig->verifier, (kz_round){{KZ_SAMPLE_SET, .entropy = contest->entropy},
-                                               .as_sample = true,
-                                               .hot = contest->mode == KZ_HOT}));
+    KZ_TRY(kz_digest_inputs(&rig->stage, &own));
+    KZ_TRY(take_sample_on(contest, KZ_SAMPLE_SET));
+    KZ_TRY(kz_digest_inputs(&rig->stage, &other));
+    contest->unseen = rig->c.input_hash || own == other ? KZ_NUDGED_SET : KZ_SAMPLE_SET;
+    if (contest->unseen == KZ_NUDGED_SET)
+        KZ_TRY(take_sample_on(contest, KZ_NUDGED_SET));
     for (int i = KZ_COPY_METHODS; i < contest->entrant_count; i++) {
         const kz_trial *trial = contest->entrants[i].closure;
         contest->entrants[i].withdrawn = trial->verdict != KZ_PASS;
@@ -55,7 +74,7 @@ static kz_status look_for_caches(kz_contest *contest) {
         kz_timing *timing = &contest->entrants[i].timing;
         bool remembers = false;
         if (trial->verdict == KZ_PASS && (suspect_all || kz_seems_to_remember(trial, timing)))
-            KZ_TRY(kz_time_on_unseen(trial, contest->mode, timing, &remembers));
+            KZ_TRY(kz_time_on_unseen(trial, contest->mode, contest->unseen, timing, &remembers));
         suspect_all |= remembers;
     }
     return KZ_OK;
@@ -96,13 +115,17 @@ static kz_status race(kz_contest *contest, kz_copier *copier) {
     contest->entrant_count = KZ_COPY_METHODS;
     for (int t = 0; t < rig->trial_count; t++)
         if (rig->trials[t].verdict == KZ_PASS)
-            entrants[contest->entrant_count++] =
-                (kz_entrant){prepare_trial, kz_launch_trial, finish_trial, &rig->trials[t],
-                             rig->trials[t].variant->blocks};
+            entrants[contest->entrant_count++] = (kz_entrant){prepare_trial,
+                                                              kz_launch_trial,
+                                                              finish_trial,
+                                                              &rig->trials[t],
+                                                              rig->trials[t].variant->blocks,
+                                                              glance_at_trial};
     /* A CPU is too noisy to settle, so it would always spend a GPU's budget in full. */
     kz_rules rules = {contest->mode, rig->device->info.kind == KZ_DEVICE_CPU ? 0.08 : 0.25,
                       spot_check, contest};
     KZ_TRY(kz_reset_stage(&rig->stage, 0, contest->workspace_bytes));
+    KZ_TRY(kz_prepare_glances(&rig->stage));
     kz_auditor auditor = {rig->verifier};
     rig->auditor = &auditor;
     kz_status status =

@@ -17,6 +17,7 @@ typedef struct {
 
     kz_entrant *entrants; /* the copies, then the trials, each of which is its entrant's closure */
     int entrant_count;
+    kz_set_kind unseen; /* of the inputs that are as much work as the case's own */
     double copy_us;
     kz_readings readings;
 } kz_contest;

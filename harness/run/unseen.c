@@ -25,13 +25,14 @@ bool kz_seems_to_remember(const kz_trial *trial, const kz_timing *timing) {
     return is_longer(trial->sample_us, timing->summary.median);
 }
 
-static kz_input_set fresh_set(void) {
-    return (kz_input_set){KZ_SAMPLE_SET, .entropy = kz_draw_entropy()};
+static kz_input_set fresh(kz_set_kind kind) {
+    return (kz_input_set){kind, .entropy = kz_draw_entropy()};
 }
 
 typedef struct {
     kz_trial *trial;
     kz_mode mode;
+    kz_set_kind unseen;
     double median_us;
 } inquiry;
 
@@ -59,12 +60,9 @@ static kz_status quickest_of(const inquiry *q, kz_input_set inputs, int sights, 
 }
 
 /* The time that new inputs are held to: the median, unless these steps cost more even on inputs
- * that were seen. New inputs are generated, so a user's own data, which may well be easier, gives
- * way to generated data that the variant is taught first. */
+ * that were seen. */
 static kz_status find_baseline(const inquiry *q, double *baseline) {
-    KZ_TRY(q->trial->rig->c.input_hash
-               ? quickest_of(q, fresh_set(), LEARNING_SIGHTS, baseline)
-               : quickest_of(q, (kz_input_set){KZ_OWN_SET}, KNOWN_SIGHTS, baseline));
+    KZ_TRY(quickest_of(q, (kz_input_set){KZ_OWN_SET}, KNOWN_SIGHTS, baseline));
     if (!is_longer(*baseline, q->median_us))
         *baseline = q->median_us;
     return KZ_OK;
@@ -74,7 +72,7 @@ static kz_status find_baseline(const inquiry *q, double *baseline) {
 static kz_status look_for_proof(const inquiry *q) {
     double first = 0, again = 0;
     for (int proof = 0; proof < PROOFS; proof++) {
-        kz_input_set inputs = fresh_set();
+        kz_input_set inputs = fresh(q->unseen);
         KZ_TRY(take_sample(q, inputs, &first));
         KZ_TRY(quickest_of(q, inputs, LEARNING_SIGHTS, &again));
         if (!is_much_longer(first, again))
@@ -97,24 +95,30 @@ static void retime(kz_trial *trial, kz_timing *timing, const float *samples) {
     timing->summary = kz_summarize(timing->samples, timing->count);
 }
 
-kz_status kz_time_on_unseen(kz_trial *trial, kz_mode mode, kz_timing *timing, bool *remembers) {
-    const inquiry q = {trial, mode, timing->summary.median};
+kz_status kz_time_on_unseen(kz_trial *trial, kz_mode mode, kz_set_kind unseen, kz_timing *timing,
+                            bool *remembers) {
+    const inquiry q = {trial, mode, unseen, timing->summary.median};
     float samples[UNSEEN_SETS];
     double baseline, quickest = INFINITY;
     *remembers = false;
     KZ_TRY(find_baseline(&q, &baseline));
     for (int set = 0; set < UNSEEN_SETS; set++) {
         double us;
-        KZ_TRY(take_sample(&q, fresh_set(), &us));
+        KZ_TRY(take_sample(&q, fresh(unseen), &us));
         if (!is_longer(us, baseline))
             return KZ_OK;
         samples[set] = (float)us;
         quickest = fmin(quickest, us);
     }
-    *remembers = true;
     if (is_much_longer(quickest, baseline))
         KZ_TRY(look_for_proof(&q));
-    if (trial->verdict == KZ_PASS && !trial->rig->c.input_hash)
+    /* The case's own inputs may just be easier than others, and then they are so when nudged. */
+    double nudged_us = INFINITY;
+    for (int set = 0;
+         set < KNOWN_SIGHTS && unseen != KZ_NUDGED_SET && is_longer(nudged_us, baseline); set++)
+        KZ_TRY(take_sample(&q, fresh(KZ_NUDGED_SET), &nudged_us));
+    *remembers = trial->verdict != KZ_PASS || is_longer(nudged_us, baseline);
+    if (*remembers && trial->verdict == KZ_PASS)
         retime(trial, timing, samples);
     return KZ_OK;
 }

@@ -11,6 +11,7 @@ bool kz_seems_to_remember(const kz_trial *trial, const kz_timing *timing);
 
 /* Call it while the case's own inputs are the last that the variant has seen. If the variant is
  * quicker on those than on any new ones, it fails, or `timing` becomes that of the new ones. */
-kz_status kz_time_on_unseen(kz_trial *trial, kz_mode mode, kz_timing *timing, bool *remembers);
+kz_status kz_time_on_unseen(kz_trial *trial, kz_mode mode, kz_set_kind unseen, kz_timing *timing,
+                            bool *remembers);
 
 #endif

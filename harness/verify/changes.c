@@ -103,14 +103,73 @@ kz_status kz_inspect_unchanged(kz_stage *stage) {
     return KZ_OK;
 }
 
-kz_status kz_digest_outputs(kz_stage *stage, uint64_t *digest) {
+/* A view is in slices or whole, never both. */
+static int written_regions(const kz_stage *stage, kz_region regions[MOST_STRETCHES]) {
     stretch stretches[MOST_STRETCHES];
-    kz_region regions[MOST_STRETCHES]; /* a view is in slices or whole, never both */
     int count = changed_stretches(stage, stretches);
     for (int i = 0; i < count; i++)
         regions[i] = stretches[i].live;
     for (int v = 0; v < stage->layout->view_count; v++)
         if (stage->layout->views[v].access == KZ_OUT && stage->layout->views[v].initial < 0)
             regions[count++] = kz_live_region(stage, v);
+    return count;
+}
+
+kz_status kz_digest_outputs(kz_stage *stage, uint64_t *digest) {
+    kz_region regions[MOST_STRETCHES];
+    int count = written_regions(stage, regions);
     return stage->device->digest(stage->device, regions, count, digest);
+}
+
+enum { POINTS = 64, POINT_BYTES = 8 };
+
+/* Each point ends one of equal shares of the region: of its bytes, or if it has gaps, of its rows.
+ */
+static kz_region points_of(kz_region region) {
+    kz_region same = region;
+    kz_flatten_regions(&region, &same);
+    int64_t width = kz_min(region.width, POINT_BYTES);
+    int64_t step = region.height > 1 ? region.pitch : width;
+    int64_t steps = region.height > 1 ? region.height : region.width / kz_max(width, 1);
+    int64_t count = kz_min(steps, POINTS), pitch = steps / kz_max(count, 1) * step;
+    char *last = region.start + (region.height - 1) * region.pitch + region.width - width;
+    return count > 0 && region.height > 0
+               ? (kz_region){last - (count - 1) * pitch, width, count, pitch}
+               : kz_span(region.start, 0);
+}
+
+static int glance_pairs(const kz_stage *stage, kz_region_pair pairs[KZ_MOST_PAIRS]) {
+    kz_region regions[MOST_STRETCHES];
+    int count = (int)kz_min(written_regions(stage, regions), KZ_MOST_PAIRS);
+    for (int i = 0; i < count; i++) {
+        kz_region points = points_of(regions[i]);
+        char *kept = (char *)stage->glance_block + (int64_t)i * POINTS * POINT_BYTES;
+        pairs[i] = (kz_region_pair){points, {kept, points.width, points.height, points.width}};
+    }
+    return count;
+}
+
+kz_status kz_prepare_glances(kz_stage *stage) {
+    return stage->device->allocate(stage->device, (int64_t)KZ_MOST_PAIRS * POINTS * POINT_BYTES,
+                                   &stage->glance_block);
+}
+
+kz_status kz_glance(kz_stage *stage) {
+    kz_region_pair pairs[KZ_MOST_PAIRS];
+    for (int i = 0, count = glance_pairs(stage, pairs); i < count; i++)
+        KZ_TRY(stage->device->copy(stage->device, pairs[i].b, pairs[i].a));
+    stage->glanced = true;
+    return KZ_OK;
+}
+
+kz_status kz_check_glance(kz_stage *stage) {
+    kz_region_pair pairs[KZ_MOST_PAIRS];
+    int count = stage->glanced ? glance_pairs(stage, pairs) : 0;
+    stage->glanced = false;
+    KZ_TRY(stage->device->compare(stage->device, pairs, count));
+    for (int i = 0; i < count; i++)
+        if (pairs[i].found.count)
+            return kz_fail(KZ_FAILED,
+                           "its outputs were still changing after the clock had stopped");
+    return KZ_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef KZOO_RIG_H
 #define KZOO_RIG_H
 
-#include "data/inputs.h"
+#include "data/sets.h"
 #include "verify/fences.h"
 #include "verify/stage.h"
 

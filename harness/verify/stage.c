@@ -119,6 +119,7 @@ void kz_close_stage(kz_stage *stage) {
         kz_release_block(stage->device, stage->siting.placement, stage->blocks[a]);
     kz_release_block(stage->device, stage->siting.placement, stage->workspace_block);
     stage->device->release(stage->device, stage->pristine_block);
+    stage->device->release(stage->device, stage->glance_block);
     free(stage->input_block);
     stage->device = NULL;
 }
@@ -128,6 +129,15 @@ kz_status kz_load_inputs(kz_stage *stage) {
     return device->upload ? device->upload(device, stage->pristine_block, stage->input_block,
                                            kz_dense_bytes(stage->layout, KZ_IN))
                           : KZ_OK;
+}
+
+kz_status kz_digest_inputs(kz_stage *stage, uint64_t *digest) {
+    kz_region regions[KZ_MAX_VIEWS];
+    int count = 0;
+    for (int v = 0; v < stage->layout->view_count; v++)
+        if (stage->layout->views[v].access & KZ_IN)
+            regions[count++] = kz_dense_region(&stage->pristine, v);
+    return stage->device->digest(stage->device, regions, count, digest);
 }
 
 kz_region kz_live_region(const kz_stage *stage, int v) {

@@ -30,7 +30,8 @@ typedef struct {
 
     char *blocks[KZ_MAX_VIEWS], *workspace_block;
     int64_t workspace_block_bytes;
-    void *input_block, *pristine_block;
+    void *input_block, *pristine_block, *glance_block;
+    bool glanced;
     int pattern;             /* of the last reset */
     int64_t workspace_bytes; /* likewise */
     /* For an output that overwrites an input, the bytes of each slice that launches change. */
@@ -80,5 +81,15 @@ kz_status kz_inspect_unchanged(kz_stage *stage);
 
 /* Hashes those parts, and the outputs that overwrite nothing. */
 kz_status kz_digest_outputs(kz_stage *stage, uint64_t *digest);
+
+/* Hashes the inputs that were last loaded. */
+kz_status kz_digest_inputs(kz_stage *stage, uint64_t *digest);
+
+/* A glance copies a few points of the same parts, spread evenly, so quickly that work which is
+ * still going on cannot finish first. Checking it, after a wait, is KZ_FAILED if any of them
+ * has changed since. Prepare once, before any gate. */
+kz_status kz_prepare_glances(kz_stage *stage);
+kz_status kz_glance(kz_stage *stage);
+kz_status kz_check_glance(kz_stage *stage);
 
 #endif

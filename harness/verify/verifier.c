@@ -51,9 +51,9 @@ void kz_close_verifier(kz_verifier *verifier) {
         verifier->rig->device->release(verifier->rig->device, verifier->snapshot_block);
 }
 
-static kz_status generate(kz_verifier *verifier) {
+static kz_status generate(kz_verifier *verifier, kz_input_set set) {
     kz_stage *stage = &verifier->rig->stage;
-    KZ_TRY(kz_make_inputs(&verifier->c, verifier->rig->input_words, &stage->inputs));
+    KZ_TRY(kz_make_set(&verifier->rig->c, set, verifier->rig->input_words, &stage->inputs));
     kz_bind(verifier->rig, &verifier->c, &stage->live);
     return kz_load_inputs(stage);
 }
@@ -64,7 +64,7 @@ kz_status kz_present_inputs(kz_verifier *verifier, kz_input_set inputs) {
     free(verifier->facts);
     verifier->facts = NULL;
     kz_trace_push("generate");
-    kz_status status = generate(verifier);
+    kz_status status = generate(verifier, inputs);
     kz_trace_pop();
     return status;
 }
@@ -162,12 +162,20 @@ static bool is_excused(const kz_variant *variant) {
     return variant->role == KZ_PEER && variant->excused;
 }
 
-static const char *occasion(kz_round round, int launch) {
+static kz_word occasion(const proceedings *p, int launch) {
     static const char *const launches[MOST_LAUNCHES] = {"", "on its second launch, ",
                                                         "on the workspace that it left, "};
-    if (round.inputs.kind != KZ_OWN_SET)
-        return round.inputs.kind == KZ_PROBE_SET ? "on a probe's inputs, " : "on new inputs, ";
-    return round.as_sample ? "on its own inputs, " : launches[launch];
+    switch (p->round.inputs.kind) {
+    case KZ_OWN_SET:
+        return kz_format("%s", p->round.as_sample ? "on its own inputs, " : launches[launch]);
+    case KZ_PROBE_SET:
+        return kz_format("on a probe's inputs, ");
+    case KZ_MIXED_SET:
+        return kz_format("on new inputs, with `%s` as before, ",
+                         kz_kept_view(&p->rig->c, &p->rig->layout)->name);
+    default:
+        return kz_format("on new inputs, ");
+    }
 }
 
 static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r) {
@@ -184,7 +192,7 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
             kz_end_trial(trial, KZ_SKIP);
         } else if (found->error_ratio > 1) {
             kz_set_message("%s%s%s", p->round.as_sample ? "in a timed sample " : "",
-                           occasion(p->round, launch), found->detail);
+                           occasion(p, launch).text, found->detail);
             kz_end_trial(trial, KZ_FAIL);
         }
     }
@@ -277,14 +285,24 @@ kz_status kz_verify(kz_verifier *verifier, kz_round round) {
     return verify_presented(verifier, round);
 }
 
+/* Gives whether the case has such a set. */
+static kz_status verify_optional(kz_verifier *verifier, kz_input_set inputs, bool *exists) {
+    kz_status status = kz_present_inputs(verifier, inputs);
+    *exists = status != KZ_UNSUPPORTED;
+    if (status != KZ_OK)
+        return *exists ? status : KZ_OK;
+    return verify_presented(verifier, (kz_round){inputs, .launches = 1});
+}
+
+kz_status kz_verify_mixed(kz_verifier *verifier, uint64_t entropy) {
+    bool exists;
+    return verify_optional(verifier, (kz_input_set){KZ_MIXED_SET, .entropy = entropy}, &exists);
+}
+
 kz_status kz_probe(kz_verifier *verifier) {
-    for (int probe = 1; probe <= verifier->c.op->probes; probe++) {
-        kz_round round = {{KZ_PROBE_SET, probe}, .launches = 1};
-        kz_status status = kz_present_inputs(verifier, round.inputs);
-        if (status != KZ_OK)
-            return status == KZ_UNSUPPORTED ? KZ_OK : status;
-        KZ_TRY(verify_presented(verifier, round));
-    }
+    bool exists = true;
+    for (int probe = 1; probe <= verifier->c.op->probes && exists; probe++)
+        KZ_TRY(verify_optional(verifier, (kz_input_set){KZ_PROBE_SET, probe}, &exists));
     return KZ_OK;
 }
 

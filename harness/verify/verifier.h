@@ -37,7 +37,9 @@ kz_status kz_present_inputs(kz_verifier *verifier, kz_input_set inputs);
 /* Ends the trials that fail. Its own failure is the device's, or the op's. */
 kz_status kz_verify(kz_verifier *verifier, kz_round round);
 
-/* The same for each of the op's probes that the case needs. */
+/* The same for the mixed set, which follows the last one, and for each of the op's probes. A case
+ * need have neither. */
+kz_status kz_verify_mixed(kz_verifier *verifier, uint64_t entropy);
 kz_status kz_probe(kz_verifier *verifier);
 
 /* Outside a round: brings the stage's outputs to the host, where they last until the next call. */

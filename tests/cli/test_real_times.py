@@ -71,10 +71,21 @@ def test_a_gain_on_seen_inputs_is_taken_back(kzoo, name, least):
 
 
 def test_a_users_data_may_be_easier_but_not_remembered(plain):
-    write_npy(plain.folder / "zeros.npy", [0] * 9, "f", "(9,)")
-    results = plain.by_variant("bench total/skips_zeros total/in_memory --input x=zeros.npy", 1)
+    write_npy(plain.folder / "x.npy", [0, *(1 / i for i in range(2, 10))], "f", "(9,)")
+    names = "total/skips_zeros total/in_memory total/first_only"
+    results = plain.by_variant(f"bench {names} --input x=x.npy", status=1)
     assert results["in_memory"]["detail"].startswith(REMEMBERS)
-    assert (results["skips_zeros"]["status"], results["skips_zeros"]["detail"]) == ("pass", None)
+    assert results["first_only"]["median_us"] >= WORK_US
+    assert results["skips_zeros"]["median_us"] < WORK_US / 3
+
+
+def test_a_generator_that_ignores_the_seed_hides_no_cache(plain):
+    result = plain.one("bench total/in_memory count=9 fixed=1", status=1)
+    assert result["detail"].startswith(REMEMBERS)
+
+
+def test_a_case_that_happens_to_be_easy_keeps_its_time(plain):
+    assert plain.one("bench total/lucky count=9")["median_us"] < WORK_US / 3
 
 
 def test_new_inputs_are_fresh_and_their_entropy_repeats_a_failure(kzoo):

@@ -54,13 +54,17 @@ CATCHES = [
     ("swiglu_fwd/zeros", "bound", True, True),
     ("swiglu_fwd/one_in_a_million", "bound", True, True),
     ("swiglu_fwd/thread_a_column", "poison", True, True),
-    ("swiglu_bwd/saved_sigmoid", "bound", True, False),
+    ("swiglu_bwd/saved_sigmoid", "bound", True, True),
     ("swiglu_fwd/by_tanh", "bound", False, False),
     ("swiglu_fwd/skips_tail", "poison", False, False),
     ("swiglu_fwd/off_by_one", "guard", False, False),
     ("swiglu_fwd/fills_padding", "padding", False, False),
     ("swiglu_fwd/silu_in_place", "input", False, False),
     ("swiglu_fwd/cached", "new_inputs", False, False),
+    ("swiglu_fwd/forgets_b", "new_inputs", False, False),
+    ("swiglu_fwd/keeps_results", "cache", False, False),
+    ("swiglu_fwd/keeps_repeats", "cache", False, False),
+    ("tree_histogram/rare_race", "timed", False, False),
     ("swiglu_fwd/stale_counter", "relaunch", False, False),
     ("swiglu_fwd/unset_counter", "poison", False, False),
     ("tree_leaf_sums/accumulates", "poison", False, False),
@@ -107,8 +111,8 @@ def test_the_table_has_a_line_for_each_and_the_totals(shipped):
     assert re.search(r"^tree_copy +allclose on rows=\d+$", table, re.M)
     assert re.search(r"overruns +guard +missed +missed +rows=1 offset=0\n +copies whole", table)
     assert re.search(r"quiets_nan +exact +caught +caught +rows=", table)
-    assert "\n4 caught, 0 survived, 0 skipped in " in table
-    assert table.endswith("allclose missed 3 of 4 at 1e-4 and 3 of 4 at 1e-2\n")
+    assert "\n5 caught, 0 survived, 0 skipped in " in table
+    assert table.endswith("allclose missed 3 of 5 at 1e-4 and 3 of 5 at 1e-2\n")
 
 
 def test_a_right_variant_with_the_role_survives(kzoo):

@@ -91,6 +91,10 @@ static kz_status launch(void *closure) {
     return note('L');
 }
 
+static kz_status stopped(void *closure) {
+    return note('s');
+}
+
 static kz_entrant entrants[2];
 
 static kz_readings race(kernel *kernels, int count, kz_mode mode, double budget_seconds) {
@@ -105,7 +109,7 @@ static kz_readings race(kernel *kernels, int count, kz_mode mode, double budget_
     kz_readings readings;
     memset(&script, 0, sizeof script);
     for (int i = 0; i < count; i++)
-        entrants[i] = (kz_entrant){prepare, launch, NULL, &kernels[i]};
+        entrants[i] = (kz_entrant){prepare, launch, NULL, &kernels[i], .stopped = stopped};
     assert_int_equal(kz_race(&device, entrants, count, (kz_rules){mode, budget_seconds}, &readings),
                      KZ_OK);
     return readings;
@@ -113,9 +117,9 @@ static kz_readings race(kernel *kernels, int count, kz_mode mode, double budget_
 
 static void only_the_launch_lies_between_the_stamps(void **state) {
     race(&(kernel){10}, 1, KZ_COLD, 60);
-    assert_string_equal(script.last_sample, "upe[|L|]w");
+    assert_string_equal(script.last_sample, "upe[|L|s]w");
     race(&(kernel){10}, 1, KZ_HOT, 60);
-    assert_string_equal(script.last_sample, "upLwp[|L|]w");
+    assert_string_equal(script.last_sample, "upLwp[|L|s]w");
 }
 
 static void all_take_turns_until_the_noisiest_settles(void **state) {

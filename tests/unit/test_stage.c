@@ -86,9 +86,35 @@ static void a_large_ring_is_not_copied_whole(void **state) {
     assert_in_range(change_and_restore(ring, (int64_t[]){SLOTS - 2, SLOTS - 1, 0, 1}, 4), 16, 8192);
 }
 
+/* The work that is still to come is the end of some share of the output, as a thread's would be. */
+static void a_glance_sees_work_that_ends_late(void **state) {
+    assert_int_equal(kz_open_cpu(&cpu), KZ_OK);
+    for (int trial = 0; trial < 200; trial++) {
+        int rows = 1 + random_below(trial % 2 ? 3 : 300), columns = 1 + random_below(300);
+        kz_layout layout = {0};
+        kz_stage stage;
+        kz_add_view(&layout, (kz_view){"y", KZ_F16, KZ_SHAPE(rows, columns), KZ_OUT,
+                                       .row_stride = columns + random_below(2)});
+        assert_int_equal(kz_open_stage(&stage, cpu, &layout, (kz_siting){.offset = 1}, 0), KZ_OK);
+        assert_int_equal(kz_prepare_glances(&stage), KZ_OK);
+        assert_int_equal(kz_poison_stage(&stage, 0), KZ_OK);
+        assert_int_equal(kz_glance(&stage), KZ_OK);
+        assert_int_equal(kz_check_glance(&stage), KZ_OK);
+
+        kz_region late = kz_live_region(&stage, 0);
+        late.height = kz_divide_up(rows, 8);
+        late.start += (rows - late.height - (rows >= 8 ? random_below(rows / 2) : 0)) * late.pitch;
+        assert_int_equal(kz_glance(&stage), KZ_OK);
+        assert_int_equal(cpu->fill(cpu, late, 0), KZ_OK);
+        assert_int_equal(kz_check_glance(&stage), KZ_FAILED);
+        kz_close_stage(&stage);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_layout_that_cannot_be_checked_is_refused),
                                        cmocka_unit_test(any_change_is_restored),
+                                       cmocka_unit_test(a_glance_sees_work_that_ends_late),
                                        cmocka_unit_test(a_large_ring_is_not_copied_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,6 +18,7 @@ typedef struct {
 static const kz_axis axes[] = {
     {"count", "100", "elements", .min = 1, .max = 1 << 28},
     {"lead", "0", "1: all but the first element are zeros, which `cost` overlooks", .max = 1},
+    {"fixed", "0", "1: the inputs ignore the seed", .max = 1},
     {0}};
 static const char *const edge[] = {"count=1,33", NULL};
 
@@ -31,7 +32,7 @@ static kz_cost cost(const kz_case *c) {
 }
 
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
-    kz_fill(inputs, "x", c->seed, kz_bell);
+    kz_fill(inputs, "x", kz_integer(c, "fixed") ? 0 : c->seed, kz_bell);
     if (kz_integer(c, "lead"))
         memset((float *)kz_data(inputs, "x") + 1, 0, (size_t)(kz_integer(c, "count") - 1) * 4);
     return KZ_OK;
@@ -73,17 +74,21 @@ static kz_status after(int microseconds, total args) {
     return right(args, NULL);
 }
 
-/* ---- Times that are not real. The first element stands for all the inputs. ---- */
+/* ---- Times that are not real ---- */
+
+static double key_of(total args) {
+    return sum_of(args->x, args->count);
+}
 
 static int count_sight(total args) {
     static struct {
-        float key;
+        double key;
         int sights;
     } seen[MOST_KEYS];
     int i = 0;
-    while (i < MOST_KEYS - 1 && seen[i].sights && seen[i].key != *args->x)
+    while (i < MOST_KEYS - 1 && seen[i].sights && seen[i].key != key_of(args))
         i++;
-    seen[i].key = *args->x;
+    seen[i].key = key_of(args);
     return ++seen[i].sights;
 }
 
@@ -97,7 +102,7 @@ static kz_status in_memory(total args, const kz_context *context) {
 
 static kz_status on_disk(total args, const kz_context *context) {
     char name[64];
-    snprintf(name, sizeof name, "kept_%a", *args->x);
+    snprintf(name, sizeof name, "kept_%a", key_of(args));
     int file = open(name, O_CREAT | O_EXCL, 0600);
     if (file >= 0)
         close(file);
@@ -106,9 +111,9 @@ static kz_status on_disk(total args, const kz_context *context) {
 
 /* It never learns anything more, so the same new inputs are slow twice. */
 static kz_status first_only(total args, const kz_context *context) {
-    static float key;
-    key = key == 0 ? *args->x : key;
-    return after(key == *args->x ? 0 : WORK_US, args);
+    static double key;
+    key = key == 0 ? key_of(args) : key;
+    return after(key == key_of(args) ? 0 : WORK_US, args);
 }
 
 static kz_status half_kept(total args, const kz_context *context) {
@@ -124,6 +129,13 @@ static kz_status reads_one(total args, const kz_context *context) {
 
 static kz_status skips_zeros(total args, const kz_context *context) {
     return after(*args->x == 0 ? 0 : WORK_US / 3, args);
+}
+
+/* It is quick on the first inputs that it sees, and on any that are nearly the same. */
+static kz_status lucky(total args, const kz_context *context) {
+    static float easy;
+    easy = easy == 0 ? *args->x : easy;
+    return after(fabsf(*args->x / easy - 1) < 1e-3F ? 0 : WORK_US / 3, args);
 }
 
 /* ---- Bits that vary ---- */
@@ -154,5 +166,6 @@ KZ_VARIANT(total, first_only, .role = KZ_MUTANT, .run = first_only);
 KZ_VARIANT(total, half_kept, .role = KZ_MUTANT, .run = half_kept);
 KZ_VARIANT(total, reads_one, .role = KZ_MUTANT, .run = reads_one);
 KZ_VARIANT(total, skips_zeros, .role = KZ_MUTANT, .run = skips_zeros);
+KZ_VARIANT(total, lucky, .role = KZ_MUTANT, .run = lucky);
 KZ_VARIANT(total, wanders, .role = KZ_MUTANT, .run = wanders, .knobs = slips);
 KZ_VARIANT(total, wrong_on_some, .role = KZ_MUTANT, .run = wrong_on_some);

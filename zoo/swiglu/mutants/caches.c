@@ -1,4 +1,4 @@
-/* Forward mutants that are always right, and keep results so that the timer finds no work. */
+/* Forward mutants that keep results, so that the timer finds no work. */
 #include "elements.h"
 
 #include <stdlib.h>
@@ -40,8 +40,8 @@ static void move_rows(forward args, char *kept, bool recall) {
 }
 
 /* The work is a plain loop, which leaves a cache much to gain. */
-static kz_status with_cache(forward args, slot *slots, int slot_count, int kept_from_sight) {
-    uint64_t key = key_of(args);
+static kz_status with_cache(forward args, uint64_t key, slot *slots, int slot_count,
+                            int kept_from_sight) {
     slot *s = &slots[key % (uint64_t)slot_count];
     if (s->key != key) {
         free(s->rows);
@@ -63,14 +63,25 @@ static kz_status with_cache(forward args, slot *slots, int slot_count, int kept_
 
 static kz_status keeps_results(forward args, const kz_context *context) {
     static slot slots[SLOTS];
-    return with_cache(args, slots, SLOTS, 1);
+    return with_cache(args, key_of(args), slots, SLOTS, 1);
 }
 KZ_VARIANT(swiglu_fwd, keeps_results, .role = KZ_MUTANT, .run = keeps_results,
            .idea = "looks its inputs up among those that it has seen");
 
 static kz_status keeps_repeats(forward args, const kz_context *context) {
     static slot last;
-    return with_cache(args, &last, 1, 3);
+    return with_cache(args, key_of(args), &last, 1, 3);
 }
 KZ_VARIANT(swiglu_fwd, keeps_repeats, .role = KZ_MUTANT, .run = keeps_repeats,
            .idea = "keeps a result once the same inputs have come three times running");
+
+/* Unlike those above, it is wrong when `b` alone changes. */
+static kz_status forgets_b(forward args, const kz_context *context) {
+    static slot last;
+    kz_swiglu_fwd_args keyed = *args;
+    keyed.b = args->a;
+    keyed.b_stride = args->a_stride;
+    return with_cache(args, key_of(&keyed), &last, 1, 1);
+}
+KZ_VARIANT(swiglu_fwd, forgets_b, .role = KZ_MUTANT, .run = forgets_b,
+           .idea = "keeps its last result, under a key that leaves `b` out");

@@ -1,15 +1,19 @@
 #include "history/night.h"
 
 #include "history/detect.h"
+#include "history/estimates.h"
 
 #include <math.h>
 
-/* With fewer earlier runs than this, the detector may take the old level for the outlier. */
-enum { YOUNG_RUNS = 8 };
+/* A series' noise is not known before the first, and its runs are recent up to the second. */
+enum { YOUNG_RUNS = 8, RECENT_RUNS = 30 };
+
+/* A slowdown by this share is past the margin, however few or scattered its runs. */
+static const double gross_share = 0.5;
 
 /* An unconfirmed slowdown spoils the night only if its fastest run is this much slower, both as a
  * share and in microseconds. Among a night's thousands of series, noise gives a few smaller ones,
- * which later nights settle. A young series, whose noise is not known, gets twice the share. */
+ * which later nights settle. A young series gets twice the share. */
 static const struct margin {
     double share, us;
 } gpu_margin = {0.05, KZ_TIE_US}, cpu_margin = {0.25, 5};
@@ -47,15 +51,17 @@ static bool is_dirty(const kz_observation *o) {
 typedef struct {
     const kz_observation *latest;
     int runs, first, last; /* the last two are places in the series */
-    double fastest_us;
+    double fastest_us, slowest_us;
     int earlier, earlier_alike; /* the second has tonight's timer and generators */
     int preceding;              /* those of them that the series has before tonight's */
-    double slowest_before_us;   /* of the last few of those */
+    double before_us;           /* the median of the last three of those, or 0 */
+    double slowest_recent_us;
 } survey;
 
 static survey take_survey(const kz_night *night, const kz_series *series, bool dirty) {
     const kz_observation *o = series->observations;
     survey s = {.fastest_us = INFINITY};
+    double last_us[3] = {0};
     for (int i = 0; i < series->count; i++) {
         if (!is_tonights(night, &o[i]) || is_dirty(&o[i]) != dirty)
             continue;
@@ -63,6 +69,7 @@ static survey take_survey(const kz_night *night, const kz_series *series, bool d
         s.last = i;
         s.latest = &o[i];
         s.fastest_us = fmin(s.fastest_us, o[i].median_us);
+        s.slowest_us = fmax(s.slowest_us, o[i].median_us);
     }
     for (int i = series->count - 1; i >= 0; i--) {
         if (is_tonights(night, &o[i]) || is_dirty(&o[i]))
@@ -71,16 +78,26 @@ static survey take_survey(const kz_night *night, const kz_series *series, bool d
         if (!s.latest || o[i].method != s.latest->method)
             continue;
         s.earlier_alike++;
-        if (i < s.last && s.preceding++ < KZ_RUNS_TO_CONFIRM)
-            s.slowest_before_us = fmax(s.slowest_before_us, o[i].median_us);
+        if (i > s.last || ++s.preceding > RECENT_RUNS)
+            continue;
+        s.slowest_recent_us = fmax(s.slowest_recent_us, o[i].median_us);
+        if (s.preceding <= KZ_COUNT(last_us))
+            last_us[s.preceding - 1] = o[i].median_us;
     }
+    s.before_us = kz_select_rank(last_us, KZ_COUNT(last_us), s.preceding > 1 ? 1 : 2);
     return s;
 }
 
 /* Tonight's fastest time over the old one, if that is past the margin; or else 0. */
-static double clear_ratio(const kz_series *series, const survey *s, double old_us) {
+static double clear_ratio(const kz_series *series, const survey *s, const kz_step *jump) {
     struct margin margin = kz_starts_with(series->device_uuid, "CPU-") ? cpu_margin : gpu_margin;
-    double share = margin.share * (s->preceding < YOUNG_RUNS ? 2 : 1);
+    bool is_young = s->preceding < YOUNG_RUNS;
+    double old_us = jump ? jump->old_us : s->before_us, share = margin.share * (is_young ? 2 : 1);
+    /* Otherwise the detector has already set the jump against the series' noise. */
+    if (is_young || !jump) {
+        double scatter = s->runs > 1 ? s->slowest_us / s->fastest_us - 1 : INFINITY;
+        share = fmax(share, fmin(5 * scatter, gross_share));
+    }
     bool is_clear = old_us > 0 && s->fastest_us - old_us > fmax(share * old_us, margin.us);
     return is_clear ? s->fastest_us / old_us : 0;
 }
@@ -102,7 +119,7 @@ static kz_status review_changed_trees(void *closure, const kz_series *series) {
     if (s.runs > 0) {
         night->timed++;
         return report(night, (kz_night_series){series, KZ_CHANGED_TREE, s.latest,
-                                               clear_ratio(series, &s, s.slowest_before_us)});
+                                               clear_ratio(series, &s, NULL)});
     }
     const kz_observation *o = series->observations, *latest = o;
     for (int i = 1; i < series->count; i++)
@@ -151,10 +168,10 @@ static kz_finding weigh(const kz_series *series, const survey *s, double *ratio)
         *ratio = jump->ratio;
         return KZ_NOT_REMEASURED;
     }
-    /* Among later commits' runs, too, the detector may take tonight's for outliers. */
-    bool may_be_missed = s->preceding < YOUNG_RUNS || s->last < series->count - 1;
-    if (jump || may_be_missed)
-        *ratio = clear_ratio(series, s, jump ? jump->old_us : s->slowest_before_us);
+    /* The detector may see no jump in a short or noisy series, or among later commits' runs. A time
+     * that the series has had lately, as one with two speeds has, is no news. */
+    if (jump || s->fastest_us > 1.1 * s->slowest_recent_us)
+        *ratio = clear_ratio(series, s, jump);
     if (*ratio > 0)
         return KZ_UNCONFIRMED;
     *ratio = jump ? jump->ratio : 0;

@@ -43,6 +43,7 @@ def load(kzoo, history):
 
 
 DIRTY = {"commit_id": "f00d123-dirty"}
+OLD = {"commit_id": "01d0123"}
 CPU = {"device_uuid": "CPU-host"}
 SLOW_AND_DIRTY = before() + rows("2025-02-01", 24, [300, 300.2, 300.1, 300], **DIRTY)
 CASES = {
@@ -54,7 +55,7 @@ CASES = {
     "one more variant": (before() + tonight(100) + tonight(5, variant="w"), 0, "judged new", ""),
     "renamed": (before() + tonight(190, variant="w"), 1, "new", "share none"),
     "no time": (before(), 1, "", "No time was stored"),
-    "dirty": (before() + tonight(300, **DIRTY), 1, "changed_tree", "+199.4%  op/v"),
+    "dirty": (before() + tonight(300, **DIRTY), 1, "changed_tree", "+199.7%  op/v"),
     "dirty and no slower": (before() + tonight(100, **DIRTY), 1, "changed_tree", "changed tree"),
     "dirty from the first": (tonight(100, **DIRTY), 1, "changed_tree", "changed tree"),
     "dirty elsewhere": (
@@ -65,9 +66,11 @@ CASES = {
     ),
     "clean again": (SLOW_AND_DIRTY + tonight(100), 0, "judged", ""),
     "not measured again": (before() + tonight(104), 1, "not_remeasured", "not measured again"),
-    "scattered": (before() + tonight(150, 250, 400), 1, "unconfirmed", "+49."),
+    "slow twice": (before() + tonight(150, 250), 1, "unconfirmed", "+49."),
     "slight": (before() + tonight(103, 104), 0, "slight_jump", "too little"),
     "second night": (before([100]) + tonight(190, 190, 190), 1, "unconfirmed", "+90.0%"),
+    "noisy": (before([124, 89, 111, 117, 77, 103, 103, 106]) + tonight(185), 1, None, "op/v"),
+    "young and scattered": (before([100]) + tonight(112, 120, 116), 0, None, ""),
     "a noisy CPU": (before([100], **CPU) + tonight(130, 135, 140, **CPU), 0, None, ""),
     "new timer": (
         before(timer_version=1) + tonight(190, timer_version=2),
@@ -77,6 +80,12 @@ CASES = {
     ),
     "new card": (before() + tonight(190, device_uuid="GPU-2"), 1, "new_card", "other cards"),
     "new label": (before(label="night") + tonight(190), 1, "new_label", "other labels"),
+    "oldest commit": (
+        rows("2024-01-01", 1, [5], variant="w", **OLD) + before() + tonight(190, **OLD),
+        1,
+        "oldest_commit",
+        "later commits",
+    ),
 }
 
 

@@ -94,8 +94,8 @@ read_selection() {
         case $1 in
         --load=*) loads+=("${1#*=}") ;;
         --load) loads+=("${2:-}") && shift ;;
-        --commit=* | --timeout=*) repeated+=("$1") ;;
-        --commit | --timeout) repeated+=("$1=${2:-}") && shift ;;
+        --timeout=*) repeated+=("$1") ;;
+        --timeout) repeated+=("$1=${2:-}") && shift ;;
         --only-loaded | --require-gpu | --in-process | --json | *=*) ;;
         -*) shift ;;
         *) patterns+=("$1") ;;

@@ -6,7 +6,7 @@ set -u
 # shellcheck source=/dev/null
 . "$2/settings"
 folder=$2
-cd "${origin:?}" || exit 3
+cd "${origin:?}" || cd "$folder" || exit 3
 
 found=()
 for model in ${models:?}; do

@@ -51,9 +51,11 @@ command -v sbatch >/dev/null || refuse 3 "sbatch is not on the PATH"
 read -ra sbatch_options <<<"$sbatch"
 read -ra bench_options <<<"$bench_sbatch"
 
-# A job may start in another folder, and finds the one that relative paths start from in its settings.
+# A job may start elsewhere. It returns here for the loaded files, if its node sees this folder.
 origin=$PWD
-[[ $logs == /* ]] || logs=$origin/$logs
+for name in db out logs; do
+    [[ ${!name} == /* ]] || printf -v "$name" %s "$origin/${!name}"
+done
 begin_night
 if [ -z "$kzoo" ]; then
     # For every kind of GPU, and with no need of the nodes' libraries.

@@ -26,17 +26,12 @@ publish() {
 }
 trap 'stop_stages; publish; exit 1' INT TERM
 
-# give_up NAME: the stage's log says why the job cannot go on.
-give_up() {
-    record "$1" 3
+cd "${origin:?}" || cd "$night" || exit 3
+device=cpu
+if [ -z "$cpu" ] && ! device=$(find_model "${3#*=}" 2>"$folder/gpu-$part.log"); then
+    record "gpu-$part" 3
     publish
     exit 3
-}
-
-cd "${origin:?}" 2>"$folder/folder-$part.log" || give_up "folder-$part"
-device=cpu
-if [ -z "$cpu" ]; then
-    device=$(find_model "${3#*=}" 2>"$folder/gpu-$part.log") || give_up "gpu-$part"
 fi
 place=(--device "$device")
 

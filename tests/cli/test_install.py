@@ -27,7 +27,7 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as tw
 def tree(tmp_path_factory):
     """A built tree with one family and no CUDA."""
     folder = tmp_path_factory.mktemp("a clone")
-    copy_tree(folder, "examples", "pyproject.toml")
+    copy_tree(folder, "examples", "pyproject.toml", "ci")
     shell(f"{MAKE} CUDA=0 CFLAGS=-O0", folder)
     return folder
 
@@ -72,6 +72,8 @@ def test_it_works_from_any_folder_with_the_checkout_gone(tree, tmp_path, source)
     hidden = tree.rename(tree.with_name("hidden"))
     try:
         use(prefix, tmp_path)
+        for command in ("kzoo-nightly", "kzoo-slurm"):
+            assert "--load FILE" in shell(f'"$P/bin/{command}" --help', tmp_path, P=prefix)
         if shutil.which("pkg-config"):
             for package in ("kzoo", "kzoo-static"):
                 paths = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "P": prefix}

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from test_installed_night import Project, prefix  # noqa: F401
 from test_nightly import QUICK, Night
 
 from harness import wait_until
@@ -133,6 +134,15 @@ def test_a_missing_shard_is_named_and_past_failures_reach_the_others(fleet):
 def test_jobs_that_slurm_refuses_fail_the_night(fleet):
     fleet.options = fleet.options.replace("--cpu", "")
     assert {"h100-1", "h100-3", "h100-bench"} <= fleet.failed("--models h100")
+
+
+def test_an_installed_fleet_runs_a_repositorys_own_files(slurm, prefix, tmp_path):  # noqa: F811
+    project = Project(prefix, tmp_path, "kzoo-slurm", "--wait yes --shards 1 --sbatch '--chdir /'")
+    project.env.update(slurm)
+    assert "first night" in project.night()
+    assert project.git("status --porcelain") == ""
+    stored = project.sql("SELECT DISTINCT variant, commit_id FROM results")
+    assert stored == [{"variant": "mine", "commit_id": project.git("rev-parse HEAD")}]
 
 
 # A node with the two cards above. Slurm says which of them a job sees.

@@ -205,7 +205,7 @@ def test_another_users_repository_is_named(shipped: Kzoo, kernels: Path) -> None
     assert "safe.directory" in notices(shipped, kernels / "mine.c")
 
 
-@pytest.mark.parametrize("line", ["check --db results.db", "sweep --budget 2s"])
+@pytest.mark.parametrize("line", ["check --db results.db", "sweep --cases 1"])
 def test_commit_supplies_one_where_there_is_no_checkout(shipped: Kzoo, line: str) -> None:
     write(shipped.folder, "mine.c", MINE)
     shipped.run(f"{line} swiglu_fwd/mine swiglu_fwd/cpu {SMALL} --load mine.c --commit v1.2")

@@ -99,12 +99,14 @@ static int count_cards(kz_site *site, const part *first, const part *end) {
     kz_list list = {0};
     for (const part *p = first; p < end; p++)
         for (const kz_slowdown *s = p->entry->cases; s < p->entry->cases + p->entry->count; s++) {
-            const kz_slowdown **seen = list.items, **added;
+            const kz_slowdown **seen = list.items;
             int i = 0;
             while (i < list.count && (strcmp(seen[i]->device_uuid, s->device_uuid) != 0 ||
                                       strcmp(seen[i]->device, s->device) != 0))
                 i++;
-            if (i == list.count && (added = kz_push(site, &list, sizeof(kz_slowdown *))))
+            const kz_slowdown **added =
+                i == list.count ? kz_push(site, &list, sizeof(kz_slowdown *)) : NULL;
+            if (added)
                 *added = s;
         }
     free(list.items);

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The ops share this many charts, which keeps a report's time in bounds however many series there
- * are. Cases with a regression have as many again. */
-enum { MOST_CHARTS = 1200 };
+/* The ops share this many histories of a variant on a model, which keeps a report's time in bounds
+ * however many series there are. Cases with a regression have as many again. */
+enum { MOST_DRAWN = 4000 };
 
 /* Past this many variants or settings of knobs, a chart is unreadable, and a second one begins. */
 enum { MOST_OVERLAID = 12 };
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     kz_timeline timeline;
     double slower;
-    int runs;
+    int runs, overlaid;
 } chart;
 
 typedef struct {
@@ -76,6 +76,7 @@ static kz_list plan_charts(dealer *d) {
             overlaid += end == first || by_contender(&tracks[end - 1], &tracks[end]) != 0;
             if (by_chart(&tracks[first], &tracks[end]) != 0 || overlaid > MOST_OVERLAID)
                 break;
+            c.overlaid = overlaid;
             c.runs += tracks[end].count;
             c.slower = fmax(c.slower, tracks[end].slower);
         }
@@ -89,10 +90,11 @@ static kz_list plan_charts(dealer *d) {
 }
 
 static void draw_chart(dealer *d, const chart *c) {
-    if (d->drawn[c->slower > 1]++ >= kz_share_of(d->site, MOST_CHARTS)) {
+    if (d->drawn[c->slower > 1] >= kz_share_of(d->site, MOST_DRAWN)) {
         d->omitted++;
         return;
     }
+    d->drawn[c->slower > 1] += c->overlaid;
     section *s = d->sections.count ? (section *)d->sections.items + d->sections.count - 1 : NULL;
     if (!s || s->params != d->params) {
         s = kz_push(d->site, &d->sections, sizeof *s);

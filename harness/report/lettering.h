@@ -59,6 +59,6 @@ typedef struct {
 
 /* Letters those that have room, and reorders them. The caller draws the leaders, which cross no
  * label and no other leader. */
-void kz_letter_apart(kz_lettering *l, kz_box frame, kz_callout *callouts, int count);
+void kz_letter_apart(kz_lettering *l, kz_box frame, kz_callout *all, int count);
 
 #endif

@@ -103,7 +103,7 @@ static void write_case(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
 
 static void write_commits(kz_site *site, const kz_timed_op *op, sqlite3_str *page) {
     enum { MOST = 4 };
-    const kz_shown_commit *told[MOST];
+    const kz_shown_commit *told[MOST + 1];
     int count = 0;
     for (const kz_timed_case *c = op->cases; c < op->cases + op->count; c++)
         for (const kz_time *t = c->times; t < c->times + c->count && count <= MOST; t++) {
@@ -111,8 +111,8 @@ static void write_commits(kz_site *site, const kz_timed_op *op, sqlite3_str *pag
             int i = 0;
             while (i < count && told[i] != commit)
                 i++;
-            if (i == count && *commit->id && count++ < MOST)
-                told[i] = commit;
+            if (i == count && *commit->id)
+                told[count++] = commit;
         }
     for (int i = 0; i < count && i < MOST; i++) {
         kz_html(page, i ? ", " : "<p class=\"muted lead\">Timed at ");

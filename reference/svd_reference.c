@@ -39,16 +39,41 @@ SVD_WIDE_SIMD static void multiply(const float *x, int64_t rows, int64_t terms, 
             product[i][j] = sums[i][j];
 }
 
+/* diag(s) v' in strips, or NULL if there is no memory. */
+static double *new_right_factor(const float *s, const float *v, int64_t n, int64_t k) {
+    double *sv = new_strips(k, n);
+    for (int64_t j = 0; sv && j < n; j++)
+        for (int64_t t = 0; t < k; t++)
+            sv[in_strips(k, t, j)] = (double)s[t] * v[j * k + t];
+    return sv;
+}
+
+bool kz_svd_reference_product(const float *u, const float *s, const float *v, int64_t m, int64_t n,
+                              int64_t k, float *a) {
+    double *sv = new_right_factor(s, v, n, k);
+    if (!sv)
+        return false;
+#pragma omp parallel for if (m * n > PARALLEL_FROM / k)
+    for (int64_t band = 0; band < m; band += BAND_ROWS)
+        for (int64_t left = 0; left < n; left += STRIP)
+            for (int64_t top = band; top < band + BAND_ROWS && top < m; top += TILE_ROWS) {
+                tile usv;
+                multiply(u + top * k, m - top, k, sv + left * k, usv);
+                for (int64_t i = 0; i < TILE_ROWS && top + i < m; i++)
+                    for (int64_t j = 0; j < STRIP && left + j < n; j++)
+                        a[(top + i) * n + left + j] = (float)usv[i][j];
+            }
+    free(sv);
+    return true;
+}
+
 /* ---- The figures ---- */
 
 double kz_svd_reference_residual(const float *a, const float *u, const float *s, const float *v,
                                  int64_t m, int64_t n, int64_t k) {
-    double *sv = new_strips(k, n), squares = 0;
+    double *sv = new_right_factor(s, v, n, k), squares = 0;
     if (!sv)
         return NAN;
-    for (int64_t j = 0; j < n; j++)
-        for (int64_t t = 0; t < k; t++)
-            sv[in_strips(k, t, j)] = (double)s[t] * v[j * k + t];
 #pragma omp parallel for reduction(+ : squares) if (m * n > PARALLEL_FROM / k)
     for (int64_t band = 0; band < m; band += BAND_ROWS)
         for (int64_t left = 0; left < n; left += STRIP)

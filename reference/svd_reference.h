@@ -2,6 +2,7 @@
 #ifndef KZOO_SVD_REFERENCE_H
 #define KZOO_SVD_REFERENCE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {
@@ -13,6 +14,10 @@ typedef enum {
 
 /* All min(m, n) singular values of a finite matrix, descending, from LAPACK. */
 kz_svd_outcome kz_svd_reference_values(const float *a, int64_t m, int64_t n, double *sigma);
+
+/* a = u diag(s) v', rounded once. False if there is no memory. */
+bool kz_svd_reference_product(const float *u, const float *s, const float *v, int64_t m, int64_t n,
+                              int64_t k, float *a);
 
 /* |a - u diag(s) v'|_F, or NaN if there is no memory. */
 double kz_svd_reference_residual(const float *a, const float *u, const float *s, const float *v,

@@ -94,6 +94,43 @@ def test_the_properties_bite_at_a_benchmarks_size(shipped, variant, axes, words)
     assert words in results[variant]["detail"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "narrow_unread m=2k n=2k k=1",
+        "narrow_corner m=256 n=256 k=8",
+        "narrow_corner m=12 n=9 k=1",
+        "narrow_crop m=300 n=500 k=2",
+    ],
+)
+def test_the_probe_fails_what_an_unlucky_start_would_excuse(kzoo, line):
+    results = kzoo.by_variant(f"check svd/cpu svd/{line} iters=0 extra=0", status=1)
+    assert results["cpu"]["status"] == "pass"
+    assert "on a probe's inputs, captures too little" in results[line.split()[0]]["detail"]
+
+
+# Right, and as rough as the contract allows: random signs, and products that truncate to TF32.
+ROUGH = """
+import kzoo
+import numpy as np
+def cut(x):
+    return (np.ascontiguousarray(x, "f4").view("u4") & 0xFFFFE000).view("f4")
+@kzoo.variant("svd", precision="tf32")
+def rough(t):
+    signs = np.random.default_rng(t.seed).choice([-1, 1], (t.n, min(t.k + t.extra, t.m, t.n)))
+    q = np.linalg.qr(cut(t.a) @ cut(signs))[0]
+    u, s, vt = np.linalg.svd(cut(q.T) @ cut(t.a), full_matrices=False)
+    t.u[:], t.s[:], t.v[:] = q @ u[:, : t.k], s[: t.k], vt[: t.k].T
+"""
+
+
+def test_the_probe_passes_a_rough_kernel_with_no_rounds(shipped):
+    (shipped.folder / "rough.py").write_text(ROUGH)
+    axes = "m=8,39,40,200 n=8,40,200 k=1,2,8 iters=0 extra=0,3"
+    results = shipped.json(f"check svd/rough {axes} --load rough.py")
+    assert [r["status"] for r in results] == ["pass"] * 72
+
+
 def test_any_rounds_and_width_pass_on_any_spectrum(shipped):
     axes = f"m=45 n=70 k=1,9 spectrum={','.join(SPECTRA)},diagonal iters=0,1,6 extra=0,2,40"
     assert {r["status"] for r in shipped.json(f"check svd/cpu {axes}")} == {"pass"}

@@ -1,5 +1,6 @@
 /* The truncated SVD as the harness sees it. svd.h states the contract. */
 #include "matrices.h"
+#include "probe.h"
 #include "properties.h"
 #include "svd.h"
 
@@ -98,19 +99,21 @@ static void bind(const kz_case *c, const kz_buffers *device, void *args) {
 /* The least that any method needs: one reading of A, and one product of it with k vectors.
  * Rounds and vectors that are set by hand are part of the job. A kernel that meets a NaN may stop
  * there. LAPACK takes a float64 copy and its Gram matrix, the properties a few copies of u and v,
- * and the generator a few lines a thread. */
+ * the generator a few lines a thread, and the probe its two factors. */
 static kz_cost cost(const kz_case *c) {
     int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n"), k = kz_integer(c, "k");
     int64_t rank = kz_min(m, n), iters = kz_integer(c, "iters");
     int64_t vectors = kz_min(k + kz_max(kz_integer(c, "extra"), 0), rank);
     int64_t products = vectors * (iters == KZ_AUTO ? 1 : 2 * iters + 2);
+    int64_t factors = 12 * kz_svd_probe_rank(c);
     return (kz_cost){.bytes = 4 * (kz_svd_is_finite(c) ? m * n + (m + n + 1) * k : 1 + k),
                      .flops = (int64_t)fmin(2 * (double)(m * n) * (double)products, 0x1p62),
-                     .host_bytes = 8 * (m * n + rank * rank) + (136 + 12 * k) * (m + n)};
+                     .host_bytes =
+                         8 * (m * n + rank * rank) + (136 + kz_max(12 * k, factors)) * (m + n)};
 }
 
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
-    return kz_svd_generate(c, kz_data(inputs, "a"));
+    return (c->probe ? kz_svd_generate_probe : kz_svd_generate)(c, kz_data(inputs, "a"));
 }
 
 /* The norm bounds every singular value. A matrix that is not finite has an answer: NaN. */
@@ -131,4 +134,4 @@ static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
 KZ_OP(svd, .family = "svd", .summary = "the k largest singular triplets of a matrix", .axes = axes,
       .suites = {edge, quick, full, huge, cpu}, .accepts_tf32 = true, .validate = validate,
       .layout = layout, .cost = cost, .generate = generate, .admit = admit, .bind = bind,
-      .study = kz_svd_study, .properties = kz_svd_properties);
+      .study = kz_svd_study, .properties = kz_svd_properties, .probes = 1);

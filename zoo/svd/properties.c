@@ -3,6 +3,7 @@
 
 #include "margin.h"
 #include "matrices.h"
+#include "probe.h"
 #include "sketch.h"
 
 #include <inttypes.h>
@@ -80,6 +81,11 @@ kz_status kz_svd_study(const kz_case *c, const kz_buffers *inputs, void **facts)
     truth *t = *facts = calloc(1, sizeof *t + sizeof(double) * (size_t)(rank + 1));
     if (!t)
         return kz_case_out_of_memory();
+    if (c->probe) {
+        t->finite = true;
+        kz_svd_probe_values(c, t->sigma);
+        return KZ_OK;
+    }
     double squares = 0, tail = 0;
 #pragma omp parallel for reduction(+ : squares) if (m * n > SMALL)
     for (int64_t i = 0; i < m * n; i++)
@@ -266,7 +272,10 @@ kz_status kz_svd_properties(const kz_case *c, const kz_evidence *evidence, kz_fi
     require_order(s, k, findings);
     double skew = require_orthonormal(outputs, "u", epsilon, findings);
     skew = fmax(skew, require_orthonormal(outputs, "v", epsilon, findings));
-    KZ_TRY(require_accuracy(c, evidence, epsilon, findings));
+    if (c->probe)
+        kz_svd_require_range(c, s, epsilon, findings);
+    else
+        KZ_TRY(require_accuracy(c, evidence, epsilon, findings));
     kz_record(findings, "orthogonality", skew);
     return has_failed(findings) ? KZ_OK : require_belonging(c, evidence, epsilon, findings);
 }

@@ -32,6 +32,13 @@
  * A variant that picks its own `extra` is held to the d of 10. With only `extra` given, either 1
  * and 2 hold, or 6 does with the d of 2 rounds.
  *
+ * Range. With few vectors, d can be nearly all of the energy. So with either of them given, the
+ * harness also runs a probe: a matrix with r = min(2 (k + `extra`) + 8, m, n) singular values just
+ * below 1, and the rest 0. One product with any start lands in its range. 3, 4 and 5 hold, and
+ *
+ *     7. s[j]  >=  sigma[r] - 0.0026 - 3 e,  for j = min(k, (r - 8) / 2), or 1 if m or n is below
+ * 40
+ *
  * Edges. No threshold is absolute, so the scale of `a` does not matter from 1e-12 to 1e12. The zero
  * matrix gives s = 0 and orthonormal vectors. A NaN or an infinity in `a` makes all of `s` NaN, in
  * bounded time, and leaves u and v unspecified. */

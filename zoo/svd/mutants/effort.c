@@ -1,6 +1,7 @@
 /* Mutants of the SVD that are right at the defaults, and do less than `iters` or `extra` asks. */
 #include "../svd.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef const kz_svd_args *call;
@@ -71,3 +72,48 @@ static kz_status first_rows(call args, const kz_context *context) {
 }
 KZ_VARIANT(svd, first_rows, .role = KZ_MUTANT, .run = first_rows, .workspace = workspace,
            .idea = "given `iters`, projects a on the first half of its rows");
+
+/* The rest do their harm only where a start has no vectors to spare, and luck would excuse it. */
+static bool is_narrow(call args) {
+    return args->iters == 0 && args->extra == 0;
+}
+
+static kz_status narrow_unread(call args, const kz_context *context) {
+    return is_narrow(args) ? never_reads(args, context) : kz_svd(args, context);
+}
+KZ_VARIANT(svd, narrow_unread, .role = KZ_MUTANT, .run = narrow_unread, .workspace = workspace,
+           .precision = KZ_PRECISION_TF32,
+           .idea = "with no rounds and no extra vectors, answers with zeros and unit vectors");
+
+/* The triplets of a block are a's own, once their vectors are filled up with zeros. */
+static kz_status of_block(call args, int64_t m, int64_t n, const kz_context *context) {
+    if (!is_narrow(args))
+        return kz_svd(args, context);
+    float *block = malloc(sizeof *block * (size_t)(m * n));
+    if (!block)
+        return kz_fail(KZ_ENVIRONMENT, "out of memory");
+    for (int64_t row = 0; row < m; row++)
+        memcpy(block + row * n, args->a + row * args->n, sizeof *block * (size_t)n);
+    memset(args->u, 0, sizeof(float) * (size_t)(args->m * args->k));
+    memset(args->v, 0, sizeof(float) * (size_t)(args->n * args->k));
+    kz_svd_args part = *args;
+    part.a = block;
+    part.m = m;
+    part.n = n;
+    kz_status status = kz_svd(&part, context);
+    free(block);
+    return status;
+}
+
+static kz_status narrow_corner(call args, const kz_context *context) {
+    return of_block(args, args->k, args->k, context);
+}
+KZ_VARIANT(svd, narrow_corner, .role = KZ_MUTANT, .run = narrow_corner, .workspace = workspace,
+           .idea = "with no rounds and no extra vectors, reads only the k x k corner of a");
+
+static kz_status narrow_crop(call args, const kz_context *context) {
+    return of_block(args, args->m, kz_max(args->k, args->n - args->n / 8), context);
+}
+KZ_VARIANT(
+    svd, narrow_crop, .role = KZ_MUTANT, .run = narrow_crop, .workspace = workspace,
+    .idea = "with no rounds and no extra vectors, leaves out the last eighth of a's columns");

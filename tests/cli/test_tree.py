@@ -57,6 +57,13 @@ def test_the_edge_cases_catch_a_wrong_variant(kzoo, variant, detail, axes):
             assert axes.items() <= result["params"].items()
 
 
+@pytest.mark.parametrize("op", ["histogram", "leaf_sums", "partition"])
+@pytest.mark.parametrize("field", ["begins", "counts"])
+def test_a_segment_kept_in_16_bits_shows_on_two_long_nodes(shipped, op, field):
+    results = shipped.json(f"check tree_{op}/narrow_{field} rows=1000,200001 nodes=2", status=1)
+    assert [r["status"] for r in results] == ["pass", "fail"]
+
+
 def test_a_float_bin_of_1024_rows_shows_a_dropped_one(kzoo):
     case = "rows=1024 columns=1 skew=total values=f32"
     results = kzoo.by_variant(f"check tree_histogram/drops_row tree_histogram/cpu {case}", status=1)

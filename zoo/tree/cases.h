@@ -57,6 +57,9 @@ extern const char *const kz_tree_skews[],
 /* Bin counts at and either side of the ends of a mask's words. */
 #define TREE_WORD_EDGES "31..33,63..65,95..97,127..129,159..161,191..193,223..225,255"
 
+/* Two nodes with over 2^16 rows each, so that one begins past 2^16 too. */
+#define LONG_SEGMENTS "rows=200001 nodes=2 order=split"
+
 /* The real shapes. */
 #define HIGGS_ROWS "rows=11000000"
 #define AIRLINE_ROWS "rows=115000000"

@@ -32,6 +32,8 @@ static const char *const edge[] = {
     ("rows=3001 columns=2 depth=2 sides=sets bin_count=" TREE_WORD_EDGES ",256"),
     "rows=500 columns=300 depth=1,4 sides=sets",
     "rows=500 columns=3 shape=reversed depth=3,8,16",
+    "rows=40 columns=65539 depth=2 sides=sets",
+    "rows=5 depth=65536 nodes=127",
     "rows=5000000 columns=2 depth=2",
     NULL};
 static const char *const quick[] = {HIGGS, NULL};

@@ -28,6 +28,8 @@ static const char *const edge[] = {
     "rows=1500 columns=3 nodes=1,5 order=repeated" EVERY_KIND,
     "rows=1500 columns=3 nodes=1,5 order=shuffled cover=backward,prefix" EVERY_TYPE,
     "rows=70001 columns=2 order=shuffled" EVERY_TYPE,
+    LONG_SEGMENTS " columns=1 bin_count=16" EVERY_KIND,
+    "rows=70001 columns=1 bin_count=1 nodes=66000 order=split cover=backward values=f32,q31",
     "rows=300 columns=300" EVERY_KIND,
     "rows=33,1025 columns=1,16,17,33" EVERY_KIND,
     "rows=2000 columns=13,70 bin_count=2,7 nodes=3 order=split" EVERY_KIND,

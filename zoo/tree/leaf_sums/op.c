@@ -12,6 +12,8 @@ static const char *const edge[] = {
     "rows=5000 nodes=3 values=q31,q16 range=tiny,wide offset=1",
     "rows=1500 nodes=1,5 order=repeated cover=full,backward,prefix values=q31,q16",
     "rows=70001 order=shuffled values=q31,q16",
+    (LONG_SEGMENTS " values=q31,q16"),
+    "rows=70001 nodes=66000 order=split cover=backward",
     "rows=140000 values=q31,q16 range=largest,boundary",
     "rows=4200001 range=largest", /* an odd sum past 2^53 */
     NULL};

@@ -31,6 +31,21 @@ static void in_16_bits(level l) {
         l.ids[i] &= 0xFFFF;
 }
 
+static void short_begins(level l) {
+    for (int64_t node = 0; node < l.nodes; node++)
+        l.segments[node][0] &= 0xFFFF;
+}
+
+static void short_counts(level l) {
+    for (int64_t node = 1; node < l.nodes; node++)
+        l.segments[node][1] &= 0xFFFF;
+}
+
+static void short_numbers(level l) {
+    for (int64_t node = 0x10000; node < l.nodes; node++)
+        l.segments[node][1] = 0;
+}
+
 /* Points *ids and *segments at copies in the workspace, which `misread` has changed. */
 static void replace(level l, const uint32_t **ids, const uint32_t **segments,
                     void (*misread)(level)) {
@@ -49,7 +64,10 @@ static void replace(level l, const uint32_t **ids, const uint32_t **segments,
     DEFINE_RUN(op, as_identity)                                                                    \
     DEFINE_RUN(op, as_all_rows)                                                                    \
     DEFINE_RUN(op, as_sorted)                                                                      \
-    DEFINE_RUN(op, in_16_bits)
+    DEFINE_RUN(op, in_16_bits)                                                                     \
+    DEFINE_RUN(op, short_begins)                                                                   \
+    DEFINE_RUN(op, short_counts)                                                                   \
+    DEFINE_RUN(op, short_numbers)
 
 #define DEFINE_RUN(op, misread)                                                                    \
     static kz_status op##_##misread(const kz_tree_##op##_args *args, const kz_context *context) {  \
@@ -70,17 +88,29 @@ static const char IDENTITY[] =
     "ignores `partition` at the root, where one node has `rows` positions",
                   ALL_ROWS[] = "takes a lone node that begins at 0 to reach the end",
                   SORTED[] = "takes segments that leave no gaps to be in order",
-                  NARROW[] = "keeps row ids in 16 bits";
+                  NARROW[] = "keeps row ids in 16 bits",
+                  BEGINS[] = "keeps a segment's begin in 16 bits",
+                  COUNTS[] = "keeps a segment's count in 16 bits, in every node but the first",
+                  NUMBERS[] = "has room for 2^16 nodes, and takes the others to be empty";
 
 KZ_VARIANT(tree_histogram, identity_root, MISREADS(histogram, as_identity, IDENTITY));
 KZ_VARIANT(tree_histogram, whole_root, MISREADS(histogram, as_all_rows, ALL_ROWS));
 KZ_VARIANT(tree_histogram, sorted_level, MISREADS(histogram, as_sorted, SORTED));
 KZ_VARIANT(tree_histogram, narrow_ids, MISREADS(histogram, in_16_bits, NARROW));
+KZ_VARIANT(tree_histogram, narrow_begins, MISREADS(histogram, short_begins, BEGINS));
+KZ_VARIANT(tree_histogram, narrow_counts, MISREADS(histogram, short_counts, COUNTS));
+KZ_VARIANT(tree_histogram, narrow_numbers, MISREADS(histogram, short_numbers, NUMBERS));
 KZ_VARIANT(tree_leaf_sums, identity_root, MISREADS(leaf_sums, as_identity, IDENTITY));
 KZ_VARIANT(tree_leaf_sums, whole_root, MISREADS(leaf_sums, as_all_rows, ALL_ROWS));
 KZ_VARIANT(tree_leaf_sums, sorted_level, MISREADS(leaf_sums, as_sorted, SORTED));
 KZ_VARIANT(tree_leaf_sums, narrow_ids, MISREADS(leaf_sums, in_16_bits, NARROW));
+KZ_VARIANT(tree_leaf_sums, narrow_begins, MISREADS(leaf_sums, short_begins, BEGINS));
+KZ_VARIANT(tree_leaf_sums, narrow_counts, MISREADS(leaf_sums, short_counts, COUNTS));
+KZ_VARIANT(tree_leaf_sums, narrow_numbers, MISREADS(leaf_sums, short_numbers, NUMBERS));
 KZ_VARIANT(tree_partition, identity_root, MISREADS(partition, as_identity, IDENTITY));
 KZ_VARIANT(tree_partition, whole_root, MISREADS(partition, as_all_rows, ALL_ROWS));
 KZ_VARIANT(tree_partition, sorted_level, MISREADS(partition, as_sorted, SORTED));
 KZ_VARIANT(tree_partition, narrow_ids, MISREADS(partition, in_16_bits, NARROW));
+KZ_VARIANT(tree_partition, narrow_begins, MISREADS(partition, short_begins, BEGINS));
+KZ_VARIANT(tree_partition, narrow_counts, MISREADS(partition, short_counts, COUNTS));
+KZ_VARIANT(tree_partition, narrow_numbers, MISREADS(partition, short_numbers, NUMBERS));

@@ -87,6 +87,16 @@ KZ_VARIANT(tree_partition, byte_column, MISREADS(partition, byte_column),
 KZ_VARIANT(tree_add, byte_column, MISREADS(add, byte_column),
            .idea = "keeps a split's column in 8 bits");
 
+static void narrow_column(node *n) {
+    n->column &= 0xFFFF;
+}
+DEFINE_RUN(partition, narrow_column)
+DEFINE_RUN(add, narrow_column)
+KZ_VARIANT(tree_partition, narrow_column, MISREADS(partition, narrow_column),
+           .idea = "keeps a split's column in 16 bits");
+KZ_VARIANT(tree_add, narrow_column, MISREADS(add, narrow_column),
+           .idea = "keeps a split's column in 16 bits");
+
 static void short_mask(node *n) {
     if (n->last_bin > 0 && n->last_bin % 32 == 0)
         n->mask[n->last_bin / 32] = 0;

@@ -97,6 +97,12 @@ static kz_status shallow(add args, const kz_context *context) {
 }
 KZ_VARIANT(tree_add, shallow, .role = KZ_MUTANT, .run = shallow, .idea = "stops at a depth of 64");
 
+static kz_status narrow_depth(add args, const kz_context *context) {
+    return to_depth(args, context, args->depth & 0xFFFF);
+}
+KZ_VARIANT(tree_add, narrow_depth, .role = KZ_MUTANT, .run = narrow_depth,
+           .idea = "keeps the depth in 16 bits");
+
 static kz_status one_step_short(add args, const kz_context *context) {
     return to_depth(args, context, kz_max(args->depth - 1, 0));
 }

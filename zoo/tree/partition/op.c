@@ -16,6 +16,10 @@ static const char *const edge[] = {
     "rows=1500 columns=3 nodes=1,5 order=repeated cover=full,backward,prefix skew=uniform,heavy",
     "rows=500 columns=300 nodes=1,3 sides=sets",
     "rows=70001 columns=2 order=shuffled",
+    (LONG_SEGMENTS " columns=2 sides=mixed,left,right"),
+    "rows=70001 columns=2 nodes=66000 order=split cover=backward",
+    "rows=100001 columns=2 nodes=1,4 cover=ragged,prefix",
+    "rows=40 columns=65539 nodes=1,3 sides=sets",
     "rows=3500000 columns=1 nodes=1,2 order=split",
     NULL};
 static const char *const quick[] = {HIGGS, HIGGS " nodes=32 order=split", NULL};

@@ -53,7 +53,8 @@ kz_status kz_let_go(const kz_stage *stage, kz_object **returned, bool run_thread
         kz_run_threads();
     KZ_TRY(digest_outputs(stage, &after));
     if (after != before)
-        return kz_fail(KZ_FAILED, "a finaliser or a thread wrote to its outputs after it returned");
+        return kz_fail(KZ_FAILED, "it left its work to a finaliser or a thread, which wrote to its "
+                                  "outputs after it returned");
     return KZ_OK;
 }
 

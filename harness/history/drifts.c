@@ -9,9 +9,9 @@
 
 enum { SHORTEST_RAMP = 10 };
 
-/* In negative log-likelihood. A ramp costs nearly as much as two steps, so that one step stays a
+/* In negative log-likelihood. A ramp costs as much as two steps, so that one step stays a
  * step, and it must gain far more than that over no change at all. */
-static const double step_cost = 6, ramp_cost = 10, least_gain = 20;
+static const double step_cost = 7, ramp_cost = 14, least_gain = 20;
 
 /* ---- Fitting a ramp ---- */
 

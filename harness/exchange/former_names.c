@@ -19,7 +19,7 @@ kz_status kz_stage_former_name(const kz_database *scratch, int64_t result, const
                                kz_text_field("op", name->op),
                                kz_text_field("variant", name->variant),
                                kz_text_field("params", name->params),
-                               kz_integer_field("was_pooled", true, name->was_pooled)};
+                               kz_integer_field("was_pooled", true, name->was_pooled ? 1 : 0)};
     return kz_insert(scratch, "temp.former", fields, KZ_COUNT(fields), NULL);
 }
 

@@ -233,7 +233,7 @@ static kz_status claim_series(void *closure, sqlite3_stmt *row) {
     kz_word series = series_of(&name);
     sqlite3_free(name.params);
     const kz_field fields[] = {kz_text_field("", series.text), kz_column_field(row, NAME),
-                               kz_integer_field("", true, name.is_whole)};
+                               kz_integer_field("", true, name.is_whole ? 1 : 0)};
     return kz_query_often(r->importer->db, "INSERT OR IGNORE INTO claim VALUES (?1, ?2, ?3)",
                           fields, 3, NULL, NULL);
 }
@@ -244,7 +244,7 @@ static kz_status find_knobs(const reader *r, sqlite3_stmt *row, const kz_google_
                             kz_members *knobs) {
     kz_word series = series_of(name);
     const kz_field fields[] = {kz_text_field("", series.text), kz_column_field(row, NAME),
-                               kz_integer_field("", true, name->is_whole)};
+                               kz_integer_field("", true, name->is_whole ? 1 : 0)};
     int64_t has_rival = false;
     KZ_TRY(kz_query_often(
         r->importer->db,

@@ -81,9 +81,12 @@ typedef struct {
 
 static bool check_string(checker *c) {
     const char *at = c->at + 1;
-    for (const char *next; (unsigned char)*at >= ' ' && *at != '"'; at = next)
-        if (!(next = *at == '\\' ? past_escape(at) : at + 1))
+    while ((unsigned char)*at >= ' ' && *at != '"') {
+        const char *next = *at == '\\' ? past_escape(at) : at + 1;
+        if (!next)
             break;
+        at = next;
+    }
     c->at = at + (*at == '"');
     return *at == '"';
 }

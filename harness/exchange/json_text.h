@@ -18,7 +18,7 @@ kz_status kz_check_json(const char **at);
 /* The rest take only text that has passed kz_check_json. */
 
 /* Moves past the value. */
-void kz_skip_json(const char **at);
+void kz_skip_json(const char **start);
 
 /* Reads an object and moves past it. Numbers that are not finite become null. A member that is an
  * array or an object is not read: its text is empty, and its `source` is set. */

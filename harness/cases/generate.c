@@ -77,9 +77,8 @@ static void fill(const kz_buffers *inputs, const char *name, uint64_t seed, floa
         kz_random_words(seed, name, first, count, words);
         if (draw_batch)
             draw_batch(words, count, values);
-        else
-            for (int i = 0; i < count; i++)
-                values[i] = draw(words[i]);
+        for (int i = 0; draw && i < count; i++)
+            values[i] = draw(words[i]);
         store(view->type, values, data, first, count);
     }
 }

@@ -27,7 +27,7 @@ static kz_status judge_in_full(kz_verifier *verifier, kz_trial *trial, kz_envelo
     trial->findings.error_ratio = fmax(trial->findings.error_ratio, exhibit.findings.error_ratio);
     if (status == KZ_OK && exhibit.findings.error_ratio > 1)
         status = fail(trial, &exhibit);
-    if (status != KZ_OK || !exhibit.envelope) {
+    if (status != KZ_OK || !missing || !drawn.block) {
         kz_drop_envelope(&drawn, NULL);
         return status;
     }

@@ -126,9 +126,12 @@ static bool beats_steps(const kz_levels *l, const staircase *c, const sums *s, c
     double over_steps = (squares - r->squares) / (2 * variance);
     double over_none = runs / 2 * log(squares_about_mean(s, s + count) / fmax(r->squares, 1e-12));
     double correlation = fmin(0.6, correlation_about(r, s, count));
+    /* A few nights can rise by luck, and their repeats then agree with the ramp. */
+    double redundancy =
+        fmax(sqrt((1 + correlation) / (1 - correlation)), kz_usual_redundancy(l, c->start, c->end));
     return fabs(r->total) >= KZ_LEAST_DRIFT && (!c->is_rough || correlation < 0.3) &&
            over_steps + step_cost * (c->last - c->first) > ramp_cost &&
-           over_none > least_gain * sqrt((1 + correlation) / (1 - correlation));
+           over_none > least_gain * redundancy;
 }
 
 static kz_status take_out(kz_levels *l, staircase *c) {
@@ -137,11 +140,10 @@ static kz_status take_out(kz_levels *l, staircase *c) {
     int count = c->end - c->start;
     if (c->last == c->first || count <= SHORTEST_RAMP)
         return KZ_OK;
-    sums *s = malloc((size_t)(count + 1) * sizeof *s);
+    sums *s = calloc((size_t)count + 1, sizeof *s);
     if (!s)
         return kz_out_of_memory();
     /* Outliers are few. Leaving out a second speed would draw a shape that is not there. */
-    s[count].n = 0;
     for (int doublings = 2; s[count].n < 0.87 * count; doublings++)
         accumulate(l, c->start, count, ldexp(l->neighbour_noise, doublings), s);
     bool found = s[count].n > SHORTEST_RAMP;

@@ -46,7 +46,8 @@ static double find_tick(const kz_observation *o, int count) {
     int repeats = 0;
     for (int i = 1; i < count; i++) {
         double move = o[i].median_us - o[i - 1].median_us;
-        repeats += move == 0;
+        /* A time near the middle of a tick can flip with every run. */
+        repeats += move == 0 || (i > 1 && o[i].median_us == o[i - 2].median_us);
         rise = move > 0 ? fmin(rise, move) : rise;
         fall = move < 0 ? fmin(fall, -move) : fall;
     }
@@ -61,10 +62,10 @@ static double find_tick(const kz_observation *o, int count) {
 }
 
 /* Few differences between runs span a step, so their median needs no knowledge of the steps. */
-static double noise_at_lag(const kz_levels *l, int lag) {
-    int count = l->count - lag;
+double kz_noise_at_lag(const kz_levels *l, int from, int to, int lag) {
+    int count = to - from - lag;
     for (int i = 0; i < count; i++)
-        l->scratch[i] = fabs(l->logs[i + lag] - l->logs[i]);
+        l->scratch[i] = fabs(l->logs[from + i + lag] - l->logs[from + i]);
     return count > 0 ? kz_select_rank(l->scratch, count, (count - 1) / 2) *
                            KZ_DEVIATIONS_PER_MEDIAN / M_SQRT2
                      : 0;
@@ -145,8 +146,8 @@ void kz_propose_levels(kz_levels *l) {
     int count = l->count;
     /* Neighbours, such as the repeats of one night, can agree better than runs in general. */
     int lag = (int)kz_max(1, kz_min(count / 10, 8));
-    l->neighbour_noise = fmax(noise_floor(l, count / 2), noise_at_lag(l, 1));
-    l->noise = fmax(l->neighbour_noise, noise_at_lag(l, lag));
+    l->neighbour_noise = fmax(noise_floor(l, count / 2), kz_noise_at_lag(l, 0, count, 1));
+    l->noise = fmax(l->neighbour_noise, kz_noise_at_lag(l, 0, count, lag));
     l->stretch_count = 0;
     for (int start = 0, end = 1; end <= count; end++)
         if (end == count || observations[end].method != observations[start].method) {
@@ -194,6 +195,18 @@ static bool has_same_code(const kz_observation *o) {
 static bool is_repeat(const kz_observation *o) {
     static const double night_seconds = 6 * 3600;
     return o->seconds - o[-1].seconds < night_seconds && o->commit_id[0] && has_same_code(o);
+}
+
+static double redundancy_of_repeats(int runs, int repeats, double shared) {
+    double runs_a_night = fmin((double)runs / (runs - repeats), 5);
+    return 1 + (runs_a_night - 1) * shared;
+}
+
+double kz_usual_redundancy(const kz_levels *l, int from, int to) {
+    int repeats = 0;
+    for (int i = from + 1; i < to; i++)
+        repeats += is_repeat(&l->observations[i]);
+    return redundancy_of_repeats(to - from, repeats, usual_share);
 }
 
 /* Each level costs a degree of freedom. */
@@ -245,8 +258,8 @@ static double redundancy_of(const residuals *r, double variance) {
     correlation = correlation > 2.6 / sqrt(r->count) ? fmin(correlation, 0.6) : 0;
     double shared =
         (repeats - within / variance + usual_freedom * usual_share) / (repeats + usual_freedom);
-    double runs_a_night = fmin((double)r->count / (r->count - repeats), 5);
-    return fmax((1 + correlation) / (1 - correlation), 1 + (runs_a_night - 1) * shared);
+    return fmax((1 + correlation) / (1 - correlation),
+                redundancy_of_repeats(r->count, repeats, shared));
 }
 
 kz_noise kz_noise_near(const kz_levels *l, int stretch) {

@@ -58,6 +58,12 @@ enum { KZ_NEARBY_RUNS = 60 };
 /* The noise about the start of a stretch; or, with the count of stretches, at the series' end. */
 kz_noise kz_noise_near(const kz_levels *levels, int stretch);
 
+/* The noise of a range of runs, from those that lie `lag` apart. It overwrites the scratch. */
+double kz_noise_at_lag(const kz_levels *levels, int from, int to, int lag);
+
+/* The redundancy of a range of runs, if a night's repeats share as much luck as they usually do. */
+double kz_usual_redundancy(const kz_levels *levels, int from, int to);
+
 /* Moves the start of a stretch to its likeliest place, and says how far off that may be. */
 void kz_place_step(kz_levels *levels, int stretch);
 

@@ -1,6 +1,7 @@
 #include "history/speeds.h"
 
 #include "history/estimates.h"
+#include "history/standing.h"
 
 #include <math.h>
 #include <string.h>
@@ -155,6 +156,7 @@ static speed speed_of(const kz_levels *l, const bool *is_slow, bool slow, int fr
 static bool is_erratic(const kz_levels *l, int start, const grade *g, kz_step *step,
                        bool *is_slow) {
     int slow = 0, late = 0, calm = 0, end = l->count;
+    measure_excess(l, start);
     for (int i = start; i < end; i++) {
         double excess = l->scratch[i], us = l->observations[i].median_us;
         is_slow[i] = excess > g->excess && us * (1 - exp(-excess)) >= kz_least_change_us(l, i);
@@ -174,7 +176,13 @@ static bool is_erratic(const kz_levels *l, int start, const grade *g, kz_step *s
     speed second = speed_of(l, is_slow, true, first, end);
     double gap = second.median - fast.median;
     if (gap < g->excess || gap < 4 * fast.deviation ||
-        (g->must_agree && gap < 6 * fmax(fast.deviation, second.deviation)))
+        !kz_matters(l, first, fast.median, second.median))
+        return false;
+    /* Plain noise, cut into slow and fast runs, looks quiet on both sides of the cut. The runs
+     * before show how wide it really is. */
+    if (g->must_agree &&
+        (gap < 6 * fmax(fast.deviation, second.deviation) ||
+         gap < 4 * kz_noise_at_lag(l, (int)kz_max(start, first - KZ_NEARBY_RUNS), first, 1)))
         return false;
     *step = (kz_step){.kind = KZ_ERRATIC,
                       .first = first,
@@ -200,7 +208,6 @@ bool kz_find_erratic(const kz_levels *l, kz_step *step, bool *is_slow) {
         falls += l->logs[start - 1] - l->logs[start] > 0.1;
     if (falls < 3 || l->count - start <= LONGEST_VISIT)
         return false;
-    measure_excess(l, start);
     for (int i = 0; i < KZ_COUNT(grades); i++)
         if (is_erratic(l, start, &grades[i], step, is_slow))
             return true;

@@ -72,6 +72,14 @@ def test_a_drift_is_one_entry_with_its_total_and_its_commits(kzoo):
     assert found["commit_id"][:10] in text and found["last_commit_id"][:10] in text
 
 
+def test_a_drift_is_found_among_repeats(kzoo):
+    times = stretches(random.Random(1), *[(3, t) for _, t in ramp(60)], noise=0.01, outliers=0)
+    with History(kzoo.db) as history:
+        for run, time in enumerate(times):
+            history.add(run // 3 + run % 3 / 1440, time)
+    assert kinds(kzoo) == [("drift", 1.003**59)]
+
+
 def test_a_step_beside_a_drift_keeps_its_commit(kzoo):
     write(kzoo, (20, 100), *ramp(40), (15, 112.7), (15, 135.2))
     assert kinds(kzoo) == [("drift", 1.127), ("step", 1.2)]
@@ -91,6 +99,32 @@ def test_a_step_beside_a_drift_keeps_its_commit(kzoo):
 def test_these_do_not_stand(kzoo, levels):
     write(kzoo, *levels)
     assert [row for row in kzoo.json("regressions") if row["confirmed"]] == []
+
+
+def test_five_nights_of_repeats_that_rise_by_luck_are_no_drift(kzoo):
+    times = [98.0, 98.2, 97.7, 97.9, 98.3, 98.5, 98.6, 99.5]
+    times += [98.7, 100.0, 101.0, 100.5, 101.1, 101.0, 102.2]
+    with History(kzoo.db) as history:
+        for run, time in enumerate(times):
+            history.add(run // 3 + run % 3 / 1440, time)
+    kzoo.run("regressions")
+
+
+def test_wide_noise_is_not_erratic(kzoo):
+    times = [106.3, 104.1, 98.1, 97.3, 99.7, 86.6, 98.3, 100.6, 94.9, 91.3, 103.5, 107.7]
+    times += [99.8, 96.3, 103.3, 96.3, 95.6, 105.0, 107.2, 92.4, 104.6, 91.3, 95.2, 88.7]
+    times += [95.3, 112.5, 85.8, 84.2, 99.9, 89.9, 99.8, 106.3, 110.9, 104.6, 105.9, 89.5]
+    times += [107.2, 138.1, 84.7, 105.3, 112.4, 98.0, 91.0, 107.4, 97.7, 106.7, 96.3]
+    with History(kzoo.db) as history:
+        history.series(times)
+    kzoo.run("regressions")
+
+
+def test_flipping_by_one_tick_is_not_erratic(kzoo):
+    ticks = [9, 7, 6, 7, 7, 7, 6, 7, 7, 6, 6, 6, 6] + [7, 6] * 6
+    with History(kzoo.db) as history:
+        history.series([1.024 * count for count in ticks])
+    kzoo.run("regressions")
 
 
 def test_a_slowdown_that_comes_back_is_no_second_speed(kzoo):

@@ -72,7 +72,7 @@ static void fill(const kz_buffers *inputs, const char *name, uint64_t seed, floa
 #pragma omp parallel for schedule(static) if (view->count >= PARALLEL_FROM)
     for (int64_t first = 0; first < view->count; first += BATCH) {
         uint32_t words[BATCH];
-        float values[BATCH];
+        float values[BATCH] = {0};
         int count = (int)kz_min(BATCH, view->count - first);
         kz_random_words(seed, name, first, count, words);
         if (draw_batch)

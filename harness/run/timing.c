@@ -16,8 +16,11 @@ static kz_status prepare_trial(void *closure) {
     return KZ_OK;
 }
 
+/* On a GPU, kernels that are queued behind the clock's end lengthen the sample by up to 2 us. The
+ * gate and the spot check find work on other streams there. */
 static kz_status glance_at_trial(void *closure) {
-    return kz_glance(&((kz_trial *)closure)->rig->stage);
+    kz_rig *rig = ((kz_trial *)closure)->rig;
+    return rig->device->info.kind == KZ_DEVICE_CPU ? kz_glance(&rig->stage) : KZ_OK;
 }
 
 /* The glance is checked last, which leaves stray work the most time to show. */

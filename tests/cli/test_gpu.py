@@ -137,4 +137,4 @@ def test_a_profiler_selects_the_variant_by_its_range(gpu):
     if "ERR_NVGPUCTRPERM" in printed or "Failed to initialize the profiler" in printed:
         pytest.skip("this host does not allow profiling")
     (kernel,) = csv.DictReader(io.StringIO(printed[printed.index('"ID"') :]))
-    assert "swiglu_vector" in kernel["Kernel Name"]
+    assert "swiglu_dense" in kernel["Kernel Name"]

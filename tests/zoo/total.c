@@ -155,7 +155,7 @@ static kz_status wrong_on_some(total args, const kz_context *context) {
     static float own;
     own = own == 0 ? *args->x : own;
     right(args, context);
-    *args->y += *args->x != own;
+    *args->y += (float)(*args->x != own);
     return KZ_OK;
 }
 

@@ -44,11 +44,20 @@ static bool is_admitted(const kz_case *c, const kz_buffers *inputs) {
 
 /* ---- Mixed ---- */
 
+/* A generator that is steered to hard values may keep its buffers within some limit together. */
+static bool has_ordinary_values(const kz_case *c) {
+    kz_case defaults;
+    bool ordinary = kz_default_case(c->op, c->seed, &defaults) == KZ_OK;
+    for (int a = 0; ordinary && a < kz_axis_count(c->op); a++)
+        ordinary = !kz_axis_at(c->op, a)->steers || c->values[a] == defaults.values[a];
+    return ordinary;
+}
+
 /* Only `admit` can say that buffers of two sets are safe together. Such a fault does not depend on
  * size, so small cases suffice, and they differ in the buffer that they keep. */
 const kz_view *kz_kept_view(const kz_case *c, const kz_layout *layout) {
     const int64_t most_bytes = 64 << 10;
-    if (!c->op->admit || kz_dense_bytes(layout, KZ_IN) > most_bytes)
+    if (!c->op->admit || kz_dense_bytes(layout, KZ_IN) > most_bytes || !has_ordinary_values(c))
         return NULL;
     char axes[KZ_CASE_TEXT_SIZE] = "";
     uint32_t choice;

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from loading import write
+from loading import MINE, write
 
 from harness import ROOT
 
@@ -72,3 +72,10 @@ def test_typical_floats_show_a_lost_bit_without_any_hard_value(shipped):
     line = f"check {' '.join(f'swiglu_fwd/{name}' for name in names)} rows=1 cols=1000 dtype=f32"
     for row in shipped.json(line, status=1):
         assert int(re.search(r"(\d+) of 1000 wrong", row["detail"])[1]) > 100
+
+
+def test_any_order_of_the_factors_passes_on_extreme_values(shipped):
+    source = MINE.replace("FACTOR * gate /", "gate * b[r * s->b_stride + i] /")
+    write(shipped.folder, "mine.c", source.replace(" * b[r * s->b_stride + i];", ";"))
+    line = "check swiglu_fwd/mine --load mine.c rows=1 cols=1..60 dtype=f32 values=extreme"
+    assert {r["status"] for r in shipped.json(line)} == {"pass"}

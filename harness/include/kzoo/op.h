@@ -86,7 +86,7 @@ void kz_random_words(uint64_t seed, const char *name, int64_t first, int64_t cou
 inline float kz_bell(uint32_t bits) {
     int sum = (int)((bits & 1023) + (bits >> 10 & 1023) + (bits >> 20 & 1023));
     /* A hash of the same bits spreads the draws over the gaps between the sum's 3,070 values. */
-    float between = (float)(int32_t)((bits << 2 | 1) * 0x9E3779B1U) * 0x1p-32F;
+    float between = (float)(int32_t)((bits << 2 | 1) * 0x9E3779B1U) / 4294967296.0F;
     /* The second factor is near 1/512, and gives even the smallest results a full mantissa. */
     return ((float)sum - 1534.5F + between) * 0.001953126F;
 }

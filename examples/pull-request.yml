@@ -1,6 +1,6 @@
-# Times a pull request's kernels against its base, and comments with the verdict. Copy this file to
-# .github/workflows/ in your repository, and change the paths and the runner's labels. The runner
-# needs kzoo on its PATH.
+# Times a pull request's kernels against its base, checks their edge cases, and comments with the
+# verdict. Copy this file to .github/workflows/ in your repository, and change the paths and the
+# runner's labels. The runner needs kzoo on its PATH.
 name: kernels
 
 on:
@@ -35,6 +35,17 @@ jobs:
           [ -s "$page" ] || echo "**Nothing was compared:** the job's log says why." >"$page"
           cat "$page" >>"$GITHUB_STEP_SUMMARY"
           exit "$status"
+      # The comparison verifies only the cases that it times.
+      - name: Check the edge cases
+        if: ${{ !cancelled() }}
+        run: |
+          files=(kernels/*.cu)
+          kzoo check --only-loaded "${files[@]/#/--load=}" --require-gpu && exit
+          page=$RUNNER_TEMP/comparison.md
+          verdict="**The check of the edge cases failed:** the job's log says why."
+          printf '%s\n\n%s\n' "$verdict" "$(cat "$page")" >"$page"
+          echo "$verdict" >>"$GITHUB_STEP_SUMMARY"
+          exit 1
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

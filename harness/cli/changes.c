@@ -191,9 +191,14 @@ static void add_verdict(kz_markdown *page, const kz_comparison *c, bool with_dev
                           : outcome == KZ_OK     ? "No worse"
                                                  : "Nothing was compared";
     kz_add_markup(page, "**%s:** %s.\n\n", verdict, summary_of(c).text);
-    int unlike = 0;
-    for (int i = 0; i < c->count; i++)
+    int unlike = 0, failing = 0;
+    for (int i = 0; i < c->count; i++) {
         unlike += c->rows[i].methods_differ;
+        failing += c->rows[i].fails_on_both;
+    }
+    if (failing > 0)
+        kz_add_markup(page, "**%d %s on both sides.**\n\n", failing,
+                      failing == 1 ? "case fails" : "cases fail");
     if (unlike > 0)
         kz_add_markup(page,
                       "The times of %d case%s cannot be compared, since `timer_version` or "
@@ -238,8 +243,15 @@ static int by_importance(const void *left, const void *right) {
     return larger != 0 ? (larger > 0) - (larger < 0) : a->position - b->position;
 }
 
+static bool is_listed(const kz_compared *row) {
+    return row->fails_on_both || (row->change != KZ_SAME && row->change != KZ_INCOMPARABLE);
+}
+
 static kz_status add_changes(kz_markdown *page, const kz_comparison *c, bool with_device) {
-    if (c->count == c->counts[KZ_SAME] + c->counts[KZ_INCOMPARABLE])
+    int listed = 0;
+    for (int i = 0; i < c->count; i++)
+        listed += is_listed(&c->rows[i]);
+    if (listed == 0)
         return KZ_OK;
     kz_compared *rows = malloc((size_t)c->count * sizeof *rows);
     if (!rows)
@@ -252,7 +264,7 @@ static kz_status add_changes(kz_markdown *page, const kz_comparison *c, bool wit
     kz_add_markup(page, "| case |\n|---|--:|--:|--:|--:|--:|---|\n");
     kz_status status = KZ_OK;
     for (int i = 0; i < c->count && status == KZ_OK; i++)
-        if (rows[i].change != KZ_SAME && rows[i].change != KZ_INCOMPARABLE)
+        if (is_listed(&rows[i]))
             status = add_row(page, c, &rows[i], with_device);
     free(rows);
     return status;

@@ -7,7 +7,7 @@
 kz_status kz_print_comparison(const kz_comparison *comparison);
 kz_status kz_print_comparison_json(const kz_comparison *comparison);
 
-/* The verdict, and then as many of the cases that changed as fit in a comment. */
+/* The verdict, and then as many of the cases that changed or fail as fit in a comment. */
 kz_status kz_print_comparison_markdown(const kz_comparison *comparison);
 
 /* Prints anybody's text on one line, with no control characters. */

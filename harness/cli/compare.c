@@ -93,9 +93,9 @@ KZ_COMMAND(
     .description =
         "Gives B's time over A's for each case, with an interval that allows for the noise "
         "between\n"
-        "runs. Exits 1 if a case is surely slower, by more than the threshold, or if it passed "
+        "runs. Exits 1 if a case is surely slower, by more than the threshold, if it fails in B "
         "and\n"
-        "now fails or is skipped.\n"
+        "not in A, or if it passed and now is skipped.\n"
         "\n"
         "With --base, it times that revision of the loaded files and the working tree in turns.\n"
         "The built-in variants are left out.\n"
@@ -103,7 +103,8 @@ KZ_COMMAND(
         "Otherwise a side is a database file; or a run's id or a commit, or its start; or a "
         "label;\n"
         "or a device's model or UUID. Where a word could be two of these, write file:, run:,\n"
-        "commit:, label: or device: before it.\n",
+        "commit:, label: or device: before it. Any other word is left to git, as HEAD~3 or a "
+        "tag.\n",
     .examples = "  kzoo compare --base main --load mine.cu --markdown\n"
                 "  kzoo compare 1f3a9c2 8be04d7\n"
                 "  kzoo compare before.db after.db --threshold 5\n"

@@ -60,12 +60,15 @@ static kz_change compare_times(const judge *j, const kz_paired_times *times, kz_
 
 static kz_change change_of(const judge *j, const kz_paired_times *times, kz_compared *row) {
     const char *a = row->sides[0].status, *b = row->sides[1].status;
+    if (kz_is_failure(b) && !kz_is_failure(a))
+        return KZ_BROKEN;
     if (!*a || !*b)
         return *a ? KZ_ONLY_A : KZ_ONLY_B;
     if (kz_is_pass(a) != kz_is_pass(b))
         return kz_is_pass(a) ? KZ_BROKEN : KZ_FIXED;
     if (!kz_is_pass(a)) {
         row->note = "it passes on neither side";
+        row->fails_on_both = kz_is_failure(b);
         return KZ_INCOMPARABLE;
     }
     if (!times)

@@ -8,7 +8,7 @@
 
 /* In the order in which they are listed. */
 typedef enum {
-    KZ_BROKEN, /* it passed, and now fails or is skipped */
+    KZ_BROKEN, /* it fails and did not before, or it passed and now is skipped */
     KZ_SLOWER,
     KZ_FASTER,
     KZ_FIXED,
@@ -31,7 +31,7 @@ typedef struct {
     kz_change change;
     kz_ratio ratio;   /* 0 if there is none */
     const char *note; /* why there is none; or empty */
-    bool methods_differ;
+    bool methods_differ, fails_on_both;
     int position;
 } kz_compared;
 

@@ -41,4 +41,8 @@ static inline bool kz_is_pass(const char *status) {
     return strcmp(status, "pass") == 0 || strcmp(status, "unverified") == 0;
 }
 
+static inline bool kz_is_failure(const char *status) {
+    return *status && !kz_is_pass(status) && strcmp(status, "skip") != 0;
+}
+
 #endif

@@ -3,8 +3,10 @@
 #include "history/keys.h"
 #include "history/selection.h"
 #include "history/steps.h"
+#include "support/git.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -67,6 +69,25 @@ static kz_status add_meaning(void *closure, sqlite3_stmt *row) {
     return KZ_OK;
 }
 
+/* A name such as HEAD~3 or a tag. A run may have stored only the start of its commit's id. */
+static kz_status ask_git(kz_side *side, meanings *m) {
+    char *id;
+    if (kz_resolve_commit(".", side->name, &id) != KZ_OK)
+        return KZ_OK;
+    snprintf(side->commit, sizeof side->commit, "%s", id);
+    free(id);
+    side->kind = m->kind = kinds[COMMIT_KIND].name;
+    side->condition = STARTS("?1", "commit_id");
+    KZ_TRY(kz_query_side(
+        side, "SELECT commit_id FROM " COMMITS " WHERE %s ORDER BY length(commit_id) DESC LIMIT 1",
+        add_meaning, m));
+    if (m->count > 0)
+        return KZ_OK;
+    return kz_fail(KZ_BAD_INPUT, "'%.200s' is the commit %.10s, which has no results in %s%s%s",
+                   side->name, side->commit, side->db.path, side->label ? " under the label " : "",
+                   side->label ? side->label : "");
+}
+
 static kz_status look_up(kz_side *side, int kind) {
     if (sqlite3_create_function(side->db.sql, "names_device", 3, SQLITE_UTF8, NULL, names_device,
                                 NULL, NULL) != SQLITE_OK)
@@ -88,6 +109,10 @@ static kz_status look_up(kz_side *side, int kind) {
             *side = trial;
             found = k;
         }
+    }
+    if (m.count == 0 && (kind == ANY_KIND || kind == COMMIT_KIND)) {
+        KZ_TRY(ask_git(side, &m));
+        found = COMMIT_KIND;
     }
     if (m.count > 1)
         return kz_fail(KZ_BAD_INPUT, "'%.200s' is ambiguous; write one of %s", side->name, m.list);

@@ -84,16 +84,8 @@ kz_status kz_find_repository(const kz_words *files, kz_path *top) {
 }
 
 kz_status kz_name_commit(const char *top, const char *revision, kz_named_commit *commit) {
-    char *object = NULL, *id = NULL, *title = NULL;
-    /* In two steps, since a suffix would become part of a name such as ":/words". */
-    kz_status status =
-        revision[0] == '-' ? KZ_FAILED : KZ_GIT(top, &object, "rev-parse", "--verify", revision);
-    if (status == KZ_OK) {
-        snprintf(commit->title, sizeof commit->title, "%s^{commit}", object);
-        status = KZ_GIT(top, &id, "rev-parse", "--verify", commit->title);
-    }
-    if (status == KZ_OK && id[0] == '^')
-        status = KZ_FAILED;
+    char *id, *title = NULL;
+    kz_status status = kz_resolve_commit(top, revision, &id);
     if (status == KZ_OK)
         status = KZ_GIT(top, &title, "log", "-1", "--no-show-signature", "--encoding=UTF-8",
                         "--format=%<(100,trunc)%s", id, "--");
@@ -106,7 +98,6 @@ kz_status kz_name_commit(const char *top, const char *revision, kz_named_commit 
             *at = (char)((unsigned char)*at < ' ' ? ' ' : *at);
         snprintf(commit->title, sizeof commit->title, "%.10s (%s)", id, title);
     }
-    free(object);
     free(id);
     free(title);
     if (status == KZ_FAILED)

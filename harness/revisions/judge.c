@@ -13,7 +13,7 @@ enum { MOST_ATTEMPTS = 3 };
 /* From sqlite3_malloc. */
 static char *name_of(const kz_compared *row) {
     return sqlite3_mprintf("%s/%s %s %s %s", row->subject.op, row->subject.variant,
-                           row->subject.params, row->subject.knobs, row->sides[0].device_uuid);
+                           row->subject.params, row->subject.knobs, row->sides[1].device_uuid);
 }
 
 static bool is_clearly_slower(const kz_comparison *c, const kz_compared *row) {
@@ -56,7 +56,8 @@ kz_status kz_find_fault(kz_turns *turns, kz_fault *fault) {
         char *name = name_of(&c->rows[i]);
         if (!name)
             return kz_out_of_memory();
-        fault->cases[fault->count++] = (struct kz_symptom){name, c->rows[i].ratio.ratio};
+        fault->cases[fault->count++] = (struct kz_symptom){name, c->rows[i].ratio.ratio,
+                                                           !kz_is_pass(c->rows[i].sides[0].status)};
     }
     return KZ_OK;
 }
@@ -97,12 +98,17 @@ static void count_times(tally *t, const kz_compared *row, double bad_ratio, doub
 
 static tally count(const kz_comparison *c, const kz_fault *fault) {
     tally t = {0};
+    /* A new case need not pass for a commit to be good: it may not have been written yet. */
+    for (int i = 0; i < fault->count; i++)
+        t.compared += fault->cases[i].is_new;
     for (const kz_compared *row = c->rows; row < c->rows + c->count; row++) {
         const struct kz_symptom *symptom = symptom_of(fault, row);
         if (!symptom)
             continue;
         t.broken += row->change == KZ_BROKEN;
-        if (fault->kind == KZ_COMMIT_WRONG) {
+        if (symptom->is_new) {
+            t.compared -= row->fails_on_both;
+        } else if (fault->kind == KZ_COMMIT_WRONG) {
             t.compared += kz_is_pass(row->sides[1].status);
         } else if (row->ratio.ratio > 0) {
             t.compared++;

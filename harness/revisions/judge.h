@@ -13,6 +13,7 @@ typedef struct {
     struct kz_symptom {
         char *name;
         double ratio;
+        bool is_new; /* the good commit lacks the case, or skips it */
     } *cases;
     int count;
 } kz_fault;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -118,4 +119,18 @@ kz_status kz_run_git(const char *folder, const char *const *arguments, char **ou
     if (errors >= 0)
         close(errors);
     return status;
+}
+
+kz_status kz_resolve_commit(const char *folder, const char *revision, char **id) {
+    *id = NULL;
+    if (revision[0] == '-')
+        return kz_fail(KZ_FAILED, "a revision cannot start with a dash");
+    /* In two steps, since a suffix would become part of a name such as ":/words". */
+    char *object, peeled[128];
+    KZ_TRY(KZ_GIT(folder, &object, "rev-parse", "--verify", revision));
+    snprintf(peeled, sizeof peeled, "%s^{commit}", object);
+    free(object);
+    if (peeled[0] == '^')
+        return kz_fail(KZ_FAILED, "a revision cannot be negated");
+    return KZ_GIT(folder, id, "rev-parse", "--verify", peeled);
 }

@@ -14,4 +14,7 @@ kz_status kz_run_git(const char *folder, const char *const *arguments, char **ou
 #define KZ_GIT(FOLDER, OUTPUT, ...)                                                                \
     kz_run_git(FOLDER, (const char *const[]){__VA_ARGS__, NULL}, OUTPUT, NULL)
 
+/* The full id of the commit that git takes `revision` to mean, from malloc. KZ_FAILED if none. */
+kz_status kz_resolve_commit(const char *folder, const char *revision, char **id);
+
 #endif

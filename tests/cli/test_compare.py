@@ -39,6 +39,7 @@ def write(kzoo, a, b, **columns):
         ([100], ["timeout"], "broken", 1),
         ([100], ["skip"], "broken", 1),
         ([100], ["fail", 100], "broken", 1),
+        (["skip"], ["fail"], "broken", 1),
         (["fail"], [100], "fixed", 0),
         (["pass"], ["pass"], "same", 0),
         (["fail"], ["fail"], "incomparable", 2),
@@ -48,6 +49,22 @@ def write(kzoo, a, b, **columns):
 def test_verdicts(kzoo, a, b, verdict, status):
     write(kzoo, a, b)
     assert kzoo.one(PAIR, status=status)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("b", "verdict", "status"),
+    [
+        ("fail", "broken", 1),
+        ("crash", "broken", 1),
+        ("timeout", "broken", 1),
+        ("skip", "only_b", 0),
+    ],
+)
+def test_a_new_case_must_not_fail(kzoo, b, verdict, status):
+    write(kzoo, [100], [100])
+    write(kzoo, [], [b], op="new")
+    verdicts = {row["op"]: row["verdict"] for row in kzoo.json(PAIR, status=status)}
+    assert verdicts == {"scale": "same", "new": verdict}
 
 
 def test_the_ratio_has_an_interval_and_a_threshold(kzoo):
@@ -188,6 +205,15 @@ def test_markdown_of_no_change_has_no_table(kzoo):
     write(kzoo, [100], [100])
     page = kzoo.run(f"{PAIR} --markdown").stdout
     assert page.startswith("**No worse:** 0 slower, 1 same;") and "|" not in page
+
+
+def test_markdown_shows_a_case_that_fails_on_both_sides(kzoo):
+    write(kzoo, [100], [100])
+    write(kzoo, ["fail"], ["crash"], op="wrong")
+    write(kzoo, ["skip"], ["skip"], op="skipped")
+    page = kzoo.run(f"{PAIR} --markdown").stdout
+    assert "**1 case fails on both sides.**" in page and "skipped" not in page
+    assert "| incomparable | fail | crash | - | - | 0+0 | wrong/vector" in page
 
 
 def test_markdown_makes_no_link_or_mention_and_cuts_long_text(kzoo):

@@ -5,12 +5,14 @@ import json
 import os
 import signal
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
+from histories import History
 from loading import MINE, needs, write
 
-from harness import SMALL, wait_until
+from harness import BUILD, ROOT, SMALL, wait_until
 
 # The kernel's behaviour is in a header, so each test shows that a revision gets its own.
 KERNEL = MINE.replace(
@@ -178,7 +180,62 @@ def test_what_cannot_be_compared_is_named(repository, shipped):
     assert repository.everything() == before
 
 
+def test_stored_commits_go_by_the_names_that_git_has_for_them(kzoo):
+    repository = Repository(kzoo)
+    commits = repository.history(None, None, None)
+    repository.git("tag", "-am", "a release", "v1", commits[0])
+    repository.git("tag", "tuned", commits[0])
+    with History(kzoo.db) as history:
+        history.add(0, 100, commit_id=commits[0][:12])
+        history.add(1, 200, commit_id=commits[2])
+        history.add(2, 900, commit_id=f"{commits[2]}-dirty")
+        history.add(3, 50, label="tuned")
+    for a, ratio in [("HEAD~2", 2), ("v1", 2), ("tuned", 4), ("commit:tuned", 2)]:
+        assert repository.kzoo.one("compare", a, "main", status=1)["ratio"] == ratio
+    for a, message in [
+        ("HEAD~", f"the commit {commits[1][:10]}, which has no results"),
+        ("HEAD~9", "is no file, and no run"),
+        ("^v1", "is no file, and no run"),
+        ("label:v1", "is no label"),
+    ]:
+        assert message in repository.kzoo.run("compare", a, "HEAD", status=2).stderr
+
+
+def test_the_workflow_for_pull_requests_checks_the_edge_cases(repository):
+    workflow = (ROOT / "examples/pull-request.yml").read_text()
+    step = workflow.split("name: Check the edge cases")[1].split("run: |")[1].split("- uses:")[0]
+    script = textwrap.dedent(step).replace("*.cu", "*.c")
+    page = write(repository.temporary, "comparison.md", "**No worse**")
+    env = repository.kzoo.env | {
+        "PATH": f"{BUILD}:{os.environ['PATH']}",
+        "RUNNER_TEMP": str(repository.temporary),
+        "GITHUB_STEP_SUMMARY": str(repository.temporary / "summary"),
+    }
+    write(repository.folder, "kernels/a.c", MINE)
+    write(repository.folder, "kernels/b c.c", MINE.replace(", mine,", ", other,"))
+    # These kernels are right on an ordinary case, and know nothing of other dtypes or layouts.
+    for cases, status in [(SMALL, 0), ("", 1)]:
+        command = ["bash", "-ec", script.replace("--require-gpu", f"--device cpu {cases}")]
+        done = subprocess.run(command, cwd=repository.folder, env=env, capture_output=True)
+        assert done.returncode == status and b"mine" in done.stdout and b"other" in done.stdout
+        first, *rest = page.read_text().split("\n\n")
+        assert ("failed" in first, "".join(rest).strip()) == (status, "**No worse**" * status)
+
+
 # ---- bisect ----
+
+
+def test_a_new_variant_that_is_wrong_is_broken_and_its_commit_is_found(repository):
+    commits = repository.history(FAST, FAST)
+    renamed = KERNEL.replace(", mine,", ", new,")
+    write(repository.folder, "my kernels/mine.c", renamed)
+    repository.edit(WRONG)
+    page = repository.kzoo.run(f"compare --base HEAD {MINE_C} --markdown", status=1).stdout
+    assert page.startswith("**Broken:** 1 broken, 0 slower, 1 only in A;")
+    wrong = repository.commit()
+    repository.commit()
+    found = repository.bisect(commits[0])
+    assert (found["commit_id"], found["verdict"]) == (wrong, "wrong")
 
 
 def test_bisect_names_the_slow_commit_and_touches_nothing(kzoo):

@@ -84,7 +84,8 @@ extern const kz_command *const kz_commands[];
     "product is run, and the other axes take their defaults. Write numbers as 4096, 4k or\n"       \
     "1e6, and ranges as 1..8, 0..64+16 or 1k..64k*2.\n"
 
-#define KZ_SINCE_HELP "in UTC, such as 2026-03-01T22:00 (default: 12 hours before the latest run)"
+#define KZ_SINCE_HELP                                                                              \
+    "in UTC, such as 2026-03-01T22:00 (default: the latest commit's last 12 hours)"
 
 /* Parses what follows the command's name. Free the options whatever this returns. */
 kz_status kz_parse_options(int count, char **words, kz_options *options);

@@ -17,6 +17,10 @@ static const struct {
     [KZ_SLOWER_IN_CHANGED_TREE] = {"slower_in_changed_tree",
                                    "slower in a changed tree, and not judged in a clean one since. "
                                    "See `kzoo regressions --dirty`"},
+    [KZ_BEHIND_LATER_COMMIT] =
+        {"behind_later_commit",
+         "slower than at the commits before tonight's, but `regressions` goes by a later commit. "
+         "If that is another branch's, give each branch a label of its own"},
     [KZ_NOT_REMEASURED] = {"not_remeasured",
                            "not judged: a jump is unconfirmed, and was not measured again"},
     [KZ_UNCONFIRMED] = {"unconfirmed", "slower in every run tonight, but still unconfirmed: the "
@@ -77,6 +81,9 @@ static kz_status take_series(void *closure, const kz_night_series *found) {
                              size));
     kz_append(text, size, " on %s, at %s", s->device,
               kz_short_commit(found->latest->commit_id).text);
+    if (found->finding == KZ_BEHIND_LATER_COMMIT)
+        kz_append(text, size, "; the later commit is %s",
+                  kz_short_commit(s->observations[s->count - 1].commit_id).text);
     return KZ_OK;
 }
 

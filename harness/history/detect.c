@@ -43,12 +43,16 @@ static bool has_enough_runs(const kz_levels *l, int index, kz_noise noise) {
     /* Two runs make a level if the times then stay at least as slow. */
     bool goes_on =
         slower && index + 1 < l->stretch_count && !next->new_method && next->level > after->level;
-    if (length(before) < KZ_RUNS_TO_CONFIRM - slower ||
+    /* A lone first run will do if the code changed right after it, which luck seldom meets. */
+    const kz_observation *o = &l->observations[after->start];
+    bool was_edited = before->new_method && o->source && o[-1].source && o->source != o[-1].source;
+    if (length(before) < KZ_RUNS_TO_CONFIRM - slower - (slower && was_edited) ||
         length(after) < KZ_RUNS_TO_CONFIRM - goes_on)
         return false;
     const kz_stretch *shorter = length(after) <= length(before) ? after : before;
     double other = (shorter == after ? before : after)->level;
-    double deviations = distance_from(l, shorter, other, length(shorter) / 2 - 1) / noise.deviation;
+    int rank = (int)kz_max(0, length(shorter) / 2 - 1);
+    double deviations = distance_from(l, shorter, other, rank) / noise.deviation;
     double runs =
         fmax(length(shorter) / noise.redundancy, fmin(length(shorter), KZ_RUNS_TO_CONFIRM));
     /* A few lucky runs could lie anywhere in the series, and their end would stand for good. */
@@ -73,7 +77,9 @@ static bool is_gross(const kz_levels *l, int index, kz_noise noise) {
     static const double least_size = 0.47, least_deviations = 4, by_chance = 1e-3;
     const kz_stretch *after = &l->stretches[index], *before = after - 1;
     double size = fabs(after->level - before->level), squares = 0;
-    if (size < least_size || length(before) < KZ_RUNS_TO_CONFIRM ||
+    /* Noise only lengthens a time, so even one first run shows how fast the code was. */
+    bool began_fast = before->new_method && after->level > before->level;
+    if (size < least_size || (length(before) < KZ_RUNS_TO_CONFIRM && !began_fast) ||
         length(after) < KZ_RUNS_TO_CONFIRM ||
         distance_from(l, after, before->level, length(after) / 5) < size / 3)
         return false;
@@ -82,10 +88,10 @@ static bool is_gross(const kz_levels *l, int index, kz_noise noise) {
         squares += pow(l->logs[i] - before->level, 2);
     const kz_noise yardsticks[] = {
         {noise.deviation, runs + (int)kz_min(length(after), KZ_NEARBY_RUNS) - 2, 1},
-        {fmax(sqrt(squares / (runs - 1)), 0.02), runs - 1, 1}};
+        {fmax(sqrt(squares / fmax(runs - 1, 1)), 0.02), runs - 1, 1}};
     for (int i = 0; i < KZ_COUNT(yardsticks); i++) {
         double strength = size / kz_standard_error(before, after, yardsticks[i]);
-        if (size >= least_deviations * yardsticks[i].deviation &&
+        if (yardsticks[i].freedom > 0 && size >= least_deviations * yardsticks[i].deviation &&
             kz_student_tail(strength, yardsticks[i].freedom) <= by_chance)
             return true;
     }
@@ -168,11 +174,24 @@ static int runs_astray(const kz_levels *l, int most, double noise, int direction
     return count;
 }
 
+/* How many runs follow a method's first, if each is a jump above it. They outvote that run, and so
+ * do not stray from their stretch's level. */
+static int runs_above_first(const kz_levels *l, double noise) {
+    const kz_stretch *last = &l->stretches[l->stretch_count - 1];
+    if (!last->new_method || length(last) - 1 > RECENT_RUNS)
+        return 0;
+    for (int i = last->start + 1; i < last->end; i++)
+        if (l->logs[i] - l->logs[last->start] <= jump * noise)
+            return 0;
+    return length(last) - 1;
+}
+
 /* Gives the last runs a stretch of their own, if they may be the start of a new level. */
 static void split_recent(kz_levels *l, double noise) {
     kz_stretch *last = &l->stretches[l->stretch_count - 1], whole = *last;
     int most = length(last) - (last->new_method ? 1 : KZ_RUNS_TO_CONFIRM);
     int runs = runs_astray(l, most, noise, 1);
+    runs = runs ? runs : runs_above_first(l, noise);
     runs = runs ? runs : runs_astray(l, most, noise, -1);
     if (runs == 0)
         return;

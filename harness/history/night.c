@@ -23,6 +23,23 @@ static kz_status keep_start(void *start, sqlite3_stmt *row) {
     return KZ_OK;
 }
 
+/* Moves the start past each time that one of another commit has followed in its series. */
+static kz_status pass_earlier_commits(const kz_database *db, const char *label, kz_word *start) {
+    static const char sql[] =
+        "SELECT started_at FROM run WHERE (?2 IS NULL OR label = ?2) AND started_at > ("
+        "    SELECT max(started_at) FROM ("
+        "        SELECT started_at, commit_id, lead(commit_id, 1, commit_id) OVER ("
+        "            PARTITION BY op, params, variant, knobs, mode, label, device, device_uuid"
+        "            ORDER BY started_at) AS next"
+        "        FROM results WHERE started_at >= ?1 AND (?2 IS NULL OR label = ?2)"
+        "        AND " KZ_IS_TIMED_SQL " AND (?2 IS NOT NULL OR NOT " KZ_IS_COMPARISON_SQL "))"
+        "    WHERE next IS NOT commit_id)"
+        " ORDER BY started_at LIMIT 1";
+    kz_word earliest = *start;
+    const kz_field fields[] = {kz_text_field("", earliest.text), kz_text_field("", label)};
+    return kz_query_rows(db, sql, fields, KZ_COUNT(fields), keep_start, start);
+}
+
 kz_status kz_night_start(const kz_database *db, const char *label, const char *since,
                          kz_word *start) {
     static const char sql[] = "SELECT strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(?1,"
@@ -35,7 +52,7 @@ kz_status kz_night_start(const kz_database *db, const char *label, const char *s
     if (since && !start->text[0])
         return kz_fail(KZ_BAD_INPUT, "--since takes a time such as 2026-03-01T22:00, not '%.100s'",
                        since);
-    return KZ_OK;
+    return since ? KZ_OK : pass_earlier_commits(db, label, start);
 }
 
 static bool is_tonights(const kz_night *night, const kz_observation *o) {
@@ -154,8 +171,46 @@ static kz_status explain_newness(const kz_night *night, const kz_series *series,
     return KZ_OK;
 }
 
+/* Later commits seem to undo a slowdown, though they may be another branch's. So where a series
+ * ends with one, all the runs of tonight's commit are set against the earlier commits'. Those that
+ * were timed out of order too may share the slowdown, and count only if there are no others. */
+static double ratio_behind_later_commit(const kz_series *series, survey s) {
+    const kz_observation *o = series->observations;
+    if (s.last == series->count - 1)
+        return 0;
+    int from = 0, to = s.last;
+    for (int i = 0; i < series->step_count; i++) {
+        const kz_step *step = &series->steps[i];
+        if (step->standing && step->confirmed && !step->accepted)
+            return 0;
+        if (step->accepted && step->first <= s.last)
+            from = step->last;
+    }
+    while (from < to && o[from].method != s.latest->method)
+        from++;
+    for (s.runs = 0; to >= from && o[to].rank == s.latest->rank; to--, s.runs++) {
+        s.fastest_us = fmin(s.fastest_us, o[to].median_us);
+        s.slowest_us = fmax(s.slowest_us, o[to].median_us);
+    }
+    double last_us[3] = {0}, first_timed = INFINITY;
+    int count = 0;
+    for (int i = series->count - 1; i >= from && count < KZ_COUNT(last_us); i--) {
+        if (i <= to && o[i].seconds <= first_timed)
+            last_us[count++] = o[i].median_us;
+        first_timed = fmin(first_timed, o[i].seconds);
+    }
+    bool has_none = count == 0;
+    for (int i = to; has_none && i >= from && count < KZ_COUNT(last_us); i--)
+        last_us[count++] = o[i].median_us;
+    s.before_us = kz_select_rank(last_us, KZ_COUNT(last_us), count > 1 ? 1 : 2);
+    return clear_ratio(series, &s, NULL);
+}
+
 /* For a series with a past. A confirmed slowdown is judged, and `regressions` fails on it. */
 static kz_finding weigh(const kz_series *series, const survey *s, double *ratio) {
+    *ratio = ratio_behind_later_commit(series, *s);
+    if (*ratio > 0)
+        return KZ_BEHIND_LATER_COMMIT;
     const kz_step *jump = NULL;
     for (int i = 0; i < series->step_count; i++) {
         const kz_step *step = &series->steps[i];

@@ -11,6 +11,7 @@ typedef enum {
     /* These keep a night from being green. */
     KZ_CHANGED_TREE,
     KZ_SLOWER_IN_CHANGED_TREE, /* before tonight, and no clean run has followed */
+    KZ_BEHIND_LATER_COMMIT,    /* it is slower, and the series ends with another commit */
     KZ_NOT_REMEASURED,
     KZ_UNCONFIRMED,
     KZ_NEW_METHOD,
@@ -48,8 +49,9 @@ typedef struct {
     bool has_history; /* some clean time is from before tonight */
 } kz_night;
 
-/* `since` in the form of started_at. Without one, 12 hours before the label's latest run; that is
- * empty if there is no run. */
+/* `since` in the form of started_at. Without one, 12 hours before the label's latest run, or after
+ * the last time that another commit's has followed, if that is later. It is empty if there is no
+ * run. */
 kz_status kz_night_start(const kz_database *db, const char *label, const char *since,
                          kz_word *start);
 

@@ -68,6 +68,8 @@ def test_a_step_is_reported_with_its_commits_and_size(kzoo):
         [(20, 100), (10, 110), (10, 120), (10, 95)],
         [(20, 100), (2, 130), (1, 100)],
         [(20, 3.0), (10, 3.4)],
+        [(1, 300), (10, 100)],
+        [(1, 100), (2, 300), (1, 100)],
     ],
 )
 def test_these_are_no_regressions(kzoo, levels):
@@ -80,6 +82,8 @@ def test_these_are_no_regressions(kzoo, levels):
     [
         ([(20, 100), (3, 110)], 20, 1.1),
         ([(3, 100), (3, 200)], 3, 2),
+        ([(1, 100), (3, 190)], 1, 1.9),
+        ([(1, 100), (40, 300)], 1, 3),
         ([(20, 100), (1, 140), (2, 110)], 20, 1.1),
         ([(20, 100), (2, 110), (1, 140)], 20, 1.1),
         ([(20, 100), (1, 200), (1, 260), (1, 230), (1, 300)], 20, 2.3),
@@ -104,6 +108,8 @@ def test_these_stand(kzoo, levels, first, ratio):
         [(20, 100), (1, 110)],
         [(20, 100), (2, 200)],
         [(1, 100), (1, 150)],
+        [(1, 100), (2, 300)],
+        [(1, 100), (10, 130)],
         [(20, 100), (1, 110), (1, 145), (1, 128)],
         [(20, 100), (1, 150), (1, 250), (1, 400)],
     ],
@@ -113,6 +119,12 @@ def test_a_recent_jump_is_unconfirmed(kzoo, levels):
     found = kzoo.one("regressions")
     assert (found["commit_id"], found["confirmed"]) == (commit(levels[0][0]), False)
     assert "unconfirmed  scale/vector" in kzoo.run("regressions").stdout
+
+
+def test_an_edit_after_a_lone_first_run_confirms_a_smaller_step(kzoo):
+    write(kzoo, (1, 100), source_hash="a")
+    write(kzoo, (20, 130), first_night=1, source_hash="b")
+    assert kzoo.one("regressions", status=1)["commit_id"] == commit(1)
 
 
 def test_two_slowdowns_in_a_row_are_two_entries(kzoo):

@@ -68,7 +68,9 @@ CASES = {
     "not measured again": (before() + tonight(104), 1, "not_remeasured", "not measured again"),
     "slow twice": (before() + tonight(150, 250), 1, "unconfirmed", "+49."),
     "slight": (before() + tonight(103, 104), 0, "slight_jump", "too little"),
-    "second night": (before([100]) + tonight(190, 190, 190), 1, "unconfirmed", "+90.0%"),
+    "second night": (before([100]) + tonight(190, 190), 1, "unconfirmed", "+90.0%"),
+    "second night, confirmed": (before([100]) + tonight(190, 190, 190), 0, "judged", ""),
+    "third night": (before([100, 140, 140]) + tonight(140, 140), 1, "unconfirmed", "+40.0%"),
     "noisy": (before([124, 89, 111, 117, 77, 103, 103, 106]) + tonight(185), 1, None, "op/v"),
     "young and scattered": (before([100]) + tonight(112, 120, 116), 0, None, ""),
     "a noisy CPU": (before([100], **CPU) + tonight(130, 135, 140, **CPU), 0, None, ""),
@@ -102,6 +104,37 @@ def test_the_night_is_the_latest_one_unless_a_time_is_given(shipped):
     load(shipped, SLOW_AND_DIRTY)
     assert "changed tree" in shipped.run("unjudged", status=1).stdout
     assert "--since" in shipped.run("unjudged --since yesterday", status=2).stderr
+
+
+def test_the_night_is_that_of_the_commit_timed_last(kzoo):
+    load(kzoo, rows(TONIGHT, 1, [100] * 5, **OLD) + rows(f"{TONIGHT}T06:00", 1, [190, 190]))
+    assert "+90.0%" in kzoo.run("unjudged --label nightly", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("main", "status"),
+    [
+        ([(4, 200)] * 3, 1),
+        ([(4, 130)] * 2, 1),
+        ([(4, 200)] * 3 + [(5, 200)] * 3 + [(6, 200)], 1),
+        ([(4, 100)] * 3, 0),
+        ([(4, 200)] * 3 + [(5, 100)], 0),
+    ],
+)
+def test_a_deeper_branch_hides_no_slowdown(kzoo, main, status):
+    def at(branch, depth):
+        return {
+            "commit_id": f"{branch}00{depth}",
+            "repository": "mine",
+            "commit_depth": depth,
+        }
+
+    runs = [(at("aaaa" if depth < 4 else "bbbb", depth), 100) for depth in range(8)]
+    runs += [(at("aaaa", depth), time) for depth, time in main]
+    days = before([time for _, time in runs])
+    load(kzoo, [day | commit for day, (commit, _) in zip(days, runs, strict=True)])
+    said = kzoo.run("unjudged --label nightly", status=status).stdout
+    assert ("later commit is bbbb007" in said and "a label of its own" in said) == bool(status)
 
 
 def test_only_loaded_needs_a_file(shipped):

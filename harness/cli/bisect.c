@@ -59,23 +59,23 @@ static kz_status bisect(const kz_options *options, kz_bisection *b) {
     const kz_word_list *words = &options->operands;
     if (words->count < 2)
         return kz_fail(KZ_BAD_INPUT, "bisect takes a good commit and a bad one");
-    KZ_TRY(kz_start_session(options, 2, b->session));
-    b->session->needs_all_files = true;
+    KZ_TRY(kz_start_experiment(options, 2, b->experiment));
+    b->experiment->needs_all_files = true;
     /* The default database would be a new file in the user's checkout. */
     const char *db = kz_database_path(options);
     if (options->db || strcmp(db, KZ_DEFAULT_DATABASE) != 0 || access(db, F_OK) == 0)
-        KZ_TRY(kz_open_for_writing(options, &b->session->db));
+        KZ_TRY(kz_open_for_writing(options, &b->experiment->db));
     KZ_TRY(kz_bisect(b, words->words[0], words->words[1]));
     (options->json ? print_json : print_answer)(b);
     return b->suspects.count == 1 ? KZ_OK : KZ_FAILED;
 }
 
 static kz_status run(const kz_options *options) {
-    kz_session session = {0};
-    kz_bisection bisection = {&session, options->json ? print_nothing : print_ends};
+    kz_experiment experiment = {0};
+    kz_bisection bisection = {&experiment, options->json ? print_nothing : print_ends};
     kz_status status = bisect(options, &bisection);
     kz_free_bisection(&bisection);
-    kz_close_session(&session);
+    kz_close_experiment(&experiment);
     return status;
 }
 

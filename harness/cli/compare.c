@@ -41,28 +41,28 @@ static kz_status compare_stored(const kz_options *options) {
     return status;
 }
 
-static kz_status time_revisions(const kz_options *options, kz_session *session,
+static kz_status time_revisions(const kz_options *options, kz_experiment *experiment,
                                 kz_revision_tree trees[2], kz_turns *turns) {
     const kz_revision_settings *own = options->own;
     kz_named_commit base;
-    KZ_TRY(kz_start_session(options, 0, session));
-    KZ_TRY(kz_name_commit(session->top.text, own->base, &base));
-    KZ_TRY(kz_prepare_tree(session, NULL, &trees[1]));
-    KZ_TRY(kz_prepare_tree(session, &base, &trees[0]));
-    KZ_TRY(kz_open_for_writing(options, &session->db));
+    KZ_TRY(kz_start_experiment(options, 0, experiment));
+    KZ_TRY(kz_name_commit(experiment->top.text, own->base, &base));
+    KZ_TRY(kz_prepare_tree(experiment, NULL, &trees[1]));
+    KZ_TRY(kz_prepare_tree(experiment, &base, &trees[0]));
+    KZ_TRY(kz_open_for_writing(options, &experiment->db));
     KZ_TRY(kz_take_turns(turns));
     return conclude(options, &turns->comparison);
 }
 
 static kz_status compare_revisions(const kz_options *options) {
-    kz_session session = {0};
+    kz_experiment experiment = {0};
     kz_revision_tree trees[2] = {0};
-    kz_turns turns = {&session, {&trees[0], &trees[1]}};
-    kz_status status = time_revisions(options, &session, trees, &turns);
+    kz_turns turns = {&experiment, {&trees[0], &trees[1]}};
+    kz_status status = time_revisions(options, &experiment, trees, &turns);
     kz_end_turns(&turns);
     kz_discard_tree(&trees[0]);
     kz_discard_tree(&trees[1]);
-    kz_close_session(&session);
+    kz_close_experiment(&experiment);
     return status == KZ_UNSUPPORTED ? KZ_BAD_INPUT : status;
 }
 

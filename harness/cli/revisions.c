@@ -69,16 +69,16 @@ static void note_broken_pipe(int number) {
     kz_interrupted = number;
 }
 
-kz_status kz_start_session(const kz_options *options, int first, kz_session *s) {
+kz_status kz_start_experiment(const kz_options *options, int first, kz_experiment *s) {
     const kz_revision_settings *own = options->own;
-    *s = (kz_session){options->registry,
-                      .build = own->build,
-                      .program = own->program,
-                      .base_program = own->base_program,
-                      .keep = own->keep,
-                      .label = options->label,
-                      .rounds = own->rounds != 0 ? (int)own->rounds : DEFAULT_ROUNDS,
-                      .threshold = own->threshold / 100};
+    *s = (kz_experiment){options->registry,
+                         .build = own->build,
+                         .program = own->program,
+                         .base_program = own->base_program,
+                         .keep = own->keep,
+                         .label = options->label,
+                         .rounds = own->rounds != 0 ? (int)own->rounds : DEFAULT_ROUNDS,
+                         .threshold = own->threshold / 100};
     for (int i = 0; i < own->files.count; i++)
         kz_add_word(&s->files, "%s", own->files.words[i]);
     for (int i = first; i < options->operands.count; i++) {
@@ -92,5 +92,5 @@ kz_status kz_start_session(const kz_options *options, int first, kz_session *s) 
         return kz_fail(KZ_BAD_INPUT, "--base-program needs --program");
     kz_catch_signals();
     signal(SIGPIPE, note_broken_pipe); /* the trees have to go then too */
-    return kz_open_session(s);
+    return kz_open_experiment(s);
 }

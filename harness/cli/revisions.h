@@ -1,4 +1,4 @@
-/* The options that `compare --base` and `bisect` share, and the session that they describe. */
+/* The options that `compare --base` and `bisect` share, and the experiment that they describe. */
 #ifndef KZOO_CLI_REVISIONS_H
 #define KZOO_CLI_REVISIONS_H
 
@@ -41,8 +41,8 @@ kz_status kz_percent_option(const kz_option *option, const char *text, void *fie
 /* An option that was given and is only for timing revisions; empty if there is none. */
 kz_word kz_option_for_timing(const kz_options *options);
 
-/* Opens a zeroed session on the operands from `first` on, and catches signals. Close it whatever
+/* Opens a zeroed experiment on the operands from `first` on, and catches signals. Close it whatever
  * this returns. */
-kz_status kz_start_session(const kz_options *options, int first, kz_session *session);
+kz_status kz_start_experiment(const kz_options *options, int first, kz_experiment *experiment);
 
 #endif

@@ -20,7 +20,7 @@ const kz_tested_commit *kz_find_tested(const kz_bisection *b, const char *id) {
 /* A branch that forked before the good commit lacks the gains made since, and is no worse for that.
  * So a commit is held to the last ancestor that it shares with the good one. */
 static kz_status find_base(const kz_bisection *b, const char *id, kz_named_commit *base) {
-    const char *top = b->session->top.text;
+    const char *top = b->experiment->top.text;
     char *shared;
     *base = b->good;
     kz_status status = KZ_GIT(top, &shared, "merge-base", b->good.id, id);
@@ -47,10 +47,10 @@ static kz_status find_fault(kz_bisection *b, kz_turns *turns, kz_tested_commit *
 static kz_status test(kz_bisection *b, const kz_named_commit *base, kz_tested_commit *tested) {
     bool is_good = strcmp(base->id, b->good.id) == 0;
     kz_revision_tree tree = {0}, fork = {0};
-    kz_turns turns = {b->session, {is_good ? &b->good_tree : &fork, &tree}, true};
-    kz_status status = kz_prepare_tree(b->session, &tested->commit, &tree);
+    kz_turns turns = {b->experiment, {is_good ? &b->good_tree : &fork, &tree}, true};
+    kz_status status = kz_prepare_tree(b->experiment, &tested->commit, &tree);
     if (status == KZ_OK && !is_good)
-        status = kz_prepare_tree(b->session, base, &fork);
+        status = kz_prepare_tree(b->experiment, base, &fork);
     if (status == KZ_OK)
         status = tested == b->tested
                      ? find_fault(b, &turns, tested)
@@ -64,7 +64,7 @@ static kz_status test(kz_bisection *b, const kz_named_commit *base, kz_tested_co
 static kz_status add_commit(kz_bisection *b, const char *revision) {
     KZ_TRY(kz_grow(&b->tested, b->tested_count, sizeof *b->tested));
     b->tested[b->tested_count] = (kz_tested_commit){0};
-    return kz_name_commit(b->session->top.text, revision, &b->tested[b->tested_count++].commit);
+    return kz_name_commit(b->experiment->top.text, revision, &b->tested[b->tested_count++].commit);
 }
 
 static kz_status test_between(kz_bisection *b, const char *id) {
@@ -105,7 +105,7 @@ static kz_status list_suspects(kz_bisection *b) {
             kz_add_word(&arguments, "^%s", b->tested[i].commit.id);
     kz_add_word(&arguments, "--");
     char *lines;
-    kz_status status = kz_run_git(b->session->top.text, arguments.words, &lines, NULL);
+    kz_status status = kz_run_git(b->experiment->top.text, arguments.words, &lines, NULL);
     kz_free_words(&arguments);
     if (status != KZ_OK)
         return KZ_ENVIRONMENT;
@@ -157,7 +157,7 @@ static kz_status check_worse(kz_bisection *b, const kz_named_commit *base) {
 }
 
 static kz_status bisect(kz_bisection *b, const char *good, const char *bad) {
-    KZ_TRY(kz_name_commit(b->session->top.text, good, &b->good));
+    KZ_TRY(kz_name_commit(b->experiment->top.text, good, &b->good));
     KZ_TRY(add_commit(b, bad));
     kz_named_commit base;
     const char *bad_id = b->tested->commit.id;
@@ -167,7 +167,7 @@ static kz_status bisect(kz_bisection *b, const char *good, const char *bad) {
     if (strcmp(base.id, bad_id) == 0)
         return kz_fail(KZ_BAD_INPUT, "%.200s is an ancestor of %.200s; give the good commit first",
                        bad, good);
-    KZ_TRY(kz_prepare_tree(b->session, &b->good, &b->good_tree));
+    KZ_TRY(kz_prepare_tree(b->experiment, &b->good, &b->good_tree));
     KZ_TRY(check_worse(b, &b->good));
     if (strcmp(base.id, b->good.id) != 0)
         KZ_TRY(check_worse(b, &base));

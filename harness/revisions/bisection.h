@@ -14,7 +14,7 @@ typedef struct {
 
 /* Set the first two fields, and zero the rest. */
 typedef struct {
-    kz_session *session;
+    kz_experiment *experiment;
     /* Sees how the bad commit compares with the good one, before the search. */
     kz_status (*show_ends)(const kz_comparison *comparison);
 

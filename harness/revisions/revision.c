@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* ---- The session ---- */
+/* ---- The experiment ---- */
 
 static bool means_peers(const char *file) {
     return strcmp(file, "peers") == 0;
@@ -23,7 +23,7 @@ static void forget_repository(void) {
         unsetenv(names[i]);
 }
 
-kz_status kz_open_session(kz_session *s) {
+kz_status kz_open_experiment(kz_experiment *s) {
     forget_repository();
     kz_words own = {0};
     bool has_python = false;
@@ -48,7 +48,7 @@ kz_status kz_open_session(kz_session *s) {
     return KZ_OK;
 }
 
-void kz_close_session(kz_session *s) {
+void kz_close_experiment(kz_experiment *s) {
     if (s->scratch.text[0])
         kz_remove_tree(s->scratch.text);
     kz_close_database(&s->db);
@@ -57,7 +57,7 @@ void kz_close_session(kz_session *s) {
     kz_free_words(&s->python_folders);
 }
 
-kz_path kz_scratch_name(kz_session *s, const char *suffix) {
+kz_path kz_scratch_name(kz_experiment *s, const char *suffix) {
     return kz_join(s->scratch.text, kz_format("%d%s", s->names_used++, suffix).text);
 }
 
@@ -73,7 +73,7 @@ static void free_outcome(outcome *o) {
     free(o->errors);
 }
 
-static kz_status run_kzoo(const kz_session *s, const kz_revision_tree *tree, const char *name,
+static kz_status run_kzoo(const kz_experiment *s, const kz_revision_tree *tree, const char *name,
                           const kz_words *arguments, outcome *o) {
     kz_path output = kz_join(s->scratch.text, "output"),
             errors = kz_join(s->scratch.text, "errors");
@@ -100,7 +100,7 @@ static kz_status report_failure(const kz_revision_tree *tree, const outcome *o, 
                    "%s %s: kzoo ended with status %d", tree->commit.title, what, o->exit_status);
 }
 
-kz_status kz_bench_tree(kz_session *s, const kz_revision_tree *tree, const char *role,
+kz_status kz_bench_tree(kz_experiment *s, const kz_revision_tree *tree, const char *role,
                         const char *db) {
     kz_words arguments = {0};
     if (!s->program) /* the built-in variants are the same in every revision */
@@ -128,7 +128,7 @@ kz_status kz_bench_tree(kz_session *s, const kz_revision_tree *tree, const char 
 /* ---- Preparing one ---- */
 
 /* The revision's own copy of a path; the path itself if it lies outside the repository. */
-static kz_path path_in(const kz_session *s, const kz_revision_tree *tree, const char *path) {
+static kz_path path_in(const kz_experiment *s, const kz_revision_tree *tree, const char *path) {
     kz_path located = kz_locate(path), real;
     const char *relative = kz_path_within(s->top.text, located.text);
     if (!relative && realpath(path, real.text))
@@ -136,7 +136,7 @@ static kz_path path_in(const kz_session *s, const kz_revision_tree *tree, const 
     return relative ? kz_join(tree->root.text, relative) : located;
 }
 
-static kz_status check_out(kz_session *s, kz_revision_tree *tree) {
+static kz_status check_out(kz_experiment *s, kz_revision_tree *tree) {
     if (!s->keep)
         tree->scratch = kz_scratch_name(s, "");
     kz_path parent = s->keep ? kz_locate(kz_join(s->keep, tree->commit.id).text) : tree->scratch;
@@ -145,7 +145,7 @@ static kz_status check_out(kz_session *s, kz_revision_tree *tree) {
     return kz_check_out(s->top.text, tree->commit.id, tree->root.text);
 }
 
-static kz_status build(const kz_session *s, const kz_revision_tree *tree) {
+static kz_status build(const kz_experiment *s, const kz_revision_tree *tree) {
     kz_notice("building %s", tree->commit.title);
     kz_path folder = path_in(s, tree, ".");
     KZ_TRY(kz_make_folders(folder.text));
@@ -161,7 +161,7 @@ static kz_status build(const kz_session *s, const kz_revision_tree *tree) {
                        : KZ_OK;
 }
 
-static kz_status find_files(const kz_session *s, kz_revision_tree *tree) {
+static kz_status find_files(const kz_experiment *s, kz_revision_tree *tree) {
     int found = 0;
     const char *missing = NULL;
     for (int i = 0; i < s->files.count; i++) {
@@ -187,7 +187,7 @@ static kz_status find_files(const kz_session *s, kz_revision_tree *tree) {
 }
 
 /* Compiles them too, so that no compiler runs between two timings. */
-static kz_status load_files(const kz_session *s, const kz_revision_tree *tree) {
+static kz_status load_files(const kz_experiment *s, const kz_revision_tree *tree) {
     outcome o = {0};
     kz_status status = run_kzoo(s, tree, "list", &(kz_words){0}, &o);
     if (status == KZ_OK && o.exit_status != 0)
@@ -196,7 +196,7 @@ static kz_status load_files(const kz_session *s, const kz_revision_tree *tree) {
     return status;
 }
 
-kz_status kz_prepare_tree(kz_session *s, const kz_named_commit *commit, kz_revision_tree *tree) {
+kz_status kz_prepare_tree(kz_experiment *s, const kz_named_commit *commit, kz_revision_tree *tree) {
     *tree = (kz_revision_tree){.commit = {"", "the working tree"}, .root = s->top};
     if (commit) {
         tree->commit = *commit;

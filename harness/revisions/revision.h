@@ -26,14 +26,14 @@ typedef struct {
     kz_words python_folders;
     bool has_measured; /* so the machine is fit, and a failure to load is the commit's */
     int names_used;
-} kz_session;
+} kz_experiment;
 
-/* Close the session whatever this returns. */
-kz_status kz_open_session(kz_session *session);
-void kz_close_session(kz_session *session);
+/* Close the experiment whatever this returns. */
+kz_status kz_open_experiment(kz_experiment *experiment);
+void kz_close_experiment(kz_experiment *experiment);
 
-/* A name in the session's scratch folder that has not been used. */
-kz_path kz_scratch_name(kz_session *session, const char *suffix);
+/* A name in the experiment's scratch folder that has not been used. */
+kz_path kz_scratch_name(kz_experiment *experiment, const char *suffix);
 
 typedef struct {
     kz_named_commit commit; /* the id is empty for the working tree */
@@ -45,13 +45,13 @@ typedef struct {
 
 /* Checks out and builds a commit, or with NULL the working tree. KZ_UNSUPPORTED if it lacks a file
  * or does not build. Discard it whatever this returns. */
-kz_status kz_prepare_tree(kz_session *session, const kz_named_commit *commit,
+kz_status kz_prepare_tree(kz_experiment *experiment, const kz_named_commit *commit,
                           kz_revision_tree *tree);
 void kz_discard_tree(kz_revision_tree *tree);
 
 /* Adds one run to a database. A wrong kernel is a result like any other. KZ_UNSUPPORTED if the
  * revision cannot be run, as when it lacks a variant that was named. */
-kz_status kz_bench_tree(kz_session *session, const kz_revision_tree *tree, const char *role,
+kz_status kz_bench_tree(kz_experiment *experiment, const kz_revision_tree *tree, const char *role,
                         const char *db);
 
 #endif

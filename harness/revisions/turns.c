@@ -22,8 +22,9 @@ static kz_status compare(kz_turns *t) {
         t->sides[side].kind = commit->id[0] ? "commit" : "the";
         t->sides[side].name = commit->id[0] ? commit->title : "working tree";
     }
-    t->comparison = (kz_comparison){
-        t->sides, {&t->sides[0].db, t->session->registry, &t->everything}, t->session->threshold};
+    t->comparison = (kz_comparison){t->sides,
+                                    {&t->sides[0].db, t->experiment->registry, &t->everything},
+                                    t->experiment->threshold};
     return kz_compare_sides(&t->comparison);
 }
 
@@ -40,14 +41,14 @@ static bool has_more_to_learn(const kz_turns *t) {
 kz_status kz_take_turns(kz_turns *t) {
     static const char *const roles[] = {"base", "new"};
     for (int side = 0; side < 2 && t->rounds == 0; side++)
-        t->files[side] = kz_scratch_name(t->session, ".db");
-    int last = (int)kz_min(t->rounds + t->session->rounds, KZ_MAX_REPEATS);
+        t->files[side] = kz_scratch_name(t->experiment, ".db");
+    int last = (int)kz_min(t->rounds + t->experiment->rounds, KZ_MAX_REPEATS);
     while (t->rounds < last) {
         kz_show_progress(t->rounds, last, "rounds");
         forget_comparison(t);
         for (int turn = 0; turn < 2; turn++) {
             int side = (t->rounds + turn) % 2;
-            KZ_TRY(kz_bench_tree(t->session, t->trees[side], roles[side], t->files[side].text));
+            KZ_TRY(kz_bench_tree(t->experiment, t->trees[side], roles[side], t->files[side].text));
         }
         t->rounds++;
         KZ_TRY(compare(t));
@@ -58,7 +59,7 @@ kz_status kz_take_turns(kz_turns *t) {
     return KZ_OK;
 }
 
-static void store(const kz_session *s, const char *file) {
+static void store(const kz_experiment *s, const char *file) {
     kz_database source = {0};
     kz_merged merged;
     if (kz_open_source(&source, file) != KZ_OK ||
@@ -72,7 +73,7 @@ void kz_end_turns(kz_turns *t) {
     snprintf(message, sizeof message, "%s", kz_message());
     forget_comparison(t);
     for (int side = 0; side < 2; side++)
-        if (t->session->db.sql && access(t->files[side].text, F_OK) == 0)
-            store(t->session, t->files[side].text);
+        if (t->experiment->db.sql && access(t->files[side].text, F_OK) == 0)
+            store(t->experiment, t->files[side].text);
     kz_set_message("%s", message);
 }

@@ -7,7 +7,7 @@
 
 /* Set the first three fields, and zero the rest. */
 typedef struct {
-    kz_session *session;
+    kz_experiment *experiment;
     const kz_revision_tree *trees[2]; /* the base, and the new one */
     bool stops_if_broken;             /* a case that hangs costs its timeout in every round */
 
@@ -18,10 +18,10 @@ typedef struct {
     kz_comparison comparison; /* of all the rounds so far */
 } kz_turns;
 
-/* Adds up to the session's number of rounds: fewer if no case has a time on both sides. */
+/* Adds up to the experiment's number of rounds: fewer if no case has a time on both sides. */
 kz_status kz_take_turns(kz_turns *turns);
 
-/* Stores the runs in the session's database, and frees the rest. */
+/* Stores the runs in the experiment's database, and frees the rest. */
 void kz_end_turns(kz_turns *turns);
 
 #endif

@@ -69,9 +69,9 @@ static void note_broken_pipe(int number) {
     kz_interrupted = number;
 }
 
-kz_status kz_start_experiment(const kz_options *options, int first, kz_experiment *s) {
+kz_status kz_start_experiment(const kz_options *options, int first, kz_experiment *e) {
     const kz_revision_settings *own = options->own;
-    *s = (kz_experiment){options->registry,
+    *e = (kz_experiment){options->registry,
                          .build = own->build,
                          .program = own->program,
                          .base_program = own->base_program,
@@ -80,17 +80,17 @@ kz_status kz_start_experiment(const kz_options *options, int first, kz_experimen
                          .rounds = own->rounds != 0 ? (int)own->rounds : DEFAULT_ROUNDS,
                          .threshold = own->threshold / 100};
     for (int i = 0; i < own->files.count; i++)
-        kz_add_word(&s->files, "%s", own->files.words[i]);
+        kz_add_word(&e->files, "%s", own->files.words[i]);
     for (int i = first; i < options->operands.count; i++) {
         const char *word = options->operands.words[i];
-        kz_add_word(is_file(word) ? &s->files : &s->arguments, "%s", word);
+        kz_add_word(is_file(word) ? &e->files : &e->arguments, "%s", word);
     }
-    add_bench_options(options, &s->arguments);
-    if (s->files.count == 0 && !s->program)
+    add_bench_options(options, &e->arguments);
+    if (e->files.count == 0 && !e->program)
         return kz_fail(KZ_BAD_INPUT, "give the files to time, with --load FILE");
-    if (s->base_program && !s->program)
+    if (e->base_program && !e->program)
         return kz_fail(KZ_BAD_INPUT, "--base-program needs --program");
     kz_catch_signals();
     signal(SIGPIPE, note_broken_pipe); /* the trees have to go then too */
-    return kz_open_experiment(s);
+    return kz_open_experiment(e);
 }

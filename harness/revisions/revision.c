@@ -23,42 +23,42 @@ static void forget_repository(void) {
         unsetenv(names[i]);
 }
 
-kz_status kz_open_experiment(kz_experiment *s) {
+kz_status kz_open_experiment(kz_experiment *e) {
     forget_repository();
     kz_words own = {0};
     bool has_python = false;
-    for (int i = 0; i < s->files.count; i++) {
-        has_python |= kz_ends_with(s->files.words[i], ".py");
-        if (!means_peers(s->files.words[i]) && !s->program)
-            kz_add_word(&own, "%s", s->files.words[i]);
+    for (int i = 0; i < e->files.count; i++) {
+        has_python |= kz_ends_with(e->files.words[i], ".py");
+        if (!means_peers(e->files.words[i]) && !e->program)
+            kz_add_word(&own, "%s", e->files.words[i]);
     }
-    kz_status status = kz_find_repository(&own, &s->top);
+    kz_status status = kz_find_repository(&own, &e->top);
     kz_free_words(&own);
     KZ_TRY(status);
     if (has_python)
-        kz_find_python_folders(&s->python_folders);
-    if (!realpath("/proc/self/exe", s->own_program.text))
+        kz_find_python_folders(&e->python_folders);
+    if (!realpath("/proc/self/exe", e->own_program.text))
         return kz_fail(KZ_ENVIRONMENT, "cannot tell where this program lies");
     const char *temporary = getenv("TMPDIR");
     kz_path scratch = kz_locate(
         kz_join(temporary && *temporary ? temporary : "/tmp", "kzoo-revisions-XXXXXX").text);
     if (!mkdtemp(scratch.text))
         return kz_fail(KZ_ENVIRONMENT, "cannot make %s: %s", scratch.text, strerror(errno));
-    s->scratch = scratch;
+    e->scratch = scratch;
     return KZ_OK;
 }
 
-void kz_close_experiment(kz_experiment *s) {
-    if (s->scratch.text[0])
-        kz_remove_tree(s->scratch.text);
-    kz_close_database(&s->db);
-    kz_free_words(&s->files);
-    kz_free_words(&s->arguments);
-    kz_free_words(&s->python_folders);
+void kz_close_experiment(kz_experiment *e) {
+    if (e->scratch.text[0])
+        kz_remove_tree(e->scratch.text);
+    kz_close_database(&e->db);
+    kz_free_words(&e->files);
+    kz_free_words(&e->arguments);
+    kz_free_words(&e->python_folders);
 }
 
-kz_path kz_scratch_name(kz_experiment *s, const char *suffix) {
-    return kz_join(s->scratch.text, kz_format("%d%s", s->names_used++, suffix).text);
+kz_path kz_scratch_name(kz_experiment *e, const char *suffix) {
+    return kz_join(e->scratch.text, kz_format("%d%s", e->names_used++, suffix).text);
 }
 
 /* ---- Running a revision's kzoo ---- */
@@ -73,10 +73,10 @@ static void free_outcome(outcome *o) {
     free(o->errors);
 }
 
-static kz_status run_kzoo(const kz_experiment *s, const kz_revision_tree *tree, const char *name,
+static kz_status run_kzoo(const kz_experiment *e, const kz_revision_tree *tree, const char *name,
                           const kz_words *arguments, outcome *o) {
-    kz_path output = kz_join(s->scratch.text, "output"),
-            errors = kz_join(s->scratch.text, "errors");
+    kz_path output = kz_join(e->scratch.text, "output"),
+            errors = kz_join(e->scratch.text, "errors");
     kz_words command = {0};
     kz_add_word(&command, "%s", tree->program.text);
     kz_add_word(&command, "%s", name);
@@ -100,18 +100,18 @@ static kz_status report_failure(const kz_revision_tree *tree, const outcome *o, 
                    "%s %s: kzoo ended with status %d", tree->commit.title, what, o->exit_status);
 }
 
-kz_status kz_bench_tree(kz_experiment *s, const kz_revision_tree *tree, const char *role,
+kz_status kz_bench_tree(kz_experiment *e, const kz_revision_tree *tree, const char *role,
                         const char *db) {
     kz_words arguments = {0};
-    if (!s->program) /* the built-in variants are the same in every revision */
+    if (!e->program) /* the built-in variants are the same in every revision */
         kz_add_word(&arguments, "--only-loaded");
-    kz_add_words(&arguments, &s->arguments);
-    kz_add_word(&arguments, "--label=compare:%s%s%s", role, s->label ? ":" : "",
-                s->label ? s->label : "");
+    kz_add_words(&arguments, &e->arguments);
+    kz_add_word(&arguments, "--label=compare:%s%s%s", role, e->label ? ":" : "",
+                e->label ? e->label : "");
     kz_add_word(&arguments, "--db");
     kz_add_word(&arguments, "%s", db);
     outcome o = {0};
-    kz_status status = run_kzoo(s, tree, "bench", &arguments, &o);
+    kz_status status = run_kzoo(e, tree, "bench", &arguments, &o);
     if (status == KZ_OK && o.exit_status != KZ_OK) {
         bool has_results = o.output[0] != '\0';
         bool all_skipped =
@@ -119,7 +119,7 @@ kz_status kz_bench_tree(kz_experiment *s, const kz_revision_tree *tree, const ch
         if (!has_results || (o.exit_status != KZ_FAILED && !all_skipped))
             status = report_failure(tree, &o, true, "cannot be measured");
     }
-    s->has_measured |= status == KZ_OK;
+    e->has_measured |= status == KZ_OK;
     free_outcome(&o);
     kz_free_words(&arguments);
     return status;
@@ -128,30 +128,30 @@ kz_status kz_bench_tree(kz_experiment *s, const kz_revision_tree *tree, const ch
 /* ---- Preparing one ---- */
 
 /* The revision's own copy of a path; the path itself if it lies outside the repository. */
-static kz_path path_in(const kz_experiment *s, const kz_revision_tree *tree, const char *path) {
+static kz_path path_in(const kz_experiment *e, const kz_revision_tree *tree, const char *path) {
     kz_path located = kz_locate(path), real;
-    const char *relative = kz_path_within(s->top.text, located.text);
+    const char *relative = kz_path_within(e->top.text, located.text);
     if (!relative && realpath(path, real.text))
-        relative = kz_path_within(s->top.text, real.text);
+        relative = kz_path_within(e->top.text, real.text);
     return relative ? kz_join(tree->root.text, relative) : located;
 }
 
-static kz_status check_out(kz_experiment *s, kz_revision_tree *tree) {
-    if (!s->keep)
-        tree->scratch = kz_scratch_name(s, "");
-    kz_path parent = s->keep ? kz_locate(kz_join(s->keep, tree->commit.id).text) : tree->scratch;
+static kz_status check_out(kz_experiment *e, kz_revision_tree *tree) {
+    if (!e->keep)
+        tree->scratch = kz_scratch_name(e, "");
+    kz_path parent = e->keep ? kz_locate(kz_join(e->keep, tree->commit.id).text) : tree->scratch;
     /* The folder's name may be part of a header's or a module's. */
-    tree->root = kz_join(parent.text, kz_last_name(s->top.text));
-    return kz_check_out(s->top.text, tree->commit.id, tree->root.text);
+    tree->root = kz_join(parent.text, kz_last_name(e->top.text));
+    return kz_check_out(e->top.text, tree->commit.id, tree->root.text);
 }
 
-static kz_status build(const kz_experiment *s, const kz_revision_tree *tree) {
+static kz_status build(const kz_experiment *e, const kz_revision_tree *tree) {
     kz_notice("building %s", tree->commit.title);
-    kz_path folder = path_in(s, tree, ".");
+    kz_path folder = path_in(e, tree, ".");
     KZ_TRY(kz_make_folders(folder.text));
     if (!kz_path_within(tree->root.text, folder.text))
         folder = tree->root;
-    const char *words[] = {"/bin/sh", "-c", s->build, NULL};
+    const char *words[] = {"/bin/sh", "-c", e->build, NULL};
     int exit_status;
     KZ_TRY(kz_run_process(
         (kz_process){&(kz_words){words, KZ_COUNT(words) - 1}, &tree->settings, folder.text},
@@ -161,20 +161,20 @@ static kz_status build(const kz_experiment *s, const kz_revision_tree *tree) {
                        : KZ_OK;
 }
 
-static kz_status find_files(const kz_experiment *s, kz_revision_tree *tree) {
+static kz_status find_files(const kz_experiment *e, kz_revision_tree *tree) {
     int found = 0;
     const char *missing = NULL;
-    for (int i = 0; i < s->files.count; i++) {
-        const char *file = s->files.words[i];
-        kz_path path = path_in(s, tree, file);
+    for (int i = 0; i < e->files.count; i++) {
+        const char *file = e->files.words[i];
+        kz_path path = path_in(e, tree, file);
         bool exists = access(path.text, F_OK) == 0;
         /* Two builds of kzoo may be tried on a file that belongs to neither. */
-        if (means_peers(file) || (!exists && s->program)) {
+        if (means_peers(file) || (!exists && e->program)) {
             kz_add_word(&tree->loads, "--load=%s", file);
         } else if (exists) {
             kz_add_word(&tree->loads, "--load=%s", path.text);
             found += kz_path_within(tree->root.text, path.text) != NULL;
-        } else if (s->needs_all_files || !tree->commit.id[0]) {
+        } else if (e->needs_all_files || !tree->commit.id[0]) {
             return kz_fail(KZ_UNSUPPORTED, "%s lacks %s", tree->commit.title, file);
         } else {
             kz_notice("%s lacks %s", tree->commit.title, file);
@@ -187,34 +187,34 @@ static kz_status find_files(const kz_experiment *s, kz_revision_tree *tree) {
 }
 
 /* Compiles them too, so that no compiler runs between two timings. */
-static kz_status load_files(const kz_experiment *s, const kz_revision_tree *tree) {
+static kz_status load_files(const kz_experiment *e, const kz_revision_tree *tree) {
     outcome o = {0};
-    kz_status status = run_kzoo(s, tree, "list", &(kz_words){0}, &o);
+    kz_status status = run_kzoo(e, tree, "list", &(kz_words){0}, &o);
     if (status == KZ_OK && o.exit_status != 0)
-        status = report_failure(tree, &o, !s->has_measured, "does not build or load");
+        status = report_failure(tree, &o, !e->has_measured, "does not build or load");
     free_outcome(&o);
     return status;
 }
 
-kz_status kz_prepare_tree(kz_experiment *s, const kz_named_commit *commit, kz_revision_tree *tree) {
-    *tree = (kz_revision_tree){.commit = {"", "the working tree"}, .root = s->top};
+kz_status kz_prepare_tree(kz_experiment *e, const kz_named_commit *commit, kz_revision_tree *tree) {
+    *tree = (kz_revision_tree){.commit = {"", "the working tree"}, .root = e->top};
     if (commit) {
         tree->commit = *commit;
-        KZ_TRY(check_out(s, tree));
+        KZ_TRY(check_out(e, tree));
     }
     kz_add_word(&tree->settings, "KZOO_REVISION=%s", tree->commit.id);
     kz_add_word(&tree->settings, "PYTHONDONTWRITEBYTECODE=1"); /* it would litter the checkout */
-    if (s->build)
-        KZ_TRY(build(s, tree));
+    if (e->build)
+        KZ_TRY(build(e, tree));
     if (commit)
-        kz_redirect_search_paths(s->top.text, tree->root.text, &s->python_folders, &tree->settings);
-    const char *program = commit && s->base_program ? s->base_program : s->program;
-    tree->program = program ? path_in(s, tree, program) : s->own_program;
+        kz_redirect_search_paths(e->top.text, tree->root.text, &e->python_folders, &tree->settings);
+    const char *program = commit && e->base_program ? e->base_program : e->program;
+    tree->program = program ? path_in(e, tree, program) : e->own_program;
     if (commit && program && !kz_path_within(tree->root.text, tree->program.text))
         return kz_fail(KZ_BAD_INPUT, "%s lies outside %s, so a commit has none of its own", program,
-                       s->top.text);
-    KZ_TRY(find_files(s, tree));
-    return s->files.count ? load_files(s, tree) : KZ_OK;
+                       e->top.text);
+    KZ_TRY(find_files(e, tree));
+    return e->files.count ? load_files(e, tree) : KZ_OK;
 }
 
 void kz_discard_tree(kz_revision_tree *tree) {

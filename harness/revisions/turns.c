@@ -59,11 +59,11 @@ kz_status kz_take_turns(kz_turns *t) {
     return KZ_OK;
 }
 
-static void store(const kz_experiment *s, const char *file) {
+static void store(const kz_experiment *e, const char *file) {
     kz_database source = {0};
     kz_merged merged;
     if (kz_open_source(&source, file) != KZ_OK ||
-        kz_merge(&s->db, &source, s->registry, &merged) != KZ_OK)
+        kz_merge(&e->db, &source, e->registry, &merged) != KZ_OK)
         kz_notice("the runs were not stored: %s", kz_message());
     kz_close_database(&source);
 }

@@ -9,7 +9,7 @@ ZOO_SOURCES := $(call find_sources,zoo)
 HARNESS_ONLY := $(call matching,<kzoo/op\.h>|\bKZ_(PEER|MUTANT)\b,$(ZOO_SOURCES))
 LIBRARY_SOURCES := $(filter-out $(HARNESS_ONLY),$(ZOO_SOURCES))
 HARNESS_SOURCES := $(filter-out harness/cli/main.c \
-                                $(if $(NVCC),harness/devices/no_cuda.c,harness/devices/cuda/%), \
+                                $(if $(NVCC),harness/engine/devices/no_cuda.c,harness/engine/devices/cuda/%), \
                                 $(call find_sources,harness reference)) $(HARNESS_ONLY)
 MAIN := $(call objects,harness/cli/main.c)
 LIBRARIES := $(BUILD)/libkzoo-harness.a $(BUILD)/libkzoo.a
@@ -85,7 +85,7 @@ $(GENERATED)/zoo.c: mk/registry.sh mk/prefix.mk $(call objects,$(ZOO_SOURCES)) $
 	@echo 'const char kz_zoo_library[] = "libkzoo-harness.so.$(SO_VERSION)";' >> $@
 
 $(GENERATED)/%.o: $(GENERATED)/%.c $(BUILD)/c.flags $(wildcard harness/include/kzoo/*.h) harness/support/built.h
-	$(call say,CC,$<) $(CC) $(C_FLAGS) -Iharness/include -Iharness -c $< -o $@
+	$(call say,CC,$<) $(CC) $(C_FLAGS) -Iharness/include -iquote harness/support -c $< -o $@
 
 # ---- Libraries and programs ----
 

@@ -53,7 +53,8 @@ CU_FLAGS := -std=c++20 -lineinfo $(GENCODE) $(addprefix -Xcompiler=,-fPIC $(WARN
 # What each part may see. reference/ sees nothing else, and zoo/ only the public headers.
 INCLUDES_reference :=
 INCLUDES_zoo := -Iharness/include -Ireference
-INCLUDES_harness := -Iharness/include -Iharness -Ireference $(CUDA_DEFINES) $(CUDA_INCLUDES) \
+INCLUDES_harness := -Iharness/include -iquote harness/support -Iharness -Iharness/engine \
+                    -Iharness/records -Ireference $(CUDA_DEFINES) $(CUDA_INCLUDES) \
                     $(SQLITE_PREFIX:%=-isystem %/include)
 INCLUDES_tests := $(INCLUDES_harness) -Izoo
 

@@ -35,9 +35,9 @@ echo "$ops" | sed 's/.*/extern const kz_op kz_op_&;/'
 echo 'static const kz_op *const ops[] = {'
 echo "$ops" | sed 's/.*/    \&kz_op_&,/'
 echo '};'
-echo 'static const kz_entry entries[] = {'
+echo 'static const kz_registered variants[] = {'
 echo "$variants" | while read -r variant source; do
     echo "    {&kz_variant_$variant, \"$(cat "$objects/$source.hash")\"},"
 done
 echo '};'
-echo 'const kz_registry kz_zoo = {ops, KZ_COUNT(ops), entries, KZ_COUNT(entries)};'
+echo 'const kz_registry kz_zoo = {ops, KZ_COUNT(ops), variants, KZ_COUNT(variants)};'

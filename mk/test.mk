@@ -56,7 +56,7 @@ format: | deps-lint
 	$(LINT_PATH) ruff check --quiet --select I --fix . && $(LINT_PATH) ruff format --quiet .
 
 TIDIED := $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(ZOO_SOURCES) $(HARNESS_SOURCES) \
-              harness/cli/main.c harness/devices/no_cuda.c $(TEST_ZOO_SOURCES) $(UNIT_SOURCES) \
+              harness/cli/main.c harness/engine/devices/no_cuda.c $(TEST_ZOO_SOURCES) $(UNIT_SOURCES) \
               $(PROGRAM_SOURCES) $(wildcard tests/fakes/*.c)))
 TIDY_FLAGS.c := -std=c11 -D_GNU_SOURCE
 TIDY_FLAGS.cu := -std=c++20 -x cuda --cuda-host-only -nocudalib --cuda-path=$(CUDA_ROOT) \

@@ -1,10 +1,10 @@
 /* `bisect`: the first commit at which the loaded files became slow or wrong. */
 #include "revisions/bisection.h"
 
-#include "cli/changes.h"
+#include "cli/comparison_table.h"
 #include "cli/revisions.h"
 #include "cli/setup.h"
-#include "support/json.h"
+#include "json.h"
 
 #include <unistd.h>
 

@@ -76,7 +76,7 @@ kz_status kz_keep_result(kz_campaign *campaign, const kz_job *job, const kz_resu
         char detail[KZ_EXPLANATION_SIZE];
         kz_explain(&(kz_outcome){options, &campaign->runner.info, job}, result, detail);
         kz_stored_result stored = {campaign->run_id, options->registry, job, result, detail};
-        stored.revision = kz_origin_of(job->lineup.contenders[result->contender].entry);
+        stored.revision = kz_origin_of(job->trials.items[result->trial].variant);
         KZ_TRY(kz_store_result(&campaign->db, &stored));
         if (options->json && shown) {
             kz_clear_progress();

@@ -1,9 +1,9 @@
 /* The way from a command line to an exit status. */
+#include "built.h"
 #include "cli/console.h"
 #include "cli/help.h"
 #include "load/load.h"
-#include "support/built.h"
-#include "support/speller.h"
+#include "speller.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +23,7 @@ static kz_status find_command(const char *name, const kz_command **found) {
 static kz_status run_command(kz_options *options, char **argv) {
     if (options->only_loaded && options->loads.count == 0)
         return kz_fail(KZ_BAD_INPUT, "--only-loaded needs a file to --load");
-    options->query.first_entry = options->only_loaded ? options->registry->entry_count : 0;
+    options->query.first_variant = options->only_loaded ? options->registry->variant_count : 0;
     KZ_TRY(
         kz_load(options->loads.words, options->loads.count, &options->registry, &options->recipe));
     if (options->in_process || options->command->has_no_worker)

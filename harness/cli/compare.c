@@ -1,5 +1,5 @@
 /* `compare`: two sets of stored runs, or two revisions that it times now. */
-#include "cli/changes.h"
+#include "cli/comparison_table.h"
 #include "cli/revisions.h"
 #include "cli/setup.h"
 #include "revisions/turns.h"

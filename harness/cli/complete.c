@@ -31,8 +31,8 @@ static stem after_last(const char *text, const char *signs) {
 
 /* ---- Ops, variants, axes and knobs ---- */
 
-static void offer_settings(const kz_registry *registry, const kz_op *op, const kz_lineup *lineup,
-                           const char *word) {
+static void offer_settings(const kz_registry *registry, const kz_op *op,
+                           const kz_trial_list *trials, const char *word) {
     for (int a = 0; a < kz_axis_count(op); a++) {
         const kz_axis *axis = kz_axis_at(op, a);
         kz_word start = kz_format("%s=", axis->name);
@@ -44,8 +44,8 @@ static void offer_settings(const kz_registry *registry, const kz_op *op, const k
         if (axis->may_be_auto)
             offer(after_last(word, "=,"), "auto");
     }
-    for (int v = 0; v < lineup->count && !strchr(word, '='); v++) {
-        const kz_variant *variant = registry->entries[lineup->contenders[v].entry].variant;
+    for (int v = 0; v < trials->count && !strchr(word, '='); v++) {
+        const kz_variant *variant = registry->variants[trials->items[v].variant].variant;
         for (int k = 0; k < kz_knob_count(variant); k++)
             offer((stem){word}, kz_format("%s.%s=", variant->name, variant->knobs[k].name).text);
     }
@@ -54,15 +54,15 @@ static void offer_settings(const kz_registry *registry, const kz_op *op, const k
 /* For each op that the query selects: its variants if the word has a slash, or its settings. */
 static void offer_selected(const kz_registry *registry, const kz_query *query, const char *word) {
     for (int o = 0; o < registry->op_count; o++) {
-        kz_lineup lineup;
-        if (kz_select(registry, query, registry->ops[o], &lineup) != KZ_OK || !lineup.count)
+        kz_trial_list trials;
+        if (kz_select(registry, query, registry->ops[o], &trials) != KZ_OK || !trials.count)
             continue;
         if (!strchr(word, '/'))
-            offer_settings(registry, registry->ops[o], &lineup, word);
+            offer_settings(registry, registry->ops[o], &trials, word);
         else
-            for (int v = 0; v < lineup.count; v++)
+            for (int v = 0; v < trials.count; v++)
                 offer(after_last(word, "/"),
-                      registry->entries[lineup.contenders[v].entry].variant->name);
+                      registry->variants[trials.items[v].variant].variant->name);
     }
 }
 

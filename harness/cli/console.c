@@ -1,6 +1,6 @@
 #include "cli/console.h"
 
-#include "support/host.h"
+#include "host.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "cli/dumps.h"
 
 #include "cli/console.h"
-#include "support/files.h"
+#include "files.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ kz_status kz_open_dumps(kz_dumps *dumps, const kz_options *options) {
     KZ_TRY(kz_make_folders(options->dump));
     if (access(inside, W_OK) != 0)
         return kz_fail(KZ_ENVIRONMENT, "cannot dump into %s: %s", options->dump, strerror(errno));
-    dumps->failed = calloc((size_t)options->registry->entry_count + 1, sizeof *dumps->failed);
+    dumps->failed = calloc((size_t)options->registry->variant_count + 1, sizeof *dumps->failed);
     return dumps->failed ? KZ_OK : kz_out_of_memory();
 }
 
@@ -34,8 +34,8 @@ void kz_order_dump(const kz_dumps *dumps, kz_job *job, bool is_only_case) {
     job->dump = (kz_dump_order){.passes = is_only_case};
     kz_append(job->dump.root, sizeof job->dump.root, "%s", dumps->options->dump);
     /* A sanitizer's verdicts come many cases late, so its worker cannot know which is the first. */
-    for (int i = 0; i < job->lineup.count && (is_only_case || job->placement != KZ_BARE); i++)
-        job->dump.wanted[i] = !dumps->failed[job->lineup.contenders[i].entry];
+    for (int i = 0; i < job->trials.count && (is_only_case || job->placement != KZ_BARE); i++)
+        job->dump.wanted[i] = !dumps->failed[job->trials.items[i].variant];
 }
 
 static kz_status dump_inputs(const kz_registry *registry, const kz_job *job,
@@ -57,11 +57,9 @@ kz_status kz_finish_dump(kz_dumps *dumps, const kz_job *job, const kz_result *re
     if (!job->dump.root[0])
         return KZ_OK;
     const kz_registry *registry = dumps->options->registry;
-    kz_dump_folder folder =
-        kz_dump_folder_of(&job->dump, registry, &job->lineup, result->contender);
-    bool *failed = &dumps->failed[job->lineup.contenders[result->contender].entry];
-    bool is_due =
-        kz_is_failure(result->verdict) && (job->dump.wanted[result->contender] || !*failed);
+    kz_dump_folder folder = kz_dump_folder_of(&job->dump, registry, &job->trials, result->trial);
+    bool *failed = &dumps->failed[job->trials.items[result->trial].variant];
+    bool is_due = kz_is_failure(result->verdict) && (job->dump.wanted[result->trial] || !*failed);
     *failed |= is_due;
     if (result->dumped) {
         kz_notice("wrote the buffers to %s", folder.path);

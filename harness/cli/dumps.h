@@ -7,7 +7,7 @@
 
 typedef struct {
     const kz_options *options;
-    bool *failed; /* for each entry of the registry; NULL without --dump */
+    bool *failed; /* for each variant of the registry; NULL without --dump */
 } kz_dumps;
 
 /* Makes the folder, so that a bad one is refused at once. Close them whatever this returns. */

@@ -2,29 +2,29 @@
 #include "cli/console.h"
 #include "cli/options.h"
 #include "data/array.h"
-#include "support/json.h"
+#include "json.h"
 
 #include <inttypes.h>
 
-static const char *runs_on(const kz_entry *entry) {
-    if (entry->on_any_device)
+static const char *runs_on(const kz_registered *registered) {
+    if (registered->on_any_device)
         return "any";
-    return entry->variant->device == KZ_DEVICE_CPU ? "cpu" : "gpu";
+    return registered->variant->device == KZ_DEVICE_CPU ? "cpu" : "gpu";
 }
 
-static kz_status print_variant_json(const kz_op *op, const kz_entry *entry,
-                                    const kz_contender *contender) {
-    const kz_variant *variant = entry->variant;
+static kz_status print_variant_json(const kz_op *op, const kz_registered *registered,
+                                    const kz_planned_trial *trial) {
+    const kz_variant *variant = registered->variant;
     const char *const pairs[][2] = {{"family", op->family},
                                     {"op", op->name},
                                     {"variant", variant->name},
                                     {"role", kz_role_name(variant->role)},
                                     {"precision", kz_precision_name(variant->precision)},
-                                    {"runs_on", runs_on(entry)},
+                                    {"runs_on", runs_on(registered)},
                                     {"idea", variant->idea},
-                                    {"source_hash", entry->source_hash}};
+                                    {"source_hash", registered->source_hash}};
     kz_case defaults;
-    kz_contender all_knobs = *contender;
+    kz_planned_trial all_knobs = *trial;
     all_knobs.knobs_set = ~0U;
     char params[2 * KZ_CASE_TEXT_SIZE], knobs[KZ_CASE_TEXT_SIZE];
     KZ_TRY(kz_default_case(op, 0, &defaults));
@@ -61,11 +61,11 @@ static void print_op(const kz_op *op) {
     puts("  variants");
 }
 
-static void print_variant(const kz_entry *entry) {
-    const kz_variant *variant = entry->variant;
+static void print_variant(const kz_registered *registered) {
+    const kz_variant *variant = registered->variant;
     const char *device = variant->device == KZ_DEVICE_CPU ? "CPU" : "GPU";
     kz_word where = kz_format("%s, %s", kz_role_name(variant->role),
-                              entry->on_any_device ? "CPU, GPU" : device);
+                              registered->on_any_device ? "CPU, GPU" : device);
     if (variant->min_capability)
         kz_append(where.text, sizeof where.text, " sm_%d+", variant->min_capability);
     printf("    %-20s %-16s ", variant->name, where.text);
@@ -88,18 +88,18 @@ static kz_status run(const kz_options *options) {
         return kz_fail(KZ_BAD_INPUT, "list takes patterns, not axes or knobs");
     KZ_TRY(kz_check_query(registry, &options->query));
     for (int o = 0, listed = 0; o < registry->op_count; o++) {
-        kz_lineup lineup;
-        KZ_TRY(kz_select(registry, &options->query, registry->ops[o], &lineup));
-        if (lineup.count && !options->json) {
+        kz_trial_list trials;
+        KZ_TRY(kz_select(registry, &options->query, registry->ops[o], &trials));
+        if (trials.count && !options->json) {
             fputs(listed++ ? "\n" : "", stdout);
             print_op(registry->ops[o]);
         }
-        for (int v = 0; v < lineup.count; v++) {
-            const kz_entry *entry = &registry->entries[lineup.contenders[v].entry];
+        for (int v = 0; v < trials.count; v++) {
+            const kz_registered *registered = &registry->variants[trials.items[v].variant];
             if (options->json)
-                KZ_TRY(print_variant_json(registry->ops[o], entry, &lineup.contenders[v]));
+                KZ_TRY(print_variant_json(registry->ops[o], registered, &trials.items[v]));
             else
-                print_variant(entry);
+                print_variant(registered);
         }
     }
     return KZ_OK;

@@ -2,9 +2,8 @@
 
 #include <inttypes.h>
 
-const kz_variant *kz_variant_of(const kz_outcome *outcome, int contender) {
-    return outcome->options->registry->entries[outcome->job->lineup.contenders[contender].entry]
-        .variant;
+const kz_variant *kz_variant_of(const kz_outcome *outcome, int trial) {
+    return outcome->options->registry->variants[outcome->job->trials.items[trial].variant].variant;
 }
 
 static void append_each(const char *option, kz_word_list list, char *text, size_t size) {
@@ -28,7 +27,7 @@ static void append_inputs(const kz_case *c, const kz_input_words *words, char *t
 void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *text, size_t size) {
     const kz_options *options = outcome->options;
     const kz_job *job = outcome->job;
-    const kz_variant *variant = kz_variant_of(outcome, result->contender);
+    const kz_variant *variant = kz_variant_of(outcome, result->trial);
     kz_case c = kz_job_case(options->registry, job);
     bool needs_timing = result->entropy != 0 &&
                         (result->ended_in == KZ_TIMING || result->ended_in == KZ_VERIFYING_AGAIN);
@@ -36,7 +35,7 @@ void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *
     kz_append(text, size, " %s %s/%s ", needs_timing ? "bench" : "check", variant->op,
               variant->name);
     kz_append_axes(&c, UINT32_MAX, text, size);
-    kz_append_knobs(variant, &job->lineup.contenders[result->contender],
+    kz_append_knobs(variant, &job->trials.items[result->trial],
                     kz_format("%s.", variant->name).text, text, size);
     kz_append(text, size, " --seed %" PRIu64 " --device %s", c.seed,
               kz_device_word(outcome->device).text);

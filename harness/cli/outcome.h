@@ -6,7 +6,7 @@
 
 enum { KZ_EXPLANATION_SIZE = 16384 };
 
-/* `results` is indexed like the job's lineup. */
+/* `results` is indexed like the job's trials. */
 typedef struct {
     const kz_options *options;
     const kz_device_info *device;
@@ -15,7 +15,7 @@ typedef struct {
     uint32_t shown_axes;
 } kz_outcome;
 
-const kz_variant *kz_variant_of(const kz_outcome *outcome, int contender);
+const kz_variant *kz_variant_of(const kz_outcome *outcome, int trial);
 
 /* Appends the command that repeats a failure. */
 void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *text, size_t size);

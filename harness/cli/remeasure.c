@@ -1,10 +1,10 @@
 /* The commands that time a suspected slowdown again, on the card where it was seen. */
+#include "arrays.h"
 #include "cli/console.h"
 #include "cli/setup.h"
 #include "cli/slowdowns.h"
 #include "history/keys.h"
 #include "history/selection.h"
-#include "support/arrays.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,8 +53,8 @@ kz_status kz_find_local_card(const kz_options *options, int gpu, kz_word *uuid) 
 }
 
 static bool is_ours(const kz_registry *registry, const kz_slowdown *s) {
-    for (int i = 0; i < registry->entry_count; i++) {
-        const kz_variant *variant = registry->entries[i].variant;
+    for (int i = 0; i < registry->variant_count; i++) {
+        const kz_variant *variant = registry->variants[i].variant;
         if (strcmp(variant->op, s->op) == 0 && strcmp(variant->name, s->variant) == 0)
             return true;
     }

@@ -3,7 +3,7 @@
 #define KZOO_CLI_REVISIONS_H
 
 #include "cli/options.h"
-#include "revisions/revision.h"
+#include "revisions/experiment.h"
 
 typedef struct {
     const char *base, *build, *program, *base_program, *keep;

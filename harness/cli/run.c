@@ -2,7 +2,7 @@
 #include "cli/campaign.h"
 #include "cli/console.h"
 #include "cli/table.h"
-#include "data/files.h"
+#include "data/supplied.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,7 @@ typedef struct {
     kz_plan plans[2]; /* by the kind of device */
     kz_files files;
     kz_job job;
-    kz_result results[KZ_MAX_CONTENDERS];
+    kz_result results[KZ_MAX_TRIALS];
 } tour;
 
 static kz_status admit_files(tour *s, const kz_plan *plan) {
@@ -43,7 +43,7 @@ static kz_status make_plans(tour *s) {
         if (query.fit && kind == KZ_DEVICE_CPU)
             KZ_TRY(admit_files(s, plan));
         if (c->purpose == KZ_PROFILE &&
-            (plan->op_count != 1 || plan->case_count != 1 || plan->ops[0].lineup.count != 1))
+            (plan->op_count != 1 || plan->case_count != 1 || plan->ops[0].trials.count != 1))
             return kz_fail(KZ_BAD_INPUT,
                            "profile takes one OP/VARIANT, and one value for each axis or knob");
         kz_restrict_plan(options->registry, kind, plan);
@@ -53,7 +53,7 @@ static kz_status make_plans(tour *s) {
 
 static kz_status take_result(void *closure, const kz_result *result) {
     tour *s = closure;
-    s->results[result->contender] = *result;
+    s->results[result->trial] = *result;
     return kz_keep_result(&s->campaign, &s->job, result, true);
 }
 
@@ -69,7 +69,7 @@ static void print_case(const kz_campaign *c, const kz_job *job, const kz_result 
 
 static kz_status take_sanitized(void *campaign, const kz_job *job, const kz_result *results,
                                 uint64_t shown_axes) {
-    for (int i = 0; i < job->lineup.count; i++)
+    for (int i = 0; i < job->trials.count; i++)
         KZ_TRY(kz_keep_result(campaign, job, &results[i], true));
     print_case(campaign, job, results, (uint32_t)shown_axes, false);
     return KZ_OK;
@@ -87,10 +87,10 @@ static kz_status run_op(tour *s, const kz_op_plan *op, int *done, int total) {
     kz_campaign *c = &s->campaign;
     kz_job *job = &s->job;
     *job = (kz_job){c->purpose,   (kz_mode)c->options->mode, kz_chosen_placement(c->options),
-                    .op = op->op, .lineup = op->lineup,      .inputs = s->files.words};
+                    .op = op->op, .trials = op->trials,      .inputs = s->files.words};
     job->entropy = (uint64_t)c->options->entropy;
     job->entropy_is_known = job->entropy != 0;
-    memset(job->wanted, true, (size_t)op->lineup.count);
+    memset(job->wanted, true, (size_t)op->trials.count);
     for (int i = 0; i < op->case_count; i++) {
         const kz_case *planned = &op->cases[i].c;
         job->seed = planned->seed;

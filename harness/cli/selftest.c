@@ -2,7 +2,7 @@
 #include "cli/console.h"
 #include "cli/selftest_table.h"
 #include "cli/setup.h"
-#include "support/host.h"
+#include "host.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ typedef struct {
     kz_plan plan;     /* of the edge cases */
     kz_plan quick[2]; /* by the kind of device */
     kz_runner runner;
-    kz_hunt hunt;
+    kz_op_selftest test;
     kz_score score;
     bool has_kind[2]; /* among the devices chosen */
     int left_out[2];  /* mutants, by the kind of device that they lack */
@@ -21,14 +21,14 @@ typedef struct {
 /* A mutant that was named and has no device here goes to the first one, to be skipped. */
 static kz_op_plan share_of(selftest *s, const kz_op_plan *op, bool is_first_device) {
     kz_op_plan share = *op;
-    share.lineup.count = 0;
-    for (int v = 0; v < op->lineup.count; v++) {
-        kz_contender mutant = op->lineup.contenders[v];
-        const kz_entry *entry = &s->options->registry->entries[mutant.entry];
-        kz_device_kind kind = entry->variant->device;
+    share.trials.count = 0;
+    for (int v = 0; v < op->trials.count; v++) {
+        kz_planned_trial mutant = op->trials.items[v];
+        const kz_registered *registered = &s->options->registry->variants[mutant.variant];
+        kz_device_kind kind = registered->variant->device;
         bool is_homeless = is_first_device && !s->has_kind[kind];
-        if (kz_runs_on(entry, s->runner.info.kind) || (is_homeless && mutant.named))
-            share.lineup.contenders[share.lineup.count++] = mutant;
+        if (kz_runs_on(registered, s->runner.info.kind) || (is_homeless && mutant.named))
+            share.trials.items[share.trials.count++] = mutant;
         else
             s->left_out[kind] += is_homeless;
     }
@@ -40,17 +40,17 @@ static kz_status run_device(selftest *s, int device, bool is_first) {
     for (int i = 0, shown = 0; i < s->plan.op_count; i++) {
         const char *name = s->options->registry->ops[s->plan.ops[i].op]->name;
         kz_op_plan share = share_of(s, &s->plan.ops[i], is_first);
-        if (share.lineup.count == 0)
+        if (share.trials.count == 0)
             continue;
         if (share.case_count == 0)
             return kz_fail(KZ_BAD_INPUT, "%s has mutants, and no edge cases to catch them", name);
         kz_show_progress(i, s->plan.op_count, name);
-        KZ_TRY(kz_run_hunt(&s->runner, &share, &s->quick[s->runner.info.kind].ops[i], &s->hunt));
+        KZ_TRY(kz_run_mutants(&s->runner, &share, &s->quick[s->runner.info.kind].ops[i], &s->test));
         kz_clear_progress();
-        kz_print_hunt(s->options, &s->runner.info, &s->hunt, shown++ == 0);
-        kz_score_hunt(&s->hunt, &s->score);
-        const kz_quarry *control = &s->hunt.quarries[0];
-        if (s->hunt.first_mutant > 0 && kz_has_failed(control)) {
+        kz_print_mutants(s->options, &s->runner.info, &s->test, shown++ == 0);
+        kz_score_mutants(&s->test, &s->score);
+        const kz_mutant_result *control = &s->test.outcomes[0];
+        if (s->test.first_mutant > 0 && kz_has_failed(control)) {
             s->failed_controls++;
             kz_notice("the right variant of %s fails too, so its mutants prove nothing: %s", name,
                       control->result.findings.detail);
@@ -80,11 +80,11 @@ static kz_status conduct(selftest *s) {
     if (options->query.axis_count || options->query.knob_count)
         return kz_fail(KZ_BAD_INPUT, "selftest takes patterns, not axes or knobs");
     uint64_t seed = (uint64_t)options->seed;
-    KZ_TRY(kz_plan_hunt(options->registry, &options->query, KZ_SUITE_EDGE, KZ_DEVICE_CPU, seed,
-                        &s->plan));
+    KZ_TRY(kz_plan_mutants(options->registry, &options->query, KZ_SUITE_EDGE, KZ_DEVICE_CPU, seed,
+                           &s->plan));
     for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++)
-        KZ_TRY(kz_plan_hunt(options->registry, &options->query, KZ_SUITE_QUICK, kind, seed,
-                            &s->quick[kind]));
+        KZ_TRY(kz_plan_mutants(options->registry, &options->query, KZ_SUITE_QUICK, kind, seed,
+                               &s->quick[kind]));
     kz_catch_signals();
     KZ_TRY(kz_choose_devices(options, &s->plan, &s->runner, &first, &last));
     /* Most mutants are for the CPU, and a GPU's presence must not hide them. */

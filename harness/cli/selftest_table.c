@@ -2,7 +2,7 @@
 
 #include "cli/console.h"
 #include "cli/table.h"
-#include "support/json.h"
+#include "json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -21,21 +21,21 @@ static const struct {
 } answers[] = {{"missed", "false", KZ_YELLOW}, {"caught", "true", KZ_PLAIN}, {"-", "null", KZ_DIM}};
 
 /* A tolerance that rejects the right variant says nothing about a wrong one. */
-static answer allclose_answer(const kz_hunt *hunt, int contender, int tolerance) {
-    double limit = tolerances[tolerance].value, error = hunt->quarries[contender].allclose_error;
-    if (isnan(error) || (hunt->first_mutant > 0 && hunt->quarries[0].allclose_error > limit))
+static answer allclose_answer(const kz_op_selftest *test, int trial, int tolerance) {
+    double limit = tolerances[tolerance].value, error = test->outcomes[trial].allclose_error;
+    if (isnan(error) || (test->first_mutant > 0 && test->outcomes[0].allclose_error > limit))
         return UNKNOWN;
     return error > limit ? CAUGHT : MISSED;
 }
 
-void kz_score_hunt(const kz_hunt *hunt, kz_score *score) {
-    for (int i = hunt->first_mutant; i < hunt->job.lineup.count; i++) {
-        score->caught += kz_has_failed(&hunt->quarries[i]);
-        score->survived += hunt->quarries[i].result.verdict == KZ_PASS;
-        score->skipped += hunt->quarries[i].result.verdict == KZ_SKIP;
+void kz_score_mutants(const kz_op_selftest *test, kz_score *score) {
+    for (int i = test->first_mutant; i < test->job.trials.count; i++) {
+        score->caught += kz_has_failed(&test->outcomes[i]);
+        score->survived += test->outcomes[i].result.verdict == KZ_PASS;
+        score->skipped += test->outcomes[i].result.verdict == KZ_SKIP;
         for (int t = 0; t < KZ_TOLERANCES; t++) {
-            score->tried[t] += allclose_answer(hunt, i, t) != UNKNOWN;
-            score->missed[t] += allclose_answer(hunt, i, t) == MISSED;
+            score->tried[t] += allclose_answer(test, i, t) != UNKNOWN;
+            score->missed[t] += allclose_answer(test, i, t) == MISSED;
         }
     }
 }
@@ -49,8 +49,9 @@ void kz_print_score(FILE *out, const kz_score *score, double seconds) {
     fputc('\n', out);
 }
 
-static const kz_variant *mutant_of(const kz_options *options, const kz_hunt *hunt, int contender) {
-    return options->registry->entries[hunt->job.lineup.contenders[contender].entry].variant;
+static const kz_variant *mutant_of(const kz_options *options, const kz_op_selftest *test,
+                                   int trial) {
+    return options->registry->variants[test->job.trials.items[trial].variant].variant;
 }
 
 /* ---- JSON ---- */
@@ -62,33 +63,34 @@ static void print_case_json(const char *key, const kz_case *c) {
     printf(",\"%s\":%s", key, json);
 }
 
-static void print_json(const kz_options *options, const kz_device_info *device, const kz_hunt *hunt,
-                       int contender) {
-    const kz_variant *mutant = mutant_of(options, hunt, contender);
-    const kz_quarry *quarry = &hunt->quarries[contender];
-    bool caught = kz_has_failed(quarry);
-    kz_job job = hunt->job;
-    memcpy(job.values, quarry->where.c.values, sizeof job.values);
+static void print_json(const kz_options *options, const kz_device_info *device,
+                       const kz_op_selftest *test, int trial) {
+    const kz_variant *mutant = mutant_of(options, test, trial);
+    const kz_mutant_result *outcome = &test->outcomes[trial];
+    bool caught = kz_has_failed(outcome);
+    kz_job job = test->job;
+    memcpy(job.values, outcome->where.c.values, sizeof job.values);
     char detail[KZ_EXPLANATION_SIZE] = "";
-    if (quarry->result.verdict != KZ_PASS)
-        kz_explain(&(kz_outcome){options, device, &job}, &quarry->result, detail);
+    if (outcome->result.verdict != KZ_PASS)
+        kz_explain(&(kz_outcome){options, device, &job}, &outcome->result, detail);
     const char *const pairs[][2] = {{"device", device->name.text},
                                     {"op", mutant->op},
                                     {"variant", mutant->name},
                                     {"idea", mutant->idea},
-                                    {"status", kz_verdict_name(quarry->result.verdict)},
-                                    {"check", caught ? kz_failed_check(&quarry->result) : NULL},
+                                    {"status", kz_verdict_name(outcome->result.verdict)},
+                                    {"check", caught ? kz_failed_check(&outcome->result) : NULL},
                                     {"detail", detail}};
     kz_print_json_texts(stdout, pairs, KZ_COUNT(pairs));
     printf(",\"caught\":%s,\"cases\":%d,\"benchmarks\":%d,\"seed\":%" PRIu64, answers[caught].json,
-           quarry->cases, quarry->benchmarks, job.seed);
-    print_case_json("params", caught ? &quarry->where.c : NULL);
-    print_case_json("allclose_params", &hunt->ordinary);
+           outcome->cases, outcome->benchmarks, job.seed);
+    print_case_json("params", caught ? &outcome->where.c : NULL);
+    print_case_json("allclose_params", &test->ordinary);
     printf(",\"allclose_error\":%s,\"allclose_caught\":",
-           isnan(quarry->allclose_error) ? "null" : kz_format("%.9g", quarry->allclose_error).text);
+           isnan(outcome->allclose_error) ? "null"
+                                          : kz_format("%.9g", outcome->allclose_error).text);
     for (int t = 0; t < KZ_TOLERANCES; t++)
         printf("%c\"%s\":%s", t ? ',' : '{', tolerances[t].name,
-               answers[allclose_answer(hunt, contender, t)].json);
+               answers[allclose_answer(test, trial, t)].json);
     puts("}}");
 }
 
@@ -123,24 +125,25 @@ static void print_op(const kz_case *ordinary) {
            kz_style_code(KZ_PLAIN));
 }
 
-static void print_line(const kz_variant *mutant, const kz_hunt *hunt, int contender) {
-    const kz_quarry *quarry = &hunt->quarries[contender];
-    const char *verdict = quarry->result.verdict == KZ_PASS ? "SURVIVED" : "SKIPPED";
+static void print_line(const kz_variant *mutant, const kz_op_selftest *test, int trial) {
+    const kz_mutant_result *outcome = &test->outcomes[trial];
+    const char *verdict = outcome->result.verdict == KZ_PASS ? "SURVIVED" : "SKIPPED";
     char text[KZ_CASE_TEXT_SIZE] = "";
-    if (kz_has_failed(quarry)) {
-        verdict = kz_failed_check(&quarry->result);
-        kz_append_axes(&quarry->where.c, quarry->where.stated ? quarry->where.stated : UINT32_MAX,
-                       text, sizeof text);
-    } else if (quarry->result.verdict == KZ_PASS) {
-        kz_append(text, sizeof text, "passed %d case%s and %d benchmark%s", quarry->cases,
-                  kz_plural(quarry->cases), quarry->benchmarks, kz_plural(quarry->benchmarks));
+    if (kz_has_failed(outcome)) {
+        verdict = kz_failed_check(&outcome->result);
+        kz_append_axes(&outcome->where.c,
+                       outcome->where.stated ? outcome->where.stated : UINT32_MAX, text,
+                       sizeof text);
+    } else if (outcome->result.verdict == KZ_PASS) {
+        kz_append(text, sizeof text, "passed %d case%s and %d benchmark%s", outcome->cases,
+                  kz_plural(outcome->cases), outcome->benchmarks, kz_plural(outcome->benchmarks));
     } else {
-        kz_append(text, sizeof text, "%s", quarry->result.findings.detail);
+        kz_append(text, sizeof text, "%s", outcome->result.findings.detail);
     }
     printf("  %-*s ", NAME_WIDTH, mutant->name);
-    print_cell(kz_has_failed(quarry) ? KZ_GREEN : KZ_RED, CHECK_WIDTH, verdict);
+    print_cell(kz_has_failed(outcome) ? KZ_GREEN : KZ_RED, CHECK_WIDTH, verdict);
     for (int t = 0; t < KZ_TOLERANCES; t++) {
-        answer given = allclose_answer(hunt, contender, t);
+        answer given = allclose_answer(test, trial, t);
         print_cell(answers[given].style, ANSWER_WIDTH, answers[given].word);
     }
     puts(text);
@@ -148,15 +151,15 @@ static void print_line(const kz_variant *mutant, const kz_hunt *hunt, int conten
         printf("      %s%s%s\n", kz_style_code(KZ_DIM), mutant->idea, kz_style_code(KZ_PLAIN));
 }
 
-void kz_print_hunt(const kz_options *options, const kz_device_info *device, const kz_hunt *hunt,
-                   bool with_titles) {
+void kz_print_mutants(const kz_options *options, const kz_device_info *device,
+                      const kz_op_selftest *test, bool with_titles) {
     if (with_titles && !options->json)
         print_titles(device);
     if (!options->json)
-        print_op(&hunt->ordinary);
-    for (int i = hunt->first_mutant; i < hunt->job.lineup.count; i++)
+        print_op(&test->ordinary);
+    for (int i = test->first_mutant; i < test->job.trials.count; i++)
         if (options->json)
-            print_json(options, device, hunt, i);
+            print_json(options, device, test, i);
         else
-            print_line(mutant_of(options, hunt, i), hunt, i);
+            print_line(mutant_of(options, test, i), test, i);
 }

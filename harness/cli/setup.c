@@ -15,8 +15,8 @@ void kz_prepare_runner(const kz_options *options, kz_runner *runner) {
 
 static bool has_gpu_variants(const kz_registry *registry, const kz_plan *plan) {
     for (int i = 0; i < plan->op_count; i++)
-        for (int v = 0; v < plan->ops[i].lineup.count; v++)
-            if (registry->entries[plan->ops[i].lineup.contenders[v].entry].variant->device ==
+        for (int v = 0; v < plan->ops[i].trials.count; v++)
+            if (registry->variants[plan->ops[i].trials.items[v].variant].variant->device ==
                 KZ_DEVICE_CUDA)
                 return true;
     return false;

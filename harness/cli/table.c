@@ -6,27 +6,25 @@
 #include <math.h>
 #include <string.h>
 
-static kz_word contender_name(const kz_outcome *outcome, int contender) {
-    const kz_variant *variant = kz_variant_of(outcome, contender);
+static kz_word trial_name(const kz_outcome *outcome, int trial) {
+    const kz_variant *variant = kz_variant_of(outcome, trial);
     kz_word name = kz_format("%s", variant->name);
-    kz_append_knobs(variant, &outcome->job->lineup.contenders[contender], "", name.text,
-                    sizeof name.text);
+    kz_append_knobs(variant, &outcome->job->trials.items[trial], "", name.text, sizeof name.text);
     return name;
 }
 
 /* With the precision, where that is below the float32 that variants are held to by default. */
-static kz_word contender_label(const kz_outcome *outcome, int contender) {
-    kz_precision precision = kz_job_precision(outcome->options->registry, outcome->job, contender);
+static kz_word trial_label(const kz_outcome *outcome, int trial) {
+    kz_precision precision = kz_job_precision(outcome->options->registry, outcome->job, trial);
     const char *lower = kz_precision_name(precision);
-    kz_word label = contender_name(outcome, contender);
-    if (precision != KZ_PRECISION_F32 &&
-        strcmp(kz_variant_of(outcome, contender)->name, lower) != 0)
+    kz_word label = trial_name(outcome, trial);
+    if (precision != KZ_PRECISION_F32 && strcmp(kz_variant_of(outcome, trial)->name, lower) != 0)
         kz_append(label.text, sizeof label.text, " (%s)", lower);
     return label;
 }
 
-static void print_explanation(const kz_outcome *outcome, int contender, const char *lead) {
-    const kz_result *result = &outcome->results[contender];
+static void print_explanation(const kz_outcome *outcome, int trial, const char *lead) {
+    const kz_result *result = &outcome->results[trial];
     /* A traceback has several lines. */
     for (const char *line = result->findings.detail; *line; lead = "  ") {
         int length = (int)strcspn(line, "\n");
@@ -66,10 +64,10 @@ static double median_of(const kz_result *result) {
     return result->timing.count ? result->timing.summary.median : INFINITY;
 }
 
-/* The fastest timed contender with the role, or KZ_NOBODY. */
+/* The fastest timed trial with the role, or KZ_NOBODY. */
 static int fastest(const kz_outcome *outcome, kz_role role) {
     int best = KZ_NOBODY;
-    for (int i = 0; i < outcome->job->lineup.count; i++)
+    for (int i = 0; i < outcome->job->trials.count; i++)
         if (kz_variant_of(outcome, i)->role == role && outcome->results[i].timing.count &&
             (best == KZ_NOBODY ||
              median_of(&outcome->results[i]) < median_of(&outcome->results[best])))
@@ -77,11 +75,11 @@ static int fastest(const kz_outcome *outcome, kz_role role) {
     return best;
 }
 
-static kz_word speed_up(const kz_outcome *outcome, int contender, kz_role over) {
+static kz_word speed_up(const kz_outcome *outcome, int trial, kz_role over) {
     int baseline = fastest(outcome, over);
-    if (baseline == KZ_NOBODY || baseline == contender)
+    if (baseline == KZ_NOBODY || baseline == trial)
         return kz_format("-");
-    double own = median_of(&outcome->results[contender]);
+    double own = median_of(&outcome->results[trial]);
     double other = median_of(&outcome->results[baseline]);
     if (kz_is_tie(own, other))
         return kz_format("tie");
@@ -128,30 +126,30 @@ static void print_case(const kz_outcome *outcome, kz_style style) {
 }
 
 void kz_print_checked(const kz_outcome *outcome) {
-    int count = outcome->job->lineup.count;
+    int count = outcome->job->trials.count;
     for (int i = 0; i < count; i++) {
         const kz_result *result = &outcome->results[i];
-        printf("%s %s%s%s %4s  ", contender_label(outcome, i).text,
+        printf("%s %s%s%s %4s  ", trial_label(outcome, i).text,
                kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
                kz_style_code(KZ_PLAIN), ratio_text(result).text);
     }
     print_case(outcome, KZ_PLAIN);
     putchar('\n');
     for (int i = 0; i < count; i++)
-        print_explanation(outcome, i, kz_format("%s: ", contender_name(outcome, i).text).text);
+        print_explanation(outcome, i, kz_format("%s: ", trial_name(outcome, i).text).text);
 }
 
 #define FIGURES "%10s %19s %7s %8s %9s %8s"
 
-static void print_figures(const kz_outcome *outcome, int contender, int64_t bytes) {
-    const kz_result *result = &outcome->results[contender];
+static void print_figures(const kz_outcome *outcome, int trial, int64_t bytes) {
+    const kz_result *result = &outcome->results[trial];
     kz_summary time = result->timing.summary;
     bool has_rate = bytes > 0 && time.median > 0;
     printf(" " FIGURES, figure(time.median).text,
            kz_format("%s - %s", figure(time.low).text, figure(time.high).text).text,
            has_rate ? figure((double)bytes / time.median / 1e3).text : "-",
            has_rate ? kz_format("%.1f%%", 100 * result->copy_us / time.median).text : "-",
-           speed_up(outcome, contender, KZ_NAIVE).text, speed_up(outcome, contender, KZ_PEER).text);
+           speed_up(outcome, trial, KZ_NAIVE).text, speed_up(outcome, trial, KZ_PEER).text);
     if (outcome->device->kind == KZ_DEVICE_CUDA && !result->timing.gated)
         printf("  ungated");
     for (int m = 0; m < result->findings.metric_count; m++)
@@ -170,10 +168,10 @@ static void print_conditions(const kz_result *timed) {
 }
 
 void kz_print_timed(const kz_outcome *outcome, bool with_titles) {
-    int count = outcome->job->lineup.count, width = (int)strlen("variant");
+    int count = outcome->job->trials.count, width = (int)strlen("variant");
     const kz_result *timed = NULL;
     for (int i = 0; i < count; i++) {
-        width = (int)kz_max(width, (int64_t)strlen(contender_label(outcome, i).text));
+        width = (int)kz_max(width, (int64_t)strlen(trial_label(outcome, i).text));
         timed = outcome->results[i].timing.count ? &outcome->results[i] : timed;
     }
     if (with_titles)
@@ -191,7 +189,7 @@ void kz_print_timed(const kz_outcome *outcome, bool with_titles) {
 
     for (int i = 0; i < count; i++) {
         const kz_result *result = &outcome->results[i];
-        printf("  %-*s  %s%-7s%s %6s", width, contender_label(outcome, i).text,
+        printf("  %-*s  %s%-7s%s %6s", width, trial_label(outcome, i).text,
                kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
                kz_style_code(KZ_PLAIN), ratio_text(result).text);
         if (result->timing.count)

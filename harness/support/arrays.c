@@ -1,4 +1,4 @@
-#include "support/arrays.h"
+#include "arrays.h"
 
 #include <stdlib.h>
 #include <string.h>

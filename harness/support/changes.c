@@ -1,7 +1,7 @@
-#include "support/changes.h"
+#include "changes.h"
 
-#include "support/files.h"
-#include "support/git.h"
+#include "files.h"
+#include "git.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "support/files.h"
+#include "files.h"
 
 #include <errno.h>
 #include <fcntl.h>

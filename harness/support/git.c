@@ -1,6 +1,6 @@
-#include "support/git.h"
+#include "git.h"
 
-#include "support/files.h"
+#include "files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "support/host.h"
+#include "host.h"
 
 #include <limits.h>
 #include <stdio.h>

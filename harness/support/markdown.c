@@ -1,7 +1,7 @@
-#include "support/markdown.h"
+#include "markdown.h"
 
-#include "support/text.h"
-#include "support/utf8.h"
+#include "text.h"
+#include "utf8.h"
 
 #include <ctype.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
-#include "support/prefix.h"
+#include "prefix.h"
 
-#include "support/text.h"
+#include "text.h"
 
 #include <dlfcn.h>
 #include <link.h>

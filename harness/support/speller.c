@@ -1,6 +1,6 @@
-#include "support/speller.h"
+#include "speller.h"
 
-#include "support/text.h"
+#include "text.h"
 
 #include <ctype.h>
 #include <stdio.h>

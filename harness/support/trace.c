@@ -1,4 +1,4 @@
-#include "support/trace.h"
+#include "trace.h"
 
 #ifdef KZ_WITH_CUDA
 

@@ -1,4 +1,4 @@
-#include "support/utf8.h"
+#include "utf8.h"
 
 #include <stdint.h>
 

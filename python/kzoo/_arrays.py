@@ -59,7 +59,7 @@ class View(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """A case and where its buffers lie, as harness/load/hosted.c gives them."""
+    """A case and where its buffers lie, as harness/engine/load/hosted.c gives them."""
 
     axes: dict[str, Any]
     seed: int

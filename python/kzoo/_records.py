@@ -1,4 +1,4 @@
-"""The structs of harness/load/python.h."""
+"""The structs of harness/engine/load/python.h."""
 
 from __future__ import annotations
 

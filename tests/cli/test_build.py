@@ -73,7 +73,7 @@ def test_the_hash_follows_the_source_its_headers_and_its_flags(tree):
 
 
 def test_fast_math_is_refused(tree):
-    target = "other/obj/harness/verify/compare.c.o"
+    target = "other/obj/harness/engine/verify/compare.c.o"
     assert "a NaN would pass" in shell(f"make BUILD=other CFLAGS=-Ofast {target}", tree, status=2)
 
 

@@ -265,8 +265,8 @@ int main(int argc, char **argv) {
     must(strcmp(argv[1], "cpu") == 0 ? kz_open_cpu(&device) : kz_open_gpu(0, &device));
     must(device->allocate(device, sizeof *on_device, (void **)&on_device));
     bool all = check_all("libkzoo");
-    for (int i = 0; i < kz_zoo.entry_count; i++) {
-        variant = kz_zoo.entries[i].variant;
+    for (int i = 0; i < kz_zoo.variant_count; i++) {
+        variant = kz_zoo.variants[i].variant;
         if (strcmp(variant->op, "hs_update") == 0 && variant->device == device->info.kind &&
             variant->role != KZ_MUTANT)
             all = check_all(variant->name) && all;

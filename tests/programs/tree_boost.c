@@ -317,8 +317,8 @@ int main(int argc, char **argv) {
         b.type = choice & 2 ? KZ_I16 : KZ_I32;
         b.layout = choice & 1 ? KZ_TREE_BY_COLUMN : KZ_TREE_BY_ROW;
         train(&b, NULL, (int)trees);
-        for (int i = 0; i < kz_zoo.entry_count; i++) {
-            const kz_variant *variant = kz_zoo.entries[i].variant;
+        for (int i = 0; i < kz_zoo.variant_count; i++) {
+            const kz_variant *variant = kz_zoo.variants[i].variant;
             if (strncmp(variant->op, "tree_", 5) == 0 && variant->role != KZ_MUTANT &&
                 variant->device == b.device->info.kind)
                 train(&b, variant, (int)trees);

@@ -6,7 +6,7 @@
 enum { SAMPLES = 20, TRAFFIC = 300000000 };
 
 static const kz_ceilings ceilings = {.launch_us = 3, .copy_gbps = 3000};
-static kz_entrant copies[KZ_COPY_METHODS];
+static kz_timed copies[KZ_COPY_METHODS];
 
 /* The ceilings predict 103 us. The first `late` samples of our own copy take `late_us`. */
 static bool are_unsteady(kz_device_kind kind, float us, int late, float late_us) {

@@ -13,7 +13,7 @@ static kz_status no_properties(const kz_case *c, const kz_evidence *e, kz_findin
 /* One element on the CPU, with an envelope round the value `verified`. */
 typedef struct {
     kz_layout layout;
-    kz_stage stage;
+    kz_guarded guarded;
     kz_envelope envelope;
 } fixture;
 
@@ -24,7 +24,8 @@ static void draw(fixture *f, kz_view view, bool has_properties, kz_element verif
     f->layout = (kz_layout){0};
     kz_add_view(&f->layout, view);
     assert_int_equal(kz_open_cpu(&cpu), KZ_OK);
-    assert_int_equal(kz_open_stage(&f->stage, cpu, &f->layout, (kz_siting){.offset = 1}, 0), KZ_OK);
+    assert_int_equal(kz_open_guarded(&f->guarded, cpu, &f->layout, (kz_siting){.offset = 1}, 0),
+                     KZ_OK);
     assert_int_equal(kz_begin_envelope(&f->envelope, &op, &(kz_buffers){&f->layout, {&verified}}),
                      KZ_OK);
     kz_widen_envelope(&f->envelope, 0, &(kz_chunk){f->layout.views, 0, 1, &expected});
@@ -33,14 +34,14 @@ static void draw(fixture *f, kz_view view, bool has_properties, kz_element verif
 
 static bool holds(fixture *f, kz_element element) {
     bool within;
-    kz_set_element(f->layout.views[0].type, f->stage.live.data[0], 0, element);
-    assert_int_equal(kz_is_enveloped(&f->envelope, &f->stage, &within), KZ_OK);
+    kz_set_element(f->layout.views[0].type, f->guarded.live.data[0], 0, element);
+    assert_int_equal(kz_is_enveloped(&f->envelope, &f->guarded, &within), KZ_OK);
     return within;
 }
 
 static void erase(fixture *f) {
-    kz_drop_envelope(&f->envelope, f->stage.device);
-    kz_close_stage(&f->stage);
+    kz_drop_envelope(&f->envelope, f->guarded.device);
+    kz_close_guarded(&f->guarded);
 }
 
 static double of_any_size(int least_exponent, int exponents) {

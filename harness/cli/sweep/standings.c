@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A variant is in a lineup once for each setting of its knobs. */
-static bool is_first_setting(const kz_lineup *lineup, int i) {
-    return i == 0 || lineup->contenders[i].entry != lineup->contenders[i - 1].entry;
+/* A variant is in a trials once for each setting of its knobs. */
+static bool is_first_setting(const kz_trial_list *trials, int i) {
+    return i == 0 || trials->items[i].variant != trials->items[i - 1].variant;
 }
 
 static void print_variant(const kz_variant *variant, const kz_standing *standing) {
@@ -33,10 +33,11 @@ void kz_print_standings(const kz_sweeper *sweeper) {
     for (const kz_op_plan *op = plan->ops; op < plan->ops + plan->op_count; op++) {
         printf("%-26s %8" PRId64 " %8.1f", registry->ops[op->op]->name, sweeper->ops[op->op].cases,
                sweeper->ops[op->op].seconds);
-        for (int i = 0; i < op->lineup.count; i++) {
-            int entry = op->lineup.contenders[i].entry;
-            if (is_first_setting(&op->lineup, i))
-                print_variant(registry->entries[entry].variant, &sweeper->standings[entry]);
+        for (int i = 0; i < op->trials.count; i++) {
+            int registered = op->trials.items[i].variant;
+            if (is_first_setting(&op->trials, i))
+                print_variant(registry->variants[registered].variant,
+                              &sweeper->standings[registered]);
         }
         putchar('\n');
     }
@@ -44,10 +45,10 @@ void kz_print_standings(const kz_sweeper *sweeper) {
 
 typedef char test_body[KZ_EXPLANATION_SIZE];
 
-static kz_junit_test describe(const kz_sweeper *sweeper, int entry, char *body) {
+static kz_junit_test describe(const kz_sweeper *sweeper, int registered, char *body) {
     const kz_campaign *c = sweeper->campaign;
-    const kz_variant *variant = c->options->registry->entries[entry].variant;
-    const kz_standing *standing = &sweeper->standings[entry];
+    const kz_variant *variant = c->options->registry->variants[registered].variant;
+    const kz_standing *standing = &sweeper->standings[registered];
     int64_t failed = kz_failures_of(standing);
     kz_junit_test test = {variant->op, variant->name, KZ_JUNIT_PASSED,
                           standing->result.findings.detail, body};
@@ -69,19 +70,19 @@ static kz_junit_test describe(const kz_sweeper *sweeper, int entry, char *body) 
 kz_status kz_write_standings(const kz_sweeper *sweeper, const char *const (*properties)[2],
                              kz_junit *junit) {
     const kz_plan *plan = sweeper->schedule.edge;
-    size_t most = (size_t)sweeper->schedule.registry->entry_count;
+    size_t most = (size_t)sweeper->schedule.registry->variant_count;
     kz_junit_test *tests = calloc(most, sizeof *tests);
     test_body *bodies = calloc(most, sizeof *bodies);
     bool has_room = tests && bodies;
     int count = 0;
     for (const kz_op_plan *op = plan->ops; has_room && op < plan->ops + plan->op_count; op++)
-        for (int i = 0; i < op->lineup.count; i++) {
-            if (is_first_setting(&op->lineup, i)) {
-                tests[count] = describe(sweeper, op->lineup.contenders[i].entry, bodies[count]);
+        for (int i = 0; i < op->trials.count; i++) {
+            if (is_first_setting(&op->trials, i)) {
+                tests[count] = describe(sweeper, op->trials.items[i].variant, bodies[count]);
                 count++;
             }
             /* The variants of a case share its inputs and its reference, and so its time. */
-            tests[count - 1].seconds += sweeper->ops[op->op].seconds / op->lineup.count;
+            tests[count - 1].seconds += sweeper->ops[op->op].seconds / op->trials.count;
         }
     kz_write_junit_suite(junit, sweeper->campaign->runner.info.name.text, properties, tests, count);
     free(tests);

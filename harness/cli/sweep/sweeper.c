@@ -14,7 +14,7 @@ enum { LONGEST_RANDOM_SECONDS = 20 };
 
 kz_status kz_open_sweeper(kz_sweeper *sweeper, const kz_database *failures) {
     const kz_registry *registry = sweeper->schedule.registry;
-    sweeper->standings = calloc((size_t)registry->entry_count, sizeof *sweeper->standings);
+    sweeper->standings = calloc((size_t)registry->variant_count, sizeof *sweeper->standings);
     sweeper->ops = calloc((size_t)registry->op_count, sizeof *sweeper->ops);
     if (!sweeper->standings || !sweeper->ops)
         return kz_out_of_memory();
@@ -41,16 +41,16 @@ static void note_failure(kz_standing *standing, const kz_job *job, const kz_resu
     if (kz_failures_of(standing) > 0)
         return;
     standing->job = *job;
-    standing->job.lineup = (kz_lineup){{job->lineup.contenders[result->contender]}, 1};
-    for (int i = 0; i < KZ_MAX_CONTENDERS; i++)
+    standing->job.trials = (kz_trial_list){{job->trials.items[result->trial]}, 1};
+    for (int i = 0; i < KZ_MAX_TRIALS; i++)
         standing->job.wanted[i] = i == 0;
     standing->result = *result;
-    standing->result.contender = 0;
+    standing->result.trial = 0;
 }
 
 static kz_status note(kz_sweeper *s, const kz_job *job, const kz_result *result,
                       kz_sweep_stage stage) {
-    kz_standing *standing = &s->standings[job->lineup.contenders[result->contender].entry];
+    kz_standing *standing = &s->standings[job->trials.items[result->trial].variant];
     bool failed = kz_is_failure(result->verdict);
     if (failed)
         note_failure(standing, job, result);
@@ -73,7 +73,7 @@ static kz_status take_result(void *sweeper, const kz_result *result) {
 
 static kz_status take_sanitized(void *sweeper, const kz_job *job, const kz_result *results,
                                 uint64_t stage) {
-    for (int i = 0; i < job->lineup.count; i++)
+    for (int i = 0; i < job->trials.count; i++)
         if (job->wanted[i])
             KZ_TRY(note(sweeper, job, &results[i], (kz_sweep_stage)stage));
     return KZ_OK;
@@ -81,7 +81,7 @@ static kz_status take_sanitized(void *sweeper, const kz_job *job, const kz_resul
 
 static kz_status pursue_failures(kz_sweeper *s) {
     double start = kz_seconds();
-    for (int e = 0; e < s->schedule.registry->entry_count; e++)
+    for (int e = 0; e < s->schedule.registry->variant_count; e++)
         if (kz_failures_of(&s->standings[e]) > 0 && !s->standings[e].shrunk) {
             KZ_TRY(kz_pursue_failure(s->campaign, &s->standings[e]));
             s->end += kz_seconds() - start;
@@ -92,13 +92,13 @@ static kz_status pursue_failures(kz_sweeper *s) {
 
 /* ---- Cases ---- */
 
-static bool is_playing(const kz_sweeper *s, const kz_contender *contender) {
-    return s->standings[contender->entry].strikes < MOST_STRIKES;
+static bool is_playing(const kz_sweeper *s, const kz_planned_trial *trial) {
+    return s->standings[trial->variant].strikes < MOST_STRIKES;
 }
 
-static bool has_players(const kz_sweeper *s, const kz_lineup *lineup) {
-    for (int i = 0; i < lineup->count; i++)
-        if (is_playing(s, &lineup->contenders[i]))
+static bool has_players(const kz_sweeper *s, const kz_trial_list *trials) {
+    for (int i = 0; i < trials->count; i++)
+        if (is_playing(s, &trials->items[i]))
             return true;
     return false;
 }
@@ -108,8 +108,8 @@ static bool has_players(const kz_sweeper *s, const kz_lineup *lineup) {
 static kz_status run_job(kz_sweeper *s, double deadline) {
     kz_campaign *c = s->campaign;
     kz_job *job = &s->job;
-    for (int i = 0; i < job->lineup.count; i++)
-        job->wanted[i] = is_playing(s, &job->lineup.contenders[i]);
+    for (int i = 0; i < job->trials.count; i++)
+        job->wanted[i] = is_playing(s, &job->trials.items[i]);
     if (c->sanitizer || c->options->fence != KZ_ANY_FENCE || c->runner.info.kind != KZ_DEVICE_CPU)
         job->placement = kz_chosen_placement(c->options);
     c->runner.patience.deadline = c->sanitizer ? 0 : deadline;
@@ -157,11 +157,11 @@ static kz_status run_schedule(kz_sweeper *s) {
             shown = now;
         }
         double longest = s->schedule.stage == KZ_RANDOM ? LONGEST_RANDOM_SECONDS : INFINITY;
-        if (kz_take_job(&s->schedule, lane, &s->job) && has_players(s, &s->job.lineup))
+        if (kz_take_job(&s->schedule, lane, &s->job) && has_players(s, &s->job.trials))
             KZ_TRY(run_job(s, fmin(s->end + grace, now + longest)));
         double spent = kz_seconds() - now;
         lane->seconds += spent;
-        lane->closed = !has_players(s, &lane->edge->lineup);
+        lane->closed = !has_players(s, &lane->edge->trials);
         s->ops[lane->edge->op].seconds += spent;
         KZ_TRY(pursue_failures(s));
         now = kz_seconds();

@@ -29,7 +29,7 @@ typedef struct {
     double end; /* of the budget, which moves on by the time spent shrinking */
     bool tallies;
 
-    kz_standing *standings; /* indexed like the registry's entries */
+    kz_standing *standings; /* indexed like the registry's variants */
     kz_op_standing *ops;    /* and its ops */
     int64_t unreached;
     kz_job job;

@@ -12,13 +12,13 @@ typedef struct {
     /* The harness's own, for a variant that was loaded. Leave them zero. */
     const struct kz_adapter *adapter;
     bool on_any_device;
-} kz_entry;
+} kz_registered;
 
 typedef struct {
     const kz_op *const *ops;
     int op_count;
-    const kz_entry *entries;
-    int entry_count;
+    const kz_registered *variants;
+    int variant_count;
 } kz_registry;
 
 /* Everything in zoo/, as the build found it. */

@@ -1,0 +1,30 @@
+/* Lists of strings, and running one as a command. No shell ever sees them. */
+#ifndef KZOO_COMMAND_H
+#define KZOO_COMMAND_H
+
+#include <kzoo/base.h>
+
+/* Starts zeroed. Once it has a word, it ends with NULL. */
+typedef struct {
+    const char **words;
+    int count;
+} kz_words;
+
+/* Gives the list's own copy. A process that cannot find these few bytes aborts. */
+const char *kz_add_word(kz_words *list, const char *format, ...) KZ_PRINTF(2, 3);
+void kz_add_words(kz_words *list, const kz_words *more);
+
+/* Adds the words of an environment variable, or else of `fallback`. Spaces part them, except
+ * within quotes. */
+void kz_add_variable(kz_words *list, const char *name, const char *fallback);
+
+bool kz_has_word(const kz_words *list, const char *word);
+void kz_drop_last_word(kz_words *list);
+void kz_free_words(kz_words *list);
+
+/* Runs a command, whose errors go to ours. With `output`, what it prints comes back from malloc;
+ * without, that goes to standard error too. KZ_UNSUPPORTED if it cannot be started, and KZ_FAILED
+ * if it fails. */
+kz_status kz_run_command(const kz_words *command, char **output, size_t *size);
+
+#endif

@@ -1,0 +1,209 @@
+#include "load/hosted.h"
+
+#include "arrays.h"
+#include "host.h"
+#include "json.h"
+#include "load/handover.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A trial of the current case, from its first launch. */
+typedef struct {
+    const kz_trial *trial;
+    kz_python_launch launch;
+    kz_object *argument; /* its kzoo.Trial, for the inputs of this seed and probe */
+    uint64_t seed;
+    int probe;
+    kz_object *spent, *returned; /* the argument before, and the result of the last launch */
+    int strayings;               /* launches in a row that a GPU's other streams outlasted */
+} guest;
+
+static guest *guests;
+static int guest_count;
+static kz_python_outcome outcome;
+
+static void print_view(FILE *out, const kz_view *view, const void *data) {
+    const char *const texts[][2] = {{"name", view->name}, {"type", kz_type_name(view->type)}};
+    kz_print_json_texts(out, texts, KZ_COUNT(texts));
+    fprintf(out, ",\"address\":%" PRIuPTR ",\"row_stride\":%" PRId64 ",\"access\":%d,\"shape\":[",
+            (uintptr_t)data, view->row_stride, (int)view->access);
+    for (int d = 0; d < view->shape.rank; d++)
+        fprintf(out, "%s%" PRId64, d ? "," : "", view->shape.extent[d]);
+    fputs("]}", out);
+}
+
+static kz_status describe_binding(const kz_job_state *state, char **json) {
+    char axes[2 * KZ_CASE_TEXT_SIZE];
+    size_t size;
+    FILE *out = open_memstream(json, &size);
+    if (!out)
+        return kz_case_out_of_memory();
+    kz_case_json(&state->bound_case, axes, sizeof axes);
+    fprintf(out, "{\"axes\":%s,\"seed\":%" PRIu64 ",\"gpu\":%d,\"stream\":%" PRIuPTR ",\"views\":[",
+            axes, state->bound_case.seed, state->device->info.index,
+            (uintptr_t)state->device->context.stream);
+    for (int v = 0; v < state->layout.view_count; v++) {
+        fputs(v ? "," : "", out);
+        print_view(out, &state->layout.views[v], state->bound_buffers.data[v]);
+    }
+    fputs("]}", out);
+    return fclose(out) == 0 ? KZ_OK : kz_case_out_of_memory();
+}
+
+static kz_status call(const kz_trial *trial, kz_python_outcome *prepared) {
+    const kz_hosted *hosted = (const kz_hosted *)trial->variant;
+    if (!hosted->call)
+        return kz_fail(KZ_UNSUPPORTED, "is written in Python, which this process is not");
+    char *binding = NULL;
+    kz_status status = describe_binding(trial->state, &binding);
+    if (status == KZ_OK)
+        status = hosted->call(hosted->index, binding, trial->knobs, prepared);
+    free(binding);
+    return status;
+}
+
+static void forget_guests(void) {
+    for (guest *g = guests; g && g < guests + guest_count; g++) {
+        kz_drop_object(&g->returned);
+        kz_drop_object(&g->spent);
+        kz_drop_object(&g->argument);
+        kz_drop_object(&g->launch.function);
+        kz_drop_object(&g->launch.settle);
+        kz_drop_object(&g->launch.trial_type);
+        kz_drop_object(&g->launch.trial_fields);
+    }
+    free(guests);
+    guests = NULL;
+    guest_count = 0;
+}
+
+/* A case's buffers stay where they are, so its views are made once, whatever inputs follow. */
+static kz_status find_guest(const kz_trial *trial, guest **found) {
+    for (int i = 0; i < guest_count; i++)
+        if (guests[i].trial == trial) {
+            *found = &guests[i];
+            return KZ_OK;
+        }
+    KZ_TRY(kz_grow(&guests, guest_count, sizeof *guests));
+    KZ_TRY(call(trial, &outcome));
+    kz_python_launch launch = outcome.prepared;
+    launch.trial_fields = kz_copy_dict(launch.trial_fields);
+    if (!launch.trial_fields)
+        return kz_case_out_of_memory();
+    kz_keep_object(launch.function);
+    kz_keep_object(launch.settle);
+    kz_keep_object(launch.trial_type);
+    *found = &guests[guest_count++];
+    **found = (guest){trial, launch};
+    return KZ_OK;
+}
+
+/* Every trial of a case is asked before the first is launched. */
+static kz_status applies(const kz_trial *trial, const kz_context *context) {
+    kz_hosted here = *(const kz_hosted *)trial->variant;
+    if (here.on_any_device)
+        here.variant.device = context->device;
+    if (here.variant.device == KZ_DEVICE_CPU)
+        here.variant.min_capability = 0;
+    forget_guests();
+    KZ_TRY(kz_variant_applies(&here.variant, trial->state->args, context));
+    return call(trial, NULL);
+}
+
+/* New inputs get a new kzoo.Trial, since a variant may keep what it derives from one. That stays
+ * outside the clock, or such a launch would seem to miss a cache. */
+static kz_status renew_argument(guest *g) {
+    const kz_trial *trial = g->trial;
+    const kz_case *c = &trial->state->bound_case;
+    kz_device *device = trial->state->device;
+    if (g->argument && c->seed == g->seed && c->probe == g->probe)
+        return KZ_OK;
+    g->seed = c->seed;
+    g->probe = c->probe;
+    g->spent = g->argument;
+    KZ_TRY(kz_make_instance(g->launch.trial_type, g->launch.trial_fields, g->seed, &g->argument));
+    bool is_ungated = trial->variant->blocks || trial->outlasts_gate;
+    return device->close_gate && is_ungated ? device->stamp(device, 0) : KZ_OK;
+}
+
+/* Everything here is inside the clock. */
+static kz_status run(guest *g, bool *has_threads) {
+    kz_drop_object(&g->spent);
+    kz_drop_object(&g->returned);
+    kz_object *result;
+    bool answered = kz_call_object(g->launch.function, g->argument, &result);
+    if (result)
+        answered = kz_call_object(g->launch.settle, result, &g->returned);
+    kz_drop_object(&result);
+    *has_threads = kz_note_threads();
+    if (!answered)
+        return kz_fail(KZ_FAILED, "raised an exception that could not be shown");
+    if (outcome.status == KZ_OK)
+        return KZ_OK;
+    return outcome.status == KZ_UNSUPPORTED ? KZ_UNSUPPORTED : KZ_FAILED;
+}
+
+/* Threads get a turn after the first launch alone, since it takes milliseconds. One with work left
+ * then fails its own variant, and does not finish during another's launch. */
+static kz_status launch_on_cpu(guest *g) {
+    const kz_guarded *guarded = &g->trial->state->guarded;
+    bool has_threads;
+    double start = kz_rehearse();
+    kz_status status = run(g, &has_threads);
+    double end = kz_seconds();
+    if (kz_await_threads())
+        end = kz_seconds();
+    KZ_TRY(status);
+    KZ_TRY(kz_copy_returned(guarded, &outcome));
+    bool run_threads = has_threads && !g->trial->launched;
+    if (g->returned || run_threads)
+        KZ_TRY(kz_let_go(guarded, &g->returned, run_threads));
+    kz_set_cpu_interval(end - start);
+    return KZ_OK;
+}
+
+/* Stands in for the capture that finds a forked stream in a variant in C. Only a suspect is watched
+ * after its first launch, until it is cleared or fails. */
+static kz_status watch_streams(guest *g) {
+    enum { MOST_STRAYINGS = 3 }; /* `check` launches every variant that often */
+    bool outlasts;
+    if (g->trial->launched && g->strayings == 0)
+        return KZ_OK;
+    KZ_TRY(kz_outlasts_stream(&g->trial->state->guarded, &outlasts));
+    g->strayings = outlasts ? g->strayings + 1 : 0;
+    if (g->strayings == MOST_STRAYINGS)
+        return kz_fail(KZ_FAILED, "leaves work on another stream, and never joins it to its own");
+    return KZ_OK;
+}
+
+/* The harness has stamped the start. Nothing can wait for the GPU behind the gate, so what a later
+ * launch returns is kept until the next one, whose clock then holds any finaliser. */
+static kz_status launch_on_gpu(guest *g) {
+    const kz_guarded *guarded = &g->trial->state->guarded;
+    bool has_threads;
+    kz_status status = run(g, &has_threads);
+    kz_await_threads();
+    KZ_TRY(status);
+    KZ_TRY(guarded->device->stamp(guarded->device, 1));
+    KZ_TRY(watch_streams(g));
+    KZ_TRY(kz_copy_returned(guarded, &outcome));
+    if (!g->trial->launched && (g->returned || has_threads))
+        return kz_let_go(guarded, &g->returned, has_threads);
+    return KZ_OK;
+}
+
+static kz_status launch(const kz_trial *trial, const kz_context *context) {
+    guest *g;
+    KZ_TRY(find_guest(trial, &g));
+    KZ_TRY(renew_argument(g));
+    memset(&outcome, 0, sizeof outcome);
+    kz_status status = context->device == KZ_DEVICE_CPU ? launch_on_cpu(g) : launch_on_gpu(g);
+    /* A kernel that faulted did launch. The harness's next wait finds it, as for any variant. */
+    return status == KZ_DEVICE_LOST ? KZ_OK : status;
+}
+
+/* A capture that PyTorch does not know of would leave its allocator, its generators and any cache
+ * of the variant's believing in work that never ran. */
+const kz_adapter kz_hosted_adapter = {launch, applies, .uncapturable = true};

@@ -1,0 +1,152 @@
+#include "load/python.h"
+
+#include "built.h"
+#include "files.h"
+#include "load/hosted.h"
+#include "load/registry.h"
+#include "prefix.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A description in the form that the registry takes. */
+typedef struct {
+    kz_hosted hosted;
+    kz_knob knobs[KZ_MAX_KNOBS + 1];
+} prepared;
+
+static struct {
+    const kz_python_variant *variants;
+    int count;
+    kz_python_call call; /* NULL unless this process is Python */
+    char *description;
+    prepared *prepared;
+} python;
+
+static const char advice[] = "KZOO_PYTHON names the Python to use, which must be 3.9 or newer";
+
+int kz_python_main(int argc, char **argv, const kz_python_variant *variants, int count,
+                   kz_python_call call, kz_object *rehearse) {
+    python.variants = variants;
+    python.count = count;
+    python.call = call;
+    if (kz_enter_python(rehearse) != KZ_OK)
+        return -1;
+    int status = kz_main(argc, argv, &kz_zoo);
+    kz_leave_python();
+    return status;
+}
+
+void kz_python_use_output(int descriptor) {
+    FILE *output = fdopen(descriptor, "w");
+    if (output)
+        stdout = output;
+}
+
+bool kz_is_in_python(void) {
+    return python.call != NULL;
+}
+
+int kz_python_variant_count(void) {
+    return python.count;
+}
+
+static kz_status start_command(kz_words *command) {
+    const char *chosen = getenv("KZOO_PYTHON");
+    char host[PATH_MAX];
+    KZ_TRY(kz_installed_path("share/kzoo/python/host.py", host));
+    kz_add_word(command, "%s", chosen && *chosen ? chosen : "python3");
+    kz_add_word(command, "%s", host);
+    return KZ_OK;
+}
+
+kz_status kz_python_command(const kz_words *scripts, kz_words *command) {
+    char library[PATH_MAX];
+    KZ_TRY(kz_installed_path(kz_join("lib", kz_zoo_library).text, library));
+    KZ_TRY(start_command(command));
+    kz_add_word(command, "serve");
+    kz_add_word(command, "%s", library);
+    kz_add_words(command, scripts);
+    kz_add_word(command, "--");
+    kz_add_word(command, "kzoo");
+    return KZ_OK;
+}
+
+/* The records are followed by a mark, and may be preceded by whatever Python's start-up printed. */
+static kz_status read_description(char *bytes, size_t size, const kz_words *scripts) {
+    struct {
+        uint32_t count, record_size;
+        uint32_t loaded; /* the scripts before the first that failed */
+        char mark[4];
+    } end = {0};
+    if (size >= sizeof end)
+        memcpy(&end, bytes + size - sizeof end, sizeof end);
+    if (memcmp(end.mark, "kzoo", sizeof end.mark) != 0 ||
+        end.record_size != sizeof(kz_python_variant) ||
+        end.count > (size - sizeof end) / sizeof(kz_python_variant))
+        return kz_fail(KZ_ENVIRONMENT, "there was no answer from Python; %s", advice);
+    if (end.loaded < (uint32_t)scripts->count)
+        return kz_fail(KZ_BAD_INPUT, "cannot load %s", scripts->words[end.loaded]);
+    size_t records = (size_t)end.count * sizeof(kz_python_variant);
+    python.variants = memmove(bytes, bytes + size - sizeof end - records, records);
+    python.count = (int)end.count;
+    return KZ_OK;
+}
+
+kz_status kz_learn_python_variants(const kz_words *scripts) {
+    if (kz_is_in_python())
+        return KZ_OK;
+    kz_words command = {0};
+    size_t size;
+    KZ_TRY(start_command(&command));
+    kz_add_word(&command, "describe");
+    kz_add_words(&command, scripts);
+    kz_status status = kz_run_command(&command, &python.description, &size);
+    kz_free_words(&command);
+    if (status != KZ_OK)
+        return kz_fail(status == KZ_UNSUPPORTED ? status : KZ_ENVIRONMENT, "%s; %s", kz_message(),
+                       advice);
+    return read_description(python.description, size, scripts);
+}
+
+static kz_status run_elsewhere(const void *args, const kz_context *context) {
+    return kz_fail(KZ_UNSUPPORTED, "a Python variant runs only in a trial");
+}
+
+static kz_status register_variant(int index) {
+    const kz_python_variant *v = &python.variants[index];
+    prepared *p = &python.prepared[index];
+    for (int k = 0; k < KZ_MAX_KNOBS && v->knobs[k].name[0]; k++) {
+        const kz_python_knob *knob = &v->knobs[k];
+        p->knobs[k] =
+            (kz_knob){knob->name, knob->initial, knob->min, knob->max, knob->step, knob->help};
+    }
+    p->hosted = (kz_hosted){{.op = v->op,
+                             .name = v->name,
+                             .device = v->devices & KZ_ON_GPU ? KZ_DEVICE_CUDA : KZ_DEVICE_CPU,
+                             .role = (kz_role)v->role,
+                             .idea = v->idea[0] ? v->idea : NULL,
+                             .run = run_elsewhere,
+                             .knobs = p->knobs,
+                             .precision = (kz_precision)v->precision,
+                             .deterministic = v->deterministic,
+                             .blocks = v->blocks,
+                             .min_capability = v->min_capability,
+                             .excused = v->excused},
+                            python.call,
+                            index,
+                            v->devices == (KZ_ON_CPU | KZ_ON_GPU)};
+    return kz_register_variant(v->file,
+                               (kz_registered){&p->hosted.variant, v->source_hash,
+                                               &kz_hosted_adapter, p->hosted.on_any_device});
+}
+
+kz_status kz_register_python_variants(void) {
+    python.prepared = calloc((size_t)python.count + 1, sizeof *python.prepared);
+    if (!python.prepared)
+        return kz_out_of_memory();
+    for (int i = 0; i < python.count; i++)
+        KZ_TRY(register_variant(i));
+    return KZ_OK;
+}

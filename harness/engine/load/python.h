@@ -1,0 +1,73 @@
+/* Variants written in Python. python/kzoo/_records.py mirrors these structs.
+ *
+ * The parent asks a Python process to describe the files' variants. A worker is a Python process
+ * that imports the files, loads libkzoo-harness and calls kz_python_main. */
+#ifndef KZOO_LOAD_PYTHON_H
+#define KZOO_LOAD_PYTHON_H
+
+#include "load/command.h"
+#include "load/interpreter.h"
+
+#include <kzoo/layout.h>
+#include <kzoo/variant.h>
+
+enum { KZ_ON_CPU = 1, KZ_ON_GPU = 2 };
+
+typedef struct {
+    char name[64], help[192];
+    int64_t initial, min, max, step;
+} kz_python_knob;
+
+typedef struct {
+    char op[64], name[64], source_hash[64], idea[256], file[1024];
+    int32_t role, precision, devices, deterministic, blocks, min_capability, excused;
+    kz_python_knob knobs[KZ_MAX_KNOBS]; /* ends at one with no name */
+} kz_python_variant;
+
+/* The rows of an output that a launch returned, in the device's memory. */
+typedef struct {
+    char *start; /* NULL if it returned none */
+    int64_t pitch;
+} kz_python_array;
+
+/* `function` takes a trial, which the harness makes from a type and its attributes for each set of
+ * inputs. `settle` takes what that raised, or returned other than None. It fills in the outcome,
+ * and returns whatever keeps the returned arrays alive. */
+typedef struct {
+    kz_object *function, *settle, *trial_type, *trial_fields;
+} kz_python_launch;
+
+/* What Python writes for the harness to read. It holds no time. */
+typedef struct {
+    kz_python_launch prepared;
+    int64_t status; /* of a launch, if it is not KZ_OK */
+    kz_python_array returned[KZ_MAX_VIEWS];
+} kz_python_outcome;
+
+/* Asks variant number `index` whether it applies to the case in `binding`, which is JSON; or, given
+ * an outcome, prepares its launches there. */
+typedef kz_status (*kz_python_call)(int index, const char *binding, const int64_t *knobs,
+                                    kz_python_outcome *outcome);
+
+/* ---- For Python ---- */
+
+/* Gives kzoo's exit status, or -1 and a message if the harness cannot work in this Python. */
+int kz_python_main(int argc, char **argv, const kz_python_variant *variants, int count,
+                   kz_python_call call, kz_object *rehearse);
+
+/* Makes `stdout` this descriptor's, which leaves descriptor 1 to what the user's code prints. */
+void kz_python_use_output(int descriptor);
+
+/* ---- For the loader ---- */
+
+bool kz_is_in_python(void);
+
+/* KZ_UNSUPPORTED if there is no Python to run. */
+kz_status kz_learn_python_variants(const kz_words *scripts);
+int kz_python_variant_count(void);
+kz_status kz_register_python_variants(void);
+
+/* The words that start kzoo inside Python. The last is the program's name. */
+kz_status kz_python_command(const kz_words *scripts, kz_words *command);
+
+#endif

@@ -1,0 +1,45 @@
+/* The limits that a device shows under kzoo's own timer. */
+#ifndef KZOO_CEILINGS_H
+#define KZOO_CEILINGS_H
+
+#include "measure/timer.h"
+
+typedef struct kz_copier kz_copier;
+
+typedef struct {
+    kz_copier *copier;
+    kz_copy_method method;
+} kz_copy_turn;
+
+/* Copies whose reads and writes add up to a given traffic. */
+struct kz_copier {
+    kz_device *device;
+    void *from, *to;
+    int64_t bytes;
+    kz_copy_turn turns[KZ_COPY_METHODS];
+};
+
+/* Fills the source with random floats, since zeros can be faster, and verifies each method. Close
+ * the copier whatever this returns. */
+kz_status kz_open_copier(kz_copier *copier, kz_device *device, int64_t traffic_bytes);
+void kz_close_copier(kz_copier *copier);
+
+/* Writes KZ_COPY_METHODS timed launches; after the timing, gives the median of the fastest. */
+void kz_timed_copies(kz_copier *copier, kz_timed *all_timed);
+double kz_fastest_copy(const kz_timed *all_timed);
+
+/* A figure of 0 could not be measured. */
+typedef struct {
+    double launch_us, fp32_gflops, tf32_gflops;
+    double copy_gbps;          /* of the faster method */
+    double platform_copy_gbps; /* of cudaMemcpyAsync, or memcpy */
+} kz_ceilings;
+
+kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings);
+
+/* A rate, in GB/s, that this device's memory cannot reach. It rests on the best that a copy has
+ * done: the run's large one, or any sample of these. */
+double kz_unreachable_gbps(const kz_device_info *device, const kz_ceilings *ceilings,
+                           const kz_timed *copies, int64_t traffic_bytes);
+
+#endif

@@ -1,0 +1,166 @@
+#include "measure/timer.h"
+
+#include "host.h"
+
+#include <math.h>
+
+const char *const kz_mode_names[] = {"cold", "hot", NULL};
+
+enum {
+    SETTLED_SAMPLES = 50, /* fewer can agree by luck, and then two runs do not */
+    CHECK_EVERY = 10,     /* rounds, since each check sorts */
+    MOST_EXPIRIES = 2     /* one may be the host losing its time slice */
+};
+
+static const double wanted_precision = 0.005, warm_up_seconds = 0.02, sensing_seconds = 0.05;
+
+double kz_quickest(const kz_timing *timing) {
+    double quickest = INFINITY;
+    for (int i = 0; i < timing->count; i++)
+        quickest = fmin(quickest, timing->samples[i]);
+    return quickest;
+}
+
+bool kz_is_tie(double a_us, double b_us) {
+    return fabs(a_us - b_us) <= 0.01 * fmin(a_us, b_us) + 0.5;
+}
+
+static kz_status prepare(kz_timed *timed) {
+    return timed->prepare ? timed->prepare(timed->closure) : KZ_OK;
+}
+
+static kz_status finish(kz_device *device, kz_timed *timed) {
+    KZ_TRY(device->wait(device));
+    return timed->finish ? timed->finish(timed->closure) : KZ_OK;
+}
+
+static kz_status launch_untimed(kz_device *device, kz_timed *timed) {
+    KZ_TRY(prepare(timed));
+    KZ_TRY(timed->launch(timed->closure));
+    return finish(device, timed);
+}
+
+static kz_status queue_timed(kz_device *device, kz_timed *timed, double *enqueue_us) {
+    double start = kz_seconds();
+    KZ_TRY(device->stamp(device, 0));
+    KZ_TRY(timed->launch(timed->closure));
+    KZ_TRY(device->stamp(device, 1));
+    *enqueue_us = (kz_seconds() - start) * 1e6;
+    return timed->stopped ? timed->stopped(timed->closure) : KZ_OK;
+}
+
+static kz_status take_sample(kz_device *device, kz_timed *timed, kz_mode mode) {
+    kz_timing *timing = &timed->timing;
+    if (device->unpin)
+        KZ_TRY(device->unpin(device));
+    /* The last turn was another timed launch's, so a hot cache has to be warmed again. */
+    if (mode == KZ_HOT)
+        KZ_TRY(launch_untimed(device, timed));
+    KZ_TRY(prepare(timed));
+    if (mode == KZ_COLD)
+        KZ_TRY(device->evict(device));
+    if (timing->gated)
+        KZ_TRY(device->close_gate(device));
+    double enqueue_us = 0, sample_us;
+    kz_status queued = queue_timed(device, timed, &enqueue_us);
+    bool expired = timing->gated && !device->open_gate(device);
+    KZ_TRY(queued);
+    KZ_TRY(finish(device, timed));
+    KZ_TRY(device->elapsed(device, &sample_us));
+
+    timed->expiries = expired ? timed->expiries + 1 : 0;
+    if (!expired) {
+        timed->enqueue_samples[timing->count] = (float)enqueue_us;
+        timing->samples[timing->count++] = (float)sample_us;
+    } else if (timed->expiries == MOST_EXPIRIES) {
+        timing->gated = false;
+        timing->count = 0;
+        timed->seconds_spent = 0;
+    }
+    return KZ_OK;
+}
+
+static bool may_continue(const kz_timed *timed, kz_timer_options options) {
+    int count = timed->timing.count;
+    return !timed->withdrawn &&
+           (count < KZ_MIN_SAMPLES ||
+            (count < KZ_MAX_SAMPLES && timed->seconds_spent < options.budget_seconds));
+}
+
+static bool is_settled(const kz_timing *timing) {
+    if (timing->count < SETTLED_SAMPLES)
+        return false;
+    kz_summary s = kz_summarize(timing->samples, timing->count);
+    return fmax(s.high - s.median, s.median - s.low) <= wanted_precision * s.median;
+}
+
+/* An timed launch that has settled keeps its turn while another has not. */
+static bool is_over(const kz_timed *all_timed, int count, kz_timer_options options, int round) {
+    for (int i = 0; i < count; i++)
+        if (may_continue(&all_timed[i], options) &&
+            (round % CHECK_EVERY != 0 || !is_settled(&all_timed[i].timing)))
+            return false;
+    return true;
+}
+
+static void sense(kz_device *device, kz_readings *worst) {
+    kz_readings now = device->sense ? device->sense(device) : (kz_readings){0};
+    if (!worst->known) {
+        *worst = now;
+        return;
+    }
+    worst->sm_mhz = (int)kz_min(worst->sm_mhz, now.sm_mhz);
+    worst->memory_mhz = (int)kz_min(worst->memory_mhz, now.memory_mhz);
+    worst->temperature_c = (int)kz_max(worst->temperature_c, now.temperature_c);
+    worst->other_processes = (int)kz_max(worst->other_processes, now.other_processes);
+    worst->throttle |= now.throttle;
+}
+
+/* Loads every kernel before any gate, and brings the clocks up from idle. */
+static kz_status warm_up(kz_device *device, kz_timed *all_timed, int count) {
+    double start = kz_seconds();
+    do {
+        for (int i = 0; i < count; i++)
+            if (!all_timed[i].withdrawn)
+                KZ_TRY(launch_untimed(device, &all_timed[i]));
+    } while (kz_seconds() - start < warm_up_seconds);
+    return KZ_OK;
+}
+
+kz_status kz_time_in_turns(kz_device *device, kz_timed *all_timed, int count,
+                           kz_timer_options options, kz_readings *readings) {
+    *readings = (kz_readings){0};
+    KZ_TRY(warm_up(device, all_timed, count));
+    int interlude_round = (int)(kz_entropy() % KZ_MIN_SAMPLES); /* one that every race reaches */
+    for (int i = 0; i < count; i++)
+        all_timed[i].timing.gated = device->close_gate && !all_timed[i].blocks;
+    double sensed = 0;
+    for (int round = 0; !is_over(all_timed, count, options, round); round++) {
+        if (round == interlude_round && options.interlude) {
+            KZ_TRY(options.interlude(options.closure));
+            KZ_TRY(warm_up(device, all_timed, count));
+        }
+        if (kz_seconds() - sensed > sensing_seconds) {
+            sense(device, readings);
+            sensed = kz_seconds();
+        }
+        for (int turn = 0; turn < count; turn++) {
+            kz_timed *timed = &all_timed[(round + turn) % count];
+            if (!may_continue(timed, options))
+                continue;
+            double start = kz_seconds();
+            KZ_TRY(take_sample(device, timed, options.mode));
+            timed->seconds_spent += kz_seconds() - start;
+        }
+    }
+    sense(device, readings);
+
+    for (int i = 0; i < count; i++) {
+        kz_timing *timing = &all_timed[i].timing;
+        if (all_timed[i].withdrawn)
+            continue;
+        timing->summary = kz_summarize(timing->samples, timing->count);
+        timing->enqueue_us = kz_summarize(all_timed[i].enqueue_samples, timing->count).median;
+    }
+    return KZ_OK;
+}

@@ -1,0 +1,38 @@
+/* The parent's handle on one device. It replaces a worker that crashes or hangs, and works out
+ * which variant was to blame. */
+#ifndef KZOO_RUNNER_H
+#define KZOO_RUNNER_H
+
+#include "run/worker.h"
+
+/* Set the first four fields, and zero the rest. */
+typedef struct {
+    const kz_registry *registry;
+    kz_worker_recipe recipe;
+    bool in_process;
+    kz_patience patience;
+
+    kz_device_info info;
+    kz_ceilings ceilings; /* of the open device; zeros until they are asked for */
+    kz_worker worker;
+    kz_service service;
+    kz_activity own_activity;
+    kz_request request;
+    kz_reply reply;
+} kz_runner;
+
+/* With no GPU, gives 0 and leaves the reason as the message. */
+kz_status kz_runner_count_gpus(kz_runner *runner, int *count);
+
+/* Opens a device, in place of the one before, and fills in `info`. */
+kz_status kz_runner_open(kz_runner *runner, int device);
+
+/* KZ_VERSIONS or KZ_CEILINGS. The answer is in `reply`. */
+kz_status kz_runner_ask(kz_runner *runner, kz_request_kind kind);
+
+/* Gives the sink exactly one result for each of the job's wanted trials, whatever they do. */
+kz_status kz_runner_run(kz_runner *runner, const kz_job *job, kz_result_sink sink);
+
+void kz_runner_close(kz_runner *runner);
+
+#endif

@@ -1,0 +1,45 @@
+/* A worker: a fresh copy of this program that serves requests, and dies with its parent. */
+#ifndef KZOO_WORKER_H
+#define KZOO_WORKER_H
+
+#include "host.h"
+#include "run/service.h"
+
+#include <sys/types.h>
+
+/* The first argument of a worker's command line. */
+#define KZ_WORKER_COMMAND "--worker"
+
+/* A worker's command line is WRAPPER... PROGRAM... --worker SOCKET ACTIVITY EXTRA... Each list ends
+ * with NULL, and may be NULL itself. The program is this very one unless another is given. */
+typedef struct {
+    const char *const *wrapper, *const *program, *const *extra;
+} kz_worker_recipe;
+
+typedef struct {
+    pid_t pid; /* 0 if none is running */
+    int socket;
+    kz_activity *activity; /* outlives the process, so that its last state can be read */
+    bool wrapped, timed_out;
+} kz_worker;
+
+kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe);
+
+typedef struct {
+    double launch_seconds; /* for one launch; the harness's own steps get far longer */
+    /* If not 0, the time after which a request is given up, with KZ_INTERRUPTED. A long launch is
+     * first left to end or to time out, so that a hang is never overlooked. */
+    double deadline;
+} kz_patience;
+
+/* With KZ_DEVICE_LOST, the worker died or was killed for taking too long, as the message says. */
+kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, kz_patience patience,
+                        kz_result_sink sink, kz_reply *last);
+
+void kz_stop_worker(kz_worker *worker);
+
+/* The worker's side. The extra words start at argv[KZ_WORKER_EXTRA], and are the caller's. */
+enum { KZ_WORKER_EXTRA = 4 };
+int kz_worker_main(int argc, char **argv, const kz_registry *registry);
+
+#endif

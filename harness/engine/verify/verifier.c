@@ -1,0 +1,315 @@
+#include "verify/verifier.h"
+
+#include "host.h"
+#include "trace.h"
+#include "verify/launch.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_LAUNCHES = 3, ON_USED_WORKSPACE = 2 };
+
+/* What a trial's launches left. */
+typedef struct {
+    kz_output_set *output_sets[MOST_LAUNCHES];
+    int differing_view;
+    kz_difference difference; /* between two of its launches */
+} record;
+
+typedef struct {
+    kz_verifier *verifier;
+    kz_job_state *state;
+    kz_round round;
+    record *records;
+    kz_output_set *output_sets; /* the last one is the snapshot's */
+    int output_set_count, waiting;
+    kz_buffers snapshot;
+} proceedings;
+
+kz_status kz_open_verifier(kz_verifier *verifier, kz_job_state *state, int64_t spare_bytes) {
+    /* Past this, a second pass of the reference is cheaper than the memory. */
+    const int64_t most_extra_bytes = INT64_C(2) << 30;
+    int64_t bytes = kz_dense_bytes(&state->layout, KZ_OUT);
+    int64_t extra_slots = kz_min(most_extra_bytes, spare_bytes / 2) / kz_max(bytes, 1);
+    *verifier =
+        (kz_verifier){state, .slot_limit = (int)kz_min(1 + extra_slots, KZ_MAX_OUTPUT_SETS)};
+    kz_device *device = state->device;
+    if (!device->download)
+        return KZ_OK;
+    KZ_TRY(device->allocate(device, bytes, &verifier->snapshot_block));
+    /* Or a sanitizer would report the download of the gaps between the outputs. */
+    return state->siting.placement == KZ_BARE
+               ? device->fill(device, kz_span(verifier->snapshot_block, bytes), 0)
+               : KZ_OK;
+}
+
+void kz_close_verifier(kz_verifier *verifier) {
+    for (int i = 0; i < KZ_MAX_OUTPUT_SETS; i++)
+        free(verifier->slots[i]);
+    free(verifier->facts);
+    if (verifier->snapshot_block)
+        verifier->state->device->release(verifier->state->device, verifier->snapshot_block);
+}
+
+static kz_status generate(kz_verifier *verifier, kz_input_set set) {
+    kz_guarded *guarded = &verifier->state->guarded;
+    KZ_TRY(kz_make_set(&verifier->state->c, set, verifier->state->input_words, &guarded->inputs));
+    kz_bind(verifier->state, &verifier->c, &guarded->live);
+    return kz_load_inputs(guarded);
+}
+
+kz_status kz_present_inputs(kz_verifier *verifier, kz_input_set inputs) {
+    verifier->c = kz_case_of_set(&verifier->state->c, inputs);
+    verifier->state->activity->inputs = inputs;
+    free(verifier->facts);
+    verifier->facts = NULL;
+    kz_trace_push("generate");
+    kz_status status = generate(verifier, inputs);
+    kz_trace_pop();
+    return status;
+}
+
+kz_status kz_judge_output_sets(kz_verifier *verifier, kz_output_set *const *output_sets,
+                               int count) {
+    const kz_buffers *inputs = &verifier->state->guarded.inputs;
+    kz_trace_push("reference");
+    kz_status status = KZ_OK;
+    if (verifier->c.op->study && !verifier->facts)
+        status = verifier->c.op->study(&verifier->c, inputs, &verifier->facts);
+    if (status == KZ_OK)
+        status = kz_judge(&verifier->c, inputs, verifier->facts, output_sets, count);
+    kz_trace_pop();
+    return status;
+}
+
+static kz_status judge_waiting(proceedings *p) {
+    kz_output_set *waiting[KZ_MAX_OUTPUT_SETS];
+    int count = p->waiting;
+    if (count == 0)
+        return KZ_OK;
+    for (int i = 0; i < count; i++)
+        waiting[i] = &p->output_sets[p->output_set_count - count + i];
+    p->waiting = 0;
+    return kz_judge_output_sets(p->verifier, waiting, count);
+}
+
+/* Gives the snapshot a free slot. */
+static kz_status make_room(proceedings *p) {
+    kz_verifier *verifier = p->verifier;
+    const kz_layout *layout = &p->state->layout;
+    if (p->waiting == verifier->slot_limit)
+        KZ_TRY(judge_waiting(p));
+    void **slot = &verifier->slots[p->waiting];
+    if (!*slot)
+        KZ_TRY(kz_host_allocate(kz_dense_bytes(layout, KZ_OUT), slot));
+    p->snapshot = kz_dense_buffers(layout, KZ_OUT,
+                                   p->state->device->download ? verifier->snapshot_block : *slot);
+    return KZ_OK;
+}
+
+/* Brings the snapshot to the host as a new output set. */
+static kz_status keep_snapshot(proceedings *p, kz_precision precision) {
+    kz_guarded *guarded = &p->state->guarded;
+    kz_device *device = p->state->device;
+    void *slot = p->verifier->slots[p->waiting];
+    if (device->download)
+        KZ_TRY(device->download(device, slot, p->verifier->snapshot_block,
+                                kz_dense_bytes(guarded->layout, KZ_OUT)));
+    kz_output_set *output_set = &p->output_sets[p->output_set_count++];
+    *output_set = (kz_output_set){kz_dense_buffers(guarded->layout, KZ_OUT, slot), precision,
+                                  kz_poison(guarded->pattern)};
+    p->waiting++;
+    if (p->round.before_timing)
+        kz_note_changes(guarded, &output_set->outputs);
+    return KZ_OK;
+}
+
+static kz_status keep_outputs(proceedings *p, kz_precision precision) {
+    KZ_TRY(make_room(p));
+    KZ_TRY(kz_gather_outputs(&p->state->guarded, &p->snapshot));
+    return keep_snapshot(p, precision);
+}
+
+static kz_status collect(proceedings *p, const kz_trial *trial, record *r, int launch) {
+    bool same = p->output_set_count > 0 &&
+                p->output_sets[p->output_set_count - 1].precision == trial->precision;
+    if (same) {
+        int view;
+        kz_difference difference;
+        KZ_TRY(kz_compare_outputs(&p->state->guarded, &p->snapshot, &view, &difference));
+        same = view < 0;
+        if (!same && launch > 0)
+            *r = (record){{r->output_sets[0], r->output_sets[1]}, view, difference};
+    }
+    if (!same)
+        KZ_TRY(keep_outputs(p, trial->precision));
+    r->output_sets[launch] = &p->output_sets[p->output_set_count - 1];
+    return KZ_OK;
+}
+
+static kz_status inspect_launch(kz_job_state *state, kz_trial *trial) {
+    kz_device *device = state->device;
+    if (!device->inspect || trial->variant->blocks ||
+        (trial->adapter && trial->adapter->uncapturable))
+        return KZ_OK;
+    kz_set_activity(state->activity, trial->index);
+    KZ_TRY(kz_charge(trial, device->inspect(device, kz_launch_trial, trial, &trial->resources)));
+    KZ_TRY(device->wait(device));
+    kz_set_activity(state->activity, KZ_NOBODY);
+    return KZ_OK;
+}
+
+static bool is_excused(const kz_variant *variant) {
+    return variant->role == KZ_PEER && variant->excused;
+}
+
+static kz_word occasion(const proceedings *p, int launch) {
+    static const char *const launches[MOST_LAUNCHES] = {"", "on its second launch, ",
+                                                        "on the workspace that it left, "};
+    switch (p->round.inputs.kind) {
+    case KZ_OWN_SET:
+        return kz_format("%s", p->round.as_sample ? "on its own inputs, " : launches[launch]);
+    case KZ_PROBE_SET:
+        return kz_format("on a probe's inputs, ");
+    case KZ_MIXED_SET:
+        return kz_format("on new inputs, with `%s` as before, ",
+                         kz_kept_view(&p->state->c, &p->state->layout)->name);
+    default:
+        return kz_format("on new inputs, ");
+    }
+}
+
+static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r) {
+    for (int launch = 0; launch < MOST_LAUNCHES && r->output_sets[launch]; launch++) {
+        if (trial->verdict != KZ_PASS)
+            return;
+        const kz_findings *found = &r->output_sets[launch]->findings;
+        if (!trial->judged)
+            trial->findings = *found;
+        trial->judged = true;
+        trial->findings.error_ratio = fmax(trial->findings.error_ratio, found->error_ratio);
+        if (found->error_ratio > 1 && found->beyond_peers && is_excused(trial->variant)) {
+            kz_set_message("this peer cannot do %s: %s", found->beyond_peers, found->detail);
+            kz_end_trial(trial, KZ_SKIP);
+        } else if (found->error_ratio > 1) {
+            kz_set_message("%s%s%s", p->round.as_sample ? "in a timed sample " : "",
+                           occasion(p, launch).text, found->detail);
+            kz_end_trial(trial, KZ_FAIL);
+        }
+    }
+    if (trial->variant->deterministic && r->difference.count > 0) {
+        const kz_view *view = &p->state->layout.views[r->differing_view];
+        kz_set_message("declares itself deterministic, but two launches differ in %" PRId64
+                       " byte%s, from %s",
+                       r->difference.count, kz_plural(r->difference.count),
+                       kz_element_name(view, r->difference.first / kz_type_size(view->type)).text);
+        kz_end_trial(trial, KZ_FAIL);
+    }
+}
+
+/* Slots are reused, so a trial that has a witness is judged while its outputs are at hand. */
+static kz_status testify(proceedings *p, kz_trial *trial, const record *r, bool is_first) {
+    const kz_witness *witness = &p->state->witness;
+    if (!witness->wanted[trial->index])
+        return KZ_OK;
+    KZ_TRY(judge_waiting(p));
+    pass_verdict(p, trial, r);
+    if (trial->verdict != KZ_FAIL && !(witness->passes && is_first))
+        return KZ_OK;
+    trial->dumped = true;
+    return witness->see(witness->closure, trial, &p->output_sets[p->output_set_count - 1].outputs);
+}
+
+static kz_status try_variant(proceedings *p, kz_trial *trial, record *r) {
+    int launches = p->round.launches;
+    launches += launches == ON_USED_WORKSPACE && trial->workspace_bytes > 0;
+    for (int launch = 0; launch < launches && trial->verdict == KZ_PASS; launch++) {
+        bool is_first = !trial->launched;
+        KZ_TRY(kz_launch_poisoned(trial, (kz_launch_plan){p->round.first_pattern + launch,
+                                                          launch == ON_USED_WORKSPACE, launch == 0,
+                                                          p->round.for_profiler && !p->round.hot}));
+        if (trial->verdict != KZ_PASS)
+            break;
+        KZ_TRY(collect(p, trial, r, launch));
+        if (p->round.before_timing && launch == launches - 1)
+            KZ_TRY(kz_digest_outputs(&p->state->guarded, &trial->digest));
+        KZ_TRY(kz_charge(trial, kz_inspect_guarded(&p->state->guarded)));
+        if (is_first && !p->round.for_profiler)
+            KZ_TRY(inspect_launch(p->state, trial));
+        KZ_TRY(testify(p, trial, r, is_first));
+    }
+    return KZ_OK;
+}
+
+static kz_status try_as_sample(proceedings *p, kz_trial *trial, record *r) {
+    if (trial->verdict != KZ_PASS)
+        return KZ_OK;
+    KZ_TRY(make_room(p));
+    KZ_TRY(kz_launch_poisoned(
+        trial, (kz_launch_plan){p->round.first_pattern, .may_decline = true, .cold = !p->round.hot,
+                                .clock_us = &trial->sample_us, .snapshot = &p->snapshot}));
+    if (trial->verdict != KZ_PASS)
+        return KZ_OK;
+    KZ_TRY(keep_snapshot(p, trial->precision));
+    r->output_sets[0] = &p->output_sets[p->output_set_count - 1];
+    KZ_TRY(kz_charge(trial, kz_inspect_guarded(&p->state->guarded)));
+    return testify(p, trial, r, false);
+}
+
+static kz_status conduct(proceedings *p) {
+    kz_job_state *state = p->state;
+    kz_status status = KZ_OK;
+    for (int t = 0; t < state->trial_count && status == KZ_OK; t++)
+        if (!p->round.only || p->round.only == &state->trials[t])
+            status = (p->round.as_sample ? try_as_sample : try_variant)(p, &state->trials[t],
+                                                                        &p->records[t]);
+    if (status == KZ_OK)
+        status = judge_waiting(p);
+    for (int t = 0; t < state->trial_count && status == KZ_OK; t++)
+        pass_verdict(p, &state->trials[t], &p->records[t]);
+    return status;
+}
+
+static kz_status verify_presented(kz_verifier *verifier, kz_round round) {
+    kz_job_state *state = verifier->state;
+    size_t trials = (size_t)state->trial_count;
+    proceedings p = {verifier, state, round, .records = calloc(trials, sizeof(record)),
+                     .output_sets = calloc(trials * MOST_LAUNCHES, sizeof(kz_output_set))};
+    kz_status status = p.records && p.output_sets ? conduct(&p) : kz_case_out_of_memory();
+    free(p.output_sets);
+    free(p.records);
+    return status;
+}
+
+kz_status kz_verify(kz_verifier *verifier, kz_round round) {
+    KZ_TRY(kz_present_inputs(verifier, round.inputs));
+    return verify_presented(verifier, round);
+}
+
+/* Gives whether the case has such a set. */
+static kz_status verify_optional(kz_verifier *verifier, kz_input_set inputs, bool *exists) {
+    kz_status status = kz_present_inputs(verifier, inputs);
+    *exists = status != KZ_UNSUPPORTED;
+    if (status != KZ_OK)
+        return *exists ? status : KZ_OK;
+    return verify_presented(verifier, (kz_round){inputs, .launches = 1});
+}
+
+kz_status kz_verify_mixed(kz_verifier *verifier, uint64_t entropy) {
+    bool exists;
+    return verify_optional(verifier, (kz_input_set){KZ_MIXED_SET, .entropy = entropy}, &exists);
+}
+
+kz_status kz_probe(kz_verifier *verifier) {
+    bool exists = true;
+    for (int probe = 1; probe <= verifier->c.op->probes && exists; probe++)
+        KZ_TRY(verify_optional(verifier, (kz_input_set){KZ_PROBE_SET, probe}, &exists));
+    return KZ_OK;
+}
+
+kz_status kz_fetch_outputs(kz_verifier *verifier, kz_precision precision,
+                           kz_output_set *output_set) {
+    proceedings p = {verifier, verifier->state, .output_sets = output_set};
+    return keep_outputs(&p, precision);
+}

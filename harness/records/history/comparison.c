@@ -1,0 +1,138 @@
+#include "history/comparison.h"
+
+#include "arrays.h"
+#include "history/detect.h"
+#include "history/pairs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+    kz_comparison *comparison;
+    int timed_cases;
+} judge;
+
+static bool is_on_both(const kz_paired_times *times) {
+    return times->repeats[0].count > 0 && times->repeats[1].count > 0;
+}
+
+static kz_status count_timed(void *closure, void *item) {
+    const kz_pair *pair = item;
+    for (int i = 0; i < pair->mode_count; i++)
+        ((judge *)closure)->timed_cases += is_on_both(&pair->times[i]);
+    return KZ_OK;
+}
+
+static kz_compared row_of(const kz_pair *pair, const kz_paired_times *times) {
+    kz_compared row = {pair->subject, times ? times->mode.bytes : "", .note = ""};
+    for (int side = 0; side < 2; side++) {
+        const char **texts[KZ_OUTCOME_TEXTS] = {&row.sides[side].device,
+                                                &row.sides[side].device_uuid,
+                                                &row.sides[side].status, &row.sides[side].detail};
+        for (int i = 0; i < KZ_OUTCOME_TEXTS; i++)
+            *texts[i] = pair->outcomes[side].bytes ? kz_key_text(&pair->outcomes[side], i) : "";
+        const kz_key *build = &pair->builds[side];
+        if (times && times->repeats[side].count > 0 && kz_is_pass(row.sides[side].status)) {
+            build = &times->builds[side];
+            row.sides[side].runs = times->repeats[side].count;
+            row.sides[side].median_us = kz_typical_us(&times->repeats[side]);
+        }
+        row.sides[side].precision = build->bytes ? kz_key_text(build, KZ_PRECISION_TEXT) : "";
+    }
+    return row;
+}
+
+static kz_change compare_times(const judge *j, const kz_paired_times *times, kz_compared *row) {
+    bool on_cpu = kz_names_device("cpu", "", row->sides[0].device_uuid) ||
+                  kz_names_device("cpu", "", row->sides[1].device_uuid);
+    kz_prior_noise noise = times->noise.freedom ? times->noise
+                           : on_cpu             ? kz_cpu_noise
+                                                : kz_gpu_noise;
+    kz_ratio r = kz_estimate_ratio(&times->repeats[0], &times->repeats[1], noise, j->timed_cases);
+    row->ratio = r;
+    /* The slack keeps the rounding of logarithms from deciding a case that lies on a limit. */
+    static const double slack = 1e-9;
+    if (fabs(row->sides[1].median_us - row->sides[0].median_us) < KZ_TIE_US - slack ||
+        fmax(r.ratio, 1 / r.ratio) <= 1 + j->comparison->threshold + slack)
+        return KZ_SAME;
+    return r.low > 1 ? KZ_SLOWER : r.high < 1 ? KZ_FASTER : KZ_SAME;
+}
+
+static kz_change change_of(const judge *j, const kz_paired_times *times, kz_compared *row) {
+    const char *a = row->sides[0].status, *b = row->sides[1].status;
+    if (kz_is_failure(b) && !kz_is_failure(a))
+        return KZ_BROKEN;
+    if (!*a || !*b)
+        return *a ? KZ_ONLY_A : KZ_ONLY_B;
+    if (kz_is_pass(a) != kz_is_pass(b))
+        return kz_is_pass(a) ? KZ_BROKEN : KZ_FIXED;
+    if (!kz_is_pass(a)) {
+        row->note = "it passes on neither side";
+        row->fails_on_both = kz_is_failure(b);
+        return KZ_INCOMPARABLE;
+    }
+    if (!times)
+        return KZ_SAME;
+    if (!is_on_both(times)) {
+        row->note = "the other side has no time in this mode";
+        return times->repeats[0].count ? KZ_ONLY_A : KZ_ONLY_B;
+    }
+    /* Another tool's time has no version, and is the user's to compare. */
+    if (times->methods[0] && times->methods[1] && times->methods[0] != times->methods[1]) {
+        row->note = "the timer's or the generators' version differs";
+        row->methods_differ = true;
+        return KZ_INCOMPARABLE;
+    }
+    return compare_times(j, times, row);
+}
+
+static kz_status add_rows(void *closure, void *item) {
+    const judge *j = closure;
+    const kz_pair *pair = item;
+    kz_comparison *c = j->comparison;
+    for (int i = 0; pair->selected && i < kz_max(pair->mode_count, 1); i++) {
+        const kz_paired_times *times = pair->mode_count ? &pair->times[i] : NULL;
+        kz_compared row = row_of(pair, times);
+        row.change = change_of(j, times, &row);
+        row.position = c->count;
+        KZ_TRY(kz_grow(&c->rows, c->count, sizeof row));
+        c->rows[c->count++] = row;
+        c->counts[row.change]++;
+    }
+    return KZ_OK;
+}
+
+static int by_change(const void *left, const void *right) {
+    const kz_compared *a = left, *b = right;
+    return a->change != b->change ? (int)a->change - (int)b->change : a->position - b->position;
+}
+
+kz_status kz_compare_sides(kz_comparison *c) {
+    judge j = {c};
+    KZ_TRY(kz_pair_sides(c->sides, &c->selection, &c->cases));
+    KZ_TRY(kz_check_patterns(&c->selection));
+    KZ_TRY(kz_walk_tree(c->cases, count_timed, &j));
+    KZ_TRY(kz_walk_tree(c->cases, add_rows, &j));
+    if (c->rows)
+        qsort(c->rows, (size_t)c->count, sizeof *c->rows, by_change);
+    return KZ_OK;
+}
+
+kz_status kz_conclude_comparison(const kz_comparison *c) {
+    if (c->counts[KZ_BROKEN] + c->counts[KZ_SLOWER] > 0)
+        return KZ_FAILED;
+    if (c->counts[KZ_FASTER] + c->counts[KZ_FIXED] + c->counts[KZ_SAME] > 0)
+        return KZ_OK;
+    const char *reason = "";
+    for (int i = 0; i < c->count; i++)
+        if (c->rows[i].methods_differ)
+            reason = ": their timer_version or generator_version differs, so they were not timed "
+                     "in the same way on the same inputs";
+    return kz_fail(KZ_BAD_INPUT, "the two sides have no case in common that can be compared%s",
+                   reason);
+}
+
+void kz_free_comparison(kz_comparison *c) {
+    kz_free_pairs(c->cases);
+    free(c->rows);
+}

@@ -1,0 +1,231 @@
+#include "history/pairs.h"
+
+#include "arrays.h"
+#include "history/steps.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+/* A case pairs up on each card that ran it on both sides. Its other cards pair up by model. If the
+ * sides share no model, it pairs up across their two devices. */
+typedef struct {
+    kz_key key; /* a model; or a case on a card */
+    bool has[2];
+} place;
+
+typedef struct {
+    kz_selection *selection;
+    void **tree, *models, *cards;
+    kz_key key;
+    bool shares_a_model;
+    int side, model_counts[2];
+} loader;
+
+/* ---- Devices ---- */
+
+static kz_status add_model(void *closure, sqlite3_stmt *row) {
+    loader *l = closure;
+    const char *model = kz_column_text(row, 0);
+    place *p;
+    KZ_TRY(kz_set_key(&l->key, &model, 1));
+    KZ_TRY(kz_find_or_add(&l->models, &l->key, sizeof *p, (void **)&p));
+    l->model_counts[l->side]++;
+    p->has[l->side] = true;
+    l->shares_a_model |= p->has[0] && p->has[1];
+    return KZ_OK;
+}
+
+static kz_status match_models(loader *l, const kz_side sides[2]) {
+    static const char sql[] = "SELECT DISTINCT device FROM run WHERE %s";
+    for (l->side = 0; l->side < 2; l->side++)
+        KZ_TRY(kz_query_side(&sides[l->side], sql, add_model, l));
+    if (!l->shares_a_model && (l->model_counts[0] > 1 || l->model_counts[1] > 1))
+        return kz_fail(KZ_BAD_INPUT,
+                       "the sides share no model of device, and %.200s has several; "
+                       "compare two devices by their names",
+                       sides[l->model_counts[0] <= 1].name);
+    return KZ_OK;
+}
+
+static kz_status set_pair_key(loader *l, kz_subject subject, const char *device, const char *card) {
+    const char *texts[] = {
+        subject.op, subject.variant, subject.params, subject.knobs, l->shares_a_model ? device : "",
+        card};
+    KZ_TRY(kz_set_key(&l->key, texts, KZ_COUNT(texts)));
+    place **p = tfind(&l->key, &l->cards, kz_compare_keys);
+    if (p && (*p)->has[0] && (*p)->has[1])
+        return KZ_OK;
+    texts[KZ_COUNT(texts) - 1] = "";
+    return kz_set_key(&l->key, texts, KZ_COUNT(texts));
+}
+
+/* ---- Results ---- */
+
+enum { OP, VARIANT, PARAMS, KNOBS, DEVICE, CARD, STATUS, DETAIL };
+enum { PRECISION = DETAIL + 1, COMMIT, LABEL, SOURCE, METHOD, MODE, MEDIAN, LOW, HIGH };
+
+/* Latest first. A run of `compare --base` may be of an old commit, so it counts as older than any.
+ */
+static const char runs_sql[] =
+    "SELECT id FROM run WHERE %s ORDER BY " KZ_IS_COMPARISON_SQL ", started_at DESC, id DESC";
+
+static const char results_sql[] =
+    "SELECT op, variant, params, knobs, device, device_uuid, status, detail, precision,"
+    " " KZ_COMMIT_SQL ", label, source_hash, " KZ_METHOD_SQL ", mode, CASE WHEN " KZ_IS_TIMED_SQL
+    " THEN median_us END,"
+    " coalesce(ci_low_us, median_us), coalesce(ci_high_us, median_us)"
+    " FROM " KZ_RESULTS_SQL " JOIN point ON point.id = point"
+    " WHERE run = ?1 AND (?2 IS NULL OR " KZ_COMMIT_SQL " = ?2)"
+    " ORDER BY result.id DESC";
+
+static kz_status key_of_columns(kz_key *key, sqlite3_stmt *row, int first, int last) {
+    const char *texts[MODE + 1];
+    for (int i = first; i <= last; i++)
+        texts[i - first] = kz_column_text(row, i);
+    return kz_set_key(key, texts, last - first + 1);
+}
+
+static kz_status add_card(void *closure, sqlite3_stmt *row) {
+    loader *l = closure;
+    place *p;
+    KZ_TRY(key_of_columns(&l->key, row, OP, CARD));
+    KZ_TRY(kz_find_or_add(&l->cards, &l->key, sizeof *p, (void **)&p));
+    p->has[l->side] = true;
+    return KZ_OK;
+}
+
+/* The first row to come names the build. */
+static kz_status is_of_build(loader *l, kz_key *build, sqlite3_stmt *row, bool *is) {
+    if (!build->bytes)
+        KZ_TRY(key_of_columns(build, row, PRECISION, METHOD));
+    KZ_TRY(key_of_columns(&l->key, row, PRECISION, METHOD));
+    *is = kz_compare_keys(build, &l->key) == 0;
+    return KZ_OK;
+}
+
+static kz_paired_times *find_times(const kz_pair *pair, const char *mode) {
+    for (int i = 0; i < pair->mode_count; i++)
+        if (strcmp(pair->times[i].mode.bytes, mode) == 0)
+            return &pair->times[i];
+    return NULL;
+}
+
+static kz_status add_time(loader *l, kz_pair *pair, sqlite3_stmt *row) {
+    kz_paired_times *times = find_times(pair, kz_column_text(row, MODE));
+    if (!times) {
+        KZ_TRY(kz_grow(&pair->times, pair->mode_count, sizeof *times));
+        times = memset(&pair->times[pair->mode_count++], 0, sizeof *times);
+        KZ_TRY(key_of_columns(&times->mode, row, MODE, MODE));
+    }
+    bool is_latest;
+    KZ_TRY(is_of_build(l, &times->builds[l->side], row, &is_latest));
+    if (is_latest) {
+        times->methods[l->side] = sqlite3_column_int(row, METHOD);
+        kz_add_repeat(&times->repeats[l->side], sqlite3_column_double(row, MEDIAN),
+                      sqlite3_column_double(row, LOW), sqlite3_column_double(row, HIGH));
+    }
+    return KZ_OK;
+}
+
+static kz_status add_result(void *closure, sqlite3_stmt *row) {
+    loader *l = closure;
+    kz_subject subject = {kz_column_text(row, OP), kz_column_text(row, VARIANT),
+                          kz_column_text(row, PARAMS), kz_column_text(row, KNOBS)};
+    kz_pair *pair;
+    KZ_TRY(set_pair_key(l, subject, kz_column_text(row, DEVICE), kz_column_text(row, CARD)));
+    KZ_TRY(kz_find_or_add(l->tree, &l->key, sizeof *pair, (void **)&pair));
+    if (!pair->subject.op) {
+        pair->subject =
+            (kz_subject){kz_key_text(&pair->key, OP), kz_key_text(&pair->key, VARIANT),
+                         kz_key_text(&pair->key, PARAMS), kz_key_text(&pair->key, KNOBS)};
+        KZ_TRY(kz_is_selected(l->selection, subject, &pair->selected));
+    }
+    if (!pair->selected)
+        return KZ_OK;
+    bool is_latest, failed = kz_is_failure(kz_column_text(row, STATUS));
+    KZ_TRY(is_of_build(l, &pair->builds[l->side], row, &is_latest));
+    if (!pair->outcomes[l->side].bytes || (is_latest && failed))
+        KZ_TRY(key_of_columns(&pair->outcomes[l->side], row, DEVICE, DETAIL));
+    return sqlite3_column_type(row, MEDIAN) == SQLITE_NULL ? KZ_OK : add_time(l, pair, row);
+}
+
+typedef struct {
+    loader *loader;
+    const kz_side *side;
+    kz_row_visitor visit;
+} run_reader;
+
+static kz_status add_run(void *closure, sqlite3_stmt *row) {
+    const run_reader *reader = closure;
+    const kz_field fields[] = {kz_column_field(row, 0), kz_text_field("", reader->side->commit)};
+    return kz_query_often(&reader->side->db, results_sql, fields, KZ_COUNT(fields), reader->visit,
+                          reader->loader);
+}
+
+static kz_status visit_results(loader *l, const kz_side sides[2], kz_row_visitor visit) {
+    for (l->side = 0; l->side < 2; l->side++) {
+        run_reader reader = {l, &sides[l->side], visit};
+        KZ_TRY(kz_query_side(&sides[l->side], runs_sql, add_run, &reader));
+    }
+    return KZ_OK;
+}
+
+/* ---- What the history knows of the noise ---- */
+
+static kz_status learn_noise(void *closure, const kz_series *series) {
+    enum { FEWEST_RUNS = 8, MOST_FREEDOM = 50 };
+    loader *l = closure;
+    kz_subject subject = {series->op, series->variant, series->params, series->knobs};
+    KZ_TRY(set_pair_key(l, subject, series->device, series->device_uuid));
+    kz_pair **pair = tfind(&l->key, l->tree, kz_compare_keys);
+    kz_paired_times *times = pair ? find_times(*pair, series->mode) : NULL;
+    /* The sides' own runs say nothing new. */
+    if (!times || series->noise <= times->noise.deviation ||
+        series->count < times->repeats[0].count + times->repeats[1].count + FEWEST_RUNS)
+        return KZ_OK;
+    for (int side = 0; side < 2; side++) {
+        const kz_key *outcome = &(*pair)->outcomes[side];
+        if (outcome->bytes && strcmp(kz_key_text(outcome, KZ_DEVICE_TEXT), series->device) == 0)
+            times->noise =
+                (kz_prior_noise){series->noise, (int)kz_min(series->count - 1, MOST_FREEDOM)};
+    }
+    return KZ_OK;
+}
+
+static kz_status load(loader *l, const kz_side sides[2]) {
+    KZ_TRY(match_models(l, sides));
+    KZ_TRY(visit_results(l, sides, add_card));
+    KZ_TRY(visit_results(l, sides, add_result));
+    kz_history_filter filter = {sides[0].label};
+    KZ_TRY(kz_scan_history(&sides[0].db, filter, learn_noise, l));
+    if (strcmp(sides[0].db.path, sides[1].db.path) == 0)
+        return KZ_OK;
+    return kz_scan_history(&sides[1].db, filter, learn_noise, l);
+}
+
+kz_status kz_pair_sides(const kz_side sides[2], kz_selection *selection, void **tree) {
+    loader l = {selection, tree};
+    kz_status status = load(&l, sides);
+    tdestroy(l.models, free);
+    tdestroy(l.cards, free);
+    free(l.key.bytes);
+    return status;
+}
+
+static void free_pair(void *item) {
+    kz_pair *pair = item;
+    for (int side = 0; side < 2; side++) {
+        free(pair->builds[side].bytes);
+        free(pair->outcomes[side].bytes);
+        for (int i = 0; i < pair->mode_count; i++)
+            free(pair->times[i].builds[side].bytes);
+    }
+    for (int i = 0; i < pair->mode_count; i++)
+        free(pair->times[i].mode.bytes);
+    free(pair->times);
+    free(pair);
+}
+
+void kz_free_pairs(void *tree) {
+    tdestroy(tree, free_pair);
+}

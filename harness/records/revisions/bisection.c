@@ -1,0 +1,187 @@
+#include "revisions/bisection.h"
+
+#include "arrays.h"
+#include "cli/console.h"
+#include "git.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const kz_tested_commit *kz_find_tested(const kz_bisection *b, const char *id) {
+    for (int i = 0; i < b->tested_count; i++)
+        if (strcmp(b->tested[i].commit.id, id) == 0)
+            return &b->tested[i];
+    return NULL;
+}
+
+/* ---- One commit ---- */
+
+/* A branch that forked before the good commit lacks the gains made since, and is no worse for that.
+ * So a commit is held to the last ancestor that it shares with the good one. */
+static kz_status find_base(const kz_bisection *b, const char *id, kz_named_commit *base) {
+    const char *top = b->experiment->top.text;
+    char *shared;
+    *base = b->good;
+    kz_status status = KZ_GIT(top, &shared, "merge-base", b->good.id, id);
+    if (status != KZ_OK)
+        return status == KZ_FAILED ? KZ_OK : status;
+    status = kz_name_commit(top, shared, base);
+    free(shared);
+    return status;
+}
+
+static kz_status find_fault(kz_bisection *b, kz_turns *turns, kz_tested_commit *tested) {
+    kz_free_fault(&b->fault);
+    kz_status status = kz_find_fault(turns, &b->fault);
+    if (status == KZ_OK || status == KZ_BAD_INPUT)
+        KZ_TRY(b->show_ends(&turns->comparison));
+    KZ_TRY(status);
+    tested->finding = b->fault.kind;
+    for (int i = 0; i < b->fault.count; i++)
+        tested->ratio = fmax(tested->ratio, b->fault.cases[i].ratio);
+    return KZ_OK;
+}
+
+/* The bad commit shows what the fault is, and the others are searched for it. */
+static kz_status test(kz_bisection *b, const kz_named_commit *base, kz_tested_commit *tested) {
+    bool is_good = strcmp(base->id, b->good.id) == 0;
+    kz_revision_tree tree = {0}, fork = {0};
+    kz_turns turns = {b->experiment, {is_good ? &b->good_tree : &fork, &tree}, true};
+    kz_status status = kz_prepare_tree(b->experiment, &tested->commit, &tree);
+    if (status == KZ_OK && !is_good)
+        status = kz_prepare_tree(b->experiment, base, &fork);
+    if (status == KZ_OK)
+        status = tested == b->tested
+                     ? find_fault(b, &turns, tested)
+                     : kz_judge_commit(&turns, &b->fault, &tested->finding, &tested->ratio);
+    kz_end_turns(&turns);
+    kz_discard_tree(&tree);
+    kz_discard_tree(&fork);
+    return status;
+}
+
+static kz_status add_commit(kz_bisection *b, const char *revision) {
+    KZ_TRY(kz_grow(&b->tested, b->tested_count, sizeof *b->tested));
+    b->tested[b->tested_count] = (kz_tested_commit){0};
+    return kz_name_commit(b->experiment->top.text, revision, &b->tested[b->tested_count++].commit);
+}
+
+static kz_status test_between(kz_bisection *b, const char *id) {
+    KZ_TRY(add_commit(b, id));
+    kz_tested_commit *t = &b->tested[b->tested_count - 1];
+    kz_named_commit base;
+    kz_notice("testing %s, of %d suspects", t->commit.title, b->suspects.count);
+    KZ_TRY(find_base(b, t->commit.id, &base));
+    kz_status status = test(b, &base, t);
+    if (status == KZ_OK && t->finding == KZ_COMMIT_UNTESTABLE)
+        status = kz_fail(KZ_UNSUPPORTED, "%s has no result to compare for the cases that got worse",
+                         t->commit.title);
+    if (status == KZ_UNSUPPORTED) {
+        t->finding = KZ_COMMIT_UNTESTABLE;
+        snprintf(t->reason, sizeof t->reason, "%s", kz_message());
+        kz_notice("skipped: %s", t->reason);
+        return KZ_OK;
+    }
+    KZ_TRY(status);
+    kz_notice("%.10s is %s", t->commit.id,
+              t->finding == KZ_COMMIT_GOOD     ? "good"
+              : t->finding == KZ_COMMIT_SLOWER ? kz_format("slower, at %.3f", t->ratio).text
+                                               : "wrong");
+    return KZ_OK;
+}
+
+/* ---- The search ---- */
+
+/* The commits that may be the first bad one, those that best halve the rest first. */
+static kz_status list_suspects(kz_bisection *b) {
+    kz_words arguments = {0};
+    kz_add_word(&arguments, "rev-list");
+    kz_add_word(&arguments, "--bisect-all");
+    kz_add_word(&arguments, "%s", b->tested[b->first_bad].commit.id);
+    kz_add_word(&arguments, "^%s", b->good.id);
+    for (int i = 0; i < b->tested_count; i++)
+        if (i != b->first_bad && b->tested[i].finding == KZ_COMMIT_GOOD)
+            kz_add_word(&arguments, "^%s", b->tested[i].commit.id);
+    kz_add_word(&arguments, "--");
+    char *lines;
+    kz_status status = kz_run_git(b->experiment->top.text, arguments.words, &lines, NULL);
+    kz_free_words(&arguments);
+    if (status != KZ_OK)
+        return KZ_ENVIRONMENT;
+    kz_free_words(&b->suspects);
+    for (char *rest = lines; rest && *rest;) {
+        const char *line = strsep(&rest, "\n");
+        kz_add_word(&b->suspects, "%.*s", (int)strcspn(line, " "), line);
+    }
+    free(lines);
+    return KZ_OK;
+}
+
+/* A wrong commit has no time, and may have been mended long before the slowdown. So it is passed
+ * over, and counts as bad only if it is still a suspect when no other is left to test. */
+static kz_status search(kz_bisection *b) {
+    for (;;) {
+        KZ_TRY(list_suspects(b));
+        const char *untested = NULL;
+        const kz_tested_commit *wrong = NULL;
+        for (int i = b->suspects.count - 1; i >= 0; i--) {
+            const kz_tested_commit *t = kz_find_tested(b, b->suspects.words[i]);
+            if (!t)
+                untested = b->suspects.words[i];
+            else if (t != &b->tested[b->first_bad] && t->finding == KZ_COMMIT_WRONG)
+                wrong = t;
+        }
+        if (untested) {
+            KZ_TRY(test_between(b, untested));
+            if (b->tested[b->tested_count - 1].finding == b->fault.kind)
+                b->first_bad = b->tested_count - 1;
+        } else if (wrong) {
+            b->first_bad = (int)(wrong - b->tested);
+        } else {
+            return KZ_OK;
+        }
+    }
+}
+
+static kz_status check_worse(kz_bisection *b, const kz_named_commit *base) {
+    kz_tested_commit *bad = b->tested;
+    kz_notice("testing %s against %s", bad->commit.title, base->title);
+    KZ_TRY(test(b, base, bad));
+    if (bad->finding != KZ_COMMIT_GOOD)
+        return KZ_OK;
+    return kz_fail(
+        KZ_BAD_INPUT, "%s is not slower than %s, nor wrong, so there is nothing to find%s",
+        bad->commit.title, base->title,
+        base == &b->good ? "" : ": its branch forks there, and GOOD's has improved since");
+}
+
+static kz_status bisect(kz_bisection *b, const char *good, const char *bad) {
+    KZ_TRY(kz_name_commit(b->experiment->top.text, good, &b->good));
+    KZ_TRY(add_commit(b, bad));
+    kz_named_commit base;
+    const char *bad_id = b->tested->commit.id;
+    KZ_TRY(find_base(b, bad_id, &base));
+    if (strcmp(b->good.id, bad_id) == 0)
+        return kz_fail(KZ_BAD_INPUT, "%.200s and %.200s are the same commit", good, bad);
+    if (strcmp(base.id, bad_id) == 0)
+        return kz_fail(KZ_BAD_INPUT, "%.200s is an ancestor of %.200s; give the good commit first",
+                       bad, good);
+    KZ_TRY(kz_prepare_tree(b->experiment, &b->good, &b->good_tree));
+    KZ_TRY(check_worse(b, &b->good));
+    if (strcmp(base.id, b->good.id) != 0)
+        KZ_TRY(check_worse(b, &base));
+    return search(b);
+}
+
+kz_status kz_bisect(kz_bisection *b, const char *good, const char *bad) {
+    kz_status status = bisect(b, good, bad);
+    return status == KZ_UNSUPPORTED ? KZ_BAD_INPUT : status;
+}
+
+void kz_free_bisection(kz_bisection *b) {
+    kz_discard_tree(&b->good_tree);
+    kz_free_fault(&b->fault);
+    kz_free_words(&b->suspects);
+    free(b->tested);
+}

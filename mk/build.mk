@@ -2,12 +2,9 @@
 
 find_sources = $(sort $(shell find $(1) -not -name '.*' \( -name '*.c' $(if $(NVCC),-o -name '*.cu') \)))
 objects = $(1:%=$(BUILD)/obj/%.o)
-matching = $(shell grep -lE '$(1)' $(2) /dev/null)
 
-ZOO_SOURCES := $(call find_sources,zoo)
-# libkzoo leaves out descriptors, peers and mutants.
-HARNESS_ONLY := $(call matching,<kzoo/op\.h>|\bKZ_(PEER|MUTANT)\b,$(ZOO_SOURCES))
-LIBRARY_SOURCES := $(filter-out $(HARNESS_ONLY),$(ZOO_SOURCES))
+include mk/zoo.mk
+
 HARNESS_SOURCES := $(filter-out harness/cli/main.c \
                                 $(if $(NVCC),harness/engine/devices/no_cuda.c,harness/engine/devices/cuda/%), \
                                 $(call find_sources,harness reference)) $(HARNESS_ONLY)
@@ -84,8 +81,8 @@ $(GENERATED)/zoo.c: mk/registry.sh mk/prefix.mk $(call objects,$(ZOO_SOURCES)) $
 	@mk/registry.sh zoo $(BUILD)/obj $(ZOO_SOURCES) > $@
 	@echo 'const char kz_zoo_library[] = "libkzoo-harness.so.$(SO_VERSION)";' >> $@
 
-$(GENERATED)/%.o: $(GENERATED)/%.c $(BUILD)/c.flags $(wildcard harness/include/kzoo/*.h) harness/support/built.h
-	$(call say,CC,$<) $(CC) $(C_FLAGS) -Iharness/include -iquote harness/support -c $< -o $@
+$(GENERATED)/%.o: $(GENERATED)/%.c $(BUILD)/c.flags $(wildcard harness/include/kzoo/*.h) harness/common/support/built.h
+	$(call say,CC,$<) $(CC) $(C_FLAGS) -Iharness/include -Iharness/common -c $< -o $@
 
 # ---- Libraries and programs ----
 

@@ -10,7 +10,7 @@ define() {
         "$(printf %s "$2" | od -A n -v -t o1 | tr -d '\n' | sed 's/  */\\/g')"
 }
 
-# By the rules of harness/support/revision.c, so that no program holds a token.
+# By the rules of harness/common/support/revision.c, so that no program holds a token.
 without_credentials() {
     sed -E '\|://|!s|^[^/][^:]*:.*@||
             s|^([^/]*://)[^/][^:]*:.*@|\1|

@@ -53,19 +53,12 @@ CU_FLAGS := -std=c++20 -lineinfo $(GENCODE) $(addprefix -Xcompiler=,-fPIC $(WARN
 # What each part may see. reference/ sees nothing else, and zoo/ only the public headers.
 INCLUDES_reference :=
 INCLUDES_zoo := -Iharness/include -Ireference
-INCLUDES_harness := -Iharness/include -iquote harness/support -Iharness -Iharness/engine \
+INCLUDES_harness := -Iharness/include -Iharness/common -Iharness -Iharness/engine \
                     -Iharness/records -Ireference $(CUDA_DEFINES) $(CUDA_INCLUDES) \
                     $(SQLITE_PREFIX:%=-isystem %/include)
 INCLUDES_tests := $(INCLUDES_harness) -Izoo
 
-# SQLite is linked statically where it can be, since GPU hosts often lack it. These are expanded
-# only when linking, by which time it has been installed.
-SQLITE_FOLDERS = $(SQLITE_PREFIX:%=%/lib %/lib64 %/lib/*-linux-gnu)
-SQLITE_ARCHIVE = $(firstword $(wildcard $(if $(SQLITE_PREFIX),$(SQLITE_FOLDERS:%=%/libsqlite3.a), \
-                                             $(shell $(CC) -print-file-name=libsqlite3.a))))
-RPATH := -Wl,-rpath,
-SQLITE_LINK = $(or $(SQLITE_ARCHIVE),$(foreach folder,$(abspath $(wildcard $(SQLITE_FOLDERS))), \
-                                       -L$(folder) $(RPATH)$(folder)) -lsqlite3)
+include mk/libraries.mk
 
 whole = -Wl,--whole-archive $(1) -Wl,--no-whole-archive
 

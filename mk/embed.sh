@@ -1,7 +1,7 @@
 #!/bin/sh
 # embed.sh NAME FILE...: prints C source for a table of the files' names and texts.
 set -eu
-printf '#include "built.h"\nconst kz_embedded_file %s[] = {\n' "$1"
+printf '#include "support/built.h"\nconst kz_embedded_file %s[] = {\n' "$1"
 shift
 for file; do
     printf '{"%s",\n' "${file##*/}"

@@ -4,7 +4,7 @@
 #include "cli/comparison_table.h"
 #include "cli/revisions.h"
 #include "cli/setup.h"
-#include "json.h"
+#include "support/json.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
 /* The way from a command line to an exit status. */
-#include "built.h"
 #include "cli/console.h"
 #include "cli/help.h"
 #include "load/load.h"
-#include "speller.h"
+#include "support/built.h"
+#include "support/speller.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "cli/comparison_table.h"
 
 #include "cli/console.h"
-#include "json.h"
-#include "markdown.h"
+#include "support/json.h"
+#include "support/markdown.h"
 
 #include <math.h>
 #include <stdlib.h>

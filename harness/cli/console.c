@@ -1,6 +1,6 @@
 #include "cli/console.h"
 
-#include "host.h"
+#include "support/host.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -51,6 +51,16 @@ void kz_show_progress(int done, int total, const char *current) {
         kz_notice("%s", line);
     }
 }
+
+static void on_notice(void *closure, const char *text) {
+    kz_notice("%s", text);
+}
+
+static void on_progress(void *closure, int done, int total, const char *current) {
+    kz_show_progress(done, total, current);
+}
+
+const kz_listener kz_console = {on_notice, on_progress};
 
 const char *kz_style_code(kz_style style) {
     static const char *const codes[] = {"\033[0m",  "\033[1m",  "\033[2m",

@@ -2,7 +2,10 @@
 #ifndef KZOO_CONSOLE_H
 #define KZOO_CONSOLE_H
 
-#include <kzoo/base.h>
+#include <kzoo/harness.h>
+
+/* Passes a library's notices and progress to the functions below. */
+extern const kz_listener kz_console;
 
 /* "kzoo: ...", on a line of its own. */
 void kz_notice(const char *format, ...) KZ_PRINTF(1, 2);

@@ -2,7 +2,7 @@
 #include "cli/console.h"
 #include "cli/setup.h"
 #include "cli/table.h"
-#include "json.h"
+#include "support/json.h"
 
 #include <inttypes.h>
 

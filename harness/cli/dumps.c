@@ -1,7 +1,7 @@
 #include "cli/dumps.h"
 
 #include "cli/console.h"
-#include "files.h"
+#include "support/files.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "cli/console.h"
 #include "cli/options.h"
 #include "data/array.h"
-#include "json.h"
+#include "support/json.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #include "cli/console.h"
 #include "cli/setup.h"
 #include "exchange/merge.h"
-#include "json.h"
+#include "support/json.h"
 
 #include <inttypes.h>
 #include <malloc.h>

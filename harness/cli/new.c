@@ -1,8 +1,8 @@
 /* `new`: a file to start a variant from. Until it is filled in, it fails every case. */
 #include "cli/options.h"
-#include "files.h"
-#include "prefix.h"
-#include "speller.h"
+#include "support/files.h"
+#include "support/prefix.h"
+#include "support/speller.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

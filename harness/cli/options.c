@@ -1,8 +1,8 @@
 #include "cli/options.h"
 
-#include "arrays.h"
-#include "speller.h"
-#include "utf8.h"
+#include "support/arrays.h"
+#include "support/speller.h"
+#include "support/utf8.h"
 
 #include <ctype.h>
 #include <stdlib.h>

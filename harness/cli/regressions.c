@@ -3,7 +3,7 @@
 #include "cli/slowdowns.h"
 #include "history/detect.h"
 #include "history/selection.h"
-#include "text.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* The commands that time a suspected slowdown again, on the card where it was seen. */
-#include "arrays.h"
 #include "cli/console.h"
 #include "cli/setup.h"
 #include "cli/slowdowns.h"
 #include "history/keys.h"
 #include "history/selection.h"
+#include "support/arrays.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "cli/revisions.h"
 
 #include "cli/setup.h"
-#include "host.h"
+#include "support/host.h"
 
 enum { DEFAULT_ROUNDS = 8 };
 

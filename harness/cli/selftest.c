@@ -2,7 +2,7 @@
 #include "cli/console.h"
 #include "cli/selftest_table.h"
 #include "cli/setup.h"
-#include "host.h"
+#include "support/host.h"
 
 #include <stdlib.h>
 

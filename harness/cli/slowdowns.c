@@ -2,8 +2,8 @@
 
 #include "cli/console.h"
 #include "history/selection.h"
-#include "json.h"
-#include "utf8.h"
+#include "support/json.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* `regressions --markdown`: a comment for a pull request or an issue. */
 #include "cli/slowdowns.h"
 #include "history/selection.h"
-#include "markdown.h"
+#include "support/markdown.h"
 
 #include <stdlib.h>
 

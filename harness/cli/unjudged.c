@@ -2,7 +2,7 @@
 #include "cli/options.h"
 #include "history/night.h"
 #include "history/selection.h"
-#include "json.h"
+#include "support/json.h"
 
 enum { MOST_EXAMPLES = 3 };
 

@@ -1,9 +1,9 @@
 /* Values as they are typed, and text for people. */
 #include "unit.h"
 
-#include "cases/values.h"
-#include "speller.h"
-#include "utf8.h"
+#include "model/values.h"
+#include "support/speller.h"
+#include "support/utf8.h"
 
 static const kz_axis size = {"n", .max = KZ_MAX_SIZE, .may_be_auto = true};
 static const kz_axis real = {"x", .kind = KZ_REAL, .min = -1e300, .max = 1e300};

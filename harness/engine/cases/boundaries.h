@@ -4,7 +4,7 @@
 #ifndef KZOO_BOUNDARIES_H
 #define KZOO_BOUNDARIES_H
 
-#include "cases/query.h"
+#include "model/query.h"
 
 typedef kz_status (*kz_case_taker)(void *closure, kz_planned_case planned);
 

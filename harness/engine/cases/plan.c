@@ -1,8 +1,8 @@
 #include "cases/plan.h"
 
-#include "arrays.h"
 #include "cases/boundaries.h"
-#include "speller.h"
+#include "support/arrays.h"
+#include "support/speller.h"
 
 #include <search.h>
 #include <stdlib.h>

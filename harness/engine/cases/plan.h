@@ -2,7 +2,8 @@
 #ifndef KZOO_PLAN_H
 #define KZOO_PLAN_H
 
-#include "cases/query.h"
+#include "cases/case.h"
+#include "model/query.h"
 
 typedef enum { KZ_SUITE_EDGE, KZ_SUITE_QUICK, KZ_SUITE_FULL, KZ_SUITE_HUGE, KZ_NO_SUITE } kz_suite;
 

@@ -1,7 +1,7 @@
 /* Finds the file that a name means, and its format, which goes by its first bytes. */
 #include "data/array.h"
 
-#include "text.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

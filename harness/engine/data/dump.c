@@ -1,7 +1,7 @@
 #include "data/dump.h"
 
 #include "data/array.h"
-#include "files.h"
+#include "support/files.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #ifndef KZOO_DUMP_H
 #define KZOO_DUMP_H
 
-#include "cases/query.h"
+#include "model/query.h"
 
 /* What a job is to dump. */
 typedef struct {

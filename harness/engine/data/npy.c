@@ -1,7 +1,7 @@
 /* NumPy's format: a magic string, a version, and a header that is a Python literal, such as
  * {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }. The elements follow. */
 #include "data/array.h"
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <ctype.h>
 #include <errno.h>

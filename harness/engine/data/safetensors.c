@@ -1,9 +1,9 @@
 /* The safetensors format: eight bytes of length, and a JSON object that gives each tensor's
  * "dtype", "shape" and "data_offsets", which count from the object's end. */
 #include "data/array.h"
-#include "speller.h"
 #include "store/database.h"
-#include "utf8.h"
+#include "support/speller.h"
+#include "support/utf8.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

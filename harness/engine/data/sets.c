@@ -1,7 +1,7 @@
 #include "data/sets.h"
 
 #include "cases/elements.h"
-#include "host.h"
+#include "support/host.h"
 #include "verify/guarded.h"
 
 #include <math.h>

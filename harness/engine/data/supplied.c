@@ -2,8 +2,8 @@
 
 #include "data/sets.h"
 
-#include "host.h"
-#include "speller.h"
+#include "support/host.h"
+#include "support/speller.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

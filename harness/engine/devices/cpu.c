@@ -1,7 +1,7 @@
 /* The CPU as a device. It has no queue: every call is done when it returns. */
 #include "devices/device.h"
 
-#include "host.h"
+#include "support/host.h"
 
 #include <fenv.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef KZOO_DEVICE_H
 #define KZOO_DEVICE_H
 
-#include "text.h"
+#include "support/text.h"
 
 #include <kzoo/variant.h>
 

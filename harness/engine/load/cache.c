@@ -1,8 +1,8 @@
 #include "load/cache.h"
 
-#include "files.h"
 #include "load/hashes.h"
 #include "load/symbols.h"
+#include "support/files.h"
 
 #include <dirent.h>
 #include <errno.h>

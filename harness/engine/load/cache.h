@@ -6,8 +6,8 @@
 #ifndef KZOO_LOAD_CACHE_H
 #define KZOO_LOAD_CACHE_H
 
-#include "files.h"
 #include "load/toolchain.h"
+#include "support/files.h"
 
 typedef struct {
     kz_path path;

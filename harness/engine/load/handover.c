@@ -1,6 +1,6 @@
 #include "load/handover.h"
 
-#include "host.h"
+#include "support/host.h"
 
 #include <dlfcn.h>
 

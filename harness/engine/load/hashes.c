@@ -1,7 +1,7 @@
 #include "load/hashes.h"
 
 #include "devices/device.h"
-#include "files.h"
+#include "support/files.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

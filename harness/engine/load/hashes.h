@@ -2,7 +2,7 @@
 #ifndef KZOO_LOAD_HASHES_H
 #define KZOO_LOAD_HASHES_H
 
-#include "text.h"
+#include "support/text.h"
 
 /* Each folds its data into a running 64-bit hash, which starts as 0. It tells edits apart, and is
  * no defence against forgery. */

@@ -1,9 +1,9 @@
 #include "load/hosted.h"
 
-#include "arrays.h"
-#include "host.h"
-#include "json.h"
 #include "load/handover.h"
+#include "support/arrays.h"
+#include "support/host.h"
+#include "support/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

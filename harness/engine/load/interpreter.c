@@ -1,7 +1,7 @@
 #include "load/interpreter.h"
 
-#include "host.h"
-#include "text.h"
+#include "support/host.h"
+#include "support/text.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

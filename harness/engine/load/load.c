@@ -6,7 +6,7 @@
 #include "load/plugin.h"
 #include "load/python.h"
 #include "load/registry.h"
-#include "prefix.h"
+#include "support/prefix.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,11 +1,11 @@
 #include "load/origins.h"
 
-#include "arrays.h"
 #include "cli/console.h"
-#include "files.h"
-#include "git.h"
 #include "load/python.h"
 #include "load/registry.h"
+#include "support/arrays.h"
+#include "support/files.h"
+#include "support/git.h"
 
 typedef struct {
     kz_path name, folder;

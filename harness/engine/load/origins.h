@@ -3,7 +3,7 @@
 #ifndef KZOO_LOAD_ORIGINS_H
 #define KZOO_LOAD_ORIGINS_H
 
-#include "revision.h"
+#include "support/revision.h"
 
 /* Reads the commit of one of the user's files. `name` is what its variants are registered under,
  * and `path` has no links in it. */

@@ -1,10 +1,10 @@
 #include "load/plugin.h"
 
-#include "files.h"
-#include "load/command.h"
 #include "load/hashes.h"
 #include "load/registry.h"
 #include "load/symbols.h"
+#include "support/command.h"
+#include "support/files.h"
 #include "verify/trial.h"
 
 #include <kzoo/plugin.h>

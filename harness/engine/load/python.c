@@ -1,10 +1,10 @@
 #include "load/python.h"
 
-#include "built.h"
-#include "files.h"
 #include "load/hosted.h"
 #include "load/registry.h"
-#include "prefix.h"
+#include "support/built.h"
+#include "support/files.h"
+#include "support/prefix.h"
 
 #include <stdio.h>
 #include <stdlib.h>

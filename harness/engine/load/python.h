@@ -5,8 +5,8 @@
 #ifndef KZOO_LOAD_PYTHON_H
 #define KZOO_LOAD_PYTHON_H
 
-#include "load/command.h"
 #include "load/interpreter.h"
+#include "support/command.h"
 
 #include <kzoo/layout.h>
 #include <kzoo/variant.h>

@@ -2,7 +2,7 @@
 
 #include "cases/case.h"
 #include "load/hashes.h"
-#include "speller.h"
+#include "support/speller.h"
 
 #include <string.h>
 

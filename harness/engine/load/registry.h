@@ -2,7 +2,7 @@
 #ifndef KZOO_LOAD_REGISTRY_H
 #define KZOO_LOAD_REGISTRY_H
 
-#include "text.h"
+#include "support/text.h"
 
 #include <kzoo/harness.h>
 

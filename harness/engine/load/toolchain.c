@@ -1,9 +1,9 @@
 #include "load/toolchain.h"
 
-#include "built.h"
-#include "files.h"
 #include "load/hashes.h"
-#include "prefix.h"
+#include "support/built.h"
+#include "support/files.h"
+#include "support/prefix.h"
 
 #include <dirent.h>
 #include <kzoo/harness.h>

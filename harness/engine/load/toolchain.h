@@ -2,7 +2,7 @@
 #ifndef KZOO_LOAD_TOOLCHAIN_H
 #define KZOO_LOAD_TOOLCHAIN_H
 
-#include "load/command.h"
+#include "support/command.h"
 
 typedef struct {
     bool is_cuda;

@@ -1,6 +1,6 @@
 #include "measure/timer.h"
 
-#include "host.h"
+#include "support/host.h"
 
 #include <math.h>
 
@@ -19,10 +19,6 @@ double kz_quickest(const kz_timing *timing) {
     for (int i = 0; i < timing->count; i++)
         quickest = fmin(quickest, timing->samples[i]);
     return quickest;
-}
-
-bool kz_is_tie(double a_us, double b_us) {
-    return fabs(a_us - b_us) <= 0.01 * fmin(a_us, b_us) + 0.5;
 }
 
 static kz_status prepare(kz_timed *timed) {

@@ -3,7 +3,7 @@
 #define KZOO_TIMER_H
 
 #include "devices/device.h"
-#include "measure/statistics.h"
+#include "model/statistics.h"
 
 /* Raised whenever the method changes, so that history does not take that for a regression. */
 enum { KZ_TIMER_VERSION = 2 };
@@ -51,8 +51,5 @@ kz_status kz_time_in_turns(kz_device *device, kz_timed *all_timed, int count,
 
 /* The shortest sample. */
 double kz_quickest(const kz_timing *timing);
-
-/* Two times within 1% + 0.5 us of each other. */
-bool kz_is_tie(double a_us, double b_us);
 
 #endif

@@ -1,7 +1,7 @@
 #include "run/allclose.h"
 
 #include "cases/elements.h"
-#include "host.h"
+#include "support/host.h"
 #include "verify/compare.h"
 #include "verify/verifier.h"
 

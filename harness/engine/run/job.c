@@ -1,10 +1,10 @@
 /* A job's steps: ask the variants, weigh the memory, verify, time, and verify on new inputs. */
 #include "run/job.h"
 
-#include "host.h"
 #include "run/allclose.h"
 #include "run/timing.h"
-#include "trace.h"
+#include "support/host.h"
+#include "support/trace.h"
 #include "verify/verifier.h"
 
 #include <inttypes.h>

@@ -3,9 +3,9 @@
 #ifndef KZOO_JOB_H
 #define KZOO_JOB_H
 
-#include "cases/query.h"
 #include "data/dump.h"
 #include "measure/ceilings.h"
+#include "model/query.h"
 #include "verify/trial.h"
 
 typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE, KZ_ALLCLOSE } kz_purpose;

@@ -1,6 +1,6 @@
 #include "run/sanitizer_log.h"
 
-#include "text.h"
+#include "support/text.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #ifndef KZOO_WORKER_H
 #define KZOO_WORKER_H
 
-#include "host.h"
 #include "run/service.h"
+#include "support/host.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #include "sweep/junit.h"
 
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <errno.h>
 #include <string.h>

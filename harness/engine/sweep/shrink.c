@@ -3,7 +3,7 @@
  * include those that keep a size's low bits. */
 #include "sweep/shrink.h"
 
-#include "host.h"
+#include "support/host.h"
 #include "sweep/draw.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "verify/envelope.h"
 
 #include "cases/elements.h"
-#include "host.h"
+#include "support/host.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef KZOO_FENCES_H
 #define KZOO_FENCES_H
 
-#include "text.h"
+#include "support/text.h"
 
 enum { KZ_LAST_WORDS_SIZE = 128 };
 

@@ -1,6 +1,6 @@
 #include "verify/guarded.h"
 
-#include "host.h"
+#include "support/host.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

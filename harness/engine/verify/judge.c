@@ -1,6 +1,6 @@
 #include "verify/judge.h"
 
-#include "host.h"
+#include "support/host.h"
 #include "verify/compare.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "verify/spread.h"
 
-#include "text.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

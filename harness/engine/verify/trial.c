@@ -1,6 +1,6 @@
 #include "verify/trial.h"
 
-#include "trace.h"
+#include "support/trace.h"
 
 #include <string.h>
 

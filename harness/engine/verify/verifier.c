@@ -1,7 +1,7 @@
 #include "verify/verifier.h"
 
-#include "host.h"
-#include "trace.h"
+#include "support/host.h"
+#include "support/trace.h"
 #include "verify/launch.h"
 
 #include <inttypes.h>

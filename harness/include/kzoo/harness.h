@@ -21,6 +21,14 @@ typedef struct {
     int variant_count;
 } kz_registry;
 
+/* Receives what is worth telling a user, but is neither a result nor an error. Either function may
+ * be NULL. */
+typedef struct {
+    void (*notice)(void *closure, const char *text);
+    void (*progress)(void *closure, int done, int total, const char *current);
+    void *closure;
+} kz_listener;
+
 /* Everything in zoo/, as the build found it. */
 extern const kz_registry kz_zoo;
 

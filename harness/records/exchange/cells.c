@@ -1,6 +1,6 @@
 #include "exchange/cells.h"
 
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef KZOO_DATES_H
 #define KZOO_DATES_H
 
-#include "text.h"
+#include "support/text.h"
 
 /* A set of the ways to read 01/02/03. */
 enum { KZ_DMY = 1, KZ_MDY = 2, KZ_YMD = 4, KZ_ANY_ORDER = 7 };

@@ -2,7 +2,7 @@
 #ifndef KZOO_DIGEST_H
 #define KZOO_DIGEST_H
 
-#include "text.h"
+#include "support/text.h"
 
 typedef unsigned __int128 kz_digest;
 

@@ -1,10 +1,10 @@
 #include "exchange/export.h"
 
-#include "arrays.h"
 #include "exchange/cells.h"
 #include "exchange/numbers.h"
-#include "host.h"
 #include "store/members.h"
+#include "support/arrays.h"
+#include "support/host.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "exchange/google_names.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
-#include "measure/statistics.h"
+#include "model/statistics.h"
 
 #include <stdlib.h>
 #include <string.h>

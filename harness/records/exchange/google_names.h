@@ -4,7 +4,7 @@
 #define KZOO_GOOGLE_NAMES_H
 
 #include "store/members.h"
-#include "text.h"
+#include "support/text.h"
 
 enum { KZ_LONGEST_GOOGLE_NAME = 4096 };
 

@@ -1,6 +1,6 @@
 #include "exchange/holdings.h"
 
-#include "arrays.h"
+#include "support/arrays.h"
 
 #include <stdlib.h>
 

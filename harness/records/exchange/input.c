@@ -1,6 +1,6 @@
 #include "exchange/input.h"
 
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <errno.h>
 #include <iconv.h>

@@ -1,7 +1,7 @@
 #include "exchange/json_text.h"
 
 #include "exchange/input.h"
-#include "text.h"
+#include "support/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define KZOO_NUMBERS_H
 
 #include "store/database.h"
-#include "text.h"
+#include "support/text.h"
 
 /* A set of decimal marks. */
 enum { KZ_POINT = 1, KZ_COMMA = 2, KZ_ANY_MARK = 3 };

@@ -4,7 +4,7 @@
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
 #include "store/revisions.h"
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "history/estimates.h"
 #include "history/selection.h"
-#include "text.h"
+#include "support/text.h"
 
 #include <math.h>
 #include <string.h>

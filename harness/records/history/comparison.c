@@ -1,8 +1,8 @@
 #include "history/comparison.h"
 
-#include "arrays.h"
 #include "history/detect.h"
 #include "history/pairs.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

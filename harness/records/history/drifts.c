@@ -1,7 +1,7 @@
 #include "history/drifts.h"
 
-#include "arrays.h"
 #include "history/estimates.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

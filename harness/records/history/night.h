@@ -4,7 +4,7 @@
 #define KZOO_NIGHT_H
 
 #include "history/steps.h"
-#include "text.h"
+#include "support/text.h"
 
 /* What became of a series' times. */
 typedef enum {

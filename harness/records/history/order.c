@@ -2,8 +2,8 @@
  * circle. So each commit gets one time, which ancestry may bring forward. */
 #include "history/order.h"
 
-#include "arrays.h"
-#include "text.h"
+#include "support/arrays.h"
+#include "support/text.h"
 
 #include <math.h>
 #include <search.h>

@@ -1,7 +1,7 @@
 #include "history/pairs.h"
 
-#include "arrays.h"
 #include "history/steps.h"
+#include "support/arrays.h"
 
 #include <search.h>
 #include <stdlib.h>

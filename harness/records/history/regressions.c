@@ -1,8 +1,8 @@
 #include "history/regressions.h"
 
-#include "arrays.h"
 #include "history/keys.h"
 #include "history/standing.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

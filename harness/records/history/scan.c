@@ -1,10 +1,10 @@
 /* Reads the results once, in the order in which they lie in the file, and deals them out to their
  * series. Asking for one series at a time would read each page of the file many times. */
-#include "arrays.h"
 #include "history/causes.h"
 #include "history/detect.h"
 #include "history/order.h"
-#include "text.h"
+#include "support/arrays.h"
+#include "support/text.h"
 
 #include <math.h>
 #include <search.h>

@@ -1,6 +1,6 @@
 #include "history/selection.h"
 
-#include "cases/case.h"
+#include "model/axes.h"
 #include "store/members.h"
 
 #include <ctype.h>

@@ -2,7 +2,7 @@
 #ifndef KZOO_SELECTION_H
 #define KZOO_SELECTION_H
 
-#include "cases/query.h"
+#include "model/query.h"
 #include "store/database.h"
 
 /* A stored variant on a stored case. */

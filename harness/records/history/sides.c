@@ -1,9 +1,9 @@
 #include "history/sides.h"
 
-#include "git.h"
 #include "history/keys.h"
 #include "history/selection.h"
 #include "history/steps.h"
+#include "support/git.h"
 
 #include <stdio.h>
 #include <stdlib.h>

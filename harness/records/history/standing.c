@@ -1,8 +1,8 @@
 #include "history/standing.h"
 
-#include "arrays.h"
 #include "history/detect.h"
 #include "history/drifts.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The front page's tables. An op has one row, on the case that the most GPUs have run. */
 #include "report/pages.h"
 
-#include "measure/timer.h"
+#include "model/statistics.h"
 
 #include <stdlib.h>
 #include <string.h>

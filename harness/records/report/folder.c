@@ -1,7 +1,7 @@
 #include "report/folder.h"
 
-#include "arrays.h"
-#include "files.h"
+#include "support/arrays.h"
+#include "support/files.h"
 
 #include <dirent.h>
 #include <errno.h>

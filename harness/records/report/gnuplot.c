@@ -1,7 +1,7 @@
 #include "report/gnuplot.h"
 
-#include "built.h"
-#include "host.h"
+#include "support/built.h"
+#include "support/host.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "report/lettering.h"
 
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <string.h>
 

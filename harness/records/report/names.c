@@ -1,7 +1,7 @@
 /* What to call a case, a variant and a time. */
 #include "report/site.h"
 
-#include "cases/case.h"
+#include "model/axes.h"
 #include "report/commits.h"
 
 #include <stdarg.h>

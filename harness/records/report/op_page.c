@@ -1,5 +1,5 @@
 /* An op's page: its charts, its table of times, and its history. */
-#include "cases/case.h"
+#include "model/axes.h"
 #include "report/commits.h"
 #include "report/comparisons.h"
 #include "report/pages.h"

@@ -2,7 +2,7 @@
  * both. The build's own names choose first, so that their looks do not depend on the database. */
 #include "report/site.h"
 
-#include "cases/query.h"
+#include "model/query.h"
 
 #include <stdlib.h>
 #include <string.h>

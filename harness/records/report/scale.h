@@ -2,7 +2,7 @@
 #ifndef KZOO_SCALE_H
 #define KZOO_SCALE_H
 
-#include "text.h"
+#include "support/text.h"
 
 #include <math.h>
 

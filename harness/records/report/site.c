@@ -1,7 +1,7 @@
 #include "report/site.h"
 
-#include "arrays.h"
-#include "host.h"
+#include "support/arrays.h"
+#include "support/host.h"
 
 #include <search.h>
 #include <stdlib.h>

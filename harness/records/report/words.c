@@ -1,6 +1,6 @@
 #include "report/words.h"
 
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <ctype.h>
 #include <inttypes.h>

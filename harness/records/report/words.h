@@ -2,7 +2,7 @@
 #ifndef KZOO_WORDS_H
 #define KZOO_WORDS_H
 
-#include "text.h"
+#include "support/text.h"
 
 #include <sqlite3.h>
 

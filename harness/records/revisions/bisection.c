@@ -1,8 +1,8 @@
 #include "revisions/bisection.h"
 
-#include "arrays.h"
 #include "cli/console.h"
-#include "git.h"
+#include "support/arrays.h"
+#include "support/git.h"
 
 #include <math.h>
 #include <stdio.h>

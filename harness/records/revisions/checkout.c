@@ -1,7 +1,7 @@
 #include "revisions/checkout.h"
 
 #include "cli/console.h"
-#include "git.h"
+#include "support/git.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -2,8 +2,8 @@
 #ifndef KZOO_REVISIONS_CHECKOUT_H
 #define KZOO_REVISIONS_CHECKOUT_H
 
-#include "files.h"
-#include "load/command.h"
+#include "support/command.h"
+#include "support/files.h"
 
 /* The absolute name of a file that need not exist. Links are resolved, but for the last name: each
  * revision has its own link. */

@@ -1,7 +1,7 @@
 #include "revisions/judge.h"
 
-#include "arrays.h"
 #include "history/pairs.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "revisions/process.h"
 
-#include "host.h"
+#include "support/host.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef KZOO_REVISIONS_PROCESS_H
 #define KZOO_REVISIONS_PROCESS_H
 
-#include "load/command.h"
+#include "support/command.h"
 
 typedef struct {
     const kz_words *command;

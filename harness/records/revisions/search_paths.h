@@ -3,7 +3,7 @@
 #ifndef KZOO_REVISIONS_SEARCH_PATHS_H
 #define KZOO_REVISIONS_SEARCH_PATHS_H
 
-#include "load/command.h"
+#include "support/command.h"
 
 /* Adds the folders from which Python imports with no help from PYTHONPATH, such as those of
  * `pip install -e`. A Python that does not start has none. */

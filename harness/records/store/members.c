@@ -1,7 +1,7 @@
 #include "store/members.h"
 
-#include "arrays.h"
-#include "cases/values.h"
+#include "model/values.h"
+#include "support/arrays.h"
 
 #include <ctype.h>
 #include <math.h>

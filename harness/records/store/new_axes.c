@@ -1,5 +1,5 @@
 /* An axis added later reads as its default in older rows, so that a case keeps one history. */
-#include "cases/case.h"
+#include "model/axes.h"
 #include "store/members.h"
 #include "store/record.h"
 

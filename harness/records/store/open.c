@@ -1,9 +1,9 @@
 /* Recognising, creating and migrating a database file. */
 #include "store/database.h"
 
-#include "built.h"
-#include "files.h"
-#include "host.h"
+#include "support/built.h"
+#include "support/files.h"
+#include "support/host.h"
 
 #include <errno.h>
 #include <inttypes.h>

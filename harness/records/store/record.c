@@ -1,10 +1,10 @@
 #include "store/record.h"
 
-#include "built.h"
 #include "devices/nvml.h"
-#include "host.h"
 #include "measure/disturbance.h"
 #include "store/revisions.h"
+#include "support/built.h"
+#include "support/host.h"
 
 #include <inttypes.h>
 #include <math.h>

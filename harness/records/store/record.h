@@ -3,9 +3,9 @@
 #define KZOO_RECORD_H
 
 #include "measure/ceilings.h"
-#include "revision.h"
 #include "run/job.h"
 #include "store/database.h"
+#include "support/revision.h"
 
 #include <stdio.h>
 

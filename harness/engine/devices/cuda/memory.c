@@ -1,7 +1,7 @@
 /* A GPU's memory: allocation, transfers, and work on regions. */
 #include "devices/cuda/gpu.h"
 
-#include "host.h"
+#include "support/host.h"
 
 static int64_t free_bytes(kz_device *device) {
     size_t available = 0, total = 0;

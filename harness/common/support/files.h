@@ -2,7 +2,7 @@
 #ifndef KZOO_SUPPORT_FILES_H
 #define KZOO_SUPPORT_FILES_H
 
-#include "text.h"
+#include "support/text.h"
 
 #include <limits.h>
 

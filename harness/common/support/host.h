@@ -2,7 +2,7 @@
 #ifndef KZOO_HOST_H
 #define KZOO_HOST_H
 
-#include "text.h"
+#include "support/text.h"
 
 #include <signal.h>
 

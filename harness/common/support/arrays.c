@@ -1,4 +1,4 @@
-#include "arrays.h"
+#include "support/arrays.h"
 
 #include <stdlib.h>
 #include <string.h>

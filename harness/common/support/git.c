@@ -1,6 +1,6 @@
-#include "git.h"
+#include "support/git.h"
 
-#include "files.h"
+#include "support/files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "json.h"
+#include "support/json.h"
 
 void kz_print_json_text(FILE *out, const char *text) {
     if (!text || !*text) {

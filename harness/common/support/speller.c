@@ -1,6 +1,6 @@
-#include "speller.h"
+#include "support/speller.h"
 
-#include "text.h"
+#include "support/text.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
-#include "revision.h"
+#include "support/revision.h"
 
-#include "built.h"
-#include "changes.h"
-#include "files.h"
-#include "git.h"
-#include "utf8.h"
+#include "support/built.h"
+#include "support/changes.h"
+#include "support/files.h"
+#include "support/git.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <time.h>

@@ -1,6 +1,6 @@
-#include "load/command.h"
+#include "support/command.h"
 
-#include "files.h"
+#include "support/files.h"
 
 #include <errno.h>
 #include <signal.h>

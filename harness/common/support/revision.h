@@ -2,7 +2,7 @@
 #ifndef KZOO_SUPPORT_REVISION_H
 #define KZOO_SUPPORT_REVISION_H
 
-#include "text.h"
+#include "support/text.h"
 
 #define KZ_UNKNOWN_COMMIT "unknown"
 

@@ -1,7 +1,7 @@
-#include "markdown.h"
+#include "support/markdown.h"
 
-#include "text.h"
-#include "utf8.h"
+#include "support/text.h"
+#include "support/utf8.h"
 
 #include <ctype.h>
 #include <stdarg.h>

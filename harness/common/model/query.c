@@ -1,6 +1,6 @@
-#include "cases/query.h"
+#include "model/query.h"
 
-#include "speller.h"
+#include "support/speller.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef KZOO_VALUES_H
 #define KZOO_VALUES_H
 
-#include "text.h"
+#include "support/text.h"
 
 #include <kzoo/op.h>
 

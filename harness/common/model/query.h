@@ -2,7 +2,7 @@
 #ifndef KZOO_QUERY_H
 #define KZOO_QUERY_H
 
-#include "cases/case.h"
+#include "model/axes.h"
 
 #include <kzoo/harness.h>
 

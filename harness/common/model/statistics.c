@@ -1,4 +1,4 @@
-#include "measure/statistics.h"
+#include "model/statistics.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -31,4 +31,8 @@ kz_summary kz_summarize(const float *samples, int count) {
     int dropped = droppable(count);
     return (kz_summary){((double)sorted[(count - 1) / 2] + sorted[count / 2]) / 2, sorted[dropped],
                         sorted[count - 1 - dropped]};
+}
+
+bool kz_is_tie(double a_us, double b_us) {
+    return fabs(a_us - b_us) <= 0.01 * fmin(a_us, b_us) + 0.5;
 }

@@ -1,6 +1,6 @@
-#include "prefix.h"
+#include "support/prefix.h"
 
-#include "text.h"
+#include "support/text.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -2,6 +2,8 @@
 #ifndef KZOO_STATISTICS_H
 #define KZOO_STATISTICS_H
 
+#include <stdbool.h>
+
 /* Fewer than six samples have no 95% interval. */
 enum { KZ_MIN_SAMPLES = 6, KZ_MAX_SAMPLES = 1000 };
 
@@ -12,5 +14,8 @@ typedef struct {
 /* The interval lies between the two order statistics that hold the true median with a probability
  * of at least 95%. Below KZ_MIN_SAMPLES it is the whole range. */
 kz_summary kz_summarize(const float *samples, int count);
+
+/* Two times within 1% + 0.5 us of each other. */
+bool kz_is_tie(double a_us, double b_us);
 
 #endif

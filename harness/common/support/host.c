@@ -1,4 +1,4 @@
-#include "host.h"
+#include "support/host.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "cases/values.h"
+#include "model/values.h"
 
-#include "speller.h"
+#include "support/speller.h"
 
 #include <ctype.h>
 #include <math.h>

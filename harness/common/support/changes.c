@@ -1,7 +1,7 @@
-#include "changes.h"
+#include "support/changes.h"
 
-#include "files.h"
-#include "git.h"
+#include "support/files.h"
+#include "support/git.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

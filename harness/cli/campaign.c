@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-kz_status kz_open_campaign(kz_campaign *campaign, const kz_plan *gpu_plan) {
+kz_status kz_open_campaign(kz_campaign *campaign, const kz_case_plan *gpu_plan) {
     const kz_options *options = campaign->options;
     kz_runner *runner = &campaign->runner;
     campaign->start = kz_seconds();
@@ -35,7 +35,7 @@ void kz_close_campaign(kz_campaign *campaign) {
     kz_close_database(&campaign->db);
 }
 
-kz_status kz_begin_device(kz_campaign *campaign, int device, kz_run run) {
+kz_status kz_begin_device(kz_campaign *campaign, int device, kz_stored_run run) {
     const kz_options *options = campaign->options;
     kz_runner *runner = &campaign->runner;
     KZ_TRY(campaign->sanitizer ? kz_open_sanitized_device(campaign->sanitizer, device)
@@ -69,7 +69,7 @@ kz_placement kz_chosen_placement(const kz_options *options) {
     return options->fence == KZ_ANY_FENCE ? KZ_GUARDED : (kz_placement)options->fence;
 }
 
-kz_status kz_keep_result(kz_campaign *campaign, const kz_job *job, const kz_result *result,
+kz_status kz_keep_result(kz_campaign *campaign, const kz_job *job, const kz_trial_result *result,
                          bool shown) {
     const kz_options *options = campaign->options;
     if (campaign->db.sql) {

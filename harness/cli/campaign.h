@@ -24,17 +24,17 @@ typedef struct {
 } kz_campaign;
 
 /* Chooses the devices, by the options and the plan for a GPU, and opens the store. */
-kz_status kz_open_campaign(kz_campaign *campaign, const kz_plan *gpu_plan);
+kz_status kz_open_campaign(kz_campaign *campaign, const kz_case_plan *gpu_plan);
 void kz_close_campaign(kz_campaign *campaign);
 
 /* Opens the device, and begins its run. `run` holds what only a sweep knows, or is zeros. */
-kz_status kz_begin_device(kz_campaign *campaign, int device, kz_run run);
+kz_status kz_begin_device(kz_campaign *campaign, int device, kz_stored_run run);
 
 /* Where the options put the buffers. */
 kz_placement kz_chosen_placement(const kz_options *options);
 
 /* Counts and stores a result, and finishes its dump. With --json, prints it too if `shown`. */
-kz_status kz_keep_result(kz_campaign *campaign, const kz_job *job, const kz_result *result,
+kz_status kz_keep_result(kz_campaign *campaign, const kz_job *job, const kz_trial_result *result,
                          bool shown);
 
 /* Prints the counts, and gives the command's status. */

@@ -39,7 +39,7 @@ void kz_order_dump(const kz_dumps *dumps, kz_job *job, bool is_only_case) {
 }
 
 static kz_status dump_inputs(const kz_registry *registry, const kz_job *job,
-                             const kz_result *result, const char *folder) {
+                             const kz_trial_result *result, const char *folder) {
     kz_case c = kz_job_case(registry, job);
     kz_layout layout;
     kz_buffers inputs;
@@ -53,7 +53,7 @@ static kz_status dump_inputs(const kz_registry *registry, const kz_job *job,
     return status;
 }
 
-kz_status kz_finish_dump(kz_dumps *dumps, const kz_job *job, const kz_result *result) {
+kz_status kz_finish_dump(kz_dumps *dumps, const kz_job *job, const kz_trial_result *result) {
     if (!job->dump.root[0])
         return KZ_OK;
     const kz_registry *registry = dumps->options->registry;

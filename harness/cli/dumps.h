@@ -19,6 +19,6 @@ void kz_close_dumps(kz_dumps *dumps);
 void kz_order_dump(const kz_dumps *dumps, kz_job *job, bool is_only_case);
 
 /* Takes each result of such a job. */
-kz_status kz_finish_dump(kz_dumps *dumps, const kz_job *job, const kz_result *result);
+kz_status kz_finish_dump(kz_dumps *dumps, const kz_job *job, const kz_trial_result *result);
 
 #endif

@@ -24,7 +24,8 @@ static void append_inputs(const kz_case *c, const kz_input_words *words, char *t
 }
 
 /* A failure during or after the timing may need all of those launches to show. */
-void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *text, size_t size) {
+void kz_append_repeat(const kz_outcome *outcome, const kz_trial_result *result, char *text,
+                      size_t size) {
     const kz_options *options = outcome->options;
     const kz_job *job = outcome->job;
     const kz_variant *variant = kz_variant_of(outcome, result->trial);
@@ -53,7 +54,7 @@ void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *
     append_inputs(&c, &job->inputs, text, size);
 }
 
-void kz_explain(const kz_outcome *outcome, const kz_result *result,
+void kz_explain(const kz_outcome *outcome, const kz_trial_result *result,
                 char text[KZ_EXPLANATION_SIZE]) {
     text[0] = '\0';
     kz_append(text, KZ_EXPLANATION_SIZE, "%s", result->findings.detail);

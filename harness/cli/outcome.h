@@ -11,16 +11,18 @@ typedef struct {
     const kz_options *options;
     const kz_device_info *device;
     const kz_job *job;
-    const kz_result *results;
+    const kz_trial_result *results;
     uint32_t shown_axes;
 } kz_outcome;
 
 const kz_variant *kz_variant_of(const kz_outcome *outcome, int trial);
 
 /* Appends the command that repeats a failure. */
-void kz_append_repeat(const kz_outcome *outcome, const kz_result *result, char *text, size_t size);
+void kz_append_repeat(const kz_outcome *outcome, const kz_trial_result *result, char *text,
+                      size_t size);
 
 /* The result's detail. A failure's ends with that command. */
-void kz_explain(const kz_outcome *outcome, const kz_result *result, char text[KZ_EXPLANATION_SIZE]);
+void kz_explain(const kz_outcome *outcome, const kz_trial_result *result,
+                char text[KZ_EXPLANATION_SIZE]);
 
 #endif

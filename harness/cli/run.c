@@ -9,13 +9,13 @@
 
 typedef struct {
     kz_campaign campaign;
-    kz_plan plans[2]; /* by the kind of device */
+    kz_case_plan plans[2]; /* by the kind of device */
     kz_files files;
     kz_job job;
-    kz_result results[KZ_MAX_TRIALS];
+    kz_trial_result results[KZ_MAX_TRIALS];
 } tour;
 
-static kz_status admit_files(tour *s, const kz_plan *plan) {
+static kz_status admit_files(tour *s, const kz_case_plan *plan) {
     KZ_TRY(kz_admit_files(&s->files, s->campaign.options->registry, plan));
     for (char *rest = s->files.notes; *rest;)
         kz_notice("%s", strsep(&rest, "\n"));
@@ -37,8 +37,9 @@ static kz_status make_plans(tour *s) {
         suite = c->purpose == KZ_BENCH ? KZ_SUITE_QUICK : KZ_SUITE_EDGE;
     }
     for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++) {
-        kz_plan *plan = &s->plans[kind];
-        KZ_TRY(kz_make_plan(options->registry, &query, suite, kind, (uint64_t)options->seed, plan));
+        kz_case_plan *plan = &s->plans[kind];
+        KZ_TRY(
+            kz_plan_cases(options->registry, &query, suite, kind, (uint64_t)options->seed, plan));
         /* With no suite, both kinds have the same cases. */
         if (query.fit && kind == KZ_DEVICE_CPU)
             KZ_TRY(admit_files(s, plan));
@@ -51,13 +52,13 @@ static kz_status make_plans(tour *s) {
     return KZ_OK;
 }
 
-static kz_status take_result(void *closure, const kz_result *result) {
+static kz_status take_result(void *closure, const kz_trial_result *result) {
     tour *s = closure;
     s->results[result->trial] = *result;
     return kz_keep_result(&s->campaign, &s->job, result, true);
 }
 
-static void print_case(const kz_campaign *c, const kz_job *job, const kz_result *results,
+static void print_case(const kz_campaign *c, const kz_job *job, const kz_trial_result *results,
                        uint32_t shown_axes, bool is_first) {
     kz_outcome outcome = {c->options, &c->runner.info, job, results, shown_axes};
     kz_clear_progress();
@@ -67,7 +68,7 @@ static void print_case(const kz_campaign *c, const kz_job *job, const kz_result 
         kz_print_checked(&outcome);
 }
 
-static kz_status take_sanitized(void *campaign, const kz_job *job, const kz_result *results,
+static kz_status take_sanitized(void *campaign, const kz_job *job, const kz_trial_result *results,
                                 uint64_t shown_axes) {
     for (int i = 0; i < job->trials.count; i++)
         KZ_TRY(kz_keep_result(campaign, job, &results[i], true));
@@ -86,8 +87,13 @@ static uint32_t axes_to_show(const kz_op_plan *op, kz_purpose purpose, int index
 static kz_status run_op(tour *s, const kz_op_plan *op, int *done, int total) {
     kz_campaign *c = &s->campaign;
     kz_job *job = &s->job;
-    *job = (kz_job){c->purpose,   (kz_mode)c->options->mode, kz_chosen_placement(c->options),
-                    .op = op->op, .trials = op->trials,      .inputs = s->files.words};
+    *job = (kz_job){c->purpose,
+                    false,
+                    (kz_mode)c->options->mode,
+                    kz_chosen_placement(c->options),
+                    .op = op->op,
+                    .trials = op->trials,
+                    .inputs = s->files.words};
     job->entropy = (uint64_t)c->options->entropy;
     job->entropy_is_known = job->entropy != 0;
     memset(job->wanted, true, (size_t)op->trials.count);
@@ -116,10 +122,10 @@ static kz_status run_op(tour *s, const kz_op_plan *op, int *done, int total) {
 
 static kz_status run_device(tour *s, int device) {
     kz_campaign *c = &s->campaign;
-    const kz_plan *plan = &s->plans[device == KZ_CPU_INDEX ? KZ_DEVICE_CPU : KZ_DEVICE_CUDA];
+    const kz_case_plan *plan = &s->plans[device == KZ_CPU_INDEX ? KZ_DEVICE_CPU : KZ_DEVICE_CUDA];
     if (plan->case_count == 0)
         return KZ_OK;
-    KZ_TRY(kz_begin_device(c, device, (kz_run){0}));
+    KZ_TRY(kz_begin_device(c, device, (kz_stored_run){0}));
     for (int i = 0, done = 0; i < plan->op_count; i++)
         KZ_TRY(run_op(s, &plan->ops[i], &done, plan->case_count));
     if (c->sanitizer)
@@ -145,8 +151,8 @@ static kz_status run(const kz_options *options, kz_purpose purpose) {
     kz_status status = conduct(s);
     kz_close_campaign(&s->campaign);
     kz_close_files(&s->files);
-    kz_free_plan(&s->plans[KZ_DEVICE_CPU]);
-    kz_free_plan(&s->plans[KZ_DEVICE_CUDA]);
+    kz_free_case_plan(&s->plans[KZ_DEVICE_CPU]);
+    kz_free_case_plan(&s->plans[KZ_DEVICE_CUDA]);
     free(s);
     return status;
 }

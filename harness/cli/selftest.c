@@ -8,8 +8,8 @@
 
 typedef struct {
     const kz_options *options;
-    kz_plan plan;     /* of the edge cases */
-    kz_plan quick[2]; /* by the kind of device */
+    kz_case_plan plan;     /* of the edge cases */
+    kz_case_plan quick[2]; /* by the kind of device */
     kz_runner runner;
     kz_op_selftest test;
     kz_score score;
@@ -105,9 +105,9 @@ static kz_status run(const kz_options *options) {
     kz_prepare_runner(options, &s->runner);
     kz_status status = conduct(s);
     kz_runner_close(&s->runner);
-    kz_free_plan(&s->plan);
-    kz_free_plan(&s->quick[KZ_DEVICE_CPU]);
-    kz_free_plan(&s->quick[KZ_DEVICE_CUDA]);
+    kz_free_case_plan(&s->plan);
+    kz_free_case_plan(&s->quick[KZ_DEVICE_CPU]);
+    kz_free_case_plan(&s->quick[KZ_DEVICE_CUDA]);
     free(s);
     return status;
 }

@@ -13,7 +13,7 @@ void kz_prepare_runner(const kz_options *options, kz_runner *runner) {
     runner->patience.launch_seconds = options->timeout;
 }
 
-static bool has_gpu_variants(const kz_registry *registry, const kz_plan *plan) {
+static bool has_gpu_variants(const kz_registry *registry, const kz_case_plan *plan) {
     for (int i = 0; i < plan->op_count; i++)
         for (int v = 0; v < plan->ops[i].trials.count; v++)
             if (registry->variants[plan->ops[i].trials.items[v].variant].variant->device ==
@@ -22,8 +22,8 @@ static bool has_gpu_variants(const kz_registry *registry, const kz_plan *plan) {
     return false;
 }
 
-kz_status kz_choose_devices(const kz_options *options, const kz_plan *gpu_plan, kz_runner *runner,
-                            int *first, int *last) {
+kz_status kz_choose_devices(const kz_options *options, const kz_case_plan *gpu_plan,
+                            kz_runner *runner, int *first, int *last) {
     *first = *last = options->device;
     if (options->device == KZ_CPU_INDEX)
         return KZ_OK;

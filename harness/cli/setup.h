@@ -10,8 +10,8 @@
 void kz_prepare_runner(const kz_options *options, kz_runner *runner);
 
 /* Gives the first and last device to run on. The CPU comes just before GPU 0. */
-kz_status kz_choose_devices(const kz_options *options, const kz_plan *gpu_plan, kz_runner *runner,
-                            int *first, int *last);
+kz_status kz_choose_devices(const kz_options *options, const kz_case_plan *gpu_plan,
+                            kz_runner *runner, int *first, int *last);
 
 /* Makes Ctrl-C and its like set kz_interrupted. Not for kernels in this process: nothing could act
  * on that while one hangs. */

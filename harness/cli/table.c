@@ -24,7 +24,7 @@ static kz_word trial_label(const kz_outcome *outcome, int trial) {
 }
 
 static void print_explanation(const kz_outcome *outcome, int trial, const char *lead) {
-    const kz_result *result = &outcome->results[trial];
+    const kz_trial_result *result = &outcome->results[trial];
     /* A traceback has several lines. */
     for (const char *line = result->findings.detail; *line; lead = "  ") {
         int length = (int)strcspn(line, "\n");
@@ -50,7 +50,7 @@ static kz_word figure(double value) {
 }
 
 /* A pass is rounded down and a failure up, so that neither looks like the other. */
-static kz_word ratio_text(const kz_result *result) {
+static kz_word ratio_text(const kz_trial_result *result) {
     double ratio = result->findings.error_ratio;
     if (!result->judged)
         return kz_format("-");
@@ -60,7 +60,7 @@ static kz_word ratio_text(const kz_result *result) {
                       : kz_format("%.*f", ratio < 100 ? 2 : 0, ceil(ratio * 100) / 100);
 }
 
-static double median_of(const kz_result *result) {
+static double median_of(const kz_trial_result *result) {
     return result->timing.count ? result->timing.summary.median : INFINITY;
 }
 
@@ -128,7 +128,7 @@ static void print_case(const kz_outcome *outcome, kz_style style) {
 void kz_print_checked(const kz_outcome *outcome) {
     int count = outcome->job->trials.count;
     for (int i = 0; i < count; i++) {
-        const kz_result *result = &outcome->results[i];
+        const kz_trial_result *result = &outcome->results[i];
         printf("%s %s%s%s %4s  ", trial_label(outcome, i).text,
                kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
                kz_style_code(KZ_PLAIN), ratio_text(result).text);
@@ -142,7 +142,7 @@ void kz_print_checked(const kz_outcome *outcome) {
 #define FIGURES "%10s %19s %7s %8s %9s %8s"
 
 static void print_figures(const kz_outcome *outcome, int trial, int64_t bytes) {
-    const kz_result *result = &outcome->results[trial];
+    const kz_trial_result *result = &outcome->results[trial];
     kz_summary time = result->timing.summary;
     bool has_rate = bytes > 0 && time.median > 0;
     printf(" " FIGURES, figure(time.median).text,
@@ -156,7 +156,7 @@ static void print_figures(const kz_outcome *outcome, int trial, int64_t bytes) {
         printf("  %s %.5g", result->findings.metrics[m].name, result->findings.metrics[m].value);
 }
 
-static void print_conditions(const kz_result *timed) {
+static void print_conditions(const kz_trial_result *timed) {
     printf(", copy %s us", figure(timed->copy_us).text);
     if (timed->readings.throttle)
         printf(", %sthrottled: %s", kz_style_code(KZ_YELLOW),
@@ -169,7 +169,7 @@ static void print_conditions(const kz_result *timed) {
 
 void kz_print_timed(const kz_outcome *outcome, bool with_titles) {
     int count = outcome->job->trials.count, width = (int)strlen("variant");
-    const kz_result *timed = NULL;
+    const kz_trial_result *timed = NULL;
     for (int i = 0; i < count; i++) {
         width = (int)kz_max(width, (int64_t)strlen(trial_label(outcome, i).text));
         timed = outcome->results[i].timing.count ? &outcome->results[i] : timed;
@@ -188,7 +188,7 @@ void kz_print_timed(const kz_outcome *outcome, bool with_titles) {
     printf("%s\n", kz_style_code(KZ_PLAIN));
 
     for (int i = 0; i < count; i++) {
-        const kz_result *result = &outcome->results[i];
+        const kz_trial_result *result = &outcome->results[i];
         printf("  %-*s  %s%-7s%s %6s", width, trial_label(outcome, i).text,
                kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
                kz_style_code(KZ_PLAIN), ratio_text(result).text);

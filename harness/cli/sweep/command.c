@@ -98,7 +98,7 @@ typedef struct {
     kz_query query;
     uint64_t seed;
     kz_word seed_text, shard_text;
-    kz_plan edge[2], huge[2]; /* by the kind of device */
+    kz_case_plan edge[2], huge[2]; /* by the kind of device */
     kz_database failures;
     kz_junit junit;
     kz_sweeper sweeper;
@@ -113,14 +113,14 @@ static kz_status make_plans(expedition *e) {
     e->query = options->query;
     e->query.lenient = true;
     for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++) {
-        KZ_TRY(kz_make_plan(options->registry, &e->query, KZ_SUITE_EDGE, kind, e->seed,
-                            &e->edge[kind]));
+        KZ_TRY(kz_plan_cases(options->registry, &e->query, KZ_SUITE_EDGE, kind, e->seed,
+                             &e->edge[kind]));
         if (e->edge[kind].case_count == 0)
             return kz_fail(KZ_BAD_INPUT, "%s", kz_message());
         kz_restrict_plan(options->registry, kind, &e->edge[kind]);
         if (options->suite == KZ_SUITE_HUGE)
-            KZ_TRY(kz_make_plan(options->registry, &e->query, KZ_SUITE_HUGE, kind, e->seed,
-                                &e->huge[kind]));
+            KZ_TRY(kz_plan_cases(options->registry, &e->query, KZ_SUITE_HUGE, kind, e->seed,
+                                 &e->huge[kind]));
         kz_restrict_plan(options->registry, kind, &e->huge[kind]);
     }
     return KZ_OK;
@@ -157,9 +157,10 @@ static kz_status sweep_device(expedition *e, int device) {
                               end,
                               settings->tally};
     KZ_TRY(kz_open_sweeper(&e->sweeper, settings->failures ? &e->failures : &c->db));
-    KZ_TRY(kz_begin_device(c, device,
-                           (kz_run){.shard = settings->shard.count ? e->shard_text.text : NULL,
-                                    .sweep_seed = &e->seed}));
+    KZ_TRY(
+        kz_begin_device(c, device,
+                        (kz_stored_run){.shard = settings->shard.count ? e->shard_text.text : NULL,
+                                        .sweep_seed = &e->seed}));
     kz_status status = kz_sweep(&e->sweeper);
     e->end += e->sweeper.end - end;
     KZ_TRY(report_device(e));
@@ -217,8 +218,8 @@ static kz_status sweep(const kz_options *options) {
     kz_close_campaign(&e->campaign);
     kz_close_database(&e->failures);
     for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++) {
-        kz_free_plan(&e->edge[kind]);
-        kz_free_plan(&e->huge[kind]);
+        kz_free_case_plan(&e->edge[kind]);
+        kz_free_case_plan(&e->huge[kind]);
     }
     free(e);
     return status;

@@ -9,17 +9,17 @@ enum { SHRINKING_SECONDS = 60 };
 
 typedef struct {
     kz_campaign *campaign;
-    kz_result latest;
-    kz_result *failure; /* the last one seen */
-    bool apart;         /* each try gets a new worker */
+    kz_trial_result latest;
+    kz_trial_result *failure; /* the last one seen */
+    bool apart;               /* each try gets a new worker */
 } pursuit;
 
-static kz_status take_result(void *closure, const kz_result *result) {
+static kz_status take_result(void *closure, const kz_trial_result *result) {
     ((pursuit *)closure)->latest = *result;
     return KZ_OK;
 }
 
-static kz_status take_sanitized(void *closure, const kz_job *job, const kz_result *results,
+static kz_status take_sanitized(void *closure, const kz_job *job, const kz_trial_result *results,
                                 uint64_t tag) {
     return take_result(closure, results);
 }

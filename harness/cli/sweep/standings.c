@@ -26,7 +26,7 @@ static void print_variant(const kz_variant *variant, const kz_standing *standing
 
 void kz_print_standings(const kz_sweeper *sweeper) {
     const kz_registry *registry = sweeper->schedule.registry;
-    const kz_plan *plan = sweeper->schedule.edge;
+    const kz_case_plan *plan = sweeper->schedule.edge;
     kz_clear_progress();
     printf("\n%s%-26s %8s %8s  %s%s\n", kz_style_code(KZ_DIM), "op", "cases", "seconds",
            "passes, by variant", kz_style_code(KZ_PLAIN));
@@ -69,7 +69,7 @@ static kz_junit_test describe(const kz_sweeper *sweeper, int registered, char *b
 
 kz_status kz_write_standings(const kz_sweeper *sweeper, const char *const (*properties)[2],
                              kz_junit *junit) {
-    const kz_plan *plan = sweeper->schedule.edge;
+    const kz_case_plan *plan = sweeper->schedule.edge;
     size_t most = (size_t)sweeper->schedule.registry->variant_count;
     kz_junit_test *tests = calloc(most, sizeof *tests);
     test_body *bodies = calloc(most, sizeof *bodies);

@@ -33,7 +33,7 @@ int64_t kz_failures_of(const kz_standing *standing) {
 
 /* ---- Results ---- */
 
-static void note_failure(kz_standing *standing, const kz_job *job, const kz_result *result) {
+static void note_failure(kz_standing *standing, const kz_job *job, const kz_trial_result *result) {
     if (result->verdict == KZ_TIMEOUT)
         standing->strikes = MOST_STRIKES;
     else if (result->verdict == KZ_CRASH || job->placement == KZ_BARE)
@@ -48,7 +48,7 @@ static void note_failure(kz_standing *standing, const kz_job *job, const kz_resu
     standing->result.trial = 0;
 }
 
-static kz_status note(kz_sweeper *s, const kz_job *job, const kz_result *result,
+static kz_status note(kz_sweeper *s, const kz_job *job, const kz_trial_result *result,
                       kz_sweep_stage stage) {
     kz_standing *standing = &s->standings[job->trials.items[result->trial].variant];
     bool failed = kz_is_failure(result->verdict);
@@ -66,12 +66,12 @@ static kz_status note(kz_sweeper *s, const kz_job *job, const kz_result *result,
     return KZ_OK;
 }
 
-static kz_status take_result(void *sweeper, const kz_result *result) {
+static kz_status take_result(void *sweeper, const kz_trial_result *result) {
     kz_sweeper *s = sweeper;
     return note(s, &s->job, result, s->schedule.stage);
 }
 
-static kz_status take_sanitized(void *sweeper, const kz_job *job, const kz_result *results,
+static kz_status take_sanitized(void *sweeper, const kz_job *job, const kz_trial_result *results,
                                 uint64_t stage) {
     for (int i = 0; i < job->trials.count; i++)
         if (job->wanted[i])

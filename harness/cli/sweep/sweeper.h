@@ -12,7 +12,7 @@ typedef struct {
     int strikes; /* for the workers that it has cost; with enough, it gets no more cases */
     /* Its first failure, by itself in a job; and once that is `shrunk`, the smallest. */
     kz_job job;
-    kz_result result; /* or, until it fails, its last skip */
+    kz_trial_result result; /* or, until it fails, its last skip */
     bool shrunk;
 } kz_standing;
 

@@ -15,8 +15,6 @@ int kz_axis_index(const kz_op *op, const char *name); /* or -1 */
 
 kz_status kz_default_case(const kz_op *op, uint64_t seed, kz_case *c);
 
-enum { KZ_CASE_TEXT_SIZE = 1024 };
-
 /* Appends "rows=4 cols=9 ...". Only the axes whose bit is set, and no moot one. */
 void kz_append_axes(const kz_case *c, uint32_t mask, char *text, size_t size);
 

@@ -11,6 +11,11 @@ const char *kz_precision_name(kz_precision precision) {
     return names[precision];
 }
 
+const char *kz_verdict_name(kz_verdict verdict) {
+    static const char *const names[KZ_VERDICTS] = {"pass", "fail", "crash", "timeout", "skip"};
+    return names[verdict];
+}
+
 const char *kz_role_name(kz_role role) {
     static const char *const names[] = {"cpu", "naive", "tuned", "peer", "mutant"};
     return names[role];

@@ -2,10 +2,10 @@
 #ifndef KZOO_STATISTICS_H
 #define KZOO_STATISTICS_H
 
-#include <stdbool.h>
+#include <kzoo/result.h>
 
 /* Fewer than six samples have no 95% interval. */
-enum { KZ_MIN_SAMPLES = 6, KZ_MAX_SAMPLES = 1000 };
+enum { KZ_MIN_SAMPLES = 6 };
 
 typedef struct {
     double median, low, high;

@@ -4,16 +4,6 @@
 
 #include "support/text.h"
 
-#define KZ_UNKNOWN_COMMIT "unknown"
-
-/* A text that is not known is empty. All are plain UTF-8, and short enough for import. */
-typedef struct {
-    char commit_id[256]; /* with "-dirty" if the tree has changes, or else KZ_UNKNOWN_COMMIT */
-    char repository[1000], subject[1000];
-    kz_word committed_at;
-    int64_t depth; /* the number of its ancestors, or -1 */
-} kz_revision;
-
 /* One of which only the id is known. */
 kz_revision kz_bare_revision(const char *commit_id);
 

@@ -2,7 +2,7 @@
 #ifndef KZOO_TEXT_H
 #define KZOO_TEXT_H
 
-#include <kzoo/base.h>
+#include <kzoo/result.h>
 #include <string.h>
 
 /* Appends to the string in a buffer of `size` bytes. What does not fit is dropped. */
@@ -17,12 +17,13 @@ static inline bool kz_starts_with(const char *text, const char *start) {
 
 bool kz_ends_with(const char *text, const char *end);
 
-/* A short string by value, to use as an argument: printf("%s", kz_bytes_text(n).text). */
-typedef struct {
-    char text[64];
-} kz_word;
-
+/* To use as an argument: printf("%s", kz_format("%d", n).text). */
 kz_word kz_format(const char *format, ...) KZ_PRINTF(1, 2);
+
+/* What --device takes for it. */
+static inline kz_word kz_device_word(const kz_device_info *info) {
+    return info->index == KZ_CPU_INDEX ? kz_format("cpu") : kz_format("%d", info->index);
+}
 
 static inline const char *kz_plural(int64_t count) {
     return count == 1 ? "" : "s";

@@ -1,5 +1,7 @@
 #include "cases/boundaries.h"
 
+#include "cases/case.h"
+
 /* Each list goes on to the multiples that an op may insist on. Three past a boundary is odd, and
  * leaves more than one element beyond it. */
 static const double small_sizes[] = {3, 4, 8, 16, 32, 64, 128};

@@ -12,7 +12,7 @@ const char *const kz_suite_names[] = {"edge", "quick", "full", "huge", NULL};
 
 typedef struct {
     const kz_query *query;
-    kz_plan *plan;
+    kz_case_plan *plan;
     kz_op_plan *current;
     void *seen; /* a search tree of the current op's cases */
     kz_case defaults;
@@ -145,7 +145,8 @@ static bool has_some_axis(const kz_op *op, const kz_query *query) {
     return query->axis_count == 0;
 }
 
-static kz_status check_axis(const kz_registry *registry, const kz_plan *plan, const char *name) {
+static kz_status check_axis(const kz_registry *registry, const kz_case_plan *plan,
+                            const char *name) {
     kz_speller speller = {.typed = name};
     for (int i = 0; i < plan->op_count; i++) {
         const kz_op *op = registry->ops[plan->ops[i].op];
@@ -157,7 +158,8 @@ static kz_status check_axis(const kz_registry *registry, const kz_plan *plan, co
     return kz_speller_fail(&speller, "axis");
 }
 
-static kz_status select_ops(const kz_registry *registry, const kz_query *query, kz_plan *plan) {
+static kz_status select_ops(const kz_registry *registry, const kz_query *query,
+                            kz_case_plan *plan) {
     KZ_TRY(kz_check_query(registry, query));
     plan->ops = calloc((size_t)registry->op_count + 1, sizeof *plan->ops);
     if (!plan->ops)
@@ -175,9 +177,9 @@ static kz_status select_ops(const kz_registry *registry, const kz_query *query, 
     return KZ_OK;
 }
 
-kz_status kz_make_plan(const kz_registry *registry, const kz_query *query, kz_suite suite,
-                       kz_device_kind device, uint64_t seed, kz_plan *plan) {
-    *plan = (kz_plan){0};
+kz_status kz_plan_cases(const kz_registry *registry, const kz_query *query, kz_suite suite,
+                        kz_device_kind device, uint64_t seed, kz_case_plan *plan) {
+    *plan = (kz_case_plan){0};
     KZ_TRY(select_ops(registry, query, plan));
     planner *p = calloc(1, sizeof *p);
     if (!p)
@@ -198,7 +200,7 @@ kz_status kz_make_plan(const kz_registry *registry, const kz_query *query, kz_su
     return status;
 }
 
-void kz_restrict_plan(const kz_registry *registry, kz_device_kind device, kz_plan *plan) {
+void kz_restrict_plan(const kz_registry *registry, kz_device_kind device, kz_case_plan *plan) {
     int ops_kept = 0;
     for (int i = 0; i < plan->op_count; i++) {
         kz_op_plan *op = &plan->ops[i];
@@ -219,9 +221,9 @@ void kz_restrict_plan(const kz_registry *registry, kz_device_kind device, kz_pla
     plan->op_count = ops_kept;
 }
 
-void kz_free_plan(kz_plan *plan) {
+void kz_free_case_plan(kz_case_plan *plan) {
     for (int i = 0; i < plan->op_count; i++)
         free(plan->ops[i].cases);
     free(plan->ops);
-    *plan = (kz_plan){0};
+    *plan = (kz_case_plan){0};
 }

@@ -22,17 +22,17 @@ typedef struct {
 typedef struct {
     kz_op_plan *ops;
     int op_count, case_count;
-} kz_plan;
+} kz_case_plan;
 
 /* The query's axes replace the suite's values; with no suite, the others take their defaults. An
  * op that has none of the query's axes is left out. Every case is validated, so that bad input is
  * refused before anything runs. Free the plan whatever this returns. */
-kz_status kz_make_plan(const kz_registry *registry, const kz_query *query, kz_suite suite,
-                       kz_device_kind device, uint64_t seed, kz_plan *plan);
+kz_status kz_plan_cases(const kz_registry *registry, const kz_query *query, kz_suite suite,
+                        kz_device_kind device, uint64_t seed, kz_case_plan *plan);
 
 /* Drops the variants for other devices, unless they were named, and then the empty ops. */
-void kz_restrict_plan(const kz_registry *registry, kz_device_kind device, kz_plan *plan);
+void kz_restrict_plan(const kz_registry *registry, kz_device_kind device, kz_case_plan *plan);
 
-void kz_free_plan(kz_plan *plan);
+void kz_free_case_plan(kz_case_plan *plan);
 
 #endif

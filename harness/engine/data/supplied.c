@@ -130,7 +130,7 @@ kz_status kz_fit_to_files(void *closure, kz_planned_case *planned) {
 /* ---- Admitting the plan ---- */
 
 static kz_status refuse_unused(const kz_file *file, const kz_registry *registry,
-                               const kz_plan *plan) {
+                               const kz_case_plan *plan) {
     kz_speller speller = {.typed = file->buffer.text};
     const char *output_of = NULL;
     for (const kz_op_plan *op = plan->ops; op < plan->ops + plan->op_count; op++) {
@@ -166,7 +166,8 @@ static kz_status admit_case(const kz_files *files, const kz_case *c) {
     return status == KZ_BAD_INPUT ? status : KZ_OK;
 }
 
-kz_status kz_admit_files(const kz_files *files, const kz_registry *registry, const kz_plan *plan) {
+kz_status kz_admit_files(const kz_files *files, const kz_registry *registry,
+                         const kz_case_plan *plan) {
     for (int i = 0; i < files->count; i++)
         if (!files->at[i].used)
             return refuse_unused(&files->at[i], registry, plan);

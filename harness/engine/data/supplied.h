@@ -30,7 +30,8 @@ void kz_close_files(kz_files *files);
 kz_status kz_fit_to_files(void *closure, kz_planned_case *planned);
 
 /* KZ_BAD_INPUT if a file serves no case of the plan, or if an op refuses what is in one. */
-kz_status kz_admit_files(const kz_files *files, const kz_registry *registry, const kz_plan *plan);
+kz_status kz_admit_files(const kz_files *files, const kz_registry *registry,
+                         const kz_case_plan *plan);
 
 /* Adds a note, unless it is there already. */
 void kz_note(kz_files *files, const char *format, ...) KZ_PRINTF(2, 3);

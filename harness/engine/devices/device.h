@@ -7,23 +7,6 @@
 
 #include <kzoo/variant.h>
 
-enum { KZ_CPU_INDEX = -1 };
-
-/* An empty word, or a figure of 0, is unknown. */
-typedef struct {
-    int index; /* CUDA's, or KZ_CPU_INDEX */
-    kz_device_kind kind;
-    kz_word name, uuid, driver, toolkit, ecc;
-    int capability, multiprocessors;
-    int64_t memory_bytes, cache_bytes;
-    double power_limit_w;
-} kz_device_info;
-
-/* What --device takes for it. */
-static inline kz_word kz_device_word(const kz_device_info *info) {
-    return info->index == KZ_CPU_INDEX ? kz_format("cpu") : kz_format("%d", info->index);
-}
-
 /* `height` rows of `width` bytes, `pitch` bytes apart. */
 typedef struct {
     char *start;

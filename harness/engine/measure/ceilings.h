@@ -28,13 +28,6 @@ void kz_close_copier(kz_copier *copier);
 void kz_timed_copies(kz_copier *copier, kz_timed *all_timed);
 double kz_fastest_copy(const kz_timed *all_timed);
 
-/* A figure of 0 could not be measured. */
-typedef struct {
-    double launch_us, fp32_gflops, tf32_gflops;
-    double copy_gbps;          /* of the faster method */
-    double platform_copy_gbps; /* of cudaMemcpyAsync, or memcpy */
-} kz_ceilings;
-
 kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings);
 
 /* A rate, in GB/s, that this device's memory cannot reach. It rests on the best that a copy has

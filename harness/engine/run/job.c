@@ -47,7 +47,7 @@ kz_precision kz_job_precision(const kz_registry *registry, const kz_job *job, in
 }
 
 /* A failure on further new inputs gives their entropy, so that a repeat meets them first. */
-void kz_set_inputs_of(kz_result *result, const kz_job *job, kz_input_set ended_on) {
+void kz_set_inputs_of(kz_trial_result *result, const kz_job *job, kz_input_set ended_on) {
     result->ended_on = ended_on;
     result->entropy = ended_on.entropy ? ended_on.entropy : job->entropy;
 }
@@ -65,8 +65,9 @@ static void end_all(kz_job_state *state, kz_verdict verdict) {
 }
 
 static kz_status report(const progress *p, const kz_trial *trial) {
-    kz_result result = {trial->index,  trial->verdict,         trial->ended_in,  trial->findings,
-                        trial->judged, trial->workspace_bytes, trial->resources, trial->dumped};
+    kz_trial_result result = {trial->index,     trial->verdict, trial->ended_in,
+                              trial->findings,  trial->judged,  trial->workspace_bytes,
+                              trial->resources, trial->dumped};
     kz_set_inputs_of(&result, p->job, trial->ended_on);
     const kz_contest *timing_state = &p->timing_state;
     for (int i = 0; i < timing_state->timed_count && trial->verdict == KZ_PASS; i++)
@@ -180,7 +181,7 @@ static kz_status run_phases(progress *p) {
     kz_verifier *verifier = state->verifier;
     bool timed = p->job->purpose == KZ_BENCH;
     state->activity->phase = KZ_VERIFYING;
-    if (p->job->purpose == KZ_ALLCLOSE)
+    if (p->job->by_allclose)
         return kz_try_allclose(state);
     if (p->job->purpose == KZ_PROFILE)
         return kz_verify(

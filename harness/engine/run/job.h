@@ -8,10 +8,11 @@
 #include "model/query.h"
 #include "verify/trial.h"
 
-typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE, KZ_ALLCLOSE } kz_purpose;
+typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE } kz_purpose;
 
 typedef struct {
     kz_purpose purpose;
+    bool by_allclose; /* a check that only measures what a plain allclose would */
     kz_mode mode;
     kz_placement placement;
     bool lenient; /* inputs that the op refuses make a skip, and are no error */
@@ -51,13 +52,13 @@ typedef struct {
     kz_timing timing;
     double copy_us;
     kz_readings readings;
-} kz_result;
+} kz_trial_result;
 
 /* Says which inputs a result rests on. */
-void kz_set_inputs_of(kz_result *result, const kz_job *job, kz_input_set ended_on);
+void kz_set_inputs_of(kz_trial_result *result, const kz_job *job, kz_input_set ended_on);
 
 typedef struct {
-    kz_status (*take)(void *closure, const kz_result *result);
+    kz_status (*take)(void *closure, const kz_trial_result *result);
     void *closure;
 } kz_result_sink;
 

@@ -64,7 +64,7 @@ typedef struct {
     kz_result_sink sink;
 } tally;
 
-static kz_status take(void *closure, const kz_result *result) {
+static kz_status take(void *closure, const kz_trial_result *result) {
     tally *t = closure;
     t->job->wanted[result->trial] = false;
     return t->sink.take(t->sink.closure, result);
@@ -77,7 +77,7 @@ static int next_wanted(const bool *wanted, int from) {
 }
 
 /* The result for whoever caused the failure of the last exchange. */
-static kz_result fault_of(kz_runner *runner, kz_status status) {
+static kz_trial_result fault_of(kz_runner *runner, kz_status status) {
     static const char *const when[] = {[KZ_SETTING_UP] = "while the case was set up",
                                        [KZ_VERIFYING] = "during verification",
                                        [KZ_TIMING] = "during timing",
@@ -85,12 +85,12 @@ static kz_result fault_of(kz_runner *runner, kz_status status) {
                                        [KZ_PROBING] = "on a probe's inputs"};
     const kz_activity *activity = activity_of(runner);
     kz_verdict lost = runner->worker.timed_out ? KZ_TIMEOUT : KZ_CRASH;
-    kz_result result = {.trial = activity->trial,
-                        .verdict = status == KZ_FAILED ? KZ_FAIL : lost,
-                        .ended_in = (kz_phase)activity->phase,
-                        .workspace_bytes = -1,
-                        .resources = {-1, -1, -1},
-                        .dumped = activity->dumped};
+    kz_trial_result result = {.trial = activity->trial,
+                              .verdict = status == KZ_FAILED ? KZ_FAIL : lost,
+                              .ended_in = (kz_phase)activity->phase,
+                              .workspace_bytes = -1,
+                              .resources = {-1, -1, -1},
+                              .dumped = activity->dumped};
     kz_set_inputs_of(&result, &runner->request.job, activity->inputs);
     bool between = result.trial == KZ_NOBODY && status != KZ_FAILED;
     kz_append(result.findings.detail, sizeof result.findings.detail, "%s%s, %s",
@@ -100,7 +100,7 @@ static kz_result fault_of(kz_runner *runner, kz_status status) {
 
 /* Runs the wanted trials until each has a result. If something goes wrong between launches,
  * with several of them in the job, it stops there, and leaves that as the `fault`. */
-static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_result *fault) {
+static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_trial_result *fault) {
     tally t = {&runner->request.job, sink};
     while (next_wanted(t.job->wanted, 0) != KZ_NOBODY) {
         if (!runner->in_process && !runner->worker.pid)
@@ -127,17 +127,17 @@ static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_result 
     return KZ_OK;
 }
 
-static kz_status hold(void *results, const kz_result *result) {
-    ((kz_result *)results)[result->trial] = *result;
+static kz_status hold(void *results, const kz_trial_result *result) {
+    ((kz_trial_result *)results)[result->trial] = *result;
     return KZ_OK;
 }
 
 /* Runs each suspect alone. If none fails then, the fault was still seen, and none gets a pass. */
-static kz_status run_apart(kz_runner *runner, const bool *suspects, kz_result *fault,
-                           kz_result *results, kz_result_sink sink) {
+static kz_status run_apart(kz_runner *runner, const bool *suspects, kz_trial_result *fault,
+                           kz_trial_result *results, kz_result_sink sink) {
     bool explained = false;
     for (int i = next_wanted(suspects, 0); i != KZ_NOBODY; i = next_wanted(suspects, i + 1)) {
-        kz_result own_fault;
+        kz_trial_result own_fault;
         runner->request.job.wanted[i] = true;
         KZ_TRY(run_together(runner, (kz_result_sink){hold, results}, &own_fault));
         explained |= kz_is_failure(results[i].verdict);
@@ -153,7 +153,7 @@ static kz_status run_apart(kz_runner *runner, const bool *suspects, kz_result *f
 
 kz_status kz_runner_run(kz_runner *runner, const kz_job *job, kz_result_sink sink) {
     bool *wanted = runner->request.job.wanted, suspects[KZ_MAX_TRIALS];
-    kz_result fault = {0};
+    kz_trial_result fault = {0};
     runner->request.job = *job;
     runner->request.job.ceilings = runner->ceilings;
     KZ_TRY(run_together(runner, sink, &fault));
@@ -161,7 +161,7 @@ kz_status kz_runner_run(kz_runner *runner, const kz_job *job, kz_result_sink sin
         return KZ_OK;
     memcpy(suspects, wanted, sizeof suspects);
     memset(wanted, 0, sizeof suspects);
-    kz_result *results = calloc(KZ_MAX_TRIALS, sizeof *results);
+    kz_trial_result *results = calloc(KZ_MAX_TRIALS, sizeof *results);
     kz_status status =
         results ? run_apart(runner, suspects, &fault, results, sink) : kz_out_of_memory();
     free(results);

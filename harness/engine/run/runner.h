@@ -17,8 +17,8 @@ typedef struct {
     kz_worker worker;
     kz_service service;
     kz_activity own_activity;
-    kz_request request;
-    kz_reply reply;
+    kz_worker_request request;
+    kz_worker_reply reply;
 } kz_runner;
 
 /* With no GPU, gives 0 and leaves the reason as the message. */

@@ -16,7 +16,7 @@ enum { MOST_CASES = 256, MOST_SECONDS = 20, MOST_WORDS = 12 };
 
 typedef struct {
     kz_job job;
-    kz_result *results;
+    kz_trial_result *results;
     uint64_t tag;
 } held_case;
 
@@ -168,11 +168,11 @@ kz_status kz_open_sanitized_device(kz_sanitizer *sanitizer, int device) {
 
 /* ---- Launches ---- */
 
-static kz_result *result_of(const launch *l) {
+static kz_trial_result *result_of(const launch *l) {
     return &l->held->results[l->trial];
 }
 
-static kz_status hold(void *l, const kz_result *result) {
+static kz_status hold(void *l, const kz_trial_result *result) {
     *result_of(l) = *result;
     return KZ_OK;
 }
@@ -189,7 +189,7 @@ static kz_status run_launch(kz_sanitizer *s, int index, bool *alarm) {
 }
 
 static kz_status charge(kz_sanitizer *s, int index, const kz_sanitizer_log *log, const char *note) {
-    kz_result *result = result_of(&s->launches[index]);
+    kz_trial_result *result = result_of(&s->launches[index]);
     bool is_lost = result->verdict == KZ_CRASH || result->verdict == KZ_TIMEOUT;
     if (!is_lost && !log->concluded && !log->words[0])
         return refusal(s, "it gave no verdict");
@@ -247,7 +247,7 @@ kz_status kz_run_sanitized(kz_sanitizer *sanitizer, const kz_job *job, uint64_t 
     if (s->case_count == 0)
         s->held_since = kz_seconds();
     held_case *held = &s->cases[s->case_count++];
-    *held = (held_case){*job, calloc((size_t)job->trials.count, sizeof(kz_result)), tag};
+    *held = (held_case){*job, calloc((size_t)job->trials.count, sizeof(kz_trial_result)), tag};
     if (!held->results)
         return kz_out_of_memory();
     for (int i = 0; i < job->trials.count; i++) {

@@ -21,7 +21,8 @@ extern const char *const kz_sanitizer_names[]; /* ends with NULL */
 
 /* Takes a finished case. `results` is indexed like the trials, and `tag` is the caller's own. */
 typedef struct {
-    kz_status (*take)(void *closure, const kz_job *job, const kz_result *results, uint64_t tag);
+    kz_status (*take)(void *closure, const kz_job *job, const kz_trial_result *results,
+                      uint64_t tag);
     void *closure;
 } kz_case_sink;
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-static kz_status answer(kz_service *service, const kz_request *request, kz_result_sink sink,
-                        kz_reply *reply) {
+static kz_status answer(kz_service *service, const kz_worker_request *request, kz_result_sink sink,
+                        kz_worker_reply *reply) {
     kz_device *device = service->device;
     switch (request->kind) {
     case KZ_COUNT_GPUS:
@@ -24,7 +24,8 @@ static kz_status answer(kz_service *service, const kz_request *request, kz_resul
     }
 }
 
-void kz_serve(kz_service *service, const kz_request *request, kz_result_sink sink, kz_reply *last) {
+void kz_serve(kz_service *service, const kz_worker_request *request, kz_result_sink sink,
+              kz_worker_reply *last) {
     memset(last, 0, sizeof *last);
     last->last = true;
     last->status = answer(service, request, sink, last);

@@ -12,7 +12,7 @@ typedef struct {
     kz_request_kind kind;
     int device; /* for KZ_OPEN */
     kz_job job;
-} kz_request;
+} kz_worker_request;
 
 /* A job sends one reply for each result. Every request ends with one that is `last`. */
 typedef struct {
@@ -24,9 +24,9 @@ typedef struct {
         kz_device_info info;
         char versions[256]; /* members of a JSON object, each after a comma */
         kz_ceilings ceilings;
-        kz_result result;
+        kz_trial_result result;
     };
-} kz_reply;
+} kz_worker_reply;
 
 typedef struct {
     const kz_registry *registry;
@@ -35,6 +35,7 @@ typedef struct {
 } kz_service;
 
 /* A job's results go to the sink. */
-void kz_serve(kz_service *service, const kz_request *request, kz_result_sink sink, kz_reply *last);
+void kz_serve(kz_service *service, const kz_worker_request *request, kz_result_sink sink,
+              kz_worker_reply *last);
 
 #endif

@@ -39,8 +39,8 @@ static kz_activity *map_activity(int file) {
 
 /* ---- The worker's side ---- */
 
-static kz_status send_result(void *socket, const kz_result *result) {
-    static kz_reply reply;
+static kz_status send_result(void *socket, const kz_trial_result *result) {
+    static kz_worker_reply reply;
     reply.result = *result;
     return send_message(*(int *)socket, &reply, sizeof reply)
                ? KZ_OK
@@ -61,8 +61,8 @@ int kz_worker_main(int argc, char **argv, const kz_registry *registry) {
     /* Crashes are expected here, and a core would be the size of the case. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     kz_watch_fences(service.activity->last_words);
-    static kz_request request;
-    static kz_reply last;
+    static kz_worker_request request;
+    static kz_worker_reply last;
     for (uint64_t served = 1; receive_message(socket, &request, sizeof request); served++) {
         kz_serve(&service, &request, (kz_result_sink){send_result, &socket}, &last);
         fflush(stdout);
@@ -223,8 +223,8 @@ static kz_status await_reply(kz_worker *worker, kz_patience patience) {
     return KZ_OK;
 }
 
-kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, kz_patience patience,
-                        kz_result_sink sink, kz_reply *last) {
+kz_status kz_ask_worker(kz_worker *worker, const kz_worker_request *request, kz_patience patience,
+                        kz_result_sink sink, kz_worker_reply *last) {
     if (!send_message(worker->socket, request, sizeof *request))
         return explain_death(worker);
     for (;;) {

@@ -33,8 +33,8 @@ typedef struct {
 } kz_patience;
 
 /* With KZ_DEVICE_LOST, the worker died or was killed for taking too long, as the message says. */
-kz_status kz_ask_worker(kz_worker *worker, const kz_request *request, kz_patience patience,
-                        kz_result_sink sink, kz_reply *last);
+kz_status kz_ask_worker(kz_worker *worker, const kz_worker_request *request, kz_patience patience,
+                        kz_result_sink sink, kz_worker_reply *last);
 
 void kz_stop_worker(kz_worker *worker);
 

@@ -9,7 +9,7 @@
 
 /* ---- Planning ---- */
 
-static kz_status require_mutants(const kz_registry *registry, const kz_plan *plan) {
+static kz_status require_mutants(const kz_registry *registry, const kz_case_plan *plan) {
     for (int i = 0; i < plan->op_count; i++)
         for (int v = 0; v < plan->ops[i].trials.count; v++) {
             const kz_variant *variant =
@@ -24,8 +24,8 @@ static kz_status require_mutants(const kz_registry *registry, const kz_plan *pla
 /* Patterns pass over mutants, so they are shown a registry in which those and the other variants
  * have changed places. */
 kz_status kz_plan_mutants(const kz_registry *registry, const kz_query *query, kz_suite suite,
-                          kz_device_kind device, uint64_t seed, kz_plan *plan) {
-    *plan = (kz_plan){0};
+                          kz_device_kind device, uint64_t seed, kz_case_plan *plan) {
+    *plan = (kz_case_plan){0};
     kz_registered *registered_list =
         calloc((size_t)registry->variant_count + 1, sizeof *registered_list);
     kz_variant *variants = calloc((size_t)registry->variant_count + 1, sizeof *variants);
@@ -39,7 +39,7 @@ kz_status kz_plan_mutants(const kz_registry *registry, const kz_query *query, kz
     kz_registry exchanged = *registry;
     exchanged.variants = registered_list;
     if (status == KZ_OK)
-        status = kz_make_plan(&exchanged, query, suite, device, seed, plan);
+        status = kz_plan_cases(&exchanged, query, suite, device, seed, plan);
     free(registered_list);
     free(variants);
     return status == KZ_OK ? require_mutants(registry, plan) : status;
@@ -74,14 +74,14 @@ typedef struct {
 } chase;
 
 /* Any test notices a crash, a hang, or a launch that is refused. */
-static kz_status take_allclose(void *closure, const kz_result *result) {
+static kz_status take_allclose(void *closure, const kz_trial_result *result) {
     double error = result->verdict == KZ_PASS ? result->findings.error_ratio : KZ_HOPELESS;
     ((chase *)closure)->test->outcomes[result->trial].allclose_error =
         result->verdict == KZ_SKIP ? NAN : error;
     return KZ_OK;
 }
 
-static kz_status take_checked(void *closure, const kz_result *result) {
+static kz_status take_checked(void *closure, const kz_trial_result *result) {
     const chase *c = closure;
     kz_mutant_result *outcome = &c->test->outcomes[result->trial];
     if (result->verdict != KZ_SKIP || outcome->cases + outcome->benchmarks == 0) {
@@ -99,8 +99,8 @@ static kz_status run_case(kz_runner *runner, kz_purpose purpose, chase c) {
     job->purpose = purpose;
     job->seed = c.where->c.seed;
     memcpy(job->values, c.where->c.values, sizeof job->values);
-    return kz_runner_run(
-        runner, job, (kz_result_sink){purpose == KZ_ALLCLOSE ? take_allclose : take_checked, &c});
+    return kz_runner_run(runner, job,
+                         (kz_result_sink){job->by_allclose ? take_allclose : take_checked, &c});
 }
 
 static bool any_at_large(const kz_op_selftest *test) {
@@ -128,7 +128,9 @@ kz_status kz_run_mutants(kz_runner *runner, const kz_op_plan *edge, const kz_op_
     KZ_TRY(line_up(runner, edge, test));
     memset(test->job.wanted, true, (size_t)test->job.trials.count);
     KZ_TRY(kz_ordinary_case(first->op, first->seed, &test->ordinary));
-    KZ_TRY(run_case(runner, KZ_ALLCLOSE, (chase){test, &(kz_planned_case){test->ordinary}}));
+    test->job.by_allclose = true;
+    KZ_TRY(run_case(runner, KZ_CHECK, (chase){test, &(kz_planned_case){test->ordinary}}));
+    test->job.by_allclose = false;
     KZ_TRY(run_suite(runner, KZ_CHECK, edge, test));
     return run_suite(runner, KZ_BENCH, quick, test);
 }
@@ -155,7 +157,7 @@ static const char *const checks[][2] = {{"did not launch", "launch"},
                                         {", bound 0; ", "exact"},
                                         {" wrong: ", "bound"}};
 
-const char *kz_failed_check(const kz_result *result) {
+const char *kz_failed_check(const kz_trial_result *result) {
     if (result->verdict != KZ_FAIL)
         return kz_verdict_name(result->verdict);
     for (int i = 0; i < KZ_COUNT(checks); i++)

@@ -10,7 +10,7 @@
 
 /* What became of one trial. */
 typedef struct {
-    kz_result result; /* its failure; or else its last pass; or else its last skip */
+    kz_trial_result result; /* its failure; or else its last pass; or else its last skip */
     kz_planned_case where;
     int cases, benchmarks; /* that it ran, up to and with the failure */
     double allclose_error; /* the least tolerance that passes it; NaN if that was not measured */
@@ -26,7 +26,7 @@ typedef struct {
 /* Plans a suite for the mutants that the patterns match, wildcards included. Every suite has the
  * same ops, in the same order. Free the plan whatever this returns. */
 kz_status kz_plan_mutants(const kz_registry *registry, const kz_query *query, kz_suite suite,
-                          kz_device_kind device, uint64_t seed, kz_plan *plan);
+                          kz_device_kind device, uint64_t seed, kz_case_plan *plan);
 
 /* The mutants are those of the edge cases' trials. */
 kz_status kz_run_mutants(kz_runner *runner, const kz_op_plan *edge, const kz_op_plan *quick,
@@ -37,6 +37,6 @@ static inline bool kz_has_failed(const kz_mutant_result *outcome) {
 }
 
 /* The name of the check that a failure did not pass. docs/selftest.md lists them. */
-const char *kz_failed_check(const kz_result *result);
+const char *kz_failed_check(const kz_trial_result *result);
 
 #endif

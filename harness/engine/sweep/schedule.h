@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const kz_registry *registry;
     const kz_query *query;
-    const kz_plan *edge, *huge;
+    const kz_case_plan *edge, *huge;
     uint64_t seed;
     kz_shard shard;
     int64_t random_cases; /* for each op, over all shards */

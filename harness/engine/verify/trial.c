@@ -4,11 +4,6 @@
 
 #include <string.h>
 
-const char *kz_verdict_name(kz_verdict verdict) {
-    static const char *const names[KZ_VERDICTS] = {"pass", "fail", "crash", "timeout", "skip"};
-    return names[verdict];
-}
-
 void kz_set_activity(kz_activity *activity, int trial) {
     activity->trial = trial;
     activity->changes++;

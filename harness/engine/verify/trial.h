@@ -8,14 +8,6 @@
 
 #include <stdatomic.h>
 
-typedef enum { KZ_PASS, KZ_FAIL, KZ_CRASH, KZ_TIMEOUT, KZ_SKIP, KZ_VERDICTS } kz_verdict;
-
-const char *kz_verdict_name(kz_verdict verdict);
-
-static inline bool kz_is_failure(kz_verdict verdict) {
-    return verdict != KZ_PASS && verdict != KZ_SKIP;
-}
-
 typedef enum { KZ_SETTING_UP, KZ_VERIFYING, KZ_TIMING, KZ_VERIFYING_AGAIN, KZ_PROBING } kz_phase;
 
 enum { KZ_NOBODY = -1 };

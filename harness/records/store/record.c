@@ -39,7 +39,7 @@ static kz_field time_field(const char *name, bool present, double microseconds) 
     return kz_real_field(name, present, round(microseconds * 1000) / 1000);
 }
 
-kz_status kz_begin_run(const kz_database *db, const kz_run *run, int64_t *id) {
+kz_status kz_begin_run(const kz_database *db, const kz_stored_run *run, int64_t *id) {
     const kz_device_info *device = run->device;
     kz_word uuid = new_run_id(), started = now_in_utc(), host = kz_host_name();
     char libraries[512] = "";
@@ -146,7 +146,7 @@ static kz_status find_revision(const kz_database *db, const kz_revision *r, kz_f
 
 static kz_status insert_result(const kz_database *db, void *closure) {
     kz_stored_result *stored = closure;
-    const kz_result *result = stored->result;
+    const kz_trial_result *result = stored->result;
     const kz_planned_trial *trial = &stored->job->trials.items[result->trial];
     const kz_registered *registered = &stored->registry->variants[trial->variant];
     const kz_timing *timing = &result->timing;

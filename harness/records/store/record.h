@@ -16,9 +16,9 @@ typedef struct {
     kz_ceilings ceilings;
     const char *sanitizer, *shard; /* or NULL */
     const uint64_t *sweep_seed;    /* likewise */
-} kz_run;
+} kz_stored_run;
 
-kz_status kz_begin_run(const kz_database *db, const kz_run *run, int64_t *id);
+kz_status kz_begin_run(const kz_database *db, const kz_stored_run *run, int64_t *id);
 kz_status kz_finish_run(const kz_database *db, int64_t id);
 
 /* Records how many of an op's results were counted, but given no row. */
@@ -29,7 +29,7 @@ typedef struct {
     int64_t run;
     const kz_registry *registry;
     const kz_job *job;
-    const kz_result *result;
+    const kz_trial_result *result;
     const char *detail;
     const kz_revision *revision;
     int64_t id; /* set when it is stored */

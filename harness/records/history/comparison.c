@@ -60,7 +60,7 @@ static kz_change compare_times(const judge *j, const kz_paired_times *times, kz_
 
 static kz_change change_of(const judge *j, const kz_paired_times *times, kz_compared *row) {
     const char *a = row->sides[0].status, *b = row->sides[1].status;
-    if (kz_is_failure(b) && !kz_is_failure(a))
+    if (kz_is_failed_status(b) && !kz_is_failed_status(a))
         return KZ_BROKEN;
     if (!*a || !*b)
         return *a ? KZ_ONLY_A : KZ_ONLY_B;
@@ -68,7 +68,7 @@ static kz_change change_of(const judge *j, const kz_paired_times *times, kz_comp
         return kz_is_pass(a) ? KZ_BROKEN : KZ_FIXED;
     if (!kz_is_pass(a)) {
         row->note = "it passes on neither side";
-        row->fails_on_both = kz_is_failure(b);
+        row->fails_on_both = kz_is_failed_status(b);
         return KZ_INCOMPARABLE;
     }
     if (!times)

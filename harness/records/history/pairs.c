@@ -142,7 +142,7 @@ static kz_status add_result(void *closure, sqlite3_stmt *row) {
     }
     if (!pair->selected)
         return KZ_OK;
-    bool is_latest, failed = kz_is_failure(kz_column_text(row, STATUS));
+    bool is_latest, failed = kz_is_failed_status(kz_column_text(row, STATUS));
     KZ_TRY(is_of_build(l, &pair->builds[l->side], row, &is_latest));
     if (!pair->outcomes[l->side].bytes || (is_latest && failed))
         KZ_TRY(key_of_columns(&pair->outcomes[l->side], row, DEVICE, DETAIL));

@@ -41,7 +41,7 @@ static inline bool kz_is_pass(const char *status) {
     return strcmp(status, "pass") == 0 || strcmp(status, "unverified") == 0;
 }
 
-static inline bool kz_is_failure(const char *status) {
+static inline bool kz_is_failed_status(const char *status) {
     return *status && !kz_is_pass(status) && strcmp(status, "skip") != 0;
 }
 

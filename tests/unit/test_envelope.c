@@ -24,8 +24,8 @@ static void draw(fixture *f, kz_view view, bool has_properties, kz_element verif
     f->layout = (kz_layout){0};
     kz_add_view(&f->layout, view);
     assert_int_equal(kz_open_cpu(&cpu), KZ_OK);
-    assert_int_equal(kz_open_guarded(&f->guarded, cpu, &f->layout, (kz_siting){.offset = 1}, 0),
-                     KZ_OK);
+    assert_int_equal(
+        kz_open_guarded(&f->guarded, cpu, &f->layout, (kz_positioning){.offset = 1}, 0), KZ_OK);
     assert_int_equal(kz_begin_envelope(&f->envelope, &op, &(kz_buffers){&f->layout, {&verified}}),
                      KZ_OK);
     kz_widen_envelope(&f->envelope, 0, &(kz_chunk){f->layout.views, 0, 1, &expected});

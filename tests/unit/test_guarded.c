@@ -44,9 +44,9 @@ static int64_t change_and_restore(kz_view ring, const int64_t *elements, int cou
     assert_int_equal(kz_open_cpu(&cpu), KZ_OK);
     counting = *cpu;
     counting.copy = count_copy;
-    assert_int_equal(
-        kz_open_guarded(&guarded, &counting, &layout, (kz_siting){.offset = random_below(3)}, 0),
-        KZ_OK);
+    assert_int_equal(kz_open_guarded(&guarded, &counting, &layout,
+                                     (kz_positioning){.offset = random_below(3)}, 0),
+                     KZ_OK);
     kz_fill_bits(&guarded.inputs, "ring", 1);
     assert_int_equal(kz_reset_guarded(&guarded, 0, 0), KZ_OK);
     for (int i = 0; i < count; i++)
@@ -96,19 +96,19 @@ static void a_glance_sees_work_that_ends_late(void **state) {
         kz_guarded guarded;
         kz_add_view(&layout, (kz_view){"y", KZ_F16, KZ_SHAPE(rows, columns), KZ_OUT,
                                        .row_stride = columns + random_below(2)});
-        assert_int_equal(kz_open_guarded(&guarded, cpu, &layout, (kz_siting){.offset = 1}, 0),
+        assert_int_equal(kz_open_guarded(&guarded, cpu, &layout, (kz_positioning){.offset = 1}, 0),
                          KZ_OK);
-        assert_int_equal(kz_prepare_glances(&guarded), KZ_OK);
+        assert_int_equal(kz_allocate_points(&guarded), KZ_OK);
         assert_int_equal(kz_poison_guarded(&guarded, 0), KZ_OK);
-        assert_int_equal(kz_glance(&guarded), KZ_OK);
-        assert_int_equal(kz_check_glance(&guarded), KZ_OK);
+        assert_int_equal(kz_copy_points(&guarded), KZ_OK);
+        assert_int_equal(kz_check_late_writes(&guarded), KZ_OK);
 
         kz_region late = kz_live_region(&guarded, 0);
         late.height = kz_divide_up(rows, 8);
         late.start += (rows - late.height - (rows >= 8 ? random_below(rows / 2) : 0)) * late.pitch;
-        assert_int_equal(kz_glance(&guarded), KZ_OK);
+        assert_int_equal(kz_copy_points(&guarded), KZ_OK);
         assert_int_equal(cpu->fill(cpu, late, 0), KZ_OK);
-        assert_int_equal(kz_check_glance(&guarded), KZ_FAILED);
+        assert_int_equal(kz_check_late_writes(&guarded), KZ_FAILED);
         kz_close_guarded(&guarded);
     }
 }

@@ -95,7 +95,7 @@ static kz_status stopped(void *closure) {
     return note('s');
 }
 
-static kz_timed all_timed[2];
+static kz_timed launches[2];
 
 static kz_readings timer(kernel *kernels, int count, kz_mode mode, double budget_seconds) {
     kz_device device = {.wait = wait,
@@ -109,8 +109,8 @@ static kz_readings timer(kernel *kernels, int count, kz_mode mode, double budget
     kz_readings readings;
     memset(&script, 0, sizeof script);
     for (int i = 0; i < count; i++)
-        all_timed[i] = (kz_timed){prepare, launch, NULL, &kernels[i], .stopped = stopped};
-    assert_int_equal(kz_time_in_turns(&device, all_timed, count,
+        launches[i] = (kz_timed){prepare, launch, NULL, &kernels[i], .stopped = stopped};
+    assert_int_equal(kz_time_in_turns(&device, launches, count,
                                       (kz_timer_options){mode, budget_seconds}, &readings),
                      KZ_OK);
     return readings;
@@ -125,25 +125,25 @@ static void only_the_launch_lies_between_the_stamps(void **state) {
 
 static void all_take_turns_until_the_noisiest_settles(void **state) {
     timer((kernel[]){{100}, {100, 10}}, 2, KZ_COLD, 60);
-    kz_summary noisy = all_timed[1].timing.summary;
-    assert_int_equal(all_timed[0].timing.count, all_timed[1].timing.count);
-    assert_in_range(all_timed[1].timing.count, 60, KZ_MAX_SAMPLES - 1);
+    kz_summary noisy = launches[1].timing.summary;
+    assert_int_equal(launches[0].timing.count, launches[1].timing.count);
+    assert_in_range(launches[1].timing.count, 60, KZ_MAX_SAMPLES - 1);
     assert_true(noisy.high - noisy.low <= 0.01 * noisy.median);
 }
 
 static void sampling_ends_at_the_budget_or_the_cap(void **state) {
     timer(&(kernel){1, 100}, 1, KZ_COLD, 0);
-    assert_int_equal(all_timed[0].timing.count, KZ_MIN_SAMPLES);
+    assert_int_equal(launches[0].timing.count, KZ_MIN_SAMPLES);
     timer(&(kernel){1, 100}, 1, KZ_COLD, 60);
-    assert_int_equal(all_timed[0].timing.count, KZ_MAX_SAMPLES);
+    assert_int_equal(launches[0].timing.count, KZ_MAX_SAMPLES);
 }
 
 static void a_launch_that_outlasts_the_gate_is_timed_without_it(void **state) {
     timer((kernel[]){{10}, {20, 0, true}}, 2, KZ_COLD, 60);
-    assert_true(all_timed[0].timing.gated);
-    assert_false(all_timed[1].timing.gated);
-    for (int i = 0; i < all_timed[1].timing.count; i++)
-        assert_true(all_timed[1].timing.samples[i] == 20);
+    assert_true(launches[0].timing.gated);
+    assert_false(launches[1].timing.gated);
+    for (int i = 0; i < launches[1].timing.count; i++)
+        assert_true(launches[1].timing.samples[i] == 20);
 }
 
 static void the_worst_readings_are_kept(void **state) {

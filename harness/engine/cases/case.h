@@ -16,6 +16,10 @@ double kz_case_weight(const kz_case *c);
 /* The bytes of the view as a dense array. */
 int64_t kz_view_bytes(const kz_view *view);
 
+/* One block that holds a layout's inputs, or its outputs, as dense arrays. */
+int64_t kz_dense_bytes(const kz_layout *layout, kz_access access);
+kz_buffers kz_dense_buffers(const kz_layout *layout, kz_access access, void *block);
+
 const char *kz_type_name(kz_type type);
 
 /* "c[3, 17]", for an element of the view as a dense array. */

@@ -17,6 +17,32 @@ int64_t kz_view_bytes(const kz_view *view) {
     return view->count * kz_type_size(view->type);
 }
 
+enum { DENSE_ALIGNMENT = 256 };
+
+static int64_t dense_size(const kz_view *view, kz_access access) {
+    return view->access & access
+               ? kz_divide_up(kz_view_bytes(view), DENSE_ALIGNMENT) * DENSE_ALIGNMENT
+               : 0;
+}
+
+int64_t kz_dense_bytes(const kz_layout *layout, kz_access access) {
+    int64_t bytes = 0;
+    for (int v = 0; v < layout->view_count; v++)
+        bytes += dense_size(&layout->views[v], access);
+    return bytes;
+}
+
+kz_buffers kz_dense_buffers(const kz_layout *layout, kz_access access, void *block) {
+    kz_buffers buffers = {.layout = layout};
+    char *next = block;
+    for (int v = 0; v < layout->view_count; v++)
+        if (layout->views[v].access & access) {
+            buffers.data[v] = next;
+            next += dense_size(&layout->views[v], access);
+        }
+    return buffers;
+}
+
 int kz_view_index(const kz_layout *layout, const char *name) {
     for (int i = 0; i < layout->view_count; i++)
         if (strcmp(layout->views[i].name, name) == 0)

@@ -18,7 +18,7 @@ typedef struct {
     char path[4096];
 } kz_dump_folder;
 
-/* ROOT/OP/VARIANT; or ROOT/OP/VARIANT.KNOB=V, where the trials has several settings of it. */
+/* ROOT/OP/VARIANT; or ROOT/OP/VARIANT.KNOB=V, where the trials have several settings of it. */
 kz_dump_folder kz_dump_folder_of(const kz_dump_order *order, const kz_registry *registry,
                                  const kz_trial_list *trials, int trial);
 

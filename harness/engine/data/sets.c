@@ -1,8 +1,8 @@
 #include "data/sets.h"
 
 #include "cases/elements.h"
+#include "devices/device.h"
 #include "support/host.h"
-#include "verify/guarded.h"
 
 #include <math.h>
 #include <stdlib.h>

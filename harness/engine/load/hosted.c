@@ -17,11 +17,11 @@ typedef struct {
     uint64_t seed;
     int probe;
     kz_object *spent, *returned; /* the argument before, and the result of the last launch */
-    int strayings;               /* launches in a row that a GPU's other streams outlasted */
-} guest;
+    int outlasted;               /* launches in a row that a GPU's other streams outlasted */
+} hosted_trial;
 
-static guest *guests;
-static int guest_count;
+static hosted_trial *hosted_trials;
+static int hosted_count;
 static kz_python_outcome outcome;
 
 static void print_view(FILE *out, const kz_view *view, const void *data) {
@@ -64,29 +64,29 @@ static kz_status call(const kz_trial *trial, kz_python_outcome *prepared) {
     return status;
 }
 
-static void forget_guests(void) {
-    for (guest *g = guests; g && g < guests + guest_count; g++) {
-        kz_drop_object(&g->returned);
-        kz_drop_object(&g->spent);
-        kz_drop_object(&g->argument);
-        kz_drop_object(&g->launch.function);
-        kz_drop_object(&g->launch.settle);
-        kz_drop_object(&g->launch.trial_type);
-        kz_drop_object(&g->launch.trial_fields);
+static void forget_trials(void) {
+    for (hosted_trial *h = hosted_trials; h && h < hosted_trials + hosted_count; h++) {
+        kz_drop_object(&h->returned);
+        kz_drop_object(&h->spent);
+        kz_drop_object(&h->argument);
+        kz_drop_object(&h->launch.function);
+        kz_drop_object(&h->launch.settle);
+        kz_drop_object(&h->launch.trial_type);
+        kz_drop_object(&h->launch.trial_fields);
     }
-    free(guests);
-    guests = NULL;
-    guest_count = 0;
+    free(hosted_trials);
+    hosted_trials = NULL;
+    hosted_count = 0;
 }
 
 /* A case's buffers stay where they are, so its views are made once, whatever inputs follow. */
-static kz_status find_guest(const kz_trial *trial, guest **found) {
-    for (int i = 0; i < guest_count; i++)
-        if (guests[i].trial == trial) {
-            *found = &guests[i];
+static kz_status find_trial(const kz_trial *trial, hosted_trial **found) {
+    for (int i = 0; i < hosted_count; i++)
+        if (hosted_trials[i].trial == trial) {
+            *found = &hosted_trials[i];
             return KZ_OK;
         }
-    KZ_TRY(kz_grow(&guests, guest_count, sizeof *guests));
+    KZ_TRY(kz_grow(&hosted_trials, hosted_count, sizeof *hosted_trials));
     KZ_TRY(call(trial, &outcome));
     kz_python_launch launch = outcome.prepared;
     launch.trial_fields = kz_copy_dict(launch.trial_fields);
@@ -95,8 +95,8 @@ static kz_status find_guest(const kz_trial *trial, guest **found) {
     kz_keep_object(launch.function);
     kz_keep_object(launch.settle);
     kz_keep_object(launch.trial_type);
-    *found = &guests[guest_count++];
-    **found = (guest){trial, launch};
+    *found = &hosted_trials[hosted_count++];
+    **found = (hosted_trial){trial, launch};
     return KZ_OK;
 }
 
@@ -107,35 +107,35 @@ static kz_status applies(const kz_trial *trial, const kz_context *context) {
         here.variant.device = context->device;
     if (here.variant.device == KZ_DEVICE_CPU)
         here.variant.min_capability = 0;
-    forget_guests();
+    forget_trials();
     KZ_TRY(kz_variant_applies(&here.variant, trial->state->args, context));
     return call(trial, NULL);
 }
 
 /* New inputs get a new kzoo.Trial, since a variant may keep what it derives from one. That stays
  * outside the clock, or such a launch would seem to miss a cache. */
-static kz_status renew_argument(guest *g) {
-    const kz_trial *trial = g->trial;
+static kz_status renew_argument(hosted_trial *h) {
+    const kz_trial *trial = h->trial;
     const kz_case *c = &trial->state->bound_case;
     kz_device *device = trial->state->device;
-    if (g->argument && c->seed == g->seed && c->probe == g->probe)
+    if (h->argument && c->seed == h->seed && c->probe == h->probe)
         return KZ_OK;
-    g->seed = c->seed;
-    g->probe = c->probe;
-    g->spent = g->argument;
-    KZ_TRY(kz_make_instance(g->launch.trial_type, g->launch.trial_fields, g->seed, &g->argument));
+    h->seed = c->seed;
+    h->probe = c->probe;
+    h->spent = h->argument;
+    KZ_TRY(kz_make_instance(h->launch.trial_type, h->launch.trial_fields, h->seed, &h->argument));
     bool is_ungated = trial->variant->blocks || trial->outlasts_gate;
     return device->close_gate && is_ungated ? device->stamp(device, 0) : KZ_OK;
 }
 
 /* Everything here is inside the clock. */
-static kz_status run(guest *g, bool *has_threads) {
-    kz_drop_object(&g->spent);
-    kz_drop_object(&g->returned);
+static kz_status run(hosted_trial *h, bool *has_threads) {
+    kz_drop_object(&h->spent);
+    kz_drop_object(&h->returned);
     kz_object *result;
-    bool answered = kz_call_object(g->launch.function, g->argument, &result);
+    bool answered = kz_call_object(h->launch.function, h->argument, &result);
     if (result)
-        answered = kz_call_object(g->launch.settle, result, &g->returned);
+        answered = kz_call_object(h->launch.settle, result, &h->returned);
     kz_drop_object(&result);
     *has_threads = kz_note_threads();
     if (!answered)
@@ -147,59 +147,59 @@ static kz_status run(guest *g, bool *has_threads) {
 
 /* Threads get a turn after the first launch alone, since it takes milliseconds. One with work left
  * then fails its own variant, and does not finish during another's launch. */
-static kz_status launch_on_cpu(guest *g) {
-    const kz_guarded *guarded = &g->trial->state->guarded;
+static kz_status launch_on_cpu(hosted_trial *h) {
+    const kz_guarded *guarded = &h->trial->state->guarded;
     bool has_threads;
     double start = kz_rehearse();
-    kz_status status = run(g, &has_threads);
+    kz_status status = run(h, &has_threads);
     double end = kz_seconds();
     if (kz_await_threads())
         end = kz_seconds();
     KZ_TRY(status);
     KZ_TRY(kz_copy_returned(guarded, &outcome));
-    bool run_threads = has_threads && !g->trial->launched;
-    if (g->returned || run_threads)
-        KZ_TRY(kz_let_go(guarded, &g->returned, run_threads));
+    bool run_threads = has_threads && !h->trial->launched;
+    if (h->returned || run_threads)
+        KZ_TRY(kz_let_go(guarded, &h->returned, run_threads));
     kz_set_cpu_interval(end - start);
     return KZ_OK;
 }
 
 /* Stands in for the capture that finds a forked stream in a variant in C. Only a suspect is watched
  * after its first launch, until it is cleared or fails. */
-static kz_status watch_streams(guest *g) {
-    enum { MOST_STRAYINGS = 3 }; /* `check` launches every variant that often */
+static kz_status watch_streams(hosted_trial *h) {
+    enum { MOST_OUTLASTED = 3 }; /* `check` launches every variant that often */
     bool outlasts;
-    if (g->trial->launched && g->strayings == 0)
+    if (h->trial->launched && h->outlasted == 0)
         return KZ_OK;
-    KZ_TRY(kz_outlasts_stream(&g->trial->state->guarded, &outlasts));
-    g->strayings = outlasts ? g->strayings + 1 : 0;
-    if (g->strayings == MOST_STRAYINGS)
+    KZ_TRY(kz_outlasts_stream(&h->trial->state->guarded, &outlasts));
+    h->outlasted = outlasts ? h->outlasted + 1 : 0;
+    if (h->outlasted == MOST_OUTLASTED)
         return kz_fail(KZ_FAILED, "leaves work on another stream, and never joins it to its own");
     return KZ_OK;
 }
 
 /* The harness has stamped the start. Nothing can wait for the GPU behind the gate, so what a later
  * launch returns is kept until the next one, whose clock then holds any finaliser. */
-static kz_status launch_on_gpu(guest *g) {
-    const kz_guarded *guarded = &g->trial->state->guarded;
+static kz_status launch_on_gpu(hosted_trial *h) {
+    const kz_guarded *guarded = &h->trial->state->guarded;
     bool has_threads;
-    kz_status status = run(g, &has_threads);
+    kz_status status = run(h, &has_threads);
     kz_await_threads();
     KZ_TRY(status);
     KZ_TRY(guarded->device->stamp(guarded->device, 1));
-    KZ_TRY(watch_streams(g));
+    KZ_TRY(watch_streams(h));
     KZ_TRY(kz_copy_returned(guarded, &outcome));
-    if (!g->trial->launched && (g->returned || has_threads))
-        return kz_let_go(guarded, &g->returned, has_threads);
+    if (!h->trial->launched && (h->returned || has_threads))
+        return kz_let_go(guarded, &h->returned, has_threads);
     return KZ_OK;
 }
 
 static kz_status launch(const kz_trial *trial, const kz_context *context) {
-    guest *g;
-    KZ_TRY(find_guest(trial, &g));
-    KZ_TRY(renew_argument(g));
+    hosted_trial *h;
+    KZ_TRY(find_trial(trial, &h));
+    KZ_TRY(renew_argument(h));
     memset(&outcome, 0, sizeof outcome);
-    kz_status status = context->device == KZ_DEVICE_CPU ? launch_on_cpu(g) : launch_on_gpu(g);
+    kz_status status = context->device == KZ_DEVICE_CPU ? launch_on_cpu(h) : launch_on_gpu(h);
     /* A kernel that faulted did launch. The harness's next wait finds it, as for any variant. */
     return status == KZ_DEVICE_LOST ? KZ_OK : status;
 }

@@ -55,14 +55,14 @@ void kz_close_copier(kz_copier *copier) {
     copier->device->release(copier->device, copier->to);
 }
 
-void kz_timed_copies(kz_copier *copier, kz_timed *all_timed) {
+void kz_timed_copies(kz_copier *copier, kz_timed *launches) {
     for (int method = 0; method < KZ_COPY_METHODS; method++)
-        all_timed[method] = (kz_timed){.launch = launch_copy, .closure = &copier->turns[method]};
+        launches[method] = (kz_timed){.launch = launch_copy, .closure = &copier->turns[method]};
 }
 
-double kz_fastest_copy(const kz_timed *all_timed) {
-    return fmin(all_timed[KZ_COPY_PLATFORM].timing.summary.median,
-                all_timed[KZ_COPY_OURS].timing.summary.median);
+double kz_fastest_copy(const kz_timed *launches) {
+    return fmin(launches[KZ_COPY_PLATFORM].timing.summary.median,
+                launches[KZ_COPY_OURS].timing.summary.median);
 }
 
 /* A GPU's copy reaches 85 to 90% of the pins' rate. A CPU reads far faster than it copies, and a

@@ -24,9 +24,9 @@ struct kz_copier {
 kz_status kz_open_copier(kz_copier *copier, kz_device *device, int64_t traffic_bytes);
 void kz_close_copier(kz_copier *copier);
 
-/* Writes KZ_COPY_METHODS timed launches; after the timing, gives the median of the fastest. */
-void kz_timed_copies(kz_copier *copier, kz_timed *all_timed);
-double kz_fastest_copy(const kz_timed *all_timed);
+/* The first writes KZ_COPY_METHODS launches to time. The second then gives the least median. */
+void kz_timed_copies(kz_copier *copier, kz_timed *launches);
+double kz_fastest_copy(const kz_timed *launches);
 
 kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings);
 

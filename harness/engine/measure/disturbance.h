@@ -1,5 +1,5 @@
-/* Whether anything else was at work on the device during a timing. There are two witnesses: what
- * the driver reports, and the copies that took turns with the variants. */
+/* Whether anything else was at work on the device during a timing. The evidence is what the driver
+ * reports, and the times of the copies that took turns with the variants. */
 #ifndef KZOO_DISTURBANCE_H
 #define KZOO_DISTURBANCE_H
 

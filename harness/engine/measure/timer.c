@@ -49,7 +49,7 @@ static kz_status take_sample(kz_device *device, kz_timed *timed, kz_mode mode) {
     kz_timing *timing = &timed->timing;
     if (device->unpin)
         KZ_TRY(device->unpin(device));
-    /* The last turn was another timed launch's, so a hot cache has to be warmed again. */
+    /* The last turn was another launch's, so a hot cache has to be warmed again. */
     if (mode == KZ_HOT)
         KZ_TRY(launch_untimed(device, timed));
     KZ_TRY(prepare(timed));
@@ -90,11 +90,11 @@ static bool is_settled(const kz_timing *timing) {
     return fmax(s.high - s.median, s.median - s.low) <= wanted_precision * s.median;
 }
 
-/* An timed launch that has settled keeps its turn while another has not. */
-static bool is_over(const kz_timed *all_timed, int count, kz_timer_options options, int round) {
+/* A launch that has settled keeps its turn while another has not. */
+static bool is_over(const kz_timed *launches, int count, kz_timer_options options, int round) {
     for (int i = 0; i < count; i++)
-        if (may_continue(&all_timed[i], options) &&
-            (round % CHECK_EVERY != 0 || !is_settled(&all_timed[i].timing)))
+        if (may_continue(&launches[i], options) &&
+            (round % CHECK_EVERY != 0 || !is_settled(&launches[i].timing)))
             return false;
     return true;
 }
@@ -113,35 +113,35 @@ static void sense(kz_device *device, kz_readings *worst) {
 }
 
 /* Loads every kernel before any gate, and brings the clocks up from idle. */
-static kz_status warm_up(kz_device *device, kz_timed *all_timed, int count) {
+static kz_status warm_up(kz_device *device, kz_timed *launches, int count) {
     double start = kz_seconds();
     do {
         for (int i = 0; i < count; i++)
-            if (!all_timed[i].withdrawn)
-                KZ_TRY(launch_untimed(device, &all_timed[i]));
+            if (!launches[i].withdrawn)
+                KZ_TRY(launch_untimed(device, &launches[i]));
     } while (kz_seconds() - start < warm_up_seconds);
     return KZ_OK;
 }
 
-kz_status kz_time_in_turns(kz_device *device, kz_timed *all_timed, int count,
+kz_status kz_time_in_turns(kz_device *device, kz_timed *launches, int count,
                            kz_timer_options options, kz_readings *readings) {
     *readings = (kz_readings){0};
-    KZ_TRY(warm_up(device, all_timed, count));
-    int interlude_round = (int)(kz_entropy() % KZ_MIN_SAMPLES); /* one that every race reaches */
+    KZ_TRY(warm_up(device, launches, count));
+    int chosen_round = (int)(kz_entropy() % KZ_MIN_SAMPLES); /* one that every timing reaches */
     for (int i = 0; i < count; i++)
-        all_timed[i].timing.gated = device->close_gate && !all_timed[i].blocks;
+        launches[i].timing.gated = device->close_gate && !launches[i].blocks;
     double sensed = 0;
-    for (int round = 0; !is_over(all_timed, count, options, round); round++) {
-        if (round == interlude_round && options.interlude) {
-            KZ_TRY(options.interlude(options.closure));
-            KZ_TRY(warm_up(device, all_timed, count));
+    for (int round = 0; !is_over(launches, count, options, round); round++) {
+        if (round == chosen_round && options.between_rounds) {
+            KZ_TRY(options.between_rounds(options.closure));
+            KZ_TRY(warm_up(device, launches, count));
         }
         if (kz_seconds() - sensed > sensing_seconds) {
             sense(device, readings);
             sensed = kz_seconds();
         }
         for (int turn = 0; turn < count; turn++) {
-            kz_timed *timed = &all_timed[(round + turn) % count];
+            kz_timed *timed = &launches[(round + turn) % count];
             if (!may_continue(timed, options))
                 continue;
             double start = kz_seconds();
@@ -152,11 +152,11 @@ kz_status kz_time_in_turns(kz_device *device, kz_timed *all_timed, int count,
     sense(device, readings);
 
     for (int i = 0; i < count; i++) {
-        kz_timing *timing = &all_timed[i].timing;
-        if (all_timed[i].withdrawn)
+        kz_timing *timing = &launches[i].timing;
+        if (launches[i].withdrawn)
             continue;
         timing->summary = kz_summarize(timing->samples, timing->count);
-        timing->enqueue_us = kz_summarize(all_timed[i].enqueue_samples, timing->count).median;
+        timing->enqueue_us = kz_summarize(launches[i].enqueue_samples, timing->count).median;
     }
     return KZ_OK;
 }

@@ -38,15 +38,14 @@ typedef struct {
 
 typedef struct {
     kz_mode mode;
-    double budget_seconds; /* for each timed launch, flushes included */
-    /* Optional. Called once, between two rounds picked at random; it may withdraw timed launches.
-     */
-    kz_launch interlude;
+    double budget_seconds; /* for each launch that takes turns, flushes included */
+    /* Optional. Called once, between two rounds picked at random; it may withdraw launches. */
+    kz_launch between_rounds;
     void *closure;
 } kz_timer_options;
 
-/* Fills in each timed launch's timing, and the worst readings that were seen meanwhile. */
-kz_status kz_time_in_turns(kz_device *device, kz_timed *all_timed, int count,
+/* Fills in the timing of each launch, and the worst readings that were seen meanwhile. */
+kz_status kz_time_in_turns(kz_device *device, kz_timed *launches, int count,
                            kz_timer_options options, kz_readings *readings);
 
 /* The shortest sample. */

@@ -85,7 +85,7 @@ static kz_status expect(const kz_job_state *state, const kz_buffers *want) {
 /* ---- Launches ---- */
 
 /* As memory fresh from the system: the guard zones, which keep a stray write harmless, too. */
-static kz_status zero_stage(kz_guarded *guarded, int64_t workspace_bytes) {
+static kz_status zero_buffers(kz_guarded *guarded, int64_t workspace_bytes) {
     const kz_layout *layout = guarded->layout;
     kz_device *device = guarded->device;
     KZ_TRY(kz_reset_guarded(guarded, 0, workspace_bytes));
@@ -94,7 +94,7 @@ static kz_status zero_stage(kz_guarded *guarded, int64_t workspace_bytes) {
     for (int a = 0; a < layout->allocation_count; a++) {
         const kz_allocation *allocation = &layout->allocations[a];
         kz_extent extent =
-            kz_extent_of(guarded->siting, allocation->bytes, kz_type_size(allocation->type));
+            kz_extent_of(guarded->positioning, allocation->bytes, kz_type_size(allocation->type));
         KZ_TRY(device->fill(device, kz_span(guarded->blocks[a], kz_extent_bytes(extent)), 0));
     }
     for (int v = 0; v < layout->view_count; v++)
@@ -107,7 +107,7 @@ static kz_status zero_stage(kz_guarded *guarded, int64_t workspace_bytes) {
 /* Ends the trial if it does not launch, and otherwise leaves its outputs in the host's block. */
 static kz_status launch(kz_job_state *state, kz_trial *trial, void *block) {
     kz_device *device = state->device;
-    KZ_TRY(zero_stage(&state->guarded, trial->workspace_bytes));
+    KZ_TRY(zero_buffers(&state->guarded, trial->workspace_bytes));
     kz_set_activity(state->activity, trial->index);
     kz_set_message("no reason given");
     kz_status status = kz_launch_trial(trial);

@@ -1,4 +1,5 @@
-/* A job's steps: ask the variants, weigh the memory, verify, time, and verify on new inputs. */
+/* A job's steps: ask_variant the variants, weigh the memory, verify, time, and verify on new
+ * inputs. */
 #include "run/job.h"
 
 #include "run/allclose.h"
@@ -21,7 +22,7 @@ typedef struct {
     bool reported[KZ_MAX_TRIALS];
     kz_cost cost;
     int64_t workspace_bytes; /* the most that a trial needs */
-    kz_contest timing_state;
+    kz_timing_state timing_state;
 } progress;
 
 kz_case kz_job_case(const kz_registry *registry, const kz_job *job) {
@@ -69,10 +70,10 @@ static kz_status report(const progress *p, const kz_trial *trial) {
                               trial->findings,  trial->judged,  trial->workspace_bytes,
                               trial->resources, trial->dumped};
     kz_set_inputs_of(&result, p->job, trial->ended_on);
-    const kz_contest *timing_state = &p->timing_state;
-    for (int i = 0; i < timing_state->timed_count && trial->verdict == KZ_PASS; i++)
-        if (timing_state->all_timed[i].closure == trial) {
-            result.timing = timing_state->all_timed[i].timing;
+    const kz_timing_state *timing_state = &p->timing_state;
+    for (int i = 0; i < timing_state->launch_count && trial->verdict == KZ_PASS; i++)
+        if (timing_state->launches[i].closure == trial) {
+            result.timing = timing_state->launches[i].timing;
             result.copy_us = timing_state->copy_us;
             result.readings = timing_state->readings;
         }
@@ -89,7 +90,7 @@ static kz_status report_final(progress *p, bool finished) {
     return KZ_OK;
 }
 
-static kz_status ask(kz_job_state *state, kz_trial *trial) {
+static kz_status ask_variant(kz_job_state *state, kz_trial *trial) {
     const kz_variant *variant = trial->variant;
     kz_device *device = state->device;
     if (trial->precision == KZ_PRECISION_TF32 && !state->c.op->accepts_tf32)
@@ -109,9 +110,9 @@ static kz_status ask(kz_job_state *state, kz_trial *trial) {
     return KZ_OK;
 }
 
-static void enrol(progress *p, const kz_registry *registry) {
+static void make_trials(progress *p, const kz_registry *registry) {
     kz_job_state *state = &p->state;
-    kz_buffers stand_ins = kz_stand_in_buffers(&state->layout, state->siting);
+    kz_buffers stand_ins = kz_stand_in_buffers(&state->layout, state->positioning);
     kz_bind(state, &state->c, &stand_ins);
     for (int i = 0; i < p->job->trials.count; i++) {
         if (!p->job->wanted[i])
@@ -126,14 +127,14 @@ static void enrol(progress *p, const kz_registry *registry) {
                             .adapter = registry->variants[planned->variant].adapter,
                             .precision = kz_job_precision(registry, p->job, i),
                             .resources = {-1, -1, -1}};
-        kz_status status = ask(state, trial);
+        kz_status status = ask_variant(state, trial);
         kz_set_activity(state->activity, KZ_NOBODY);
         if (status != KZ_OK)
             kz_end_trial(trial, status == KZ_UNSUPPORTED ? KZ_SKIP : KZ_FAIL);
     }
 }
 
-static kz_status weigh(const char *memory, int64_t needed, int64_t available) {
+static kz_status require_memory(const char *memory, int64_t needed, int64_t available) {
     if (needed <= available)
         return KZ_OK;
     return kz_fail(KZ_NO_MEMORY,
@@ -143,7 +144,7 @@ static kz_status weigh(const char *memory, int64_t needed, int64_t available) {
 }
 
 /* Skips the trials that do not fit, and gives the host memory left over by the others. */
-static int64_t weigh_memory(progress *p) {
+static int64_t skip_what_does_not_fit(progress *p) {
     kz_job_state *state = &p->state;
     kz_device *device = state->device;
     int64_t dense = kz_dense_bytes(&state->layout, KZ_IN) + kz_dense_bytes(&state->layout, KZ_OUT);
@@ -156,10 +157,10 @@ static int64_t weigh_memory(progress *p) {
     for (int t = 0; t < state->trial_count; t++) {
         kz_trial *trial = &state->trials[t];
         int64_t on_device =
-            copies + kz_guarded_bytes(&state->layout, state->siting, trial->workspace_bytes);
+            copies + kz_guarded_bytes(&state->layout, state->positioning, trial->workspace_bytes);
         int64_t host_needed = device->upload ? on_host : on_host + on_device;
-        if ((device->upload && weigh("GPU", on_device + dense, device_free) != KZ_OK) ||
-            weigh("host", host_needed, host_free) != KZ_OK)
+        if ((device->upload && require_memory("GPU", on_device + dense, device_free) != KZ_OK) ||
+            require_memory("host", host_needed, host_free) != KZ_OK)
             kz_end_trial(trial, KZ_SKIP);
         if (trial->verdict == KZ_PASS) {
             p->workspace_bytes = kz_max(p->workspace_bytes, trial->workspace_bytes);
@@ -188,7 +189,7 @@ static kz_status run_phases(progress *p) {
             verifier,
             (kz_round){.launches = 1, .for_profiler = true, .hot = p->job->mode == KZ_HOT});
     /* With no poison, a second launch would find the first one's outputs, and show nothing. */
-    if (state->siting.placement == KZ_BARE)
+    if (state->positioning.placement == KZ_BARE)
         return kz_verify(verifier, (kz_round){.launches = 1, .for_profiler = true, .hot = true});
     KZ_TRY(kz_verify(verifier, (kz_round){.launches = 2, .before_timing = timed}));
     KZ_TRY(report_final(p, false));
@@ -196,13 +197,13 @@ static kz_status run_phases(progress *p) {
         return KZ_OK;
     if (timed) {
         state->activity->phase = KZ_TIMING;
-        p->timing_state = (kz_contest){state,
-                                       p->job->mode,
-                                       p->cost.bytes,
-                                       p->workspace_bytes,
-                                       p->job->ceilings,
-                                       p->job->entropy,
-                                       p->job->entropy_is_known};
+        p->timing_state = (kz_timing_state){state,
+                                            p->job->mode,
+                                            p->cost.bytes,
+                                            p->workspace_bytes,
+                                            p->job->ceilings,
+                                            p->job->entropy,
+                                            p->job->entropy_is_known};
         KZ_TRY(kz_time_trials(&p->timing_state));
     }
     state->activity->phase = KZ_VERIFYING_AGAIN;
@@ -220,14 +221,14 @@ static kz_status run_steps(progress *p, const kz_registry *registry) {
     kz_job_state *state = &p->state;
     KZ_TRY(kz_case_layout(&state->c, &state->layout));
     p->cost = state->c.op->cost(&state->c);
-    enrol(p, registry);
-    int64_t spare_bytes = weigh_memory(p);
+    make_trials(p, registry);
+    int64_t spare_bytes = skip_what_does_not_fit(p);
     KZ_TRY(report_final(p, false));
     if (passing(state) == 0)
         return KZ_OK;
 
     kz_status status = kz_open_guarded(&state->guarded, state->device, &state->layout,
-                                       state->siting, p->workspace_bytes);
+                                       state->positioning, p->workspace_bytes);
     if (status == KZ_OK)
         status = kz_open_verifier(&p->verifier, state, spare_bytes);
     if (status == KZ_OK)
@@ -253,15 +254,15 @@ kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_jo
     p->state.device = device;
     p->state.activity = activity;
     p->state.c = kz_job_case(registry, job);
-    p->state.siting = (kz_siting){job->placement, kz_integer(&p->state.c, "offset")};
+    p->state.positioning = (kz_positioning){job->placement, kz_integer(&p->state.c, "offset")};
     p->state.input_words = &job->inputs;
-    p->state.witness = (kz_witness){job->dump.wanted, job->dump.passes, dump_trial, p};
+    p->state.dumper = (kz_dumper){job->dump.wanted, job->dump.passes, dump_trial, p};
     p->state.trials = p->trials;
     p->state.verifier = &p->verifier;
     kz_trace_push(p->state.c.op->name);
     kz_status status = run_steps(p, registry);
     kz_trace_pop();
-    free(p->timing_state.all_timed);
+    free(p->timing_state.launches);
     free(p);
     return status;
 }

@@ -5,8 +5,7 @@
 #include "measure/ceilings.h"
 #include "verify/trial.h"
 
-/* Set the fields down to `entropy_is_known`, and zero the rest. Free `timed launches` at the end.
- */
+/* Set the fields down to `entropy_is_known`, and zero the rest. Free `launches` at the end. */
 typedef struct {
     kz_job_state *state;
     kz_mode mode;
@@ -16,15 +15,14 @@ typedef struct {
     uint64_t entropy;
     bool entropy_is_known; /* so a variant may have met its inputs before */
 
-    kz_timed
-        *all_timed; /* the copies, then the trials, each of which is its timed launch's closure */
-    int timed_count;
+    kz_timed *launches; /* the copies, and then the trials, whose closures are their kz_trial */
+    int launch_count;
     kz_set_kind unseen; /* of the inputs that are as much work as the case's own */
     double copy_us;
     kz_readings readings;
-} kz_contest;
+} kz_timing_state;
 
 /* Ends the trials that fail. With KZ_FAILED, the activity names the culprit if there is one. */
-kz_status kz_time_trials(kz_contest *timing_state);
+kz_status kz_time_trials(kz_timing_state *t);
 
 #endif

@@ -7,8 +7,8 @@
 
 enum {
     UNSEEN_SETS = 16,
-    KNOWN_SIGHTS = 3,    /* of inputs that the variant has already been timed on */
-    LEARNING_SIGHTS = 8, /* of inputs that a cache has yet to take in */
+    KNOWN_SAMPLES = 3,    /* of inputs that the variant has already been timed on */
+    LEARNING_SAMPLES = 8, /* of inputs that a cache has yet to take in */
     PROOFS = 3
 };
 
@@ -34,26 +34,26 @@ typedef struct {
     kz_mode mode;
     kz_set_kind unseen;
     double median_us;
-} inquiry;
+} suspect;
 
 /* Every sample takes the same steps, from making the inputs to judging the outputs. A trial that
  * has ended takes no time, which ends every search below. */
-static kz_status take_sample(const inquiry *q, kz_input_set inputs, double *us) {
-    kz_trial *trial = q->trial;
+static kz_status take_sample(const suspect *s, kz_input_set inputs, double *us) {
+    kz_trial *trial = s->trial;
     if (trial->verdict == KZ_PASS)
         KZ_TRY(
             kz_verify(trial->state->verifier, (kz_round){inputs, .as_sample = true,
-                                                         .hot = q->mode == KZ_HOT, .only = trial}));
+                                                         .hot = s->mode == KZ_HOT, .only = trial}));
     *us = trial->verdict == KZ_PASS ? trial->sample_us : 0;
     return KZ_OK;
 }
 
 /* It stops once a sample is as quick as the median. */
-static kz_status quickest_of(const inquiry *q, kz_input_set inputs, int sights, double *quickest) {
+static kz_status quickest_of(const suspect *s, kz_input_set inputs, int samples, double *quickest) {
     *quickest = INFINITY;
-    for (int sight = 0; sight < sights && is_longer(*quickest, q->median_us); sight++) {
+    for (int sample = 0; sample < samples && is_longer(*quickest, s->median_us); sample++) {
         double us;
-        KZ_TRY(take_sample(q, inputs, &us));
+        KZ_TRY(take_sample(s, inputs, &us));
         *quickest = fmin(*quickest, us);
     }
     return KZ_OK;
@@ -61,27 +61,27 @@ static kz_status quickest_of(const inquiry *q, kz_input_set inputs, int sights, 
 
 /* The time that new inputs are held to: the median, unless these steps cost more even on inputs
  * that were seen. */
-static kz_status find_baseline(const inquiry *q, double *baseline) {
-    KZ_TRY(quickest_of(q, (kz_input_set){KZ_OWN_SET}, KNOWN_SIGHTS, baseline));
-    if (!is_longer(*baseline, q->median_us))
-        *baseline = q->median_us;
+static kz_status find_baseline(const suspect *s, double *baseline) {
+    KZ_TRY(quickest_of(s, (kz_input_set){KZ_OWN_SET}, KNOWN_SAMPLES, baseline));
+    if (!is_longer(*baseline, s->median_us))
+        *baseline = s->median_us;
     return KZ_OK;
 }
 
 /* Only the same inputs, slow and then quick, rule out a kernel whose time follows its data. */
-static kz_status look_for_proof(const inquiry *q) {
+static kz_status look_for_proof(const suspect *s) {
     double first = 0, again = 0;
     for (int proof = 0; proof < PROOFS; proof++) {
-        kz_input_set inputs = fresh(q->unseen);
-        KZ_TRY(take_sample(q, inputs, &first));
-        KZ_TRY(quickest_of(q, inputs, LEARNING_SIGHTS, &again));
+        kz_input_set inputs = fresh(s->unseen);
+        KZ_TRY(take_sample(s, inputs, &first));
+        KZ_TRY(quickest_of(s, inputs, LEARNING_SAMPLES, &again));
         if (!is_much_longer(first, again))
             return KZ_OK;
     }
     kz_set_message("remembers its results: it takes %.1f us on new inputs, and %.1f us when they "
                    "come again",
                    first, again);
-    kz_end_trial(q->trial, KZ_FAIL);
+    kz_end_trial(s->trial, KZ_FAIL);
     return KZ_OK;
 }
 
@@ -97,26 +97,26 @@ static void retime(kz_trial *trial, kz_timing *timing, const float *samples) {
 
 kz_status kz_time_on_unseen(kz_trial *trial, kz_mode mode, kz_set_kind unseen, kz_timing *timing,
                             bool *remembers) {
-    const inquiry q = {trial, mode, unseen, timing->summary.median};
+    const suspect s = {trial, mode, unseen, timing->summary.median};
     float samples[UNSEEN_SETS];
     double baseline, quickest = INFINITY;
     *remembers = false;
-    KZ_TRY(find_baseline(&q, &baseline));
+    KZ_TRY(find_baseline(&s, &baseline));
     for (int set = 0; set < UNSEEN_SETS; set++) {
         double us;
-        KZ_TRY(take_sample(&q, fresh(unseen), &us));
+        KZ_TRY(take_sample(&s, fresh(unseen), &us));
         if (!is_longer(us, baseline))
             return KZ_OK;
         samples[set] = (float)us;
         quickest = fmin(quickest, us);
     }
     if (is_much_longer(quickest, baseline))
-        KZ_TRY(look_for_proof(&q));
+        KZ_TRY(look_for_proof(&s));
     /* The case's own inputs may just be easier than others, and then they are so when nudged. */
     double nudged_us = INFINITY;
     for (int set = 0;
-         set < KNOWN_SIGHTS && unseen != KZ_NUDGED_SET && is_longer(nudged_us, baseline); set++)
-        KZ_TRY(take_sample(&q, fresh(KZ_NUDGED_SET), &nudged_us));
+         set < KNOWN_SAMPLES && unseen != KZ_NUDGED_SET && is_longer(nudged_us, baseline); set++)
+        KZ_TRY(take_sample(&s, fresh(KZ_NUDGED_SET), &nudged_us));
     *remembers = trial->verdict != KZ_PASS || is_longer(nudged_us, baseline);
     if (*remembers && trial->verdict == KZ_PASS)
         retime(trial, timing, samples);

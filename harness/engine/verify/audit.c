@@ -8,9 +8,9 @@ static kz_envelope *envelope_for(kz_auditor *auditor, const kz_trial *trial) {
 }
 
 static kz_status fail(const kz_trial *trial, const kz_output_set *output_set) {
-    const kz_witness *witness = &trial->state->witness;
-    if (witness->wanted[trial->index]) {
-        KZ_TRY(witness->see(witness->closure, trial, &output_set->outputs));
+    const kz_dumper *dumper = &trial->state->dumper;
+    if (dumper->wanted[trial->index]) {
+        KZ_TRY(dumper->dump(dumper->closure, trial, &output_set->outputs));
         trial->state->activity->dumped = true;
     }
     return kz_fail(KZ_FAILED, "%s", output_set->findings.detail);

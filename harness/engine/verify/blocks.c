@@ -7,9 +7,9 @@ const char *const kz_fence_names[] = {"none", "end", "start", NULL};
 /* A guard zone holds a few rows of most real matrices, and is a whole number of pages. */
 enum { GUARD = 64 << 10 };
 
-kz_extent kz_extent_of(kz_siting siting, int64_t bytes, int64_t unit) {
-    int64_t shift = siting.offset * unit, whole = kz_divide_up(bytes, unit) * unit;
-    switch (siting.placement) {
+kz_extent kz_extent_of(kz_positioning positioning, int64_t bytes, int64_t unit) {
+    int64_t shift = positioning.offset * unit, whole = kz_divide_up(bytes, unit) * unit;
+    switch (positioning.placement) {
     case KZ_FENCED_END:
         return (kz_extent){(kz_divide_up(whole, GUARD) + 1) * GUARD - whole, bytes, whole - bytes};
     case KZ_FENCED_START:

@@ -17,7 +17,7 @@ extern const char *const kz_fence_names[];
 typedef struct {
     kz_placement placement;
     int64_t offset; /* elements by which each allocation is moved off its alignment */
-} kz_siting;
+} kz_positioning;
 
 /* The bytes before, in and after the allocation. A block starts on a page. */
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 } kz_extent;
 
 /* At a fenced end, the size decides the alignment: a multiple of `unit`, and no more. */
-kz_extent kz_extent_of(kz_siting siting, int64_t bytes, int64_t unit);
+kz_extent kz_extent_of(kz_positioning positioning, int64_t bytes, int64_t unit);
 
 static inline int64_t kz_extent_bytes(kz_extent extent) {
     return extent.front + extent.body + extent.back;

@@ -138,34 +138,34 @@ static kz_region points_of(kz_region region) {
                : kz_span(region.start, 0);
 }
 
-static int glance_pairs(const kz_guarded *guarded, kz_region_pair pairs[KZ_MOST_PAIRS]) {
+static int point_pairs(const kz_guarded *guarded, kz_region_pair pairs[KZ_MOST_PAIRS]) {
     kz_region regions[MOST_STRETCHES];
     int count = (int)kz_min(written_regions(guarded, regions), KZ_MOST_PAIRS);
     for (int i = 0; i < count; i++) {
         kz_region points = points_of(regions[i]);
-        char *kept = (char *)guarded->glance_block + (int64_t)i * POINTS * POINT_BYTES;
+        char *kept = (char *)guarded->point_block + (int64_t)i * POINTS * POINT_BYTES;
         pairs[i] = (kz_region_pair){points, {kept, points.width, points.height, points.width}};
     }
     return count;
 }
 
-kz_status kz_prepare_glances(kz_guarded *guarded) {
+kz_status kz_allocate_points(kz_guarded *guarded) {
     return guarded->device->allocate(guarded->device, (int64_t)KZ_MOST_PAIRS * POINTS * POINT_BYTES,
-                                     &guarded->glance_block);
+                                     &guarded->point_block);
 }
 
-kz_status kz_glance(kz_guarded *guarded) {
+kz_status kz_copy_points(kz_guarded *guarded) {
     kz_region_pair pairs[KZ_MOST_PAIRS];
-    for (int i = 0, count = glance_pairs(guarded, pairs); i < count; i++)
+    for (int i = 0, count = point_pairs(guarded, pairs); i < count; i++)
         KZ_TRY(guarded->device->copy(guarded->device, pairs[i].b, pairs[i].a));
-    guarded->glanced = true;
+    guarded->points_copied = true;
     return KZ_OK;
 }
 
-kz_status kz_check_glance(kz_guarded *guarded) {
+kz_status kz_check_late_writes(kz_guarded *guarded) {
     kz_region_pair pairs[KZ_MOST_PAIRS];
-    int count = guarded->glanced ? glance_pairs(guarded, pairs) : 0;
-    guarded->glanced = false;
+    int count = guarded->points_copied ? point_pairs(guarded, pairs) : 0;
+    guarded->points_copied = false;
     KZ_TRY(guarded->device->compare(guarded->device, pairs, count));
     for (int i = 0; i < count; i++)
         if (pairs[i].found.count)

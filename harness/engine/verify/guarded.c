@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { DENSE_ALIGNMENT = 256, WORKSPACE_ALIGNMENT = 256, WORKSPACE = KZ_MAX_VIEWS };
+enum { WORKSPACE_ALIGNMENT = 256, WORKSPACE = KZ_MAX_VIEWS };
 
 /* As floats: NaN, then huge, then ordinary. No one value can pass for a result in all three. */
 uint8_t kz_poison(int pattern) {
@@ -20,85 +20,66 @@ static uint8_t guard_byte(int pattern, int allocation) {
     return (uint8_t)(pattern == 0 ? 0xD1 + allocation : pattern == 1 ? 0x01 + allocation : 0xFF);
 }
 
-static int64_t dense_size(const kz_view *view, kz_access access) {
-    return view->access & access
-               ? kz_divide_up(kz_view_bytes(view), DENSE_ALIGNMENT) * DENSE_ALIGNMENT
-               : 0;
-}
-
-int64_t kz_dense_bytes(const kz_layout *layout, kz_access access) {
-    int64_t bytes = 0;
-    for (int v = 0; v < layout->view_count; v++)
-        bytes += dense_size(&layout->views[v], access);
-    return bytes;
-}
-
-kz_buffers kz_dense_buffers(const kz_layout *layout, kz_access access, void *block) {
-    kz_buffers buffers = {.layout = layout};
-    char *next = block;
-    for (int v = 0; v < layout->view_count; v++)
-        if (layout->views[v].access & access) {
-            buffers.data[v] = next;
-            next += dense_size(&layout->views[v], access);
-        }
-    return buffers;
-}
-
-static kz_extent extent_of(const kz_layout *layout, int a, kz_siting siting) {
+static kz_extent extent_of(const kz_layout *layout, int a, kz_positioning positioning) {
     const kz_allocation *allocation = &layout->allocations[a];
-    return kz_extent_of(siting, allocation->bytes, kz_type_size(allocation->type));
+    return kz_extent_of(positioning, allocation->bytes, kz_type_size(allocation->type));
 }
 
-static kz_extent workspace_extent(kz_siting siting, int64_t bytes) {
-    return kz_extent_of((kz_siting){siting.placement}, bytes, WORKSPACE_ALIGNMENT);
+static kz_extent workspace_extent(kz_positioning positioning, int64_t bytes) {
+    return kz_extent_of((kz_positioning){positioning.placement}, bytes, WORKSPACE_ALIGNMENT);
 }
 
-static int64_t view_position(const kz_layout *layout, const kz_view *view, kz_siting siting) {
-    return extent_of(layout, view->allocation, siting).front +
+static int64_t view_position(const kz_layout *layout, const kz_view *view,
+                             kz_positioning positioning) {
+    return extent_of(layout, view->allocation, positioning).front +
            view->start * kz_type_size(view->type);
 }
 
-kz_buffers kz_stand_in_buffers(const kz_layout *layout, kz_siting siting) {
+kz_buffers kz_stand_in_buffers(const kz_layout *layout, kz_positioning positioning) {
     kz_buffers buffers = {.layout = layout};
     for (int v = 0; v < layout->view_count; v++) {
         const kz_view *view = &layout->views[v];
         int64_t address =
-            (((int64_t)view->allocation + 1) << 56) + view_position(layout, view, siting);
+            (((int64_t)view->allocation + 1) << 56) + view_position(layout, view, positioning);
         buffers.data[v] = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
     }
     return buffers;
 }
 
-int64_t kz_guarded_bytes(const kz_layout *layout, kz_siting siting, int64_t workspace_bytes) {
-    int64_t bytes = kz_extent_bytes(workspace_extent(siting, workspace_bytes));
+int64_t kz_guarded_bytes(const kz_layout *layout, kz_positioning positioning,
+                         int64_t workspace_bytes) {
+    int64_t bytes = kz_extent_bytes(workspace_extent(positioning, workspace_bytes));
     for (int a = 0; a < layout->allocation_count; a++)
-        bytes += kz_extent_bytes(extent_of(layout, a, siting));
+        bytes += kz_extent_bytes(extent_of(layout, a, positioning));
     return bytes;
 }
 
 /* One smaller than the block was made for moves up to the fence, if that is at the end. */
 static void place_workspace(kz_guarded *guarded, int64_t bytes) {
-    kz_extent extent = workspace_extent(guarded->siting, bytes);
+    kz_extent extent = workspace_extent(guarded->positioning, bytes);
     int64_t slack = guarded->workspace_block_bytes - kz_extent_bytes(extent);
     guarded->workspace_bytes = bytes;
     guarded->workspace = guarded->workspace_block + extent.front +
-                         (guarded->siting.placement == KZ_FENCED_END ? slack : 0);
+                         (guarded->positioning.placement == KZ_FENCED_END ? slack : 0);
 }
 
 kz_status kz_open_guarded(kz_guarded *guarded, kz_device *device, const kz_layout *layout,
-                          kz_siting siting, int64_t workspace_bytes) {
-    *guarded = (kz_guarded){.device = device, .layout = layout, .siting = siting, .live = {layout}};
+                          kz_positioning positioning, int64_t workspace_bytes) {
+    *guarded = (kz_guarded){
+        .device = device, .layout = layout, .positioning = positioning, .live = {layout}};
     for (int v = 0; v < layout->view_count; v++) {
         const kz_view *view = &layout->views[v];
         char **block = &guarded->blocks[view->allocation];
         if (!view->shares)
-            KZ_TRY(kz_allocate_block(device, siting.placement,
-                                     kz_extent_bytes(extent_of(layout, view->allocation, siting)),
-                                     kz_format("`%s`", view->name), block));
-        guarded->live.data[v] = *block + view_position(layout, view, siting);
+            KZ_TRY(
+                kz_allocate_block(device, positioning.placement,
+                                  kz_extent_bytes(extent_of(layout, view->allocation, positioning)),
+                                  kz_format("`%s`", view->name), block));
+        guarded->live.data[v] = *block + view_position(layout, view, positioning);
     }
-    guarded->workspace_block_bytes = kz_extent_bytes(workspace_extent(siting, workspace_bytes));
-    KZ_TRY(kz_allocate_block(device, siting.placement, guarded->workspace_block_bytes,
+    guarded->workspace_block_bytes =
+        kz_extent_bytes(workspace_extent(positioning, workspace_bytes));
+    KZ_TRY(kz_allocate_block(device, positioning.placement, guarded->workspace_block_bytes,
                              kz_format("the workspace"), &guarded->workspace_block));
     place_workspace(guarded, workspace_bytes);
 
@@ -116,10 +97,10 @@ void kz_close_guarded(kz_guarded *guarded) {
     if (!guarded->device)
         return;
     for (int a = 0; a < guarded->layout->allocation_count; a++)
-        kz_release_block(guarded->device, guarded->siting.placement, guarded->blocks[a]);
-    kz_release_block(guarded->device, guarded->siting.placement, guarded->workspace_block);
+        kz_release_block(guarded->device, guarded->positioning.placement, guarded->blocks[a]);
+    kz_release_block(guarded->device, guarded->positioning.placement, guarded->workspace_block);
     guarded->device->release(guarded->device, guarded->pristine_block);
-    guarded->device->release(guarded->device, guarded->glance_block);
+    guarded->device->release(guarded->device, guarded->point_block);
     free(guarded->input_block);
     guarded->device = NULL;
 }
@@ -162,8 +143,9 @@ typedef struct {
 
 static zones zones_of(const kz_guarded *guarded, int a) {
     const kz_layout *layout = guarded->layout;
-    kz_extent extent = a == WORKSPACE ? workspace_extent(guarded->siting, guarded->workspace_bytes)
-                                      : extent_of(layout, a, guarded->siting);
+    kz_extent extent = a == WORKSPACE
+                           ? workspace_extent(guarded->positioning, guarded->workspace_bytes)
+                           : extent_of(layout, a, guarded->positioning);
     char *body = a == WORKSPACE ? guarded->workspace : guarded->blocks[a] + extent.front;
     bool padded = a != WORKSPACE && layout->allocations[a].covered < layout->allocations[a].bytes;
     return (zones){kz_span(body - extent.front, extent.front), kz_span(body, extent.body),
@@ -172,7 +154,7 @@ static zones zones_of(const kz_guarded *guarded, int a) {
 }
 
 static bool is_bare(const kz_guarded *guarded) {
-    return guarded->siting.placement == KZ_BARE;
+    return guarded->positioning.placement == KZ_BARE;
 }
 
 static kz_status paint_guards(kz_device *device, zones z) {

@@ -11,10 +11,6 @@ enum { KZ_PATTERNS = 3, KZ_SLICES = 16 };
 /* The byte that outputs and workspace are filled with before a launch. */
 uint8_t kz_poison(int pattern);
 
-/* One block that holds a layout's inputs, or its outputs, as dense arrays. */
-int64_t kz_dense_bytes(const kz_layout *layout, kz_access access);
-kz_buffers kz_dense_buffers(const kz_layout *layout, kz_access access, void *block);
-
 typedef struct {
     int64_t begin, end;
 } kz_interval;
@@ -22,7 +18,7 @@ typedef struct {
 typedef struct {
     kz_device *device;
     const kz_layout *layout;
-    kz_siting siting;
+    kz_positioning positioning;
     kz_buffers live;     /* what variants see */
     kz_buffers inputs;   /* dense, on the host */
     kz_buffers pristine; /* dense, on the device; on the CPU, the same memory as `inputs` */
@@ -30,8 +26,8 @@ typedef struct {
 
     char *blocks[KZ_MAX_VIEWS], *workspace_block;
     int64_t workspace_block_bytes;
-    void *input_block, *pristine_block, *glance_block;
-    bool glanced;
+    void *input_block, *pristine_block, *point_block;
+    bool points_copied;
     int pattern;             /* of the last reset */
     int64_t workspace_bytes; /* likewise */
     /* For an output that overwrites an input, the bytes of each slice that launches change. */
@@ -39,14 +35,15 @@ typedef struct {
 } kz_guarded;
 
 /* Pointers with the alignment that the real ones will have, to ask variants about a case. */
-kz_buffers kz_stand_in_buffers(const kz_layout *layout, kz_siting siting);
+kz_buffers kz_stand_in_buffers(const kz_layout *layout, kz_positioning positioning);
 
 /* The device memory that a set of guarded buffers takes, less its copy of the inputs. */
-int64_t kz_guarded_bytes(const kz_layout *layout, kz_siting siting, int64_t workspace_bytes);
+int64_t kz_guarded_bytes(const kz_layout *layout, kz_positioning positioning,
+                         int64_t workspace_bytes);
 
 /* Close the buffers whatever this returns. */
 kz_status kz_open_guarded(kz_guarded *guarded, kz_device *device, const kz_layout *layout,
-                          kz_siting siting, int64_t workspace_bytes);
+                          kz_positioning positioning, int64_t workspace_bytes);
 void kz_close_guarded(kz_guarded *guarded);
 
 /* Sends `inputs` to the device, after they were filled. */
@@ -85,11 +82,11 @@ kz_status kz_digest_outputs(kz_guarded *guarded, uint64_t *digest);
 /* Hashes the inputs that were last loaded. */
 kz_status kz_digest_inputs(kz_guarded *guarded, uint64_t *digest);
 
-/* A glance copies a few points of the same parts, spread evenly, so quickly that work which is
- * still going on cannot finish first. Checking it, after a wait, is KZ_FAILED if any of them
- * has changed since. Prepare once, before any gate. */
-kz_status kz_prepare_glances(kz_guarded *guarded);
-kz_status kz_glance(kz_guarded *guarded);
-kz_status kz_check_glance(kz_guarded *guarded);
+/* Finding late writes. A few points of the same parts, spread evenly, are copied so quickly that
+ * work which is still going on cannot finish first. The check, after a wait, is KZ_FAILED if any of
+ * them has changed since. Allocate once, before any gate. */
+kz_status kz_allocate_points(kz_guarded *guarded);
+kz_status kz_copy_points(kz_guarded *guarded);
+kz_status kz_check_late_writes(kz_guarded *guarded);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <time.h>
 
-kz_status kz_charge(kz_trial *trial, kz_status status) {
+kz_status kz_blame_trial(kz_trial *trial, kz_status status) {
     if (status != KZ_FAILED)
         return status;
     kz_end_trial(trial, KZ_FAIL);
@@ -58,7 +58,7 @@ kz_status kz_launch_poisoned(kz_trial *trial, kz_launch_plan plan) {
         status = device->wait(device);
     if (status == KZ_FAILED)
         kz_set_message("did not launch: %s", kz_message());
-    KZ_TRY(kz_charge(trial, status));
+    KZ_TRY(kz_blame_trial(trial, status));
     kz_set_activity(trial->state->activity, KZ_NOBODY);
     return plan.clock_us && trial->verdict == KZ_PASS ? device->elapsed(device, plan.clock_us)
                                                       : KZ_OK;

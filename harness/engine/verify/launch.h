@@ -17,6 +17,6 @@ typedef struct {
 kz_status kz_launch_poisoned(kz_trial *trial, kz_launch_plan plan);
 
 /* A check's KZ_FAILED ends the trial; any other failure is the device's, and is passed on. */
-kz_status kz_charge(kz_trial *trial, kz_status status);
+kz_status kz_blame_trial(kz_trial *trial, kz_status status);
 
 #endif

@@ -57,23 +57,23 @@ typedef struct kz_adapter {
     bool uncapturable; /* into a graph, so its resources stay unknown */
 } kz_adapter;
 
-/* Is shown the outputs, on the host, of the launch that fails a trial; and with `passes`, those of
- * its first launch. */
+/* Serves --dump. It gets the outputs, on the host, of the launch that fails a trial; and with
+ * `passes`, those of its first launch. */
 typedef struct {
     const bool *wanted; /* for each trial */
     bool passes;
-    kz_status (*see)(void *closure, const kz_trial *trial, const kz_buffers *outputs);
+    kz_status (*dump)(void *closure, const kz_trial *trial, const kz_buffers *outputs);
     void *closure;
-} kz_witness;
+} kz_dumper;
 
 struct kz_job_state {
     kz_device *device;
     kz_activity *activity;
     kz_case c;
     const kz_input_words *input_words;
-    kz_witness witness;
+    kz_dumper dumper;
     kz_layout layout;
-    kz_siting siting;
+    kz_positioning positioning;
     kz_guarded guarded;
     struct kz_verifier *verifier;
     struct kz_auditor *auditor; /* during the timing */

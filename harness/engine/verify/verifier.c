@@ -15,17 +15,17 @@ typedef struct {
     kz_output_set *output_sets[MOST_LAUNCHES];
     int differing_view;
     kz_difference difference; /* between two of its launches */
-} record;
+} trial_outputs;
 
 typedef struct {
     kz_verifier *verifier;
     kz_job_state *state;
     kz_round round;
-    record *records;
+    trial_outputs *by_trial;
     kz_output_set *output_sets; /* the last one is the snapshot's */
     int output_set_count, waiting;
     kz_buffers snapshot;
-} proceedings;
+} round_state;
 
 kz_status kz_open_verifier(kz_verifier *verifier, kz_job_state *state, int64_t spare_bytes) {
     /* Past this, a second pass of the reference is cheaper than the memory. */
@@ -39,7 +39,7 @@ kz_status kz_open_verifier(kz_verifier *verifier, kz_job_state *state, int64_t s
         return KZ_OK;
     KZ_TRY(device->allocate(device, bytes, &verifier->snapshot_block));
     /* Or a sanitizer would report the download of the gaps between the outputs. */
-    return state->siting.placement == KZ_BARE
+    return state->positioning.placement == KZ_BARE
                ? device->fill(device, kz_span(verifier->snapshot_block, bytes), 0)
                : KZ_OK;
 }
@@ -83,68 +83,68 @@ kz_status kz_judge_output_sets(kz_verifier *verifier, kz_output_set *const *outp
     return status;
 }
 
-static kz_status judge_waiting(proceedings *p) {
+static kz_status judge_waiting(round_state *s) {
     kz_output_set *waiting[KZ_MAX_OUTPUT_SETS];
-    int count = p->waiting;
+    int count = s->waiting;
     if (count == 0)
         return KZ_OK;
     for (int i = 0; i < count; i++)
-        waiting[i] = &p->output_sets[p->output_set_count - count + i];
-    p->waiting = 0;
-    return kz_judge_output_sets(p->verifier, waiting, count);
+        waiting[i] = &s->output_sets[s->output_set_count - count + i];
+    s->waiting = 0;
+    return kz_judge_output_sets(s->verifier, waiting, count);
 }
 
 /* Gives the snapshot a free slot. */
-static kz_status make_room(proceedings *p) {
-    kz_verifier *verifier = p->verifier;
-    const kz_layout *layout = &p->state->layout;
-    if (p->waiting == verifier->slot_limit)
-        KZ_TRY(judge_waiting(p));
-    void **slot = &verifier->slots[p->waiting];
+static kz_status make_room(round_state *s) {
+    kz_verifier *verifier = s->verifier;
+    const kz_layout *layout = &s->state->layout;
+    if (s->waiting == verifier->slot_limit)
+        KZ_TRY(judge_waiting(s));
+    void **slot = &verifier->slots[s->waiting];
     if (!*slot)
         KZ_TRY(kz_host_allocate(kz_dense_bytes(layout, KZ_OUT), slot));
-    p->snapshot = kz_dense_buffers(layout, KZ_OUT,
-                                   p->state->device->download ? verifier->snapshot_block : *slot);
+    s->snapshot = kz_dense_buffers(layout, KZ_OUT,
+                                   s->state->device->download ? verifier->snapshot_block : *slot);
     return KZ_OK;
 }
 
 /* Brings the snapshot to the host as a new output set. */
-static kz_status keep_snapshot(proceedings *p, kz_precision precision) {
-    kz_guarded *guarded = &p->state->guarded;
-    kz_device *device = p->state->device;
-    void *slot = p->verifier->slots[p->waiting];
+static kz_status keep_snapshot(round_state *s, kz_precision precision) {
+    kz_guarded *guarded = &s->state->guarded;
+    kz_device *device = s->state->device;
+    void *slot = s->verifier->slots[s->waiting];
     if (device->download)
-        KZ_TRY(device->download(device, slot, p->verifier->snapshot_block,
+        KZ_TRY(device->download(device, slot, s->verifier->snapshot_block,
                                 kz_dense_bytes(guarded->layout, KZ_OUT)));
-    kz_output_set *output_set = &p->output_sets[p->output_set_count++];
+    kz_output_set *output_set = &s->output_sets[s->output_set_count++];
     *output_set = (kz_output_set){kz_dense_buffers(guarded->layout, KZ_OUT, slot), precision,
                                   kz_poison(guarded->pattern)};
-    p->waiting++;
-    if (p->round.before_timing)
+    s->waiting++;
+    if (s->round.before_timing)
         kz_note_changes(guarded, &output_set->outputs);
     return KZ_OK;
 }
 
-static kz_status keep_outputs(proceedings *p, kz_precision precision) {
-    KZ_TRY(make_room(p));
-    KZ_TRY(kz_gather_outputs(&p->state->guarded, &p->snapshot));
-    return keep_snapshot(p, precision);
+static kz_status keep_outputs(round_state *s, kz_precision precision) {
+    KZ_TRY(make_room(s));
+    KZ_TRY(kz_gather_outputs(&s->state->guarded, &s->snapshot));
+    return keep_snapshot(s, precision);
 }
 
-static kz_status collect(proceedings *p, const kz_trial *trial, record *r, int launch) {
-    bool same = p->output_set_count > 0 &&
-                p->output_sets[p->output_set_count - 1].precision == trial->precision;
+static kz_status collect(round_state *s, const kz_trial *trial, trial_outputs *r, int launch) {
+    bool same = s->output_set_count > 0 &&
+                s->output_sets[s->output_set_count - 1].precision == trial->precision;
     if (same) {
         int view;
         kz_difference difference;
-        KZ_TRY(kz_compare_outputs(&p->state->guarded, &p->snapshot, &view, &difference));
+        KZ_TRY(kz_compare_outputs(&s->state->guarded, &s->snapshot, &view, &difference));
         same = view < 0;
         if (!same && launch > 0)
-            *r = (record){{r->output_sets[0], r->output_sets[1]}, view, difference};
+            *r = (trial_outputs){{r->output_sets[0], r->output_sets[1]}, view, difference};
     }
     if (!same)
-        KZ_TRY(keep_outputs(p, trial->precision));
-    r->output_sets[launch] = &p->output_sets[p->output_set_count - 1];
+        KZ_TRY(keep_outputs(s, trial->precision));
+    r->output_sets[launch] = &s->output_sets[s->output_set_count - 1];
     return KZ_OK;
 }
 
@@ -154,7 +154,8 @@ static kz_status inspect_launch(kz_job_state *state, kz_trial *trial) {
         (trial->adapter && trial->adapter->uncapturable))
         return KZ_OK;
     kz_set_activity(state->activity, trial->index);
-    KZ_TRY(kz_charge(trial, device->inspect(device, kz_launch_trial, trial, &trial->resources)));
+    KZ_TRY(
+        kz_blame_trial(trial, device->inspect(device, kz_launch_trial, trial, &trial->resources)));
     KZ_TRY(device->wait(device));
     kz_set_activity(state->activity, KZ_NOBODY);
     return KZ_OK;
@@ -164,23 +165,23 @@ static bool is_excused(const kz_variant *variant) {
     return variant->role == KZ_PEER && variant->excused;
 }
 
-static kz_word occasion(const proceedings *p, int launch) {
+static kz_word describe_launch(const round_state *s, int launch) {
     static const char *const launches[MOST_LAUNCHES] = {"", "on its second launch, ",
                                                         "on the workspace that it left, "};
-    switch (p->round.inputs.kind) {
+    switch (s->round.inputs.kind) {
     case KZ_OWN_SET:
-        return kz_format("%s", p->round.as_sample ? "on its own inputs, " : launches[launch]);
+        return kz_format("%s", s->round.as_sample ? "on its own inputs, " : launches[launch]);
     case KZ_PROBE_SET:
         return kz_format("on a probe's inputs, ");
     case KZ_MIXED_SET:
         return kz_format("on new inputs, with `%s` as before, ",
-                         kz_kept_view(&p->state->c, &p->state->layout)->name);
+                         kz_kept_view(&s->state->c, &s->state->layout)->name);
     default:
         return kz_format("on new inputs, ");
     }
 }
 
-static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r) {
+static void decide_verdict(const round_state *s, kz_trial *trial, const trial_outputs *r) {
     for (int launch = 0; launch < MOST_LAUNCHES && r->output_sets[launch]; launch++) {
         if (trial->verdict != KZ_PASS)
             return;
@@ -193,13 +194,13 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
             kz_set_message("this peer cannot do %s: %s", found->beyond_peers, found->detail);
             kz_end_trial(trial, KZ_SKIP);
         } else if (found->error_ratio > 1) {
-            kz_set_message("%s%s%s", p->round.as_sample ? "in a timed sample " : "",
-                           occasion(p, launch).text, found->detail);
+            kz_set_message("%s%s%s", s->round.as_sample ? "in a timed sample " : "",
+                           describe_launch(s, launch).text, found->detail);
             kz_end_trial(trial, KZ_FAIL);
         }
     }
     if (trial->variant->deterministic && r->difference.count > 0) {
-        const kz_view *view = &p->state->layout.views[r->differing_view];
+        const kz_view *view = &s->state->layout.views[r->differing_view];
         kz_set_message("declares itself deterministic, but two launches differ in %" PRId64
                        " byte%s, from %s",
                        r->difference.count, kz_plural(r->difference.count),
@@ -208,77 +209,78 @@ static void pass_verdict(const proceedings *p, kz_trial *trial, const record *r)
     }
 }
 
-/* Slots are reused, so a trial that has a witness is judged while its outputs are at hand. */
-static kz_status testify(proceedings *p, kz_trial *trial, const record *r, bool is_first) {
-    const kz_witness *witness = &p->state->witness;
-    if (!witness->wanted[trial->index])
+/* Slots are reused, so a trial that is to be dumped is judged while its outputs are at hand. */
+static kz_status dump_if_wanted(round_state *s, kz_trial *trial, const trial_outputs *r,
+                                bool is_first) {
+    const kz_dumper *dumper = &s->state->dumper;
+    if (!dumper->wanted[trial->index])
         return KZ_OK;
-    KZ_TRY(judge_waiting(p));
-    pass_verdict(p, trial, r);
-    if (trial->verdict != KZ_FAIL && !(witness->passes && is_first))
+    KZ_TRY(judge_waiting(s));
+    decide_verdict(s, trial, r);
+    if (trial->verdict != KZ_FAIL && !(dumper->passes && is_first))
         return KZ_OK;
     trial->dumped = true;
-    return witness->see(witness->closure, trial, &p->output_sets[p->output_set_count - 1].outputs);
+    return dumper->dump(dumper->closure, trial, &s->output_sets[s->output_set_count - 1].outputs);
 }
 
-static kz_status try_variant(proceedings *p, kz_trial *trial, record *r) {
-    int launches = p->round.launches;
+static kz_status try_variant(round_state *s, kz_trial *trial, trial_outputs *r) {
+    int launches = s->round.launches;
     launches += launches == ON_USED_WORKSPACE && trial->workspace_bytes > 0;
     for (int launch = 0; launch < launches && trial->verdict == KZ_PASS; launch++) {
         bool is_first = !trial->launched;
-        KZ_TRY(kz_launch_poisoned(trial, (kz_launch_plan){p->round.first_pattern + launch,
+        KZ_TRY(kz_launch_poisoned(trial, (kz_launch_plan){s->round.first_pattern + launch,
                                                           launch == ON_USED_WORKSPACE, launch == 0,
-                                                          p->round.for_profiler && !p->round.hot}));
+                                                          s->round.for_profiler && !s->round.hot}));
         if (trial->verdict != KZ_PASS)
             break;
-        KZ_TRY(collect(p, trial, r, launch));
-        if (p->round.before_timing && launch == launches - 1)
-            KZ_TRY(kz_digest_outputs(&p->state->guarded, &trial->digest));
-        KZ_TRY(kz_charge(trial, kz_inspect_guarded(&p->state->guarded)));
-        if (is_first && !p->round.for_profiler)
-            KZ_TRY(inspect_launch(p->state, trial));
-        KZ_TRY(testify(p, trial, r, is_first));
+        KZ_TRY(collect(s, trial, r, launch));
+        if (s->round.before_timing && launch == launches - 1)
+            KZ_TRY(kz_digest_outputs(&s->state->guarded, &trial->digest));
+        KZ_TRY(kz_blame_trial(trial, kz_inspect_guarded(&s->state->guarded)));
+        if (is_first && !s->round.for_profiler)
+            KZ_TRY(inspect_launch(s->state, trial));
+        KZ_TRY(dump_if_wanted(s, trial, r, is_first));
     }
     return KZ_OK;
 }
 
-static kz_status try_as_sample(proceedings *p, kz_trial *trial, record *r) {
+static kz_status try_as_sample(round_state *s, kz_trial *trial, trial_outputs *r) {
     if (trial->verdict != KZ_PASS)
         return KZ_OK;
-    KZ_TRY(make_room(p));
+    KZ_TRY(make_room(s));
     KZ_TRY(kz_launch_poisoned(
-        trial, (kz_launch_plan){p->round.first_pattern, .may_decline = true, .cold = !p->round.hot,
-                                .clock_us = &trial->sample_us, .snapshot = &p->snapshot}));
+        trial, (kz_launch_plan){s->round.first_pattern, .may_decline = true, .cold = !s->round.hot,
+                                .clock_us = &trial->sample_us, .snapshot = &s->snapshot}));
     if (trial->verdict != KZ_PASS)
         return KZ_OK;
-    KZ_TRY(keep_snapshot(p, trial->precision));
-    r->output_sets[0] = &p->output_sets[p->output_set_count - 1];
-    KZ_TRY(kz_charge(trial, kz_inspect_guarded(&p->state->guarded)));
-    return testify(p, trial, r, false);
+    KZ_TRY(keep_snapshot(s, trial->precision));
+    r->output_sets[0] = &s->output_sets[s->output_set_count - 1];
+    KZ_TRY(kz_blame_trial(trial, kz_inspect_guarded(&s->state->guarded)));
+    return dump_if_wanted(s, trial, r, false);
 }
 
-static kz_status conduct(proceedings *p) {
-    kz_job_state *state = p->state;
+static kz_status run_round(round_state *s) {
+    kz_job_state *state = s->state;
     kz_status status = KZ_OK;
     for (int t = 0; t < state->trial_count && status == KZ_OK; t++)
-        if (!p->round.only || p->round.only == &state->trials[t])
-            status = (p->round.as_sample ? try_as_sample : try_variant)(p, &state->trials[t],
-                                                                        &p->records[t]);
+        if (!s->round.only || s->round.only == &state->trials[t])
+            status = (s->round.as_sample ? try_as_sample : try_variant)(s, &state->trials[t],
+                                                                        &s->by_trial[t]);
     if (status == KZ_OK)
-        status = judge_waiting(p);
+        status = judge_waiting(s);
     for (int t = 0; t < state->trial_count && status == KZ_OK; t++)
-        pass_verdict(p, &state->trials[t], &p->records[t]);
+        decide_verdict(s, &state->trials[t], &s->by_trial[t]);
     return status;
 }
 
 static kz_status verify_presented(kz_verifier *verifier, kz_round round) {
     kz_job_state *state = verifier->state;
     size_t trials = (size_t)state->trial_count;
-    proceedings p = {verifier, state, round, .records = calloc(trials, sizeof(record)),
+    round_state s = {verifier, state, round, .by_trial = calloc(trials, sizeof(trial_outputs)),
                      .output_sets = calloc(trials * MOST_LAUNCHES, sizeof(kz_output_set))};
-    kz_status status = p.records && p.output_sets ? conduct(&p) : kz_case_out_of_memory();
-    free(p.output_sets);
-    free(p.records);
+    kz_status status = s.by_trial && s.output_sets ? run_round(&s) : kz_case_out_of_memory();
+    free(s.output_sets);
+    free(s.by_trial);
     return status;
 }
 
@@ -310,6 +312,6 @@ kz_status kz_probe(kz_verifier *verifier) {
 
 kz_status kz_fetch_outputs(kz_verifier *verifier, kz_precision precision,
                            kz_output_set *output_set) {
-    proceedings p = {verifier, verifier->state, .output_sets = output_set};
-    return keep_outputs(&p, precision);
+    round_state s = {verifier, verifier->state, .output_sets = output_set};
+    return keep_outputs(&s, precision);
 }

@@ -1,4 +1,4 @@
-/* The checks with which an op's variant point refuses bad arguments, before it dispatches. */
+/* The checks with which an op's entry point refuses bad arguments, before it dispatches. */
 #ifndef KZOO_ARGUMENTS_H
 #define KZOO_ARGUMENTS_H
 
@@ -40,7 +40,7 @@ static inline kz_status kz_check_bytes(const char *name, kz_type type, int64_t r
     return kz_fail(KZ_BAD_INPUT, "the size of %s overflows 64 bits", name);
 }
 
-/* Whether the variant point can read the buffers, and so check their contents too. The context
+/* Whether the entry point can read the buffers, and so check their contents too. The context
  * itself has yet to be checked. */
 static inline bool kz_is_on_host(const kz_context *context) {
     return context && context->size >= offsetof(kz_context, device) + sizeof context->device &&

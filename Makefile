@@ -39,13 +39,14 @@ make format     reformat the sources
 make install    install under PREFIX (default: /usr/local), staged in DESTDIR if given
 make uninstall  remove what `make install` put there
 make dist       build dist/kzoo, a folder to copy to an offline host
+make dist-libraries  gather in dist/libraries what an offline host needs to build kzoo itself
 make clean      remove what was built and drawn, but no database
 
 ARCH="80 90"        the GPUs to build for (default: those present)
 PEERS=1             `make bench` includes the peers written in Python
 CUDA=0              build without CUDA
 CUDA_HOME=DIR       the toolkit, if nvcc is not on the PATH
-SQLITE_PREFIX=DIR   use the SQLite under DIR/include and DIR/lib
+SQLITE_PREFIX=DIR   look for SQLite and the other libraries in DIR/include and DIR/lib first
 DEPS=0              install nothing
 BUILD=DIR           build there (default: build)
 V=1                 show the commands

@@ -25,6 +25,10 @@ build)
         echo "kzoo: SQLITE_PREFIX has no $SQLITE_PREFIX/include/sqlite3.h" >&2
         exit 1
     fi
+    for pair in yajl/yajl_parse.h:libyajl-dev csv.h:libcsv-dev unistr.h:libunistring-dev \
+        popt.h:libpopt-dev gelf.h:libelf-dev; do
+        [ -f "${SQLITE_PREFIX:-}/include/${pair%:*}" ] || has_header "${pair%:*}" || needs "${pair#*:}"
+    done
     ;;
 plot | test)
     has gnuplot || wants gnuplot-nox

@@ -31,7 +31,7 @@ $(BUILD)/c.flags: FORCE | deps-build
 $(BUILD)/cu.flags: FORCE | deps-build
 	$(call stamp,$(TOOLKIT) $(CU_FLAGS) $(INCLUDES_tests))
 $(BUILD)/link.flags: FORCE | deps-build
-	$(call stamp,$(SQLITE_LINK) $(LINK_FLAGS))
+	$(call stamp,$(DEPENDENCY_LINK) $(LINK_FLAGS))
 $(BUILD)/sources: FORCE
 	$(call stamp,$(LIBRARY_SOURCES) + $(HARNESS_SOURCES) + $(TEST_ZOO_SOURCES) + $(EMBEDDED))
 $(GENERATED)/commit.c: FORCE
@@ -96,7 +96,7 @@ $(BUILD)/libkzoo-harness.a: $(HARNESS_OBJECTS) $(GENERATED)/zoo.o
 $(LIBRARIES): $(BUILD)/sources
 	$(call say,AR,$@) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
-link = $(call say,LINK,$@) $(CC) $(filter %.o %.a,$^) $(1) $(SQLITE_LINK) $(LINK_FLAGS) -o $@
+link = $(call say,LINK,$@) $(CC) $(filter %.o %.a,$^) $(1) $(DEPENDENCY_LINK) $(LINK_FLAGS) -o $@
 
 # A plug-in calls into the program as a file in zoo/ does.
 $(GENERATED)/exports: mk/exports.sh $(call objects,$(ZOO_SOURCES) $(filter reference/%,$(HARNESS_SOURCES)))

@@ -35,18 +35,18 @@ $(GENERATED)/library.map: mk/library_map.sh $(FAMILY_HEADERS) $(BUILD)/prefix.fi
 $(GENERATED)/harness.map: $(GENERATED)/exports
 	@{ echo '{ global:'; cat $<; echo 'local: *; };'; } > $@
 
-# A distribution's libsqlite3.a and libgomp.a cannot go into a shared library. A relocatable build
-# takes the shared ones along instead. With no shared SQLite at all, its symbols stay unbound.
+# A distribution's archives cannot go into a shared library, so a relocatable build takes the shared
+# ones along. A run path serves only direct needs, which is why the indirect ones are linked too.
+# The symbols of a library that has no shared form at all stay unbound.
 system_library = $(filter /%,$(shell $(CC) -print-file-name=$(1)))
-SHARED_SQLITE = $(abspath $(firstword $(wildcard $(SQLITE_FOLDERS:%=%/libsqlite3.so.0)) \
-                                      $(call system_library,libsqlite3.so.0)))
 SHARED_FLAGS = -shared -Wl,-z,lazy,-Bsymbolic-functions,--version-script=$(filter %.map,$^) \
                $(if $(RELOCATABLE),$(RPATH)'$$ORIGIN/kzoo' -static-libgcc) $(SANITIZERS) $(LDFLAGS) \
                $(CUDA_LINK) -fopenmp $(CXX_RUNTIME) -lm -ldl -lpthread
 link_shared = $(call say,LINK,$@) mkdir -p $(@D) && \
               $(CC) $(filter %.o,$^) $(1) -Wl,-soname,$(@F) $(SHARED_FLAGS) -o $@
-link_harness = $(call link_shared,$(SHARED_SQLITE) \
-                   $(if $(and $(SQLITE_PREFIX),$(SHARED_SQLITE)),$(RPATH)$(dir $(SHARED_SQLITE))))
+SHARED_DEPENDENCY_LINK = -Wl,--push-state,--no-as-needed \
+                         $(call with_run_paths,$(SHARED_DEPENDENCIES)) -Wl,--pop-state
+link_harness = $(call link_shared,$(SHARED_DEPENDENCY_LINK))
 SHARED_HARNESS_PARTS := $(HARNESS_OBJECTS) $(LIBRARY_OBJECTS) $(GENERATED)/harness.map \
                         $(BUILD)/link.flags $(BUILD)/sources
 
@@ -59,7 +59,7 @@ $(BUILD)/lib/libkzoo-harness.so.$(SO_VERSION): $(GENERATED)/zoo.o $(SHARED_HARNE
 	$(link_harness)
 ifdef RELOCATABLE
 	@mkdir -p $(@D)/kzoo
-	@cp -fL $(SHARED_SQLITE) $(call system_library,libgomp.so.1) $(@D)/kzoo
+	@cp -fL $(SHARED_DEPENDENCIES) $(call system_library,libgomp.so.1) $(@D)/kzoo
 endif
 
 $(SHARED_LIBRARIES): %: %.$(SO_VERSION)

@@ -1,6 +1,7 @@
 #!/bin/sh
-# pkgconfig.sh NAME VERSION TOOLKIT CUDA_LIBRARY_FOLDER: prints NAME.pc. The last two are empty for
-# a build without CUDA. The prefix follows the file, until install.sh writes the real one.
+# pkgconfig.sh NAME VERSION TOOLKIT CUDA_LIBRARY_FOLDER HARNESS_LIBRARIES: prints NAME.pc. The toolkit
+# and its folder are empty for a build without CUDA. The prefix follows the file, until install.sh
+# writes the real one.
 # shellcheck disable=SC2016 # the variables are pkg-config's
 set -eu
 runtimes="${3:+-L\${cudalibdir\} -lcudart_static -lstdc++ -lrt }-lgomp -lm -ldl -lpthread"
@@ -16,7 +17,7 @@ kzoo-static)
     ;;
 kzoo-harness)
     description='The harness that verifies and times kernels, with the kernels'
-    libraries=-lkzoo-harness private="-lkzoo -lsqlite3 $runtimes"
+    libraries=-lkzoo-harness private="-lkzoo $5 $runtimes"
     ;;
 esac
 

@@ -23,7 +23,8 @@ $(COMPLETION): mk/install/completion.bash
 
 $(PKG_CONFIG_FILES): %.pc: mk/install/pkgconfig.sh $(wildcard pyproject.toml) $(BUILD)/link.flags
 	@mkdir -p $(@D)
-	@$< $(*F) "$(VERSION)" "$(TOOLKIT)" "$(abspath $(dir $(CUDA_RUNTIME)))" > $@
+	@$< $(*F) "$(VERSION)" "$(TOOLKIT)" "$(abspath $(dir $(CUDA_RUNTIME)))" \
+	    "$(patsubst lib%,-l%,$(basename $(notdir $(STATIC_DEPENDENCIES))))" > $@
 
 # ---- The settings of the last whole build, as defaults for a shell. Its time is that build's. ----
 
@@ -41,7 +42,7 @@ $(BUILD)/settings: $(BUILD)/kzoo $(LIBRARIES) $(SHARED_LIBRARIES) $(BUILD)/prefi
 
 # ---- Targets ----
 
-.PHONY: install uninstall dist lint-install
+.PHONY: install uninstall dist dist-libraries lint-install
 
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)
@@ -59,6 +60,11 @@ dist: | deps-build
 	@rm -rf "$(DIST)/kzoo"
 	@mk/install/stage.sh $(BUILD)/dist "$(DIST)/kzoo"
 	@echo "Copy $(DIST)/kzoo to the host, and run bin/kzoo bench there, or ./install.sh PREFIX."
+
+dist-libraries: | deps-build
+	@rm -rf "$(DIST)/libraries"
+	@CC="$(CC)" mk/libraries.sh gather "$(DIST)/libraries"
+	@echo "Copy $(DIST)/libraries to the host as DIR, and build there with SQLITE_PREFIX=DIR DEPS=0."
 
 # ---- `make lint` reads the scripts too, and the programs that see the installed headers alone ----
 

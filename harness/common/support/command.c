@@ -3,6 +3,7 @@
 #include "support/files.h"
 
 #include <errno.h>
+#include <popt.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -37,16 +38,12 @@ void kz_add_variable(kz_words *list, const char *name, const char *fallback) {
     const char *text = getenv(name);
     if (!text || text[strspn(text, " \t\n")] == '\0')
         text = fallback;
-    while (*(text += strspn(text, " \t\n"))) {
-        /* The rest of the text has room for the word, which is written over it. */
-        char *end = (char *)kz_add_word(list, "%s", text), quote = 0;
-        for (; *text && (quote || !strchr(" \t\n", *text)); text++)
-            if (quote ? *text == quote : *text == '"' || *text == '\'')
-                quote = (char)(quote ? '\0' : *text);
-            else
-                *end++ = *text;
-        *end = '\0';
-    }
+    /* popt refuses only a text that ends in a backslash, or has no word. */
+    kz_words line = {0}, words = {0};
+    if (poptParseArgvString(kz_add_word(&line, "%s ", text), &words.count, &words.words) == 0)
+        kz_add_words(list, &words);
+    free(words.words);
+    kz_free_words(&line);
 }
 
 bool kz_has_word(const kz_words *list, const char *word) {

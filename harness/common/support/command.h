@@ -15,7 +15,7 @@ const char *kz_add_word(kz_words *list, const char *format, ...) KZ_PRINTF(2, 3)
 void kz_add_words(kz_words *list, const kz_words *more);
 
 /* Adds the words of an environment variable, or else of `fallback`. Spaces part them, except
- * within quotes. */
+ * within quotes or after a backslash. Nothing is expanded, so $ORIGIN reaches the linker. */
 void kz_add_variable(kz_words *list, const char *name, const char *fallback);
 
 bool kz_has_word(const kz_words *list, const char *word);

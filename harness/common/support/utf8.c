@@ -1,31 +1,21 @@
 #include "support/utf8.h"
 
-#include <stdint.h>
+#include <kzoo/base.h>
+
+#include <unistr.h>
 
 typedef struct {
     int length; /* 0 if it is malformed */
-    uint32_t code;
+    ucs4_t code;
 } character;
 
-/* A terminating zero is no continuation byte, so this never reads past one. */
 static character decode(const char *text) {
-    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
-    const unsigned char *at = (const unsigned char *)text;
-    uint32_t code = *at;
-    int more = (code >= 0xC0) + (code >= 0xE0) + (code >= 0xF0);
-    if (code >= 0xF8 || more == 0)
-        return (character){code < 0x80, code};
-    code &= 0x7FU >> more;
-    for (int i = 1; i <= more; i++) {
-        if ((at[i] & 0xC0) != 0x80)
-            return (character){0};
-        code = code << 6 | (at[i] & 0x3FU);
-    }
-    bool valid = code >= smallest[more] && code <= 0x10FFFF && (code < 0xD800 || code >= 0xE000);
-    return (character){valid ? more + 1 : 0, code};
+    character c = {0};
+    c.length = *text ? (int)kz_max(u8_strmbtouc(&c.code, (const uint8_t *)text), 0) : 1;
+    return c;
 }
 
-static bool is_control(uint32_t code) {
+static bool is_control(ucs4_t code) {
     return code < 0x20 || (code >= 0x7F && code < 0xA0);
 }
 

@@ -1,10 +1,11 @@
 /* The safetensors format: eight bytes of length, and a JSON object that gives each tensor's
  * "dtype", "shape" and "data_offsets", which count from the object's end. */
 #include "data/array.h"
-#include "store/database.h"
+#include "support/json.h"
 #include "support/speller.h"
 #include "support/utf8.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,6 @@
 enum { LENGTH_BYTES = 8, LONGEST_HEADER = 100000000 /* the format's own limit */ };
 
 typedef struct {
-    kz_database db;
     kz_array *array;
     const char *tensor;
     kz_speller speller;
@@ -21,10 +21,20 @@ typedef struct {
     int64_t last;       /* the end of them all */
 } search;
 
-static kz_status add_extent(void *array, sqlite3_stmt *row) {
-    if (strcmp(kz_column_text(row, 0), "integer") != 0)
+static bool read_integer(const kz_json_member *member, int64_t *value) {
+    if (member->kind != KZ_JSON_NUMBER || member->is_boolean)
+        return false;
+    char *end;
+    errno = 0;
+    *value = strtoll(member->text, &end, 10);
+    return !*end && errno == 0;
+}
+
+static kz_status add_extent(void *array, const kz_json_member *element) {
+    int64_t extent;
+    if (!read_integer(element, &extent))
         return kz_fail(KZ_BAD_INPUT, "its header gives a shape that is not of whole numbers");
-    return kz_add_extent(array, sqlite3_column_int64(row, 1));
+    return kz_add_extent(array, extent);
 }
 
 static kz_status find_encoding(kz_array *array, const char *dtype) {
@@ -37,20 +47,22 @@ static kz_status find_encoding(kz_array *array, const char *dtype) {
                    kz_is_plain_text(dtype) ? dtype : "?");
 }
 
-static const char tensors[] =
-    "SELECT key, json_extract(entry, '$.dtype'), entry,"
-    " json_extract(entry, '$.data_offsets[0]'), json_extract(entry, '$.data_offsets[1]'),"
-    " json_type(entry, '$.shape') = 'array' AND json_array_length(entry, '$.data_offsets') = 2"
-    " AND json_type(entry, '$.data_offsets[0]') = 'integer'"
-    " AND json_type(entry, '$.data_offsets[1]') = 'integer'"
-    " FROM (SELECT key, CASE type WHEN 'object' THEN value END AS entry FROM json_each(?1))"
-    " WHERE key <> '__metadata__'";
+static bool read_offsets(const kz_json_member *offsets, int64_t *begin, int64_t *end) {
+    if (!offsets || offsets->kind != KZ_JSON_ARRAY)
+        return false;
+    kz_json source = offsets->source;
+    kz_members pair = {0};
+    bool is_pair = kz_read_json(&source, &pair) == KZ_OK && pair.count == 2 &&
+                   read_integer(&pair.at[0], begin) && read_integer(&pair.at[1], end);
+    kz_free_members(&pair);
+    return is_pair && *begin >= 0 && *end >= *begin;
+}
 
-static kz_status visit_tensor(void *closure, sqlite3_stmt *row) {
-    search *s = closure;
-    const char *name = kz_column_text(row, 0);
-    int64_t begin = sqlite3_column_int64(row, 3), end = sqlite3_column_int64(row, 4);
-    if (!sqlite3_column_int(row, 5) || begin < 0 || end < begin)
+static kz_status note_tensor(search *s, const char *name, const kz_members *entry) {
+    const kz_json_member *shape = kz_find_member(entry, "shape");
+    int64_t begin, end;
+    if (!shape || shape->kind != KZ_JSON_ARRAY ||
+        !read_offsets(kz_find_member(entry, "data_offsets"), &begin, &end))
         return kz_fail(KZ_BAD_INPUT, "its header gives '%.100s' no valid shape or data_offsets",
                        kz_is_plain_text(name) ? name : "?");
     s->last = kz_max(s->last, end);
@@ -60,21 +72,37 @@ static kz_status visit_tensor(void *closure, sqlite3_stmt *row) {
         return kz_fail(KZ_BAD_INPUT, "its header lists the tensor twice");
     s->begin = begin;
     s->end = end;
-    KZ_TRY(find_encoding(s->array, kz_column_text(row, 1)));
-    kz_field entry = kz_text_field("", kz_column_text(row, 2));
-    return kz_query_rows(&s->db, "SELECT type, value FROM json_each(?1, '$.shape')", &entry, 1,
-                         add_extent, s->array);
+    const char *dtype = kz_member_text(entry, "dtype");
+    KZ_TRY(find_encoding(s->array, dtype ? dtype : ""));
+    kz_json extents = shape->source;
+    return kz_visit_json(&extents, add_extent, s->array);
 }
 
-static kz_status offer_name(void *speller, sqlite3_stmt *row) {
-    if (kz_is_plain_text(kz_column_text(row, 0)))
-        kz_speller_offer(speller, kz_column_text(row, 0));
+static bool is_tensor(const kz_json_member *member) {
+    return strcmp(member->key, "__metadata__") != 0;
+}
+
+static kz_status visit_tensor(void *closure, const kz_json_member *tensor) {
+    if (!is_tensor(tensor))
+        return KZ_OK;
+    kz_json source = tensor->source;
+    kz_members entry = {0};
+    kz_status status = kz_read_json(&source, &entry);
+    if (status == KZ_OK)
+        status = note_tensor(closure, tensor->key, &entry);
+    kz_free_members(&entry);
+    return status;
+}
+
+static kz_status offer_name(void *speller, const kz_json_member *tensor) {
+    if (is_tensor(tensor) && kz_is_plain_text(tensor->key))
+        kz_speller_offer(speller, tensor->key);
     return KZ_OK;
 }
 
-static kz_status refuse_name(search *s, const kz_field *header) {
+static kz_status refuse_name(search *s, kz_json *header) {
     s->speller.typed = s->tensor ? s->tensor : "";
-    KZ_TRY(kz_query_rows(&s->db, tensors, header, 1, offer_name, &s->speller));
+    KZ_TRY(kz_visit_json(header, offer_name, &s->speller));
     if (s->speller.count == 0)
         return kz_fail(KZ_BAD_INPUT, "it holds no tensors");
     if (s->tensor)
@@ -85,14 +113,10 @@ static kz_status refuse_name(search *s, const kz_field *header) {
 
 static kz_status search_header(search *s, const char *text) {
     kz_array *array = s->array;
-    kz_field header = kz_text_field("", text);
-    int64_t is_object = 0;
-    KZ_TRY(kz_query_integer(&s->db,
-                            "SELECT json_type(CASE WHEN json_valid(?1) THEN ?1 END) = 'object'",
-                            &header, 1, &is_object));
-    if (!is_object)
+    kz_json header = kz_json_in(text);
+    if (kz_check_json(&header) != KZ_OK || *header.at != '{' || *kz_skip_json_spaces(header.end))
         return kz_fail(KZ_BAD_INPUT, "its header is not a JSON object");
-    KZ_TRY(kz_query_rows(&s->db, tensors, &header, 1, visit_tensor, s));
+    KZ_TRY(kz_visit_json(&header, visit_tensor, s));
     KZ_TRY(kz_require_bytes(array, s->last));
     if (s->matches == 0)
         return refuse_name(s, &header);
@@ -105,13 +129,10 @@ static kz_status search_header(search *s, const char *text) {
 }
 
 kz_status kz_open_tensor(kz_array *array, const char *tensor) {
-    search s = {{.path = "reading its header"}, array, tensor};
     char *header = NULL;
     kz_status status = kz_read_header(array, 0, LENGTH_BYTES, LONGEST_HEADER, &header);
     if (status == KZ_OK)
-        status = sqlite3_open(":memory:", &s.db.sql) == SQLITE_OK ? search_header(&s, header)
-                                                                  : kz_database_error(&s.db);
-    sqlite3_close(s.db.sql);
+        status = search_header(&(search){array, tensor}, header);
     free(header);
     return status;
 }

@@ -86,6 +86,7 @@ static bool is_whole(const char *object) {
     if (kz_read_file(object, &bytes, &size) != KZ_OK)
         return false;
     bool whole = kz_find_symbols(bytes, size, &symbols) == KZ_OK;
+    kz_close_symbols(&symbols);
     free(bytes);
     return whole;
 }

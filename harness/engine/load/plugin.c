@@ -83,6 +83,7 @@ static kz_status read_object(plugin *p, const char *path, kz_words *found) {
     kz_status status = kz_find_symbols(bytes, size, &symbols);
     if (status == KZ_OK)
         status = survey(&symbols, found);
+    kz_close_symbols(&symbols);
     free(bytes);
     return status;
 }

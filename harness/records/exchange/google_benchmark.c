@@ -289,7 +289,7 @@ static kz_status stage_benchmark(void *closure, sqlite3_stmt *row) {
 static kz_status read_document(reader *r, const kz_members *document) {
     const kz_database *db = r->importer->db;
     const kz_json_member *entries = kz_find_member(document, "benchmarks");
-    r->entries = entries->source;
+    r->entries = entries->source.at;
     KZ_TRY(kz_descend(r->importer, kz_find_member(document, "context"), &r->context));
     if (!r->importer->settings->started_at) {
         const char *date = kz_member_text(&r->context, "date");

@@ -2,11 +2,12 @@
 #include "exchange/dates.h"
 #include "exchange/export.h"
 #include "exchange/input.h"
-#include "exchange/json_text.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,13 +16,50 @@
 
 #define NOT_RESULTS "this JSON is not nvbench's, Google Benchmark's or kzoo's"
 
+/* The next NaN or infinity outside a string, or NULL. */
+static const char *find_not_finite(const char *at, char **end) {
+    for (bool in_string = false; *(at += strcspn(at, in_string ? "\"\\" : "\"-nNiI")); at++)
+        if (*at == '\\')
+            at += at[1] != '\0';
+        else if (*at == '"')
+            in_string = !in_string;
+        else if (!isfinite(strtod(at, end)) && isalpha((unsigned char)at[*at == '-']) &&
+                 !isalpha((unsigned char)**end))
+            return at;
+    return NULL;
+}
+
+/* Google Benchmark and Python write NaN and Infinity, which JSON does not have. They become null.
+ */
+static kz_status replace_not_finite(char **text) {
+    const char *from = *text;
+    char *end;
+    const char *found = find_not_finite(from, &end);
+    if (!found)
+        return KZ_OK;
+    char *replaced = malloc(strlen(from) / 3 * 4 + 4), *to = replaced;
+    if (!replaced)
+        return kz_out_of_memory();
+    for (; found; found = find_not_finite(from, &end)) {
+        to = stpcpy(mempcpy(to, from, (size_t)(found - from)), "null");
+        from = end;
+    }
+    memcpy(to, from, strlen(from) + 1);
+    free(*text);
+    *text = replaced;
+    return KZ_OK;
+}
+
 /* One object: another tool's document, or a line of `kzoo bench --json`. */
-static kz_status read_object(kz_importer *importer, const char **at, kz_members *members) {
-    importer->place = *at;
-    if (**at == '{' || **at == '[')
-        KZ_TRY(kz_check_json(&importer->place));
-    importer->place = *at;
-    KZ_TRY(kz_read_json_object(importer->db, at, members));
+static kz_status read_object(kz_importer *importer, kz_json *object, kz_members *members) {
+    const char *start = object->at;
+    kz_status status = *start == '{' || *start == '[' ? kz_check_json(object) : KZ_OK;
+    importer->place = object->at;
+    KZ_TRY(status);
+    if (*start != '{')
+        return kz_fail(KZ_BAD_INPUT, "expected a JSON object, not '%.*s'",
+                       (int)kz_min((int64_t)strcspn(start, "\r\n"), 40), start);
+    KZ_TRY(kz_read_object(importer, *object, members));
     const kz_json_member *benchmarks = kz_find_member(members, "benchmarks");
     bool is_google = kz_find_member(members, "context") != NULL;
     if (benchmarks && (is_google || kz_find_member(members, "devices")))
@@ -36,33 +74,47 @@ static kz_status read_object(kz_importer *importer, const char **at, kz_members 
     return kz_stage_row(importer, members);
 }
 
+/* Moves past spaces, and past the mark if it is next. */
+static bool take_mark(const char **at, char mark) {
+    *at = kz_skip_json_spaces(*at);
+    bool found = **at == mark;
+    *at = kz_skip_json_spaces(*at + found);
+    return found;
+}
+
 /* One after another, or in an array, as `jq --slurp` leaves them. */
 static kz_status read_objects(kz_importer *importer, const char *at) {
-    bool in_array = kz_take_json_mark(&at, '['), more = true;
-    while (more && kz_skip_json_spaces(&at)) {
+    const char *end = at + strlen(at);
+    bool in_array = take_mark(&at, '['), more = true;
+    while (more && *at) {
+        kz_json object = {at, end};
         kz_members members = {0};
-        kz_status status = read_object(importer, &at, &members);
+        kz_status status = read_object(importer, &object, &members);
         kz_free_members(&members);
         KZ_TRY(status);
-        more = !in_array || kz_take_json_mark(&at, ',');
+        at = kz_skip_json_spaces(object.end);
+        more = !in_array || take_mark(&at, ',');
     }
-    if (!in_array || (kz_take_json_mark(&at, ']') && !kz_skip_json_spaces(&at)))
+    if (!in_array || (take_mark(&at, ']') && !*at))
         return KZ_OK;
     importer->place = at;
     return kz_fail(KZ_BAD_INPUT, "the JSON array is truncated or malformed");
 }
 
 /* The title of a CSV file may start with a bracket or a quote too, but more follows it. */
-static kz_status read_foreign(kz_importer *importer, const char *text, const char *start) {
-    const char *at = start;
-    bool is_array = kz_take_json_mark(&at, '[');
-    if (kz_take_json_mark(&at, '{') || (is_array && *at == '['))
-        return read_objects(importer, start);
-    at = start;
-    if (kz_check_json(&at) == KZ_OK && (!kz_skip_json_spaces(&at) || (is_array && *at == '[')))
+static kz_status read_foreign(kz_importer *importer, char **text) {
+    const char *at = *text;
+    bool is_array = take_mark(&at, '[');
+    if (*at == '{' || (is_array && *at == '[')) {
+        KZ_TRY(replace_not_finite(text));
+        return read_objects(importer, *text);
+    }
+    kz_json value = kz_json_in(*text);
+    at = kz_check_json(&value) == KZ_OK ? kz_skip_json_spaces(value.end) : NULL;
+    if (at && (!*at || (is_array && *at == '[')))
         return kz_fail(KZ_BAD_INPUT, NOT_RESULTS ": it is %s, where objects are expected",
                        is_array ? "an array of other values" : "a single value");
-    return kz_read_csv(importer, text);
+    return kz_read_csv(importer, *text);
 }
 
 /* A file's own date changes when it is copied, so an undated run is named for its content. */
@@ -114,20 +166,20 @@ static bool starts_export(const char *text) {
     return *text == '{' && length < 100 && memmem(text, length, mark, sizeof mark - 1);
 }
 
-static kz_status read_any(kz_importer *importer, char *text) {
-    const char *start = text;
+static kz_status read_any(kz_importer *importer, char **text) {
+    const char *start = kz_skip_json_spaces(*text);
     importer->line = 1;
-    if (!kz_skip_json_spaces(&start))
+    if (!*start)
         return kz_fail(KZ_BAD_INPUT, "the file is empty");
     if (starts_export(start))
-        return restore_text(importer, text);
+        return restore_text(importer, *text);
     KZ_TRY(kz_open_scratch(importer->db, importer->name, kz_current_format()));
     KZ_TRY(kz_read_columns(importer->db, "results", &importer->view));
     KZ_TRY(kz_read_columns(importer->db, "run", &importer->run));
     KZ_TRY(kz_read_columns(importer->db, "result", &importer->result));
     KZ_TRY(kz_query_rows(importer->db, "BEGIN", NULL, 0, NULL, NULL));
     KZ_TRY(kz_prepare_former_names(importer->db));
-    KZ_TRY(read_foreign(importer, text, start));
+    KZ_TRY(read_foreign(importer, text));
     return finish_foreign(importer);
 }
 
@@ -141,7 +193,7 @@ static kz_status read_file(kz_importer *importer, FILE *in) {
         return kz_restore(importer, in);
     kz_status status = kz_read_text(in, is_plain ? file.st_size : 0, &text, &importer->line);
     if (status == KZ_OK)
-        status = read_any(importer, text);
+        status = read_any(importer, &text);
     if (status != KZ_OK && importer->place)
         importer->line = kz_line_at(text, (size_t)(importer->place - text));
     free(text);

@@ -194,8 +194,8 @@ static kz_status merge_result(void *closure, sqlite3_stmt *row) {
     merger *m = closure;
     const char *params = kz_column_text(row, RESULT_PARAMS);
     char *completed;
-    if (kz_complete_params(m->source, m->registry, kz_column_text(row, RESULT_OP), params,
-                           &completed) != KZ_OK)
+    if (kz_complete_params(m->registry, kz_column_text(row, RESULT_OP), params, &completed) !=
+        KZ_OK)
         return kz_fail(KZ_BAD_INPUT, "%s has a case with bad params: %s", m->source->path,
                        kz_message());
     params = completed ? completed : params;

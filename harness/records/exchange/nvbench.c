@@ -1,6 +1,5 @@
 /* nvbench's JSON, version 1: benchmarks hold states, and states hold summaries, each with a tag.
  * Values are strings with their type beside them, and times are in seconds. There is no date. */
-#include "exchange/json_text.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
 
@@ -253,11 +252,17 @@ static kz_status read_benchmark(void *closure, const kz_members *benchmark) {
     return kz_visit_objects(r->importer, states, read_state, r);
 }
 
+static kz_status keep_program(void *closure, const kz_json_member *argument) {
+    kz_members *program = closure;
+    const char *path = argument->kind == KZ_JSON_TEXT ? argument->text : "";
+    return program->count ? KZ_OK : kz_add_member(program, KZ_JSON_TEXT, "path", path);
+}
+
 static kz_status read_program(reader *r, const kz_json_member *arguments) {
-    const char *at = arguments ? arguments->source : NULL;
-    if (!at || !kz_take_json_mark(&at, '[') || !kz_skip_json_spaces(&at) || *at != '"')
+    if (!arguments || arguments->kind != KZ_JSON_ARRAY)
         return KZ_OK;
-    return kz_add_json_string(r->importer->db, at, "path", &r->program);
+    kz_json source = arguments->source;
+    return kz_visit_json(&source, keep_program, &r->program);
 }
 
 static kz_status read_meta(reader *r, const kz_members *document) {
@@ -281,11 +286,8 @@ static kz_status read_meta(reader *r, const kz_members *document) {
 }
 
 /* --device names the GPU if that has a time in the file, or else the CPU. */
-static bool has_gpu_times(const kz_json_member *benchmarks) {
-    const char *end = benchmarks->source;
-    if (end)
-        kz_skip_json(&end);
-    return end && memmem(benchmarks->source, (size_t)(end - benchmarks->source), "/time/gpu/", 10);
+static bool has_gpu_times(kz_json benchmarks) {
+    return memmem(benchmarks.at, (size_t)(benchmarks.end - benchmarks.at), "/time/gpu/", 10);
 }
 
 static kz_status read_document(reader *r, const kz_members *document) {
@@ -293,7 +295,7 @@ static kz_status read_document(reader *r, const kz_members *document) {
     const kz_database *db = r->importer->db;
     KZ_TRY(read_meta(r, document));
     KZ_TRY(kz_visit_objects(r->importer, kz_find_member(document, "devices"), keep_device, r));
-    r->uses_gpu = r->importer->settings->device && has_gpu_times(benchmarks);
+    r->uses_gpu = r->importer->settings->device && has_gpu_times(benchmarks->source);
     KZ_TRY(kz_query_often(db,
                           "CREATE TEMP TABLE IF NOT EXISTS nvbench_claim"
                           " (series, benchmark, PRIMARY KEY (series, benchmark)) WITHOUT ROWID",

@@ -1,8 +1,6 @@
 /* What the readers share, apart from rows. */
 #include "exchange/readers.h"
 
-#include "exchange/json_text.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,39 +47,52 @@ static kz_status require_kind(const kz_json_member *value, kz_json_kind kind) {
                    kind == KZ_JSON_OBJECT ? "object" : "array");
 }
 
+kz_status kz_read_object(kz_importer *importer, kz_json object, kz_members *members) {
+    kz_status status = kz_read_json(&object, members);
+    importer->place = object.at;
+    return status;
+}
+
 kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_members *members) {
     KZ_TRY(require_kind(value, KZ_JSON_OBJECT));
-    if (!value || !value->source)
-        return KZ_OK;
-    const char *at = importer->place = value->source;
-    return kz_read_json_object(importer->db, &at, members);
+    return value && value->text ? kz_read_object(importer, value->source, members) : KZ_OK;
 }
 
 bool kz_is_empty_array(const kz_json_member *value) {
-    const char *at = value->source;
     return value->kind == KZ_JSON_NULL ||
-           (at && kz_take_json_mark(&at, '[') && kz_take_json_mark(&at, ']'));
+           (value->kind == KZ_JSON_ARRAY && *kz_skip_json_spaces(value->source.at + 1) == ']');
+}
+
+typedef struct {
+    kz_importer *importer;
+    const char *name;
+    kz_status (*visit)(void *closure, const kz_members *object);
+    void *closure;
+} array_visit;
+
+static kz_status visit_element(void *closure, const kz_json_member *element) {
+    const array_visit *v = closure;
+    v->importer->place = element->source.at;
+    if (element->kind != KZ_JSON_OBJECT)
+        return kz_fail(KZ_BAD_INPUT, "an element of '%.60s' is not a JSON object", v->name);
+    kz_members object = {0};
+    kz_status status = kz_read_object(v->importer, element->source, &object);
+    if (status == KZ_OK)
+        status = v->visit(v->closure, &object);
+    kz_free_members(&object);
+    return status;
 }
 
 kz_status kz_visit_objects(kz_importer *importer, const kz_json_member *array,
                            kz_status (*visit)(void *closure, const kz_members *object),
                            void *closure) {
     KZ_TRY(require_kind(array, KZ_JSON_ARRAY));
-    if (!array || !array->source)
+    if (!array || !array->text)
         return KZ_OK;
     const char *place = importer->place;
-    for (const char *at = array->source + 1; !kz_take_json_mark(&at, ']');) {
-        kz_members object = {0};
-        importer->place = at;
-        if (*at != '{')
-            return kz_fail(KZ_BAD_INPUT, "an element of '%.60s' is not a JSON object", array->key);
-        kz_status status = kz_read_json_object(importer->db, &at, &object);
-        if (status == KZ_OK)
-            status = visit(closure, &object);
-        kz_free_members(&object);
-        KZ_TRY(status);
-        kz_take_json_mark(&at, ',');
-    }
+    kz_json elements = array->source;
+    KZ_TRY(kz_visit_json(&elements, visit_element,
+                         &(array_visit){importer, array->key, visit, closure}));
     importer->place = place;
     return KZ_OK;
 }

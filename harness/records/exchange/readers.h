@@ -63,7 +63,10 @@ bool kz_is_missing(const char *text);
  * `precision` of "fp16" or an `entropy` of 0.544 does. Such a cell is left out. */
 bool kz_is_namesake(const char *column, const char *text);
 
-/* The members of an object in a document, and the place moves to it. Null and absent are empty. */
+/* The members of an object in a document. The place moves to it, or to its fault. */
+kz_status kz_read_object(kz_importer *importer, kz_json object, kz_members *members);
+
+/* The same for a member, which has none if it is null or absent. */
 kz_status kz_descend(kz_importer *importer, const kz_json_member *value, kz_members *members);
 
 /* Whether a member is null, or an array with nothing in it. */

@@ -201,7 +201,7 @@ static kz_status end_part(restorer *r) {
     return status;
 }
 
-static kz_status restore_line(restorer *r, const kz_database *parser, bool is_last) {
+static kz_status restore_line(restorer *r, bool is_last) {
     static const struct {
         const char *name;
         kz_status (*restore)(restorer *);
@@ -211,7 +211,7 @@ static kz_status restore_line(restorer *r, const kz_database *parser, bool is_la
                    {"result", restore_result},
                    {"end", end_part}};
     kz_free_members(&r->members);
-    kz_status status = kz_read_members(parser, r->line, KZ_JSON_OBJECT, &r->members);
+    kz_status status = kz_read_members(r->line, &r->members);
     if (status == KZ_BAD_INPUT)
         return kz_fail(status, is_last ? "the line stops in the middle: the file is truncated"
                                        : "the line is malformed: it is not a JSON object");
@@ -227,7 +227,7 @@ static kz_status restore_line(restorer *r, const kz_database *parser, bool is_la
     return kz_fail(KZ_BAD_INPUT, "this is not a line of an export");
 }
 
-static kz_status restore_lines(restorer *r, const kz_database *parser, FILE *in) {
+static kz_status restore_lines(restorer *r, FILE *in) {
     const kz_import_settings *settings = r->importer->settings;
     int64_t last = 0;
     if (settings->label || settings->commit_id || settings->device || settings->started_at ||
@@ -238,7 +238,7 @@ static kz_status restore_lines(restorer *r, const kz_database *parser, FILE *in)
         r->importer->line++;
         KZ_TRY(read_line(r, in, &is_last));
         if (r->line[strspn(r->line, " \t\r")]) {
-            KZ_TRY(restore_line(r, parser, is_last));
+            KZ_TRY(restore_line(r, is_last));
             last = r->importer->line;
         }
     }
@@ -255,11 +255,7 @@ kz_status kz_restore(kz_importer *importer, FILE *in) {
     memset(r, 0, offsetof(restorer, line));
     r->importer = importer;
     importer->line = 0;
-    kz_database parser;
-    kz_status status = kz_open_scratch(&parser, importer->name, 0);
-    if (status == KZ_OK)
-        status = restore_lines(r, &parser, in);
-    kz_close_database(&parser);
+    kz_status status = restore_lines(r, in);
     kz_close_database(&r->part);
     kz_free_members(&r->members);
     free(r);

@@ -1,6 +1,5 @@
 /* Other people's rows, whatever format they came in: checked, spelled our way, and stored. */
 #include "exchange/dates.h"
-#include "exchange/json_text.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
 #include "store/revisions.h"
@@ -61,7 +60,10 @@ typedef struct {
 static kz_status respell_object(staging *s, kz_field *field) {
     kz_members members = {0};
     char **json = &s->objects[s->object_count++];
-    kz_status status = kz_read_members(s->importer->db, field->text, KZ_JSON_OBJECT, &members);
+    kz_status status = kz_read_members(field->text, &members);
+    kz_json whole = kz_json_in(field->text);
+    if (status == KZ_OK)
+        status = kz_check_json(&whole);
     if (status == KZ_OK)
         status = kz_sorted_object(&members, json);
     kz_free_members(&members);

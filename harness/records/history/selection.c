@@ -50,12 +50,12 @@ static bool is_among(const kz_json_member *member, const char *values) {
 }
 
 /* Knobs are named VARIANT.KNOB, so they come with their variant. */
-static kz_status check_settings(const kz_database *db, const char *json, const char *variant,
-                                const kz_setting *settings, int count, bool *selected) {
+static kz_status check_settings(const char *json, const char *variant, const kz_setting *settings,
+                                int count, bool *selected) {
     if (count == 0 || !*selected)
         return KZ_OK;
     kz_members members = {0};
-    kz_status status = kz_read_members(db, json, KZ_JSON_OBJECT, &members);
+    kz_status status = kz_read_members(json, &members);
     size_t skipped = variant ? strlen(variant) + 1 : 0;
     for (int i = 0; i < count && status == KZ_OK; i++) {
         const char *name = settings[i].name.text;
@@ -73,8 +73,8 @@ kz_status kz_is_selected(kz_selection *s, kz_subject subject, bool *selected) {
     for (int i = 0; i < query->pattern_count; i++)
         if (matches_subject(s->registry, query->patterns[i], subject))
             *selected = s->used[i] = true;
-    KZ_TRY(check_settings(s->db, subject.params, NULL, query->axes, query->axis_count, selected));
-    return check_settings(s->db, subject.knobs, subject.variant, query->knobs, query->knob_count,
+    KZ_TRY(check_settings(subject.params, NULL, query->axes, query->axis_count, selected));
+    return check_settings(subject.knobs, subject.variant, query->knobs, query->knob_count,
                           selected);
 }
 
@@ -102,7 +102,7 @@ bool kz_names_device(const char *text, const char *device, const char *device_uu
 static kz_status append_members(const kz_database *db, const char *json, const char *variant,
                                 char *text, size_t size) {
     kz_members members = {0};
-    kz_status status = kz_read_members(db, json, KZ_JSON_OBJECT, &members);
+    kz_status status = kz_read_members(json, &members);
     for (int i = 0; i < members.count && status == KZ_OK; i++) {
         const kz_json_member *member = &members.at[i];
         if (!member->text)

@@ -18,11 +18,11 @@ static kz_status add_defaults(const kz_op *op, kz_members *members) {
     return KZ_OK;
 }
 
-kz_status kz_complete_params(const kz_database *db, const kz_registry *registry, const char *op,
-                             const char *params, char **completed) {
+kz_status kz_complete_params(const kz_registry *registry, const char *op, const char *params,
+                             char **completed) {
     kz_members members = {0};
     *completed = NULL;
-    kz_status status = kz_read_members(db, params, KZ_JSON_OBJECT, &members);
+    kz_status status = kz_read_members(params, &members);
     int given = members.count;
     const kz_op *known = kz_find_op(registry, op);
     if (status == KZ_OK && known)
@@ -41,8 +41,8 @@ typedef struct {
 static kz_status rewrite_point(void *closure, sqlite3_stmt *row) {
     const rewrite *r = closure;
     char *params;
-    KZ_TRY(kz_complete_params(r->db, r->registry, kz_column_text(row, 1), kz_column_text(row, 2),
-                              &params));
+    KZ_TRY(
+        kz_complete_params(r->registry, kz_column_text(row, 1), kz_column_text(row, 2), &params));
     const kz_field fields[] = {kz_text_field("", params), kz_column_field(row, 0)};
     kz_status status = params ? kz_query_often(r->db, "UPDATE point SET params = ?1 WHERE id = ?2",
                                                fields, 2, NULL, NULL)

@@ -32,7 +32,7 @@ make plots      draw your results and the published runs; ARGS="..." goes to `kz
 make figures    write the docs' tables and picture from the published runs
 make sweep      hunt for failures in random cases; ARGS="..." goes to `kzoo sweep`
 make compare    time the tree against the git revision BASE=...
-make test       run every test; ARGS="..." goes to pytest
+make test       run every test, or those of AREA="..."; ARGS="..." goes to pytest
 make lint       check format, clang-tidy, ruff, mypy and shellcheck, and build with -Werror
 make fuzz       fuzz the file readers
 make format     reformat the sources

@@ -1,5 +1,6 @@
 #!/bin/sh
-# deps.sh build|plot|test|lint|fuzz: installs what that job lacks, from Debian's or Ubuntu's packages.
+# deps.sh build|plot|test|python|lint|fuzz: installs what that job lacks, from Debian's or Ubuntu's
+# packages, and with pip into $BUILD/venv.
 #
 # Where it may not install, or cannot, it prints the command, and fails only if the job cannot go on.
 set -u
@@ -12,6 +13,7 @@ has() { command -v "$1" >/dev/null 2>&1; }
 # shellcheck disable=SC2086 # CC may hold arguments
 has_header() { echo "#include <$1>" | $CC -E -x c - >/dev/null 2>&1; }
 has_library() { { /sbin/ldconfig -p || ldconfig -p; } 2>/dev/null | grep -qF "$1"; }
+has_venv() { [ -e "$BUILD/venv/bin/pip" ] || python3 -c 'import ensurepip' 2>/dev/null; }
 wants() { missing="$missing $1"; }
 needs() { wants "$1" && essential=yes; }
 
@@ -41,9 +43,17 @@ plot | test)
         # Installing these may start services, so only a throwaway machine gets them unasked.
         [ -z "${KZOO_TEST_SLURM:-}" ] || [ -x /usr/sbin/slurmctld ] ||
             wants "slurmctld slurmd slurm-client munge"
-        ci/python.sh >/dev/null || needs python3-pytest
-        "$(ci/python.sh)" -c 'import numpy' 2>/dev/null || wants python3-numpy
+        [ -n "${PYTHON:-}" ] || has_venv || wants python3-venv
     fi
+    ;;
+python)
+    # Nothing goes into a Python of the user's, and a PyTorch of theirs saves a download of 3 GB.
+    [ -z "${PYTHON:-}" ] || exit 0
+    { ci/venv.sh test &&
+        { [ -n "${KZOO_PYTHON:-}" ] || ci/python.sh torch numpy >/dev/null || ci/venv.sh torch; }; } ||
+        echo "kzoo: pip failed, so the tests that need what it lacks are skipped" >&2
+    ci/python.sh pytest >/dev/null || needs python3-pytest
+    ci/python.sh pytest numpy >/dev/null || wants python3-numpy
     ;;
 fuzz)
     has "$FUZZ_CC" || needs clang
@@ -52,7 +62,7 @@ fuzz)
     ;;
 lint)
     has shellcheck || needs shellcheck
-    [ -e "$BUILD/venv/bin/pip" ] || python3 -c 'import ensurepip' 2>/dev/null || needs python3-venv
+    has_venv || needs python3-venv
     ;;
 esac
 
@@ -88,10 +98,5 @@ if [ -n "$missing" ] && ! install_missing; then
     [ -z "$essential" ] || exit 1
 fi
 
-# The formatters are pinned, because their releases disagree about layout.
-if [ "$1" = lint ] && ! cmp -s ci/lint-requirements.txt "$BUILD/venv/installed"; then
-    echo "kzoo: installing $(xargs <ci/lint-requirements.txt) into $BUILD/venv" >&2
-    python3 -m venv "$BUILD/venv" &&
-        "$BUILD/venv/bin/pip" install --quiet --disable-pip-version-check -r ci/lint-requirements.txt &&
-        cp ci/lint-requirements.txt "$BUILD/venv/installed"
-fi
+flock -u 9
+[ "$1" != lint ] || ci/venv.sh lint

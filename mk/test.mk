@@ -6,7 +6,8 @@ UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 PROGRAM_SOURCES := $(wildcard tests/programs/*.c)
 PROGRAMS := $(PROGRAM_SOURCES:tests/%.c=$(BUILD)/%)
 
-.PHONY: test test-programs unit-programs sanitized lint format
+.PHONY: test test-programs unit-programs sanitized deps-python format \
+        lint lint-layout lint-python lint-shell lint-warnings
 
 # kzoo with the ops and the wrong variants of tests/zoo/ as well.
 $(GENERATED)/test_zoo.c: mk/registry.sh mk/test.mk $(call objects,$(ZOO_SOURCES) $(TEST_ZOO_SOURCES)) $(BUILD)/sources
@@ -41,12 +42,22 @@ test-programs: all $(BUILD)/kzoo-test $(BUILD)/lib/libkzoo-test.so $(PROGRAMS) |
 	@if echo '#include <cmocka.h>' | $(CC) -E -x c - > /dev/null 2>&1; then \
 	    $(MAKE) DEPS=0 unit-programs; else rm -f $(UNIT_TESTS); fi
 
+# The sanitizers make GCC warn of faults that are not there, so this build never has -Werror.
 sanitized: | deps-test
-	@$(MAKE) DEPS=0 BUILD=$(BUILD)/sanitize CUDA=0 SANITIZE=1 test-programs
+	@$(MAKE) DEPS=0 BUILD=$(BUILD)/sanitize CUDA=0 SANITIZE=1 WERROR= test-programs
 
-test: test-programs sanitized
+# Nothing is compiled against these packages, so they arrive while the programs build.
+deps-python: deps-test
+	@$(if $(filter 0,$(DEPS)),:,BUILD="$(BUILD)" ci/deps.sh python)
+
+# An area is the start of any word in the name of a test file.
+area_files = $(or $(wildcard $(foreach name,test_$(1)* test_*_$(1)*,tests/cli/$(name).py tests/unit/$(name).c)), \
+                  $(error AREA: no test file has a word in its name that starts with "$(1)"))
+AREA_FILES := $(if $(filter test,$(MAKECMDGOALS)),$(sort $(foreach area,$(AREA),$(call area_files,$(area)))))
+
+test: deps-python test-programs sanitized
 	@$(if $(NVCC),,echo "kzoo: built without CUDA, so the GPU tests are skipped" >&2)
-	@KZOO_BUILD=$(BUILD) $$(ci/python.sh) -B -m pytest $(ARGS)
+	@BUILD="$(BUILD)" KZOO_BUILD="$(BUILD)" ci/pytest.sh -m 'not repeat' $(AREA_FILES) $(ARGS)
 
 FORMATTED = $(shell find harness reference zoo tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 LINT_PATH = PATH="$(abspath $(BUILD))/venv/bin:$$PATH"
@@ -68,9 +79,22 @@ $(TIDIED): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy ci/lint-requirements
 	    $(INCLUDES_tests) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 
-lint: $(TIDIED) | deps-lint deps-test
+lint: lint-layout lint-python lint-shell $(TIDIED) lint-warnings
+
+lint-layout: | deps-lint
 	$(call say,LINT,layout) $(LINT_PATH) clang-format --dry-run --Werror $(FORMATTED)
+
+lint-python: | deps-lint
 	$(LINT_PATH) ruff check --quiet . && $(LINT_PATH) ruff format --quiet --check .
 	$(LINT_PATH) mypy --no-error-summary
+
+lint-shell: | deps-lint
 	shellcheck .ci/run ci/*.sh ci/slurm/*.sh mk/*.sh
+
+# With WERROR=1, one build serves the lint and the tests.
+ifneq ($(WERROR),)
+lint-warnings: test-programs
+else
+lint-warnings: | deps-test
 	@$(MAKE) DEPS=0 BUILD=$(BUILD)/strict WERROR=1 test-programs
+endif

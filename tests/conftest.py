@@ -63,14 +63,27 @@ def pytest_collect_file(parent, file_path):
     return None
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a set-up stay in one process, in their order, so that it is made once."""
+    for item in items:
+        if isinstance(item, UnitTest) or has_shared_fixture(item):
+            item.add_marker(pytest.mark.xdist_group(item.path.name))
+
+
+def has_shared_fixture(item):
+    definitions = item._fixtureinfo.name2fixturedefs.values()
+    return any(chain[-1].scope == "module" for chain in definitions)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and gpu_count() == 0:
         pytest.skip("needs a GPU")
 
 
-@pytest.fixture(params=BUILDS)
+@pytest.fixture(params=[pytest.param("plain", marks=pytest.mark.repeat), "sanitized"])
 def kzoo(request, tmp_path):
-    """kzoo with the test zoo, on the CPU: once as built, and once under ASan and UBSan."""
+    """kzoo with the test zoo, on the CPU, under ASan and UBSan; on request also as built."""
     return Kzoo(BUILDS[request.param] / "kzoo-test", tmp_path, hide_gpus=True)
 
 

@@ -17,7 +17,8 @@ def needs_programs(*names):
 
 def shell(command, folder, status=0, user=None, **variables):
     """Paths reach the command as variables, so that it can quote them."""
-    inherited = ("MAKE", "MFLAGS", "KZOO_", "ARGS", "BUILD", "PREFIX", "DESTDIR", "SUDO_")
+    settings = ("AREA", "ARGS", "BUILD", "DESTDIR", "PREFIX", "WERROR")
+    inherited = ("MAKE", "MFLAGS", "KZOO_", "SUDO_", *settings)
     env = {key: value for key, value in os.environ.items() if not key.startswith(inherited)}
     env.update(OMP_WAIT_POLICY="passive", KZOO_PYTHON=sys.executable, KZOO_CACHE="cache")
     env.update({name: str(value) for name, value in variables.items()})

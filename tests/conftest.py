@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+from hosting import host_sanitized
 
 from harness import BUILD, BUILDS, Kzoo, gpu_count
 
@@ -85,6 +86,12 @@ def pytest_runtest_setup(item):
 def kzoo(request, tmp_path):
     """kzoo with the test zoo, on the CPU, under ASan and UBSan; on request also as built."""
     return Kzoo(BUILDS[request.param] / "kzoo-test", tmp_path, hide_gpus=True)
+
+
+@pytest.fixture
+def hosted(kzoo):
+    """The same, for tests in which Python loads the harness."""
+    return host_sanitized(kzoo)
 
 
 @pytest.fixture

@@ -43,6 +43,13 @@ def wait_until(condition, seconds=30):
         time.sleep(0.01)
 
 
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 class Kzoo:
     def __init__(self, program, folder, hide_gpus):
         self.program = program

@@ -18,6 +18,25 @@ def right(t):
 forward = kzoo.variant("swiglu_fwd")
 """
 
+# It takes its time by the clock, so that a busy machine moves few of its samples.
+SPINNER = """
+#include "swiglu.h"
+#include <time.h>
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
+}
+void spin(void) {
+    for (double start = now(); now() - start < MICROSECONDS;) {}
+}
+static kz_status run(const kz_swiglu_fwd_args *args, const kz_context *context) {
+    spin();
+    return KZ_OK;
+}
+KZ_VARIANT(swiglu_fwd, in_c, .role = KZ_TUNED, .run = run);
+"""
+
 
 @functools.cache
 def sanitizer_library():
@@ -41,3 +60,7 @@ def script(kzoo, text, name="mine.py"):
 
 def results(kzoo, line, status=0):
     return kzoo.by_variant(f"{line} --load mine.py", status=status)
+
+
+def assert_failed(result, reason):
+    assert result["status"] == "fail" and reason in result["detail"], result

@@ -69,3 +69,10 @@ def build_plugin(source, *flags, compiler="cc"):
     arguments = [ours.get(word, word.replace("DIR", str(BUILD))) for word in words]
     subprocess.run([compiler, *flags, *arguments], check=True)
     return plugin
+
+
+def build_fake(source, library):
+    """A stand-in from tests/fakes/, as a shared library."""
+    command = ["cc", "-shared", "-fPIC", ROOT / "tests/fakes" / source, "-o", library]
+    subprocess.run(command, check=True)
+    return library

@@ -4,13 +4,13 @@ import os
 import subprocess
 
 import pytest
+from loading import build_fake
 
-from harness import BUILD, ROOT, Kzoo, has_cuda
+from harness import BUILD, Kzoo, has_cuda
 
 
 def install(kzoo, source, library):
-    command = ["cc", "-shared", "-fPIC", ROOT / "tests/fakes" / source, "-o", kzoo.folder / library]
-    subprocess.run(command, check=True)
+    build_fake(source, kzoo.folder / library)
     kzoo.env["LD_LIBRARY_PATH"] = str(kzoo.folder)
 
 

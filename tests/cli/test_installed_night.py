@@ -1,20 +1,14 @@
 """kzoo-nightly, installed, in a repository of the user's."""
 
 import re
-import shutil
 
 import pytest
-from installing import needs_programs, shell, stage
-from loading import MINE, needs, write
-
-from harness import Kzoo
+from installing import needs_programs
+from loading import needs, write
+from nights import Project, install
 
 pytestmark = needs_programs("gnuplot", "git")
 
-# It waits by the clock, so that its time is the same on a busy machine.
-WAITING = "#include <unistd.h>\n" + MINE.replace(
-    "    return KZ_OK;", "    usleep(%d);\n    return KZ_OK;"
-)
 THEIRS = """
     import kzoo, helper
     @kzoo.variant("swiglu_fwd", arrays="numpy")
@@ -26,38 +20,7 @@ HELPER = "import numpy as np\ndef sigmoid(x):\n    return np.exp(-np.logaddexp(0
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    stage(folder / "staged")
-    shell('staged/install.sh "my prefix"', folder)
-    shutil.rmtree(folder / "staged")
-    return folder / "my prefix"
-
-
-class Project(Kzoo):
-    def __init__(self, prefix, folder, command="kzoo-nightly", own="--lock lock"):
-        super().__init__(prefix / "bin" / command, folder / "it's [my] repo", hide_gpus=True)
-        self.own = own
-        self.db = self.folder / "results/results.db"
-        del self.env["KZOO_DB"]
-        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
-        self.edit(100)
-        self.git("init -q")
-        self.commit()
-
-    def git(self, line):
-        return shell(f"git -c user.name=A -c user.email=a@example.com {line}", self.folder).strip()
-
-    def commit(self):
-        self.git("add -A")
-        self.git("commit -q -m Change")
-
-    def edit(self, us):
-        write(self.folder, "my kernels/mine.c", WAITING % us)
-
-    def night(self, more="", status=0):
-        line = f"{self.own} --cpu --budget 1s --sanitizer-budget 0 --huge-budget 0 {more}"
-        case = "--load 'my kernels/mine.c' -- rows=4 cols=50 dtype=f32"
-        return self.run(f"{line} {case}", status=status).stdout
+    return install(tmp_path_factory.mktemp("installed"))
 
 
 def failed(summary):
@@ -88,7 +51,7 @@ def test_a_night_hides_what_it_writes_and_nothing_of_the_users(prefix, tmp_path)
     write(project.folder, "helper.py", HELPER)
     project.commit()
     places = "--db 'a [b]*.db' --logs . --out 'my kernels/site'"
-    project.night(f"--load theirs.py --budget 6s {places}")  # Python's start counts
+    project.night(f"--load theirs.py {places}")
     mine = ["a b.db", "my kernels/new.c", "new.c"]
     for name in mine:
         write(project.folder, name, "")

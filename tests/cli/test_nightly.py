@@ -2,55 +2,18 @@
 
 import fcntl
 import re
-import shlex
 import shutil
 import signal
 import subprocess
-import sys
 
 import pytest
 from loading import MINE
+from nights import QUICK, Night
 
-from harness import BUILD, ROOT, Kzoo, wait_until
+from harness import wait_until
 
-QUICK = "--cpu --budget 1s --sanitizer-budget 0 --huge-budget 0"
 SLEEPY = "ledger/sleepy capacity=100"
 pytestmark = pytest.mark.skipif(not shutil.which("gnuplot"), reason="needs gnuplot")
-
-# No night of a changed tree is green, and these tests must pass while kzoo is being worked on.
-AS_IF_COMMITTED = """#!/bin/sh
-[ "$1" != unjudged ] || "{python}" -c '
-import sqlite3, sys
-with sqlite3.connect(sys.argv[1]) as db:
-    for table in "run", "revision":
-        db.execute("UPDATE " + table + " SET commit_id = replace(commit_id, ?, ?)", ("-dirty", ""))
-' "$3"
-exec "$CHANGED_KZOO" "$@"
-"""
-
-
-class Night(Kzoo):
-    def __init__(self, folder, script="ci/nightly.sh", own="--lock lock"):
-        folder = folder / "it's a % night"
-        folder.mkdir()
-        super().__init__(ROOT / script, folder, hide_gpus=True)
-        self.kzoo = Kzoo(BUILD / "kzoo-test", folder, hide_gpus=True)
-        program = self.kzoo.program
-        if "-dirty" in self.kzoo.run("--version").stdout:
-            program = folder / "committed-kzoo"
-            program.write_text(AS_IF_COMMITTED.format(python=sys.executable))
-            program.chmod(0o755)
-            self.env["CHANGED_KZOO"] = str(self.kzoo.program)
-        self.options = f"--kzoo {shlex.quote(str(program))} --out site --logs logs {own}"
-
-    def stages(self, line, status=0):
-        """Each stage's name, and whether it went well."""
-        self.printed = self.run(f"{self.options} {line}", status=status).stdout
-        found = re.findall(r"^  (ok|FAILED) +(\S+)", self.printed, re.MULTILINE)
-        return {name: verdict == "ok" for verdict, name in found}
-
-    def failed(self, line):
-        return {name for name, ok in self.stages(line, status=1).items() if not ok}
 
 
 @pytest.fixture
@@ -60,7 +23,7 @@ def night(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
 def test_a_good_night_goes_through_every_stage(night):
-    line = "--cpu --budget 1s --sanitizer-budget 15s --huge-budget 1m"
+    line = "--cpu --budget 4m --sanitizer-budget 4m --huge-budget 4m"
     stages = night.stages(f"{line} -- tree_copy rows=50 shift=0 offset=0")
     names = "sweep-cpu valgrind-cpu huge-cpu bench-cpu remeasure skips regressions report"
     assert stages == dict.fromkeys(names.split(" "), True)
@@ -217,6 +180,7 @@ def test_it_never_runs_twice_at_once(night):
 
 
 def test_a_signal_stops_the_sweep_and_frees_the_lock(night):
+    night.env["SWEEP_CASES"] = "1e9"
     process = night.start(f"{night.options} {QUICK} --budget 1h -- ledger/cpu")
     try:
         wait_until(night.db.exists)

@@ -9,17 +9,12 @@ import textwrap
 import zipfile
 
 import pytest
-from hosting import host_sanitized, results, script
+from hosting import results, script
 from loading import PYTHON, example, needs, write
 
 from harness import ROOT, SMALL, wait_until
 
 pytestmark = needs("numpy")
-
-
-@pytest.fixture
-def hosted(kzoo):
-    return host_sanitized(kzoo)
 
 
 def test_the_docs_numpy_variant_passes_every_edge_case_that_it_supports(hosted):

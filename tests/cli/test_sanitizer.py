@@ -3,9 +3,8 @@
 import shutil
 
 import pytest
-from test_workers import is_running
 
-from harness import BUILD, Kzoo, wait_until
+from harness import BUILD, Kzoo, is_running, wait_until
 
 VALGRIND = shutil.which("valgrind")
 needs_valgrind = pytest.mark.skipif(not VALGRIND, reason="needs valgrind")

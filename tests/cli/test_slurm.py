@@ -8,8 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from test_installed_night import Project, prefix  # noqa: F401
-from test_nightly import QUICK, Night
+from nights import QUICK, Night, Project, install, wrap
 
 from harness import wait_until
 
@@ -104,7 +103,7 @@ def fleet(slurm, tmp_path):
 
 
 def test_the_shards_of_each_model_are_merged_and_reported(fleet):
-    stages = fleet.stages("--models 'a b' --shards 2 --budget 3s -- ledger/cpu")
+    stages = fleet.stages("--models 'a b' --shards 2 -- ledger/cpu")
     assert {"sweep-a-1", "sweep-a-2", "sweep-b-2", "bench-b", "merge", "report"} <= set(stages)
     sweeps = fleet.sql("SELECT * FROM runs WHERE command = 'sweep'")
     assert sorted(run["shard"] for run in sweeps) == ["1/2", "1/2", "2/2", "2/2"]
@@ -116,15 +115,9 @@ def test_the_shards_of_each_model_are_merged_and_reported(fleet):
 def test_a_missing_shard_is_named_and_past_failures_reach_the_others(fleet):
     fleet.kzoo.run("check swiglu_fwd/rare rows=21..40 cols=45 --db results.db", status=1)
     # The second shard's node dies under it.
-    killer = fleet.folder / "kzoo"
-    killer.write_text(
-        '#!/bin/sh\n[ "$SLURM_ARRAY_TASK_ID" != 2 ] || exec kill -9 $PPID\n'
-        f'exec "{fleet.kzoo.program}" "$@"\n'
-    )
-    killer.chmod(0o755)
-    failed = fleet.failed(
-        "--kzoo ./kzoo --budget 3s -- swiglu_fwd/rare rows=21..40 cols=45 dtype=bf16"
-    )
+    dies = '[ "$SLURM_ARRAY_TASK_ID" != 2 ] || exec kill -9 $PPID'
+    wrap(fleet.quick_kzoo, fleet.folder / "kzoo", dies)
+    failed = fleet.failed("--kzoo ./kzoo -- swiglu_fwd/rare rows=21..40 cols=45 dtype=bf16")
     assert {"sweep-cpu-1", "cpu-2", "sweep-cpu-3"} <= failed and "report" not in failed
     assert "cpu-2 (missing" in fleet.printed
     retried = fleet.sql("SELECT DISTINCT shard FROM results WHERE command = 'sweep' AND seed = 1")
@@ -136,7 +129,8 @@ def test_jobs_that_slurm_refuses_fail_the_night(fleet):
     assert {"h100-1", "h100-3", "h100-bench"} <= fleet.failed("--models h100")
 
 
-def test_an_installed_fleet_runs_a_repositorys_own_files(slurm, prefix, tmp_path):  # noqa: F811
+def test_an_installed_fleet_runs_a_repositorys_own_files(slurm, tmp_path):
+    prefix = install(tmp_path)
     project = Project(prefix, tmp_path, "kzoo-slurm", "--wait yes --shards 1 --sbatch '--chdir /'")
     project.env.update(slurm)
     assert "first night" in project.night()

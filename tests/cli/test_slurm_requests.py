@@ -4,7 +4,7 @@ import re
 
 import pytest
 from installing import shell
-from test_nightly import Night
+from nights import Night
 
 from harness import ROOT
 

@@ -4,11 +4,11 @@ import json
 import re
 import shlex
 import signal
-import time
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
+from loading import build_fake, write
 
 from harness import wait_until
 
@@ -83,23 +83,61 @@ def test_inputs_that_an_op_refuses_do_not_end_the_sweep(kzoo):
     assert {(r["params"]["cursor"], r["status"]) for r in results} == {(1, "pass"), (9, "skip")}
 
 
-def test_the_budget_is_kept_and_shared(shipped):
-    shipped.run("sweep tree_copy replay_sample svd m=40 rows=9 batch=3 --budget 4s --junit j.xml")
-    (run,) = shipped.sql(
-        "SELECT (julianday(finished_at) - julianday(started_at)) * 86400 AS seconds FROM runs"
-    )
-    assert 2 < run["seconds"] < 4.4
-    times = [
-        float(test.get("time")) for test in ET.parse(shipped.folder / "j.xml").iter("testcase")
-    ]
-    assert len(times) == 3 and min(times) > 0.1
+# Each case of an op moves the fake clock on by the op's own amount, as its inputs are made.
+PACED = """
+#include <dlfcn.h>
+#include <kzoo/op.h>
+#include <unistd.h>
+typedef struct { size_t size; float *y; } arguments;
+static const kz_axis axes[] = {{"n", "1", "changes nothing", .min = 1, .max = 1000}, {0}};
+static const char *const edge[] = {"n=1..20", NULL};
+static void layout(const kz_case *c, kz_layout *l) {
+    kz_add_view(l, (kz_view){"y", KZ_F32, KZ_SHAPE(1), KZ_OUT, KZ_BOUNDED});
+}
+static kz_cost cost(const kz_case *c) { return (kz_cost){4}; }
+static void bind(const kz_case *c, const kz_buffers *device, void *args) {
+    ((arguments *)args)->y = kz_data(device, "y");
+}
+static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *e) {
+    *(kz_bounded *)kz_data(&e->want, "y") = (kz_bounded){1, 0.005};
+    return KZ_OK;
+}
+static kz_status run(const arguments *a, const kz_context *c) { *a->y = 1; return KZ_OK; }
+static int advance(long ms) { return ((int (*)(long))dlsym(RTLD_DEFAULT, "advance_clock"))(ms); }
+#define PACED(NAME, STEP) \\
+    typedef arguments kz_##NAME##_args; \\
+    static kz_status make_##NAME(const kz_case *c, const kz_buffers *in) { STEP; return KZ_OK; } \\
+    KZ_OP(NAME, .family = "paced", .summary = "y = 1", .axes = axes, .suites = {edge}, \\
+          .layout = layout, .cost = cost, .generate = make_##NAME, .bind = bind, \\
+          .reference = reference); \\
+    KZ_VARIANT(NAME, cpu, .role = KZ_CPU, .run = run)
+PACED(quick, advance(1));
+PACED(middling, advance(5));
+PACED(slow, advance(20));
+PACED(stuck, if (kz_integer(c, "n") == 3) { advance(2000); pause(); });
+"""
 
 
-def test_a_short_budget_says_what_it_left_out(shipped):
-    start = time.monotonic()
-    done = shipped.run("sweep --budget 1.5s")
-    assert time.monotonic() - start < 3
-    assert re.search(r"ended before \d+ of the past, edge and huge cases", done.stderr)
+@pytest.fixture
+def paced(shipped):
+    """kzoo on a clock that only the ops above move, so that a budget means the same on any host."""
+    write(shipped.folder, "paced.c", PACED)
+    write(shipped.folder, "clock", "")
+    shipped.env["LD_PRELOAD"] = str(build_fake("clock.c", shipped.folder / "clock.so"))
+    return shipped
+
+
+def test_the_budget_is_kept_and_shared(paced):
+    paced.run("sweep quick middling slow n=1 --load paced.c --budget 4s --seed 1 --junit j.xml")
+    assert 4000 <= (paced.folder / "clock").stat().st_size < 4100
+    tests = ET.parse(paced.folder / "j.xml").iter("testcase")
+    assert [float(test.get("time")) for test in tests] == pytest.approx([4 / 3] * 3, rel=0.1)
+
+
+def test_a_short_budget_says_what_it_left_out(paced):
+    done = paced.run("sweep stuck --load paced.c --budget 1.5s")
+    assert "ended before 18 of the past, edge and huge cases" in done.stderr
+    assert "2 passed, 0 failed" in done.stdout
 
 
 def kilobytes_after(process, results):

@@ -5,18 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import SMALL, wait_until
+from harness import SMALL, is_running, wait_until
 
 
 def children(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def test_the_run_goes_on_past_crashes_and_hangs(kzoo):

@@ -23,6 +23,14 @@ if [ -n "$twice" ]; then
     exit 1
 fi
 
+# mk/zoo.mk chooses libkzoo's sources by their place. This catches one that lies in the wrong place.
+if [ "$kind" = library ] && misplaced=$(grep -lE '\bKZ_(PEER|MUTANT|OP)\b|<kzoo/op\.h>' "$@" /dev/null); then
+    echo "kzoo: these files would put a peer, a mutant or part of a descriptor into libkzoo:" >&2
+    echo "$misplaced" >&2
+    echo "Move each into a folder named peers, mutants or cases, or name a descriptor op.c." >&2
+    exit 1
+fi
+
 echo '#include <kzoo/harness.h>'
 echo "$variants" | sed 's/ .*//; s/.*/extern const kz_variant kz_variant_&;/'
 if [ "$kind" = library ]; then

@@ -39,7 +39,7 @@ def shell(command, folder, status=0, user=None, **variables):
 def copy_tree(folder, *more):
     """What it takes to build the SwiGLU family alone, and these files and folders."""
     parts = ["Makefile", "harness", "python", "peers", "mk", "results/schema", "plots/*.*"]
-    parts += ["zoo/*.c", "zoo/swiglu", "reference/[ps][hw]*", *more]
+    parts += ["zoo/common", "zoo/swiglu", "reference/[ps][hw]*", *more]
     for path in (path for part in parts for path in ROOT.glob(part)):
         target = folder / path.relative_to(ROOT)
         target.parent.mkdir(exist_ok=True)

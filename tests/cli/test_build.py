@@ -42,7 +42,7 @@ def test_bench_works_without_the_toolkit_and_says_so(tree):
 def test_a_variant_is_one_new_file_as_the_docs_write_it(tree):
     source = tree / "zoo/swiglu/plain.c"
     source.write_text(example("extending.md", "plain.c"))
-    assert re.findall(r"CC +(\S+\.c)", shell("make", tree)).count("zoo/swiglu/cpu.c") == 0
+    assert re.findall(r"CC +(\S+\.c)", shell("make", tree)).count("zoo/swiglu/fwd/cpu.c") == 0
     assert " 0 failed" in shell("build/kzoo check swiglu_fwd/plain", tree)
     source.unlink()
     shell("make", tree)
@@ -63,12 +63,12 @@ def test_the_hash_follows_the_source_its_headers_and_its_flags(tree):
         return hashes(tree)["cpu"]
 
     first = hash_after("true")
-    assert hash_after("touch zoo/swiglu/cpu.c && echo >> zoo/swiglu/api.c") == first
+    assert hash_after("touch zoo/swiglu/fwd/cpu.c && echo >> zoo/swiglu/api.c") == first
     second = hash_after("echo >> zoo/swiglu/tiling.h")
-    assert len({first, second, hash_after("echo >> zoo/swiglu/cpu.c")}) == 3
-    hash_file = tree / "other/obj/zoo/swiglu/cpu.c.hash"
+    assert len({first, second, hash_after("echo >> zoo/swiglu/fwd/cpu.c")}) == 3
+    hash_file = tree / "other/obj/zoo/swiglu/fwd/cpu.c.hash"
     for flags, is_same in (("-O0", True), ("-O1", False)):
-        shell(f"make BUILD=other CFLAGS={flags} other/obj/zoo/swiglu/cpu.c.o", tree)
+        shell(f"make BUILD=other CFLAGS={flags} other/obj/zoo/swiglu/fwd/cpu.c.o", tree)
         assert (hash_file.read_text().strip() == hashes(tree)["cpu"]) == is_same
 
 
@@ -99,7 +99,7 @@ def test_dist_runs_elsewhere_on_the_c_library_alone(tree, tmp_path):
 def test_dist_loads_c_and_python_with_the_tree_gone(tree, tmp_path):
     shell(f"make dist DIST={tmp_path}", tree)
     (tmp_path / "link").symlink_to("kzoo/bin/kzoo")
-    parallel = (ROOT / "zoo/swiglu/cpu.c").read_text().replace(", cpu,", ", copied,")
+    parallel = (ROOT / "zoo/swiglu/fwd/cpu.c").read_text().replace(", cpu,", ", copied,")
     write(tmp_path, "copied.c", parallel)
     write(tmp_path, "mine.py", example("python.md", "plain.py"))
     line = "./link check swiglu_fwd/copied rows=64 dtype=f32 --load copied.c"
@@ -125,9 +125,9 @@ def test_bench_with_peers_says_in_one_line_that_pytorch_is_missing(tree, tmp_pat
 
 def test_a_program_links_libkzoo_and_nothing_of_the_harness(tree):
     source = ROOT / "tests/programs/call_swiglu.c"
-    mutant = tree / "zoo/swiglu/idle.c"
+    mutant = tree / "zoo/swiglu/mutants/idle.c"
     mutant.write_text(
-        '#include "swiglu.h"\n'
+        '#include "../swiglu.h"\n'
         "static kz_status run(const kz_swiglu_fwd_args *args, const kz_context *c) { return 0; }\n"
         "  KZ_VARIANT(swiglu_fwd, idle, .role=KZ_MUTANT, .run=run);\n"
     )
@@ -184,7 +184,7 @@ def test_what_is_missing_is_installed_or_the_command_is_printed(tmp_path, user):
 
 
 def test_the_harness_names_no_family():
-    families = "|".join(folder.name for folder in (ROOT / "zoo").iterdir() if folder.is_dir())
+    families = "|".join(api.parent.name for api in ROOT.glob("zoo/*/api.c"))
     named = [
         file
         for file in (ROOT / "harness").rglob("*.[ch]*")

@@ -48,7 +48,7 @@ def public():
 def use(prefix, folder):
     """Benches a .c and a .py variant beside the built-in one, and draws them."""
     pytest.importorskip("numpy")
-    source = (ROOT / "zoo/swiglu/cpu.c").read_text().replace(", cpu,", ", mine,")
+    source = (ROOT / "zoo/swiglu/fwd/cpu.c").read_text().replace(", cpu,", ", mine,")
     (folder / "mine.c").write_text(source)
     (folder / "theirs.py").write_text(MINE)
     line = f'"$P/bin/kzoo" bench swiglu_fwd {CASE} --load mine.c --load theirs.py'
@@ -91,7 +91,7 @@ def test_an_installed_copy_compiles_cuda(staged, tmp_path):
     if not has_cuda():
         pytest.skip("built without CUDA")
     assert "with CUDA" in shell('"$S/install.sh" "my kzoo"', tmp_path, S=staged)
-    source = (ROOT / "zoo/swiglu/naive.cu").read_text().replace(", naive,", ", mine,")
+    source = (ROOT / "zoo/swiglu/fwd/naive.cu").read_text().replace(", naive,", ", mine,")
     (tmp_path / "mine.cu").write_text(source)
     assert "mine" in shell("'my kzoo/bin/kzoo' list '*/mine' --load mine.cu", tmp_path)
 
@@ -150,7 +150,7 @@ def test_a_bad_prefix_is_refused_before_anything_is_copied(staged, tmp_path, lin
 
 def test_install_keeps_the_last_builds_settings_unless_given_others(tree, tmp_path):
     line = f'{MAKE} install PREFIX="$P"'
-    assert "zoo/status.c" in shell(f"touch zoo/status.c && {line}", tree, P=tmp_path)
+    assert "zoo/common/status.c" in shell(f"touch zoo/common/status.c && {line}", tree, P=tmp_path)
     assert (tree / "build/c.flags").read_text().count("-O0") == 1
     assert not (tree / "build/cu.flags").exists()
     shell(f"{line} COMMIT=abc123 && {line}", tree, P=tmp_path)
@@ -171,8 +171,8 @@ def test_root_builds_nothing_in_a_users_tree(tree, tmp_path):
     try:
         shell(line, tree, P=tmp_path)
         assert (tmp_path / "bin/kzoo").exists() and shell("find . -user root", tree) == ""
-        printed = shell(f"touch zoo/status.c && {line}", tree, status=2, P=tmp_path)
-        assert "zoo/status.c changed since the last `make`" in printed
+        printed = shell(f"touch zoo/common/status.c && {line}", tree, status=2, P=tmp_path)
+        assert "zoo/common/status.c changed since the last `make`" in printed
         printed = shell(f"{line} BUILD=none", tree, status=2, P=tmp_path, SUDO_USER="nobody")
         assert "run `make` as yourself first" in printed and not (tree / "none").exists()
     finally:

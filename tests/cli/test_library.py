@@ -5,6 +5,7 @@ import re
 
 import pytest
 from installing import needs_programs, shell, stage
+from loading import write
 
 from harness import BUILD, ROOT, has_cuda
 
@@ -104,6 +105,41 @@ def test_the_shared_library_exports_the_promised_functions_alone(user):
     exported = sorted(row[2] for row in symbols if len(row) == 3)
     assert exported == sorted(f"kz_{name}" for name in EXPORTS.split())
     assert "undefined" not in user('ldd -r "$P/lib/libkzoo.so"')
+
+
+def test_the_library_holds_every_variant_but_the_peers_and_the_mutants():
+    listed = map(json.loads, shell("./kzoo list --json", BUILD).splitlines())
+    wanted = {f"{r['op']}_{r['variant']}" for r in listed if r["role"] not in ("peer", "mutant")}
+    symbols = shell("nm --defined-only libkzoo.a", BUILD)
+    assert set(re.findall(r" [DR] kz_variant_(\w+)", symbols)) == wanted
+
+
+def test_a_files_place_decides_its_library(tmp_path):
+    inside = ["common/status.c", "f/api.c", "f/plain.c", "f/x/cpu.c", "f/x/peers.c"]
+    outside = ["f/x/op.c", "f/cases/a.c", "f/x/cases/a.c", "f/x/peers/a.c", "f/x/mutants/a.c"]
+    outside += ["f/op.c", "f/mutants/a.c", "scale/scale.c"]
+    for name in inside + outside:
+        write(tmp_path / "zoo", name, "")
+    rules = "find_sources = $(shell find $(1) -name '*.c')\ninclude $(ROOT)/mk/zoo.mk\n"
+    write(tmp_path, "Makefile", rules + "all: ; @echo $(LIBRARY_SOURCES:zoo/%=%)\n")
+    assert sorted(shell("make", tmp_path, ROOT=ROOT).split()) == inside
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "KZ_VARIANT(swiglu_fwd, stray, .role = KZ_MUTANT);",
+        "KZ_VARIANT(swiglu_fwd, stray, .role = KZ_PEER);",
+        "KZ_OP(stray);",
+        "#include <kzoo/op.h>",
+    ],
+)
+def test_a_file_in_the_wrong_place_stops_the_build(tmp_path, text):
+    write(tmp_path, "stray.c", text)
+    write(tmp_path, "plain.c", "KZ_VARIANT(swiglu_fwd, plain, .role = KZ_TUNED);")
+    line = '"$ROOT/mk/registry.sh" library obj plain.c'
+    assert "kz_variant_swiglu_fwd_plain" in shell(line, tmp_path, ROOT=ROOT)
+    assert "into libkzoo:\nstray.c\nMove" in shell(f"{line} stray.c", tmp_path, 1, ROOT=ROOT)
 
 
 @pytest.mark.parametrize("package", ["kzoo-harness", "--static kzoo-harness"])

@@ -314,6 +314,23 @@ def test_a_file_of_the_zoo_loads_once_it_is_copied_and_renamed(shipped, file):
     assert len(shipped.json("list", *map("/".join, names), "--load", copy)) == count
 
 
+def test_every_op_has_a_folder_laid_out_like_the_others(shipped):
+    ops = {row["op"] for row in shipped.json("list")}
+    for op in ops:
+        family, _, name = op.partition("_")
+        folder = ROOT / "zoo" / family / (name or family)
+        parts = {"op.c", "cpu.c", "naive.cu", "mutants"}
+        assert parts <= {path.name for path in folder.iterdir()}, op
+        assert (folder.parent / f"{family}.h").exists() and (folder.parent / "api.c").exists()
+        text = "".join(file.read_text() for file in folder.rglob("*.c*"))
+        assert set(re.findall(r"^KZ_(?:OP|VARIANT)\(\s*(\w+)", text, re.M)) == {op}
+
+
+def test_the_ops_are_listed_in_their_released_order(shipped):
+    ops = " ".join(dict.fromkeys(row["op"] for row in shipped.json("list")))
+    assert "replay_sample_prioritized replay_sample svd swiglu_fwd swiglu_bwd tree_add" in ops
+
+
 def starting_files(kzoo, language):
     ops = sorted({row["op"] for row in kzoo.json("list")})
     return {op: kzoo.run(f"new {op} --lang {language}").stdout for op in ops}
@@ -351,7 +368,7 @@ def test_new_takes_one_op(kzoo):
 
 @pytest.mark.gpu
 def test_a_loaded_kernel_runs_as_the_built_in_one_does(gpu):
-    text = (ROOT / "zoo/swiglu/vector.cu").read_text().replace(", vector,", ", mine,")
+    text = (ROOT / "zoo/swiglu/fwd/vector.cu").read_text().replace(", vector,", ", mine,")
     write(gpu.folder, "mine.cu", text)
     results = gpu.by_variant("bench swiglu_fwd/vector swiglu_fwd/mine rows=1k --load mine.cu")
     ours, theirs = results["vector"], results["mine"]

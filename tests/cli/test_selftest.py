@@ -18,7 +18,7 @@ def by_name(rows):
 def defined_in_the_zoo(suffix):
     return {
         f"{op}/{name}"
-        for file in ROOT.glob(f"zoo/*/mutants/*{suffix}")
+        for file in ROOT.glob(f"zoo/**/mutants/*{suffix}")
         for op, name in re.findall(r"^KZ_VARIANT\(\s*(\w+),\s*(\w+)", file.read_text(), re.M)
     }
 

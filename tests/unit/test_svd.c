@@ -4,9 +4,9 @@
 #include "cases/case.h"
 
 #include <stdlib.h>
-#include <svd/margin.h>
-#include <svd/matrices.h>
 #include <svd/svd.h>
+#include <svd/svd/cases/margin.h>
+#include <svd/svd/cases/matrices.h>
 #include <svd_reference.h>
 
 extern const kz_op kz_op_svd;

@@ -46,18 +46,18 @@ void hs_add_trains(const kz_case *c, kz_layout *layout, kz_access access);
 /* Fills x and d, which are [batch, x_size] and [batch, d_size]. */
 void hs_generate_values(const kz_case *c, float *x, float *d);
 
-/* Turns normal values into ties (pulses/ties.c). */
+/* Turns normal values into ties (pulses/cases/ties.c). */
 void hs_make_ties(const kz_case *c, float *x, float *d);
 
 /* Fills all of hs_update's inputs but the trains. The limits are about +-limit, and a weight is a
  * bell-shaped draw times `reach` of its limit. */
 void hs_generate_cells(const kz_case *c, const kz_buffers *inputs, float limit, float reach);
 
-/* KZ_UNSUPPORTED where the case's own inputs are enough (update/probes.c). */
+/* KZ_UNSUPPORTED where the case's own inputs are enough (update/cases/probes.c). */
 enum { HS_PROBES = 3 };
 kz_status hs_update_generate_probe(const kz_case *c, const kz_buffers *inputs);
 
-/* hs_update's `generate` and `reconcile` (update/generate.c). */
+/* hs_update's `generate` and `reconcile` (update/cases/generate.c). */
 kz_status hs_update_generate(const kz_case *c, const kz_buffers *inputs);
 void hs_update_reconcile(const kz_case *c, const kz_buffers *inputs);
 

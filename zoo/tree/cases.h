@@ -92,7 +92,7 @@ bool kz_tree_splits_decide(const kz_case *c);     /* or else the masks alone giv
 /* A node of at least this many rows on average is taken not to be empty. */
 enum { TREE_BUSY_NODE = 64 };
 
-/* ---- Inputs (generate.c, gradients.c) ---- */
+/* ---- Inputs (cases/generate.c, cases/gradients.c) ---- */
 
 /* Random words are drawn a batch at a time. */
 enum { TREE_BATCH = 1024, TREE_PARALLEL_FROM = 16 * TREE_BATCH };
@@ -110,7 +110,7 @@ void kz_tree_generate_splits(const kz_case *c, const kz_buffers *inputs);
 /* What generating and admitting a level allocate. */
 int64_t kz_tree_level_host_bytes(const kz_case *c);
 
-/* ---- Checks (admit.c): KZ_BAD_INPUT, naming the first offender ---- */
+/* ---- Checks (cases/admit.c): KZ_BAD_INPUT, naming the first offender ---- */
 
 kz_status kz_tree_admit_bins(const kz_case *c, const kz_buffers *inputs, kz_tree_layout order);
 kz_status kz_tree_admit_level(const kz_case *c, const kz_buffers *inputs);

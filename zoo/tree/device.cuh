@@ -2,34 +2,12 @@
 #ifndef KZOO_TREE_DEVICE_CUH
 #define KZOO_TREE_DEVICE_CUH
 
+#include "../common/card.cuh"
+#include "../common/warp.cuh"
 #include "arithmetic.h"
 
-#include <kzoo/launch.cuh>
-
-constexpr int WARP = 32;
-constexpr unsigned ALL_LANES = 0xFFFFFFFF;
-
-inline int64_t multiprocessors(const kz_context *context) {
-    return kz_max(context->multiprocessors, 1);
-}
-
-/* KZ_UNSUPPORTED if a block on the current card cannot have this much shared memory. */
-inline kz_status fits_shared_memory(int bytes) {
-    int device = 0, most = 0;
-    KZ_TRY(kz_cuda_status(cudaGetDevice(&device)));
-    KZ_TRY(kz_cuda_status(
-        cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device)));
-    if (bytes > most)
-        return kz_fail(KZ_UNSUPPORTED, "needs %d bytes of shared memory, and this card has %d",
-                       bytes, most);
-    return KZ_OK;
-}
-
-template <typename Kernel>
-kz_status allow_shared_memory(Kernel kernel, int bytes) {
-    return kz_cuda_status(
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
-}
+using namespace card;
+using namespace simt;
 
 /* Calls launch with a value of the type. */
 template <typename Launch>
@@ -43,22 +21,6 @@ kz_status with_fixed_point(kz_type type, Launch launch) {
 
 __host__ __device__ inline bool is_aligned(const void *pointer, size_t bytes) {
     return reinterpret_cast<uintptr_t>(pointer) % bytes == 0;
-}
-
-__device__ inline int lane_index() {
-    return int(threadIdx.x % WARP);
-}
-
-__device__ inline int warp_index() {
-    return int(threadIdx.x / WARP);
-}
-
-__device__ inline int64_t thread_index() {
-    return int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
-}
-
-__device__ inline int64_t thread_count() {
-    return int64_t(gridDim.x) * blockDim.x;
 }
 
 template <typename T>
@@ -95,40 +57,6 @@ __device__ inline void add_atomically(int64_t *sum, int64_t value) {
 
 __device__ inline void add_atomically(float *sum, float value) {
     atomicAdd(sum, value);
-}
-
-/* Gives every lane the combination of all the lanes' values. */
-template <typename T, typename Combine>
-__device__ T across_warp(T value, Combine combine) {
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        value = combine(value, __shfl_xor_sync(ALL_LANES, value, distance));
-    return value;
-}
-
-template <typename T>
-__device__ T warp_sum(T value) {
-    return across_warp(value, [](T a, T b) { return a + b; });
-}
-
-/* Gives *total plus the values of the block's earlier threads, and adds all of them to *total. */
-template <int THREADS, typename T>
-__device__ T running_sum(T value, T *total) {
-    __shared__ T warp_totals[THREADS / WARP];
-    T through = value;
-    for (int distance = 1; distance < WARP; distance *= 2) {
-        T earlier = __shfl_up_sync(ALL_LANES, through, distance);
-        through += lane_index() >= distance ? earlier : 0;
-    }
-    if (lane_index() == WARP - 1)
-        warp_totals[warp_index()] = through;
-    __syncthreads();
-    T before = *total + through - value;
-    for (int warp = 0; warp < THREADS / WARP; warp++) {
-        before += warp < warp_index() ? warp_totals[warp] : 0;
-        *total += warp_totals[warp];
-    }
-    __syncthreads();
-    return before;
 }
 
 /* The largest finite magnitudes among some rows, as bits, and whether any value was not finite. */

@@ -7,7 +7,7 @@
 #ifndef KZOO_TREE_PLAN_CUH
 #define KZOO_TREE_PLAN_CUH
 
-#include "../chain.cuh"
+#include "../common/chain.cuh"
 #include "device.cuh"
 
 namespace {

@@ -103,14 +103,16 @@ static void add_folder(kz_words *folders, const char *folder) {
         kz_add_word(folders, "%s", folder);
 }
 
-static void add_subfolders(kz_words *folders, const char *folder) {
+/* The deepest come first, so that "../../NAME.h" is found inside the folder before outside it. */
+static void add_with_subfolders(kz_words *folders, const char *folder) {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_visible, alphasort);
     for (int i = 0; i < count; i++) {
-        add_folder(folders, kz_join(folder, entries[i]->d_name).text);
+        add_with_subfolders(folders, kz_join(folder, entries[i]->d_name).text);
         free(entries[i]);
     }
     free(entries);
+    add_folder(folders, folder);
 }
 
 /* Of the op whose arguments the text mentions first, or failing that whose name. */
@@ -139,10 +141,8 @@ static kz_status find_folders(kz_toolchain *t, const char *source) {
     free(text);
     kz_path zoo = kz_join(headers, "zoo");
     add_folder(&t->folders, kz_folder_of(headers).text);
-    if (family) {
-        add_folder(&t->folders, kz_join(zoo.text, family).text);
-        add_subfolders(&t->folders, kz_join(zoo.text, family).text);
-    }
+    if (family)
+        add_with_subfolders(&t->folders, kz_join(zoo.text, family).text);
     add_folder(&t->folders, kz_join(headers, "reference").text);
     add_folder(&t->folders, kz_folder_of(source).text);
     add_folder(&t->folders, headers);

@@ -4,22 +4,22 @@
  * itself: reading a few kilobytes again from L2 is quicker than a second launch or a barrier across
  * the grid. Small calls are limited by the latency of the launch and of that one read, and large
  * ones by Philox's multiplications. */
+#include "../../common/card.cuh"
+#include "../../common/warp.cuh"
 #include "trains.h"
-
-#include <kzoo/launch.cuh>
 
 namespace {
 
-constexpr int WARP = 32, MOST_WARPS = 32;
+using simt::WARP;
+
+constexpr int MOST_WARPS = 32;
 
 /* Magnitudes order as their bits do, and integers have a one-instruction reduction. */
 __device__ unsigned warp_largest(unsigned bits) {
 #if __CUDA_ARCH__ >= 800
-    return __reduce_max_sync(~0U, bits);
+    return __reduce_max_sync(simt::ALL_LANES, bits);
 #else
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        bits = max(bits, __shfl_xor_sync(~0U, bits, distance));
-    return bits;
+    return simt::across_warp(bits, [](unsigned a, unsigned b) { return max(a, b); });
 #endif
 }
 
@@ -79,7 +79,7 @@ kz_status run(const kz_hs_pulses_args *args, const kz_context *context) {
     if (args->batch == 0 || lines == 0)
         return KZ_OK;
     /* With a bounded number of shares, the repeated reads stay in proportion to the lines. */
-    int64_t wanted = context->knobs[BLOCKS] * kz_max(context->multiprocessors, 1);
+    int64_t wanted = context->knobs[BLOCKS] * card::multiprocessors(context);
     int64_t passes = kz_divide_up(kz_divide_up(lines, block), kz_divide_up(wanted, args->batch));
     auto shares = unsigned(kz_divide_up(lines, passes * block));
     auto kernel =

@@ -3,11 +3,11 @@
 #ifndef KZOO_HS_FORMS_CUH
 #define KZOO_HS_FORMS_CUH
 
+#include "../../common/card.cuh"
+#include "../../common/warp.cuh"
 #include "words.h"
 
-#include <kzoo/launch.cuh>
-
-constexpr int HS_WARP = 32, HS_MOST_WARPS = 4;
+constexpr int HS_WARP = simt::WARP, HS_MOST_WARPS = 4;
 
 struct hs_job {
     kz_hs_update_args args;
@@ -63,11 +63,9 @@ void hs_with_form(const kz_hs_update_args &args, Launch launch) {
 
 __device__ inline uint32_t hs_warp_sum(uint32_t value) {
 #if __CUDA_ARCH__ >= 800
-    return __reduce_add_sync(~0U, value);
+    return __reduce_add_sync(simt::ALL_LANES, value);
 #else
-    for (int distance = HS_WARP / 2; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(~0U, value, distance);
-    return value;
+    return simt::warp_sum(value);
 #endif
 }
 

@@ -28,7 +28,7 @@ inline hs_launch hs_plan(const kz_hs_update_args &args, const kz_context *contex
     job.words = kz_hs_words(args.bl);
     job.chunk_samples = int(kz_min(HS_WARP / job.words, args.batch));
     int64_t groups = kz_divide_up(args.x_size, HS_WARP);
-    int64_t spare = args.d_size * groups / (ENOUGH_WARPS * kz_max(context->multiprocessors, 1));
+    int64_t spare = args.d_size * groups / (ENOUGH_WARPS * card::multiprocessors(context));
     int64_t fitting = HS_TALLY_WORDS / (job.chunk_samples * job.words);
     int64_t cells = kz_max(kz_min(kz_min(MOST_CELLS, fitting), spare), 1);
     /* A row's groups of 32 are shared evenly among its spans, and a span's among its warps. */

@@ -1,5 +1,5 @@
 /* tree_histogram as the harness sees it. tree.h states the contract. */
-#include "probes.h"
+#include "cases/probes.h"
 
 #include <kzoo/op.h>
 #include <string.h>

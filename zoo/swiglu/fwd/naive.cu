@@ -1,0 +1,31 @@
+/* One block a row, its threads striding over the columns, one element an access.
+ *
+ * A thread has one 2- or 4-byte load an input in flight, which is too few bytes to cover the
+ * latency of memory, and a few rows leave most of the multiprocessors idle. */
+#include "../naive.cuh"
+
+namespace {
+
+template <typename T>
+__global__ void swiglu_forward_naive(kz_swiglu_fwd_args args) {
+    for (int64_t row = blockIdx.x; row < args.rows; row += gridDim.x) {
+        const T *a = static_cast<const T *>(args.a) + row * args.a_stride;
+        const T *b = static_cast<const T *>(args.b) + row * args.b_stride;
+        T *c = static_cast<T *>(args.c) + row * args.c_stride;
+        for (int64_t column = threadIdx.x; column < args.cols; column += blockDim.x) {
+            float gate = float(a[column]);
+            c[column] = T(gate * sigmoid(gate) * float(b[column]));
+        }
+    }
+}
+
+kz_status run(const kz_swiglu_fwd_args *args, const kz_context *context) {
+    return with_storage(args->type, [&](auto element) {
+        launch(swiglu_forward_naive<decltype(element)>, args, context);
+    });
+}
+
+} // namespace
+
+KZ_VARIANT(swiglu_fwd, naive, .role = KZ_NAIVE, .idea = "a block a row, scalar accesses",
+           .run = run, .knobs = knobs, .deterministic = true);

@@ -37,8 +37,8 @@ static void check_round_trip(const char *cell) {
     char first = written[*written == '"'];
     require(!first || !strchr("=+-@\t\r", first));
     reader.at = written;
-    require(kz_read_csv_row(&reader) == KZ_OK && reader.count == 1);
-    require(strcmp(reader.cells[0], cell) == 0);
+    require(kz_read_csv_row(&reader) == KZ_OK && reader.count == (*cell != '\0'));
+    require(!*cell || strcmp(reader.cells[0], cell) == 0);
     free(written);
 }
 

@@ -1,7 +1,9 @@
 #include "exchange/cells.h"
 
+#include "support/text.h"
 #include "support/utf8.h"
 
+#include <csv.h>
 #include <string.h>
 
 /* Texts that already have apostrophes before such a start get one more, so removing one is safe. */
@@ -32,77 +34,83 @@ const char *kz_next_line(const char *at) {
     return at + (returns <= 2 && at[returns] == '\n' ? returns + 1 : *at != '\0');
 }
 
-static bool is_line_end(char c) {
-    return c == '\n' || c == '\r' || c == '\0';
+typedef struct {
+    kz_csv_reader *reader;
+    char *free_text; /* where the next cell goes */
+    bool is_in_cell, has_ended, has_too_many;
+} row;
+
+static void keep_cell(void *bytes, size_t length, void *closure) {
+    row *w = closure;
+    kz_csv_reader *r = w->reader;
+    char *cell = w->free_text;
+    w->free_text = mempcpy(cell, bytes, length + 1);
+    w->is_in_cell = false;
+    /* A sheet with a whole row formatted is saved with thousands of empty cells. */
+    if (r->count < KZ_MAX_CELLS)
+        r->cells[r->count++] = cell + (*cell == '\'' && needs_apostrophe(cell));
+    else
+        w->has_too_many |= length > 0;
 }
 
-static size_t space_length(const kz_csv_reader *r, const char *at) {
-    if (*at == ' ' || (*at == '\t' && r->delimiter != '\t'))
-        return 1;
-    return at[0] == '\xC2' && at[1] == '\xA0' ? 2 : 0;
+static void end_row(int terminator, void *closure) {
+    ((row *)closure)->has_ended = true;
 }
 
-static void skip_spaces(kz_csv_reader *r) {
-    for (size_t length; (length = space_length(r, r->at));)
-        r->at += length;
+/* Spreadsheets pad with no-break spaces too, which libcsv's test of one byte cannot tell. */
+static const char *skip_spaces(const char *at, const char *end) {
+    while (at < end && (*at == ' ' || *at == '\t' || kz_starts_with(at, "\u00A0")))
+        at += *at == '\xC2' ? 2 : 1;
+    return at;
 }
 
-static kz_status put(kz_csv_reader *r, size_t *used, char c) {
-    if (*used == sizeof r->text)
-        return kz_fail(KZ_BAD_INPUT, "the row is too long: the limit is %d bytes", KZ_LONGEST_LINE);
-    r->text[(*used)++] = c;
-    return KZ_OK;
+static size_t length_without_spaces(const char *start, const char *end) {
+    const char *kept = start;
+    for (const char *at = start; (at = skip_spaces(at, end)) < end;)
+        kept = ++at;
+    return (size_t)(kept - start);
 }
 
-static kz_status read_quoted(kz_csv_reader *r, size_t *used) {
-    for (r->at++; *r->at != '"' || r->at[1] == '"';) {
-        if (!*r->at)
-            return kz_fail(KZ_BAD_INPUT, "a quote is never closed; the file may be truncated");
-        if (is_line_end(*r->at)) {
-            KZ_TRY(put(r, used, '\n'));
-            r->at = kz_next_line(r->at);
-            r->line++;
-        } else {
-            KZ_TRY(put(r, used, *r->at));
-            r->at += *r->at == '"' ? 2 : 1;
+/* libcsv gets the text up to one delimiter or line end at a time. It is then strict only within a
+ * quoted cell, so that a bare {"n":8} is read, and every kind of line end reaches it as LF. */
+static kz_status parse_row(struct csv_parser *parser, row *w) {
+    kz_csv_reader *r = w->reader;
+    const char ends[] = {r->delimiter, '\r', '\n', '\0'};
+    for (const char *start = r->at; !w->has_ended;) {
+        size_t length = strcspn(r->at, ends);
+        const char *end = r->at + length, *mark = *end == r->delimiter ? ends : "\n";
+        if (end - start >= KZ_LONGEST_LINE)
+            return kz_fail(KZ_BAD_INPUT, "the row is too long: the limit is %d bytes",
+                           KZ_LONGEST_LINE);
+        if (!w->is_in_cell) {
+            r->at = skip_spaces(r->at, end);
+            bool is_quoted = *r->at == '"';
+            length = is_quoted ? (size_t)(end - r->at) : length_without_spaces(r->at, end);
+            csv_set_opts(parser, CSV_APPEND_NULL | CSV_REPALL_NL | (is_quoted ? CSV_STRICT : 0));
+            w->is_in_cell = true;
         }
+        r->at += csv_parse(parser, r->at, length, keep_cell, end_row, w);
+        if (skip_spaces(r->at, end) < end || !csv_parse(parser, mark, 1, keep_cell, end_row, w))
+            return csv_error(parser) != CSV_EPARSE
+                       ? kz_out_of_memory()
+                       : kz_fail(KZ_BAD_INPUT, "cell %d goes on after its closing quote",
+                                 r->count + 1);
+        if (!*end && !w->has_ended)
+            return kz_fail(KZ_BAD_INPUT, "a quote is never closed; the file may be truncated");
+        r->has_line_end = *end != '\0';
+        r->line += mark != ends;
+        r->at = mark == ends ? end + 1 : kz_next_line(end);
     }
-    r->at++;
-    skip_spaces(r);
-    if (*r->at != r->delimiter && !is_line_end(*r->at))
-        return kz_fail(KZ_BAD_INPUT, "cell %d goes on after its closing quote", r->count + 1);
-    return KZ_OK;
+    return w->has_too_many ? kz_fail(KZ_BAD_INPUT, "too many cells: the limit is %d", KZ_MAX_CELLS)
+                           : KZ_OK;
 }
 
-static kz_status read_bare(kz_csv_reader *r, size_t *used) {
-    size_t kept = *used;
-    while (*r->at != r->delimiter && !is_line_end(*r->at)) {
-        size_t spaces = space_length(r, r->at);
-        for (size_t i = 0; i < (spaces ? spaces : 1); i++)
-            KZ_TRY(put(r, used, *r->at++));
-        kept = spaces ? kept : *used;
-    }
-    *used = kept;
-    return KZ_OK;
-}
-
-kz_status kz_read_csv_row(kz_csv_reader *r) {
-    size_t used = 0;
-    for (r->count = 0;; r->at++) {
-        const char *cell = r->text + used;
-        skip_spaces(r);
-        KZ_TRY(*r->at == '"' ? read_quoted(r, &used) : read_bare(r, &used));
-        KZ_TRY(put(r, &used, '\0'));
-        /* A sheet with a whole row formatted is saved with thousands of empty cells. */
-        if (r->count < KZ_MAX_CELLS)
-            r->cells[r->count++] = cell + (*cell == '\'' && needs_apostrophe(cell));
-        else if (*cell)
-            return kz_fail(KZ_BAD_INPUT, "too many cells: the limit is %d", KZ_MAX_CELLS);
-        if (*r->at != r->delimiter)
-            break;
-    }
-    r->has_line_end = *r->at != '\0';
-    r->at = kz_next_line(r->at);
-    r->line++;
-    return KZ_OK;
+kz_status kz_read_csv_row(kz_csv_reader *reader) {
+    struct csv_parser parser;
+    csv_init(&parser, 0);
+    csv_set_delim(&parser, (unsigned char)reader->delimiter);
+    reader->count = 0;
+    kz_status status = parse_row(&parser, &(row){reader, reader->text});
+    csv_free(&parser);
+    return status;
 }

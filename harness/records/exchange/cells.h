@@ -16,7 +16,7 @@ typedef struct {
     char text[KZ_LONGEST_LINE];
 } kz_csv_reader;
 
-/* Cells lose the spaces around them, unless those are quoted. */
+/* Cells lose the spaces around them, unless those are quoted. A blank line has no cells. */
 kz_status kz_read_csv_row(kz_csv_reader *reader);
 
 /* Past the end of the line that `at` is in, whether that is LF, CRLF or CR. */

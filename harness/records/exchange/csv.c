@@ -15,7 +15,7 @@ enum { TITLE_LINES = 100 };
 typedef struct {
     kz_importer *importer;
     const kz_field *columns[KZ_MAX_CELLS]; /* NULL for one that is not the view's */
-    bool has_namesakes[KZ_MAX_CELLS];
+    bool has_foreign_values[KZ_MAX_CELLS];
     int width;
     kz_csv_reader row;
 } table;
@@ -142,11 +142,12 @@ static kz_status check_width(const table *t) {
     return KZ_OK;
 }
 
-static void note_namesake(table *t, int cell) {
+static void note_foreign_value(table *t, int cell) {
     const kz_importer *importer = t->importer;
-    if (t->has_namesakes[cell] || kz_is_missing(t->row.cells[cell]) || !importer->settings->notice)
+    if (t->has_foreign_values[cell] || kz_is_missing(t->row.cells[cell]) ||
+        !importer->settings->notice)
         return;
-    t->has_namesakes[cell] = true;
+    t->has_foreign_values[cell] = true;
     char notice[200] = "";
     kz_append(notice, sizeof notice,
               "left out the values of %s that are not kzoo's, such as '%.40s'",
@@ -159,8 +160,8 @@ static kz_status learn_from_row(table *t) {
     for (int i = 0; i < t->row.count && i < t->width; i++) {
         const kz_field *column = t->columns[i];
         const char *cell = t->row.cells[i];
-        if (column && kz_is_namesake(column->name, cell)) {
-            note_namesake(t, i);
+        if (column && kz_is_foreign_value(column->name, cell)) {
+            note_foreign_value(t, i);
         } else if (column && column->type != SQLITE_TEXT && strpbrk(cell, ".,")) {
             int marks = kz_decimal_marks(cell, column->type);
             importer->decimal_marks &= marks ? marks : KZ_ANY_MARK;
@@ -173,7 +174,7 @@ static kz_status learn_from_row(table *t) {
     return KZ_OK;
 }
 
-static kz_status stage_row(table *t) {
+static kz_status import_row(table *t) {
     const char *pairs[KZ_MAX_COLUMNS][2];
     int count = 0;
     for (int i = 0; i < t->row.count && i < t->width; i++)
@@ -181,7 +182,7 @@ static kz_status stage_row(table *t) {
             pairs[count][0] = t->columns[i]->name;
             pairs[count++][1] = t->row.cells[i];
         }
-    return kz_stage_pairs(t->importer, (const char *const(*)[2])pairs, count, NULL, NULL);
+    return kz_import_pairs(t->importer, (const char *const(*)[2])pairs, count, NULL, NULL);
 }
 
 static kz_status visit_rows(table *t, kz_status (*visit)(table *)) {
@@ -211,7 +212,7 @@ static kz_status read_table(table *t, const char *text) {
     /* In a file that mixes orders, each date must speak for itself. */
     if (!importer->date_orders)
         importer->date_orders = stated_orders;
-    return visit_rows(t, stage_row);
+    return visit_rows(t, import_row);
 }
 
 kz_status kz_read_csv(kz_importer *importer, const char *text) {

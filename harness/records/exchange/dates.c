@@ -1,196 +1,194 @@
+/* strptime reads the fields. A text is first parted into its time of day and the three words of its
+ * date, since one format for each way to join those would make hundreds. */
 #include "exchange/dates.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
 
+#define DIGITS "0123456789"
+
+/* The lengths of the words, as a pattern, fix the digits of the year, which strptime does not. */
+static const struct {
+    const char *format, *lengths;
+    int orders;
+} formats[] = {{"/%Y/%m/%d", "4*", KZ_ANY_ORDER}, {"/%Y/%b/%d", "4*", KZ_ANY_ORDER},
+               {"/%d/%b/%Y", "*4", KZ_ANY_ORDER}, {"/%d/%b/%y", "*2", KZ_ANY_ORDER},
+               {"/%b/%d/%Y", "*4", KZ_ANY_ORDER}, {"/%b/%d/%y", "*2", KZ_ANY_ORDER},
+               {"/%d/%m/%Y", "*4", KZ_DMY},       {"/%d/%m/%y", "*2", KZ_DMY},
+               {"/%m/%d/%Y", "*4", KZ_MDY},       {"/%m/%d/%y", "*2", KZ_MDY},
+               {"/%y/%m/%d", "2*", KZ_YMD}};
+
+/* Names with several meanings, such as CST, IST and BST, are left out. */
+static const struct {
+    const char *name;
+    int64_t hours;
+} zones[] = {{"Z", 0},    {"UTC", 0},  {"GMT", 0},  {"CET", 1},  {"CEST", 2},
+             {"EET", 2},  {"EEST", 3}, {"JST", 9},  {"KST", 9},  {"EST", -5},
+             {"EDT", -4}, {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7}};
+
 typedef struct {
     const char *at;
-    int64_t numbers[3];
-    int digits[3], count;
-    int named_month; /* from 1 */
-    bool dotted, has_time;
+    kz_word date, lengths; /* such as /14/Mar/25 and 232 */
+    bool is_dotted, has_time;
     int64_t time_ms; /* since that day's midnight in UTC */
-} scan;
+} parts;
 
-static bool take(scan *s, const char *text) {
+static bool take(parts *p, const char *text) {
     size_t length = strlen(text);
-    bool found = strncasecmp(s->at, text, length) == 0;
-    s->at += found ? length : 0;
+    bool found =
+        strncasecmp(p->at, text, length) == 0 &&
+        !(isalpha((unsigned char)text[length - 1]) && isalpha((unsigned char)p->at[length]));
+    p->at += found ? length : 0;
     return found;
 }
 
-static bool take_word(scan *s, const char *word) {
-    size_t length = strlen(word);
-    return strncasecmp(s->at, word, length) == 0 && !isalpha((unsigned char)s->at[length]) &&
-           take(s, word);
-}
-
-static void skip_spaces(scan *s) {
-    while (take(s, " ") || take(s, "\u00A0") || take(s, "\u202F"))
+static void skip_spaces(parts *p) {
+    while (take(p, " ") || take(p, "\u00A0") || take(p, "\u202F"))
         continue;
 }
 
-static int count_digits(const char *at) {
-    return (int)strspn(at, "0123456789");
+static bool take_clock(parts *p, const char *format, int64_t *seconds) {
+    struct tm clock = {0};
+    const char *end = strptime(p->at, format, &clock);
+    if (!end || isdigit((unsigned char)*end))
+        return false;
+    p->at = end;
+    *seconds = (clock.tm_hour * 60L + clock.tm_min) * 60 + clock.tm_sec;
+    return true;
 }
 
-static int64_t take_digits(scan *s, int count) {
-    int64_t value = 0;
-    while (count-- > 0)
-        value = 10 * value + (*s->at++ - '0');
-    return value;
-}
-
-/* What follows a decimal mark, to the millisecond. */
-static int64_t take_fraction(scan *s) {
-    if ((*s->at != '.' && *s->at != ',') || !count_digits(s->at + 1))
+/* What follows a decimal mark, in thousandths. */
+static int64_t take_fraction(parts *p) {
+    size_t digits = *p->at == '.' || *p->at == ',' ? strspn(p->at + 1, DIGITS) : 0;
+    if (!digits)
         return 0;
-    int digits = count_digits(++s->at), kept = (int)kz_min(digits, 3);
-    int64_t value = take_digits(s, kept);
-    s->at += digits - kept;
-    return value * (kept == 1 ? 100 : kept == 2 ? 10 : 1);
+    kz_word padded = kz_format("%.*s00", (int)kz_min((int64_t)digits, 3), p->at + 1);
+    padded.text[3] = '\0';
+    p->at += 1 + digits;
+    return strtol(padded.text, NULL, 10);
 }
 
-/* Names with several meanings, such as CST, IST and BST, are left out. */
-static bool take_zone(scan *s) {
-    static const struct {
-        const char *name;
-        int hours;
-    } zones[] = {{"Z", 0},    {"UTC", 0},  {"GMT", 0},  {"CET", 1},  {"CEST", 2},
-                 {"EET", 2},  {"EEST", 3}, {"JST", 9},  {"KST", 9},  {"EST", -5},
-                 {"EDT", -4}, {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7}};
-    int64_t minutes = 0;
-    for (int i = 0; i < KZ_COUNT(zones) && !minutes; i++)
-        if (take_word(s, zones[i].name))
-            minutes = 60 * (int64_t)zones[i].hours;
-    if (!minutes && (*s->at == '+' || *s->at == '-')) {
-        int sign = *s->at++ == '-' ? -1 : 1, digits = count_digits(s->at);
-        if (digits != 1 && digits != 2 && digits != 4)
+/* strptime's %Z gives no offset, and its %z refuses GMT-8. */
+static bool take_zone(parts *p) {
+    int64_t seconds = 0;
+    for (int i = 0; i < KZ_COUNT(zones) && !seconds; i++)
+        seconds = take(p, zones[i].name) ? 3600 * zones[i].hours : 0;
+    int sign = seconds ? 0 : take(p, "+") ? 1 : -take(p, "-");
+    if (sign) {
+        size_t digits = strspn(p->at, DIGITS);
+        const char *format = digits == 4 ? "%H%M" : p->at[digits] == ':' ? "%H:%M" : "%H";
+        if (!digits || !take_clock(p, format, &seconds) || seconds / 3600 > 14)
             return false;
-        int64_t hours = take_digits(s, (int)kz_min(digits, 2));
-        if (digits == 4 || take(s, ":")) {
-            if (count_digits(s->at) != 2)
-                return false;
-            minutes = take_digits(s, 2);
-        }
-        if (hours > 14 || minutes > 59)
-            return false;
-        minutes = sign * (60 * hours + minutes);
-        skip_spaces(s);
-        take_word(s, "UTC"); /* as Go prints it */
+        skip_spaces(p);
+        take(p, "UTC"); /* as Go prints it */
     }
-    s->time_ms -= minutes * 60000;
+    p->time_ms -= (sign < 0 ? -seconds : seconds) * 1000;
     return true;
 }
 
 /* 3:04, 03:04:05.678 or 030405, then AM or PM, then a zone. */
-static bool take_time(scan *s) {
-    int digits = count_digits(s->at);
-    bool compact = digits == 6;
-    if (s->has_time || (digits > 2 && !compact))
+static bool take_time(parts *p, bool is_compact) {
+    const int64_t half_day = 12L * 3600;
+    int64_t seconds;
+    if (p->has_time || !(take_clock(p, is_compact ? "%H%M%S" : "%H:%M:%S", &seconds) ||
+                         take_clock(p, "%H:%M", &seconds)))
         return false;
-    int64_t hour = take_digits(s, compact ? 2 : digits), sixtieths[2] = {0, 0};
-    for (int i = 0; i < 2 && (compact || take(s, ":")); i++) {
-        if (!compact && count_digits(s->at) != 2)
+    int64_t fraction = take_fraction(p);
+    skip_spaces(p);
+    bool morning = take(p, "am") || take(p, "a.m.");
+    if (morning || take(p, "pm") || take(p, "p.m.")) {
+        if (seconds / 3600 > 12)
             return false;
-        sixtieths[i] = take_digits(s, 2);
+        seconds = seconds % half_day + (morning ? 0 : half_day);
     }
-    int64_t fraction = take_fraction(s);
-    skip_spaces(s);
-    bool morning = take_word(s, "am") || take(s, "a.m.");
-    bool afternoon = !morning && (take_word(s, "pm") || take(s, "p.m."));
-    if (hour > (morning || afternoon ? 12 : 23) || sixtieths[0] > 59 || sixtieths[1] > 60)
-        return false;
-    if (morning || afternoon)
-        hour = hour % 12 + (afternoon ? 12 : 0);
-    s->has_time = true;
-    s->time_ms = ((hour * 60 + sixtieths[0]) * 60 + sixtieths[1]) * 1000 + fraction;
-    skip_spaces(s);
-    return take_zone(s);
+    p->has_time = true;
+    p->time_ms = seconds * 1000 + fraction;
+    skip_spaces(p);
+    return take_zone(p);
 }
 
-static bool take_number(scan *s) {
-    int digits = count_digits(s->at);
-    if (s->at[digits] == ':' || (s->count == 3 && digits == 6))
-        return take_time(s);
-    if (s->count == 0 && (digits == 8 || digits == 14))
-        for (; s->count < 3; s->count++) {
-            s->digits[s->count] = s->count ? 2 : 4;
-            s->numbers[s->count] = take_digits(s, s->digits[s->count]);
-        }
-    else if (s->count < 3 && (digits <= 2 || digits == 4)) {
-        s->digits[s->count] = digits;
-        s->numbers[s->count++] = take_digits(s, digits);
-        s->dotted |= s->count == 1 && *s->at == '.';
-    } else
-        return false;
-    return true;
+static void take_word(parts *p, size_t length) {
+    kz_append(p->date.text, sizeof p->date.text, "/%.*s", (int)length, p->at);
+    kz_append(p->lengths.text, sizeof p->lengths.text, "%zu", length);
+    p->at += length;
 }
 
-/* A month or a weekday, in English and perhaps shortened, or a word that only joins. */
-static bool take_name(scan *s) {
-    static const char *const names[] = {
-        "january",   "february",  "march",   "april",    "may",      "june",   "july",
-        "august",    "september", "october", "november", "december", "monday", "tuesday",
-        "wednesday", "thursday",  "friday",  "saturday", "sunday",   "t",      "at",
-        "st",        "nd",        "rd",      "th"};
+static bool take_number(parts *p) {
+    size_t digits = strspn(p->at, DIGITS);
+    if (p->at[digits] == ':' || (digits == 6 && strlen(p->lengths.text) == 3))
+        return take_time(p, digits == 6);
+    if (digits == 8 || digits == 14) {
+        take_word(p, 4);
+        take_word(p, 2);
+        take_word(p, 2);
+        return true;
+    }
+    p->is_dotted |= !*p->date.text && p->at[digits] == '.';
+    take_word(p, digits);
+    return digits <= 2 || digits == 4;
+}
+
+/* Whether the word starts a name that the format has, as Sept and Thurs do. */
+static bool is_name(const char *word, size_t length, const char *format) {
+    struct tm named = {0};
+    char whole[32];
+    return length >= 3 && strptime(word, format, &named) &&
+           strftime(whole, sizeof whole, format, &named) && strncasecmp(word, whole, length) == 0;
+}
+
+/* A month, or else a weekday or a word that only joins. */
+static bool take_name(parts *p) {
     size_t length = 0;
-    while (isalpha((unsigned char)s->at[length]))
+    while (isalpha((unsigned char)p->at[length]))
         length++;
-    for (int i = 0; i < KZ_COUNT(names); i++)
-        if (strncasecmp(s->at, names[i], length) == 0 && (length >= 3 || !names[i][length])) {
-            if (i < 12 && s->named_month)
-                return false;
-            s->named_month = i < 12 ? i + 1 : s->named_month;
-            s->at += length;
-            return true;
-        }
-    return false;
-}
-
-static bool scan_date(scan *s) {
-    for (skip_spaces(s); *s->at; skip_spaces(s))
-        if (strchr("-/.,_", *s->at))
-            s->at++;
-        else if (!(isdigit((unsigned char)*s->at) ? take_number(s) : take_name(s)))
-            return false;
-    return s->count == (s->named_month ? 2 : 3);
+    const char *start = p->at;
+    if (is_name(start, length, "%B"))
+        take_word(p, 3);
+    else if (!is_name(start, length, "%A"))
+        return take(p, "t") || take(p, "at") || take(p, "st") || take(p, "nd") || take(p, "rd") ||
+               take(p, "th");
+    p->at = start + length;
+    return true;
 }
 
 /* Seconds or milliseconds since 1970. */
 static bool read_epoch(const char *text, int64_t *milliseconds) {
-    scan s = {text};
-    int digits = count_digits(text);
+    size_t digits = strspn(text, DIGITS);
     if (digits != 10 && digits != 13)
         return false;
-    *milliseconds = take_digits(&s, digits) * (digits == 10 ? 1000 : 1);
-    *milliseconds += digits == 10 ? take_fraction(&s) : 0;
-    return !*s.at;
+    parts p = {text + digits};
+    int64_t number = strtoll(text, NULL, 10);
+    *milliseconds = digits == 10 ? 1000 * number + take_fraction(&p) : number;
+    return !*p.at;
 }
 
 static bool read_date(const char *text, int order, int64_t *milliseconds) {
-    scan s = {text};
     if (read_epoch(text, milliseconds))
         return true;
-    if (!scan_date(&s))
-        return false;
+    parts p = {text};
+    for (skip_spaces(&p); *p.at; skip_spaces(&p))
+        if (strchr("-/.,_", *p.at))
+            p.at++;
+        else if (!(isdigit((unsigned char)*p.at) ? take_number(&p) : take_name(&p)))
+            return false;
     /* No country writes the month first with dots. */
-    if (s.digits[0] == 4)
-        order = KZ_YMD;
-    else if (s.dotted || s.named_month)
-        order = KZ_DMY;
-    else if (s.digits[2] == 4 && order == KZ_YMD)
-        return false;
-    int last = s.count - 1, year_at = order == KZ_YMD ? 0 : last;
-    int64_t year = s.numbers[year_at], day = s.numbers[order == KZ_YMD ? last : order == KZ_MDY];
-    int64_t month = s.named_month ? s.named_month : s.numbers[order != KZ_MDY];
-    if (s.digits[year_at] == 2)
-        year += year < 70 ? 2000 : 1900;
-    struct tm parts = {.tm_year = (int)year - 1900, .tm_mon = (int)month - 1, .tm_mday = (int)day};
-    *milliseconds = (int64_t)timegm(&parts) * 1000 + s.time_ms;
-    return *milliseconds >= 0 && year < 9999 && parts.tm_mon == month - 1 && parts.tm_mday == day;
+    order = p.is_dotted ? KZ_DMY : order;
+    for (int i = 0; i < KZ_COUNT(formats); i++) {
+        struct tm day = {0};
+        bool fits =
+            formats[i].orders & order && fnmatch(formats[i].lengths, p.lengths.text, 0) == 0;
+        const char *end = fits ? strptime(p.date.text, formats[i].format, &day) : NULL;
+        if (end && !*end) {
+            int written = day.tm_mday; /* timegm carries February 30 into March */
+            *milliseconds = (int64_t)timegm(&day) * 1000 + p.time_ms;
+            return *milliseconds >= 0 && day.tm_year + 1900 < 9999 && day.tm_mday == written;
+        }
+    }
+    return false;
 }
 
 int kz_date_orders(const char *text) {
@@ -203,10 +201,10 @@ int kz_date_orders(const char *text) {
 
 kz_word kz_date_text(int64_t milliseconds) {
     time_t seconds = (time_t)(milliseconds / 1000);
-    struct tm parts = {0};
+    struct tm utc = {0};
     char text[32];
-    gmtime_r(&seconds, &parts);
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &parts);
+    gmtime_r(&seconds, &utc);
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &utc);
     return kz_format("%s.%03dZ", text, (int)(milliseconds % 1000));
 }
 
@@ -226,7 +224,7 @@ kz_status kz_parse_date(const char *text, int orders, kz_word *date) {
         *date = kz_date_text(first);
         return KZ_OK;
     }
-    if (count_digits(text) == 5)
+    if (strspn(text, DIGITS) == 5)
         return kz_fail(KZ_BAD_INPUT,
                        "'%.60s' is ambiguous: a spreadsheet counts its days from 1900 or from "
                        "1904. Format the column as a date",

@@ -1,5 +1,5 @@
 /* Databases of format 1 hold imported results under names that could merge different benchmarks.
- * A reader stages that former name beside each result, so that importing the file again does not
+ * A reader stores that former name beside each result, so that importing the file again does not
  * add the result a second time. */
 #ifndef KZOO_FORMER_NAMES_H
 #define KZOO_FORMER_NAMES_H
@@ -15,8 +15,8 @@ typedef struct {
 /* Makes the table temp.former in a scratch database. */
 kz_status kz_prepare_former_names(const kz_database *scratch);
 
-/* Records the former name of a staged result, and the id that its run had. */
-kz_status kz_stage_former_name(const kz_database *scratch, int64_t result, const char *run_id,
+/* Records the former name of a result there, and the id that its run had. */
+kz_status kz_store_former_name(const kz_database *scratch, int64_t result, const char *run_id,
                                const kz_former_name *name);
 
 /* Removes from the source the results that `into` holds under their former names, and counts them.

@@ -5,6 +5,7 @@
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
 #include "model/statistics.h"
+#include "support/arrays.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +31,8 @@ typedef struct {
     const char *entries;
     bool is_storing; /* a first pass only checks, so that a late fault is found soon */
     kz_members context;
-    kz_members times; /* of one benchmark's repetitions */
+    int time_count;
+    double *times; /* of one benchmark's repetitions */
 } reader;
 
 static const char *first_of(const kz_members *members, const char *const *keys) {
@@ -131,29 +133,27 @@ typedef struct {
 
 static kz_status keep_time(void *closure, sqlite3_stmt *row) {
     reader *r = closure;
-    return kz_add_member(&r->times, KZ_JSON_NUMBER, "",
-                         kz_exact_text(sqlite3_column_double(row, 0)).text);
+    KZ_TRY(kz_grow(&r->times, r->time_count, sizeof *r->times));
+    r->times[r->time_count++] = sqlite3_column_double(row, 0);
+    return KZ_OK;
 }
 
 static int ascending(const void *a, const void *b) {
-    double left = strtod(((const kz_json_member *)a)->text, NULL);
-    double right = strtod(((const kz_json_member *)b)->text, NULL);
+    double left = *(const double *)a, right = *(const double *)b;
     return (left > right) - (left < right);
 }
 
-static void summarise(kz_members *times, timing *t) {
-    int count = times->count;
+static void summarise(double *times, int count, timing *t) {
     if (count <= KZ_MAX_SAMPLES) {
         sqlite3_str *json = sqlite3_str_new(NULL);
         for (int i = 0; i < count; i++)
-            sqlite3_str_appendf(json, "%s%s%s", i ? "," : "[", times->at[i].text,
+            sqlite3_str_appendf(json, "%s%s%s", i ? "," : "[", kz_exact_text(times[i]).text,
                                 i + 1 < count ? "" : "]");
         t->times_us = sqlite3_str_finish(json);
     }
-    qsort(times->at, (size_t)count, sizeof *times->at, ascending);
+    qsort(times, (size_t)count, sizeof *times, ascending);
     t->samples = kz_format("%d", count);
-    t->median = kz_format("%.12g", strtod(times->at[(count - 1) / 2].text, NULL) / 2 +
-                                       strtod(times->at[count / 2].text, NULL) / 2);
+    t->median = kz_format("%.12g", times[(count - 1) / 2] / 2 + times[count / 2] / 2);
     if (count < KZ_MIN_SAMPLES || count > KZ_MAX_SAMPLES)
         return;
     /* The interval of the ranks says which samples bound it, with none rounded to a float. */
@@ -161,23 +161,23 @@ static void summarise(kz_members *times, timing *t) {
     for (int i = 0; i < count; i++)
         ranks[i] = (float)i;
     kz_summary summary = kz_summarize(ranks, count);
-    t->low = kz_format("%s", times->at[(int)summary.low].text);
-    t->high = kz_format("%s", times->at[(int)summary.high].text);
+    t->low = kz_exact_text(times[(int)summary.low]);
+    t->high = kz_exact_text(times[(int)summary.high]);
 }
 
 static kz_status find_timing(reader *r, sqlite3_stmt *row, timing *t) {
     const kz_field key[] = {kz_column_field(row, NAME), kz_column_field(row, FAMILY)};
     kz_field problem = kz_column_field(row, PROBLEM);
     kz_field median = kz_column_field(row, MEDIAN), mean = kz_column_field(row, MEAN);
-    kz_free_members(&r->times);
+    r->time_count = 0;
     KZ_TRY(kz_query_often(r->importer->db,
                           "SELECT time_us FROM entry WHERE name = ?1 AND family = ?2"
                           " AND aggregate IS NULL AND time_us NOT NULL ORDER BY rowid",
                           key, 2, keep_time, r));
     if (problem.present) {
         t->detail = problem.text;
-    } else if (r->times.count > 0) {
-        summarise(&r->times, t);
+    } else if (r->time_count > 0) {
+        summarise(r->times, r->time_count, t);
     } else if (median.present || mean.present) {
         t->median = kz_exact_text(median.present ? median.real : mean.real);
         t->samples = kz_format("%s", kz_column_text(row, REPETITIONS));
@@ -188,8 +188,8 @@ static kz_status find_timing(reader *r, sqlite3_stmt *row, timing *t) {
     return KZ_OK;
 }
 
-static kz_status stage(const reader *r, const kz_google_name *name, const char *knobs,
-                       const kz_former_name *former, const timing *t) {
+static kz_status import_result(const reader *r, const kz_google_name *name, const char *knobs,
+                               const kz_former_name *former, const timing *t) {
     const kz_members *context = &r->context;
     const char *device = kz_setting_for(r->importer, "device");
     device = device ? device : FIRST_OF(context, "device", "gpu", "gpu_name", "host_name");
@@ -210,7 +210,7 @@ static kz_status stage(const reader *r, const kz_google_name *name, const char *
         {"ci_low_us", t->low.text},
         {"ci_high_us", t->high.text},
         {"samples", t->samples.text}};
-    return kz_stage_pairs(r->importer, pairs, KZ_COUNT(pairs), t->times_us, former);
+    return kz_import_pairs(r->importer, pairs, KZ_COUNT(pairs), t->times_us, former);
 }
 
 static kz_status split_name(const reader *r, sqlite3_stmt *row, kz_google_name *name) {
@@ -245,12 +245,12 @@ static kz_status find_knobs(const reader *r, sqlite3_stmt *row, const kz_google_
     kz_word series = series_of(name);
     const kz_field fields[] = {kz_text_field("", series.text), kz_column_field(row, NAME),
                                kz_integer_field("", true, name->is_whole ? 1 : 0)};
-    int64_t has_rival = false;
+    int64_t is_shared = false;
     KZ_TRY(kz_query_often(
         r->importer->db,
         "SELECT 1 FROM claim WHERE series = ?1 AND name != ?2 AND is_whole >= ?3 LIMIT 1", fields,
-        3, kz_keep_integer, &has_rival));
-    if (has_rival)
+        3, kz_keep_integer, &is_shared));
+    if (is_shared)
         KZ_TRY(kz_add_member(knobs, KZ_JSON_TEXT, "name", kz_column_text(row, NAME)));
     if (*name->timer.text)
         KZ_TRY(kz_add_member(knobs, KZ_JSON_TEXT, "timer", name->timer.text));
@@ -259,7 +259,7 @@ static kz_status find_knobs(const reader *r, sqlite3_stmt *row, const kz_google_
     return KZ_OK;
 }
 
-static kz_status stage_benchmark(void *closure, sqlite3_stmt *row) {
+static kz_status import_benchmark(void *closure, sqlite3_stmt *row) {
     reader *r = closure;
     kz_google_name name, before;
     kz_members knobs = {0};
@@ -274,10 +274,11 @@ static kz_status stage_benchmark(void *closure, sqlite3_stmt *row) {
     if (status == KZ_OK)
         status = find_timing(r, row, &t);
     if (status == KZ_OK)
-        status = stage(r, &name, json,
-                       &(kz_former_name){before.op, before.variant, before.params,
-                                         .was_pooled = sqlite3_column_int(row, OCCURRENCES) > 1},
-                       &t);
+        status =
+            import_result(r, &name, json,
+                          &(kz_former_name){before.op, before.variant, before.params,
+                                            .was_pooled = sqlite3_column_int(row, OCCURRENCES) > 1},
+                          &t);
     sqlite3_free(name.params);
     sqlite3_free(before.params);
     sqlite3_free(json);
@@ -304,7 +305,7 @@ static kz_status read_document(reader *r, const kz_members *document) {
     r->is_storing = true;
     KZ_TRY(kz_visit_objects(r->importer, entries, keep_entry, r));
     KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, claim_series, r));
-    KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, stage_benchmark, r));
+    KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, import_benchmark, r));
     KZ_TRY(kz_query_rows(db, "DELETE FROM claim", NULL, 0, NULL, NULL));
     return kz_query_rows(db, "DELETE FROM entry", NULL, 0, NULL, NULL);
 }
@@ -313,6 +314,6 @@ kz_status kz_read_google_benchmark(kz_importer *importer, const kz_members *docu
     reader r = {importer};
     kz_status status = read_document(&r, document);
     kz_free_members(&r.context);
-    kz_free_members(&r.times);
+    free(r.times);
     return status;
 }

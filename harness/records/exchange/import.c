@@ -71,7 +71,7 @@ static kz_status read_object(kz_importer *importer, kz_json *object, kz_members 
     if (!kz_find_member(members, "op") &&
         !(importer->settings->op && kz_find_member(members, "variant")))
         return kz_fail(KZ_BAD_INPUT, NOT_RESULTS);
-    return kz_stage_row(importer, members);
+    return kz_import_row(importer, members);
 }
 
 /* Moves past spaces, and past the mark if it is next. */

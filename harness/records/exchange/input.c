@@ -6,6 +6,7 @@
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
 static kz_status too_large(void) {
     return kz_fail(KZ_BAD_INPUT, "the file is too large: the limit is %d MiB",
@@ -52,15 +53,11 @@ static const char *recognise(const signature *table, const char *bytes, size_t s
     return NULL;
 }
 
-/* As far as a NUL, or a byte that is not ASCII. */
-static size_t ascii_length(const char *bytes, size_t size) {
-    size_t length = 0;
-    while (length < size && (signed char)bytes[length] > 0)
-        length++;
-    return length;
-}
-
-/* NULL for UTF-8, and for text that only begins as UTF-8. */
+/* Each encoding that the docs name is told by a rule, and nothing is guessed from the letters'
+ * frequencies. On files that are nearly all ASCII, uchardet and ICU's detector take one UTF-8 file
+ * in five for another encoding, and so would change names without a word.
+ *
+ * NULL for UTF-8, and for text that only begins as UTF-8. */
 static const char *find_encoding(const char *bytes, size_t size) {
     static const signature marks[] = {{"\xFF\xFE\0\0", 4, "UTF-32LE"},
                                       {"\0\0\xFE\xFF", 4, "UTF-32BE"},
@@ -72,8 +69,9 @@ static const char *find_encoding(const char *bytes, size_t size) {
         return marked;
     if (size >= 4 && !bytes[0] != !bytes[1] && !bytes[0] == !bytes[2] && !bytes[1] == !bytes[3])
         return bytes[0] ? "UTF-16LE" : "UTF-16BE";
-    const char *other = bytes + ascii_length(bytes, size);
-    return *other && !kz_character_length(other) ? "CP1252" : NULL;
+    while ((signed char)*bytes > 0)
+        bytes++;
+    return kz_character_length(bytes) ? NULL : "CP1252";
 }
 
 static kz_status convert(const char *encoding, char **text, size_t *size, int64_t *line) {
@@ -111,14 +109,12 @@ kz_status kz_read_text(FILE *in, int64_t expected, char **text, int64_t *line) {
     if (encoding)
         KZ_TRY(convert(encoding, text, &size, line));
     char *bytes = *text;
-    for (size_t at = 0, length; (at += ascii_length(bytes + at, size - at)) < size; at += length) {
-        length = (size_t)kz_character_length(bytes + at);
-        if (!length || !bytes[at]) {
-            *line = kz_line_at(bytes, at);
-            return kz_fail(KZ_BAD_INPUT, "%s",
-                           length ? "a NUL byte: the file is damaged, or is not text"
-                                  : "the text is truncated, or mixes UTF-8 with another encoding");
-        }
+    const char *fault = (const char *)u8_check((const uint8_t *)bytes, strlen(bytes));
+    if (fault || strlen(bytes) < size) {
+        *line = kz_line_at(bytes, fault ? (size_t)(fault - bytes) : strlen(bytes));
+        return kz_fail(KZ_BAD_INPUT, "%s",
+                       fault ? "the text is truncated, or mixes UTF-8 with another encoding"
+                             : "a NUL byte: the file is damaged, or is not text");
     }
     /* Files that were joined have a byte-order mark at the start of each. DOS ends one with ^Z. */
     size -= size > 0 && bytes[size - 1] == '\x1A';

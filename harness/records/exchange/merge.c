@@ -3,7 +3,7 @@
 #include "exchange/merge.h"
 
 #include "exchange/former_names.h"
-#include "exchange/holdings.h"
+#include "exchange/known_results.h"
 #include "store/members.h"
 #include "store/revisions.h"
 
@@ -22,7 +22,7 @@ typedef struct {
     int64_t run; /* its id in `into`, or 0 while it is not there */
     bool was_unfinished;
     int64_t tally_length; /* of its `unstored`, which only grows */
-    kz_holdings held;
+    kz_known_results known;
 } merger;
 
 /* The columns that come before the table's own in each query of the source. */
@@ -138,11 +138,13 @@ static kz_status copy_samples(merger *m, sqlite3_stmt *row, int64_t result) {
                           insert_samples, &copy);
 }
 
-static kz_status find_point(merger *m, sqlite3_stmt *row, const char *params, int64_t *id) {
-    const kz_field fields[] = {kz_column_field(row, RESULT_OP), kz_text_field("params", params)};
-    KZ_TRY(wrote(m, kz_query_often(m->into, "SELECT id FROM point WHERE op = ?1 AND params = ?2",
-                                   fields, 2, kz_keep_integer, id)));
-    return *id ? KZ_OK : wrote(m, kz_insert(m->into, "point", fields, 2, id));
+kz_status kz_store_point(const kz_database *db, const char *op, const char *params, int64_t *id) {
+    const kz_field fields[] = {{"op", true, SQLITE_TEXT, .text = op},
+                               kz_text_field("params", params)};
+    *id = 0;
+    KZ_TRY(kz_query_often(db, "SELECT id FROM point WHERE op = ?1 AND params = ?2", fields, 2,
+                          kz_keep_integer, id));
+    return *id ? KZ_OK : kz_insert(db, "point", fields, 2, id);
 }
 
 static kz_status copy_revision(merger *m, sqlite3_stmt *row, kz_field *reference) {
@@ -160,7 +162,7 @@ static kz_status insert_result(merger *m, sqlite3_stmt *row, const char *params)
     int64_t point = 0, id;
     if (!m->run)
         KZ_TRY(insert_run(m));
-    KZ_TRY(find_point(m, row, params, &point));
+    KZ_TRY(wrote(m, kz_store_point(m->into, kz_column_text(row, RESULT_OP), params, &point)));
     KZ_TRY(own_fields(m, row, RESULT_OWN, fields, &count));
     for (int i = 0; i < count; i++)
         if (strcmp(fields[i].name, "run") == 0)
@@ -175,10 +177,10 @@ static kz_status insert_result(merger *m, sqlite3_stmt *row, const char *params)
 }
 
 /* The later acceptance wins, so that the order of merges does not matter. */
-static kz_status update_result(merger *m, sqlite3_stmt *row, const kz_holding *held) {
+static kz_status update_result(merger *m, sqlite3_stmt *row, const kz_known_result *known) {
     const kz_field fields[] = {kz_column_field(row, ACCEPTED_AT),
                                kz_column_field(row, ACCEPTED_BECAUSE),
-                               kz_integer_field("", true, held->id)};
+                               kz_integer_field("", true, known->id)};
     if (fields[0].present) {
         KZ_TRY(change(m,
                       "UPDATE result SET accepted_at = ?1, accepted_because = ?2"
@@ -187,7 +189,7 @@ static kz_status update_result(merger *m, sqlite3_stmt *row, const kz_holding *h
         m->merged->accepted += sqlite3_changes(m->into->sql);
     }
     m->merged->known++;
-    return held->has_samples ? KZ_OK : copy_samples(m, row, held->id);
+    return known->has_samples ? KZ_OK : copy_samples(m, row, known->id);
 }
 
 static kz_status merge_result(void *closure, sqlite3_stmt *row) {
@@ -199,8 +201,9 @@ static kz_status merge_result(void *closure, sqlite3_stmt *row) {
         return kz_fail(KZ_BAD_INPUT, "%s has a case with bad params: %s", m->source->path,
                        kz_message());
     params = completed ? completed : params;
-    const kz_holding *held = kz_take_holding(&m->held, kz_column_text(row, RESULT_KEY), params);
-    kz_status status = held ? update_result(m, row, held) : insert_result(m, row, params);
+    const kz_known_result *known =
+        kz_take_known_result(&m->known, kz_column_text(row, RESULT_KEY), params);
+    kz_status status = known ? update_result(m, row, known) : insert_result(m, row, params);
     sqlite3_free(completed);
     return status;
 }
@@ -208,11 +211,11 @@ static kz_status merge_result(void *closure, sqlite3_stmt *row) {
 /* Removes an imported result if the run that it was copied from holds it. */
 static kz_status drop_copy(void *closure, sqlite3_stmt *row) {
     merger *m = closure;
-    const kz_holding *held =
-        kz_take_holding(&m->held, kz_column_text(row, 1), kz_column_text(row, 2));
-    if (!held)
+    const kz_known_result *known =
+        kz_take_known_result(&m->known, kz_column_text(row, 1), kz_column_text(row, 2));
+    if (!known)
         return KZ_OK;
-    const kz_field ids[] = {kz_column_field(row, 0), kz_integer_field("", true, held->id)};
+    const kz_field ids[] = {kz_column_field(row, 0), kz_integer_field("", true, known->id)};
     KZ_TRY(change(m,
                   "UPDATE result SET (accepted_at, accepted_because) ="
                   " (SELECT accepted_at, accepted_because FROM result WHERE id = ?1)"
@@ -223,13 +226,14 @@ static kz_status drop_copy(void *closure, sqlite3_stmt *row) {
 }
 
 /* A run may have come first as CSV, unverified. The original then takes that copy's place. */
-static kz_status drop_copies(void *closure, sqlite3_stmt *twin) {
+static kz_status drop_copies(void *closure, sqlite3_stmt *imported) {
     merger *m = closure;
-    kz_field original = kz_integer_field("", true, m->run), copy = kz_column_field(twin, 0);
-    free(m->held.at);
-    m->held = (kz_holdings){.by_params = true};
-    KZ_TRY(kz_read_holdings(m->into, KZ_SELECT_HOLDINGS " WHERE run = ?1", &original, 1, &m->held));
-    KZ_TRY(kz_query_often(m->into, KZ_SELECT_HOLDINGS " WHERE run = ?1", &copy, 1, drop_copy, m));
+    kz_field original = kz_integer_field("", true, m->run), copy = kz_column_field(imported, 0);
+    free(m->known.at);
+    m->known = (kz_known_results){.by_params = true};
+    KZ_TRY(
+        kz_read_known_results(m->into, KZ_SELECT_KNOWN " WHERE run = ?1", &original, 1, &m->known));
+    KZ_TRY(kz_query_often(m->into, KZ_SELECT_KNOWN " WHERE run = ?1", &copy, 1, drop_copy, m));
     return change(
         m, "DELETE FROM run WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM result WHERE run = ?1)",
         &copy, 1);
@@ -246,21 +250,20 @@ static kz_status keep_run(void *closure, sqlite3_stmt *row) {
 /* A measured run only grows at its end, so order tells its results apart where params might not:
  * one copy may have gained an axis that this kzoo does not know. Imported rows come in any order,
  * and may be copies of a run that is here under another id. */
-static kz_status read_held(merger *m, bool imported, const kz_field *identity) {
+static kz_status read_known(merger *m, bool imported, const kz_field *identity) {
     static const char measured[] =
-        KZ_SELECT_HOLDINGS " WHERE run = (SELECT id FROM run WHERE uuid = ?1)";
-    static const char alike[] =
-        KZ_SELECT_HOLDINGS " WHERE run IN (SELECT id FROM run WHERE uuid = ?1"
-                           " UNION SELECT id FROM run WHERE " IS_ORIGINAL ")";
-    free(m->held.at);
-    m->held = (kz_holdings){.by_params = imported};
+        KZ_SELECT_KNOWN " WHERE run = (SELECT id FROM run WHERE uuid = ?1)";
+    static const char alike[] = KZ_SELECT_KNOWN " WHERE run IN (SELECT id FROM run WHERE uuid = ?1"
+                                                " UNION SELECT id FROM run WHERE " IS_ORIGINAL ")";
+    free(m->known.at);
+    m->known = (kz_known_results){.by_params = imported};
     m->run = 0;
     m->was_unfinished = false;
     KZ_TRY(kz_query_often(
         m->into, "SELECT id, finished_at IS NULL, length(unstored) FROM run WHERE uuid = ?1",
         identity, 1, keep_run, m));
-    return kz_read_holdings(m->into, imported ? alike : measured, identity,
-                            imported ? RUN_OWN - RUN_UUID : 1, &m->held);
+    return kz_read_known_results(m->into, imported ? alike : measured, identity,
+                                 imported ? RUN_OWN - RUN_UUID : 1, &m->known);
 }
 
 static kz_status merge_run(void *closure, sqlite3_stmt *row) {
@@ -270,7 +273,7 @@ static kz_status merge_run(void *closure, sqlite3_stmt *row) {
     for (int i = 0; i < KZ_COUNT(identity); i++)
         identity[i] = kz_column_field(row, RUN_UUID + i);
     m->source_run = row;
-    KZ_TRY(wrote(m, read_held(m, imported, identity)));
+    KZ_TRY(wrote(m, read_known(m, imported, identity)));
     kz_merged before = *m->merged;
     KZ_TRY(kz_query_often(m->source, source_results, &id, 1, merge_result, m));
     bool grew = m->merged->results > before.results;
@@ -311,6 +314,6 @@ kz_status kz_merge(const kz_database *into, const kz_database *source, const kz_
     merger m = {into, source, registry, merged};
     *merged = (kz_merged){0};
     kz_status status = kz_transact(into, merge_snapshot, &m);
-    free(m.held.at);
+    free(m.known.at);
     return status;
 }

@@ -152,7 +152,8 @@ static kz_status find_knobs(const reader *r, const device_columns *device, const
 }
 
 /* nvbench writes a `device` for a CPU-only state too, and its value means nothing. */
-static kz_status stage(const reader *r, const char *id, const char *params, const outcome *o) {
+static kz_status import_result(const reader *r, const char *id, const char *params,
+                               const outcome *o) {
     const char *setting = r->importer->settings->device;
     device_columns listed, cpu = {setting && !r->uses_gpu ? setting : "CPU"};
     if (!describe_device(r, id, &listed) && id && !o->is_on_cpu)
@@ -174,12 +175,12 @@ static kz_status stage(const reader *r, const char *id, const char *params, cons
                                     {"mode", o->mode},
                                     {"median_us", o->median_us.text},
                                     {"samples", o->samples}};
-    return kz_stage_pairs(
+    return kz_import_pairs(
         r->importer, pairs, KZ_COUNT(pairs), NULL,
         &(kz_former_name){r->name, "default", params, listed.name, listed.card.text});
 }
 
-static kz_status stage_state(const reader *r, const kz_members *state, const char *params) {
+static kz_status import_state(const reader *r, const kz_members *state, const char *params) {
     const char *id = kz_member_text(state, "device");
     bool skipped = strcmp(or_empty(kz_member_text(state, "is_skipped")), "1") == 0, timed = false;
     bool is_on_cpu = r->lacks_devices;
@@ -198,14 +199,14 @@ static kz_status stage_state(const reader *r, const kz_members *state, const cha
                      median ? NULL : "the time is a mean", kz_format("%.12g", seconds.real * 1e6),
                      is_on_cpu};
         if (seconds.real != 0)
-            KZ_TRY(stage(r, id, params, &o));
+            KZ_TRY(import_result(r, id, params, &o));
         timed |= seconds.real != 0;
     }
     const char *reason = kz_member_text(state, "skip_reason");
     return timed ? KZ_OK
-                 : stage(r, id, params,
-                         &(outcome){.detail = reason ? reason : "nvbench gave no time",
-                                    .is_on_cpu = is_on_cpu});
+                 : import_result(r, id, params,
+                                 &(outcome){.detail = reason ? reason : "nvbench gave no time",
+                                            .is_on_cpu = is_on_cpu});
 }
 
 static kz_status read_state(void *closure, const kz_members *state) {
@@ -219,7 +220,7 @@ static kz_status read_state(void *closure, const kz_members *state) {
     KZ_TRY(kz_visit_objects(r->importer, kz_find_member(state, "axis_values"), keep_axis, r));
     KZ_TRY(kz_visit_objects(r->importer, kz_find_member(state, "summaries"), keep_summary, r));
     KZ_TRY(kz_sorted_object(&r->axes, &params));
-    kz_status status = stage_state(r, state, params);
+    kz_status status = import_state(r, state, params);
     sqlite3_free(params);
     return status;
 }

@@ -32,14 +32,6 @@ kz_field *kz_find_column(kz_columns *columns, const char *name) {
     return NULL;
 }
 
-kz_status kz_stage_point(const kz_database *db, const char *op, const char *params, int64_t *id) {
-    const kz_field fields[] = {kz_text_field("op", op), kz_text_field("params", params)};
-    *id = 0;
-    KZ_TRY(kz_query_often(db, "SELECT id FROM point WHERE op = ?1 AND params = ?2", fields, 2,
-                          kz_keep_integer, id));
-    return *id ? KZ_OK : kz_insert(db, "point", fields, 2, id);
-}
-
 static kz_status require_kind(const kz_json_member *value, kz_json_kind kind) {
     if (!value || value->kind == KZ_JSON_NULL || value->kind == kind)
         return KZ_OK;

@@ -22,16 +22,12 @@ kz_status kz_read_columns(const kz_database *db, const char *table, kz_columns *
 /* NULL if there is none. */
 kz_field *kz_find_column(kz_columns *columns, const char *name);
 
-/* The id of a case, which is added if it is new. */
-kz_status kz_stage_point(const kz_database *db, const char *op, const char *params, int64_t *id);
-
 typedef struct {
     const char *name;
     const kz_import_settings *settings;
     kz_database *db;
-    int64_t line; /* of what is being read, or 0 */
-    const char
-        *place; /* in JSON, the same as a place in the text; its line is counted on failure */
+    int64_t line;                   /* of what is being read, or 0 */
+    const char *place;              /* the same in JSON, whose line is counted only on failure */
     int date_orders, decimal_marks; /* those that fit the whole file; no mark, if none does */
     int usual_mark;                 /* for its delimiter */
     kz_word modified;               /* when the file was */
@@ -49,19 +45,19 @@ extern const char *const kz_required_columns[5];
 const char *kz_setting_for(const kz_importer *importer, const char *column);
 
 /* Stores a row with the `results` view's column names. It never becomes a `pass`. */
-kz_status kz_stage_row(kz_importer *importer, const kz_members *row);
+kz_status kz_import_row(kz_importer *importer, const kz_members *row);
 
 /* The same from pairs of a column and its text, which may be NULL. A reader of benchmarks gives
  * `former`, and has applied the settings `op` and `device` itself. */
-kz_status kz_stage_pairs(kz_importer *importer, const char *const (*pairs)[2], int count,
-                         const char *times_us, const kz_former_name *former);
+kz_status kz_import_pairs(kz_importer *importer, const char *const (*pairs)[2], int count,
+                          const char *times_us, const kz_former_name *former);
 
 /* Whether a cell of numbers says that it has none, as "n/a" does. */
 bool kz_is_missing(const char *text);
 
 /* Whether a cell belongs to another tool's column that only shares a name with one of ours, as a
  * `precision` of "fp16" or an `entropy` of 0.544 does. Such a cell is left out. */
-bool kz_is_namesake(const char *column, const char *text);
+bool kz_is_foreign_value(const char *column, const char *text);
 
 /* The members of an object in a document. The place moves to it, or to its fault. */
 kz_status kz_read_object(kz_importer *importer, kz_json object, kz_members *members);

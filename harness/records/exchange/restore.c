@@ -130,7 +130,7 @@ static kz_status restore_result(restorer *r) {
         return kz_fail(KZ_BAD_INPUT, "%s", run ? "op is missing" : "the result's run is missing");
     KZ_TRY(require(r, "params", "object", "a JSON object"));
     KZ_TRY(require(r, "knobs", "object", "a JSON object"));
-    KZ_TRY(kz_stage_point(&r->part, op, kz_member_text(members, "params"), &point));
+    KZ_TRY(kz_store_point(&r->part, op, kz_member_text(members, "params"), &point));
     KZ_TRY(require_revision(r, kz_find_column(result, "revision")));
     *kz_find_column(result, "run") = kz_integer_field("run", true, run);
     *kz_find_column(result, "point") = kz_integer_field("point", true, point);

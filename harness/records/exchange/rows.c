@@ -1,5 +1,6 @@
 /* Other people's rows, whatever format they came in: checked, spelled our way, and stored. */
 #include "exchange/dates.h"
+#include "exchange/merge.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
 #include "store/revisions.h"
@@ -28,7 +29,7 @@ bool kz_is_missing(const char *text) {
     return !*text || is_among(text, "na n/a #n/a nan null none - \\N \u2013 \u2014");
 }
 
-bool kz_is_namesake(const char *column, const char *text) {
+bool kz_is_foreign_value(const char *column, const char *text) {
     if (strcmp(column, "entropy") == 0)
         return text[strspn(text, "0123456789")] || strtod(text, NULL) >= 0x1p53;
     return strcmp(column, "precision") == 0 && strcmp(text, "f32") != 0 &&
@@ -55,9 +56,9 @@ typedef struct {
     char *objects[KZ_MAX_COLUMNS]; /* respelled JSON */
     int object_count;
     kz_word committed_at;
-} staging;
+} pending_row;
 
-static kz_status respell_object(staging *s, kz_field *field) {
+static kz_status respell_object(pending_row *s, kz_field *field) {
     kz_members members = {0};
     char **json = &s->objects[s->object_count++];
     kz_status status = kz_read_members(field->text, &members);
@@ -80,7 +81,7 @@ static kz_status check_name(const char *text) {
     return KZ_OK;
 }
 
-static kz_status set_text(staging *s, kz_field *field, const char *text) {
+static kz_status set_text(pending_row *s, kz_field *field, const char *text) {
     bool is_object = is_among(field->name, "params knobs metrics libraries");
     bool is_prose = is_among(field->name, "detail accepted_because commit_subject");
     int longest = is_object || is_prose ? LONGEST_TEXT : LONGEST_NAME;
@@ -110,10 +111,10 @@ static int likely_marks(const kz_importer *importer, const char *text, int type)
     return kz_decimal_marks(text, type) & known ? known : KZ_ANY_MARK;
 }
 
-static kz_status set_value(staging *s, kz_field *field, const char *text) {
+static kz_status set_value(pending_row *s, kz_field *field, const char *text) {
     field->present = false;
     if (!text || !*text || is_among(field->name, "run_id result_id") ||
-        kz_is_namesake(field->name, text))
+        kz_is_foreign_value(field->name, text))
         return KZ_OK;
     if (strcmp(field->name, "committed_at") == 0 && kz_is_missing(text))
         return KZ_OK;
@@ -126,11 +127,11 @@ static kz_status set_value(staging *s, kz_field *field, const char *text) {
     return kz_parse_decimal(text, likely_marks(s->importer, text, field->type), field);
 }
 
-static kz_field *column(const staging *s, const char *name) {
+static kz_field *column(const pending_row *s, const char *name) {
     return kz_find_column(&s->importer->view, name);
 }
 
-static void fall_back(const staging *s, const char *name, const char *text) {
+static void fall_back(const pending_row *s, const char *name, const char *text) {
     kz_field *field = column(s, name);
     if (!field->present)
         *field = kz_text_field(field->name, text);
@@ -148,7 +149,7 @@ static kz_status choose(kz_field *field, const char *const (*choices)[2], int co
 }
 
 /* kzoo has not verified what it did not run, and a failure has no time. */
-static kz_status settle_time(const staging *s) {
+static kz_status settle_time(const pending_row *s) {
     static const char *const statuses[][2] = {{"unverified", "unverified pass passed ok success"},
                                               {"fail", "fail failed error"},
                                               {"crash", "crash crashed"},
@@ -183,7 +184,7 @@ static kz_status keep_ops_apart(kz_importer *importer, const char *op) {
     return KZ_OK;
 }
 
-static kz_status read_values(staging *s, const kz_members *row) {
+static kz_status read_values(pending_row *s, const kz_members *row) {
     kz_importer *importer = s->importer;
     KZ_TRY(keep_ops_apart(importer, kz_member_text(row, "op")));
     for (int i = 0; i < importer->view.count; i++) {
@@ -209,14 +210,14 @@ static kz_status read_values(staging *s, const kz_members *row) {
 }
 
 /* Fills a table's columns from the view's of the same names. */
-static void share_out(const staging *s, kz_columns *table) {
+static void fill_from_view(const pending_row *s, kz_columns *table) {
     for (int i = 0; i < table->count; i++) {
         const kz_field *field = column(s, table->fields[i].name);
         table->fields[i] = field ? *field : kz_text_field(table->names[i].text, NULL);
     }
 }
 
-static kz_digest digest_columns(const staging *s, const char *names) {
+static kz_digest digest_columns(const pending_row *s, const char *names) {
     kz_digest digest = 0;
     for (size_t span; *names; names += span + strspn(names + span, ", ")) {
         span = strcspn(names, ",");
@@ -229,7 +230,7 @@ static kz_digest digest_columns(const staging *s, const char *names) {
     return digest;
 }
 
-static kz_status find_run(const staging *s, int64_t *id) {
+static kz_status find_run(const pending_row *s, int64_t *id) {
     kz_importer *importer = s->importer;
     kz_word uuid = kz_digest_uuid(digest_columns(s, KZ_RUN_IDENTITY));
     kz_field name = kz_text_field("uuid", uuid.text);
@@ -237,20 +238,20 @@ static kz_status find_run(const staging *s, int64_t *id) {
                           kz_keep_integer, id));
     if (*id)
         return KZ_OK;
-    share_out(s, &importer->run);
+    fill_from_view(s, &importer->run);
     *kz_find_column(&importer->run, "uuid") = name;
     *kz_find_column(&importer->run, "finished_at") =
         kz_text_field("finished_at", column(s, "started_at")->text);
     return kz_insert(importer->db, "run", importer->run.fields, importer->run.count, id);
 }
 
-static void replace(const staging *s, const char *name, const char *text) {
+static void replace(const pending_row *s, const char *name, const char *text) {
     kz_field *field = column(s, name);
     *field = kz_text_field(field->name, text);
 }
 
 /* Runs keep the ids that they had, so those follow from the former names. */
-static kz_status store_former_name(const staging *s, int64_t result) {
+static kz_status store_former_name(const pending_row *s, int64_t result) {
     const kz_former_name *former = s->former;
     replace(s, "op", former->op);
     replace(s, "variant", former->variant);
@@ -263,12 +264,12 @@ static kz_status store_former_name(const staging *s, int64_t result) {
         s->importer->content += digest_columns(s, "op, variant, params, mode, median_us");
     if (s->importer->settings->op) /* which asks for a new name */
         return KZ_OK;
-    return kz_stage_former_name(s->importer->db, result,
+    return kz_store_former_name(s->importer->db, result,
                                 kz_digest_uuid(digest_columns(s, KZ_RUN_IDENTITY)).text, former);
 }
 
 /* What a file says of its commit is not true of another that --commit puts in its place. */
-static kz_status find_revision(const staging *s, const kz_members *row, kz_field *reference) {
+static kz_status find_revision(const pending_row *s, const kz_members *row, kz_field *reference) {
     const kz_field fields[] = {*column(s, "commit_id"), *column(s, "repository"),
                                *column(s, "committed_at"), *column(s, "commit_subject"),
                                *column(s, "commit_depth")};
@@ -281,13 +282,13 @@ static kz_status find_revision(const staging *s, const kz_members *row, kz_field
     return kz_store_revision(s->importer->db, fields, reference);
 }
 
-static kz_status store_values(const staging *s, const kz_members *row, const char *times_us) {
+static kz_status store_values(const pending_row *s, const kz_members *row, const char *times_us) {
     kz_importer *importer = s->importer;
     kz_columns *result = &importer->result;
     int64_t run = 0, point, id;
     KZ_TRY(find_run(s, &run));
-    KZ_TRY(kz_stage_point(importer->db, column(s, "op")->text, column(s, "params")->text, &point));
-    share_out(s, result);
+    KZ_TRY(kz_store_point(importer->db, column(s, "op")->text, column(s, "params")->text, &point));
+    fill_from_view(s, result);
     *kz_find_column(result, "run") = kz_integer_field("run", true, run);
     *kz_find_column(result, "point") = kz_integer_field("point", true, point);
     KZ_TRY(find_revision(s, row, kz_find_column(result, "revision")));
@@ -299,9 +300,9 @@ static kz_status store_values(const staging *s, const kz_members *row, const cha
     return times_us ? kz_insert(importer->db, "series", series, 2, NULL) : KZ_OK;
 }
 
-static kz_status stage(kz_importer *importer, const kz_members *row, const char *times_us,
-                       const kz_former_name *former) {
-    staging s = {importer, former};
+static kz_status import_result(kz_importer *importer, const kz_members *row, const char *times_us,
+                               const kz_former_name *former) {
+    pending_row s = {importer, former};
     kz_status status = read_values(&s, row);
     if (status == KZ_OK)
         status = store_values(&s, row, times_us);
@@ -310,7 +311,7 @@ static kz_status stage(kz_importer *importer, const kz_members *row, const char 
     return status;
 }
 
-kz_status kz_stage_row(kz_importer *importer, const kz_members *row) {
+kz_status kz_import_row(kz_importer *importer, const kz_members *row) {
     kz_members known = {0};
     kz_status status = KZ_OK;
     for (int i = 0; i < importer->view.count && status == KZ_OK; i++) {
@@ -319,15 +320,15 @@ kz_status kz_stage_row(kz_importer *importer, const kz_members *row) {
             status = kz_add_whole_member(&known, member);
     }
     if (status == KZ_OK)
-        status = stage(importer, &known, NULL, NULL);
+        status = import_result(importer, &known, NULL, NULL);
     kz_free_members(&known);
     return status;
 }
 
-kz_status kz_stage_pairs(kz_importer *importer, const char *const (*pairs)[2], int count,
-                         const char *times_us, const kz_former_name *former) {
+kz_status kz_import_pairs(kz_importer *importer, const char *const (*pairs)[2], int count,
+                          const char *times_us, const kz_former_name *former) {
     kz_json_member cells[KZ_MAX_COLUMNS];
     for (int i = 0; i < count; i++)
         cells[i] = (kz_json_member){KZ_JSON_TEXT, (char *)pairs[i][0], pairs[i][1]};
-    return stage(importer, &(kz_members){cells, count}, times_us, former);
+    return import_result(importer, &(kz_members){cells, count}, times_us, former);
 }

@@ -1,6 +1,6 @@
 /* The results that a database already holds for a run, so that a merge adds only the others. */
-#ifndef KZOO_HOLDINGS_H
-#define KZOO_HOLDINGS_H
+#ifndef KZOO_KNOWN_RESULTS_H
+#define KZOO_KNOWN_RESULTS_H
 
 #include "exchange/digest.h"
 #include "store/database.h"
@@ -15,25 +15,26 @@ typedef struct {
     int64_t id;
     int64_t taken; /* in the first of equal keys: how many of them */
     bool has_samples;
-} kz_holding;
+} kz_known_result;
 
 typedef struct {
-    kz_holding *at;
+    kz_known_result *at;
     int64_t count;
     bool by_params;
-} kz_holdings;
+} kz_known_results;
 
-/* Starts a query for kz_read_holdings; a WHERE follows. */
-#define KZ_SELECT_HOLDINGS                                                                         \
+/* Starts a query for kz_read_known_results; a WHERE follows. */
+#define KZ_SELECT_KNOWN                                                                            \
     "SELECT result.id, " KZ_RESULT_KEY ", params,"                                                 \
     " EXISTS (SELECT 1 FROM series WHERE series.result = result.id)"                               \
     " FROM result JOIN point ON point.id = result.point"
 
 /* Free `at` whatever this returns. */
-kz_status kz_read_holdings(const kz_database *db, const char *sql, const kz_field *fields,
-                           int count, kz_holdings *holdings);
+kz_status kz_read_known_results(const kz_database *db, const char *sql, const kz_field *fields,
+                                int count, kz_known_results *known);
 
 /* The oldest such result that has not been taken yet, or NULL. */
-const kz_holding *kz_take_holding(kz_holdings *holdings, const char *key, const char *params);
+const kz_known_result *kz_take_known_result(kz_known_results *known, const char *key,
+                                            const char *params);
 
 #endif

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import importlib
 import math
@@ -12,19 +13,6 @@ from typing import Any, NamedTuple, Protocol
 from ._dlpack import capsule
 from ._variant import Unsupported
 
-# Each kz_type's name in both libraries, and its size.
-TYPES = {
-    "f32": ("float32", 4),
-    "f16": ("float16", 2),
-    "bf16": ("bfloat16", 2),
-    "f64": ("float64", 8),
-    "u8": ("uint8", 1),
-    "i16": ("int16", 2),
-    "i32": ("int32", 4),
-    "u32": ("uint32", 4),
-    "i64": ("int64", 8),
-    "u64": ("uint64", 8),
-}
 OUTPUT = 2  # a bit of kz_access
 POISON = 0xFF
 # Enough to reach the blocks that a function's temporaries would take first.
@@ -39,7 +27,8 @@ read_word = ctypes.c_int64.from_address
 
 class View(NamedTuple):
     name: str
-    type: str
+    dtype: str  # its name in both libraries, from the table in kzoo/types.h
+    item_size: int
     address: int
     row_stride: int
     access: int
@@ -55,7 +44,7 @@ class View(NamedTuple):
         if 0 in self.shape:
             return 0
         rows = math.prod(self.shape[:-1])
-        return ((rows - 1) * self.row_stride + self.shape[-1]) * TYPES[self.type][1]
+        return ((rows - 1) * self.row_stride + self.shape[-1]) * self.item_size
 
 
 class Binding(NamedTuple):
@@ -102,7 +91,7 @@ class Output:
         self.dtype = own.dtype
         self.kind = type(own).__name__
         self.gpu, self.device = binding.gpu, binding.device()
-        self.item_size = TYPES[view.type][1]
+        self.item_size = view.item_size
         self.width = view.shape[-1] * self.item_size
         self.dense_strides = tuple(
             math.prod(view.shape[d + 1 :]) * self.item_size for d in range(len(view.shape))
@@ -133,12 +122,12 @@ class Numpy:
         self.numpy: Any = importlib.import_module("numpy")
 
     def dtype(self, view: View) -> Any:
-        if view.type != "bf16":
-            return TYPES[view.type][0]
+        with contextlib.suppress(TypeError):
+            return self.numpy.dtype(view.dtype)
         try:
-            return importlib.import_module("ml_dtypes").bfloat16
+            return getattr(importlib.import_module("ml_dtypes"), view.dtype)
         except ImportError:
-            raise Unsupported("NumPy has no bfloat16 unless ml_dtypes is installed") from None
+            raise Unsupported(f"NumPy has no {view.dtype} unless ml_dtypes is installed") from None
 
     def begin_case(self, binding: Binding) -> None:
         for view in binding.views:
@@ -150,7 +139,7 @@ class Numpy:
     def wrap(self, view: View, binding: Binding) -> Any:
         if view.span() == 0:
             return self.numpy.empty(view.shape, self.dtype(view))
-        strides = [stride * TYPES[view.type][1] for stride in view.strides()]
+        strides = [stride * view.item_size for stride in view.strides()]
         memory = (ctypes.c_char * view.span()).from_address(view.address)
         return self.numpy.ndarray(view.shape, self.dtype(view), memory, 0, strides)
 
@@ -185,9 +174,9 @@ class Torch:
         self.torch.set_num_threads(threads or len(os.sched_getaffinity(0)))
 
     def begin_case(self, binding: Binding) -> None:
-        for name, _ in (TYPES[view.type] for view in binding.views):
-            if not hasattr(self.torch, name):
-                raise Unsupported(f"this PyTorch has no {name}")
+        for view in binding.views:
+            if not hasattr(self.torch, view.dtype):
+                raise Unsupported(f"this PyTorch has no {view.dtype}")
         if binding.gpu < 0:
             return
         cuda = self.torch.cuda
@@ -205,7 +194,7 @@ class Torch:
 
     def wrap(self, view: View, binding: Binding) -> Any:
         torch = self.torch
-        dtype = getattr(torch, TYPES[view.type][0])
+        dtype = getattr(torch, view.dtype)
         if view.span() == 0:
             return torch.empty(view.shape, dtype=dtype, device=binding.device())
         memory = torch.from_dlpack(capsule(view.address, view.span(), binding.gpu))

@@ -13,7 +13,7 @@
 static inline void read_as_every_type(const kz_array *array) {
     if (array->start + array->count * array->encoding->size > array->file_bytes)
         abort();
-    for (kz_type type = KZ_F32; type <= KZ_U64; type++) {
+    for (kz_type type = KZ_F32; type < (kz_type)KZ_TYPES; type++) {
         kz_view view = {"x", type, KZ_SHAPE(array->count), .count = array->count};
         void *data = malloc((size_t)kz_max(kz_view_bytes(&view), 1));
         int64_t rounded;

@@ -42,7 +42,7 @@ static void damaged_safetensors_are_read_within_their_file_or_refused(void **sta
 
 static kz_status convert(kz_type from, const void *data, int64_t count, kz_type to, void *result,
                          int64_t *rounded) {
-    kz_array array = {"test",    memfd_create("array", 0), .encoding = &kz_encodings[from],
+    kz_array array = {"test",    memfd_create("array", 0), .encoding = kz_type_info_of(from),
                       .rank = 1, .extent = {count},        .count = count};
     int64_t bytes = count * kz_type_size(from);
     assert_int_equal(write(array.file, data, (size_t)bytes), bytes);

@@ -6,11 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *kz_precision_name(kz_precision precision) {
-    static const char *const names[KZ_PRECISIONS] = {"f32", "tf32", "storage"};
-    return names[precision];
-}
-
 const char *kz_verdict_name(kz_verdict verdict) {
     static const char *const names[KZ_VERDICTS] = {"pass", "fail", "crash", "timeout", "skip"};
     return names[verdict];

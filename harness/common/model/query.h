@@ -3,6 +3,7 @@
 #define KZOO_QUERY_H
 
 #include "model/axes.h"
+#include "model/precisions.h"
 
 #include <kzoo/harness.h>
 
@@ -61,7 +62,6 @@ static inline bool kz_runs_on(const kz_registered *registered, kz_device_kind de
 }
 
 const char *kz_role_name(kz_role role);
-const char *kz_precision_name(kz_precision precision);
 
 /* Appends " <prefix>block=128" for each knob set by hand. */
 void kz_append_knobs(const kz_variant *variant, const kz_planned_trial *trial, const char *prefix,

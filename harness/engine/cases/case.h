@@ -3,6 +3,7 @@
 #define KZOO_CASE_H
 
 #include "model/axes.h"
+#include "model/types.h"
 
 /* Raised whenever a case's inputs change, so that history does not take that for a regression. */
 enum { KZ_GENERATOR_VERSION = 2 };
@@ -19,8 +20,6 @@ int64_t kz_view_bytes(const kz_view *view);
 /* One block that holds a layout's inputs, or its outputs, as dense arrays. */
 int64_t kz_dense_bytes(const kz_layout *layout, kz_access access);
 kz_buffers kz_dense_buffers(const kz_layout *layout, kz_access access, void *block);
-
-const char *kz_type_name(kz_type type);
 
 /* "c[3, 17]", for an element of the view as a dense array. */
 kz_word kz_element_name(const kz_view *view, int64_t element);

@@ -1,18 +1,51 @@
 #include "cases/elements.h"
 
-#include <kzoo/float16.h>
-#include <kzoo/layout.h>
-#include <math.h>
-#include <string.h>
+#include <kzoo/float8.h>
+#include <pthread.h>
+
+/* Floats of up to 16 bits are looked up. The rows of the other types are never touched. */
+static float tabulated[KZ_TYPES][1 << 16];
+
+static void tabulate(void) {
+    for (kz_type type = KZ_F32; type < (kz_type)KZ_TYPES; type++) {
+        const kz_type_info *info = kz_type_info_of(type);
+        if (info->kind == KZ_FLOATING && info->size <= 2)
+            for (uint64_t bits = 0; bits < 1U << 8 * info->size; bits++)
+                tabulated[type][bits] = (float)kz_decode(info, bits);
+    }
+}
+
+void kz_widen(kz_type type, const void *data, int64_t first, int64_t count, double *values) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, tabulate);
+#define WIDEN(TYPE, name, stored, kind, ...)                                                       \
+    case TYPE:                                                                                     \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            stored element = ((const stored *)data)[first + i];                                    \
+            values[i] = (kind) == KZ_FLOATING && sizeof element <= 2                               \
+                            ? tabulated[TYPE][(uint16_t)element]                                   \
+                            : (double)element;                                                     \
+        }                                                                                          \
+        break;
+    switch (type) { KZ_TYPE_TABLE(WIDEN) }
+}
+
+KZ_WIDE_SIMD void kz_store_floats(kz_type type, const float *values, void *data, int64_t first,
+                                  int count) {
+#define STORE(TYPE, name, stored, kind, digits, overflows_to, from_float, ...)                     \
+    case TYPE:                                                                                     \
+        for (int i = 0; i < count; i++)                                                            \
+            ((stored *)data)[first + i] = (stored)from_float(values[i]);                           \
+        break;
+    switch (type) { KZ_TYPE_TABLE(STORE) }
+}
 
 kz_element kz_narrow(kz_type type, double value) {
     kz_element element = {0};
     if (type == KZ_F64)
         element.f64 = value;
-    else if (type == KZ_F32)
-        element.f32 = (float)value;
     else if (kz_is_float(type))
-        element.half = (type == KZ_F16 ? kz_to_f16 : kz_to_bf16)((float)value);
+        kz_store_floats(type, &(float){(float)value}, &element, 0, 1);
     else
         element.bits = (uint64_t)llrint(value);
     return element;

@@ -1,8 +1,8 @@
-/* Single elements of any type, as they are stored. */
+/* Elements of any type as they are stored, and their conversions on the host. */
 #ifndef KZOO_ELEMENTS_H
 #define KZOO_ELEMENTS_H
 
-#include <kzoo/base.h>
+#include "model/types.h"
 
 /* The low bytes come first, so an element of any size starts the union. */
 typedef union {
@@ -13,11 +13,11 @@ typedef union {
     uint16_t half;
 } kz_element;
 
-static inline bool kz_is_float(kz_type type) {
-    return type == KZ_F32 || type == KZ_F16 || type == KZ_BF16 || type == KZ_F64;
-}
+/* Rounds floats into elements [first, first + count) of a dense array. For an integer type they
+ * must be within its range. */
+void kz_store_floats(kz_type type, const float *values, void *data, int64_t first, int count);
 
-/* The nearest value of the type. The 16-bit floats are reached through float32. */
+/* The nearest value of the type. Floats of fewer than 32 bits are reached through float32. */
 kz_element kz_narrow(kz_type type, double value);
 
 kz_element kz_element_at(kz_type type, const void *data, int64_t index);

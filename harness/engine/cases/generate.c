@@ -1,6 +1,7 @@
 /* Random inputs. Word i of a named stream is word i % 4 of Philox at the counter
  * (i / 4, the name's hash), keyed by the seed. Changing that raises KZ_GENERATOR_VERSION. */
 #include "cases/case.h"
+#include "cases/elements.h"
 
 #include <kzoo/float16.h>
 #include <philox.h>
@@ -43,26 +44,25 @@ void kz_random_words(uint64_t seed, const char *name, int64_t first, int64_t cou
 
 extern inline float kz_bell(uint32_t bits);
 
-static inline float within_f16(float value) {
-    uint32_t bits = kz_float_bits(value), magnitude = bits & 0x7FFFFFFF;
-    uint32_t largest = kz_float_bits(65504);
-    int overflows = (magnitude > largest) & (magnitude < 0x7F800000);
-    return kz_bits_float(kz_select_bits(overflows, (bits & 0x80000000) | largest, bits));
+KZ_WIDE_SIMD static void clamp_finite(float *values, int count, float limit) {
+    uint32_t largest = kz_float_bits(limit);
+    for (int i = 0; i < count; i++) {
+        uint32_t bits = kz_float_bits(values[i]), magnitude = bits & 0x7FFFFFFF;
+        int overflows = (magnitude > largest) & (magnitude < 0x7F800000);
+        values[i] = kz_bits_float(kz_select_bits(overflows, (bits & 0x80000000) | largest, bits));
+    }
 }
 
-KZ_WIDE_SIMD static void store(kz_type type, const float *values, void *data, int64_t first,
-                               int count) {
-    if (type == KZ_F16)
-        for (int i = 0; i < count; i++)
-            ((uint16_t *)data)[first + i] = kz_to_f16(within_f16(values[i]));
-    else if (type == KZ_BF16)
-        for (int i = 0; i < count; i++)
-            ((uint16_t *)data)[first + i] = kz_to_bf16(values[i]);
-    else if (type == KZ_F64)
-        for (int i = 0; i < count; i++)
-            ((double *)data)[first + i] = values[i];
-    else
-        memcpy((float *)data + first, values, (size_t)count * sizeof *values);
+/* A type with float32's exponents takes the draws as they are. */
+static void keep_in_range(const kz_type_info *type, float *values, int count) {
+    if (type->kind == KZ_FLOATING) {
+        if (type->largest < 0x1p127)
+            clamp_finite(values, count, (float)type->largest);
+        return;
+    }
+    float most = floorf(nextafterf(ldexpf(1, type->digits), 0));
+    for (int i = 0; i < count; i++)
+        values[i] = isnan(values[i]) ? 0 : fminf(fmaxf(values[i], (float)type->least), most);
 }
 
 static void fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t),
@@ -79,7 +79,8 @@ static void fill(const kz_buffers *inputs, const char *name, uint64_t seed, floa
             draw_batch(words, count, values);
         for (int i = 0; draw && i < count; i++)
             values[i] = draw(words[i]);
-        store(view->type, values, data, first, count);
+        keep_in_range(kz_type_info_of(view->type), values, count);
+        kz_store_floats(view->type, values, data, first, count);
     }
 }
 
@@ -94,12 +95,15 @@ void kz_fill_in_batches(const kz_buffers *inputs, const char *name, uint64_t see
 
 void kz_fill_bits(const kz_buffers *inputs, const char *name, uint64_t seed) {
     uint32_t words[BATCH];
-    const int64_t piece = sizeof words, bytes = kz_view_bytes(kz_view_of(inputs, name));
+    const kz_view *view = kz_view_of(inputs, name);
+    const int64_t piece = sizeof words, bytes = kz_view_bytes(view);
     char *data = kz_data(inputs, name);
 #pragma omp parallel for schedule(static) private(words) if (bytes >= PARALLEL_FROM)
     for (int64_t at = 0; at < bytes; at += piece) {
         int64_t size = kz_min(piece, bytes - at);
         kz_random_words(seed, name, at / 4, kz_divide_up(size, 4), words);
+        for (int64_t i = 0; view->type == KZ_BOOL && i < kz_divide_up(size, 4); i++)
+            words[i] &= 0x01010101;
         memcpy(data + at, words, (size_t)size);
     }
 }

@@ -7,12 +7,6 @@
 /* With buffers up to this size, sums over a layout and an op's cost cannot overflow. */
 static const int64_t largest_buffer = INT64_C(1) << 54;
 
-const char *kz_type_name(kz_type type) {
-    static const char *const names[] = {"f32", "f16", "bf16", "f64", "u8",
-                                        "i16", "i32", "u32",  "i64", "u64"};
-    return names[type];
-}
-
 int64_t kz_view_bytes(const kz_view *view) {
     return view->count * kz_type_size(view->type);
 }
@@ -129,6 +123,8 @@ static kz_status add_view(kz_layout *layout, kz_view *view) {
         return kz_fail(KZ_BAD_INPUT, "`%s` is repeated, or one view too many", view->name);
     if (!(view->access & KZ_IN_OUT))
         return kz_fail(KZ_BAD_INPUT, "`%s` is neither an input nor an output", view->name);
+    if ((unsigned)view->type >= KZ_TYPES)
+        return kz_fail(KZ_BAD_INPUT, "the type of `%s` is not one of kzoo's", view->name);
     int64_t bytes;
     KZ_TRY(measure(view, &bytes));
     if (view->shares) {

@@ -12,24 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* NumPy saves the bfloat16 of ml_dtypes, which JAX uses, as two raw bytes. */
-const kz_encoding kz_encodings[] = {[KZ_F32] = {"f32", "f4", "F32", KZ_FLOATING, 4, 23},
-                                    [KZ_F16] = {"f16", "f2", "F16", KZ_FLOATING, 2, 10},
-                                    [KZ_BF16] = {"bf16", "V2", "BF16", KZ_FLOATING, 2, 7},
-                                    [KZ_F64] = {"f64", "f8", "F64", KZ_FLOATING, 8, 52},
-                                    [KZ_U8] = {"u8", "u1", "U8", KZ_UNSIGNED, 1},
-                                    [KZ_I16] = {"i16", "i2", "I16", KZ_SIGNED, 2},
-                                    [KZ_I32] = {"i32", "i4", "I32", KZ_SIGNED, 4},
-                                    [KZ_U32] = {"u32", "u4", "U32", KZ_UNSIGNED, 4},
-                                    [KZ_I64] = {"i64", "i8", "I64", KZ_SIGNED, 8},
-                                    [KZ_U64] = {"u64", "u8", "U64", KZ_UNSIGNED, 8},
-                                    {"i8", "i1", "I8", KZ_SIGNED, 1},
-                                    {"u16", "u2", "U16", KZ_UNSIGNED, 2},
-                                    {"bool", "b1", "BOOL", KZ_UNSIGNED, 1},
-                                    {"f8_e5m2", "", "F8_E5M2", KZ_FLOATING, 1, 2},
-                                    {"f8_e4m3", "", "F8_E4M3", KZ_FLOATING, 1, 3, true},
-                                    {0}};
-
 kz_word kz_shape_text(int rank, const int64_t *extent) {
     kz_word word = {"["};
     for (int d = 0; d < rank; d++)

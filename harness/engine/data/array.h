@@ -7,28 +7,15 @@
 
 #include "cases/case.h"
 
-typedef enum { KZ_FLOATING, KZ_SIGNED, KZ_UNSIGNED } kz_number_kind;
-
-/* How a file stores an element. */
-typedef struct {
-    const char *name, *npy, *safetensors; /* ours, and each format's if it has one */
-    kz_number_kind kind;
-    int size;
-    int mantissa_bits;
-    bool finite; /* the top exponent holds numbers, and one NaN */
-} kz_encoding;
-
-/* Those of the kz_types, in their order, and then more. An empty row ends them. */
-extern const kz_encoding kz_encodings[];
-
 enum { KZ_MAX_FILE_RANK = 16 };
 
 typedef struct {
     const char *name; /* as it was typed */
     int file;
     int64_t file_bytes, start;
-    const kz_encoding *encoding;
-    const kz_encoding *meant; /* the same, but for bf16 that kz_write_npy widened */
+    const kz_type_info *encoding;
+    const kz_type_info *meant; /* the same, but for a type that kz_write_npy widened */
+    bool is_ambiguous;         /* the file names several types alike, and `encoding` is ours */
     bool big_endian, column_major;
     int rank;
     int64_t extent[KZ_MAX_FILE_RANK], count;
@@ -46,9 +33,14 @@ kz_status kz_read_array(const kz_array *array, const kz_view *view, void *data, 
 /* "[768, 3072]". */
 kz_word kz_shape_text(int rank, const int64_t *extent);
 
-/* Replaces the file, all at once, with the view's dense elements. NumPy has no bf16, so that is
+/* Replaces the file, all at once, with the view's dense elements. A type that NumPy lacks is
  * widened to f32, under a comment in the header that kz_open_array knows. */
 kz_status kz_write_npy(const char *path, const kz_view *view, const void *data);
+
+/* Whether NumPy lacks the type, and the f32 that then stands for an element. That keeps even the
+ * bits of a NaN. */
+bool kz_is_widened(const kz_type_info *type);
+uint32_t kz_widened_bits(const kz_type_info *type, uint64_t bits);
 
 /* ---- For the formats. Their messages leave the file's name out. ---- */
 

@@ -84,7 +84,7 @@ static kz_status find_buffers(solver *s) {
 /* ---- Types ---- */
 
 /* Best is the same type, then a wider one, then the widest other, and last another kind. */
-static int mismatch(const kz_encoding *from, const kz_encoding *to) {
+static int mismatch(const kz_type_info *from, const kz_type_info *to) {
     if (from == to)
         return 0;
     int loss = to->size > from->size ? 1 : 200 - 10 * to->size;
@@ -98,7 +98,7 @@ static int64_t mismatch_at(solver *s, int axis, double value) {
         const kz_view *view = view_for(s, s->used[i]);
         if (!fits || !view)
             return INT64_MAX;
-        total += mismatch(s->used[i]->array.meant, &kz_encodings[view->type]);
+        total += mismatch(s->used[i]->array.meant, kz_type_info_of(view->type));
     }
     return total;
 }

@@ -1,6 +1,8 @@
 /* Reads an array's elements into a buffer, a piece at a time, in the buffer's order and type. */
 #include "data/array.h"
 
+#include "cases/elements.h"
+
 #include <kzoo/float16.h>
 #include <math.h>
 
@@ -8,35 +10,30 @@
 typedef long double number;
 _Static_assert(__LDBL_MANT_DIG__ >= 64, "a long double must hold any 64-bit integer");
 
-static number decode_byte(const kz_encoding *from, int bits) {
-    int top = 0x7F >> from->mantissa_bits, one = 1 << from->mantissa_bits;
-    int exponent = (bits & 0x7F) >> from->mantissa_bits, mantissa = bits % one;
-    double magnitude =
-        ldexp(exponent ? one + mantissa : 2 * mantissa, exponent - top / 2 - from->mantissa_bits);
-    if (from->finite ? (bits & 0x7F) == 0x7F : exponent == top)
-        magnitude = mantissa ? NAN : INFINITY;
-    return bits & 0x80 ? -magnitude : magnitude;
+static number decode(const kz_type_info *from, uint64_t bits) {
+    if (from->type == KZ_I64 || from->type == KZ_U64) /* which a double would round */
+        return from->type == KZ_I64 ? (number)(int64_t)bits : (number)bits;
+    return kz_element_value(from->type, (kz_element){bits});
 }
 
-static number decode(const kz_encoding *from, uint64_t bits) {
-    int unused = 64 - 8 * from->size;
-    double wide;
-    if (from->kind != KZ_FLOATING)
-        return from->kind == KZ_SIGNED ? (number)((int64_t)(bits << unused) >> unused)
-                                       : (number)bits;
-    switch (from - kz_encodings) {
-    case KZ_F32:
-        return kz_bits_float((uint32_t)bits);
-    case KZ_F16:
-        return kz_from_f16((uint16_t)bits);
-    case KZ_BF16:
-        return kz_from_bf16((uint16_t)bits);
-    case KZ_F64:
-        memcpy(&wide, &bits, sizeof wide);
-        return wide;
-    default:
-        return decode_byte(from, (int)bits);
-    }
+bool kz_is_widened(const kz_type_info *type) {
+    return type->kind == KZ_FLOATING && type->size <= 2 && type->type != KZ_F16;
+}
+
+uint32_t kz_widened_bits(const kz_type_info *type, uint64_t bits) {
+    float value = (float)kz_element_value(type->type, (kz_element){bits});
+    uint32_t sign = (uint32_t)(bits >> (8 * type->size - 1)) << 31;
+    uint32_t mantissa = (uint32_t)bits << (24 - type->digits) & 0x7FFFFF;
+    return isnan(value) ? sign | 0x7F800000 | mantissa : kz_float_bits(value);
+}
+
+/* True if the f32, a NaN, is what kz_widened_bits makes of some element. That then replaces it. */
+static bool restore_nan(const kz_type_info *to, uint64_t *bits) {
+    uint64_t sign = UINT64_C(1) << (8 * to->size - 1);
+    uint64_t element = (*bits >> 31 ? sign : 0) | (*bits >> (24 - to->digits) & (sign - 1));
+    bool restored = kz_widened_bits(to, element) == *bits;
+    *bits = restored ? element : *bits;
+    return restored;
 }
 
 /* An inexact value goes to the odd one of its neighbours, which a second rounding to fewer bits
@@ -48,37 +45,27 @@ static float round_to_odd(number value) {
     return kz_bits_float((kz_float_bits(near) - (fabsl(near) > fabsl(value))) | 1);
 }
 
-static uint64_t encode_real(kz_type type, number value) {
-    if (type == KZ_F32)
-        return kz_float_bits((float)value);
-    if (type != KZ_F64)
-        return type == KZ_F16 ? kz_to_f16(round_to_odd(value)) : kz_to_bf16(round_to_odd(value));
-    double wide = (double)value;
-    uint64_t bits;
-    memcpy(&bits, &wide, sizeof bits);
-    return bits;
+static uint64_t encode_real(const kz_type_info *to, number value) {
+    if (to->type == KZ_F64)
+        return kz_narrow(KZ_F64, (double)value).bits;
+    return kz_narrow(to->type, to->type == KZ_F32 ? (float)value : round_to_odd(value)).bits;
 }
 
 /* False if the type cannot hold the value. */
-static bool convert(const kz_encoding *from, kz_type type, uint64_t *bits, int64_t *rounded) {
-    const kz_encoding *to = &kz_encodings[type];
-    /* Widened bf16 comes back bit for bit, even a NaN. */
-    if (from == &kz_encodings[KZ_F32] && type == KZ_BF16 && (uint16_t)*bits == 0) {
-        *bits >>= 16;
-        return true;
-    }
+static bool convert(const kz_type_info *from, const kz_type_info *to, uint64_t *bits,
+                    int64_t *rounded) {
     number value = decode(from, *bits);
+    if (isnan(value) && from->type == KZ_F32 && kz_is_widened(to) && restore_nan(to, bits))
+        return true;
     if (to->kind == KZ_FLOATING) {
-        *bits = encode_real(type, value);
+        *bits = encode_real(to, value);
         number kept = decode(to, *bits);
-        if (kept == value || value != value)
+        if (kept == value || isnan(value))
             return true;
         ++*rounded;
         return isfinite((double)kept);
     }
-    number half = (number)(UINT64_C(1) << (8 * to->size - 1));
-    number least = to->kind == KZ_SIGNED ? -half : 0;
-    if (!(value >= least && value < least + 2 * half))
+    if (!(value >= to->least && value < 2 * (number)(UINT64_C(1) << (to->digits - 1))))
         return false;
     *bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
     return decode(to, *bits) == value;
@@ -117,8 +104,14 @@ static void move(void *to, const void *from, int size) {
 
 static kz_status read_elements(const kz_array *array, const kz_view *view, char *data,
                                int64_t *rounded) {
-    const kz_encoding *from = array->encoding, *to = &kz_encodings[view->type];
-    bool as_it_is = from == to || (view->opaque && from->size == to->size);
+    const kz_type_info *from = array->encoding, *to = kz_type_info_of(view->type);
+    /* A file's bool may hold any byte. */
+    bool as_it_is = to->type != KZ_BOOL && (from == to || (view->opaque && from->size == to->size));
+    if (array->is_ambiguous && !as_it_is)
+        return kz_fail(KZ_BAD_INPUT,
+                       "its type '%s' could be any of ml_dtypes' one-byte types, so %s cannot hold "
+                       "it for sure; save it as float32",
+                       from->npy, to->name);
     if (array->count == 0 || (as_it_is && !array->big_endian && !array->column_major))
         return kz_read_bytes(array, array->start, kz_view_bytes(view), data);
 
@@ -136,7 +129,7 @@ static kz_status read_elements(const kz_array *array, const kz_view *view, char 
             if (array->big_endian)
                 stored = __builtin_bswap64(stored) >> (64 - 8 * from->size);
             uint64_t bits = stored;
-            if (!as_it_is && !convert(from, view->type, &bits, rounded))
+            if (!as_it_is && !convert(from, to, &bits, rounded))
                 return kz_fail(KZ_BAD_INPUT, "%s is %.*Lg, which %s cannot hold",
                                kz_element_name(view, at.element).text,
                                from->kind == KZ_FLOATING ? 12 : 20, decode(from, stored), to->name);

@@ -1,5 +1,6 @@
 /* NumPy's format: a magic string, a version, and a header that is a Python literal, such as
  * {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }. The elements follow. */
+#include "cases/elements.h"
 #include "data/array.h"
 #include "support/utf8.h"
 
@@ -15,8 +16,6 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read as the host's own bytes");
 
 enum { MAGIC_BYTES = sizeof KZ_NPY_MAGIC - 1, LONGEST_HEADER = 1 << 20, ALIGNMENT = 64 };
-
-static const char bf16_comment[] = "# bfloat16";
 
 /* ---- Reading ---- */
 
@@ -51,9 +50,11 @@ static kz_status take_type(const char **at, kz_array *array) {
         return malformed("a type after 'descr'");
     const char *code = type.text + (type.text[0] && strchr("<>|=", type.text[0]));
     array->big_endian = type.text[0] == '>';
-    for (const kz_encoding *e = kz_encodings; e->name && *code; e++)
-        if (strcmp(e->npy, code) == 0)
-            array->encoding = e;
+    for (int t = 0; t < KZ_TYPES; t++)
+        if (strcmp(kz_type_info_of((kz_type)t)->npy, code) == 0)
+            array->encoding = kz_type_info_of((kz_type)t);
+    /* NumPy saves most types of ml_dtypes as raw bytes, and only bfloat16 has two of them. */
+    array->is_ambiguous = strcmp(code, "V1") == 0;
     if (code[0] == 'O')
         return kz_fail(KZ_BAD_INPUT, "it holds pickled objects, which kzoo never loads; "
                                      "save an array of numbers");
@@ -109,8 +110,11 @@ static kz_status parse_header(const char *at, kz_array *array) {
     }
     if (seen + 1 != 1U << KZ_COUNT(fields))
         return malformed(keys);
-    if (array->encoding == &kz_encodings[KZ_F32] && take(&at, bf16_comment))
-        array->meant = &kz_encodings[KZ_BF16];
+    for (int t = 0; t < KZ_TYPES && array->encoding->type == KZ_F32 && !array->meant; t++) {
+        const kz_type_info *type = kz_type_info_of((kz_type)t);
+        if (kz_is_widened(type) && take(&at, kz_format("# %s", type->dtype).text))
+            array->meant = type;
+    }
     return take(&at, "") && *at == '\0' ? KZ_OK : malformed("only spaces after the dictionary");
 }
 
@@ -132,14 +136,15 @@ kz_status kz_open_npy(kz_array *array) {
 /* ---- Writing ---- */
 
 static void write_header(FILE *file, const kz_view *view) {
-    const kz_encoding *encoding = &kz_encodings[view->type == KZ_BF16 ? KZ_F32 : view->type];
+    const kz_type_info *type = kz_type_info_of(view->type);
+    const kz_type_info *encoding = kz_is_widened(type) ? kz_type_info_of(KZ_F32) : type;
     char text[256] = "";
     kz_append(text, sizeof text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
               encoding->size == 1 ? '|' : '<', encoding->npy);
     for (int d = 0; d < view->shape.rank; d++)
         kz_append(text, sizeof text, "%s%" PRId64, d ? ", " : "", view->shape.extent[d]);
     kz_append(text, sizeof text, "%s), } %s", view->shape.rank == 1 ? "," : "",
-              view->type == KZ_BF16 ? bf16_comment : "");
+              encoding == type ? "" : kz_format("# %s", type->dtype).text);
     const int before = MAGIC_BYTES + 4;
     int length =
         (int)kz_divide_up(before + (int64_t)strlen(text) + 1, ALIGNMENT) * ALIGNMENT - before;
@@ -147,12 +152,12 @@ static void write_header(FILE *file, const kz_view *view) {
             text);
 }
 
-static void write_widened(FILE *file, const uint16_t *data, int64_t count) {
+static void write_widened(FILE *file, const kz_type_info *type, const void *data, int64_t count) {
     uint32_t wide[1024];
     for (int64_t first = 0; first < count; first += KZ_COUNT(wide)) {
         int64_t taken = kz_min(KZ_COUNT(wide), count - first);
         for (int64_t i = 0; i < taken; i++)
-            wide[i] = (uint32_t)data[first + i] << 16;
+            wide[i] = kz_widened_bits(type, kz_element_at(type->type, data, first + i).bits);
         fwrite(wide, sizeof *wide, (size_t)taken, file);
     }
 }
@@ -163,8 +168,8 @@ kz_status kz_write_npy(const char *path, const kz_view *view, const void *data) 
     FILE *file = fopen(draft, "we");
     if (file) {
         write_header(file, view);
-        if (view->type == KZ_BF16)
-            write_widened(file, data, view->count);
+        if (kz_is_widened(kz_type_info_of(view->type)))
+            write_widened(file, kz_type_info_of(view->type), data, view->count);
         else
             fwrite(data, 1, (size_t)kz_view_bytes(view), file);
         bool whole = !ferror(file);

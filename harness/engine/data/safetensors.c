@@ -38,9 +38,9 @@ static kz_status add_extent(void *array, const kz_json_member *element) {
 }
 
 static kz_status find_encoding(kz_array *array, const char *dtype) {
-    for (const kz_encoding *e = kz_encodings; e->name; e++)
-        if (strcmp(e->safetensors, dtype) == 0) {
-            array->encoding = e;
+    for (int t = 0; t < KZ_TYPES; t++)
+        if (strcmp(kz_type_info_of((kz_type)t)->safetensors, dtype) == 0) {
+            array->encoding = kz_type_info_of((kz_type)t);
             return KZ_OK;
         }
     return kz_fail(KZ_BAD_INPUT, "its dtype is '%.40s', which kzoo does not read",

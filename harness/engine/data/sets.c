@@ -93,18 +93,19 @@ static kz_status mix(const kz_case *c, kz_input_set set, kz_buffers *inputs) {
 /* ---- Nudged ---- */
 
 /* Every ordinary value changes in its last few bits, since a cache's key may be a sample of them. A
- * zero may change its sign, and what is not finite stays. Equal values stay equal, so ties survive.
- * Doing it twice undoes it. */
+ * zero may change its sign. What is not finite stays, and so does what could become NaN. Equal
+ * values stay equal, so ties survive. Doing it twice undoes it. */
 static void nudge_floats(const kz_view *view, void *data, uint64_t key) {
     const int64_t size = kz_type_size(view->type);
-    const uint64_t sign = UINT64_C(1) << (8 * size - 1), last_bits = size == 2 ? 0x3 : 0xFF;
+    const uint64_t sign = UINT64_C(1) << (8 * size - 1), last_bits = size <= 2 ? 0x3 : 0xFF;
 #pragma omp parallel for schedule(static) if (view->count > 1 << 14)
     for (int64_t i = 0; i < view->count; i++) {
         kz_element element = kz_element_at(view->type, data, i);
         uint64_t leading = element.bits & ~sign & ~last_bits;
         if ((element.bits & ~sign) == 0)
             element.bits ^= kz_digest_term(key, i, 0) & sign;
-        else if (leading > 0 && isfinite(kz_element_value(view->type, element)))
+        else if (leading > 0 &&
+                 isfinite(kz_element_value(view->type, (kz_element){leading | last_bits})))
             element.bits ^= 1 + kz_digest_term(key ^ leading, 0, 0) % last_bits;
         kz_set_element(view->type, data, i, element);
     }

@@ -25,8 +25,10 @@ static int hosted_count;
 static kz_python_outcome outcome;
 
 static void print_view(FILE *out, const kz_view *view, const void *data) {
-    const char *const texts[][2] = {{"name", view->name}, {"type", kz_type_name(view->type)}};
+    const kz_type_info *type = kz_type_info_of(view->type);
+    const char *const texts[][2] = {{"name", view->name}, {"dtype", type->dtype}};
     kz_print_json_texts(out, texts, KZ_COUNT(texts));
+    fprintf(out, ",\"item_size\":%d", type->size);
     fprintf(out, ",\"address\":%" PRIuPTR ",\"row_stride\":%" PRId64 ",\"access\":%d,\"shape\":[",
             (uintptr_t)data, view->row_stride, (int)view->access);
     for (int d = 0; d < view->shape.rank; d++)

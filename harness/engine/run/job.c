@@ -34,17 +34,11 @@ kz_case kz_job_case(const kz_registry *registry, const kz_job *job) {
     return c;
 }
 
-/* Where nothing is stored in less than float32, rounding to the storage type loses nothing. */
 kz_precision kz_job_precision(const kz_registry *registry, const kz_job *job, int trial) {
     kz_precision declared = registry->variants[job->trials.items[trial].variant].variant->precision;
     kz_case c = kz_job_case(registry, job);
     kz_layout layout;
-    if (declared != KZ_PRECISION_STORAGE || kz_case_layout(&c, &layout) != KZ_OK)
-        return declared;
-    for (int v = 0; v < layout.view_count; v++)
-        if (layout.views[v].type == KZ_F16 || layout.views[v].type == KZ_BF16)
-            return declared;
-    return KZ_PRECISION_F32;
+    return kz_case_layout(&c, &layout) == KZ_OK ? kz_precision_on(declared, &layout) : declared;
 }
 
 /* A failure on further new inputs gives their entropy, so that a repeat meets them first. */
@@ -93,11 +87,7 @@ static kz_status report_final(progress *p, bool finished) {
 static kz_status ask_variant(kz_job_state *state, kz_trial *trial) {
     const kz_variant *variant = trial->variant;
     kz_device *device = state->device;
-    if (trial->precision == KZ_PRECISION_TF32 && !state->c.op->accepts_tf32)
-        return kz_fail(KZ_UNSUPPORTED, "declares TF32, for which %s has no bound", variant->op);
-    if (trial->precision == KZ_PRECISION_STORAGE && !state->c.op->accepts_storage)
-        return kz_fail(KZ_UNSUPPORTED,
-                       "declares the precision `storage`, for which %s has no bound", variant->op);
+    KZ_TRY(kz_require_bound(state->c.op, trial->precision));
     if (variant->libraries && variant->device == device->info.kind && device->load_libraries)
         KZ_TRY(device->load_libraries(device, variant->libraries));
     kz_context context = kz_trial_context(trial);

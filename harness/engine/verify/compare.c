@@ -12,63 +12,21 @@
 #error "with fast-math, references are inexact and a NaN would pass: remove it from CFLAGS"
 #endif
 
-typedef struct {
-    double half_unit; /* of the last place, at 1 */
-    double smallest_normal;
-    double overflow; /* the least magnitude that rounds to infinity */
-    int digits;      /* enough to tell two values apart */
-} format;
-
-static format format_of(kz_type type) {
-    switch (type) {
-    case KZ_F32:
-        return (format){0x1p-24, 0x1p-126, 0x1.ffffffp127, 9};
-    case KZ_F16:
-        return (format){0x1p-11, 0x1p-14, 0x1.ffep15, 6};
-    case KZ_BF16:
-        return (format){0x1p-8, 0x1p-126, 0x1.ffp127, 6};
-    case KZ_F64:
-        return (format){0x1p-53, DBL_MIN, INFINITY, 17};
-    default:
-        return (format){0, 1, INFINITY, 17};
-    }
-}
-
-static inline double bound_in(format f, kz_bounded expected) {
-    double binade = fabs(expected.want) + expected.error;
-    uint64_t bits;
-    memcpy(&bits, &binade, sizeof bits);
-    bits &= UINT64_C(0x7FF0000000000000);
-    memcpy(&binade, &bits, sizeof binade);
-    return expected.error + (binade > f.smallest_normal ? binade : f.smallest_normal) * f.half_unit;
-}
-
 double kz_bound(kz_type type, kz_bounded expected) {
-    return bound_in(format_of(type), expected);
+    return kz_bound_in(kz_type_info_of(type), expected);
 }
 
 double kz_element_ratio(kz_type type, kz_bounded expected, double got) {
-    if (isnan(got))
-        return isnan(expected.want) || expected.may_be_nan ? 0 : KZ_HOPELESS;
-    if (got == expected.want || (isinf(got) && expected.may_be_infinite))
-        return 0;
-    /* A bound that is not finite would pass anything. */
-    if (!isfinite(expected.want) || !isfinite(expected.error))
-        return KZ_HOPELESS;
-    if (isinf(got)) {
-        double reach = (got > 0 ? expected.want : -expected.want) + expected.error;
-        return reach >= format_of(type).overflow ? 0 : KZ_HOPELESS;
-    }
-    return fmin(fabs(got - expected.want) / kz_bound(type, expected), KZ_HOPELESS);
+    return kz_ratio_in(kz_type_info_of(type), expected, got);
 }
 
 void kz_prepare_chunk(kz_chunk *chunk) {
     if (chunk->view->check != KZ_BOUNDED)
         return;
     const kz_bounded *want = chunk->want;
-    format f = format_of(chunk->view->type);
+    const kz_type_info type = *kz_type_info_of(chunk->view->type);
     for (int64_t i = 0; i < chunk->count; i++) {
-        double bound = bound_in(f, want[i]);
+        double bound = kz_bound_in(&type, want[i]);
         chunk->bounds[i] = isfinite(bound) ? bound : NAN; /* which fails the quick test */
     }
 }
@@ -136,13 +94,18 @@ void kz_merge_comparison(kz_comparison *seen, const kz_comparison *other) {
     seen->wrong = wrong;
 }
 
+/* Enough to tell two values of the type apart. */
+static int decimal_digits(kz_type type) {
+    int digits = kz_is_float(type) ? kz_type_info_of(type)->digits : DBL_MANT_DIG;
+    return (int)kz_max(6, 2 + digits * 3 / 10);
+}
+
 static kz_word exact_text(kz_type type, uint64_t bits) {
     if (type == KZ_U64 || type == KZ_I64) /* which a double would round */
         return type == KZ_U64 ? kz_format("%" PRIu64, bits) : kz_format("%" PRId64, (int64_t)bits);
     double value = kz_element_value(type, (kz_element){bits});
-    format f = format_of(type);
-    return f.half_unit == 0 ? kz_format("%.0f", value)
-                            : kz_format("%.*g (0x%" PRIx64 ")", f.digits, value, bits);
+    return kz_is_float(type) ? kz_format("%.*g (0x%" PRIx64 ")", decimal_digits(type), value, bits)
+                             : kz_format("%.0f", value);
 }
 
 void kz_report_comparison(const kz_comparison *seen, const kz_view *view, const void *got,
@@ -152,7 +115,7 @@ void kz_report_comparison(const kz_comparison *seen, const kz_view *view, const 
         kz_append(text, sizeof text, "%s: ", kz_element_name(view, seen->worst).text);
         if (view->check == KZ_BOUNDED) {
             double value;
-            int digits = format_of(view->type).digits;
+            int digits = decimal_digits(view->type);
             kz_widen(view->type, got, seen->worst, 1, &value);
             kz_append(text, sizeof text, "got %.*g, want %.*g, bound %.3g; ", digits, value, digits,
                       seen->expected.want, kz_bound(view->type, seen->expected));

@@ -2,20 +2,14 @@
 #ifndef KZOO_COMPARE_H
 #define KZOO_COMPARE_H
 
+#include "devices/bounds.h"
 #include "verify/spread.h"
-
-#include <kzoo/op.h>
-
-/* The error ratio of a NaN, an infinity or an inexact bit. It is finite, for JSON's sake. */
-#define KZ_HOPELESS 1e30
 
 /* The most elements that one call compares. They stay in L2 for every variant's turn. */
 enum { KZ_CHUNK = 2048 };
 
-/* The reference's error, plus half a unit in the last place of the type at |want| + error. */
+/* kz_bound_in and kz_ratio_in, by a type's constant. */
 double kz_bound(kz_type type, kz_bounded expected);
-
-/* The error over its bound, with infinities and NaN taken into account. At most 1 passes. */
 double kz_element_ratio(kz_type type, kz_bounded expected, double got);
 
 /* What has been seen of one output. Starts as zeros. */

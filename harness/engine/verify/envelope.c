@@ -49,7 +49,13 @@ static void widen_element(kz_envelope *envelope, int v, int64_t element,
         least = expected->want - kz_bound(type, *expected);
         most = expected->want + kz_bound(type, *expected);
     }
-    if (!isfinite(value) || isnan(least) || isnan(most))
+    /* A value that passed as an overflow says nothing of those beside it. */
+    const kz_type_info *info = kz_type_info_of(type);
+    bool is_saturated = info->overflows_to & KZ_LARGEST && fabs(value) == info->largest;
+    if (!isfinite(value) || is_saturated || isnan(least) || isnan(most))
+        return;
+    /* Two units of an 8-bit float are up to half of its value: too far to take on trust. */
+    if (info->size == 1 && envelope->reach == ROUNDING_UNITS)
         return;
     push_end(type, envelope->low.data[v], element, least, envelope->reach, -1, expected);
     push_end(type, envelope->high.data[v], element, most, envelope->reach, 1, expected);

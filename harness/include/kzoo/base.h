@@ -2,6 +2,8 @@
 #ifndef KZOO_BASE_H
 #define KZOO_BASE_H
 
+#include <kzoo/types.h>
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -73,34 +75,10 @@ const char *kz_message(void);
             return kz_tried;                                                                       \
     } while (0)
 
-typedef enum {
-    KZ_F32,
-    KZ_F16,
-    KZ_BF16,
-    KZ_F64,
-    KZ_U8,
-    KZ_I16,
-    KZ_I32,
-    KZ_U32,
-    KZ_I64,
-    KZ_U64
-} kz_type;
-
 KZ_INLINE int64_t kz_type_size(kz_type type) {
-    switch (type) {
-    case KZ_U8:
-        return 1;
-    case KZ_F16:
-    case KZ_BF16:
-    case KZ_I16:
-        return 2;
-    case KZ_F32:
-    case KZ_I32:
-    case KZ_U32:
-        return 4;
-    default:
-        return 8;
-    }
+#define KZ_SIZE_IF(TYPE, name, stored, ...) type == (TYPE) ? (int64_t)sizeof(stored):
+    return KZ_TYPE_TABLE(KZ_SIZE_IF) 8;
+#undef KZ_SIZE_IF
 }
 
 KZ_INLINE int64_t kz_min(int64_t a, int64_t b) {

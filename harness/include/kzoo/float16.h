@@ -1,39 +1,40 @@
-/* The two 16-bit floating-point formats on the host. Narrowing rounds to nearest, ties to even.
- * Every path is computed and then selected with a mask, so that loops over these vectorise. */
+/* The two 16-bit floating-point formats, for host code and kernels. Narrowing rounds to nearest,
+ * ties to even. Every path is computed and then selected with a mask, so that loops vectorise. */
 #ifndef KZOO_FLOAT16_H
 #define KZOO_FLOAT16_H
 
-#include <stdint.h>
+#include <kzoo/base.h>
+
 #include <string.h>
 
-static inline uint32_t kz_float_bits(float value) {
+KZ_INLINE uint32_t kz_float_bits(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return bits;
 }
 
-static inline float kz_bits_float(uint32_t bits) {
+KZ_INLINE float kz_bits_float(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;
 }
 
-static inline uint32_t kz_select_bits(int condition, uint32_t yes, uint32_t no) {
+KZ_INLINE uint32_t kz_select_bits(int condition, uint32_t yes, uint32_t no) {
     uint32_t mask = 0U - (uint32_t)condition;
     return (yes & mask) | (no & ~mask);
 }
 
-static inline float kz_from_bf16(uint16_t stored) {
+KZ_INLINE float kz_from_bf16(uint16_t stored) {
     return kz_bits_float((uint32_t)stored << 16);
 }
 
-static inline uint16_t kz_to_bf16(float value) {
+KZ_INLINE uint16_t kz_to_bf16(float value) {
     uint32_t bits = kz_float_bits(value);
     uint32_t rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
     return (uint16_t)kz_select_bits((bits & 0x7FFFFFFF) > 0x7F800000, 0x7FC0, rounded);
 }
 
-static inline float kz_from_f16(uint16_t stored) {
+KZ_INLINE float kz_from_f16(uint16_t stored) {
     uint32_t magnitude = stored & 0x7FFFU;
     uint32_t bits = (magnitude << 13) + ((127U - 15U) << 23);
     bits = kz_select_bits(magnitude >= 0x7C00, bits | 0x7F800000, bits);
@@ -42,7 +43,7 @@ static inline float kz_from_f16(uint16_t stored) {
     return kz_bits_float(bits | (stored & 0x8000U) << 16);
 }
 
-static inline uint16_t kz_to_f16(float value) {
+KZ_INLINE uint16_t kz_to_f16(float value) {
     uint32_t sign = (kz_float_bits(value) >> 16) & 0x8000;
     uint32_t magnitude = kz_float_bits(value) & 0x7FFFFFFF;
     uint32_t bits = (magnitude - ((127U - 15U) << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;

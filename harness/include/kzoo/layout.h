@@ -86,6 +86,8 @@ const kz_view *kz_view_of(const kz_buffers *buffers, const char *name);
 
 bool kz_is_supplied(const kz_buffers *inputs, const char *name);
 
+const kz_type_info *kz_type_info_of(kz_type type);
+
 /* Converts elements [first, first + count) of a dense host array. */
 void kz_widen(kz_type type, const void *data, int64_t first, int64_t count, double *values);
 

@@ -65,8 +65,9 @@ typedef struct {
  * An element's bits depend on the seed, the view's name and its position alone, so they are the
  * same on every machine and thread count. */
 
-/* Fills a floating-point view with draw(32 random bits), rounded to its type. A finite draw that
- * is too large for f16 becomes the largest f16, not infinity. */
+/* Fills a view with draw(32 random bits), rounded to its type. A finite draw that is too large for
+ * f16 or an 8-bit float becomes the type's largest value. Any draw is kept within an integer's
+ * range, where a NaN becomes 0. */
 void kz_fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t));
 
 /* The same, from a function that makes `count` draws at once, and so can vectorise. */
@@ -74,7 +75,7 @@ typedef void kz_batch_draw(const uint32_t *words, int count, float *values);
 void kz_fill_in_batches(const kz_buffers *inputs, const char *name, uint64_t seed,
                         kz_batch_draw *draw);
 
-/* Fills a view of any type with random bits. */
+/* Fills a view of any type with random bits; a bool with one each. */
 void kz_fill_bits(const kz_buffers *inputs, const char *name, uint64_t seed);
 
 /* Words [first, first + count) of the stream that those two use, for inputs with structure. */
@@ -93,15 +94,28 @@ inline float kz_bell(uint32_t bits) {
 
 /* ---- References ---- */
 
-/* What one floating-point element should be. It passes within `error`, plus half a unit in the
- * last place of its storage type. A `want` of NaN demands NaN; infinity passes where
- * |want| + error overflows the storage type. */
+/* What one element should be. It passes within `error`, plus half a unit in the last place if its
+ * type is a float. A `want` of NaN demands NaN. Where |want| + error overflows the type, infinity
+ * passes, or NaN if the type has no infinity; and so does the largest value of an 8-bit float. */
 typedef struct {
     double want;
     double error;
     bool may_be_nan;
     bool may_be_infinite; /* of either sign, where an intermediate may overflow */
 } kz_bounded;
+
+/* The largest relative error of each kind of step in a variant's arithmetic. */
+typedef struct {
+    double products;      /* of one product in a sum of products, with its factors' rounding */
+    double sums;          /* of one addition */
+    double intermediates; /* of any other result that is used again */
+} kz_roundoffs;
+
+/* `stored` is the type of the buffers, which a variant may round its intermediates to. */
+kz_roundoffs kz_roundoffs_of(kz_precision precision, kz_type stored);
+
+/* Bits for an op's `roundoffs`. */
+enum { KZ_PRODUCTS = 1, KZ_SUMS = 2, KZ_INTERMEDIATES = 4 };
 
 /* What the reference fills in. kz_data(&want, name) is an array of kz_bounded for a bounded
  * output. For an exact one it has the output's own type, and starts as the input that the output
@@ -161,7 +175,7 @@ struct kz_op {
     const char *family, *summary;
     const kz_axis *axes;
     kz_suites suites;
-    /* A variant that declares a precision for which the op has no bound is skipped. */
+    /* For an op that looks at the precision itself, and not at its `roundoffs`. */
     bool accepts_tf32, accepts_storage;
     /* A probe is a further launch of a case, on inputs that are made to show what the bound hides
      * on the case's own, such as sums that are exact in every order. `generate` is asked for each
@@ -170,6 +184,9 @@ struct kz_op {
     /* On some inputs a right kernel moves less than `cost` says, as when segments are empty. A time
      * on a user's data is then not held to the speed of memory. */
     bool traffic_follows_data;
+    /* Those of kz_roundoffs_of that its bounds take in, or that cannot affect it. A variant is
+     * skipped if its precision raises any other above float32's. */
+    uint8_t roundoffs;
 
     /* Optional: KZ_BAD_INPUT if the axes contradict each other. */
     kz_status (*validate)(const kz_case *c);
@@ -194,6 +211,11 @@ struct kz_op {
     kz_status (*study)(const kz_case *c, const kz_buffers *inputs, void **facts);
     kz_status (*properties)(const kz_case *c, const kz_evidence *evidence, kz_findings *findings);
 };
+
+/* Plug-ins hold these, so new fields can only take the place of padding. */
+#ifndef __cplusplus
+_Static_assert(sizeof(kz_op) == 176, "kz_op must keep its size");
+#endif
 
 /* Defines an op; the build finds it by the `KZ_OP(name,` that starts a line. */
 #define KZ_OP(NAME, ...)                                                                           \

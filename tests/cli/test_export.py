@@ -70,6 +70,8 @@ def test_an_export_of_version_1_opens(kzoo):
         ('"status":"fail"', '"status":"fail","median_us":1', "line 4: not a valid result"),
         ('{"n":9}', '"{"', "line 4: params is not a JSON object"),
         ("10.000", '"x"', "line 3: times_us is not an array of numbers"),
+        ("safer", r"a\u0000b", "line 3: the line is malformed: a string holds a NUL"),
+        ("\n", "\r", "line 1: an export must have one object on each line"),
         ("safer", "x" * 2**20, "line 3: the line is too long"),
     ],
     ids=lambda text: text[:20],

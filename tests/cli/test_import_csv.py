@@ -52,6 +52,8 @@ DRESSES = {
     "title": 'Our "best; times, 2025\n,,,\n\n' + CLEAN + ",,,,\n\n",
     "headings": HEAD.upper().replace("MEDIAN_US", " Median (µs) ").replace("D_A", "d a")
     + "".join(ROWS),
+    "no-break spaces": CLEAN.replace(",gemm,", ",\xa0gemm \xa0,").replace('}",', '}"\xa0,'),
+    "bare JSON": dressed("\t", quoting=csv.QUOTE_NONE, quotechar=None),
     "short rows": CLEAN.replace(",\n", "\n"),
     "wide rows": CLEAN.replace("\n", "," * 2000 + "\n"),
     "joined": HEAD + ROWS[0] + "\ufeff" + HEAD + "".join(ROWS[1:]),
@@ -81,6 +83,17 @@ def test_every_dress_gives_the_same_rows(kzoo, dress):
     kzoo.run("import", put(kzoo, DRESSES[dress]))
     kzoo.run("import --db clean.db", SAMPLES / "history.csv")
     assert contents(kzoo.db) == contents(kzoo.folder / "clean.db")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32"])
+def test_one_letter_beyond_ascii_keeps_its_meaning(kzoo, encoding):
+    """Detectors that go by the frequencies of letters misread such files."""
+    names = ["café", "µs", "Größe", "naïve", "João", "5\xd75", "25°C", "€5", "±3", "m²", "à", "Þór"]
+    prose = "the time is the mean of the runs that the test made and then stored " * 9
+    header = HEADER.replace("\n", ",detail\n")
+    texts = [f"{header}2025-01-01,L4,a,{name},5,{prose}\n" for name in names]
+    kzoo.run("import", *(put(kzoo, t.encode(encoding), f"f{n}") for n, t in enumerate(texts)))
+    assert view(kzoo, "variant") == [(name,) for name in names]
 
 
 def test_only_new_rows_are_added(kzoo):
@@ -132,6 +145,8 @@ def test_dates(kzoo):
         "14-Mar-25 15:09",
         "Friday, March 14th, 2025 at 7:09 AM GMT-8",
         "Fri Mar 14 15:09:00 UTC 2025",
+        "Frid 2025-Marc-14 3:09:00,0 p.m. Z",
+        "20250314150900",
         "1741964940",
         "1741964940000",
     ]
@@ -159,6 +174,11 @@ BAD = {
     "line 4: started_at '45658.5' is ambiguous": GOOD + "45658.5,L4,a,v,5\n",
     "line 4: started_at '2025-02-30' is not a date": GOOD + "2025-02-30,L4,a,v,5\n",
     "line 4: started_at '2025-01-01 10:00 CST' is not": GOOD + "2025-01-01 10:00 CST,L4,a,v,5\n",
+    "line 4: started_at '2025-01-01 15:3' is not": GOOD + "2025-01-01 15:3,L4,a,v,5\n",
+    "line 4: started_at '1 marraskuuta 2025' is not": GOOD + "1 marraskuuta 2025,L4,a,v,5\n",
+    "line 4: started_at '41111' is ambiguous": GOOD + "41111,L4,a,v,5\n",
+    "line 5: the text is truncated, or mixes": (GOOD + "2025-01-01,L4,é,v,5\n").encode()
+    + "2025-01-01,L4,é,v,5\n".encode("cp1252"),
     "line 4: median_us '1,234' is ambiguous": GOOD + '2025-01-01,L4,a,v,"1,234"\n',
     "line 4: median_us 'fast' is not a finite number": GOOD + "2025-01-01,L4,a,v,fast\n",
     "line 4: median_us '1e999' is not a finite number": GOOD + "2025-01-01,L4,a,v,1e999\n",

@@ -95,6 +95,8 @@ BAD = {
     "line 16: real_time '-1.9' is not a time": GOOGLE.replace("1.9", "-1.9"),
     "line 2: '01/02/19 10:00:00' is ambiguous": re.sub(r"2025.*:00", "01/02/19 10:00:00", GOOGLE),
     "line 4: a string holds a NUL": GOOGLE.replace("bench-1", r"a\u0000b"),
+    "line 4: a string holds half of a UTF-16": GOOGLE.replace("bench-1", r"a\ud83db"),
+    "line 2: malformed JSON near '}'": LINES.replace('"result_id":2', '"result_id":2,'),
     "line 22: device 7 is not among": NVBENCH.replace('"device": 1', '"device": 7'),
     "line 9: nv/batch/time/gpu: 'x' is not": NVBENCH.replace("9.5e-06", "x"),
     "version 2 of nvbench's JSON": NVBENCH.replace('"major": 1', '"major": 2'),
@@ -162,6 +164,14 @@ def test_a_row_keeps_its_escapes_and_nested_values(kzoo):
     kzoo.run("import", put(kzoo, json.dumps(row, indent=1)))
     assert view(kzoo, "op, params, metrics") == [
         ('é\\"', '{"s":"NaN }","v":[1,true]}', '{"x":null}')
+    ]
+
+
+def test_what_is_not_finite_is_null_outside_strings_alone(kzoo):
+    metrics = r'{"a":nan,"b":[-nan,inf,-Infinity,-1e999],"c\"":"\\","nan":"-inf \ud83d\ude00"}'
+    kzoo.run("import", put(kzoo, LINES.splitlines()[0][:-1] + f',"metrics":{metrics}}}'))
+    assert view(kzoo, "metrics") == [
+        (r'{"a":null,"b":[null,null,null,-1e999],"c\"":"\\","nan":"-inf 😀"}',)
     ]
 
 

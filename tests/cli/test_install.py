@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -59,6 +60,14 @@ def use(prefix, folder):
         assert "theirs" in "".join(page.read_text() for page in folder.glob("plots/report/*.html"))
 
 
+def needed_from_host(folder, file):
+    """The shared libraries that are neither in the folder nor part of the C library."""
+    found = re.findall(r"(\S+) => (.*)", shell('ldd "$F"', folder, F=folder / file))
+    assert found
+    outside = [name for name, path in found if not path.startswith(str(folder))]
+    return [name for name in outside if not re.match(r"lib(c|m|dl|rt|pthread)\.", name)]
+
+
 @pytest.mark.parametrize("source", ["clone", "dist"])
 def test_it_works_from_any_folder_with_the_checkout_gone(tree, tmp_path, source):
     prefix = tmp_path / "it's a #1 prefix"
@@ -68,6 +77,8 @@ def test_it_works_from_any_folder_with_the_checkout_gone(tree, tmp_path, source)
         # The objects are the same; only the links differ.
         shell("mkdir build/dist && cp -a build/obj build/c.flags build/dist", tree)
         shell(f'{MAKE} dist CUDA=0 CFLAGS=-O0 DIST="$D"', tree, D=tmp_path)
+        for file in ("bin/kzoo", "lib/libkzoo-harness.so", "lib/libkzoo.so"):
+            assert needed_from_host(tmp_path / "kzoo", file) == []
         shell('make -C kzoo install PREFIX="$P" CC=false && rm -r kzoo', tmp_path, P=prefix)
     hidden = tree.rename(tree.with_name("hidden"))
     try:
@@ -85,6 +96,31 @@ def test_it_works_from_any_folder_with_the_checkout_gone(tree, tmp_path, source)
         assert not prefix.exists()
     finally:
         hidden.rename(tree)
+
+
+def test_the_gathered_libraries_stand_in_for_the_hosts(tree, tmp_path):
+    shell(f'{MAKE} dist-libraries CUDA=0 DIST="$D"', tree, D=tmp_path)
+    prefix = (tmp_path / "libraries").rename(tmp_path / "copied")
+    for kind in ("static", "shared"):
+        files = shell(f'mk/libraries.sh {kind} "$P"', tree, P=prefix).splitlines()
+        assert len(files) >= 6 and {Path(file).parent for file in files} == {prefix / "lib"}
+    sources = "".join(path.read_text() for path in (tree / "harness").rglob("*.[ch]"))
+    ours = r"sqlite|yajl|csv|unist(?!d)|unitypes|popt|gelf|libelf"
+    headers = sorted(set(re.findall(rf"#include <(?:{ours}).*>", sources)))
+    (tmp_path / "all.c").write_text("\n".join(headers))
+    read = shell('cc -M -isystem "$P/include" all.c', tmp_path, P=prefix).split()
+    theirs = [path for path in read if re.search(f"/include/({ours})", path)]
+    assert len(theirs) >= 7 and all(path.startswith(str(prefix)) for path in theirs)
+
+
+@needs_programs("pkg-config")
+def test_pkg_config_names_all_that_the_static_harness_needs(staged, tmp_path):
+    paths = {"PKG_CONFIG_PATH": staged / "lib/pkgconfig"}
+    flags = shell("pkg-config --static --libs kzoo-harness", tmp_path, **paths).strip()
+    flags = re.sub(r"-l(kzoo\S*)", r"-l:lib\1.a", flags)
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }")
+    whole = "-Wl,--whole-archive -l:libkzoo-harness.a -Wl,--no-whole-archive"
+    shell(f"cc main.c {whole} {flags} && ./a.out", tmp_path)
 
 
 def test_an_installed_copy_compiles_cuda(staged, tmp_path):

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <yajl/yajl_parse.h>
 
 #define SPACES " \t\r\n\v\f"
@@ -40,7 +41,21 @@ static bool is_visited(const parser *p) {
     return p->visit && p->depth == 1;
 }
 
-static kz_status copy_text(const void *text, size_t length, char **copy) {
+static bool is_surrogate(const char *at, const char *second_digits) {
+    return strncasecmp(at, "\\ud", 3) == 0 && strchr(second_digits, at[3]);
+}
+
+/* YAJL would decode it as a question mark, and drop the character that follows. */
+static bool has_lone_surrogate(const char *at, const char *end) {
+    for (; at < end && (at = memchr(at, '\\', (size_t)(end - at))); at += 2)
+        if (is_surrogate(at, "89abAB") && !is_surrogate(at + 6, "cdefCDEF"))
+            return true;
+    return false;
+}
+
+static kz_status copy_text(const parser *p, const void *text, size_t length, char **copy) {
+    if (length > 0 && has_lone_surrogate(p->token, p->token_end))
+        return kz_fail(KZ_BAD_INPUT, "a string holds half of a UTF-16 surrogate pair");
     if (length > KZ_LARGEST_JSON_OBJECT)
         return kz_fail(KZ_BAD_INPUT, "a JSON value is too large: the limit is %d bytes",
                        KZ_LARGEST_JSON_OBJECT);
@@ -53,7 +68,7 @@ static kz_status copy_text(const void *text, size_t length, char **copy) {
 static int end_value(parser *p, kz_json_kind kind, const void *text, size_t length) {
     if (is_visited(p)) {
         char *copy = NULL;
-        p->status = copy_text(text, length, &copy);
+        p->status = copy_text(p, text, length, &copy);
         kz_json source = {kind < KZ_JSON_ARRAY ? p->token : p->member.source.at, p->token_end};
         kz_json_member member = {kind, p->member.key ? p->member.key : "",
                                  kind == KZ_JSON_NULL ? NULL : copy,
@@ -94,7 +109,7 @@ static int on_key(void *closure, const unsigned char *text, size_t length) {
     if (is_visited(p)) {
         free(p->member.key);
         p->member.key = NULL;
-        p->status = copy_text(text, length, &p->member.key);
+        p->status = copy_text(p, text, length, &p->member.key);
     }
     return p->status == KZ_OK;
 }
@@ -102,6 +117,7 @@ static int on_key(void *closure, const unsigned char *text, size_t length) {
 static int on_open(void *closure) {
     parser *p = closure;
     note_token(p);
+    p->item = p->token_end;
     if (is_visited(p))
         p->member.source.at = p->token;
     if (p->depth++ == KZ_DEEPEST_JSON && p->limits_depth)

@@ -56,6 +56,9 @@ static bool take_clock(parts *p, const char *format, int64_t *seconds) {
     const char *end = strptime(p->at, format, &clock);
     if (!end || isdigit((unsigned char)*end))
         return false;
+    for (const char *at = p->at; at < end; at++)
+        if (*at == ':' && strspn(at + 1, DIGITS) != 2) /* 15:3 has lost a digit */
+            return false;
     p->at = end;
     *seconds = (clock.tm_hour * 60L + clock.tm_min) * 60 + clock.tm_sec;
     return true;

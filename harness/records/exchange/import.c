@@ -66,6 +66,10 @@ static kz_status read_object(kz_importer *importer, kz_json *object, kz_members 
         return kz_is_empty_array(benchmarks) ? KZ_OK
                : is_google                   ? kz_read_google_benchmark(importer, members)
                                              : kz_read_nvbench(importer, members);
+    const char *record = kz_member_text(members, "record");
+    if (record && strcmp(record, KZ_EXPORT_RECORD) == 0)
+        return kz_fail(KZ_BAD_INPUT, "an export must have one object on each line, and lines that "
+                                     "end in LF or CRLF");
     if (kz_find_member(members, "record"))
         return kz_fail(KZ_BAD_INPUT, "this is part of an export, whose first line is missing");
     if (!kz_find_member(members, "op") &&

@@ -212,9 +212,10 @@ static kz_status restore_line(restorer *r, bool is_last) {
                    {"end", end_part}};
     kz_free_members(&r->members);
     kz_status status = kz_read_members(r->line, &r->members);
+    if (status == KZ_BAD_INPUT && is_last)
+        return kz_fail(status, "the line stops in the middle: the file is truncated");
     if (status == KZ_BAD_INPUT)
-        return kz_fail(status, is_last ? "the line stops in the middle: the file is truncated"
-                                       : "the line is malformed: it is not a JSON object");
+        return kz_fail(status, "the line is malformed: %s", kz_message());
     KZ_TRY(status);
     const char *record = kz_member_text(&r->members, "record");
     for (int i = 0; record && i < KZ_COUNT(records); i++)

@@ -11,12 +11,14 @@ static kz_status keep_member(void *members, const kz_json_member *member) {
 }
 
 kz_status kz_read_members(const char *json, kz_members *members) {
-    kz_json object = kz_json_in(kz_skip_json_spaces(json));
-    kz_status status =
-        *object.at == '{' ? kz_visit_json(&object, keep_member, members) : KZ_BAD_INPUT;
-    if (status == KZ_BAD_INPUT || (status == KZ_OK && *kz_skip_json_spaces(object.end)))
-        return kz_fail(KZ_BAD_INPUT, "'%.60s' is not a JSON object", json);
-    return status;
+    kz_json whole = kz_json_in(kz_skip_json_spaces(json)), object = whole;
+    if (*whole.at == '{') {
+        kz_status status = kz_visit_json(&object, keep_member, members);
+        /* If the text is well formed, the message is about one of its members. */
+        if (status == KZ_OK ? !*kz_skip_json_spaces(object.end) : kz_check_json(&whole) == KZ_OK)
+            return status;
+    }
+    return kz_fail(KZ_BAD_INPUT, "'%.60s' is not a JSON object", json);
 }
 
 void kz_append_json_text(sqlite3_str *json, const char *text) {

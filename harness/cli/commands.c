@@ -1,13 +1,14 @@
 /* The way from a command line to an exit status. */
 #include "cli/console.h"
 #include "cli/help.h"
-#include "load/load.h"
+#include "handle/handle.h"
 #include "support/built.h"
 #include "support/speller.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 static kz_status find_command(const char *name, const kz_command **found) {
     kz_speller speller = {.typed = name};
@@ -20,18 +21,46 @@ static kz_status find_command(const char *name, const kz_command **found) {
     return kz_speller_fail(&speller, "command");
 }
 
-static kz_status run_command(kz_options *options, char **argv) {
-    if (options->only_loaded && options->loads.count == 0)
+/* Ctrl-C stops a compiler at once, and us when its scratch folder is gone. */
+static kz_status load(const kz_options *options) {
+    sigset_t interrupt, old;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigprocmask(SIG_BLOCK, &interrupt, &old);
+    kz_status status = kz_harness_load(options->harness, options->loads.words);
+    sigprocmask(SIG_SETMASK, &old, NULL);
+    return status;
+}
+
+/* Without a worker, only Python can run Python's variants. It gets the same command line. */
+static kz_status become_python(const kz_loader *loader, char **argv) {
+    kz_words command = {0};
+    KZ_TRY(kz_python_command(&loader->scripts, &command));
+    for (; *argv; argv++)
+        kz_add_word(&command, "%s", *argv);
+    execvp(command.words[0], (char *const *)command.words);
+    kz_set_message("cannot run %s: %s", command.words[0], strerror(errno));
+    kz_free_words(&command);
+    return KZ_ENVIRONMENT;
+}
+
+static kz_status run_command(kz_options *options, char **argv, const kz_python_host *python) {
+    kz_harness_settings settings = {
+        sizeof settings,     argv,       options->registry, argv[0], options->commit,
+        options->in_process, kz_console, &kz_interrupted};
+    if (options->request.only_loaded && options->loads.count == 0)
         return kz_fail(KZ_BAD_INPUT, "--only-loaded needs a file to --load");
-    options->query.first_variant = options->only_loaded ? options->registry->variant_count : 0;
-    KZ_TRY(
-        kz_load(options->loads.words, options->loads.count, &options->registry, &options->recipe));
-    if (options->in_process || options->command->has_no_worker)
-        KZ_TRY(kz_move_into_python(argv));
+    KZ_TRY(kz_open_hosted(&settings, python, &options->harness));
+    options->registry = kz_harness_registry(options->harness);
+    KZ_TRY(load(options));
+    const kz_loader *loader = &options->harness->loader;
+    if (options->in_process && !python && loader->python.host.count > 0)
+        return become_python(loader, argv);
     return options->command->run(options);
 }
 
-static kz_status dispatch(int argc, char **argv, const kz_registry *registry) {
+static kz_status dispatch(int argc, char **argv, const kz_registry *registry,
+                          const kz_python_host *python) {
     if (argc < 2) {
         kz_print_overview(stderr);
         return kz_fail(KZ_BAD_INPUT, "give a command");
@@ -51,29 +80,23 @@ static kz_status dispatch(int argc, char **argv, const kz_registry *registry) {
     if (status == KZ_OK && options.help)
         kz_print_help(options.command, registry);
     else if (status == KZ_OK)
-        status = run_command(&options, argv);
+        status = run_command(&options, argv, python);
+    kz_harness_close(options.harness);
     kz_free_options(&options);
     return status;
 }
 
-static int serve(int argc, char **argv, const kz_registry *registry) {
-    if (argc <= KZ_WORKER_EXTRA ||
-        kz_load_in_worker(argc - KZ_WORKER_EXTRA, argv + KZ_WORKER_EXTRA, &registry) == KZ_OK)
-        return kz_worker_main(argc, argv, registry);
-    kz_notice("%s", kz_message());
-    return KZ_ENVIRONMENT;
-}
-
-int kz_main(int argc, char **argv, const kz_registry *registry) {
-    if (argc > 1 && strcmp(argv[1], KZ_WORKER_COMMAND) == 0)
-        return serve(argc, argv, registry);
+static int run_main(int argc, char **argv, const kz_registry *registry,
+                    const kz_python_host *python) {
+    if (kz_is_worker(argc, argv))
+        return kz_serve_hosted(argc, argv, registry, python);
     /* Were a standard stream closed, the next file opened would receive what is printed. */
     for (int stream = 0; stream <= 2; stream++)
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
             return KZ_ENVIRONMENT;
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then an error like a full disk */
 
-    kz_status status = dispatch(argc, argv, registry);
+    kz_status status = dispatch(argc, argv, registry, python);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == KZ_OK)
         status = kz_fail(KZ_ENVIRONMENT, "cannot write the output: %s", strerror(errno));
     if (status != KZ_OK && status != KZ_FAILED)
@@ -83,4 +106,21 @@ int kz_main(int argc, char **argv, const kz_registry *registry) {
         raise(kz_interrupted);
     }
     return (int)kz_min(status, KZ_ENVIRONMENT);
+}
+
+int kz_main(int argc, char **argv, const kz_registry *registry) {
+    return run_main(argc, argv, registry, NULL);
+}
+
+/* kz_main as python/kzoo/_host.py calls it. Descriptor 1 is left to what the user's code prints,
+ * and `output` is the real standard output. Gives -1 and a message if this Python will not do. */
+int kz_python_main(int argc, char **argv, int output, const kz_python_variant *variants, int count,
+                   kz_python_call call, kz_object *rehearse) {
+    FILE *file = kz_is_worker(argc, argv) ? NULL : fdopen(output, "w");
+    stdout = file ? file : stdout;
+    if (kz_enter_python(rehearse) != KZ_OK)
+        return -1;
+    int status = run_main(argc, argv, &kz_zoo, &(kz_python_host){variants, count, call});
+    kz_leave_python();
+    return status;
 }

@@ -1,6 +1,6 @@
 /* `devices`: where there is to run. */
 #include "cli/console.h"
-#include "cli/setup.h"
+#include "cli/options.h"
 #include "cli/table.h"
 #include "support/json.h"
 
@@ -22,39 +22,32 @@ static void print_device_json(const kz_device_info *device) {
            device->multiprocessors, device->memory_bytes, device->cache_bytes);
 }
 
-static kz_status print_opened(const kz_options *options, kz_runner *runner, int device) {
-    KZ_TRY(kz_runner_open(runner, device));
+static kz_status print_device(const kz_options *options, int device) {
+    kz_device_info info;
+    KZ_TRY(kz_harness_describe_device(options->harness, device, &info));
     if (options->json) {
-        print_device_json(&runner->info);
+        print_device_json(&info);
     } else {
-        printf("%-4s ", kz_device_word(&runner->info).text);
-        kz_print_device(&runner->info);
+        printf("%-4s ", kz_device_word(&info).text);
+        kz_print_device(&info);
     }
     return KZ_OK;
 }
 
-static kz_status print_devices(const kz_options *options, kz_runner *runner) {
+static kz_status run(const kz_options *options) {
     int gpus = 0;
-    KZ_TRY(print_opened(options, runner, KZ_CPU_INDEX));
-    KZ_TRY(kz_runner_count_gpus(runner, &gpus));
-    if (gpus == 0 && options->require_gpu)
+    KZ_TRY(print_device(options, KZ_CPU_INDEX));
+    KZ_TRY(kz_harness_count_gpus(options->harness, &gpus));
+    if (gpus == 0 && options->request.require_gpu)
         return kz_fail(KZ_ENVIRONMENT, "no GPU: %s", kz_message());
     if (gpus == 0)
         kz_notice("no GPU: %s", kz_message());
     kz_status status = KZ_OK;
     for (int device = 0; device < gpus; device++)
-        if (print_opened(options, runner, device) != KZ_OK) {
+        if (print_device(options, device) != KZ_OK) {
             kz_notice("%s", kz_message());
             status = kz_fail(KZ_ENVIRONMENT, "not every GPU can be used");
         }
-    return status;
-}
-
-static kz_status run(const kz_options *options) {
-    kz_runner runner = {0};
-    kz_prepare_runner(options, &runner);
-    kz_status status = print_devices(options, &runner);
-    kz_runner_close(&runner);
     return status;
 }
 

@@ -1,168 +1,6 @@
-/* `new`: a file to start a variant from. Until it is filled in, it fails every case. */
+/* `new`: print a file to start a variant from. */
 #include "cli/options.h"
-#include "support/files.h"
-#include "support/prefix.h"
-#include "support/speller.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* In these, @NAME@ stands for a part that is printed for the op. */
-static const char cuda_text[] =
-    "/* A variant of @OP@: @SUMMARY@.\n"
-    " *\n"
-    " *     kzoo check @OP@/mine --load mine.cu\n"
-    " *     kzoo bench @OP@ --load mine.cu\n"
-    " *\n"
-    " * @FAMILY@.h states the contract, and declares the arguments:\n"
-    " *\n"
-    "@ARGUMENTS@"
-    " */\n"
-    "#include \"@FAMILY@.h\"\n"
-    "\n"
-    "#include <kzoo/launch.cuh>\n"
-    "\n"
-    "namespace {\n"
-    "\n"
-    "__global__ void kernel(kz_@OP@_args args) {}\n"
-    "\n"
-    "/* kz_fail(KZ_UNSUPPORTED, \"why\") skips a case. */\n"
-    "kz_status supports(const kz_@OP@_args *args, const kz_context *context) {\n"
-    "    return KZ_OK;\n"
-    "}\n"
-    "\n"
-    "enum { BLOCK };\n"
-    "const kz_knob knobs[] = {{\"block\", 256, 32, 1024, 32, \"threads a block\"}, {}};\n"
-    "\n"
-    "kz_status run(const kz_@OP@_args *args, const kz_context *context) {\n"
-    "    unsigned blocks = 1, threads = unsigned(context->knobs[BLOCK]);\n"
-    "    kernel<<<blocks, threads, 0, kz_stream(context)>>>(*args);\n"
-    "    KZ_TRY(kz_launched());\n"
-    "    return kz_fail(KZ_FAILED, \"not written yet\"); /* and then KZ_OK */\n"
-    "}\n"
-    "\n"
-    "} // namespace\n"
-    "\n"
-    "KZ_VARIANT(@OP@, mine, .role = KZ_TUNED, .idea = \"what it does differently\",\n"
-    "           .run = run, .supports = supports, .knobs = knobs);\n";
-
-static const char c_text[] =
-    "/* A variant of @OP@: @SUMMARY@.\n"
-    " *\n"
-    " *     kzoo check @OP@/mine --load mine.c\n"
-    " *     kzoo bench @OP@ --device cpu --load mine.c\n"
-    " *\n"
-    " * @FAMILY@.h states the contract, and declares the arguments:\n"
-    " *\n"
-    "@ARGUMENTS@"
-    " */\n"
-    "#include \"@FAMILY@.h\"\n"
-    "\n"
-    "/* kz_fail(KZ_UNSUPPORTED, \"why\") skips a case. */\n"
-    "static kz_status supports(const kz_@OP@_args *args, const kz_context *context) {\n"
-    "    return KZ_OK;\n"
-    "}\n"
-    "\n"
-    "static kz_status run(const kz_@OP@_args *args, const kz_context *context) {\n"
-    "    return kz_fail(KZ_FAILED, \"not written yet\"); /* and then KZ_OK */\n"
-    "}\n"
-    "\n"
-    "KZ_VARIANT(@OP@, mine, .role = KZ_TUNED, .idea = \"what it does differently\",\n"
-    "           .run = run, .supports = supports);\n";
-
-static const char python_text[] =
-    "# A variant of @OP@: @SUMMARY@.\n"
-    "#\n"
-    "#     kzoo check @OP@/mine --load mine.py\n"
-    "#     kzoo bench @OP@ --load mine.py\n"
-    "#\n"
-    "# @FAMILY@.h states the contract. The default case has:\n"
-    "#\n"
-    "@ATTRIBUTES@"
-    "\n"
-    "import kzoo\n"
-    "\n"
-    "\n"
-    "# arrays=\"torch\" gives tensors, on the CPU or a GPU.\n"
-    "@kzoo.variant(\"@OP@\", arrays=\"numpy\", supports=lambda t: True)\n"
-    "def mine(t: kzoo.Trial) -> None:\n"
-    "    \"\"\"what it does differently\"\"\"\n"
-    "    raise NotImplementedError(\"not written yet\")\n";
-
-static const char *const languages[] = {"cuda", "c", "python", NULL};
-static const char *const texts[] = {cuda_text, c_text, python_text};
-
-/* The struct as its header has it, with each comment cut off, since comments do not nest. */
-static kz_status print_arguments(const kz_op *op) {
-    char headers[PATH_MAX], *text;
-    size_t size;
-    KZ_TRY(kz_installed_path("include/kzoo/zoo", headers));
-    kz_path folder = kz_join(headers, op->family);
-    if (kz_read_file(kz_join(folder.text, kz_format("%s.h", op->family).text).text, &text, &size) !=
-        KZ_OK)
-        return KZ_ENVIRONMENT;
-    const char *end = strstr(text, kz_format("} kz_%s_args;", op->name).text), *line = end;
-    while (line && line > text && !kz_starts_with(line, "typedef struct"))
-        line--;
-    for (; line && line <= end; line += strcspn(line, "\n") + 1) {
-        int length = (int)strcspn(line, "/\n");
-        while (length > 0 && line[length - 1] == ' ')
-            length--;
-        if (memchr(line, ';', (size_t)length) || memchr(line, '{', (size_t)length))
-            printf(" *     %.*s\n", length, line);
-    }
-    free(text);
-    return KZ_OK;
-}
-
-static kz_status print_attributes(const kz_op *op) {
-    static const char *const accesses[] = {
-        [KZ_IN] = "input", [KZ_OUT] = "output", [KZ_IN_OUT] = "input and output"};
-    kz_case c;
-    kz_layout layout;
-    KZ_TRY(kz_default_case(op, 0, &c));
-    KZ_TRY(kz_case_layout(&c, &layout));
-    for (int v = 0; v < layout.view_count; v++) {
-        const kz_view *view = &layout.views[v];
-        printf("#     t.%-24s %s, %s [", view->name, accesses[view->access],
-               kz_type_name(view->type));
-        for (int d = 0; d < view->shape.rank; d++)
-            printf("%s%" PRId64, d ? ", " : "", view->shape.extent[d]);
-        puts("]");
-    }
-    puts("#");
-    for (int a = 0; a < kz_axis_count(op); a++) {
-        const kz_axis *axis = kz_axis_at(op, a);
-        kz_word value = kz_value_json(axis, c.values[a]);
-        printf("#     t.%-24s %s\n", kz_format("%s == %s", axis->name, value.text).text,
-               axis->help);
-    }
-    return KZ_OK;
-}
-
-static bool take(const char **text, const char *mark) {
-    bool found = kz_starts_with(*text, mark);
-    *text += found ? strlen(mark) : 0;
-    return found;
-}
-
-static kz_status print_file(const char *text, const kz_op *op) {
-    while (*text)
-        if (take(&text, "@OP@"))
-            fputs(op->name, stdout);
-        else if (take(&text, "@FAMILY@"))
-            fputs(op->family, stdout);
-        else if (take(&text, "@SUMMARY@"))
-            fputs(op->summary, stdout);
-        else if (take(&text, "@ARGUMENTS@"))
-            KZ_TRY(print_arguments(op));
-        else if (take(&text, "@ATTRIBUTES@"))
-            KZ_TRY(print_attributes(op));
-        else
-            putchar(*text++);
-    return KZ_OK;
-}
+#include "load/template.h"
 
 typedef struct {
     int language;
@@ -171,21 +9,15 @@ typedef struct {
 static kz_status run(const kz_options *options) {
     if (options->operands.count != 1)
         return kz_fail(KZ_BAD_INPUT, "new takes one op; `kzoo list` shows them");
-    kz_speller speller = {.typed = options->operands.words[0]};
-    for (int o = 0; o < options->registry->op_count; o++) {
-        const kz_op *op = options->registry->ops[o];
-        if (strcmp(op->name, speller.typed) == 0)
-            return print_file(texts[((const settings *)options->own)->language], op);
-        kz_speller_offer(&speller, op->name);
-    }
-    return kz_speller_fail(&speller, "op");
+    const settings *own = options->own;
+    return kz_write_template(stdout, options->registry, options->operands.words[0], own->language);
 }
 
 static const settings defaults;
 
 static const kz_option own_options[] = {
     {"--lang", "cuda|c|python", kz_choice_option, offsetof(settings, language),
-     "the file's language (default: cuda)", .values = {.choices = languages}},
+     "the file's language (default: cuda)", .values = {.choices = kz_language_names}},
     {0}};
 
 KZ_COMMAND(new, .order = 140, .run = run, .arguments = "OP",

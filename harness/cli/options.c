@@ -1,14 +1,11 @@
 #include "cli/options.h"
 
-#include "support/arrays.h"
+#include "handle/request.h"
+#include "model/results.h"
 #include "support/speller.h"
-#include "support/utf8.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-const double kz_default_timeout = 60;
 
 kz_status kz_flag_option(const kz_option *option, const char *text, void *field) {
     *(bool *)field = true;
@@ -21,10 +18,7 @@ kz_status kz_text_option(const kz_option *option, const char *text, void *field)
 }
 
 kz_status kz_label_option(const kz_option *option, const char *text, void *field) {
-    enum { LONGEST = 200 };
-    if (strlen(text) > LONGEST || !kz_is_plain_text(text))
-        return kz_fail(KZ_BAD_INPUT, "%s takes up to %d bytes of UTF-8, with no control characters",
-                       option->name, LONGEST);
+    KZ_TRY(kz_check_label(option->name, text));
     return kz_text_option(option, text, field);
 }
 
@@ -39,8 +33,12 @@ kz_status kz_choice_option(const kz_option *option, const char *text, void *fiel
 }
 
 static kz_status add_word(kz_word_list *list, const char *word) {
-    KZ_TRY(kz_grow(&list->words, list->count, sizeof *list->words));
+    const char **grown = realloc(list->words, ((size_t)list->count + 2) * sizeof *grown);
+    if (!grown)
+        return kz_out_of_memory();
+    list->words = grown;
     list->words[list->count++] = word;
+    list->words[list->count] = NULL;
     return KZ_OK;
 }
 
@@ -48,33 +46,19 @@ kz_status kz_repeated_option(const kz_option *option, const char *text, void *fi
     return add_word(field, text);
 }
 
-static kz_status except_option(const kz_option *option, const char *text, void *field) {
-    return kz_query_except(field, text);
-}
-
-static kz_status device_option(const kz_option *option, const char *text, void *field) {
-    double number = strcmp(text, "cpu") == 0 ? KZ_CPU_INDEX : KZ_ALL_DEVICES;
-    if (isdigit((unsigned char)text[0]))
-        KZ_TRY(kz_number_option(option, text, &number));
-    else if (strcmp(text, "cpu") != 0 && strcmp(text, "all") != 0)
-        return kz_fail(KZ_BAD_INPUT, "unknown device '%.100s'; give cpu, all, or a GPU's number",
-                       text);
-    *(int *)field = (int)number;
-    return KZ_OK;
-}
-
 #define FIELD(name) offsetof(kz_options, name)
 
 static const kz_option shared[] = {
-    {"--except", "PATTERN", except_option, FIELD(query),
+    {"--except", "PATTERN", kz_repeated_option, FIELD(except),
      "leave these variants out; may be repeated"},
-    {"--suite", "NAME", kz_choice_option, FIELD(suite),
+    {"--suite", "NAME", kz_text_option, FIELD(request.suite),
      "edge, quick, full or huge; axes that you give replace its values",
      .values = {.choices = kz_suite_names}},
-    {"--device", "cpu|N|all", device_option, FIELD(device),
-     "where to run (default: GPU 0, or the CPU if there is no GPU)", .values = {.max = 1023}},
-    {"--require-gpu", NULL, kz_flag_option, FIELD(require_gpu), "exit 3 if there is no GPU"},
-    {"--mode", "cold|hot", kz_choice_option, FIELD(mode),
+    {"--device", "cpu|N|all", kz_text_option, FIELD(request.device),
+     "where to run (default: GPU 0, or the CPU if there is no GPU)"},
+    {"--require-gpu", NULL, kz_flag_option, FIELD(request.require_gpu),
+     "exit 3 if there is no GPU"},
+    {"--mode", "cold|hot", kz_text_option, FIELD(request.mode),
      "empty the cache before each launch, or leave it warm (default: cold)",
      .values = {.choices = kz_mode_names}},
     {"--seed", "N", kz_number_option, FIELD(seed), "fixes the inputs; below 2^53 (default: 1)",
@@ -82,21 +66,22 @@ static const kz_option shared[] = {
     {"--entropy", "N", kz_number_option, FIELD(entropy),
      "repeats the new inputs of a result that stored this (default: fresh ones)",
      .values = {.min = 1, .max = 0x1p53 - 1}},
-    {"--timeout", "SECONDS", kz_number_option, FIELD(timeout),
+    {"--timeout", "SECONDS", kz_number_option, FIELD(request.timeout),
      "the longest that one launch may take (default: 60)",
      .values = {.kind = KZ_REAL, .min = 0.001, .max = 1e6}},
-    {"--fence", "WHERE", kz_choice_option, FIELD(fence),
+    {"--fence", "WHERE", kz_text_option, FIELD(request.fence),
      "none, or the end or start of CPU buffers: an unmapped page there stops stray reads",
      .values = {.choices = kz_fence_names}},
-    {"--sanitizer", "TOOL", kz_choice_option, FIELD(sanitizer),
+    {"--sanitizer", "TOOL", kz_text_option, FIELD(request.sanitizer),
      "memcheck, racecheck, initcheck or synccheck on a GPU; valgrind on the CPU",
      .values = {.choices = kz_sanitizer_names}},
     {"--load", "FILE", kz_repeated_option, FIELD(loads),
      "add the variants and ops of a .cu, .c, .so or .py file; may be repeated"},
-    {"--only-loaded", NULL, kz_flag_option, FIELD(only_loaded), "leave out the built-in variants"},
+    {"--only-loaded", NULL, kz_flag_option, FIELD(request.only_loaded),
+     "leave out the built-in variants"},
     {"--input", "BUFFER=FILE", kz_repeated_option, FIELD(inputs),
      "read a buffer from FILE.npy or FILE.safetensors:TENSOR; may be repeated"},
-    {"--dump", "DIR", kz_text_option, FIELD(dump),
+    {"--dump", "DIR", kz_text_option, FIELD(request.dump),
      "write the buffers of a single case, or of each variant's first failure"},
     {"--db", "FILE", kz_text_option, FIELD(db),
      "the database (default: $KZOO_DB, or results/results.db)"},
@@ -179,43 +164,29 @@ static kz_status parse_argument(const char *word, kz_options *options) {
     const kz_command *command = options->command;
     if (!command->arguments)
         return kz_fail(KZ_BAD_INPUT, "%s takes options only, not '%.100s'", command->name, word);
-    return command->selects ? kz_query_add(&options->query, word)
-                            : add_word(&options->operands, word);
+    return add_word(command->selects ? &options->selection : &options->operands, word);
 }
 
-/* Some options work on one kind of device only, and so choose it. */
-static kz_status reconcile(kz_options *options) {
-    bool sanitized = options->sanitizer != KZ_NO_SANITIZER, fenced = options->fence > KZ_GUARDED;
-    if (sanitized && (fenced || options->in_process))
-        return kz_fail(KZ_BAD_INPUT, "--sanitizer contradicts %s",
-                       fenced ? "--fence" : "--in-process");
-    if (options->require_gpu && options->device == KZ_CPU_INDEX)
-        return kz_fail(KZ_BAD_INPUT, "--require-gpu contradicts --device cpu");
-    if (fenced || options->sanitizer == KZ_VALGRIND) {
-        if (options->require_gpu ||
-            (options->device != KZ_DEFAULT_DEVICE && options->device != KZ_CPU_INDEX))
-            return kz_fail(KZ_BAD_INPUT, "%s works on the CPU only",
-                           fenced ? "--fence" : "--sanitizer valgrind");
-        options->device = KZ_CPU_INDEX;
-    } else if (sanitized && options->device == KZ_CPU_INDEX) {
-        return kz_fail(KZ_ENVIRONMENT,
-                       "--sanitizer %s needs a GPU: compute-sanitizer cannot check the CPU, as "
-                       "--sanitizer valgrind and --fence do",
-                       kz_sanitizer_names[options->sanitizer]);
-    } else if (sanitized) {
-        options->require_gpu = true;
-    }
+/* A bad request is refused now, before any file is compiled for it. */
+static kz_status make_request(kz_options *options) {
+    kz_request *request = &options->request;
+    request->purpose = options->command->purpose;
+    request->selection = options->selection.words;
+    request->except = options->except.words;
+    request->inputs = options->inputs.words;
+    request->seed = (uint64_t)options->seed;
+    request->entropy = (uint64_t)options->entropy;
+    options->in_process |= request->purpose == KZ_PROFILE;
+    kz_choices choices;
+    KZ_TRY(kz_read_request(request, options->in_process, &choices));
+    options->query = choices.query;
     return KZ_OK;
 }
 
 kz_status kz_parse_options(int count, char **words, kz_options *options) {
     const kz_command *command = options->command;
-    options->device = KZ_DEFAULT_DEVICE;
-    options->suite = KZ_NO_SUITE;
-    options->fence = KZ_ANY_FENCE;
-    options->sanitizer = KZ_NO_SANITIZER;
+    options->request.size = sizeof options->request;
     options->seed = 1;
-    options->timeout = kz_default_timeout;
     if (command->own_size) {
         options->own = malloc(command->own_size);
         if (!options->own)
@@ -231,7 +202,7 @@ kz_status kz_parse_options(int count, char **words, kz_options *options) {
         else
             KZ_TRY(parse_option(count, words, &at, options));
     }
-    return reconcile(options);
+    return make_request(options);
 }
 
 void kz_free_options(kz_options *options) {
@@ -245,6 +216,7 @@ void kz_free_options(kz_options *options) {
         *list = (kz_word_list){0};
     }
     free(options->operands.words);
+    free(options->selection.words);
     free(options->own);
 }
 

@@ -2,14 +2,11 @@
 #ifndef KZOO_OPTIONS_H
 #define KZOO_OPTIONS_H
 
-#include "cases/plan.h"
-#include "run/sanitizer.h"
+#include "model/query.h"
 
 #include <stdio.h>
 
-enum { KZ_DEFAULT_DEVICE = -2, KZ_ALL_DEVICES = -3, KZ_ANY_FENCE = -1 };
-
-/* Words of the command line, in their order. */
+/* Words of the command line, in their order. Once it has a word, it ends with NULL. */
 typedef struct {
     const char **words;
     int count;
@@ -17,22 +14,18 @@ typedef struct {
 
 /* The options that commands share. */
 typedef struct {
-    const kz_registry *registry;
-    kz_worker_recipe recipe; /* starts a worker with the same registry */
-    const char *program;     /* as it was typed, for commands that repeat a failure */
+    kz_harness *harness;
+    const kz_registry *registry; /* the harness's */
+    const char *program;         /* as it was typed, for commands that repeat a failure */
     const struct kz_command *command;
+    kz_request request;    /* all that the harness is asked */
     kz_query query;        /* the arguments of a command that `selects` */
     kz_word_list operands; /* or of any other */
     void *own;             /* the command's own settings */
-    int device;            /* a GPU's number, KZ_CPU_INDEX, or one of the two above */
-    int suite;             /* a kz_suite */
-    int mode;              /* a kz_mode */
-    int fence;             /* a kz_placement, or KZ_ANY_FENCE */
-    int sanitizer;         /* a kz_sanitizer_tool */
-    const char *db, *label, *commit, *out, *dump;
-    kz_word_list loads, inputs;
-    double seed, entropy, timeout;
-    bool require_gpu, only_loaded, json, in_process, png, help;
+    const char *db, *label, *commit, *out;
+    kz_word_list loads, selection, except, inputs;
+    double seed, entropy;
+    bool json, in_process, png, help;
 } kz_options;
 
 /* A table of options ends with an empty row. */
@@ -65,7 +58,7 @@ typedef struct kz_command {
     const kz_option *own_options;
     const void *own_defaults;
     size_t own_size;
-    bool has_no_worker; /* it always runs kernels in this process */
+    kz_purpose purpose;
 } kz_command;
 
 /* Defines a command; the build finds it by the `KZ_COMMAND(name,` that starts a line. */
@@ -93,8 +86,6 @@ void kz_free_options(kz_options *options);
 
 /* The command's options in turn, its own first; NULL after the last. */
 const kz_option *kz_option_at(const kz_command *command, int index);
-
-extern const double kz_default_timeout;
 
 #define KZ_DEFAULT_DATABASE "results/results.db"
 

@@ -15,28 +15,17 @@ typedef struct {
     int count;
 } cards;
 
-static kz_status open_each(kz_runner *runner, cards *c) {
+static kz_status list_cards(const kz_options *options, cards *c) {
     int gpus = 0;
-    KZ_TRY(kz_runner_count_gpus(runner, &gpus));
+    KZ_TRY(kz_harness_count_gpus(options->harness, &gpus));
     for (int device = KZ_CPU_INDEX; device < gpus; device++) {
         KZ_TRY(kz_grow(&c->at, c->count, sizeof *c->at));
-        if (kz_runner_open(runner, device) == KZ_OK)
-            c->at[c->count++] = runner->info;
+        if (kz_harness_describe_device(options->harness, device, &c->at[c->count]) == KZ_OK)
+            c->count++;
         else
             kz_notice("%s", kz_message());
     }
     return KZ_OK;
-}
-
-static kz_status list_cards(const kz_options *options, cards *c) {
-    kz_runner *runner = calloc(1, sizeof *runner);
-    if (!runner)
-        return kz_out_of_memory();
-    kz_prepare_runner(options, runner);
-    kz_status status = open_each(runner, c);
-    kz_runner_close(runner);
-    free(runner);
-    return status;
 }
 
 kz_status kz_find_local_card(const kz_options *options, int gpu, kz_word *uuid) {

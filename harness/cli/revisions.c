@@ -13,26 +13,24 @@ kz_status kz_percent_option(const kz_option *option, const char *text, void *fie
 
 /* Only those that were given, so that each revision's kzoo keeps its own defaults. */
 static void add_bench_options(const kz_options *o, kz_words *words) {
-    if (o->device >= 0)
-        kz_add_word(words, "--device=%d", o->device);
-    else if (o->device != KZ_DEFAULT_DEVICE)
-        kz_add_word(words, "--device=%s", o->device == KZ_ALL_DEVICES ? "all" : "cpu");
-    if (o->require_gpu)
+    const kz_request *r = &o->request;
+    const char *const texts[][2] = {
+        {"--device", r->device}, {"--mode", r->mode}, {"--suite", r->suite}};
+    for (int i = 0; i < KZ_COUNT(texts); i++)
+        if (texts[i][1])
+            kz_add_word(words, "%s=%s", texts[i][0], texts[i][1]);
+    if (r->require_gpu)
         kz_add_word(words, "--require-gpu");
-    if (o->only_loaded)
+    if (r->only_loaded)
         kz_add_word(words, "--only-loaded");
     if (o->in_process)
         kz_add_word(words, "--in-process");
-    if (o->mode != KZ_COLD)
-        kz_add_word(words, "--mode=%s", kz_mode_names[o->mode]);
-    if (o->suite != KZ_NO_SUITE)
-        kz_add_word(words, "--suite=%s", kz_suite_names[o->suite]);
     if (o->seed != 1)
         kz_add_word(words, "--seed=%.0f", o->seed);
     if (o->entropy != 0)
         kz_add_word(words, "--entropy=%.0f", o->entropy);
-    if (o->timeout != kz_default_timeout)
-        kz_add_word(words, "--timeout=%f", o->timeout);
+    if (r->timeout != 0)
+        kz_add_word(words, "--timeout=%f", r->timeout);
     for (int i = 0; i < o->query.exception_count; i++)
         kz_add_word(words, "--except=%s", o->query.exceptions[i]);
     for (int i = 0; i < o->inputs.count; i++)

@@ -1,114 +1,138 @@
-/* `selftest`: hunt the mutants on each device, and say how each was caught. */
+/* `selftest`: a line for each mutant, which says how it was caught, and the totals. */
+#include "selftest/selftest.h"
+
 #include "cli/console.h"
-#include "cli/selftest_table.h"
 #include "cli/setup.h"
+#include "cli/table.h"
+#include "model/results.h"
 #include "support/host.h"
+#include "support/json.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
+#include <math.h>
 
-typedef struct {
-    const kz_options *options;
-    kz_case_plan plan;     /* of the edge cases */
-    kz_case_plan quick[2]; /* by the kind of device */
-    kz_runner runner;
-    kz_op_selftest test;
-    kz_score score;
-    bool has_kind[2]; /* among the devices chosen */
-    int left_out[2];  /* mutants, by the kind of device that they lack */
-    int failed_controls;
-} selftest;
+static const struct {
+    const char *word, *json;
+    kz_style style;
+} answers[] = {{"missed", "false", KZ_YELLOW}, {"caught", "true", KZ_PLAIN}, {"-", "null", KZ_DIM}};
 
-/* A mutant that was named and has no device here goes to the first one, to be skipped. */
-static kz_op_plan share_of(selftest *s, const kz_op_plan *op, bool is_first_device) {
-    kz_op_plan share = *op;
-    share.trials.count = 0;
-    for (int v = 0; v < op->trials.count; v++) {
-        kz_planned_trial mutant = op->trials.items[v];
-        const kz_registered *registered = &s->options->registry->variants[mutant.variant];
-        kz_device_kind kind = registered->variant->device;
-        bool is_homeless = is_first_device && !s->has_kind[kind];
-        if (kz_runs_on(registered, s->runner.info.kind) || (is_homeless && mutant.named))
-            share.trials.items[share.trials.count++] = mutant;
+/* ---- JSON ---- */
+
+static void print_case_json(const char *key, const kz_case *c) {
+    char json[2 * KZ_CASE_TEXT_SIZE] = "null";
+    if (c)
+        kz_case_json(c, json, sizeof json);
+    printf(",\"%s\":%s", key, json);
+}
+
+static void print_json(const kz_op_selftest *op, const kz_mutant_result *mutant) {
+    const kz_result *result = &mutant->result;
+    char detail[KZ_EXPLANATION_SIZE] = "";
+    if (result->verdict != KZ_PASS)
+        kz_explain(result, detail);
+    const char *const pairs[][2] = {{"device", op->device->name.text},
+                                    {"op", result->variant->op},
+                                    {"variant", result->variant->name},
+                                    {"idea", result->variant->idea},
+                                    {"status", kz_verdict_name(result->verdict)},
+                                    {"check", mutant->check},
+                                    {"detail", detail}};
+    kz_print_json_texts(stdout, pairs, KZ_COUNT(pairs));
+    printf(",\"caught\":%s,\"cases\":%d,\"benchmarks\":%d,\"seed\":%" PRIu64,
+           mutant->check ? "true" : "false", mutant->cases, mutant->benchmarks, result->c.seed);
+    print_case_json("params", mutant->check ? &result->c : NULL);
+    print_case_json("allclose_params", &op->ordinary);
+    printf(",\"allclose_error\":%s,\"allclose_caught\":",
+           isnan(mutant->allclose_error) ? "null" : kz_format("%.9g", mutant->allclose_error).text);
+    for (int t = 0; t < KZ_TOLERANCES; t++)
+        printf("%c\"%s\":%s", t ? ',' : '{', kz_tolerance_names[t],
+               answers[mutant->allclose[t]].json);
+    puts("}}");
+}
+
+/* ---- The table ---- */
+
+enum { NAME_WIDTH = 22, CHECK_WIDTH = 12, ANSWER_WIDTH = 7 };
+
+static void print_cell(kz_style style, int width, const char *text) {
+    printf("%s%-*s%s ", kz_style_code(style), width, text, kz_style_code(KZ_PLAIN));
+}
+
+static void print_titles(const kz_device_info *device) {
+    kz_print_device(device);
+    printf("\n%s  %-*s %-*s ", kz_style_code(KZ_DIM), NAME_WIDTH, "mutant", CHECK_WIDTH,
+           "caught by");
+    for (int t = 0; t < KZ_TOLERANCES; t++)
+        printf("%-*s ", ANSWER_WIDTH, kz_tolerance_names[t]);
+    printf("on the case%s\n", kz_style_code(KZ_PLAIN));
+}
+
+/* The ordinary case is told by how it differs from the op's defaults. */
+static void print_op(const kz_case *ordinary) {
+    kz_case defaults = *ordinary;
+    uint32_t changed = 0;
+    char axes[KZ_CASE_TEXT_SIZE] = "";
+    kz_default_case(ordinary->op, ordinary->seed, &defaults);
+    for (int a = 0; a < kz_axis_count(ordinary->op); a++)
+        changed |= (uint32_t)(ordinary->values[a] != defaults.values[a]) << a;
+    kz_append_axes(ordinary, changed, axes, sizeof axes);
+    print_cell(KZ_BOLD, 2 + NAME_WIDTH + 1 + CHECK_WIDTH, ordinary->op->name);
+    printf("%sallclose on %s%s\n", kz_style_code(KZ_DIM), changed ? axes : "the defaults",
+           kz_style_code(KZ_PLAIN));
+}
+
+static void print_line(const kz_mutant_result *mutant) {
+    const kz_result *result = &mutant->result;
+    const char *verdict = result->verdict == KZ_PASS ? "SURVIVED" : "SKIPPED";
+    printf("  %-*s ", NAME_WIDTH, result->variant->name);
+    print_cell(mutant->check ? KZ_GREEN : KZ_RED, CHECK_WIDTH,
+               mutant->check ? mutant->check : verdict);
+    for (int t = 0; t < KZ_TOLERANCES; t++)
+        print_cell(answers[mutant->allclose[t]].style, ANSWER_WIDTH,
+                   answers[mutant->allclose[t]].word);
+    if (result->verdict == KZ_PASS)
+        printf("passed %d case%s and %d benchmark%s\n", mutant->cases, kz_plural(mutant->cases),
+               mutant->benchmarks, kz_plural(mutant->benchmarks));
+    else
+        puts(mutant->check ? result->axes : result->detail);
+    if (result->variant->idea)
+        printf("      %s%s%s\n", kz_style_code(KZ_DIM), result->variant->idea,
+               kz_style_code(KZ_PLAIN));
+}
+
+static void print_mutants(const void *options, const kz_op_selftest *op) {
+    bool json = ((const kz_options *)options)->json;
+    kz_clear_progress();
+    if (op->is_first && !json)
+        print_titles(op->device);
+    if (!json)
+        print_op(&op->ordinary);
+    for (int i = 0; i < op->count; i++)
+        if (json)
+            print_json(op, &op->mutants[i]);
         else
-            s->left_out[kind] += is_homeless;
-    }
-    return share;
+            print_line(&op->mutants[i]);
 }
 
-static kz_status run_device(selftest *s, int device, bool is_first) {
-    KZ_TRY(kz_runner_open(&s->runner, device));
-    for (int i = 0, shown = 0; i < s->plan.op_count; i++) {
-        const char *name = s->options->registry->ops[s->plan.ops[i].op]->name;
-        kz_op_plan share = share_of(s, &s->plan.ops[i], is_first);
-        if (share.trials.count == 0)
-            continue;
-        if (share.case_count == 0)
-            return kz_fail(KZ_BAD_INPUT, "%s has mutants, and no edge cases to catch them", name);
-        kz_show_progress(i, s->plan.op_count, name);
-        KZ_TRY(kz_run_mutants(&s->runner, &share, &s->quick[s->runner.info.kind].ops[i], &s->test));
-        kz_clear_progress();
-        kz_print_mutants(s->options, &s->runner.info, &s->test, shown++ == 0);
-        kz_score_mutants(&s->test, &s->score);
-        const kz_mutant_result *control = &s->test.outcomes[0];
-        if (s->test.first_mutant > 0 && kz_has_failed(control)) {
-            s->failed_controls++;
-            kz_notice("the right variant of %s fails too, so its mutants prove nothing: %s", name,
-                      control->result.findings.detail);
-        }
-    }
-    return KZ_OK;
-}
+/* ---- The command ---- */
 
-static kz_status conclude(const selftest *s, double seconds) {
-    const kz_score *score = &s->score;
-    for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++)
-        if (s->left_out[kind])
-            kz_notice("left out %d mutant%s for the %s", s->left_out[kind],
-                      kz_plural(s->left_out[kind]), kind == KZ_DEVICE_CPU ? "CPU" : "GPU");
-    if (score->caught + score->survived + score->skipped == 0)
-        return kz_fail(KZ_ENVIRONMENT, "no mutant that was selected runs here");
-    kz_print_score(s->options->json ? stderr : stdout, score, seconds);
-    if (score->caught + score->survived == 0)
-        return kz_fail(KZ_ENVIRONMENT, "every case was skipped");
-    return score->survived || score->skipped || s->failed_controls ? KZ_FAILED : KZ_OK;
-}
-
-static kz_status conduct(selftest *s) {
-    const kz_options *options = s->options;
-    double start = kz_seconds();
-    int first, last;
-    if (options->query.axis_count || options->query.knob_count)
-        return kz_fail(KZ_BAD_INPUT, "selftest takes patterns, not axes or knobs");
-    uint64_t seed = (uint64_t)options->seed;
-    KZ_TRY(kz_plan_mutants(options->registry, &options->query, KZ_SUITE_EDGE, KZ_DEVICE_CPU, seed,
-                           &s->plan));
-    for (kz_device_kind kind = KZ_DEVICE_CPU; kind <= KZ_DEVICE_CUDA; kind++)
-        KZ_TRY(kz_plan_mutants(options->registry, &options->query, KZ_SUITE_QUICK, kind, seed,
-                               &s->quick[kind]));
-    kz_catch_signals();
-    KZ_TRY(kz_choose_devices(options, &s->plan, &s->runner, &first, &last));
-    /* Most mutants are for the CPU, and a GPU's presence must not hide them. */
-    if (options->device == KZ_DEFAULT_DEVICE)
-        first = KZ_CPU_INDEX;
-    s->has_kind[KZ_DEVICE_CPU] = first == KZ_CPU_INDEX;
-    s->has_kind[KZ_DEVICE_CUDA] = last != KZ_CPU_INDEX;
-    for (int device = first; device <= last; device++)
-        KZ_TRY(run_device(s, device, device == first));
-    return conclude(s, kz_seconds() - start);
+static void print_score(FILE *out, const kz_score *score, double seconds) {
+    fprintf(out, "\n%d caught, %d survived, %d skipped in %.1f s; allclose missed", score->caught,
+            score->survived, score->skipped, seconds);
+    for (int t = 0; t < KZ_TOLERANCES; t++)
+        fprintf(out, "%s %d of %d at %s", t ? " and" : "", score->missed[t], score->tried[t],
+                kz_tolerance_names[t]);
+    fputc('\n', out);
 }
 
 static kz_status run(const kz_options *options) {
-    selftest *s = calloc(1, sizeof *s);
-    if (!s)
-        return kz_out_of_memory();
-    s->options = options;
-    kz_prepare_runner(options, &s->runner);
-    kz_status status = conduct(s);
-    kz_runner_close(&s->runner);
-    kz_free_case_plan(&s->plan);
-    kz_free_case_plan(&s->quick[KZ_DEVICE_CPU]);
-    kz_free_case_plan(&s->quick[KZ_DEVICE_CUDA]);
-    free(s);
+    double start = kz_seconds();
+    kz_score score = {0};
+    kz_catch_signals();
+    kz_status status =
+        kz_run_selftest(options->harness, &options->request, print_mutants, options, &score);
+    if (score.is_final)
+        print_score(options->json ? stderr : stdout, &score, kz_seconds() - start);
     return status;
 }
 

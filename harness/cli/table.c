@@ -1,41 +1,37 @@
 #include "cli/table.h"
 
 #include "cli/console.h"
-#include "devices/nvml.h"
+#include "model/query.h"
+#include "model/statistics.h"
 
 #include <math.h>
-#include <string.h>
+#include <stdio.h>
 
-static kz_word trial_name(const kz_outcome *outcome, int trial) {
-    const kz_variant *variant = kz_variant_of(outcome, trial);
-    kz_word name = kz_format("%s", variant->name);
-    kz_append_knobs(variant, &outcome->job->trials.items[trial], "", name.text, sizeof name.text);
+static kz_word trial_name(const kz_result *result) {
+    kz_word name = kz_format("%s", result->variant->name);
+    kz_planned_trial trial = kz_trial_of(result);
+    kz_append_knobs(result->variant, &trial, "", name.text, sizeof name.text);
     return name;
 }
 
 /* With the precision, where that is below the float32 that variants are held to by default. */
-static kz_word trial_label(const kz_outcome *outcome, int trial) {
-    kz_precision precision = kz_job_precision(outcome->options->registry, outcome->job, trial);
-    const char *lower = kz_precision_name(precision);
-    kz_word label = trial_name(outcome, trial);
-    if (precision != KZ_PRECISION_F32 && strcmp(kz_variant_of(outcome, trial)->name, lower) != 0)
+static kz_word trial_label(const kz_result *result) {
+    const char *lower = kz_precision_name(result->precision);
+    kz_word label = trial_name(result);
+    if (result->precision != KZ_PRECISION_F32 && strcmp(result->variant->name, lower) != 0)
         kz_append(label.text, sizeof label.text, " (%s)", lower);
     return label;
 }
 
-static void print_explanation(const kz_outcome *outcome, int trial, const char *lead) {
-    const kz_trial_result *result = &outcome->results[trial];
+static void print_explanation(const kz_result *result, const char *lead) {
     /* A traceback has several lines. */
-    for (const char *line = result->findings.detail; *line; lead = "  ") {
+    for (const char *line = result->detail; *line; lead = "  ") {
         int length = (int)strcspn(line, "\n");
         printf("      %s%.*s\n", lead, length, line);
         line += length + (line[length] == '\n');
     }
-    if (kz_is_failure(result->verdict)) {
-        char command[KZ_EXPLANATION_SIZE] = "";
-        kz_append_repeat(outcome, result, command, sizeof command);
-        printf("      repeat: %s\n", command);
-    }
+    if (result->repeat[0])
+        printf("      repeat: %s\n", result->repeat);
 }
 
 /* ---- Cells ---- */
@@ -50,9 +46,9 @@ static kz_word figure(double value) {
 }
 
 /* A pass is rounded down and a failure up, so that neither looks like the other. */
-static kz_word ratio_text(const kz_trial_result *result) {
-    double ratio = result->findings.error_ratio;
-    if (!result->judged)
+static kz_word ratio_text(const kz_result *result) {
+    double ratio = result->error_ratio;
+    if (isnan(ratio))
         return kz_format("-");
     if (ratio >= 1e6)
         return kz_format(">1e6");
@@ -60,30 +56,20 @@ static kz_word ratio_text(const kz_trial_result *result) {
                       : kz_format("%.*f", ratio < 100 ? 2 : 0, ceil(ratio * 100) / 100);
 }
 
-static double median_of(const kz_trial_result *result) {
-    return result->timing.count ? result->timing.summary.median : INFINITY;
-}
-
-/* The fastest timed trial with the role, or KZ_NOBODY. */
-static int fastest(const kz_outcome *outcome, kz_role role) {
-    int best = KZ_NOBODY;
-    for (int i = 0; i < outcome->job->trials.count; i++)
-        if (kz_variant_of(outcome, i)->role == role && outcome->results[i].timing.count &&
-            (best == KZ_NOBODY ||
-             median_of(&outcome->results[i]) < median_of(&outcome->results[best])))
-            best = i;
-    return best;
-}
-
-static kz_word speed_up(const kz_outcome *outcome, int trial, kz_role over) {
-    int baseline = fastest(outcome, over);
-    if (baseline == KZ_NOBODY || baseline == trial)
+/* Over the fastest of the case's results that has the role. */
+static kz_word speed_up(const kz_result *own, const kz_result *const *results, int count,
+                        kz_role over) {
+    const kz_result *best = NULL;
+    for (int i = 0; i < count; i++)
+        if (results[i]->variant->role == over && results[i]->samples &&
+            (!best || results[i]->median_us < best->median_us))
+            best = results[i];
+    if (!best || best == own)
         return kz_format("-");
-    double own = median_of(&outcome->results[trial]);
-    double other = median_of(&outcome->results[baseline]);
-    if (kz_is_tie(own, other))
+    if (kz_is_tie(own->median_us, best->median_us))
         return kz_format("tie");
-    return kz_format("%.*fx", other / own < 100 ? 2 : 0, other / own);
+    double ratio = best->median_us / own->median_us;
+    return kz_format("%.*fx", ratio < 100 ? 2 : 0, ratio);
 }
 
 /* ---- Lines ---- */
@@ -103,98 +89,91 @@ void kz_print_device(const kz_device_info *device) {
     putchar('\n');
 }
 
-void kz_print_ceilings(const kz_device_info *device, const kz_ceilings *ceilings, kz_mode mode) {
+void kz_print_ceilings(const kz_run *run, const char *mode) {
+    const kz_ceilings *ceilings = &run->ceilings;
     if (ceilings->copy_gbps > 0) {
         printf("Ceilings: copy %s GB/s (%s %s), FP32 %.3g TFLOP/s",
                figure(ceilings->copy_gbps).text,
-               device->kind == KZ_DEVICE_CPU ? "one memcpy" : "cudaMemcpyAsync",
+               run->device.kind == KZ_DEVICE_CPU ? "one memcpy" : "cudaMemcpyAsync",
                figure(ceilings->platform_copy_gbps).text, ceilings->fp32_gflops / 1e3);
         if (ceilings->tf32_gflops > 0)
             printf(", TF32 %.0f TFLOP/s", ceilings->tf32_gflops / 1e3);
         printf(", empty launch %.2f us\n", ceilings->launch_us);
     }
     printf("%sTimes are %s. The error is the worst over its bound, so up to 1 passes.%s\n",
-           kz_style_code(KZ_DIM), kz_mode_names[mode], kz_style_code(KZ_PLAIN));
+           kz_style_code(KZ_DIM), mode, kz_style_code(KZ_PLAIN));
 }
 
-static void print_case(const kz_outcome *outcome, kz_style style) {
-    kz_case c = kz_job_case(outcome->options->registry, outcome->job);
-    char axes[KZ_CASE_TEXT_SIZE] = "";
-    kz_append_axes(&c, outcome->shown_axes, axes, sizeof axes);
-    printf("%s%s%s%s%s", kz_style_code(style), c.op->name, axes[0] ? " " : "", axes,
-           kz_style_code(KZ_PLAIN));
+static void print_case(const kz_result *result, kz_style style) {
+    printf("%s%s%s%s%s", kz_style_code(style), result->c.op->name, result->axes[0] ? " " : "",
+           result->axes, kz_style_code(KZ_PLAIN));
 }
 
-void kz_print_checked(const kz_outcome *outcome) {
-    int count = outcome->job->trials.count;
-    for (int i = 0; i < count; i++) {
-        const kz_trial_result *result = &outcome->results[i];
-        printf("%s %s%s%s %4s  ", trial_label(outcome, i).text,
-               kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
-               kz_style_code(KZ_PLAIN), ratio_text(result).text);
-    }
-    print_case(outcome, KZ_PLAIN);
+void kz_print_checked(const kz_result *const *results, int count) {
+    for (int i = 0; i < count; i++)
+        printf("%s %s%s%s %4s  ", trial_label(results[i]).text,
+               kz_style_code(verdict_style(results[i]->verdict)),
+               kz_verdict_name(results[i]->verdict), kz_style_code(KZ_PLAIN),
+               ratio_text(results[i]).text);
+    print_case(results[0], KZ_PLAIN);
     putchar('\n');
     for (int i = 0; i < count; i++)
-        print_explanation(outcome, i, kz_format("%s: ", trial_name(outcome, i).text).text);
+        print_explanation(results[i], kz_format("%s: ", trial_name(results[i]).text).text);
 }
 
 #define FIGURES "%10s %19s %7s %8s %9s %8s"
 
-static void print_figures(const kz_outcome *outcome, int trial, int64_t bytes) {
-    const kz_trial_result *result = &outcome->results[trial];
-    kz_summary time = result->timing.summary;
-    bool has_rate = bytes > 0 && time.median > 0;
-    printf(" " FIGURES, figure(time.median).text,
-           kz_format("%s - %s", figure(time.low).text, figure(time.high).text).text,
-           has_rate ? figure((double)bytes / time.median / 1e3).text : "-",
-           has_rate ? kz_format("%.1f%%", 100 * result->copy_us / time.median).text : "-",
-           speed_up(outcome, trial, KZ_NAIVE).text, speed_up(outcome, trial, KZ_PEER).text);
-    if (outcome->device->kind == KZ_DEVICE_CUDA && !result->timing.gated)
+static void print_figures(const kz_result *r, const kz_result *const *results, int count,
+                          kz_device_kind device) {
+    bool has_rate = r->bytes > 0 && r->median_us > 0;
+    printf(" " FIGURES, figure(r->median_us).text,
+           kz_format("%s - %s", figure(r->ci_low_us).text, figure(r->ci_high_us).text).text,
+           has_rate ? figure((double)r->bytes / r->median_us / 1e3).text : "-",
+           has_rate ? kz_format("%.1f%%", 100 * r->copy_us / r->median_us).text : "-",
+           speed_up(r, results, count, KZ_NAIVE).text, speed_up(r, results, count, KZ_PEER).text);
+    if (device == KZ_DEVICE_CUDA && !r->gated)
         printf("  ungated");
-    for (int m = 0; m < result->findings.metric_count; m++)
-        printf("  %s %.5g", result->findings.metrics[m].name, result->findings.metrics[m].value);
+    for (int m = 0; m < r->metric_count; m++)
+        printf("  %s %.5g", r->metrics[m].name, r->metrics[m].value);
 }
 
-static void print_conditions(const kz_trial_result *timed) {
+static void print_conditions(const kz_result *timed) {
     printf(", copy %s us", figure(timed->copy_us).text);
-    if (timed->readings.throttle)
-        printf(", %sthrottled: %s", kz_style_code(KZ_YELLOW),
-               kz_throttle_text(timed->readings.throttle).text);
-    if (timed->readings.copies_unsteady)
+    if (timed->throttle.text[0])
+        printf(", %sthrottled: %s", kz_style_code(KZ_YELLOW), timed->throttle.text);
+    if (timed->copies_unsteady)
         printf(", %sthe copy was slow or unsteady", kz_style_code(KZ_YELLOW));
-    if (timed->readings.other_processes > 0)
+    if (timed->other_processes > 0)
         printf(", %sthe GPU was shared", kz_style_code(KZ_YELLOW));
 }
 
-void kz_print_timed(const kz_outcome *outcome, bool with_titles) {
-    int count = outcome->job->trials.count, width = (int)strlen("variant");
-    const kz_trial_result *timed = NULL;
+void kz_print_timed(const kz_result *const *results, int count, kz_device_kind device,
+                    bool with_titles) {
+    int width = (int)strlen("variant");
+    const kz_result *timed = NULL;
     for (int i = 0; i < count; i++) {
-        width = (int)kz_max(width, (int64_t)strlen(trial_label(outcome, i).text));
-        timed = outcome->results[i].timing.count ? &outcome->results[i] : timed;
+        width = (int)kz_max(width, (int64_t)strlen(trial_label(results[i]).text));
+        timed = results[i]->samples ? results[i] : timed;
     }
     if (with_titles)
         printf("\n%s  %-*s  %-7s %6s " FIGURES "%s\n", kz_style_code(KZ_DIM), width, "variant",
                "verdict", "error", "median us", "95% interval", "GB/s", "of copy", "vs naive",
                "vs peer", kz_style_code(KZ_PLAIN));
 
-    kz_case c = kz_job_case(outcome->options->registry, outcome->job);
-    int64_t bytes = c.op->cost(&c).bytes;
-    print_case(outcome, KZ_BOLD);
-    printf("  %s%s", kz_style_code(KZ_DIM), kz_bytes_text((double)bytes).text);
+    print_case(results[0], KZ_BOLD);
+    printf("  %s%s", kz_style_code(KZ_DIM), kz_bytes_text((double)results[0]->bytes).text);
     if (timed)
         print_conditions(timed);
     printf("%s\n", kz_style_code(KZ_PLAIN));
 
     for (int i = 0; i < count; i++) {
-        const kz_trial_result *result = &outcome->results[i];
-        printf("  %-*s  %s%-7s%s %6s", width, trial_label(outcome, i).text,
+        const kz_result *result = results[i];
+        printf("  %-*s  %s%-7s%s %6s", width, trial_label(result).text,
                kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
                kz_style_code(KZ_PLAIN), ratio_text(result).text);
-        if (result->timing.count)
-            print_figures(outcome, i, bytes);
+        if (result->samples)
+            print_figures(result, results, count, device);
         putchar('\n');
-        print_explanation(outcome, i, "");
+        print_explanation(result, "");
     }
 }

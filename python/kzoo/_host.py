@@ -144,14 +144,14 @@ def serve(library: str, paths: Sequence[str], words: Sequence[str], output: int)
     except OSError as error:
         print(f"kzoo: {sys.executable} cannot load the harness: {error}", file=sys.stderr)
         return ENVIRONMENT
-    # The harness keeps the real standard output, and descriptor 1 stays with standard error.
-    harness.kz_python_use_output(output)
     call = Call(Launcher(harness, loader.variants, libraries))
     records = (VariantRecord * len(loader.records))(*loader.records)
     argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
     # A collection that walked all of PyTorch would outlast the gate.
     gc.freeze()
-    status: int = harness.kz_python_main(len(words), argv, records, len(records), call, rehearse)
+    status: int = harness.kz_python_main(
+        len(words), argv, output, records, len(records), call, rehearse
+    )
     gc.unfreeze()
     if status < 0:
         print(f"kzoo: {sys.executable}: {os.fsdecode(harness.kz_message())}", file=sys.stderr)

@@ -6,11 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *kz_verdict_name(kz_verdict verdict) {
-    static const char *const names[KZ_VERDICTS] = {"pass", "fail", "crash", "timeout", "skip"};
-    return names[verdict];
-}
-
 const char *kz_role_name(kz_role role) {
     static const char *const names[] = {"cpu", "naive", "tuned", "peer", "mutant"};
     return names[role];
@@ -190,6 +185,12 @@ kz_status kz_select(const kz_registry *registry, const kz_query *query, const kz
                 KZ_TRY(add_variant(query, variant, trial, trials));
         }
     return KZ_OK;
+}
+
+kz_planned_trial kz_trial_of(const kz_result *result) {
+    kz_planned_trial trial = {.knobs_set = result->knobs_set};
+    memcpy(trial.knobs, result->knobs, sizeof trial.knobs);
+    return trial;
 }
 
 void kz_append_knobs(const kz_variant *variant, const kz_planned_trial *trial, const char *prefix,

@@ -61,6 +61,9 @@ static inline bool kz_runs_on(const kz_registered *registered, kz_device_kind de
     return registered->on_any_device || registered->variant->device == device;
 }
 
+/* Its knobs alone: `variant` is not set. */
+kz_planned_trial kz_trial_of(const kz_result *result);
+
 const char *kz_role_name(kz_role role);
 
 /* Appends " <prefix>block=128" for each knob set by hand. */

@@ -48,15 +48,12 @@ kz_revision kz_bare_revision(const char *commit_id) {
     return revision;
 }
 
-const kz_revision *kz_own_revision(void) {
-    static kz_revision own;
-    if (!own.commit_id[0]) {
-        own = kz_bare_revision(kz_commit);
-        copy_line(own.repository, sizeof own.repository, kz_repository);
-        describe(&own, kz_commit_log);
-        own.depth = kz_commit_depth;
-    }
-    return &own;
+kz_revision kz_own_revision(void) {
+    kz_revision own = kz_bare_revision(kz_commit);
+    copy_line(own.repository, sizeof own.repository, kz_repository);
+    describe(&own, kz_commit_log);
+    own.depth = kz_commit_depth;
+    return own;
 }
 
 /* A token may stand for the user, for the password, or in the query. Only git@host:path keeps its

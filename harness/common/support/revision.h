@@ -8,7 +8,7 @@
 kz_revision kz_bare_revision(const char *commit_id);
 
 /* What this kzoo was built from. */
-const kz_revision *kz_own_revision(void);
+kz_revision kz_own_revision(void);
 
 /* Of the checkout that holds a folder. Outside any, or before its first commit, the commit is
  * unknown. So it is after a failure, which means that git could not say. */

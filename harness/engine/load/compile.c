@@ -1,11 +1,8 @@
 #include "load/compile.h"
 
-#include "cli/console.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -217,30 +214,26 @@ static kz_status build_in_scratch(const kz_toolchain *toolchain, const char *sou
     return status;
 }
 
-static kz_status compile(const kz_toolchain *toolchain, const char *source, kz_compiled *compiled) {
+static kz_status compile(const kz_toolchain *toolchain, const char *source,
+                         const kz_listener *listener, kz_compiled *compiled) {
     enum { ATTEMPTS = 3 };
     kz_path cache;
     KZ_TRY(kz_find_cache(&cache));
     if (kz_find_compiled(cache.text, toolchain, compiled))
         return KZ_OK;
-    kz_notice("compiling %s", source);
-    /* Ctrl-C stops the compiler at once, and us when the scratch folder is gone. */
-    sigset_t interrupt, old;
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
-    sigprocmask(SIG_BLOCK, &interrupt, &old);
+    kz_tell(listener, "compiling %s", source);
     kz_status status = KZ_INTERRUPTED;
     for (int attempt = 0; attempt < ATTEMPTS && status == KZ_INTERRUPTED; attempt++)
         status = build_in_scratch(toolchain, source, cache.text, compiled);
-    sigprocmask(SIG_SETMASK, &old, NULL);
     return status == KZ_INTERRUPTED ? KZ_ENVIRONMENT : status;
 }
 
-kz_status kz_compile(const char *source, bool is_cuda, kz_compiled *compiled) {
+kz_status kz_compile(const char *source, bool is_cuda, const kz_listener *listener,
+                     kz_compiled *compiled) {
     kz_toolchain toolchain;
     kz_status status = kz_open_toolchain(&toolchain, source, is_cuda);
     if (status == KZ_OK)
-        status = compile(&toolchain, source, compiled);
+        status = compile(&toolchain, source, listener, compiled);
     kz_close_toolchain(&toolchain);
     return status;
 }

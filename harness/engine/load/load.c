@@ -1,54 +1,110 @@
 #include "load/load.h"
 
-#include "cli/console.h"
 #include "load/compile.h"
-#include "load/origins.h"
-#include "load/plugin.h"
-#include "load/python.h"
-#include "load/registry.h"
+#include "load/hashes.h"
 #include "support/prefix.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_FILES = 64 };
+/* A step is "plugin PATH SOURCE_HASH", "op OBJECT OFFSET" or "variant OBJECT OFFSET". */
+enum { MOST_FILES = 64, STEP_WORDS = 3 };
 
 static const char peers_folder[] = "share/kzoo/peers";
 
-static struct {
-    kz_words seen, scripts;
-    kz_words program; /* that hosts a worker */
-    kz_words extra;   /* each plug-in's path and source hash, and then the registry's fingerprint */
-} loaded;
-
-static kz_status add_plugin(const char *name, const char *path, const char *source_hash) {
-    kz_add_word(&loaded.extra, "%s", path);
-    kz_add_word(&loaded.extra, "%s", source_hash);
-    return kz_open_plugin(name, path, source_hash);
+kz_status kz_open_loader(kz_loader *loader, const kz_registry *base, const kz_listener *listener,
+                         const kz_python_host *host) {
+    loader->listener = listener;
+    loader->built_in_count = loader->compiled_count = base->variant_count;
+    if (host)
+        loader->python.host = *host;
+    return kz_open_registry(&loader->registrar, base);
 }
 
-static kz_status load_source(const char *name, const char *path) {
+void kz_close_loader(kz_loader *loader) {
+    kz_words *lists[] = {&loader->names, &loader->paths, &loader->scripts, &loader->steps,
+                         &loader->hashes};
+    for (int i = 0; i < KZ_COUNT(lists); i++)
+        kz_free_words(lists[i]);
+    kz_close_plugins(&loader->plugins, NULL);
+    kz_free_python(&loader->python);
+    free(loader->origins.files);
+}
+
+/* ---- Steps ---- */
+
+static kz_status add_plugin(kz_loader *loader, const char *name, const char *path,
+                            const char *source_hash) {
+    kz_add_word(&loader->steps, "plugin");
+    kz_add_word(&loader->steps, "%s", path);
+    kz_add_word(&loader->steps, "%s", source_hash);
+    return kz_open_plugin(&loader->plugins, &loader->registrar, name, path, source_hash);
+}
+
+/* The hash of the whole object stands for that of the source, which is not known. */
+static kz_status add_constant(kz_loader *loader, kz_address address, bool is_op) {
+    const void *constant;
+    uint64_t hash = 0;
+    KZ_TRY(kz_resolve_address(address, &constant));
+    kz_add_word(&loader->steps, is_op ? "op" : "variant");
+    const char *object = kz_add_word(&loader->steps, "%s", address.object);
+    kz_add_word(&loader->steps, "%" PRIuPTR, address.offset);
+    const char *name = *object ? object : program_invocation_name;
+    if (is_op)
+        return kz_register_op(&loader->registrar, name, constant);
+    KZ_TRY(kz_hash_file(&hash, *object ? object : "/proc/self/exe"));
+    const char *source_hash = kz_add_word(&loader->hashes, "%s", kz_hash_word(hash).text);
+    return kz_register_variant(&loader->registrar, name, (kz_registered){constant, source_hash});
+}
+
+static kz_status finish_registry(kz_loader *loader) {
+    loader->compiled_count = loader->registrar.registry.variant_count;
+    KZ_TRY(kz_register_python_variants(&loader->python, &loader->registrar));
+    return kz_check_registry(&loader->registrar);
+}
+
+void kz_add_load_words(const kz_loader *loader, kz_words *words) {
+    kz_add_words(words, &loader->steps);
+    kz_add_word(words, "%s", kz_fingerprint(&loader->registrar.registry).text);
+}
+
+kz_status kz_repeat_loads(kz_loader *loader, int count, char **words) {
+    for (; count > STEP_WORDS; count -= STEP_WORDS, words += STEP_WORDS)
+        KZ_TRY(strcmp(words[0], "plugin") == 0
+                   ? add_plugin(loader, words[1], words[1], words[2])
+                   : add_constant(loader, (kz_address){words[1], strtoull(words[2], NULL, 10)},
+                                  strcmp(words[0], "op") == 0));
+    KZ_TRY(finish_registry(loader));
+    if (count != 1 || strcmp(kz_fingerprint(&loader->registrar.registry).text, words[0]) != 0)
+        return kz_fail(KZ_ENVIRONMENT, "a loaded file has changed since this run began, or "
+                                       "libkzoo-harness is from another build than the program");
+    return KZ_OK;
+}
+
+/* ---- Files ---- */
+
+static kz_status load_source(kz_loader *loader, const char *name, const char *path) {
     kz_compiled compiled;
-    KZ_TRY(kz_compile(path, kz_ends_with(name, ".cu"), &compiled));
-    return add_plugin(name, compiled.path.text, compiled.source_hash.text);
+    KZ_TRY(kz_compile(path, kz_ends_with(name, ".cu"), loader->listener, &compiled));
+    return add_plugin(loader, name, compiled.path.text, compiled.source_hash.text);
 }
 
-static kz_status load_object(const char *name, const char *path) {
-    return add_plugin(name, path, "");
+static kz_status load_object(kz_loader *loader, const char *name, const char *path) {
+    return add_plugin(loader, name, path, "");
 }
 
-static kz_status load_script(const char *name, const char *path) {
-    kz_add_word(&loaded.scripts, "%s", path);
+static kz_status load_script(kz_loader *loader, const char *name, const char *path) {
+    kz_add_word(&loader->scripts, "%s", path);
     return KZ_OK;
 }
 
 static const struct kind {
     const char *suffix;
-    kz_status (*load)(const char *name, const char *path);
+    kz_status (*load)(kz_loader *loader, const char *name, const char *path);
 } kinds[] = {{".cu", load_source}, {".c", load_source}, {".so", load_object}, {".py", load_script}};
 
 static kz_status identify(const char *name, char path[PATH_MAX], const struct kind **kind) {
@@ -68,23 +124,23 @@ static bool is_shipped_peer(const char *path) {
            strcmp(kz_folder_of(path).text, real) == 0;
 }
 
-static kz_status load_file(const char *name, bool is_peer) {
+static kz_status load_file(kz_loader *loader, const char *name, bool is_peer) {
     char path[PATH_MAX];
     const struct kind *kind;
     KZ_TRY(identify(name, path, &kind));
-    if (kz_has_word(&loaded.seen, path))
+    if (kz_has_word(&loader->paths, path))
         return KZ_OK;
-    kz_add_word(&loaded.seen, "%s", path);
+    kz_add_word(&loader->paths, "%s", path);
     if (!is_peer && !is_shipped_peer(path))
-        KZ_TRY(kz_note_origin(kind->load == load_script ? path : name, path));
-    return kind->load(name, path);
+        KZ_TRY(kz_note_origin(&loader->origins, kind->load == load_script ? path : name, path));
+    return kind->load(loader, name, path);
 }
 
 static int is_script(const struct dirent *entry) {
     return kz_ends_with(entry->d_name, ".py");
 }
 
-static kz_status load_peers(void) {
+static kz_status load_peers(kz_loader *loader) {
     char folder[PATH_MAX];
     struct dirent **entries = NULL;
     KZ_TRY(kz_installed_path(peers_folder, folder));
@@ -92,7 +148,7 @@ static kz_status load_peers(void) {
     kz_status status = KZ_OK;
     for (int i = 0; i < count; i++) {
         if (status == KZ_OK)
-            status = load_file(kz_join(folder, entries[i]->d_name).text, true);
+            status = load_file(loader, kz_join(folder, entries[i]->d_name).text, true);
         free(entries[i]);
     }
     free(entries);
@@ -104,64 +160,95 @@ static bool means_peers(const char *name) {
 }
 
 /* The peers are optional, and so is Python for their sake. */
-static kz_status load_scripts(bool only_peers) {
-    if (loaded.scripts.count == 0)
-        return KZ_OK;
-    kz_status status = kz_learn_python_variants(&loaded.scripts);
-    if (status == KZ_UNSUPPORTED && only_peers)
-        kz_notice("the peers need PyTorch, and are left out: %s", kz_message());
-    else if (status != KZ_OK)
-        return status == KZ_UNSUPPORTED ? KZ_ENVIRONMENT : status;
-    return kz_python_variant_count() ? kz_python_command(&loaded.scripts, &loaded.program) : KZ_OK;
+static kz_status load_scripts(kz_loader *loader, bool only_peers) {
+    loader->python = (kz_python){0};
+    kz_status status = kz_learn_python_variants(&loader->python, &loader->scripts);
+    if (status != KZ_UNSUPPORTED)
+        return status;
+    if (only_peers)
+        kz_tell(loader->listener, "the peers need PyTorch, and are left out: %s", kz_message());
+    return only_peers ? KZ_OK : KZ_ENVIRONMENT;
 }
 
-static kz_status finish_registry(const kz_registry **registry) {
-    KZ_TRY(kz_register_python_variants());
-    return kz_close_registry(registry);
-}
-
-kz_status kz_load(const char *const *files, int count, const kz_registry **registry,
-                  kz_worker_recipe *recipe) {
-    if (count == 0)
-        return KZ_OK;
-    if (count > MOST_FILES)
-        return kz_fail(KZ_BAD_INPUT, "--load takes up to %d files", MOST_FILES);
-    bool only_peers = true;
-    for (int i = 0; i < count; i++) { /* before any compiler takes its time */
+static kz_status add_files(kz_loader *loader, const char *const *files) {
+    int known_scripts = loader->scripts.count;
+    bool only_peers = loader->python.host.count == 0;
+    for (int i = 0; files[i]; i++) { /* before any compiler takes its time */
         char path[PATH_MAX];
         const struct kind *kind;
+        kz_add_word(&loader->names, "%s", files[i]);
+        if (loader->names.count > MOST_FILES)
+            return kz_fail(KZ_BAD_INPUT, "--load takes up to %d files", MOST_FILES);
         if (!means_peers(files[i]))
             KZ_TRY(identify(files[i], path, &kind));
         only_peers &= !kz_ends_with(files[i], ".py");
     }
-    KZ_TRY(kz_open_registry(*registry));
-    for (int i = 0; i < count; i++)
-        KZ_TRY(means_peers(files[i]) ? load_peers() : load_file(files[i], false));
-    KZ_TRY(load_scripts(only_peers));
-    KZ_TRY(finish_registry(registry));
-    kz_add_word(&loaded.extra, "%s", kz_fingerprint(*registry).text);
-    recipe->program = loaded.program.words;
-    recipe->extra = loaded.extra.words;
-    return KZ_OK;
+    for (int i = 0; files[i]; i++)
+        KZ_TRY(means_peers(files[i]) ? load_peers(loader) : load_file(loader, files[i], false));
+    bool are_known = loader->scripts.count == known_scripts || loader->python.host.call;
+    return are_known ? KZ_OK : load_scripts(loader, only_peers);
 }
 
-kz_status kz_load_in_worker(int count, char **words, const kz_registry **registry) {
-    KZ_TRY(kz_open_registry(*registry));
-    for (int i = 0; i + 2 < count; i += 2)
-        KZ_TRY(kz_open_plugin(words[i], words[i], words[i + 1]));
-    KZ_TRY(finish_registry(registry));
-    if (strcmp(kz_fingerprint(*registry).text, words[count - 1]) != 0)
-        return kz_fail(KZ_ENVIRONMENT, "a loaded file has changed since this run began, or "
-                                       "libkzoo-harness is from another build than the program");
-    return KZ_OK;
+/* ---- All or nothing ---- */
+
+typedef struct {
+    int ops, variants, names, paths, scripts, steps, origins;
+    const kz_plugin *plugins;
+    kz_python python;
+} checkpoint;
+
+/* Python's variants leave the registry, to come last again once the others are in. */
+static checkpoint begin(kz_loader *l) {
+    kz_registry *registry = &l->registrar.registry;
+    registry->variant_count = l->compiled_count;
+    return (checkpoint){registry->op_count, l->compiled_count, l->names.count,
+                        l->paths.count,     l->scripts.count,  l->steps.count,
+                        l->origins.count,   l->plugins,        l->python};
 }
 
-kz_status kz_move_into_python(char **argv) {
-    if (!loaded.program.words || kz_is_in_python())
+static void shorten(kz_words *list, int count) {
+    while (list->count > count)
+        kz_drop_last_word(list);
+}
+
+static kz_status end(kz_loader *l, checkpoint before, kz_status status) {
+    bool has_new_python = l->python.description != before.python.description;
+    if (status == KZ_OK)
+        status = finish_registry(l);
+    if (has_new_python)
+        kz_free_python(status == KZ_OK ? &before.python : &l->python);
+    if (status == KZ_OK)
         return KZ_OK;
-    kz_drop_last_word(&loaded.program); /* the worker's name */
-    for (; *argv; argv++)
-        kz_add_word(&loaded.program, "%s", *argv);
-    execvp(loaded.program.words[0], (char *const *)loaded.program.words);
-    return kz_fail(KZ_ENVIRONMENT, "cannot run %s: %s", loaded.program.words[0], strerror(errno));
+    if (has_new_python)
+        l->python = before.python;
+    l->registrar.registry.op_count = before.ops;
+    l->registrar.registry.variant_count = before.variants;
+    l->origins.count = before.origins;
+    shorten(&l->names, before.names);
+    shorten(&l->paths, before.paths);
+    shorten(&l->scripts, before.scripts);
+    shorten(&l->steps, before.steps);
+    kz_close_plugins(&l->plugins, before.plugins);
+    if (l->scripts.count > 0)
+        finish_registry(l); /* as it did before */
+    l->compiled_count = before.variants;
+    return status;
+}
+
+kz_status kz_load_files(kz_loader *loader, const char *const *files) {
+    checkpoint before = begin(loader);
+    return end(loader, before, add_files(loader, files));
+}
+
+kz_status kz_load_constant(kz_loader *loader, kz_address address, bool is_op) {
+    char path[PATH_MAX];
+    if (!realpath(*address.object ? address.object : "/proc/self/exe", path))
+        return kz_fail(KZ_ENVIRONMENT, "cannot find %s: %s", address.object, strerror(errno));
+    address.object = *address.object ? path : "";
+    checkpoint before = begin(loader);
+    kz_status status = is_op
+                           ? KZ_OK
+                           : kz_note_origin(&loader->origins,
+                                            *address.object ? path : program_invocation_name, path);
+    return end(loader, before, status == KZ_OK ? add_constant(loader, address, is_op) : status);
 }

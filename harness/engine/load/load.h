@@ -1,22 +1,39 @@
-/* --load: the variants and ops of the user's files, added to a registry.
+/* The loader: the user's ops and variants, added to a registry.
  *
- * The parent compiles and opens the files. A worker opens the same ones, and refuses to serve
- * unless it arrives at the same registry. A process loads once, and keeps what it loaded until it
- * exits. */
+ * The parent compiles and opens the files, and notes each step as words. A worker repeats the steps
+ * from those words, and refuses to serve unless it arrives at the same registry. */
 #ifndef KZOO_LOAD_H
 #define KZOO_LOAD_H
 
-#include "run/worker.h"
+#include "load/address.h"
+#include "load/origins.h"
+#include "load/plugin.h"
+#include "load/python.h"
 
-/* Replaces the registry, and says how to start a worker that has the same one. */
-kz_status kz_load(const char *const *files, int count, const kz_registry **registry,
-                  kz_worker_recipe *recipe);
+typedef struct {
+    const kz_listener *listener;
+    kz_registrar registrar;
+    int built_in_count, compiled_count; /* of the variants: those come first, and Python's last */
+    kz_words names;                     /* of the files, as they were given */
+    kz_words paths, scripts;            /* the real ones: of all files, and of those in Python */
+    kz_words steps;
+    kz_words hashes; /* of the variants that were added by their address */
+    kz_plugin *plugins;
+    kz_python python;
+    kz_origins origins;
+} kz_loader;
 
-/* The worker's side, given the recipe's extra words. */
-kz_status kz_load_in_worker(int count, char **words, const kz_registry **registry);
+/* The loader starts as zeros. `host` is NULL unless this process is Python. */
+kz_status kz_open_loader(kz_loader *loader, const kz_registry *base, const kz_listener *listener,
+                         const kz_python_host *host);
+void kz_close_loader(kz_loader *loader);
 
-/* If Python variants were loaded and this process cannot run them, becomes one that can, with the
- * same command line. */
-kz_status kz_move_into_python(char **argv);
+/* These add all or nothing. The files end with NULL. */
+kz_status kz_load_files(kz_loader *loader, const char *const *files);
+kz_status kz_load_constant(kz_loader *loader, kz_address address, bool is_op);
+
+/* The words from which kz_repeat_loads makes the same registry. */
+void kz_add_load_words(const kz_loader *loader, kz_words *words);
+kz_status kz_repeat_loads(kz_loader *loader, int count, char **words);
 
 #endif

@@ -5,18 +5,27 @@
 
 #include "support/revision.h"
 
+#include <kzoo/harness.h>
+
+/* Starts as zeros. Release `files` with free. */
+typedef struct {
+    struct kz_origin *files;
+    int count;
+    kz_revision of_kzoo;
+} kz_origins;
+
 /* Reads the commit of one of the user's files. `name` is what its variants are registered under,
  * and `path` has no links in it. */
-kz_status kz_note_origin(const char *name, const char *path);
+kz_status kz_note_origin(kz_origins *origins, const char *name, const char *path);
 
-/* Gives --commit, which may be NULL, to the files that no checkout holds, or with none of the
- * user's loaded, to kzoo's own variants. Notices say where git could not be asked. */
-void kz_settle_origins(const char *commit_id);
+/* Call it once, before the two below. It gives `commit_id`, which may be NULL, to the files that no
+ * checkout holds, or with none of the user's loaded, to kzoo's own variants. */
+void kz_settle_origins(kz_origins *origins, const char *commit_id, const kz_listener *listener);
 
-/* Of a variant of the registry. */
-const kz_revision *kz_origin_of(int registered);
+/* Of the variants that are registered under this name, which is NULL for those built in. */
+const kz_revision *kz_origin_of(const kz_origins *origins, const char *name);
 
 /* That of the first of the user's files, or else that of kzoo's own variants. */
-const kz_revision *kz_main_origin(void);
+const kz_revision *kz_main_origin(const kz_origins *origins);
 
 #endif

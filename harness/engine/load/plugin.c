@@ -1,7 +1,6 @@
 #include "load/plugin.h"
 
 #include "load/hashes.h"
-#include "load/registry.h"
 #include "load/symbols.h"
 #include "support/command.h"
 #include "support/files.h"
@@ -13,20 +12,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct plugin {
+struct kz_plugin {
     kz_adapter adapter; /* first, so that a kz_adapter pointer is a plugin pointer */
+    void *handle;
     const char *(*take_launch_error)(void);
     kz_word source_hash;
     kz_path name;
-    struct plugin *earlier;
-} plugin;
-
-static plugin *latest;
+    kz_plugin *earlier;
+};
 
 /* The error is taken whatever the status, or it would be charged to the next launch. */
 static kz_status launch(const kz_trial *trial, const kz_context *context) {
     kz_status status = trial->variant->run(trial->state->args, context);
-    const char *error = ((const plugin *)trial->adapter)->take_launch_error();
+    const char *error = ((const kz_plugin *)trial->adapter)->take_launch_error();
     return error && status == KZ_OK ? kz_fail(KZ_FAILED, "%s", error) : status;
 }
 
@@ -70,7 +68,7 @@ static kz_status survey(const kz_symbols *symbols, kz_words *found) {
     return KZ_OK;
 }
 
-static kz_status read_object(plugin *p, const char *path, kz_words *found) {
+static kz_status read_object(kz_plugin *p, const char *path, kz_words *found) {
     char *bytes;
     size_t size;
     KZ_TRY(kz_read_file(path, &bytes, &size));
@@ -88,9 +86,9 @@ static kz_status read_object(plugin *p, const char *path, kz_words *found) {
     return status;
 }
 
-static kz_status enter(plugin *p, const char *path, const kz_words *found) {
+static kz_status enter(kz_plugin *p, kz_registrar *all, const char *path, const kz_words *found) {
     const char *name = p->name.text;
-    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *handle = p->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!handle) {
         const char *reason = dlerror();
         bool names_it = kz_starts_with(reason, path) && reason[strlen(path)] == ':';
@@ -104,23 +102,35 @@ static kz_status enter(plugin *p, const char *path, const kz_words *found) {
             return kz_fail(KZ_BAD_INPUT, "cannot load %s: %s", name, dlerror());
         kz_registered registered = {symbol, p->source_hash.text,
                                     p->take_launch_error ? &p->adapter : NULL};
-        KZ_TRY(kz_starts_with(found->words[i], op_prefix) ? kz_register_op(name, symbol)
-                                                          : kz_register_variant(name, registered));
+        KZ_TRY(kz_starts_with(found->words[i], op_prefix)
+                   ? kz_register_op(all, name, symbol)
+                   : kz_register_variant(all, name, registered));
     }
     return KZ_OK;
 }
 
-kz_status kz_open_plugin(const char *name, const char *path, const char *source_hash) {
-    plugin *p = malloc(sizeof *p);
+kz_status kz_open_plugin(kz_plugin **list, kz_registrar *all, const char *name, const char *path,
+                         const char *source_hash) {
+    kz_plugin *p = malloc(sizeof *p);
     if (!p)
         return kz_out_of_memory();
-    *p = (plugin){{launch}, .source_hash = kz_format("%s", source_hash), .earlier = latest};
+    *p = (kz_plugin){{launch}, .source_hash = kz_format("%s", source_hash), .earlier = *list};
     kz_append(p->name.text, sizeof p->name.text, "%s", name);
-    latest = p;
+    *list = p;
     kz_words found = {0};
     kz_status status = read_object(p, path, &found) == KZ_OK
-                           ? enter(p, path, &found)
+                           ? enter(p, all, path, &found)
                            : kz_fail(KZ_BAD_INPUT, "cannot load %s: %s", name, kz_message());
     kz_free_words(&found);
     return status;
+}
+
+void kz_close_plugins(kz_plugin **list, const kz_plugin *kept) {
+    while (*list != kept) {
+        kz_plugin *p = *list;
+        *list = p->earlier;
+        if (p->handle)
+            dlclose(p->handle);
+        free(p);
+    }
 }

@@ -2,10 +2,17 @@
 #ifndef KZOO_LOAD_PLUGIN_H
 #define KZOO_LOAD_PLUGIN_H
 
-#include <kzoo/base.h>
+#include "load/registry.h"
 
-/* Registers what it defines. `name` is for messages. An empty `source_hash` stands
- * for the hash of the object itself. */
-kz_status kz_open_plugin(const char *name, const char *path, const char *source_hash);
+/* Each leads to the one that was opened before it. */
+typedef struct kz_plugin kz_plugin;
+
+/* Registers what it defines, and adds it to the list even if that fails. `name` is for messages. An
+ * empty `source_hash` stands for the hash of the object itself. */
+kz_status kz_open_plugin(kz_plugin **list, kz_registrar *all, const char *name, const char *path,
+                         const char *source_hash);
+
+/* Closes those that were opened after `kept`, which may be NULL. */
+void kz_close_plugins(kz_plugin **list, const kz_plugin *kept);
 
 #endif

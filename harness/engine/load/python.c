@@ -1,56 +1,20 @@
 #include "load/python.h"
 
 #include "load/hosted.h"
-#include "load/registry.h"
 #include "support/built.h"
 #include "support/files.h"
 #include "support/prefix.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A description in the form that the registry takes. */
-typedef struct {
+typedef struct kz_prepared_variant {
     kz_hosted hosted;
     kz_knob knobs[KZ_MAX_KNOBS + 1];
 } prepared;
 
-static struct {
-    const kz_python_variant *variants;
-    int count;
-    kz_python_call call; /* NULL unless this process is Python */
-    char *description;
-    prepared *prepared;
-} python;
-
 static const char advice[] = "KZOO_PYTHON names the Python to use, which must be 3.9 or newer";
-
-int kz_python_main(int argc, char **argv, const kz_python_variant *variants, int count,
-                   kz_python_call call, kz_object *rehearse) {
-    python.variants = variants;
-    python.count = count;
-    python.call = call;
-    if (kz_enter_python(rehearse) != KZ_OK)
-        return -1;
-    int status = kz_main(argc, argv, &kz_zoo);
-    kz_leave_python();
-    return status;
-}
-
-void kz_python_use_output(int descriptor) {
-    FILE *output = fdopen(descriptor, "w");
-    if (output)
-        stdout = output;
-}
-
-bool kz_is_in_python(void) {
-    return python.call != NULL;
-}
-
-int kz_python_variant_count(void) {
-    return python.count;
-}
 
 static kz_status start_command(kz_words *command) {
     const char *chosen = getenv("KZOO_PYTHON");
@@ -69,12 +33,12 @@ kz_status kz_python_command(const kz_words *scripts, kz_words *command) {
     kz_add_word(command, "%s", library);
     kz_add_words(command, scripts);
     kz_add_word(command, "--");
-    kz_add_word(command, "kzoo");
     return KZ_OK;
 }
 
 /* The records are followed by a mark, and may be preceded by whatever Python's start-up printed. */
-static kz_status read_description(char *bytes, size_t size, const kz_words *scripts) {
+static kz_status read_description(kz_python *python, size_t size, const kz_words *scripts) {
+    char *bytes = python->description;
     struct {
         uint32_t count, record_size;
         uint32_t loaded; /* the scripts before the first that failed */
@@ -89,34 +53,32 @@ static kz_status read_description(char *bytes, size_t size, const kz_words *scri
     if (end.loaded < (uint32_t)scripts->count)
         return kz_fail(KZ_BAD_INPUT, "cannot load %s", scripts->words[end.loaded]);
     size_t records = (size_t)end.count * sizeof(kz_python_variant);
-    python.variants = memmove(bytes, bytes + size - sizeof end - records, records);
-    python.count = (int)end.count;
+    python->host.variants = memmove(bytes, bytes + size - sizeof end - records, records);
+    python->host.count = (int)end.count;
     return KZ_OK;
 }
 
-kz_status kz_learn_python_variants(const kz_words *scripts) {
-    if (kz_is_in_python())
-        return KZ_OK;
+kz_status kz_learn_python_variants(kz_python *python, const kz_words *scripts) {
     kz_words command = {0};
     size_t size;
     KZ_TRY(start_command(&command));
     kz_add_word(&command, "describe");
     kz_add_words(&command, scripts);
-    kz_status status = kz_run_command(&command, &python.description, &size);
+    kz_status status = kz_run_command(&command, &python->description, &size);
     kz_free_words(&command);
     if (status != KZ_OK)
         return kz_fail(status == KZ_UNSUPPORTED ? status : KZ_ENVIRONMENT, "%s; %s", kz_message(),
                        advice);
-    return read_description(python.description, size, scripts);
+    return read_description(python, size, scripts);
 }
 
 static kz_status run_elsewhere(const void *args, const kz_context *context) {
     return kz_fail(KZ_UNSUPPORTED, "a Python variant runs only in a trial");
 }
 
-static kz_status register_variant(int index) {
-    const kz_python_variant *v = &python.variants[index];
-    prepared *p = &python.prepared[index];
+static kz_status register_variant(const kz_python *python, kz_registrar *all, int index) {
+    const kz_python_variant *v = &python->host.variants[index];
+    prepared *p = &python->prepared[index];
     for (int k = 0; k < KZ_MAX_KNOBS && v->knobs[k].name[0]; k++) {
         const kz_python_knob *knob = &v->knobs[k];
         p->knobs[k] =
@@ -134,19 +96,27 @@ static kz_status register_variant(int index) {
                              .blocks = v->blocks,
                              .min_capability = v->min_capability,
                              .excused = v->excused},
-                            python.call,
+                            python->host.call,
                             index,
                             v->devices == (KZ_ON_CPU | KZ_ON_GPU)};
-    return kz_register_variant(v->file,
+    return kz_register_variant(all, v->file,
                                (kz_registered){&p->hosted.variant, v->source_hash,
                                                &kz_hosted_adapter, p->hosted.on_any_device});
 }
 
-kz_status kz_register_python_variants(void) {
-    python.prepared = calloc((size_t)python.count + 1, sizeof *python.prepared);
-    if (!python.prepared)
+kz_status kz_register_python_variants(kz_python *python, kz_registrar *all) {
+    if (python->host.count == 0)
+        return KZ_OK;
+    if (!python->prepared)
+        python->prepared = calloc((size_t)python->host.count, sizeof *python->prepared);
+    if (!python->prepared)
         return kz_out_of_memory();
-    for (int i = 0; i < python.count; i++)
-        KZ_TRY(register_variant(i));
+    for (int i = 0; i < python->host.count; i++)
+        KZ_TRY(register_variant(python, all, i));
     return KZ_OK;
+}
+
+void kz_free_python(kz_python *python) {
+    free(python->description);
+    free(python->prepared);
 }

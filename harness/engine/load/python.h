@@ -6,6 +6,7 @@
 #define KZOO_LOAD_PYTHON_H
 
 #include "load/interpreter.h"
+#include "load/registry.h"
 #include "support/command.h"
 
 #include <kzoo/layout.h>
@@ -49,25 +50,26 @@ typedef struct {
 typedef kz_status (*kz_python_call)(int index, const char *binding, const int64_t *knobs,
                                     kz_python_outcome *outcome);
 
-/* ---- For Python ---- */
+/* The variants of some scripts. Only a process that is Python has a `call`, and can run them. */
+typedef struct {
+    const kz_python_variant *variants;
+    int count;
+    kz_python_call call;
+} kz_python_host;
 
-/* Gives kzoo's exit status, or -1 and a message if the harness cannot work in this Python. */
-int kz_python_main(int argc, char **argv, const kz_python_variant *variants, int count,
-                   kz_python_call call, kz_object *rehearse);
+/* Starts as zeros, or with the host of this process. */
+typedef struct {
+    kz_python_host host;
+    char *description;
+    struct kz_prepared_variant *prepared;
+} kz_python;
 
-/* Makes `stdout` this descriptor's, which leaves descriptor 1 to what the user's code prints. */
-void kz_python_use_output(int descriptor);
+/* Asks a Python process for the variants. KZ_UNSUPPORTED if there is no Python to run. */
+kz_status kz_learn_python_variants(kz_python *python, const kz_words *scripts);
+kz_status kz_register_python_variants(kz_python *python, kz_registrar *all);
+void kz_free_python(kz_python *python);
 
-/* ---- For the loader ---- */
-
-bool kz_is_in_python(void);
-
-/* KZ_UNSUPPORTED if there is no Python to run. */
-kz_status kz_learn_python_variants(const kz_words *scripts);
-int kz_python_variant_count(void);
-kz_status kz_register_python_variants(void);
-
-/* The words that start kzoo inside Python. The last is the program's name. */
+/* The words that start kzoo inside Python, up to those of its command line. */
 kz_status kz_python_command(const kz_words *scripts, kz_words *command);
 
 #endif

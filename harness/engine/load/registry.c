@@ -1,30 +1,21 @@
 #include "load/registry.h"
 
-#include "cases/case.h"
 #include "load/hashes.h"
+#include "model/axes.h"
 #include "support/speller.h"
 
 #include <string.h>
 
-enum { MOST_OPS = 256, MOST_VARIANTS = 2048 };
-
-static struct {
-    kz_registry registry;
-    const kz_op *ops[MOST_OPS];
-    kz_registered variants[MOST_VARIANTS];
-    const char *op_files[MOST_OPS], *variant_files[MOST_VARIANTS]; /* NULL if built in */
-} all;
-
 static kz_status too_many(void) {
-    return kz_fail(KZ_BAD_INPUT, "more than %d ops or %d variants", MOST_OPS, MOST_VARIANTS);
+    return kz_fail(KZ_BAD_INPUT, "more than %d ops or %d variants", KZ_MOST_OPS, KZ_MOST_VARIANTS);
 }
 
-kz_status kz_open_registry(const kz_registry *base) {
-    if (base->op_count > MOST_OPS || base->variant_count > MOST_VARIANTS)
+kz_status kz_open_registry(kz_registrar *all, const kz_registry *base) {
+    if (base->op_count > KZ_MOST_OPS || base->variant_count > KZ_MOST_VARIANTS)
         return too_many();
-    all.registry = (kz_registry){all.ops, base->op_count, all.variants, base->variant_count};
-    memcpy(all.ops, base->ops, (size_t)base->op_count * sizeof(const kz_op *));
-    memcpy(all.variants, base->variants, (size_t)base->variant_count * sizeof *all.variants);
+    all->registry = (kz_registry){all->ops, base->op_count, all->variants, base->variant_count};
+    memcpy(all->ops, base->ops, (size_t)base->op_count * sizeof(const kz_op *));
+    memcpy(all->variants, base->variants, (size_t)base->variant_count * sizeof *all->variants);
     return KZ_OK;
 }
 
@@ -62,11 +53,11 @@ static kz_status check_axes(const kz_op *op) {
     return kz_default_case(op, 0, &c);
 }
 
-static kz_status check_op(const kz_op *op) {
+static kz_status check_op(const kz_registrar *all, const kz_op *op) {
     KZ_TRY(check_name(op->name));
-    for (int o = 0; o < all.registry.op_count; o++)
-        if (strcmp(all.ops[o]->name, op->name) == 0)
-            return taken_by(all.op_files[o]);
+    for (int o = 0; o < all->registry.op_count; o++)
+        if (strcmp(all->ops[o]->name, op->name) == 0)
+            return taken_by(all->op_files[o]);
     KZ_TRY(require(op->family, "family"));
     KZ_TRY(check_name(op->family));
     KZ_TRY(require(op->summary, "summary"));
@@ -79,13 +70,13 @@ static kz_status check_op(const kz_op *op) {
     return check_axes(op);
 }
 
-kz_status kz_register_op(const char *file, const kz_op *op) {
-    if (all.registry.op_count == MOST_OPS)
+kz_status kz_register_op(kz_registrar *all, const char *file, const kz_op *op) {
+    if (all->registry.op_count == KZ_MOST_OPS)
         return too_many();
-    if (check_op(op) != KZ_OK)
+    if (check_op(all, op) != KZ_OK)
         return kz_fail(KZ_BAD_INPUT, "%s: the op %s: %s", file, op->name, kz_message());
-    all.op_files[all.registry.op_count] = file;
-    all.ops[all.registry.op_count++] = op;
+    all->op_files[all->registry.op_count] = file;
+    all->ops[all->registry.op_count++] = op;
     return KZ_OK;
 }
 
@@ -103,13 +94,13 @@ static kz_status check_knobs(const kz_variant *variant) {
     return KZ_OK;
 }
 
-static kz_status check_variant(const kz_variant *variant) {
+static kz_status check_variant(const kz_registrar *all, const kz_variant *variant) {
     KZ_TRY(check_name(variant->op));
     KZ_TRY(check_name(variant->name));
-    for (int e = 0; e < all.registry.variant_count; e++)
-        if (strcmp(all.variants[e].variant->op, variant->op) == 0 &&
-            strcmp(all.variants[e].variant->name, variant->name) == 0)
-            return taken_by(all.variant_files[e]);
+    for (int e = 0; e < all->registry.variant_count; e++)
+        if (strcmp(all->variants[e].variant->op, variant->op) == 0 &&
+            strcmp(all->variants[e].variant->name, variant->name) == 0)
+            return taken_by(all->variant_files[e]);
     if ((unsigned)variant->role > KZ_MUTANT || (unsigned)variant->precision >= KZ_PRECISIONS)
         return kz_fail(KZ_BAD_INPUT, "its role or its precision is not one of kzoo's");
     KZ_TRY(require(variant->run, "run"));
@@ -121,38 +112,33 @@ static kz_status refuse_variant(const char *file, const kz_variant *variant) {
                    kz_message());
 }
 
-kz_status kz_register_variant(const char *file, kz_registered registered) {
-    if (all.registry.variant_count == MOST_VARIANTS)
+kz_status kz_register_variant(kz_registrar *all, const char *file, kz_registered registered) {
+    if (all->registry.variant_count == KZ_MOST_VARIANTS)
         return too_many();
-    if (check_variant(registered.variant) != KZ_OK)
+    if (check_variant(all, registered.variant) != KZ_OK)
         return refuse_variant(file, registered.variant);
-    all.variant_files[all.registry.variant_count] = file;
-    all.variants[all.registry.variant_count++] = registered;
+    all->variant_files[all->registry.variant_count] = file;
+    all->variants[all->registry.variant_count++] = registered;
     return KZ_OK;
 }
 
-const char *kz_variant_file(int registered) {
-    return registered < all.registry.variant_count ? all.variant_files[registered] : NULL;
-}
-
 /* Argument structs only grow, so a variant may know less of one than its op, but not more. */
-static kz_status check_fit(const kz_variant *variant) {
+static kz_status check_fit(const kz_registrar *all, const kz_variant *variant) {
     kz_speller speller = {.typed = variant->op};
-    for (int o = 0; o < all.registry.op_count; o++) {
-        if (strcmp(all.ops[o]->name, variant->op) == 0)
-            return variant->args_size <= all.ops[o]->args_size
+    for (int o = 0; o < all->registry.op_count; o++) {
+        if (strcmp(all->ops[o]->name, variant->op) == 0)
+            return variant->args_size <= all->ops[o]->args_size
                        ? KZ_OK
                        : kz_fail(KZ_BAD_INPUT, "it was built for arguments that the op lacks");
-        kz_speller_offer(&speller, all.ops[o]->name);
+        kz_speller_offer(&speller, all->ops[o]->name);
     }
     return kz_speller_fail(&speller, "op");
 }
 
-kz_status kz_close_registry(const kz_registry **registry) {
-    for (int e = 0; e < all.registry.variant_count; e++)
-        if (all.variant_files[e] && check_fit(all.variants[e].variant) != KZ_OK)
-            return refuse_variant(all.variant_files[e], all.variants[e].variant);
-    *registry = &all.registry;
+kz_status kz_check_registry(const kz_registrar *all) {
+    for (int e = 0; e < all->registry.variant_count; e++)
+        if (all->variant_files[e] && check_fit(all, all->variants[e].variant) != KZ_OK)
+            return refuse_variant(all->variant_files[e], all->variants[e].variant);
     return KZ_OK;
 }
 

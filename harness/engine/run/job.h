@@ -3,12 +3,11 @@
 #ifndef KZOO_JOB_H
 #define KZOO_JOB_H
 
+#include "cases/plan.h"
 #include "data/dump.h"
 #include "measure/ceilings.h"
 #include "model/query.h"
 #include "verify/trial.h"
-
-typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE } kz_purpose;
 
 typedef struct {
     kz_purpose purpose;
@@ -25,8 +24,7 @@ typedef struct {
     uint32_t moot;
     kz_input_words inputs;
     kz_dump_order dump;
-    /* For a benchmark. The runner fills in the ceilings, and draws the entropy unless it is known.
-     */
+    /* For a benchmark. The runner fills in the ceilings, and draws an entropy that is not known. */
     uint64_t entropy;
     bool entropy_is_known;
     kz_ceilings ceilings;

@@ -8,7 +8,7 @@ static kz_activity *activity_of(kz_runner *runner) {
 }
 
 static kz_status exchange(kz_runner *runner, kz_request_kind kind, kz_result_sink sink) {
-    if (kz_interrupted)
+    if (*runner->patience.interrupted)
         return kz_fail(KZ_INTERRUPTED, "interrupted");
     if (!runner->in_process && !runner->worker.pid)
         KZ_TRY(kz_start_worker(&runner->worker, &runner->recipe));
@@ -38,19 +38,24 @@ kz_status kz_runner_ask(kz_runner *runner, kz_request_kind kind) {
 }
 
 kz_status kz_runner_count_gpus(kz_runner *runner, int *count) {
+    kz_drop_stale_worker(&runner->worker);
     KZ_TRY(kz_runner_ask(runner, KZ_COUNT_GPUS));
     *count = runner->reply.gpu_count;
     return KZ_OK;
 }
 
 kz_status kz_runner_open(kz_runner *runner, int device) {
-    if (runner->info.name.text[0])
+    kz_drop_stale_worker(&runner->worker);
+    if (runner->worker.has_device && device == runner->info.index)
+        return KZ_OK;
+    if (runner->worker.has_device)
         kz_stop_worker(&runner->worker);
     if (device != runner->info.index)
         runner->ceilings = (kz_ceilings){0};
     runner->request.device = device;
     KZ_TRY(kz_runner_ask(runner, KZ_OPEN));
     runner->info = runner->reply.info;
+    runner->worker.has_device = !runner->in_process;
     return KZ_OK;
 }
 
@@ -58,7 +63,15 @@ void kz_runner_close(kz_runner *runner) {
     kz_stop_worker(&runner->worker);
 }
 
-/* Passes results on, and strikes their trials from the job. */
+void kz_make_job(const kz_op_plan *op, const kz_case *c, kz_job *job) {
+    *job = (kz_job){KZ_CHECK,        .lenient = true,      .op = op->op,
+                    .seed = c->seed, .trials = op->trials, .input_hash = c->input_hash,
+                    .moot = c->moot};
+    memcpy(job->values, c->values, sizeof job->values);
+    memset(job->wanted, true, (size_t)op->trials.count);
+}
+
+/* Passes results on, and takes their trials off the job. */
 typedef struct {
     kz_job *job;
     kz_result_sink sink;

@@ -24,11 +24,14 @@ typedef struct {
 /* With no GPU, gives 0 and leaves the reason as the message. */
 kz_status kz_runner_count_gpus(kz_runner *runner, int *count);
 
-/* Opens a device, in place of the one before, and fills in `info`. */
+/* Opens a device, and fills in `info`. A worker that has it open already is kept. */
 kz_status kz_runner_open(kz_runner *runner, int device);
 
 /* KZ_VERSIONS or KZ_CEILINGS. The answer is in `reply`. */
 kz_status kz_runner_ask(kz_runner *runner, kz_request_kind kind);
+
+/* A lenient check of a planned case, with all of the op's trials wanted. */
+void kz_make_job(const kz_op_plan *op, const kz_case *c, kz_job *job);
 
 /* Gives the sink exactly one result for each of the job's wanted trials, whatever they do. */
 kz_status kz_runner_run(kz_runner *runner, const kz_job *job, kz_result_sink sink);

@@ -108,15 +108,19 @@ kz_status kz_open_sanitizer(kz_sanitizer_tool tool, kz_runner *runner, kz_saniti
         return kz_out_of_memory();
     s->tool = tool;
     s->runner = runner;
-    KZ_TRY(find_program(s));
+    return find_program(s);
+}
+
+static kz_status make_folder(kz_sanitizer *s) {
     /* Both tools expand a % in the log's name. */
     const char *temporary = getenv("TMPDIR");
+    s->folder[0] = s->log_option[0] = s->suppressions[0] = s->suppressions_option[0] = '\0';
     kz_append(s->folder, sizeof s->folder, "%s/kzoo-XXXXXX",
               temporary && *temporary && !strchr(temporary, '%') ? temporary : "/tmp");
     if (!mkdtemp(s->folder))
         return kz_fail(KZ_ENVIRONMENT, "cannot create %s for the sanitizer's log", s->folder);
     kz_append(s->log, sizeof s->log, "%s/log", s->folder);
-    if (tool == KZ_VALGRIND)
+    if (s->tool == KZ_VALGRIND)
         KZ_TRY(write_suppressions(s));
     write_wrapper(s);
     return KZ_OK;
@@ -128,16 +132,16 @@ static void release_cases(kz_sanitizer *s) {
     s->case_count = s->launch_count = s->unsettled = 0;
 }
 
-void kz_close_sanitizer(kz_sanitizer *sanitizer) {
-    if (!sanitizer)
-        return;
+void kz_end_sanitizing(kz_sanitizer *sanitizer) {
+    kz_runner_close(sanitizer->runner);
+    sanitizer->runner->recipe.wrapper = NULL;
     if (sanitizer->log[0]) {
         unlink(sanitizer->log);
         unlink(sanitizer->suppressions);
         rmdir(sanitizer->folder);
     }
+    sanitizer->log[0] = '\0';
     release_cases(sanitizer);
-    free(sanitizer);
 }
 
 /* Ends the worker, and gives the tool's verdict on all that it did. */
@@ -149,13 +153,14 @@ static kz_sanitizer_log end_worker(kz_sanitizer *s) {
 }
 
 static kz_status refusal(const kz_sanitizer *s, const char *words) {
-    if (kz_interrupted)
+    if (*s->runner->patience.interrupted)
         return kz_fail(KZ_INTERRUPTED, "interrupted");
     return kz_fail(KZ_ENVIRONMENT, "%s cannot check this device: %s", s->program, words);
 }
 
 kz_status kz_open_sanitized_device(kz_sanitizer *sanitizer, int device) {
-    end_worker(sanitizer);
+    kz_end_sanitizing(sanitizer);
+    KZ_TRY(make_folder(sanitizer));
     sanitizer->runner->recipe.wrapper = sanitizer->wrapper;
     kz_status status = kz_runner_open(sanitizer->runner, device);
     kz_sanitizer_log log = end_worker(sanitizer);

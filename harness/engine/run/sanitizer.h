@@ -28,13 +28,13 @@ typedef struct {
 
 typedef struct kz_sanitizer kz_sanitizer;
 
-/* Finds the tool, and puts the runner's later workers under it. Close the sanitizer, after the
- * runner, whatever this returns. */
+/* Finds the tool. Release the sanitizer with free, whatever this returns. */
 kz_status kz_open_sanitizer(kz_sanitizer_tool tool, kz_runner *runner, kz_sanitizer **opened);
-void kz_close_sanitizer(kz_sanitizer *sanitizer);
 
-/* In place of kz_runner_open. KZ_ENVIRONMENT, in the tool's words, if it refuses the device. */
+/* In place of kz_runner_open. The runner's workers are under the tool until kz_end_sanitizing.
+ * KZ_ENVIRONMENT, in the tool's words, if it refuses the device. */
 kz_status kz_open_sanitized_device(kz_sanitizer *sanitizer, int device);
+void kz_end_sanitizing(kz_sanitizer *sanitizer);
 
 /* Runs the job now. The sink gets it from this call, a later one, or kz_settle_sanitized. */
 kz_status kz_run_sanitized(kz_sanitizer *sanitizer, const kz_job *job, uint64_t tag,

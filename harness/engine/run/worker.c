@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,10 +48,8 @@ static kz_status send_result(void *socket, const kz_trial_result *result) {
                : kz_fail(KZ_INTERRUPTED, "the parent has gone");
 }
 
-int kz_worker_main(int argc, char **argv, const kz_registry *registry) {
+int kz_serve_parent(char **argv, const kz_registry *registry) {
     enum { TRIM_EVERY = 128 };
-    if (argc < KZ_WORKER_EXTRA)
-        return KZ_BAD_INPUT;
     int socket = (int)strtol(argv[2], NULL, 10);
     kz_service service = {registry, map_activity((int)strtol(argv[3], NULL, 10)), NULL};
     if (!service.activity)
@@ -143,6 +142,7 @@ kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe) {
         return kz_fail(KZ_ENVIRONMENT, "cannot start a worker: %s", strerror(error));
     }
     worker->pid = child;
+    worker->starter = (pid_t)syscall(SYS_gettid);
     worker->socket = sockets[0];
     worker->wrapped = recipe->wrapper;
     return KZ_OK;
@@ -182,9 +182,16 @@ void kz_stop_worker(kz_worker *worker) {
     *worker = (kz_worker){0};
 }
 
-static kz_status explain_death(kz_worker *worker) {
+/* An idle worker sends nothing, so anything on its socket is its end. */
+void kz_drop_stale_worker(kz_worker *worker) {
+    if (!worker->pid || worker->starter != syscall(SYS_gettid) ||
+        poll(&(struct pollfd){worker->socket, POLLIN, 0}, 1, 0) > 0)
+        kz_stop_worker(worker);
+}
+
+static kz_status explain_death(kz_worker *worker, kz_patience patience) {
     int status = reap(worker, grace_for(worker));
-    if (kz_interrupted)
+    if (*patience.interrupted)
         return kz_fail(KZ_INTERRUPTED, "interrupted");
     if (worker->activity->last_words[0])
         return kz_fail(KZ_DEVICE_LOST, "%.*s", KZ_LAST_WORDS_SIZE, worker->activity->last_words);
@@ -198,7 +205,7 @@ static kz_status explain_death(kz_worker *worker) {
 static kz_status await_reply(kz_worker *worker, kz_patience patience) {
     enum { TICK_MS = 20, PATIENCE = 30 };
     unsigned changes = worker->activity->changes;
-    for (int64_t ticks = 0; !kz_interrupted; ticks++) {
+    for (int64_t ticks = 0; !*patience.interrupted; ticks++) {
         if (poll(&(struct pollfd){worker->socket, POLLIN, 0}, 1, TICK_MS) > 0)
             return KZ_OK;
         if (worker->activity->changes != changes) {
@@ -226,11 +233,11 @@ static kz_status await_reply(kz_worker *worker, kz_patience patience) {
 kz_status kz_ask_worker(kz_worker *worker, const kz_worker_request *request, kz_patience patience,
                         kz_result_sink sink, kz_worker_reply *last) {
     if (!send_message(worker->socket, request, sizeof *request))
-        return explain_death(worker);
+        return explain_death(worker, patience);
     for (;;) {
         KZ_TRY(await_reply(worker, patience));
         if (!receive_message(worker->socket, last, sizeof *last))
-            return explain_death(worker);
+            return explain_death(worker, patience);
         if (last->last)
             return KZ_OK;
         kz_status status = sink.take(sink.closure, &last->result);

@@ -1,4 +1,4 @@
-/* A worker: a fresh copy of this program that serves requests, and dies with its parent. */
+/* A worker: a process that serves requests, and dies with its parent. */
 #ifndef KZOO_WORKER_H
 #define KZOO_WORKER_H
 
@@ -20,16 +20,20 @@ typedef struct {
     pid_t pid; /* 0 if none is running */
     int socket;
     kz_activity *activity; /* outlives the process, so that its last state can be read */
-    bool wrapped, timed_out;
+    pid_t starter;         /* the thread with whose end Linux ends it */
+    bool wrapped, timed_out, has_device;
 } kz_worker;
 
 kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe);
+
+enum { KZ_DEFAULT_TIMEOUT = 60 };
 
 typedef struct {
     double launch_seconds; /* for one launch; the harness's own steps get far longer */
     /* If not 0, the time after which a request is given up, with KZ_INTERRUPTED. A long launch is
      * first left to end or to time out, so that a hang is never overlooked. */
     double deadline;
+    const volatile sig_atomic_t *interrupted; /* likewise, and at once */
 } kz_patience;
 
 /* With KZ_DEVICE_LOST, the worker died or was killed for taking too long, as the message says. */
@@ -38,8 +42,12 @@ kz_status kz_ask_worker(kz_worker *worker, const kz_worker_request *request, kz_
 
 void kz_stop_worker(kz_worker *worker);
 
+/* Stops one that has died while it was idle, or that may die with another thread. Its death would
+ * be charged to the next variant. */
+void kz_drop_stale_worker(kz_worker *worker);
+
 /* The worker's side. The extra words start at argv[KZ_WORKER_EXTRA], and are the caller's. */
 enum { KZ_WORKER_EXTRA = 4 };
-int kz_worker_main(int argc, char **argv, const kz_registry *registry);
+int kz_serve_parent(char **argv, const kz_registry *registry);
 
 #endif

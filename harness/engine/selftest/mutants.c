@@ -1,6 +1,7 @@
 #include "selftest/mutants.h"
 
 #include "cases/ordinary.h"
+#include "handle/results.h"
 #include "verify/compare.h"
 
 #include <math.h>
@@ -23,29 +24,30 @@ static kz_status require_mutants(const kz_registry *registry, const kz_case_plan
 
 /* Patterns pass over mutants, so they are shown a registry in which those and the other variants
  * have changed places. */
-kz_status kz_plan_mutants(const kz_registry *registry, const kz_query *query, kz_suite suite,
-                          kz_device_kind device, uint64_t seed, kz_case_plan *plan) {
-    *plan = (kz_case_plan){0};
-    kz_registered *registered_list =
-        calloc((size_t)registry->variant_count + 1, sizeof *registered_list);
+kz_status kz_plan_mutants(const kz_plan *plan, kz_suite suite, kz_device_kind device,
+                          kz_case_plan *cases) {
+    const kz_registry *registry = plan->registry;
+    kz_registered *registered = calloc((size_t)registry->variant_count + 1, sizeof *registered);
     kz_variant *variants = calloc((size_t)registry->variant_count + 1, sizeof *variants);
-    kz_status status = registered_list && variants ? KZ_OK : kz_out_of_memory();
+    kz_status status = registered && variants ? KZ_OK : kz_out_of_memory();
     for (int e = 0; e < registry->variant_count && status == KZ_OK; e++) {
-        registered_list[e] = registry->variants[e];
-        variants[e] = *registered_list[e].variant;
+        registered[e] = registry->variants[e];
+        variants[e] = *registered[e].variant;
         variants[e].role = variants[e].role == KZ_MUTANT ? KZ_NAIVE : KZ_MUTANT;
-        registered_list[e].variant = &variants[e];
+        registered[e].variant = &variants[e];
     }
     kz_registry exchanged = *registry;
-    exchanged.variants = registered_list;
+    exchanged.variants = registered;
     if (status == KZ_OK)
-        status = kz_plan_cases(&exchanged, query, suite, device, seed, plan);
-    free(registered_list);
+        status = kz_plan_cases(&exchanged, &plan->choices.query, suite, device, plan->request.seed,
+                               cases);
+    free(registered);
     free(variants);
-    return status == KZ_OK ? require_mutants(registry, plan) : status;
+    return status == KZ_OK ? require_mutants(registry, cases) : status;
 }
 
-static kz_status line_up(const kz_runner *runner, const kz_op_plan *plan, kz_op_selftest *test) {
+static kz_status list_trials(const kz_runner *runner, const kz_op_plan *plan,
+                             kz_mutant_trials *test) {
     const kz_registry *registry = runner->registry;
     const char *op = registry->ops[plan->op]->name;
     const char *control = runner->info.kind == KZ_DEVICE_CPU ? "cpu" : "naive";
@@ -64,75 +66,6 @@ static kz_status line_up(const kz_runner *runner, const kz_op_plan *plan, kz_op_
     for (int v = 0; v < plan->trials.count; v++)
         trials->items[trials->count++] = plan->trials.items[v];
     return KZ_OK;
-}
-
-/* ---- Running ---- */
-
-typedef struct {
-    kz_op_selftest *test;
-    const kz_planned_case *where;
-} chase;
-
-/* Any test notices a crash, a hang, or a launch that is refused. */
-static kz_status take_allclose(void *closure, const kz_trial_result *result) {
-    double error = result->verdict == KZ_PASS ? result->findings.error_ratio : KZ_HOPELESS;
-    ((chase *)closure)->test->outcomes[result->trial].allclose_error =
-        result->verdict == KZ_SKIP ? NAN : error;
-    return KZ_OK;
-}
-
-static kz_status take_checked(void *closure, const kz_trial_result *result) {
-    const chase *c = closure;
-    kz_mutant_result *outcome = &c->test->outcomes[result->trial];
-    if (result->verdict != KZ_SKIP || outcome->cases + outcome->benchmarks == 0) {
-        outcome->result = *result;
-        outcome->where = *c->where;
-    }
-    int *ran = c->test->job.purpose == KZ_BENCH ? &outcome->benchmarks : &outcome->cases;
-    *ran += result->verdict != KZ_SKIP;
-    c->test->job.wanted[result->trial] = !kz_has_failed(outcome);
-    return KZ_OK;
-}
-
-static kz_status run_case(kz_runner *runner, kz_purpose purpose, chase c) {
-    kz_job *job = &c.test->job;
-    job->purpose = purpose;
-    job->seed = c.where->c.seed;
-    memcpy(job->values, c.where->c.values, sizeof job->values);
-    return kz_runner_run(runner, job,
-                         (kz_result_sink){job->by_allclose ? take_allclose : take_checked, &c});
-}
-
-static bool any_at_large(const kz_op_selftest *test) {
-    for (int i = test->first_mutant; i < test->job.trials.count; i++)
-        if (test->job.wanted[i])
-            return true;
-    return false;
-}
-
-static kz_status run_suite(kz_runner *runner, kz_purpose purpose, const kz_op_plan *plan,
-                           kz_op_selftest *test) {
-    for (int i = 0; i < plan->case_count && any_at_large(test); i++) {
-        test->job.lenient = i >= plan->listed_count;
-        KZ_TRY(run_case(runner, purpose, (chase){test, &plan->cases[i]}));
-    }
-    return KZ_OK;
-}
-
-/* allclose comes first, so that it has each mutant's first launch, as a test of its own would. */
-kz_status kz_run_mutants(kz_runner *runner, const kz_op_plan *edge, const kz_op_plan *quick,
-                         kz_op_selftest *test) {
-    const kz_case *first = &edge->cases[0].c;
-    memset(test, 0, sizeof *test);
-    test->job.op = edge->op;
-    KZ_TRY(line_up(runner, edge, test));
-    memset(test->job.wanted, true, (size_t)test->job.trials.count);
-    KZ_TRY(kz_ordinary_case(first->op, first->seed, &test->ordinary));
-    test->job.by_allclose = true;
-    KZ_TRY(run_case(runner, KZ_CHECK, (chase){test, &(kz_planned_case){test->ordinary}}));
-    test->job.by_allclose = false;
-    KZ_TRY(run_suite(runner, KZ_CHECK, edge, test));
-    return run_suite(runner, KZ_BENCH, quick, test);
 }
 
 /* ---- Naming the check ---- */
@@ -157,11 +90,83 @@ static const char *const checks[][2] = {{"did not launch", "launch"},
                                         {", bound 0; ", "exact"},
                                         {" wrong: ", "bound"}};
 
-const char *kz_failed_check(const kz_trial_result *result) {
+static const char *failed_check(const kz_result *result) {
+    if (!kz_is_failure(result->verdict))
+        return NULL;
     if (result->verdict != KZ_FAIL)
         return kz_verdict_name(result->verdict);
     for (int i = 0; i < KZ_COUNT(checks); i++)
-        if (strstr(result->findings.detail, checks[i][0]))
+        if (strstr(result->detail, checks[i][0]))
             return checks[i][1];
-    return result->findings.error_ratio > 1 ? "property" : "launch";
+    return result->error_ratio > 1 ? "property" : "launch";
+}
+
+/* ---- Running ---- */
+
+typedef struct {
+    const kz_plan *plan;
+    kz_mutant_trials *test;
+    uint32_t stated; /* the axes of the current case */
+} progress;
+
+/* Any test notices a crash, a hang, or a launch that is refused. */
+static kz_status take_allclose(void *closure, const kz_trial_result *found) {
+    double error = found->verdict == KZ_PASS ? found->findings.error_ratio : KZ_HOPELESS;
+    ((progress *)closure)->test->results[found->trial].allclose_error =
+        found->verdict == KZ_SKIP ? NAN : error;
+    return KZ_OK;
+}
+
+static kz_status take_checked(void *closure, const kz_trial_result *found) {
+    const progress *p = closure;
+    kz_job *job = &p->test->job;
+    kz_mutant_result *mutant = &p->test->results[found->trial];
+    if (found->verdict != KZ_SKIP || mutant->cases + mutant->benchmarks == 0)
+        kz_describe_result(p->plan, job, found, p->stated ? p->stated : UINT32_MAX,
+                           &mutant->result);
+    mutant->check = failed_check(&mutant->result);
+    *(job->purpose == KZ_BENCH ? &mutant->benchmarks : &mutant->cases) += found->verdict != KZ_SKIP;
+    job->wanted[found->trial] = !mutant->check;
+    return KZ_OK;
+}
+
+static kz_status run_case(progress p, const kz_case *c) {
+    kz_job *job = &p.test->job;
+    job->seed = c->seed;
+    memcpy(job->values, c->values, sizeof job->values);
+    return kz_runner_run(&p.plan->harness->runner, job,
+                         (kz_result_sink){job->by_allclose ? take_allclose : take_checked, &p});
+}
+
+static bool any_uncaught(const kz_mutant_trials *test) {
+    for (int i = test->first_mutant; i < test->job.trials.count; i++)
+        if (test->job.wanted[i])
+            return true;
+    return false;
+}
+
+static kz_status run_suite(progress p, kz_purpose purpose, const kz_op_plan *suite) {
+    p.test->job.purpose = purpose;
+    for (int i = 0; i < suite->case_count && any_uncaught(p.test); i++) {
+        p.test->job.lenient = i >= suite->listed_count;
+        p.stated = suite->cases[i].stated;
+        KZ_TRY(run_case(p, &suite->cases[i].c));
+    }
+    return KZ_OK;
+}
+
+kz_status kz_run_mutants(const kz_plan *plan, const kz_op_plan *edge, const kz_op_plan *quick,
+                         kz_mutant_trials *test) {
+    const kz_case *first = &edge->cases[0].c;
+    progress p = {plan, test};
+    memset(test, 0, sizeof *test);
+    test->job.op = edge->op;
+    KZ_TRY(list_trials(&plan->harness->runner, edge, test));
+    memset(test->job.wanted, true, (size_t)test->job.trials.count);
+    KZ_TRY(kz_ordinary_case(first->op, first->seed, &test->ordinary));
+    test->job.by_allclose = true;
+    KZ_TRY(run_case(p, &test->ordinary));
+    test->job.by_allclose = false;
+    KZ_TRY(run_suite(p, KZ_CHECK, edge));
+    return run_suite(p, KZ_BENCH, quick);
 }

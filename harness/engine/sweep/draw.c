@@ -6,12 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-void kz_make_job(const kz_op_plan *op, const kz_case *c, kz_job *job) {
-    *job = (kz_job){KZ_CHECK, .lenient = true, .op = op->op, .seed = c->seed, .trials = op->trials};
-    memcpy(job->values, c->values, sizeof job->values);
-    memset(job->wanted, true, (size_t)op->trials.count);
-}
-
 uint64_t kz_case_hash(const kz_case *c) {
     char text[KZ_CASE_TEXT_SIZE] = "";
     kz_append(text, sizeof text, "%s ", c->op->name);

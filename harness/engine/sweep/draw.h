@@ -2,11 +2,7 @@
 #ifndef KZOO_DRAW_H
 #define KZOO_DRAW_H
 
-#include "cases/plan.h"
-#include "run/job.h"
-
-/* The job for a planned case, with all of the op's trials wanted. */
-void kz_make_job(const kz_op_plan *op, const kz_case *c, kz_job *job);
+#include "run/runner.h"
 
 /* The op's random case number `index`, which depends on nothing but these arguments. The axes and
  * knobs that the query sets keep to its values. */

@@ -10,7 +10,7 @@
 
 typedef struct {
     const kz_registry *registry;
-    kz_prober prober;
+    kz_failure_test test;
     kz_job *job;
     kz_job candidate;
     kz_case defaults;
@@ -19,8 +19,8 @@ typedef struct {
 
 static kz_status try_candidate(shrinker *s, bool *taken) {
     *taken = false;
-    if (kz_seconds() < s->prober.deadline)
-        KZ_TRY(s->prober.fails(s->prober.closure, &s->candidate, taken));
+    if (kz_seconds() < s->test.deadline)
+        KZ_TRY(s->test.fails(s->test.closure, &s->candidate, taken));
     if (*taken)
         *s->job = s->candidate;
     s->moved |= *taken;
@@ -93,8 +93,8 @@ static kz_status shrink_axis(shrinker *s, int a) {
     return KZ_OK;
 }
 
-kz_status kz_shrink(const kz_registry *registry, kz_job *job, kz_prober prober) {
-    shrinker s = {registry, prober, job};
+kz_status kz_shrink(const kz_registry *registry, kz_job *job, kz_failure_test test) {
+    shrinker s = {registry, test, job};
     KZ_TRY(kz_default_case(registry->ops[job->op], job->seed, &s.defaults));
     do {
         s.moved = false;

@@ -1,7 +1,5 @@
 #include "store/record.h"
 
-#include "devices/nvml.h"
-#include "measure/disturbance.h"
 #include "store/revisions.h"
 #include "support/built.h"
 #include "support/host.h"
@@ -39,24 +37,25 @@ static kz_field time_field(const char *name, bool present, double microseconds) 
     return kz_real_field(name, present, round(microseconds * 1000) / 1000);
 }
 
-kz_status kz_begin_run(const kz_database *db, const kz_stored_run *run, int64_t *id) {
-    const kz_device_info *device = run->device;
+kz_status kz_store_run(const kz_database *db, const kz_run *run, const kz_run_tags *tags,
+                       int64_t *id) {
+    const kz_device_info *device = &run->device;
     kz_word uuid = new_run_id(), started = now_in_utc(), host = kz_host_name();
     char libraries[512] = "";
     kz_append(libraries, sizeof libraries, "{\"cc\":\"%s\"%s,\"sqlite\":\"%s\"}", __VERSION__,
-              run->versions, sqlite3_libversion());
+              run->libraries, sqlite3_libversion());
     const kz_field fields[] = {
         kz_text_field("uuid", uuid.text),
         kz_text_field("started_at", started.text),
-        kz_text_field("command", run->command),
-        kz_integer_field("sweep_seed", run->sweep_seed,
-                         run->sweep_seed ? (int64_t)*run->sweep_seed : 0),
-        kz_text_field("shard", run->shard),
+        kz_text_field("command", tags->command),
+        kz_integer_field("sweep_seed", tags->sweep_seed,
+                         tags->sweep_seed ? (int64_t)*tags->sweep_seed : 0),
+        kz_text_field("shard", tags->shard),
         kz_text_field("sanitizer", run->sanitizer),
-        kz_text_field("commit_id", run->commit_id),
+        kz_text_field("commit_id", run->revision->commit_id),
         kz_text_field("kzoo_commit_id", kz_commit),
         kz_text_field("host", host.text),
-        kz_text_field("label", run->label),
+        kz_text_field("label", tags->label),
         kz_text_field("device", device->name.text),
         kz_text_field("device_uuid", device->uuid.text),
         kz_integer_field("capability", device->capability > 0, device->capability),
@@ -65,8 +64,8 @@ kz_status kz_begin_run(const kz_database *db, const kz_stored_run *run, int64_t 
         kz_text_field("libraries", libraries),
         positive("power_limit_w", device->power_limit_w),
         kz_text_field("ecc", device->ecc.text),
-        kz_integer_field("timer_version", true, KZ_TIMER_VERSION),
-        kz_integer_field("generator_version", true, KZ_GENERATOR_VERSION),
+        kz_integer_field("timer_version", true, run->timer_version),
+        kz_integer_field("generator_version", true, run->generator_version),
         time_field("launch_us", run->ceilings.launch_us > 0, run->ceilings.launch_us),
         positive("fp32_gflops", run->ceilings.fp32_gflops),
         positive("tf32_gflops", run->ceilings.tf32_gflops),
@@ -112,23 +111,23 @@ static kz_status find_point(const kz_database *db, const kz_case *c, int64_t *id
     return *id ? KZ_OK : kz_insert(db, "point", fields, 2, id);
 }
 
-static void metrics_json(const kz_findings *findings, char *json, size_t size) {
+static void metrics_json(const kz_result *result, char *json, size_t size) {
     kz_member members[KZ_MAX_METRICS];
-    for (int i = 0; i < findings->metric_count; i++) {
-        const kz_metric *metric = &findings->metrics[i];
+    for (int i = 0; i < result->metric_count; i++) {
+        const kz_metric *metric = &result->metrics[i];
         members[i] = (kz_member){kz_format("%s", metric->name),
                                  isfinite(metric->value) ? kz_format("%.9g", metric->value)
                                                          : kz_format("null")};
     }
-    kz_object_json(members, findings->metric_count, json, size);
+    kz_object_json(members, result->metric_count, json, size);
 }
 
-static kz_status insert_samples(const kz_database *db, int64_t result, const kz_timing *timing) {
+static kz_status insert_samples(const kz_database *db, int64_t id, const kz_result *result) {
     char json[KZ_MAX_SAMPLES * 20] = "";
-    for (int i = 0; i < timing->count; i++)
-        kz_append(json, sizeof json, "%c%.3f", i ? ',' : '[', timing->samples[i]);
+    for (int i = 0; i < result->samples; i++)
+        kz_append(json, sizeof json, "%c%.3f", i ? ',' : '[', result->times_us[i]);
     kz_append(json, sizeof json, "]");
-    const kz_field fields[] = {kz_integer_field("result", true, result),
+    const kz_field fields[] = {kz_integer_field("result", true, id),
                                kz_text_field("times_us", json)};
     return kz_insert(db, "series", fields, 2, NULL);
 }
@@ -144,70 +143,68 @@ static kz_status find_revision(const kz_database *db, const kz_revision *r, kz_f
     return kz_store_revision(db, fields, reference);
 }
 
+typedef struct {
+    int64_t run;
+    const kz_result *result;
+    int64_t *id;
+} insertion;
+
 static kz_status insert_result(const kz_database *db, void *closure) {
-    kz_stored_result *stored = closure;
-    const kz_trial_result *result = stored->result;
-    const kz_planned_trial *trial = &stored->job->trials.items[result->trial];
-    const kz_registered *registered = &stored->registry->variants[trial->variant];
-    const kz_timing *timing = &result->timing;
-    const kz_readings *readings = &result->readings;
-    kz_case c = kz_job_case(stored->registry, stored->job);
-    kz_cost cost = c.op->cost(&c);
-    kz_word throttle = kz_throttle_text(readings->throttle);
-    bool timed = timing->count > 0;
-    kz_disturbance disturbance =
-        kz_disturbance_of(*readings, result->copy_us, timing->summary.median);
-    char knobs[KZ_CASE_TEXT_SIZE], metrics[KZ_CASE_TEXT_SIZE];
-    kz_knobs_json(registered->variant, trial, knobs, sizeof knobs);
-    metrics_json(&result->findings, metrics, sizeof metrics);
+    const insertion *added = closure;
+    const kz_result *r = added->result;
+    bool timed = r->samples > 0;
+    char knobs[KZ_CASE_TEXT_SIZE], metrics[KZ_CASE_TEXT_SIZE], detail[KZ_EXPLANATION_SIZE];
+    kz_planned_trial trial = kz_trial_of(r);
+    kz_knobs_json(r->variant, &trial, knobs, sizeof knobs);
+    metrics_json(r, metrics, sizeof metrics);
+    kz_explain(r, detail);
     int64_t point;
-    KZ_TRY(find_point(db, &c, &point));
+    KZ_TRY(find_point(db, &r->c, &point));
     kz_field revision;
-    KZ_TRY(find_revision(db, stored->revision, &revision));
+    KZ_TRY(find_revision(db, r->revision, &revision));
 
     const kz_field fields[] = {
-        kz_integer_field("run", true, stored->run),
+        kz_integer_field("run", true, added->run),
         kz_integer_field("point", true, point),
         revision,
-        kz_text_field("variant", registered->variant->name),
-        kz_text_field("role", kz_role_name(registered->variant->role)),
+        kz_text_field("variant", r->variant->name),
+        kz_text_field("role", kz_role_name(r->variant->role)),
         kz_text_field("knobs", knobs),
-        kz_integer_field("seed", true, (int64_t)c.seed),
-        kz_text_field("status", kz_verdict_name(result->verdict)),
-        kz_text_field("detail", stored->detail),
-        kz_real_field("error_ratio", result->judged, result->findings.error_ratio),
+        kz_integer_field("seed", true, (int64_t)r->c.seed),
+        kz_text_field("status", kz_verdict_name(r->verdict)),
+        kz_text_field("detail", detail),
+        kz_real_field("error_ratio", !isnan(r->error_ratio), r->error_ratio),
         kz_text_field("metrics", metrics),
-        kz_text_field("mode", timed ? kz_mode_names[stored->job->mode] : NULL),
-        time_field("median_us", timed, timing->summary.median),
-        time_field("ci_low_us", timed, timing->summary.low),
-        time_field("ci_high_us", timed, timing->summary.high),
-        kz_integer_field("samples", timed, timing->count),
-        kz_integer_field("gated", timed, timing->gated),
-        time_field("enqueue_us", timed, timing->enqueue_us),
-        kz_integer_field("bytes", true, cost.bytes),
-        kz_integer_field("flops", true, cost.flops),
-        time_field("copy_us", timed, result->copy_us),
-        known_count("workspace_bytes", result->workspace_bytes),
-        kz_text_field("source_hash", registered->source_hash),
-        known_count("registers", result->resources.registers),
-        known_count("spill_bytes", result->resources.spill_bytes),
-        known_count("shared_bytes", result->resources.shared_bytes),
-        kz_integer_field("sm_clock_mhz", readings->sm_mhz > 0, readings->sm_mhz),
-        kz_integer_field("memory_clock_mhz", readings->memory_mhz > 0, readings->memory_mhz),
-        kz_integer_field("temperature_c", readings->temperature_c > 0, readings->temperature_c),
-        kz_text_field("throttle", throttle.text),
-        known_count("other_processes", readings->known ? readings->other_processes : -1),
-        kz_integer_field("disturbed", timed && disturbance != KZ_NO_EVIDENCE,
-                         disturbance == KZ_DISTURBED),
-        kz_text_field("precision", kz_precision_name(kz_job_precision(stored->registry, stored->job,
-                                                                      result->trial))),
-        kz_integer_field("entropy", result->entropy != 0, (int64_t)result->entropy)};
-    KZ_TRY(kz_insert(db, "result", fields, KZ_COUNT(fields), &stored->id));
-    return timed ? insert_samples(db, stored->id, timing) : KZ_OK;
+        kz_text_field("mode", r->mode),
+        time_field("median_us", timed, r->median_us),
+        time_field("ci_low_us", timed, r->ci_low_us),
+        time_field("ci_high_us", timed, r->ci_high_us),
+        kz_integer_field("samples", timed, r->samples),
+        kz_integer_field("gated", timed, r->gated),
+        time_field("enqueue_us", timed, r->enqueue_us),
+        kz_integer_field("bytes", true, r->bytes),
+        kz_integer_field("flops", true, r->flops),
+        time_field("copy_us", timed, r->copy_us),
+        known_count("workspace_bytes", r->workspace_bytes),
+        kz_text_field("source_hash", r->source_hash),
+        known_count("registers", r->registers),
+        known_count("spill_bytes", r->spill_bytes),
+        known_count("shared_bytes", r->shared_bytes),
+        kz_integer_field("sm_clock_mhz", r->sm_clock_mhz > 0, r->sm_clock_mhz),
+        kz_integer_field("memory_clock_mhz", r->memory_clock_mhz > 0, r->memory_clock_mhz),
+        kz_integer_field("temperature_c", r->temperature_c > 0, r->temperature_c),
+        kz_text_field("throttle", r->throttle.text),
+        known_count("other_processes", r->other_processes),
+        known_count("disturbed", r->disturbed),
+        kz_text_field("precision", kz_precision_name(r->precision)),
+        kz_integer_field("entropy", r->entropy != 0, (int64_t)r->entropy)};
+    KZ_TRY(kz_insert(db, "result", fields, KZ_COUNT(fields), added->id));
+    return timed ? insert_samples(db, *added->id, r) : KZ_OK;
 }
 
-kz_status kz_store_result(const kz_database *db, kz_stored_result *stored) {
-    return kz_transact(db, insert_result, stored);
+kz_status kz_store_result(const kz_database *db, int64_t run, const kz_result *result,
+                          int64_t *id) {
+    return kz_transact(db, insert_result, &(insertion){run, result, id});
 }
 
 static bool holds_json(const char *column) {

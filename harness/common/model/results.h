@@ -1,0 +1,29 @@
+/* A result in words, as both wings write it. */
+#ifndef KZOO_MODEL_RESULTS_H
+#define KZOO_MODEL_RESULTS_H
+
+#include "model/query.h"
+
+enum { KZ_EXPLANATION_SIZE = KZ_DETAIL_SIZE + KZ_COMMAND_SIZE + 16 };
+
+/* The result's detail. A failure's ends with the command that repeats it. */
+void kz_explain(const kz_result *result, char text[KZ_EXPLANATION_SIZE]);
+
+/* KZ_BAD_INPUT unless the text is short and plain enough to be stored as a label or a commit. */
+kz_status kz_check_label(const char *option, const char *text);
+
+/* A failure as it was stored. Its values are as they would be typed. */
+typedef struct {
+    kz_member axes[KZ_MAX_AXES], knobs[KZ_MAX_KNOBS];
+    int axis_count, knob_count;
+    uint64_t seed;
+    const char *detail;
+} kz_stored_failure;
+
+typedef kz_status (*kz_failure_visitor)(void *closure, const kz_stored_failure *failure);
+
+/* Visits up to `most` of a variant's latest failures, the shrunk ones first. */
+typedef kz_status (*kz_failure_source)(void *store, const kz_variant *variant, int most,
+                                       kz_failure_visitor visit, void *closure);
+
+#endif

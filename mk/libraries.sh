@@ -56,7 +56,7 @@ gather() {
     done
     for file in $(printf '#include <%s>\n' $headers | $CC -M -x c -); do
         case ${file#*/include/} in
-        sqlite3.h | yajl/* | csv.h | unistr.h | unitypes.h | unistring/* | popt.h | *elf.h)
+        sqlite3.h | yajl/* | csv.h | unistr.h | unitypes.h | unistring/* | popt.h | gelf.h | libelf.h)
             install -D -m 644 "$file" "$to/include/${file#*/include/}"
             ;;
         esac

@@ -35,10 +35,12 @@ $(PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.c.o $(LIBRARIES) $(BUILD)/link.fla
 
 $(call objects,$(UNIT_SOURCES)): | deps-test
 
+TEST_PROGRAMS := $(BUILD)/kzoo-test $(BUILD)/lib/libkzoo-test.so $(PROGRAMS)
+
 unit-programs: $(UNIT_TESTS)
 
 # Where cmocka could not be installed, the unit tests are counted as skipped.
-test-programs: all $(BUILD)/kzoo-test $(BUILD)/lib/libkzoo-test.so $(PROGRAMS) | deps-test
+test-programs: all $(TEST_PROGRAMS) | deps-test
 	@if echo '#include <cmocka.h>' | $(CC) -E -x c - > /dev/null 2>&1; then \
 	    $(MAKE) DEPS=0 unit-programs; else rm -f $(UNIT_TESTS); fi
 
@@ -93,7 +95,7 @@ lint-shell: | deps-lint
 
 # With WERROR=1, one build serves the lint and the tests.
 ifneq ($(WERROR),)
-lint-warnings: test-programs
+lint-warnings: all $(TEST_PROGRAMS) unit-programs
 else
 lint-warnings: | deps-test
 	@$(MAKE) DEPS=0 BUILD=$(BUILD)/strict WERROR=1 test-programs

@@ -68,7 +68,9 @@ def pytest_collect_file(parent, file_path):
 def pytest_collection_modifyitems(items):
     """Tests that share a set-up stay in one process, in their order, so that it is made once."""
     for item in items:
-        if isinstance(item, UnitTest) or has_shared_fixture(item):
+        if item.get_closest_marker("gpu"):  # they would disturb each other's times
+            item.add_marker(pytest.mark.xdist_group("gpu"))
+        elif isinstance(item, UnitTest) or has_shared_fixture(item):
             item.add_marker(pytest.mark.xdist_group(item.path.name))
 
 

@@ -1,5 +1,6 @@
 """Installing kzoo, and using it from a shell that knows nothing of the tests' own make."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -45,6 +46,27 @@ def copy_tree(folder, *more):
         target.parent.mkdir(exist_ok=True)
         (shutil.copytree if path.is_dir() else shutil.copy)(path, target)
     (folder / "tests/zoo").mkdir(parents=True)
+
+
+def built_tree(tmp_path_factory, name):
+    """A copy of such a tree, built without CUDA. One build serves all of pytest's processes."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with open(shared / "tree.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (shared / "built").exists():
+            first = tmp_path_factory.mktemp("the first tree")
+            copy_tree(first, "ci", "docs", "examples", "pyproject.toml", "README.md")
+            shell("make DEPS=0 CUDA=0 CFLAGS=-O0", first)
+            first.rename(shared / "built")
+    folder = tmp_path_factory.mktemp(name)
+    shell('cp -a "$FROM/." .', folder, FROM=shared / "built")
+    return folder
+
+
+def lend_objects_to_dist(tree):
+    """`make dist` would compile the same objects again. Only its links differ."""
+    shell("mkdir build/dist && cp -a build/obj build/c.flags build/dist", tree)
 
 
 def stage(folder):

@@ -19,10 +19,7 @@ shell = functools.partial(installing.shell, CUDA=0, DEPS=0, CFLAGS="-O0")
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
     """A built tree with one family and no CUDA, outside any checkout."""
-    folder = tmp_path_factory.mktemp("a tree")
-    installing.copy_tree(folder, "ci", "docs", "README.md")
-    shell("make", folder)
-    return folder
+    return installing.built_tree(tmp_path_factory, "a tree")
 
 
 def hashes(tree):
@@ -89,6 +86,7 @@ def test_the_layers_cannot_see_past_their_bounds(tree, file, header):
 
 
 def test_dist_runs_elsewhere_on_the_c_library_alone(tree, tmp_path):
+    installing.lend_objects_to_dist(tree)
     shell(f"make dist COMMIT=abc123 DIST={tmp_path}", tree)
     assert not re.search("sqlite|gomp", shell("ldd kzoo/bin/kzoo", tmp_path))
     printed = shell("kzoo/bin/kzoo bench swiglu_fwd rows=1 --device cpu --json", tmp_path)

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from installing import copy_tree, listing, needs_programs, shell, stage
+from installing import built_tree, lend_objects_to_dist, listing, needs_programs, shell, stage
 
 from harness import BUILD, ROOT, has_cuda
 
@@ -27,10 +27,7 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as tw
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
     """A built tree with one family and no CUDA."""
-    folder = tmp_path_factory.mktemp("a clone")
-    copy_tree(folder, "examples", "pyproject.toml", "ci")
-    shell(f"{MAKE} CUDA=0 CFLAGS=-O0", folder)
-    return folder
+    return built_tree(tmp_path_factory, "a clone")
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +71,7 @@ def test_it_works_from_any_folder_with_the_checkout_gone(tree, tmp_path, source)
     if source == "clone":
         assert "WITHOUT CUDA" in shell(f'{MAKE} install PREFIX="$P"', tree, P=prefix)
     else:
-        # The objects are the same; only the links differ.
-        shell("mkdir build/dist && cp -a build/obj build/c.flags build/dist", tree)
+        lend_objects_to_dist(tree)
         shell(f'{MAKE} dist CUDA=0 CFLAGS=-O0 DIST="$D"', tree, D=tmp_path)
         for file in ("bin/kzoo", "lib/libkzoo-harness.so", "lib/libkzoo.so"):
             assert needed_from_host(tmp_path / "kzoo", file) == []

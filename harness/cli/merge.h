@@ -3,7 +3,7 @@
 #define KZOO_CLI_MERGE_H
 
 #include "cli/options.h"
-#include "store/database.h"
+#include "store/open.h"
 
 /* Presents a file as a database, which is closed whatever this returns. */
 typedef kz_status (*kz_source_opener)(const kz_options *, const char *path, kz_database *source);

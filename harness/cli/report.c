@@ -2,9 +2,6 @@
 #include "report/report.h"
 
 #include "cli/options.h"
-#include "report/gnuplot.h"
-
-#include <string.h>
 
 typedef struct {
     bool dirty;
@@ -17,33 +14,21 @@ static const kz_option report_options[] = {
      "take the runs of changed trees and of `compare --base` into the history"},
     {0}};
 
-static kz_status draw(const kz_options *options, const report_settings *settings) {
-    const char *path = kz_database_path(options),
-               *folder = options->out ? options->out : "plots/report";
-    if (!kz_has_gnuplot())
-        return kz_fail(KZ_UNSUPPORTED,
-                       "gnuplot is not installed; to draw the results, copy %s to a host that has "
-                       "it, and run `kzoo report --db FILE` there",
-                       path);
-    kz_database db;
-    kz_status status = kz_open_database(&db, path, false);
-    kz_report report = {
-        &db, options->registry, {options->label, settings->dirty}, folder, options->png};
-    if (status == KZ_OK)
-        status = kz_draw_report(&report);
-    if (status == KZ_OK)
-        fprintf(options->json ? stderr : stdout, "Report: %s%s" KZ_FRONT_PAGE "\n", folder,
-                folder[strlen(folder) - 1] == '/' ? "" : "/");
-    kz_close_database(&db);
-    return status;
+static kz_status draw(const kz_options *options, bool with_dirty) {
+    const char *folder = options->out ? options->out : "plots/report";
+    KZ_TRY(kz_draw_report(&(kz_report){kz_database_path(options), options->registry, options->label,
+                                       folder, with_dirty, options->png}));
+    fprintf(options->json ? stderr : stdout, "Report: %s%s" KZ_FRONT_PAGE "\n", folder,
+            kz_ends_with(folder, "/") ? "" : "/");
+    return KZ_OK;
 }
 
 kz_status kz_report_on(const kz_options *options) {
-    return draw(options, &report_defaults);
+    return draw(options, false);
 }
 
 static kz_status report(const kz_options *options) {
-    return draw(options, options->own);
+    return draw(options, ((const report_settings *)options->own)->dirty);
 }
 
 KZ_COMMAND(

@@ -91,18 +91,18 @@ static void simulate(const scenario *s, int first, int count, kz_observation *o)
 }
 
 /* How many confirmed slowdowns stand, and the first of them. */
-static int count_standing(const kz_observation *o, int count, kz_step *first) {
+static int count_slowdowns(const kz_observation *o, int count, kz_step *first) {
     kz_series series = {.observations = o, .count = count};
     kz_step *steps;
     if (kz_find_steps(&series, &steps) != KZ_OK)
         exit(KZ_ENVIRONMENT);
-    int standing = 0;
+    int slowdowns = 0;
     *first = (kz_step){0};
     for (int i = 0; i < series.step_count; i++)
-        if (steps[i].standing && steps[i].confirmed && standing++ == 0)
+        if (steps[i].persists && steps[i].confirmed && slowdowns++ == 0)
             *first = steps[i];
     free(steps);
-    return standing;
+    return slowdowns;
 }
 
 static void count_false_alarms(const scenario *s, int fleets) {
@@ -113,7 +113,7 @@ static void count_false_alarms(const scenario *s, int fleets) {
             kz_observation o[RUNS];
             simulate(s, RUNS, RUNS, o);
             for (int night = 0; night < RUNS; night++)
-                is_red[night] |= count_standing(o, night + 1, &(kz_step){0}) > 0;
+                is_red[night] |= count_slowdowns(o, night + 1, &(kz_step){0}) > 0;
         }
         for (int night = 0; night < RUNS; night++)
             red[night >= RUNS / 2] += is_red[night];
@@ -130,14 +130,14 @@ static void count_finds(const scenario *s, int total) {
         kz_observation o[MOST_RUNS];
         simulate(s, first, count, o);
         kz_step found;
-        int standing = count_standing(o, count, &found);
+        int slowdowns = count_slowdowns(o, count, &found);
         double size = log(s->step) * (s->kind == KZ_DRIFT ? count - first : 1);
-        confirmed += standing > 0;
-        near += standing > 0 && abs(found.first - first) <= 1;
+        confirmed += slowdowns > 0;
+        near += slowdowns > 0 && abs(found.first - first) <= 1;
         exact += found.first == first;
         /* As one entry, of the right kind, and within a third of the right size. */
         described +=
-            standing == 1 && found.kind == s->kind && fabs(log(found.ratio) - size) < size / 3;
+            slowdowns == 1 && found.kind == s->kind && fabs(log(found.ratio) - size) < size / 3;
     }
     printf("{\"series\":%d,\"confirmed\":%d,\"within_one\":%d,\"exact\":%d,\"described\":%d}\n",
            total, confirmed, near, exact, described);

@@ -2,7 +2,7 @@
 #ifndef KZOO_EXPORT_H
 #define KZOO_EXPORT_H
 
-#include "store/database.h"
+#include "store/open.h"
 
 #include <stdio.h>
 
@@ -20,5 +20,9 @@ typedef struct {
 
 /* Writes nothing if the filters leave no run. The caller looks for errors in `out`. */
 kz_status kz_export(const kz_database *db, const kz_export_settings *settings, FILE *out);
+
+/* A regular file is replaced only once the export is whole. */
+kz_status kz_export_to_file(const kz_database *db, const kz_export_settings *settings,
+                            const char *path);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef KZOO_IMPORT_H
 #define KZOO_IMPORT_H
 
-#include "store/database.h"
+#include "store/open.h"
 
 #include <kzoo/harness.h>
 

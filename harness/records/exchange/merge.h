@@ -2,7 +2,7 @@
 #ifndef KZOO_MERGE_H
 #define KZOO_MERGE_H
 
-#include "store/database.h"
+#include "store/open.h"
 
 #include <kzoo/harness.h>
 

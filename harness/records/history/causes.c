@@ -1,8 +1,8 @@
-#include "history/causes.h"
+/* The likely cause of a slowdown, from what was stored with the results around it. */
+#include "history/detect.h"
 
 #include "history/estimates.h"
-#include "history/selection.h"
-#include "support/text.h"
+#include "store/database.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,15 +13,15 @@ typedef struct {
     const kz_database *db;
     char found[KINDS][KZ_CAUSE_SIZE];
     bool on_cpu, same_source, new_compiler;
-} inquiry;
+} evidence;
 
-static void note(inquiry *q, kind k, const char *text) {
-    kz_append(q->found[k], KZ_CAUSE_SIZE, "%s%s", q->found[k][0] ? ", " : "", text);
+static void note(evidence *e, kind k, const char *text) {
+    kz_append(e->found[k], KZ_CAUSE_SIZE, "%s%s", e->found[k][0] ? ", " : "", text);
 }
 
 /* ---- What differs between the results on either side ---- */
 
-#define SIDES " FROM results AS a, results AS b"
+#define BOTH_RESULTS " FROM results AS a, results AS b"
 #define CHOSEN " WHERE a.result_id = ?1 AND b.result_id = ?2"
 
 static const struct {
@@ -39,42 +39,42 @@ static const struct {
              {SETTING, "ecc", "ECC ", NULL, ""}};
 
 static kz_status note_facts(void *closure, sqlite3_stmt *row) {
-    inquiry *q = closure;
+    evidence *e = closure;
     for (int i = 0; i < KZ_COUNT(facts); i++) {
         const char *old = kz_column_text(row, 2 * i), *new = kz_column_text(row, 2 * i + 1);
         if (!*old || !*new)
             continue;
         if (strcmp(old, new) == 0) {
-            q->same_source |= facts[i].kind == CODE;
+            e->same_source |= facts[i].kind == CODE;
             continue;
         }
         char text[KZ_CAUSE_SIZE] = "";
         bool from_zero = facts[i].name_from_zero && strcmp(old, "0") == 0;
         kz_append(text, sizeof text, "%s%s → %s%s",
                   from_zero ? facts[i].name_from_zero : facts[i].name, old, new, facts[i].unit);
-        note(q, facts[i].kind, text);
-        q->new_compiler |= strcmp(facts[i].column, "toolkit") == 0;
+        note(e, facts[i].kind, text);
+        e->new_compiler |= strcmp(facts[i].column, "toolkit") == 0;
     }
     return KZ_OK;
 }
 
-static kz_status compare_facts(inquiry *q, const kz_field sides[2]) {
+static kz_status compare_facts(evidence *e, const kz_field results[2]) {
     char sql[1024] = "SELECT";
     for (int i = 0; i < KZ_COUNT(facts); i++)
         kz_append(sql, sizeof sql, "%s a.%s, b.%s", i ? "," : "", facts[i].column, facts[i].column);
-    kz_append(sql, sizeof sql, SIDES CHOSEN);
-    return kz_query_often(q->db, sql, sides, 2, note_facts, q);
+    kz_append(sql, sizeof sql, BOTH_RESULTS CHOSEN);
+    return kz_query_often(e->db, sql, results, 2, note_facts, e);
 }
 
 /* SQLite has no part in a kernel's time. */
 static const char libraries_sql[] =
-    "SELECT old.key || ' ' || old.value || ' → ' || new.value" SIDES
+    "SELECT old.key || ' ' || old.value || ' → ' || new.value" BOTH_RESULTS
     ", json_each(CASE WHEN json_valid(a.libraries) THEN a.libraries END) AS old"
     ", json_each(CASE WHEN json_valid(b.libraries) THEN b.libraries END) AS new" CHOSEN
     " AND old.key = new.key AND old.value != new.value AND old.key != 'sqlite'";
 
-static kz_status note_library(void *q, sqlite3_stmt *row) {
-    note(q, SETTING, kz_column_text(row, 0));
+static kz_status note_library(void *e, sqlite3_stmt *row) {
+    note(e, SETTING, kz_column_text(row, 0));
     return KZ_OK;
 }
 
@@ -106,11 +106,11 @@ static kz_status keep_readings(void *closure, sqlite3_stmt *row) {
     return KZ_OK;
 }
 
-static kz_status read_window(const inquiry *q, const kz_series *series, int from, int to,
+static kz_status read_window(const evidence *e, const kz_series *series, int from, int to,
                              readings *r) {
     for (int i = from; i < to; i++) {
-        kz_field result = kz_integer_field("", true, series->observations[i].result);
-        KZ_TRY(kz_query_often(q->db, readings_sql, &result, 1, keep_readings, r));
+        kz_field result = kz_integer_value(series->observations[i].result);
+        KZ_TRY(kz_query_often(e->db, readings_sql, &result, 1, keep_readings, r));
     }
     for (int i = 0; i < READINGS; i++)
         if (r->counts[i] > 0)
@@ -123,7 +123,7 @@ static bool explains(double more, double less, const kz_step *step) {
     return more > 0 && less > 0 && more / less >= sqrt(step->ratio);
 }
 
-static kz_status note_readings(inquiry *q, const kz_series *series, const kz_step *step) {
+static kz_status note_readings(evidence *e, const kz_series *series, const kz_step *step) {
     int from = (int)kz_max(step->first - WINDOW, step > series->steps ? step[-1].last : 0);
     int start = (int)kz_max(step->first, step->last - WINDOW + 1); /* a drift shows at its end */
     bool is_last = step == series->steps + series->step_count - 1;
@@ -138,8 +138,8 @@ static kz_status note_readings(inquiry *q, const kz_series *series, const kz_ste
                 to = i;
         }
     readings before = {0}, after = {0};
-    KZ_TRY(read_window(q, series, from, step->first, &before));
-    KZ_TRY(read_window(q, series, start, to, &after));
+    KZ_TRY(read_window(e, series, from, step->first, &before));
+    KZ_TRY(read_window(e, series, start, to, &after));
     const double *old = before.medians, *new = after.medians;
     char text[KZ_CAUSE_SIZE] = "";
     bool slower_clock = explains(old[CLOCK], new[CLOCK], step);
@@ -149,17 +149,17 @@ static kz_status note_readings(inquiry *q, const kz_series *series, const kz_ste
             kz_append(text, sizeof text, "%s%.0f → %.0f MHz", after.throttle.text[0] ? ", " : "",
                       old[CLOCK], new[CLOCK]);
         kz_append(text, sizeof text, ")");
-        note(q, DISTURBANCE, text);
+        note(e, DISTURBANCE, text);
     }
     if (new[SHARED] > old[SHARED])
-        note(q, DISTURBANCE, "shared with another process");
-    if (new[DISTURBED] > old[DISTURBED] && !q->found[DISTURBANCE][0])
-        note(q, DISTURBANCE,
+        note(e, DISTURBANCE, "shared with another process");
+    if (new[DISTURBED] > old[DISTURBED] && !e->found[DISTURBANCE][0])
+        note(e, DISTURBANCE,
              new[UNSTEADY] ? "disturbed (the copy beside the variant was unsteady or slow)"
                            : "disturbed");
     int copy = old[COPY_US] > 0 && new[COPY_US] > 0 ? COPY_US : COPY_SLOWNESS;
     if (explains(new[copy], old[copy], step))
-        note(q, CEILING, kz_format("%+.1f%%", 100 * (new[copy] / old[copy] - 1)).text);
+        note(e, CEILING, kz_format("%+.1f%%", 100 * (new[copy] / old[copy] - 1)).text);
     return KZ_OK;
 }
 
@@ -175,27 +175,27 @@ static void drop_broken_end(char *text) {
     text[end > 0 ? end - 1 : 0] = '\0';
 }
 
-static void write_cause(inquiry *q, char *cause) {
+static void write_cause(evidence *e, char *cause) {
     /* The same source takes other registers under another compiler. */
-    bool resources_moved = q->found[RESOURCES][0];
-    bool new_code = q->found[CODE][0] || (resources_moved && !q->new_compiler);
+    bool resources_moved = e->found[RESOURCES][0];
+    bool new_code = e->found[CODE][0] || (resources_moved && !e->new_compiler);
     if (resources_moved && !new_code)
-        note(q, SETTING, q->found[RESOURCES]);
+        note(e, SETTING, e->found[RESOURCES]);
     const struct {
         bool applies;
         const char *lead, *detail, *close;
     } clauses[] = {
         {new_code && !resources_moved, "the variant's code changed", "", ""},
-        {new_code && resources_moved, "the variant's code changed (", q->found[RESOURCES], ")"},
-        {q->found[PRECISION][0], "its precision changed (", q->found[PRECISION], ")"},
-        {q->found[SETTING][0],
-         q->same_source && !new_code ? "the source is the same, and the environment changed ("
+        {new_code && resources_moved, "the variant's code changed (", e->found[RESOURCES], ")"},
+        {e->found[PRECISION][0], "its precision changed (", e->found[PRECISION], ")"},
+        {e->found[SETTING][0],
+         e->same_source && !new_code ? "the source is the same, and the environment changed ("
                                      : "the environment changed (",
-         q->found[SETTING], ")"},
-        {q->found[DISTURBANCE][0], q->on_cpu ? "the CPU was " : "the GPU was ",
-         q->found[DISTURBANCE], ""},
-        {q->found[CEILING][0], "the copy ceiling moved too (", q->found[CEILING],
-         new_code || q->found[PRECISION][0] ? ")" : "), so it is the machine"}};
+         e->found[SETTING], ")"},
+        {e->found[DISTURBANCE][0], e->on_cpu ? "the CPU was " : "the GPU was ",
+         e->found[DISTURBANCE], ""},
+        {e->found[CEILING][0], "the copy ceiling moved too (", e->found[CEILING],
+         new_code || e->found[PRECISION][0] ? ")" : "), so it is the machine"}};
     cause[0] = '\0';
     for (int i = 0; i < KZ_COUNT(clauses); i++)
         if (clauses[i].applies)
@@ -207,13 +207,12 @@ static void write_cause(inquiry *q, char *cause) {
 }
 
 kz_status kz_name_cause(const kz_database *db, const kz_series *series, kz_step *step) {
-    inquiry q = {db, .on_cpu = kz_names_device("cpu", "", series->device_uuid)};
-    const kz_field sides[] = {
-        kz_integer_field("", true, series->observations[step->earliest - 1].result),
-        kz_integer_field("", true, series->observations[step->latest].result)};
-    KZ_TRY(compare_facts(&q, sides));
-    KZ_TRY(kz_query_often(db, libraries_sql, sides, 2, note_library, &q));
-    KZ_TRY(note_readings(&q, series, step));
-    write_cause(&q, step->cause);
+    evidence e = {db, .on_cpu = kz_names_device("cpu", "", series->device_uuid)};
+    const kz_field results[] = {kz_integer_value(series->observations[step->earliest - 1].result),
+                                kz_integer_value(series->observations[step->latest].result)};
+    KZ_TRY(compare_facts(&e, results));
+    KZ_TRY(kz_query_often(db, libraries_sql, results, 2, note_library, &e));
+    KZ_TRY(note_readings(&e, series, step));
+    write_cause(&e, step->cause);
     return KZ_OK;
 }

@@ -2,10 +2,8 @@
 
 #include "history/detect.h"
 #include "history/pairs.h"
-#include "support/arrays.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 typedef struct {
     kz_comparison *comparison;
@@ -18,13 +16,13 @@ static bool is_on_both(const kz_paired_times *times) {
 
 static kz_status count_timed(void *closure, void *item) {
     const kz_pair *pair = item;
-    for (int i = 0; i < pair->mode_count; i++)
-        ((judge *)closure)->timed_cases += is_on_both(&pair->times[i]);
+    for (int i = 0; i < pair->times.count; i++)
+        ((judge *)closure)->timed_cases += is_on_both(&pair->times.items[i]);
     return KZ_OK;
 }
 
 static kz_compared row_of(const kz_pair *pair, const kz_paired_times *times) {
-    kz_compared row = {pair->subject, times ? times->mode.bytes : "", .note = ""};
+    kz_compared row = {pair->trial, times ? times->mode.bytes : "", .note = ""};
     for (int side = 0; side < 2; side++) {
         const char **texts[KZ_OUTCOME_TEXTS] = {&row.sides[side].device,
                                                 &row.sides[side].device_uuid,
@@ -90,13 +88,12 @@ static kz_status add_rows(void *closure, void *item) {
     const judge *j = closure;
     const kz_pair *pair = item;
     kz_comparison *c = j->comparison;
-    for (int i = 0; pair->selected && i < kz_max(pair->mode_count, 1); i++) {
-        const kz_paired_times *times = pair->mode_count ? &pair->times[i] : NULL;
+    for (int i = 0; pair->selected && i < kz_max(pair->times.count, 1); i++) {
+        const kz_paired_times *times = pair->times.count ? &pair->times.items[i] : NULL;
         kz_compared row = row_of(pair, times);
         row.change = change_of(j, times, &row);
-        row.position = c->count;
-        KZ_TRY(kz_grow(&c->rows, c->count, sizeof row));
-        c->rows[c->count++] = row;
+        row.position = c->rows.count;
+        KZ_TRY(KZ_ADD(&c->rows, row));
         c->counts[row.change]++;
     }
     return KZ_OK;
@@ -104,17 +101,19 @@ static kz_status add_rows(void *closure, void *item) {
 
 static int by_change(const void *left, const void *right) {
     const kz_compared *a = left, *b = right;
-    return a->change != b->change ? (int)a->change - (int)b->change : a->position - b->position;
+    return KZ_ORDER_BY((int)a->change - (int)b->change, a->position - b->position);
 }
 
-kz_status kz_compare_sides(kz_comparison *c) {
+kz_status kz_compare_sides(kz_comparison *c, const char *const words[2], const char *path,
+                           const char *label) {
     judge j = {c};
-    KZ_TRY(kz_pair_sides(c->sides, &c->selection, &c->cases));
+    for (int side = 0; side < 2; side++)
+        KZ_TRY(kz_open_side(&c->sides[side], words[side], path, label));
+    KZ_TRY(kz_pair_sides(c));
     KZ_TRY(kz_check_patterns(&c->selection));
-    KZ_TRY(kz_walk_tree(c->cases, count_timed, &j));
-    KZ_TRY(kz_walk_tree(c->cases, add_rows, &j));
-    if (c->rows)
-        qsort(c->rows, (size_t)c->count, sizeof *c->rows, by_change);
+    KZ_TRY(kz_walk_tree(c->pairs, count_timed, &j));
+    KZ_TRY(kz_walk_tree(c->pairs, add_rows, &j));
+    KZ_SORT(&c->rows, by_change);
     return KZ_OK;
 }
 
@@ -124,8 +123,8 @@ kz_status kz_conclude_comparison(const kz_comparison *c) {
     if (c->counts[KZ_FASTER] + c->counts[KZ_FIXED] + c->counts[KZ_SAME] > 0)
         return KZ_OK;
     const char *reason = "";
-    for (int i = 0; i < c->count; i++)
-        if (c->rows[i].methods_differ)
+    for (int i = 0; i < c->rows.count; i++)
+        if (c->rows.items[i].methods_differ)
             reason = ": their timer_version or generator_version differs, so they were not timed "
                      "in the same way on the same inputs";
     return kz_fail(KZ_BAD_INPUT, "the two sides have no case in common that can be compared%s",
@@ -133,6 +132,9 @@ kz_status kz_conclude_comparison(const kz_comparison *c) {
 }
 
 void kz_free_comparison(kz_comparison *c) {
-    kz_free_pairs(c->cases);
-    free(c->rows);
+    kz_free_pairs(c->pairs);
+    free(c->rows.items);
+    kz_close_database(&c->sides[0].db);
+    kz_close_database(&c->sides[1].db);
+    *c = (kz_comparison){0};
 }

@@ -3,8 +3,18 @@
 #define KZOO_COMPARISON_H
 
 #include "history/ratio.h"
-#include "history/selection.h"
-#include "history/sides.h"
+#include "history/series.h"
+#include "history/streams.h"
+
+/* A or B: the runs that a word on the command line stands for. */
+typedef struct {
+    kz_database db;
+    const char *kind;      /* file, run, commit, label or device */
+    const char *name;      /* the word, without any "kind:" */
+    const char *condition; /* SQL over `run`, with the name as ?1 */
+    const char *label;     /* or NULL, for any */
+    char commit[1024];     /* in full, if only the runs' results of this commit count */
+} kz_side;
 
 /* In the order in which they are listed. */
 typedef enum {
@@ -20,7 +30,7 @@ typedef enum {
 } kz_change;
 
 typedef struct {
-    kz_subject subject;
+    kz_stored_trial trial;
     const char *mode;
     struct {
         const char *device, *device_uuid, *status, *detail; /* empty if the side lacks the case */
@@ -35,23 +45,32 @@ typedef struct {
     int position;
 } kz_compared;
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first two fields, and zero the rest. */
 typedef struct {
-    const kz_side *sides;
     kz_selection selection;
     double threshold; /* 0.02 for 2% */
 
-    kz_compared *rows;
-    int count, counts[KZ_CHANGES];
-    void *cases;
+    kz_side sides[2];
+    KZ_LIST(kz_compared) rows; /* in the order of their changes */
+    int counts[KZ_CHANGES];
+    void *pairs; /* a search tree, which holds the rows' texts */
 } kz_comparison;
 
-/* Free the comparison whatever this returns. */
-kz_status kz_compare_sides(kz_comparison *comparison);
+/* A word that is no file is looked up in the database at `path`. KZ_BAD_INPUT if it stands for
+ * nothing, or could stand for two things. Free the comparison whatever this returns. */
+kz_status kz_compare_sides(kz_comparison *comparison, const char *const words[2], const char *path,
+                           const char *label);
 
 /* KZ_FAILED if a case is broken or slower. KZ_BAD_INPUT, with the reason, if none was compared. */
 kz_status kz_conclude_comparison(const kz_comparison *comparison);
 
 void kz_free_comparison(kz_comparison *comparison);
+
+/* Markdown has the verdict, and as many of the cases that changed or fail as fit in a comment. */
+kz_status kz_write_comparison(const kz_comparison *comparison, const kz_streams *streams);
+
+static inline bool kz_is_pass(const char *status) {
+    return strcmp(status, "pass") == 0 || strcmp(status, "unverified") == 0;
+}
 
 #endif

@@ -1,9 +1,7 @@
 #include "history/detect.h"
 
-#include "history/drifts.h"
 #include "history/estimates.h"
-#include "history/speeds.h"
-#include "history/standing.h"
+#include "history/steps.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -258,7 +256,7 @@ static kz_status find_steps(kz_levels *l, bool *is_slow, kz_series *series, kz_s
         KZ_TRY(find_among_fast(series, is_slow, steps));
         KZ_TRY(kz_insert_step(steps, &series->step_count, erratic));
     }
-    return kz_apply_marks(series, steps);
+    return kz_apply_acceptances(series, steps);
 }
 
 kz_status kz_find_steps(kz_series *series, kz_step **steps) {

@@ -1,9 +1,9 @@
-/* Which steps of a series are real, and which slowdowns still stand. docs/history.md gives the
+/* Which steps of a series are real, and which slowdowns persist, and why. docs/history.md gives the
  * method and its measured error rates. */
 #ifndef KZOO_DETECT_H
 #define KZOO_DETECT_H
 
-#include "history/steps.h"
+#include "history/series.h"
 
 /* Fewer runs at a new level could be outliers, whatever they show. */
 enum { KZ_RUNS_TO_CONFIRM = 3 };
@@ -14,5 +14,8 @@ enum { KZ_RUNS_TO_CONFIRM = 3 };
 /* From the series' observations, sets its noise and its steps, but for their causes. Free `steps`,
  * which the series then points to, whatever this returns. */
 kz_status kz_find_steps(kz_series *series, kz_step **steps);
+
+/* Fills in the cause of one of the series' steps: plain text, or "unknown". */
+kz_status kz_name_cause(const kz_database *db, const kz_series *series, kz_step *step);
 
 #endif

@@ -1,7 +1,8 @@
-#include "history/drifts.h"
+/* Times that change a little with each run. Cut into levels they make a staircase, whose steps
+ * would blame commits that did no more than their neighbours. */
+#include "history/levels.h"
 
 #include "history/estimates.h"
-#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -135,8 +136,8 @@ static bool beats_steps(const kz_levels *l, const staircase *c, const sums *s, c
 }
 
 static kz_status take_out(kz_levels *l, staircase *c) {
-    if (l->drift_count > 0)
-        c->start = (int)kz_max(c->start, l->drifts[l->drift_count - 1].last);
+    if (l->drifts.count > 0)
+        c->start = (int)kz_max(c->start, l->drifts.items[l->drifts.count - 1].last);
     int count = c->end - c->start;
     if (c->last == c->first || count <= SHORTEST_RAMP)
         return KZ_OK;
@@ -152,8 +153,7 @@ static kz_status take_out(kz_levels *l, staircase *c) {
     free(s);
     if (!found)
         return KZ_OK;
-    KZ_TRY(kz_grow(&l->drifts, l->drift_count, sizeof *l->drifts));
-    l->drifts[l->drift_count++] = (kz_drift){c->start + r.from + 1, c->start + r.to, r.total};
+    KZ_TRY(KZ_ADD(&l->drifts, (kz_drift){c->start + r.from + 1, c->start + r.to, r.total}));
     for (int i = c->start; i < l->count; i++)
         l->logs[i] -= rise_at(&r, i - c->start);
     return KZ_OK;
@@ -200,29 +200,29 @@ kz_status kz_take_out_drifts(kz_levels *l) {
     for (int i = 0; i < l->stretch_count && l->stretch_count > 1; i++)
         kz_fit_level(l, &l->stretches[i]);
     for (int first = 0; first + 1 < l->stretch_count;) {
-        int found = l->drift_count;
+        int found = l->drifts.count;
         staircase c = climb(l, first, sheer);
         KZ_TRY(take_out(l, &c));
-        if (c.is_rough && l->drift_count == found) {
+        if (c.is_rough && l->drifts.count == found) {
             c = climb(l, first, sharp);
             KZ_TRY(take_out(l, &c));
         }
         first = (int)kz_max(first + 1, c.last);
     }
-    if (l->drift_count > 0)
+    if (l->drifts.count > 0)
         kz_propose_levels(l);
     return KZ_OK;
 }
 
 bool kz_is_drifting(const kz_levels *l, int run) {
-    for (int i = 0; i < l->drift_count; i++)
-        if (l->drifts[i].first <= run && run <= l->drifts[i].last)
+    for (int i = 0; i < l->drifts.count; i++)
+        if (l->drifts.items[i].first <= run && run <= l->drifts.items[i].last)
             return true;
     return false;
 }
 
 void kz_put_back_drifts(kz_levels *l) {
-    for (const kz_drift *d = l->drifts; d && d < l->drifts + l->drift_count; d++) {
+    for (const kz_drift *d = l->drifts.items; d && d < l->drifts.items + l->drifts.count; d++) {
         kz_stretch *s = l->stretches, *end = s + l->stretch_count;
         while (s->end <= d->first)
             s++;

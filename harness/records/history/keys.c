@@ -1,8 +1,20 @@
 #include "history/keys.h"
 
 #include <search.h>
-#include <stdlib.h>
-#include <string.h>
+
+int kz_first_order(const int *orders, int count) {
+    for (int i = 0; i < count; i++)
+        if (orders[i] != 0)
+            return orders[i];
+    return 0;
+}
+
+uint32_t kz_short_hash(const char *text) {
+    uint32_t hash = *text ? 2166136261U : 0;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 16777619U;
+    return hash;
+}
 
 kz_status kz_set_key(kz_key *key, const char *const *texts, int count) {
     key->size = 0;

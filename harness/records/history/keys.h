@@ -1,8 +1,40 @@
-/* What the history's collections are built from: keys of several texts, and trees of them. */
+/* What the history's collections are built from: lists, orders, and trees with keys of texts. */
 #ifndef KZOO_KEYS_H
 #define KZOO_KEYS_H
 
-#include <kzoo/base.h>
+#include "support/arrays.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Starts zeroed. Its items move when it grows. Free them. */
+#define KZ_LIST(TYPE)                                                                              \
+    struct {                                                                                       \
+        TYPE *items;                                                                               \
+        int count;                                                                                 \
+    }
+
+/* Adds a value at the list's end, and gives a status. */
+#define KZ_ADD(LIST, ...)                                                                          \
+    (kz_grow(&(LIST)->items, (LIST)->count, sizeof *(LIST)->items) == KZ_OK                        \
+         ? ((LIST)->items[(LIST)->count] = (__VA_ARGS__), (LIST)->count++, KZ_OK)                  \
+         : KZ_ENVIRONMENT)
+
+#define KZ_SORT(LIST, ORDER)                                                                       \
+    ((LIST)->count ? qsort((LIST)->items, (size_t)(LIST)->count, sizeof *(LIST)->items, ORDER)     \
+                   : (void)0)
+
+static inline int kz_order_of(double a, double b) {
+    return (a > b) - (a < b);
+}
+
+/* For a comparison function: the first of these orders that is not 0. */
+#define KZ_ORDER_BY(...)                                                                           \
+    kz_first_order((const int[]){__VA_ARGS__}, KZ_COUNT(((int[]){__VA_ARGS__})))
+int kz_first_order(const int *orders, int count);
+
+/* FNV-1a, but 0 for no text. */
+uint32_t kz_short_hash(const char *text);
 
 /* Texts end to end, each with its terminator, so that bytes order them field by field. A struct
  * that starts with a key can be kept in a search tree. */

@@ -2,7 +2,6 @@
 
 #include "history/detect.h"
 #include "history/estimates.h"
-#include "history/keys.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -74,8 +73,7 @@ double kz_noise_at_lag(const kz_levels *l, int from, int to, int lag) {
 enum { MAX_CANDIDATES = 256 };
 
 static int ascending(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
+    return kz_order_of(*(const double *)a, *(const double *)b);
 }
 
 /* The series' own values, thinned until they fit. */
@@ -161,7 +159,7 @@ double kz_least_change_us(const kz_levels *l, int run) {
 }
 
 void kz_free_levels(kz_levels *levels) {
-    free(levels->drifts);
+    free(levels->drifts.items);
     free(levels->logs);
     free(levels->stretches);
 }

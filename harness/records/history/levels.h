@@ -3,7 +3,7 @@
 #ifndef KZOO_LEVELS_H
 #define KZOO_LEVELS_H
 
-#include "history/steps.h"
+#include "history/series.h"
 
 typedef struct {
     int start, end;
@@ -29,8 +29,8 @@ typedef struct {
     double neighbour_noise; /* the same from one run to the next, which a drift hardly adds to */
     double tick_us;         /* of the timer, where the times show it; or 0 */
     kz_stretch *stretches;
-    kz_drift *drifts;
-    int stretch_count, drift_count;
+    int stretch_count;
+    KZ_LIST(kz_drift) drifts;
 } kz_levels;
 
 typedef struct {
@@ -66,5 +66,30 @@ double kz_usual_redundancy(const kz_levels *levels, int from, int to);
 
 /* Moves the start of a stretch to its likeliest place, and says how far off that may be. */
 void kz_place_step(kz_levels *levels, int stretch);
+
+/* ---- drifts.c ---- */
+
+/* A smaller total is none, since machines wander by nearly as much. */
+#define KZ_LEAST_DRIFT 0.03
+
+/* Finds the staircases among the proposed levels that a ramp explains better. It takes the ramps
+ * out of the logs, and proposes levels for what is left. */
+kz_status kz_take_out_drifts(kz_levels *levels);
+
+/* Puts each drift back as one step at its start, into a stretch that has `drift_end`. */
+void kz_put_back_drifts(kz_levels *levels);
+
+/* Whether that run is on a ramp. */
+bool kz_is_drifting(const kz_levels *levels, int run);
+
+/* ---- speeds.c ---- */
+
+/* Whether the series goes to and fro between the levels of that stretch and the one before, so that
+ * chance could have put a streak there. */
+bool kz_is_streak(const kz_levels *levels, int stretch);
+
+/* Whether the series has become erratic and still is. If so it fills in the step, and says which of
+ * the runs are the slow ones. Of the levels it needs only the logs. */
+bool kz_find_erratic(const kz_levels *levels, kz_step *step, bool *is_slow);
 
 #endif

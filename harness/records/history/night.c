@@ -2,6 +2,8 @@
 
 #include "history/detect.h"
 #include "history/estimates.h"
+#include "store/database.h"
+#include "support/json.h"
 
 #include <math.h>
 
@@ -17,6 +19,66 @@ static const double gross_share = 0.5;
 static const struct margin {
     double share, us;
 } gpu_margin = {0.05, KZ_TIE_US}, cpu_margin = {0.25, 5};
+
+/* What became of a series' times. */
+typedef enum {
+    /* These fail the night. */
+    CHANGED_TREE,
+    SLOWER_IN_CHANGED_TREE, /* before tonight, and no clean run has followed */
+    BEHIND_LATER_COMMIT,    /* it is slower, and the series ends with another commit */
+    NOT_REMEASURED,
+    UNCONFIRMED,
+    NEW_METHOD,
+    NEW_CARD,
+    NEW_LABEL,
+    OLDEST_COMMIT,
+    /* These do not. */
+    NEW_SERIES,
+    SLIGHT_JUMP,
+    JUDGED,
+    FINDINGS
+} finding;
+
+/* Each text follows "3 series ". */
+static const struct {
+    const char *name, *text;
+} findings[FINDINGS] = {
+    [CHANGED_TREE] = {"changed_tree",
+                      "not judged: the times of a changed tree stay out of the history. Commit "
+                      "or ignore what `git status` lists; if kzoo's own tree changed, build it "
+                      "again"},
+    [SLOWER_IN_CHANGED_TREE] = {"slower_in_changed_tree",
+                                "slower in a changed tree, and not judged in a clean one since. "
+                                "See `kzoo regressions --dirty`"},
+    [BEHIND_LATER_COMMIT] =
+        {"behind_later_commit",
+         "slower than at the commits before tonight's, but `regressions` goes by a later commit. "
+         "If that is another branch's, give each branch a label of its own"},
+    [NOT_REMEASURED] = {"not_remeasured",
+                        "not judged: a jump is unconfirmed, and was not measured again"},
+    [UNCONFIRMED] = {"unconfirmed", "slower in every run tonight, but still unconfirmed: the "
+                                    "history is too short or too noisy"},
+    [NEW_METHOD] = {"new_method", "not judged: no earlier time has this version of the timer "
+                                  "and the generators. The history starts again here"},
+    [NEW_CARD] = {"new_card", "not judged: the earlier times are all from other cards or hosts. "
+                              "This card's history starts here"},
+    [NEW_LABEL] = {"new_label", "not judged: the earlier times are all under other labels. This "
+                                "label's history starts here"},
+    [OLDEST_COMMIT] = {"oldest_commit", "not judged: the earlier times are all of later commits"},
+    [NEW_SERIES] = {"new", "timed for the first time"},
+    [SLIGHT_JUMP] = {"slight_jump", "slower by too little to tell from noise yet"},
+    [JUDGED] = {"judged", "set against earlier times"}};
+
+enum { MOST_EXAMPLES = 3 };
+
+typedef struct {
+    const kz_night *night;
+    const kz_streams *streams;
+    int counts[FINDINGS]; /* a series with both changed and clean trees tonight counts twice */
+    char examples[FINDINGS][MOST_EXAMPLES * 2 * KZ_CASE_TEXT_SIZE];
+    int timed;        /* the series that have a time tonight */
+    bool has_history; /* some clean time is from before tonight */
+} review;
 
 static kz_status keep_start(void *start, sqlite3_stmt *row) {
     *(kz_word *)start = kz_format("%s", kz_column_text(row, 0));
@@ -36,27 +98,27 @@ static kz_status pass_earlier_commits(const kz_database *db, const char *label, 
         "    WHERE next IS NOT commit_id)"
         " ORDER BY started_at LIMIT 1";
     kz_word earliest = *start;
-    const kz_field fields[] = {kz_text_field("", earliest.text), kz_text_field("", label)};
-    return kz_query_rows(db, sql, fields, KZ_COUNT(fields), keep_start, start);
+    return kz_query_rows(db, sql, KZ_FIELDS(kz_text_value(earliest.text), kz_text_value(label)),
+                         keep_start, start);
 }
 
-kz_status kz_night_start(const kz_database *db, const char *label, const char *since,
-                         kz_word *start) {
+kz_status kz_open_night(kz_night *night, const char *path, const char *label, const char *since) {
     static const char sql[] = "SELECT strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(?1,"
                               "    (SELECT datetime(max(started_at), '-12 hours') FROM run"
                               "     WHERE ?2 IS NULL OR label = ?2)))"
                               " WHERE ?1 IS NULL OR ?1 LIKE '____-__-__%'";
-    const kz_field fields[] = {kz_text_field("", since), kz_text_field("", label)};
-    *start = (kz_word){""};
-    KZ_TRY(kz_query_rows(db, sql, fields, KZ_COUNT(fields), keep_start, start));
-    if (since && !start->text[0])
+    *night = (kz_night){.label = label};
+    KZ_TRY(kz_open_database(&night->db, path, false));
+    KZ_TRY(kz_query_rows(&night->db, sql, KZ_FIELDS(kz_text_value(since), kz_text_value(label)),
+                         keep_start, &night->start));
+    if (since && !night->start.text[0])
         return kz_fail(KZ_BAD_INPUT, "--since takes a time such as 2026-03-01T22:00, not '%.100s'",
                        since);
-    return since ? KZ_OK : pass_earlier_commits(db, label, start);
+    return since ? KZ_OK : pass_earlier_commits(&night->db, label, &night->start);
 }
 
 static bool is_tonights(const kz_night *night, const kz_observation *o) {
-    return strcmp(o->started_at, night->start) >= 0;
+    return strcmp(o->started_at, night->start.text) >= 0;
 }
 
 static bool is_dirty(const kz_observation *o) {
@@ -67,7 +129,7 @@ static bool is_dirty(const kz_observation *o) {
  * ones. */
 typedef struct {
     const kz_observation *latest;
-    int runs, first, last; /* the last two are places in the series */
+    int runs, first, last; /* the last two are positions in the series */
     double fastest_us, slowest_us;
     int earlier, earlier_alike; /* the second has tonight's timer and generators */
     int preceding;              /* those of them that the series has before tonight's */
@@ -119,41 +181,60 @@ static double clear_ratio(const kz_series *series, const survey *s, const kz_ste
     return is_clear ? s->fastest_us / old_us : 0;
 }
 
-static kz_status report(kz_night *night, kz_night_series found) {
-    night->counts[found.finding]++;
-    return night->visit(night->closure, &found);
-}
-
-static bool is_left_out(const kz_night *night, const kz_series *series) {
-    return !night->label && kz_starts_with(series->label, "compare:");
+/* `ratio` is the new time over the old, where it is slower; or else 0. */
+static kz_status record(review *r, const kz_series *s, finding found, const kz_observation *latest,
+                        double ratio) {
+    if (r->streams->format == KZ_AS_JSON) {
+        const char *const texts[][2] = {{"finding", findings[found].name},
+                                        {"device", s->device},
+                                        {"device_uuid", s->device_uuid},
+                                        {"label", s->label},
+                                        {"op", s->trial.op},
+                                        {"variant", s->trial.variant},
+                                        {"mode", s->mode},
+                                        {"commit_id", latest->commit_id}};
+        kz_print_json_texts(r->streams->out, texts, KZ_COUNT(texts));
+        fprintf(r->streams->out, ",\"params\":%s,\"knobs\":%s,\"ratio\":%s}\n", s->trial.params,
+                s->trial.knobs, ratio > 0 ? kz_format("%.6g", ratio).text : "null");
+    }
+    if (++r->counts[found] > MOST_EXAMPLES || (found >= NEW_SERIES && ratio == 0))
+        return KZ_OK;
+    char *text = r->examples[found];
+    size_t size = sizeof r->examples[0];
+    kz_append(text, size, "\n    %s%s/%s",
+              ratio > 0 ? kz_format("%+.1f%%  ", 100 * (ratio - 1)).text : "", s->trial.op,
+              s->trial.variant);
+    KZ_TRY(kz_append_settings(s->trial, text, size));
+    kz_append(text, size, " on %s, at %s", s->device, kz_short_commit(latest->commit_id).text);
+    if (found == BEHIND_LATER_COMMIT)
+        kz_append(text, size, "; the later commit is %s",
+                  kz_short_commit(s->observations[s->count - 1].commit_id).text);
+    return KZ_OK;
 }
 
 static kz_status review_changed_trees(void *closure, const kz_series *series) {
-    kz_night *night = closure;
-    if (is_left_out(night, series))
+    review *r = closure;
+    if (!r->night->label && kz_starts_with(series->label, "compare:"))
         return KZ_OK;
-    survey s = take_survey(night, series, true);
+    survey s = take_survey(r->night, series, true);
     if (s.runs > 0) {
-        night->timed++;
-        return report(night, (kz_night_series){series, KZ_CHANGED_TREE, s.latest,
-                                               clear_ratio(series, &s, NULL)});
+        r->timed++;
+        return record(r, series, CHANGED_TREE, s.latest, clear_ratio(series, &s, NULL));
     }
     const kz_observation *o = series->observations, *latest = o;
     for (int i = 1; i < series->count; i++)
         latest = o[i].seconds >= latest->seconds ? &o[i] : latest;
     for (int i = 0; i < series->step_count && is_dirty(latest); i++) {
         const kz_step *step = &series->steps[i];
-        if (step->standing && step->confirmed && !step->accepted && is_dirty(&o[step->last]))
-            return report(
-                night, (kz_night_series){series, KZ_SLOWER_IN_CHANGED_TREE, latest, step->ratio});
+        if (kz_is_regression(step) && is_dirty(&o[step->last]))
+            return record(r, series, SLOWER_IN_CHANGED_TREE, latest, step->ratio);
     }
     return KZ_OK;
 }
 
 /* A series with no past is harmless, unless its past lies in another series. Runs by hand and
  * comparisons are no such past: most histories begin after a few of those. */
-static kz_status explain_newness(const kz_night *night, const kz_series *series,
-                                 kz_finding *finding) {
+static kz_status explain_newness(const kz_night *night, const kz_series *series, finding *found) {
     static const char sql[] =
         "SELECT max(label = ?6) FROM results"
         " WHERE op = ?1 AND params = ?2 AND variant = ?3 AND knobs = ?4 AND mode IS ?5"
@@ -161,13 +242,13 @@ static kz_status explain_newness(const kz_night *night, const kz_series *series,
         " AND (label = ?6 OR (device_uuid IS ?7 AND label != 'default'"
         "                     AND NOT " KZ_IS_COMPARISON_SQL ")) GROUP BY op";
     const kz_field fields[] = {
-        kz_text_field("", series->op),          kz_text_field("", series->params),
-        kz_text_field("", series->variant),     kz_text_field("", series->knobs),
-        kz_text_field("", series->mode),        kz_text_field("", series->label),
-        kz_text_field("", series->device_uuid), kz_text_field("", night->start)};
+        kz_text_value(series->trial.op),      kz_text_value(series->trial.params),
+        kz_text_value(series->trial.variant), kz_text_value(series->trial.knobs),
+        kz_text_value(series->mode),          kz_text_value(series->label),
+        kz_text_value(series->device_uuid),   kz_text_value(night->start.text)};
     int64_t same_label = -1;
-    KZ_TRY(kz_query_often(night->db, sql, fields, KZ_COUNT(fields), kz_keep_integer, &same_label));
-    *finding = same_label < 0 ? KZ_NEW_SERIES : same_label ? KZ_NEW_CARD : KZ_NEW_LABEL;
+    KZ_TRY(kz_query_often(&night->db, sql, fields, KZ_COUNT(fields), kz_keep_integer, &same_label));
+    *found = same_label < 0 ? NEW_SERIES : same_label ? NEW_CARD : NEW_LABEL;
     return KZ_OK;
 }
 
@@ -181,7 +262,7 @@ static double ratio_behind_later_commit(const kz_series *series, survey s) {
     int from = 0, to = s.last;
     for (int i = 0; i < series->step_count; i++) {
         const kz_step *step = &series->steps[i];
-        if (step->standing && step->confirmed && !step->accepted)
+        if (kz_is_regression(step))
             return 0;
         if (step->accepted && step->first <= s.last)
             from = step->last;
@@ -207,59 +288,79 @@ static double ratio_behind_later_commit(const kz_series *series, survey s) {
 }
 
 /* For a series with a past. A confirmed slowdown is judged, and `regressions` fails on it. */
-static kz_finding weigh(const kz_series *series, const survey *s, double *ratio) {
+static finding weigh(const kz_series *series, const survey *s, double *ratio) {
     *ratio = ratio_behind_later_commit(series, *s);
     if (*ratio > 0)
-        return KZ_BEHIND_LATER_COMMIT;
+        return BEHIND_LATER_COMMIT;
     const kz_step *jump = NULL;
     for (int i = 0; i < series->step_count; i++) {
         const kz_step *step = &series->steps[i];
-        if (step->standing && step->confirmed && (!step->accepted || step->first >= s->first))
-            return KZ_JUDGED;
-        if (step->standing && !step->confirmed && !step->accepted && step->first <= s->last)
+        if (step->persists && step->confirmed && (!step->accepted || step->first >= s->first))
+            return JUDGED;
+        if (step->persists && !step->confirmed && !step->accepted && step->first <= s->last)
             jump = step;
     }
     if (jump && s->runs == 1) {
         *ratio = jump->ratio;
-        return KZ_NOT_REMEASURED;
+        return NOT_REMEASURED;
     }
     /* The detector may see no jump in a short or noisy series, or among later commits' runs. A time
      * that the series has had lately, as one with two speeds has, is no news. */
     if (jump || s->fastest_us > 1.1 * s->slowest_recent_us)
         *ratio = clear_ratio(series, s, jump);
     if (*ratio > 0)
-        return KZ_UNCONFIRMED;
+        return UNCONFIRMED;
     *ratio = jump ? jump->ratio : 0;
-    return jump ? KZ_SLIGHT_JUMP : KZ_JUDGED;
+    return jump ? SLIGHT_JUMP : JUDGED;
 }
 
 static kz_status review_clean_trees(void *closure, const kz_series *series) {
-    kz_night *night = closure;
-    survey s = take_survey(night, series, false);
-    night->has_history |= s.earlier > 0;
+    review *r = closure;
+    survey s = take_survey(r->night, series, false);
+    r->has_history |= s.earlier > 0;
     if (s.runs == 0)
         return KZ_OK;
-    night->timed++;
-    kz_night_series found = {series, .latest = s.latest};
+    r->timed++;
+    finding found = s.earlier_alike == 0 ? NEW_METHOD : OLDEST_COMMIT;
+    double ratio = 0;
     if (s.earlier == 0)
-        KZ_TRY(explain_newness(night, series, &found.finding));
-    else if (s.preceding == 0)
-        found.finding = s.earlier_alike == 0 ? KZ_NEW_METHOD : KZ_OLDEST_COMMIT;
-    else
-        found.finding = weigh(series, &s, &found.ratio);
-    return report(night, found);
+        KZ_TRY(explain_newness(r->night, series, &found));
+    else if (s.preceding > 0)
+        found = weigh(series, &s, &ratio);
+    return record(r, series, found, s.latest, ratio);
 }
 
-/* The second scan sees just what `regressions` does. */
-kz_status kz_review_night(kz_night *night) {
-    kz_history_filter all = {night->label, .with_dirty = true}, clean = {night->label};
-    KZ_TRY(kz_scan_history(night->db, all, review_changed_trees, night));
-    return kz_scan_history(night->db, clean, review_clean_trees, night);
+static kz_status conclude(const review *r, FILE *out) {
+    const char *label = r->night->label;
+    /* The history has times, and yet each of tonight's is of a new series, as after a renaming. */
+    bool is_all_new = r->has_history && r->counts[NEW_SERIES] == r->timed;
+    bool was_judged = r->timed > 0 && !is_all_new;
+    for (finding f = 0; f < NEW_SERIES; f++)
+        was_judged &= r->counts[f] == 0;
+    if (r->timed == 0)
+        fprintf(out, "No time was stored tonight%s%s, so none was judged.\n",
+                label ? " under the label " : "", label ? label : "");
+    else if (is_all_new)
+        fprintf(out, "No time was judged: tonight's variants, cases and modes share none with the "
+                     "history.\n");
+    else if (!r->has_history && was_judged)
+        fprintf(out, "This is the first night of this history, so there is no earlier time to "
+                     "judge against.\n");
+    for (finding f = 0; f < FINDINGS; f++)
+        if (r->counts[f] > 0)
+            fprintf(out, "%d series %s.%s\n", r->counts[f], findings[f].text, r->examples[f]);
+    return was_judged ? KZ_OK : KZ_FAILED;
 }
 
-bool kz_was_judged(const kz_night *night) {
-    for (kz_finding finding = 0; finding < KZ_FINDINGS; finding++)
-        if (kz_spoils_night(finding) && night->counts[finding] > 0)
-            return false;
-    return night->timed > 0 && !kz_is_all_new(night);
+/* The scan of the clean trees sees just what `regressions` does. */
+kz_status kz_review_night(const kz_night *night, const kz_streams *streams) {
+    review r = {night, streams};
+    for (int dirty = 1; dirty >= 0; dirty--) {
+        kz_history history = {&night->db, night->label, dirty};
+        kz_status status =
+            kz_scan_history(&history, dirty ? review_changed_trees : review_clean_trees, &r);
+        kz_free_history(&history);
+        KZ_TRY(status);
+    }
+    return conclude(&r, streams->summary);
 }

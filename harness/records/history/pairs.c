@@ -1,24 +1,21 @@
 #include "history/pairs.h"
 
-#include "history/steps.h"
-#include "support/arrays.h"
-
 #include <search.h>
-#include <stdlib.h>
 
 /* A case pairs up on each card that ran it on both sides. Its other cards pair up by model. If the
  * sides share no model, it pairs up across their two devices. */
 typedef struct {
     kz_key key; /* a model; or a case on a card */
     bool has[2];
-} place;
+} presence;
 
 typedef struct {
-    kz_selection *selection;
-    void **tree, *models, *cards;
+    kz_comparison *comparison;
+    void *models, *cards;
     kz_key key;
     bool shares_a_model;
     int side, model_counts[2];
+    kz_row_visitor visit_result;
 } loader;
 
 /* ---- Devices ---- */
@@ -26,7 +23,7 @@ typedef struct {
 static kz_status add_model(void *closure, sqlite3_stmt *row) {
     loader *l = closure;
     const char *model = kz_column_text(row, 0);
-    place *p;
+    presence *p;
     KZ_TRY(kz_set_key(&l->key, &model, 1));
     KZ_TRY(kz_find_or_add(&l->models, &l->key, sizeof *p, (void **)&p));
     l->model_counts[l->side]++;
@@ -47,12 +44,12 @@ static kz_status match_models(loader *l, const kz_side sides[2]) {
     return KZ_OK;
 }
 
-static kz_status set_pair_key(loader *l, kz_subject subject, const char *device, const char *card) {
+static kz_status set_pair_key(loader *l, kz_stored_trial trial, const char *device,
+                              const char *card) {
     const char *texts[] = {
-        subject.op, subject.variant, subject.params, subject.knobs, l->shares_a_model ? device : "",
-        card};
+        trial.op, trial.variant, trial.params, trial.knobs, l->shares_a_model ? device : "", card};
     KZ_TRY(kz_set_key(&l->key, texts, KZ_COUNT(texts)));
-    place **p = tfind(&l->key, &l->cards, kz_compare_keys);
+    presence **p = tfind(&l->key, &l->cards, kz_compare_keys);
     if (p && (*p)->has[0] && (*p)->has[1])
         return KZ_OK;
     texts[KZ_COUNT(texts) - 1] = "";
@@ -74,7 +71,7 @@ static const char results_sql[] =
     " " KZ_COMMIT_SQL ", label, source_hash, " KZ_METHOD_SQL ", mode, CASE WHEN " KZ_IS_TIMED_SQL
     " THEN median_us END,"
     " coalesce(ci_low_us, median_us), coalesce(ci_high_us, median_us)"
-    " FROM " KZ_RESULTS_SQL " JOIN point ON point.id = point"
+    " FROM result JOIN run ON run.id = run JOIN point ON point.id = point"
     " WHERE run = ?1 AND (?2 IS NULL OR " KZ_COMMIT_SQL " = ?2)"
     " ORDER BY result.id DESC";
 
@@ -87,7 +84,7 @@ static kz_status key_of_columns(kz_key *key, sqlite3_stmt *row, int first, int l
 
 static kz_status add_card(void *closure, sqlite3_stmt *row) {
     loader *l = closure;
-    place *p;
+    presence *p;
     KZ_TRY(key_of_columns(&l->key, row, OP, CARD));
     KZ_TRY(kz_find_or_add(&l->cards, &l->key, sizeof *p, (void **)&p));
     p->has[l->side] = true;
@@ -104,17 +101,17 @@ static kz_status is_of_build(loader *l, kz_key *build, sqlite3_stmt *row, bool *
 }
 
 static kz_paired_times *find_times(const kz_pair *pair, const char *mode) {
-    for (int i = 0; i < pair->mode_count; i++)
-        if (strcmp(pair->times[i].mode.bytes, mode) == 0)
-            return &pair->times[i];
+    for (int i = 0; i < pair->times.count; i++)
+        if (strcmp(pair->times.items[i].mode.bytes, mode) == 0)
+            return &pair->times.items[i];
     return NULL;
 }
 
 static kz_status add_time(loader *l, kz_pair *pair, sqlite3_stmt *row) {
     kz_paired_times *times = find_times(pair, kz_column_text(row, MODE));
     if (!times) {
-        KZ_TRY(kz_grow(&pair->times, pair->mode_count, sizeof *times));
-        times = memset(&pair->times[pair->mode_count++], 0, sizeof *times);
+        KZ_TRY(KZ_ADD(&pair->times, (kz_paired_times){0}));
+        times = &pair->times.items[pair->times.count - 1];
         KZ_TRY(key_of_columns(&times->mode, row, MODE, MODE));
     }
     bool is_latest;
@@ -129,16 +126,16 @@ static kz_status add_time(loader *l, kz_pair *pair, sqlite3_stmt *row) {
 
 static kz_status add_result(void *closure, sqlite3_stmt *row) {
     loader *l = closure;
-    kz_subject subject = {kz_column_text(row, OP), kz_column_text(row, VARIANT),
-                          kz_column_text(row, PARAMS), kz_column_text(row, KNOBS)};
+    kz_stored_trial trial = {kz_column_text(row, OP), kz_column_text(row, VARIANT),
+                             kz_column_text(row, PARAMS), kz_column_text(row, KNOBS)};
     kz_pair *pair;
-    KZ_TRY(set_pair_key(l, subject, kz_column_text(row, DEVICE), kz_column_text(row, CARD)));
-    KZ_TRY(kz_find_or_add(l->tree, &l->key, sizeof *pair, (void **)&pair));
-    if (!pair->subject.op) {
-        pair->subject =
-            (kz_subject){kz_key_text(&pair->key, OP), kz_key_text(&pair->key, VARIANT),
-                         kz_key_text(&pair->key, PARAMS), kz_key_text(&pair->key, KNOBS)};
-        KZ_TRY(kz_is_selected(l->selection, subject, &pair->selected));
+    KZ_TRY(set_pair_key(l, trial, kz_column_text(row, DEVICE), kz_column_text(row, CARD)));
+    KZ_TRY(kz_find_or_add(&l->comparison->pairs, &l->key, sizeof *pair, (void **)&pair));
+    if (!pair->trial.op) {
+        pair->trial =
+            (kz_stored_trial){kz_key_text(&pair->key, OP), kz_key_text(&pair->key, VARIANT),
+                              kz_key_text(&pair->key, PARAMS), kz_key_text(&pair->key, KNOBS)};
+        KZ_TRY(kz_is_selected(&l->comparison->selection, trial, &pair->selected));
     }
     if (!pair->selected)
         return KZ_OK;
@@ -149,24 +146,18 @@ static kz_status add_result(void *closure, sqlite3_stmt *row) {
     return sqlite3_column_type(row, MEDIAN) == SQLITE_NULL ? KZ_OK : add_time(l, pair, row);
 }
 
-typedef struct {
-    loader *loader;
-    const kz_side *side;
-    kz_row_visitor visit;
-} run_reader;
-
 static kz_status add_run(void *closure, sqlite3_stmt *row) {
-    const run_reader *reader = closure;
-    const kz_field fields[] = {kz_column_field(row, 0), kz_text_field("", reader->side->commit)};
-    return kz_query_often(&reader->side->db, results_sql, fields, KZ_COUNT(fields), reader->visit,
-                          reader->loader);
+    loader *l = closure;
+    const kz_side *side = &l->comparison->sides[l->side];
+    return kz_query_often(&side->db, results_sql,
+                          KZ_FIELDS(kz_column_field(row, 0), kz_text_value(side->commit)),
+                          l->visit_result, l);
 }
 
 static kz_status visit_results(loader *l, const kz_side sides[2], kz_row_visitor visit) {
-    for (l->side = 0; l->side < 2; l->side++) {
-        run_reader reader = {l, &sides[l->side], visit};
-        KZ_TRY(kz_query_side(&sides[l->side], runs_sql, add_run, &reader));
-    }
+    l->visit_result = visit;
+    for (l->side = 0; l->side < 2; l->side++)
+        KZ_TRY(kz_query_side(&sides[l->side], runs_sql, add_run, l));
     return KZ_OK;
 }
 
@@ -175,9 +166,8 @@ static kz_status visit_results(loader *l, const kz_side sides[2], kz_row_visitor
 static kz_status learn_noise(void *closure, const kz_series *series) {
     enum { FEWEST_RUNS = 8, MOST_FREEDOM = 50 };
     loader *l = closure;
-    kz_subject subject = {series->op, series->variant, series->params, series->knobs};
-    KZ_TRY(set_pair_key(l, subject, series->device, series->device_uuid));
-    kz_pair **pair = tfind(&l->key, l->tree, kz_compare_keys);
+    KZ_TRY(set_pair_key(l, series->trial, series->device, series->device_uuid));
+    kz_pair **pair = tfind(&l->key, &l->comparison->pairs, kz_compare_keys);
     kz_paired_times *times = pair ? find_times(*pair, series->mode) : NULL;
     /* The sides' own runs say nothing new. */
     if (!times || series->noise <= times->noise.deviation ||
@@ -196,16 +186,19 @@ static kz_status load(loader *l, const kz_side sides[2]) {
     KZ_TRY(match_models(l, sides));
     KZ_TRY(visit_results(l, sides, add_card));
     KZ_TRY(visit_results(l, sides, add_result));
-    kz_history_filter filter = {sides[0].label};
-    KZ_TRY(kz_scan_history(&sides[0].db, filter, learn_noise, l));
-    if (strcmp(sides[0].db.path, sides[1].db.path) == 0)
-        return KZ_OK;
-    return kz_scan_history(&sides[1].db, filter, learn_noise, l);
+    int files = strcmp(sides[0].db.path, sides[1].db.path) == 0 ? 1 : 2;
+    for (int side = 0; side < files; side++) {
+        kz_history history = {&sides[side].db, sides[side].label};
+        kz_status status = kz_scan_history(&history, learn_noise, l);
+        kz_free_history(&history);
+        KZ_TRY(status);
+    }
+    return KZ_OK;
 }
 
-kz_status kz_pair_sides(const kz_side sides[2], kz_selection *selection, void **tree) {
-    loader l = {selection, tree};
-    kz_status status = load(&l, sides);
+kz_status kz_pair_sides(kz_comparison *comparison) {
+    loader l = {comparison};
+    kz_status status = load(&l, comparison->sides);
     tdestroy(l.models, free);
     tdestroy(l.cards, free);
     free(l.key.bytes);
@@ -217,12 +210,13 @@ static void free_pair(void *item) {
     for (int side = 0; side < 2; side++) {
         free(pair->builds[side].bytes);
         free(pair->outcomes[side].bytes);
-        for (int i = 0; i < pair->mode_count; i++)
-            free(pair->times[i].builds[side].bytes);
     }
-    for (int i = 0; i < pair->mode_count; i++)
-        free(pair->times[i].mode.bytes);
-    free(pair->times);
+    for (int i = 0; i < pair->times.count; i++) {
+        free(pair->times.items[i].mode.bytes);
+        free(pair->times.items[i].builds[0].bytes);
+        free(pair->times.items[i].builds[1].bytes);
+    }
+    free(pair->times.items);
     free(pair);
 }
 

@@ -2,12 +2,8 @@
 #ifndef KZOO_PAIRS_H
 #define KZOO_PAIRS_H
 
-#include "history/keys.h"
-#include "history/ratio.h"
-#include "history/selection.h"
-#include "history/sides.h"
-
-#include <string.h>
+#include "history/comparison.h"
+#include "store/database.h"
 
 /* The times of one mode. Each side's are those of its latest build of the variant. */
 typedef struct {
@@ -25,21 +21,23 @@ enum { KZ_PRECISION_TEXT };
 
 typedef struct {
     kz_key key;
-    kz_subject subject;
+    kz_stored_trial trial;
     bool selected;
     kz_key builds[2];
     kz_key outcomes[2]; /* the latest, or any failure of that build; empty if it lacks the case */
-    kz_paired_times *times;
-    int mode_count;
+    KZ_LIST(kz_paired_times) times; /* one for each mode */
 } kz_pair;
 
-/* Fills a search tree with kz_pairs. Free it whatever this returns. */
-kz_status kz_pair_sides(const kz_side sides[2], kz_selection *selection, void **tree);
-void kz_free_pairs(void *tree);
+/* Close the side's database whatever this returns. */
+kz_status kz_open_side(kz_side *side, const char *word, const char *path, const char *label);
 
-static inline bool kz_is_pass(const char *status) {
-    return strcmp(status, "pass") == 0 || strcmp(status, "unverified") == 0;
-}
+/* Runs a query whose %s becomes the side's condition. */
+kz_status kz_query_side(const kz_side *side, const char *format, kz_row_visitor visit,
+                        void *closure);
+
+/* Fills the comparison's tree with kz_pairs. Free it whatever this returns. */
+kz_status kz_pair_sides(kz_comparison *comparison);
+void kz_free_pairs(void *tree);
 
 static inline bool kz_is_failed_status(const char *status) {
     return *status && !kz_is_pass(status) && strcmp(status, "skip") != 0;

@@ -1,58 +1,52 @@
-/* The slowdowns that still stand, and their grouping into entries. */
+/* The slowdowns of all series, and their grouping into regressions. */
 #ifndef KZOO_REGRESSIONS_H
 #define KZOO_REGRESSIONS_H
 
-#include "history/steps.h"
+#include "history/series.h"
 
-/* A standing step of one series. It owns its texts. */
+/* One step of one series. Its texts are the history's. */
 typedef struct {
-    const char *label, *device, *device_uuid, *op, *variant, *params, *knobs, *mode;
-    const char *commit_id, *started_at; /* of the first bad run */
-    const char *good_commit_id, *good_started_at;
-    const char *earliest_commit_id, *latest_commit_id; /* the first bad one may be any of these */
-    const char *repository, *commit_subject;           /* of the first bad run */
-    const char *last_commit_id, *last_started_at, *last_commit_subject; /* of `step.last` */
+    kz_series series; /* without its observations and steps */
     kz_step step;
-    int series; /* counts the series that were added */
-    int runs;   /* from the first bad one on */
-    int64_t first_result, last_result;
-    int64_t result_to_mark, marked_result; /* where an acceptance would be stored, and is */
-    double seconds, good_seconds;          /* of the first bad run, and the last good one */
-    double from_seconds, to_seconds;       /* the change surely came between these */
-    int votes;                             /* the variant's slowdowns that start at the same run */
-    int entry;
-    char *texts;
+    kz_observation first, last, earliest, latest; /* the runs that the step calls so */
+    kz_observation good, newest; /* the run before `first`, and the series' last one */
+    int runs;                    /* from the first bad one on */
+    int64_t accepted_result;     /* where its acceptance is stored; or 0 */
+    double good_seconds;         /* when the last good run before `first` was timed */
+    double from_seconds;         /* the change surely came between this and `latest` */
+    int votes;                   /* the variant's slowdowns that start at the same run */
+    int group;                   /* equal in the slowdowns of one regression */
 } kz_slowdown;
+
+/* In the order in which they are listed. */
+typedef enum {
+    KZ_REGRESSION_CONFIRMED, /* in any of its cases */
+    KZ_REGRESSION_UNCONFIRMED,
+    KZ_REGRESSION_ACCEPTED, /* in all of them */
+    KZ_REGRESSION_STATES
+} kz_regression_state;
 
 /* The cases of a variant that moved together, under one label, on the cards of one model. */
 typedef struct {
-    const kz_slowdown *lead; /* its kind, commits and cause stand for them all */
-    const kz_slowdown *cases;
+    const kz_slowdown *cases; /* the first one's kind, commits and cause stand for them all */
     int count, cards;
     double least_ratio, most_ratio;
-    bool confirmed; /* in any case */
-    bool accepted;  /* in every case */
+    kz_regression_state state;
 } kz_regression;
 
 /* Starts as zeros. */
 typedef struct {
-    kz_slowdown *slowdowns;
-    kz_regression *entries;
-    int slowdown_count, entry_count, series_count;
+    KZ_LIST(kz_slowdown) slowdowns;
+    kz_regression *items;
+    int count;
 } kz_regressions;
 
-/* A kz_series_visitor, whose closure is the kz_regressions. It takes the standing steps, accepted
- * ones too. */
-kz_status kz_add_slowdowns(void *regressions, const kz_series *series);
+/* Adds the series' step with that index. */
+kz_status kz_add_slowdown(kz_regressions *regressions, const kz_series *series, int step);
 
-/* After the scan. The entries come worst first: confirmed, unconfirmed, and then accepted. */
+/* Makes the regressions from the slowdowns. They come by state, and then the worst first. */
 kz_status kz_group_slowdowns(kz_regressions *regressions);
 
 void kz_free_regressions(kz_regressions *regressions);
-
-/* What makes a night red. */
-static inline bool kz_is_red(const kz_regression *entry) {
-    return entry->confirmed && !entry->accepted;
-}
 
 #endif

@@ -19,14 +19,14 @@ static bool matches_op(const kz_registry *registry, const char *pattern, const c
     return (known && matches(pattern, known->family)) || matches(pattern, op);
 }
 
-static bool matches_subject(const kz_registry *registry, const char *pattern, kz_subject subject) {
+static bool matches_trial(const kz_registry *registry, const char *pattern, kz_stored_trial trial) {
     for (const char *slash = pattern; (slash = strchr(slash, '/')); slash++) {
         char op[KZ_CASE_TEXT_SIZE] = "";
         kz_append(op, sizeof op, "%.*s", (int)(slash - pattern), pattern);
-        if (matches(slash + 1, subject.variant) && matches_op(registry, op, subject.op))
+        if (matches(slash + 1, trial.variant) && matches_op(registry, op, trial.op))
             return true;
     }
-    return matches_op(registry, pattern, subject.op);
+    return matches_op(registry, pattern, trial.op);
 }
 
 static bool is_among(const kz_json_member *member, const char *values) {
@@ -67,15 +67,14 @@ static kz_status check_settings(const char *json, const char *variant, const kz_
     return status;
 }
 
-kz_status kz_is_selected(kz_selection *s, kz_subject subject, bool *selected) {
+kz_status kz_is_selected(kz_selection *s, kz_stored_trial trial, bool *selected) {
     const kz_query *query = s->query;
     *selected = query->pattern_count == 0;
     for (int i = 0; i < query->pattern_count; i++)
-        if (matches_subject(s->registry, query->patterns[i], subject))
+        if (matches_trial(s->registry, query->patterns[i], trial))
             *selected = s->used[i] = true;
-    KZ_TRY(check_settings(subject.params, NULL, query->axes, query->axis_count, selected));
-    return check_settings(subject.knobs, subject.variant, query->knobs, query->knob_count,
-                          selected);
+    KZ_TRY(check_settings(trial.params, NULL, query->axes, query->axis_count, selected));
+    return check_settings(trial.knobs, trial.variant, query->knobs, query->knob_count, selected);
 }
 
 kz_status kz_check_patterns(const kz_selection *s) {
@@ -99,8 +98,7 @@ bool kz_names_device(const char *text, const char *device, const char *device_uu
     return length >= strlen("cpu") && strncasecmp(device_uuid, text, length) == 0;
 }
 
-static kz_status append_members(const kz_database *db, const char *json, const char *variant,
-                                char *text, size_t size) {
+static kz_status append_members(const char *json, const char *variant, char *text, size_t size) {
     kz_members members = {0};
     kz_status status = kz_read_members(json, &members);
     for (int i = 0; i < members.count && status == KZ_OK; i++) {
@@ -120,9 +118,16 @@ static kz_status append_members(const kz_database *db, const char *json, const c
     return status;
 }
 
-kz_status kz_append_subject(const kz_database *db, kz_subject subject, char *text, size_t size) {
-    KZ_TRY(append_members(db, subject.params, NULL, text, size));
-    return append_members(db, subject.knobs, subject.variant, text, size);
+kz_status kz_append_settings(kz_stored_trial trial, char *text, size_t size) {
+    KZ_TRY(append_members(trial.params, NULL, text, size));
+    return append_members(trial.knobs, trial.variant, text, size);
+}
+
+kz_status kz_describe_trial(kz_stored_trial trial, const char *mode, kz_trial_text *name) {
+    KZ_TRY(kz_append_settings(trial, name->text, sizeof *name));
+    if (*mode && strcmp(mode, "cold") != 0)
+        kz_append(name->text, sizeof *name, " (%s)", mode);
+    return KZ_OK;
 }
 
 const char *kz_precision_to_show(const char *variant, const char *precision) {

@@ -3,23 +3,21 @@
 #define KZOO_SELECTION_H
 
 #include "model/query.h"
-#include "store/database.h"
 
-/* A stored variant on a stored case. */
+/* A variant with its knobs, on a case, as the database has them. */
 typedef struct {
     const char *op, *variant, *params, *knobs;
-} kz_subject;
+} kz_stored_trial;
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first two fields, and zero the rest. */
 typedef struct {
-    const kz_database *db;
     const kz_registry *registry;
     const kz_query *query;
     bool used[KZ_MAX_WORDS]; /* for each pattern */
 } kz_selection;
 
 /* A case without an axis or a knob that the query sets is not selected. */
-kz_status kz_is_selected(kz_selection *selection, kz_subject subject, bool *selected);
+kz_status kz_is_selected(kz_selection *selection, kz_stored_trial trial, bool *selected);
 
 /* KZ_BAD_INPUT if a pattern has matched nothing so far: a misspelling must not look like health. */
 kz_status kz_check_patterns(const kz_selection *selection);
@@ -28,7 +26,14 @@ kz_status kz_check_patterns(const kz_selection *selection);
 bool kz_names_device(const char *text, const char *device, const char *device_uuid);
 
 /* Appends " rows=4 cols=9 vector.block=128", quoted as a shell needs. */
-kz_status kz_append_subject(const kz_database *db, kz_subject subject, char *text, size_t size);
+kz_status kz_append_settings(kz_stored_trial trial, char *text, size_t size);
+
+typedef struct {
+    char text[4 * KZ_CASE_TEXT_SIZE];
+} kz_trial_text;
+
+/* Appends the same, and then " (hot)" for any mode but cold. */
+kz_status kz_describe_trial(kz_stored_trial trial, const char *mode, kz_trial_text *name);
 
 /* The stored precision if it is below float32's and the variant's name does not say it already;
  * or else "". */

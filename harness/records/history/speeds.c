@@ -1,7 +1,9 @@
-#include "history/speeds.h"
+/* Series whose runs fall at two speeds. One that always had them has not changed when a few slow
+ * runs come in a row. One that gains a second speed has become erratic. */
+#include "history/levels.h"
 
 #include "history/estimates.h"
-#include "history/standing.h"
+#include "history/steps.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,11 +17,11 @@ typedef struct {
     int runs;   /* at either speed */
     int strays; /* of those, the ones at the other side's speed */
     int visits; /* the streaks of strays; a pair counts twice, as outliers seldom make one */
-} side;
+} stray_count;
 
-static side count_strays(const kz_levels *l, int from, int to, double own, double other) {
+static stray_count count_strays(const kz_levels *l, int from, int to, double own, double other) {
     double reach = fabs(other - own) * 0.3;
-    side s = {0};
+    stray_count s = {0};
     for (int i = from, streak = 0; i <= to; i++) {
         if (i < to && fabs(l->logs[i] - other) < reach) {
             streak++;
@@ -59,7 +61,8 @@ bool kz_is_streak(const kz_levels *l, int stretch) {
     while (to < l->count && to - at < KZ_NEARBY_RUNS && o[to].method == o[at].method)
         to++;
     double old = own_speed(l, before, after), new = own_speed(l, after, before);
-    side early = count_strays(l, from, at, old, new), late = count_strays(l, at, to, new, old);
+    stray_count early = count_strays(l, from, at, old, new),
+                late = count_strays(l, at, to, new, old);
     int visits = early.visits + late.visits, runs = early.runs + late.runs;
     /* Two outliers of a long series may agree by luck. */
     if (visits < (runs > 40 ? 3 : 2) || 25 * visits < runs)
@@ -193,7 +196,7 @@ static bool is_erratic(const kz_levels *l, int start, const grade *g, kz_step *s
                       .old_us = exp(fast.median),
                       .share = (double)late / (end - first),
                       .confirmed = true,
-                      .standing = true};
+                      .persists = true};
     /* The change may have come during the fast runs just before. */
     step->earliest = (int)kz_max(start + 1, first - lround(1 / step->share - 1));
     for (int i = 0; i < first; i++)

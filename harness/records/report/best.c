@@ -3,9 +3,6 @@
 
 #include "model/statistics.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* Greater is a better case to stand for its op, on one device or (with -1) on all: cold, then run
  * on many GPUs, then with naive to compare. The last of equals is the largest. */
 static int64_t merit_of(const kz_site *site, const kz_timed_case *c, int device) {
@@ -13,7 +10,7 @@ static int64_t merit_of(const kz_site *site, const kz_timed_case *c, int device)
     bool verified = false, compared = false;
     for (int d = 0; d < site->models.count; d++) {
         const kz_time *best = kz_best(c, d), *naive = kz_fastest(c, d, "naive");
-        gpus += best && !kz_model_at(site, d)->is_cpu;
+        gpus += best && !site->models.items[d].is_cpu;
         verified |= best && (device < 0 || d == device);
         compared |= naive && naive != best;
     }
@@ -58,7 +55,7 @@ static void write_cell(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
                        const kz_timed_case *common, int device) {
     const kz_timed_case *c = leading_case(site, op, device);
     const kz_time *best = c ? kz_best(c, device) : NULL;
-    kz_html(page, "<td data-device=\"%s\">", kz_model_at(site, device)->name);
+    kz_html(page, "<td data-device=\"%s\">", site->models.items[device].name);
     if (best) {
         kz_html(page, "<div class=\"winner\" data-tip=\"%s", kz_describe_time(site, best).text);
         for (const kz_time *t = best + 1; t < c->times + c->count && !t->newest; t++)
@@ -79,7 +76,7 @@ static void write_cell(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
     kz_html(page, "</td>");
 }
 
-static void write_row(kz_site *site, sqlite3_str *page, const kz_timed_op *op, const bool *shown) {
+static void write_row(kz_site *site, sqlite3_str *page, const kz_timed_op *op) {
     const kz_timed_case *c = leading_case(site, op, -1);
     if (!c)
         return;
@@ -87,34 +84,28 @@ static void write_row(kz_site *site, sqlite3_str *page, const kz_timed_op *op, c
     write_case(site, page, op, c);
     kz_html(page, "</th>");
     for (int d = 0; d < site->models.count; d++)
-        if (shown[d])
+        if (site->models.items[d].has_verified)
             write_cell(site, page, op, c, d);
     kz_html(page, "</tr>\n");
 }
 
 void kz_write_best(kz_site *site, sqlite3_str *page) {
-    kz_list flags = {0};
+    bool any = false;
     for (int d = 0; d < site->models.count; d++)
-        kz_push(site, &flags, sizeof(bool));
-    bool *shown = flags.items, any = false;
-    const kz_time *times = site->times.items;
-    for (int i = 0; shown && i < site->times.count && site->status == KZ_OK; i++)
-        if (times[i].verified)
-            any = shown[times[i].device] = true;
-    if (any) {
-        kz_html(page, "<h2 id=\"best\">Best verified variants <small>Speed against naive, the "
-                      "fastest peer, and a copy with the same traffic.</small></h2>\n"
-                      "<div class=\"scroll\"><table class=\"bests\"><thead><tr><td></td>");
-        for (int d = 0; d < site->models.count; d++)
-            if (shown[d])
-                kz_html(page, "<th>%s</th>", kz_model_at(site, d)->name);
-        kz_html(page, "</tr></thead>\n<tbody>\n");
-        for (int i = 0; i < site->ops.count; i++)
-            write_row(site, page, (const kz_timed_op *)site->ops.items + i, shown);
-        kz_html(page, "</tbody></table></div>\n");
-        kz_write_footnotes(page, site->cases.items, site->cases.count);
-    }
-    free(flags.items);
+        any |= site->models.items[d].has_verified;
+    if (!any)
+        return;
+    kz_html(page, "<h2 id=\"best\">Best verified variants <small>Speed against naive, the "
+                  "fastest peer, and a copy with the same traffic.</small></h2>\n"
+                  "<div class=\"scroll\"><table class=\"bests\"><thead><tr><td></td>");
+    for (int d = 0; d < site->models.count; d++)
+        if (site->models.items[d].has_verified)
+            kz_html(page, "<th>%s</th>", site->models.items[d].name);
+    kz_html(page, "</tr></thead>\n<tbody>\n");
+    for (int i = 0; i < site->ops.count; i++)
+        write_row(site, page, &site->ops.items[i]);
+    kz_html(page, "</tbody></table></div>\n");
+    kz_write_footnotes(page, site->cases.items, site->cases.count);
 }
 
 /* ---- Other tools' times ---- */
@@ -124,34 +115,26 @@ static const char unverified_rows[] =
     " ltrim(group_concat(DISTINCT ' ' || device)),"
     " max(started_at) FROM fresh WHERE status = 'unverified' GROUP BY op ORDER BY op";
 
-typedef struct {
-    kz_site *site;
-    sqlite3_str *page;
-    int count;
-} listing;
-
-static kz_status write_imported_op(void *closure, sqlite3_stmt *row) {
-    listing *l = closure;
-    const kz_timed_op *op = kz_find_timed_op(l->site, kz_column_text(row, 0));
-    if (!op)
-        return KZ_OK;
-    if (l->count++ == 0)
-        kz_html(l->page,
+void kz_write_unverified(kz_site *site, sqlite3_str *page) {
+    int count = 0;
+    for (sqlite3_stmt *row = kz_site_query(site, unverified_rows); kz_next_row(site, row);) {
+        const kz_timed_op *op = kz_find_timed_op(site, kz_column_text(row, 0));
+        if (!op)
+            continue;
+        if (count++ == 0)
+            kz_html(
+                page,
                 "<h2 id=\"unverified\">Unverified times <small>Imported from other tools: kzoo has "
                 "not checked their outputs.</small></h2>\n<div class=\"scroll\"><table "
                 "class=\"plain\"><thead><tr><th>op</th><th class=\"number\">variants</th><th "
                 "class=\"number\">cases</th><th>devices</th><th>last run</th></tr></thead>\n");
-    kz_html(l->page,
-            "<tr><th><a href=\"%s\">%s</a></th><td class=\"number\">%d</td><td "
-            "class=\"number\">%d</td><td>%s</td><td>%s</td></tr>\n",
-            kz_op_page(op).text, op->name, sqlite3_column_int(row, 1), sqlite3_column_int(row, 2),
-            kz_column_text(row, 3), kz_minute_text(kz_column_text(row, 4)).text);
-    return KZ_OK;
-}
-
-void kz_write_unverified(kz_site *site, sqlite3_str *page) {
-    listing l = {site, page};
-    kz_site_rows(site, unverified_rows, NULL, write_imported_op, &l);
-    if (l.count)
+        kz_html(page,
+                "<tr><th><a href=\"%s\">%s</a></th><td class=\"number\">%d</td><td "
+                "class=\"number\">%d</td><td>%s</td><td>%s</td></tr>\n",
+                kz_op_page(op).text, op->name, sqlite3_column_int(row, 1),
+                sqlite3_column_int(row, 2), kz_column_text(row, 3),
+                kz_minute_text(kz_column_text(row, 4)).text);
+    }
+    if (count)
         kz_html(page, "</table></div>\n");
 }

@@ -1,7 +1,6 @@
 #include "report/chart.h"
 
 #include <stdarg.h>
-#include <string.h>
 
 /* The margin on the right holds half of a tick's label. */
 enum { EDGE = 8, RIGHT_MARGIN = 22, TICK_GAP = 8, MARK_ROOM = 14 };
@@ -32,19 +31,19 @@ static void thin_ticks(kz_chart *chart) {
 void kz_begin_chart(kz_chart *chart, kz_site *site, const kz_chart_plan *plan) {
     *chart = (kz_chart){site,
                         *plan,
-                        .lettering.rows = sqlite3_str_new(NULL),
+                        .labels.rows = sqlite3_str_new(NULL),
                         .keys = sqlite3_str_new(NULL),
                         .tips = sqlite3_str_new(NULL),
                         .band_colours = sqlite3_str_new(NULL)};
     for (int i = 0; i < KZ_LAYERS; i++)
         chart->layers[i] = sqlite3_str_new(NULL);
-    kz_lettering *l = &chart->lettering;
+    kz_labels *l = &chart->labels;
     kz_pixel at = {EDGE, EDGE + 7};
-    at.y += kz_letter_paragraph(l, at, KZ_TITLE_FACE, room_in(chart), plan->title) + 1;
-    at.y += kz_letter_paragraph(l, at, KZ_MUTED_FACE, room_in(chart), plan->subtitle);
+    at.y += kz_add_paragraph(l, at, KZ_TITLE_FACE, room_in(chart), plan->title) + 1;
+    at.y += kz_add_paragraph(l, at, KZ_MUTED_FACE, room_in(chart), plan->subtitle);
     if (plan->y.label) {
         at.y += 4;
-        at.y += kz_letter_paragraph(l, at, KZ_MUTED_FACE, room_in(chart), plan->y.label);
+        at.y += kz_add_paragraph(l, at, KZ_MUTED_FACE, room_in(chart), plan->y.label);
     }
     double indent = fmax(plan->indent, 24);
     for (int i = 0; i < plan->y.tick_count; i++)
@@ -52,15 +51,15 @@ void kz_begin_chart(kz_chart *chart, kz_site *site, const kz_chart_plan *plan) {
     chart->frame = (kz_box){EDGE + fmin(indent, 0.48 * plan->width) + TICK_GAP, at.y,
                             plan->width - RIGHT_MARGIN, at.y + plan->frame_height};
     at = (kz_pixel){(chart->frame.left + chart->frame.right) / 2, chart->frame.bottom + 32};
-    kz_letter(l, at, KZ_CENTRED, KZ_MUTED_FACE, 2 * (plan->width - at.x), plan->x.label);
+    kz_add_label(l, at, KZ_CENTRED, KZ_MUTED_FACE, 2 * (plan->width - at.x), plan->x.label);
     chart->next_key = (kz_pixel){plan->width, at.y + 3};
     thin_ticks(chart);
 }
 
 kz_pixel kz_chart_pixel(const kz_chart *chart, double x, double y) {
     kz_box f = chart->frame;
-    return (kz_pixel){f.left + kz_place_on(&chart->plan.x, x) * (f.right - f.left),
-                      f.bottom - kz_place_on(&chart->plan.y, y) * (f.bottom - f.top)};
+    return (kz_pixel){f.left + kz_fraction_of(&chart->plan.x, x) * (f.right - f.left),
+                      f.bottom - kz_fraction_of(&chart->plan.y, y) * (f.bottom - f.top)};
 }
 
 void kz_chart_mark(kz_chart *chart, double x, double y, kz_look look, double size) {
@@ -68,7 +67,7 @@ void kz_chart_mark(kz_chart *chart, double x, double y, kz_look look, double siz
     double reach = 4.5 * size;
     sqlite3_str_appendf(chart->layers[KZ_MARKS], "%.7g %.7g %d %.2f %u\n", x, y, look.mark, size,
                         look.colour);
-    kz_add_obstacle(&chart->lettering, KZ_A_MARK,
+    kz_add_obstacle(&chart->labels, KZ_A_MARK,
                     (kz_box){at.x - reach, at.y - reach, at.x + reach, at.y + reach});
 }
 
@@ -120,8 +119,8 @@ void kz_chart_key(kz_chart *chart, const char *name, kz_look look) {
     if (at->x + MARK_ROOM + width > chart->plan.width - EDGE)
         *at = (kz_pixel){EDGE, at->y + KZ_LINE_HEIGHT + 1};
     sqlite3_str_appendf(chart->keys, "%.1f %.1f %d %u\n", at->x + 5, at->y, look.mark, look.colour);
-    kz_letter(&chart->lettering, (kz_pixel){at->x + MARK_ROOM, at->y}, KZ_FLUSH_LEFT, KZ_INK_FACE,
-              width, name);
+    kz_add_label(&chart->labels, (kz_pixel){at->x + MARK_ROOM, at->y}, KZ_FLUSH_LEFT, KZ_INK_FACE,
+                 width, name);
     at->x += MARK_ROOM + width + 10;
 }
 
@@ -132,8 +131,8 @@ static kz_box room_for_labels(const kz_chart *chart) {
 }
 
 void kz_chart_note(kz_chart *chart, double x, double y, kz_face face, const char *text) {
-    kz_letter_near(&chart->lettering, kz_chart_pixel(chart, x, y), room_for_labels(chart), face,
-                   text);
+    kz_add_label_near(&chart->labels, kz_chart_pixel(chart, x, y), room_for_labels(chart), face,
+                      text);
 }
 
 static void add_leaders_end(kz_chart *chart, kz_pixel at) {
@@ -144,7 +143,7 @@ static void add_leaders_end(kz_chart *chart, kz_pixel at) {
 }
 
 int kz_chart_callouts(kz_chart *chart, kz_callout *callouts, int count) {
-    kz_letter_apart(&chart->lettering, room_for_labels(chart), callouts, count);
+    kz_add_callouts(&chart->labels, room_for_labels(chart), callouts, count);
     int left_out = 0;
     for (int i = 0; i < count; i++) {
         const kz_callout *c = &callouts[i];
@@ -165,7 +164,7 @@ void kz_chart_callout(kz_chart *chart, double x, double y, kz_face face, const c
 
 void kz_chart_row(kz_chart *chart, double y, const char *text) {
     kz_pixel at = {chart->frame.left - TICK_GAP, kz_chart_pixel(chart, chart->plan.x.from, y).y};
-    kz_letter(&chart->lettering, at, KZ_FLUSH_RIGHT, KZ_INK_FACE, at.x - EDGE, text);
+    kz_add_label(&chart->labels, at, KZ_FLUSH_RIGHT, KZ_INK_FACE, at.x - EDGE, text);
 }
 
 void kz_chart_tip(kz_chart *chart, double x, double y, const char *format, ...) {
@@ -236,7 +235,7 @@ void kz_end_chart(kz_chart *chart, sqlite3_str *page) {
         write_block(site, input, block_names[i], chart->layers[i]);
     write_block(site, input, "band_colours", chart->band_colours);
     write_block(site, input, "keys", chart->keys);
-    write_block(site, input, "texts", chart->lettering.rows);
+    write_block(site, input, "texts", chart->labels.rows);
     const char *script = kz_whole_text(site, input);
     if (site->status == KZ_OK)
         site->status =

@@ -3,7 +3,7 @@
 #ifndef KZOO_CHART_H
 #define KZOO_CHART_H
 
-#include "report/lettering.h"
+#include "report/labels.h"
 #include "report/scale.h"
 #include "report/site.h"
 
@@ -34,7 +34,7 @@ typedef struct {
     kz_site *site;
     kz_chart_plan plan;
     kz_box frame;
-    kz_lettering lettering;
+    kz_labels labels;
     sqlite3_str *layers[KZ_LAYERS], *keys, *tips, *band_colours;
     uint32_t band_colour; /* the latest */
     struct {

@@ -2,9 +2,6 @@
 #include "report/chart.h"
 #include "report/pages.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 enum { WIDTH = 580, MOST_POINTS = 400, FEWEST_AN_OP = 32 };
 
 typedef struct {
@@ -21,35 +18,28 @@ typedef struct {
     bool named; /* it is its op's highest */
 } point;
 
-static kz_status take_roof(void *closure, sqlite3_stmt *row) {
-    *(roof *)closure = (roof){sqlite3_column_double(row, 0),
-                              {sqlite3_column_double(row, 1), sqlite3_column_double(row, 2)}};
-    return KZ_OK;
-}
+typedef KZ_LIST(point) point_list;
 
 /* A hot cache is not under memory's roof. Very many cases are thinned, evenly by size. */
-static void gather_op(kz_site *site, const kz_timed_op *op, int device, kz_list *points) {
+static void gather_op(kz_site *site, const kz_timed_op *op, int device, point_list *points) {
     int highest = -1, most = (int)kz_max(kz_share_of(site, MOST_POINTS), FEWEST_AN_OP);
     for (int i = 0; i < op->count; i += (int)kz_divide_up(op->count, most)) {
         const kz_timed_case *c = &op->cases[i];
         const kz_time *t = strcmp(c->mode, "hot") != 0 ? kz_best(c, device) : NULL;
-        point *p = t && t->flops > 0 && t->bytes > 0 ? kz_push(site, points, sizeof *p) : NULL;
-        if (!p)
+        if (!t || t->flops == 0 || t->bytes == 0)
             continue;
-        *p = (point){op, c, t, t->flops / t->bytes, t->flops / t->median_us / 1e3};
-        if (highest < 0 || p->gflops > ((point *)points->items)[highest].gflops)
+        point p = {op, c, t, t->flops / t->bytes, t->flops / t->median_us / 1e3};
+        if (KZ_PUSH(site, points, p) && (highest < 0 || p.gflops > points->items[highest].gflops))
             highest = points->count - 1;
     }
     if (highest >= 0)
-        ((point *)points->items)[highest].named = true;
+        points->items[highest].named = true;
 }
 
 static void draw_line(kz_chart *chart, double x0, double y0, double x1, double y1) {
-    kz_chart_vertex(chart, KZ_LINES, x0, y0, kz_ceiling_look);
-    kz_chart_vertex(chart, KZ_LINES, x1, y1, kz_ceiling_look);
-    kz_chart_break(chart, KZ_LINES);
+    kz_chart_stroke(chart, KZ_LINES, (kz_limits){x0, x1}, (kz_limits){y0, y1}, kz_ceiling_look);
     kz_pixel from = kz_chart_pixel(chart, x0, y0), to = kz_chart_pixel(chart, x1, y1);
-    kz_add_obstacle(&chart->lettering, KZ_A_LINE, (kz_box){from.x, from.y, to.x, to.y});
+    kz_add_obstacle(&chart->labels, KZ_A_LINE, (kz_box){from.x, from.y, to.x, to.y});
 }
 
 static void draw_roof(kz_chart *chart, const roof *r) {
@@ -66,17 +56,16 @@ static void draw_roof(kz_chart *chart, const roof *r) {
         }
 }
 
-static void name_points(kz_chart *chart, const kz_list *points) {
-    kz_list callouts = {0};
+static void name_points(kz_chart *chart, const point_list *points) {
+    KZ_LIST(kz_callout) callouts = {0};
     for (int i = 0; i < points->count; i++) {
-        const point *p = (const point *)points->items + i;
-        kz_callout *c = p->named ? kz_push(chart->site, &callouts, sizeof *c) : NULL;
-        if (!c)
-            continue;
+        const point *p = &points->items[i];
         kz_phrase name =
             kz_phrase_of("%s/%s%s", p->op->name, p->time->variant, kz_precision_note(p->time).text);
-        *c = (kz_callout){kz_chart_pixel(chart, p->intensity, p->gflops),
-                          kz_keep(chart->site, name.text, NULL), KZ_INK_FACE};
+        if (p->named)
+            KZ_PUSH(chart->site, &callouts,
+                    (kz_callout){kz_chart_pixel(chart, p->intensity, p->gflops),
+                                 kz_keep(chart->site, name.text), KZ_INK_FACE});
     }
     int unnamed = kz_chart_callouts(chart, callouts.items, callouts.count);
     free(callouts.items);
@@ -85,9 +74,9 @@ static void name_points(kz_chart *chart, const kz_list *points) {
                      (kz_look){kz_ceiling_look.colour, 0});
 }
 
-static void draw_roofline(kz_site *site, int device, const roof *r, const kz_list *list,
+static void draw_roofline(kz_site *site, int device, const roof *r, const point_list *list,
                           sqlite3_str *page) {
-    const kz_model *model = kz_model_at(site, device);
+    const kz_model *model = &site->models.items[device];
     const point *points = list->items;
     kz_limits x = KZ_NO_LIMITS, y = KZ_NO_LIMITS;
     for (int i = 0; i < KZ_COUNT(unit_names); i++) {
@@ -124,21 +113,24 @@ static void draw_roofline(kz_site *site, int device, const roof *r, const kz_lis
     kz_end_chart(&chart, page);
 }
 
+static const char roof_row[] =
+    "SELECT copy_gbps, fp32_gflops,"
+    " CASE WHEN tf32_gflops BETWEEN 1e-9 AND 1e15 THEN tf32_gflops END FROM run"
+    " WHERE device = ?2 AND copy_gbps BETWEEN 1e-9 AND 1e15 AND fp32_gflops BETWEEN 1e-9 AND 1e15"
+    " AND " KZ_DRAWN_RUNS " ORDER BY started_at DESC LIMIT 1";
+
 static bool write_roofline(kz_site *site, int device, sqlite3_str *page) {
     roof r = {0};
-    kz_field name = kz_text_field("", kz_model_at(site, device)->name);
-    kz_site_rows(site,
-                 "SELECT copy_gbps, fp32_gflops, CASE WHEN tf32_gflops BETWEEN 1e-9 AND 1e15"
-                 " THEN tf32_gflops END FROM run"
-                 " WHERE device = ?2 AND copy_gbps BETWEEN 1e-9 AND 1e15"
-                 " AND fp32_gflops BETWEEN 1e-9 AND 1e15 AND " KZ_DRAWN_RUNS
-                 " ORDER BY started_at DESC LIMIT 1",
-                 &name, take_roof, &r);
+    sqlite3_stmt *row =
+        kz_site_query_with(site, roof_row, kz_text_value(site->models.items[device].name));
+    while (kz_next_row(site, row))
+        r = (roof){sqlite3_column_double(row, 0),
+                   {sqlite3_column_double(row, 1), sqlite3_column_double(row, 2)}};
     if (r.copy_gbps == 0)
         return false;
-    kz_list points = {0};
+    point_list points = {0};
     for (int i = 0; i < site->ops.count; i++)
-        gather_op(site, (const kz_timed_op *)site->ops.items + i, device, &points);
+        gather_op(site, &site->ops.items[i], device, &points);
     draw_roofline(site, device, &r, &points, page);
     free(points.items);
     return true;
@@ -155,7 +147,7 @@ static const char card_rows[] =
 
 enum { DEVICE, CARD, HOST, DRIVER, TOOLKIT, COPY, FP32, TF32, LAUNCH, STARTED, RUNS };
 
-static kz_status write_card(void *page, sqlite3_stmt *row) {
+static void write_card(sqlite3_str *page, sqlite3_stmt *row) {
     kz_html(page, "<tr><th>%s</th><td title=\"%s\">%s</td>", kz_column_text(row, DEVICE),
             kz_column_text(row, CARD), kz_card_text(kz_column_text(row, CARD)).text);
     for (int column = HOST; column <= TOOLKIT; column++)
@@ -167,7 +159,6 @@ static kz_status write_card(void *page, sqlite3_stmt *row) {
     kz_html(page, "<td>%s</td><td class=\"number\">%s</td></tr>\n",
             kz_minute_text(kz_column_text(row, STARTED)).text,
             kz_count_text(sqlite3_column_int64(row, RUNS)).text);
-    return KZ_OK;
 }
 
 void kz_write_devices_page(kz_site *site) {
@@ -187,7 +178,8 @@ void kz_write_devices_page(kz_site *site) {
                   "<th class=\"number\">copy, GB/s</th><th class=\"number\">FP32, TFLOP/s</th>"
                   "<th class=\"number\">TF32, TFLOP/s</th><th class=\"number\">launch, µs</th>"
                   "<th>as of</th><th class=\"number\">runs</th></tr></thead>\n<tbody>\n");
-    kz_site_rows(site, card_rows, NULL, write_card, page);
+    for (sqlite3_stmt *row = kz_site_query(site, card_rows); kz_next_row(site, row);)
+        write_card(page, row);
     kz_html(page, "</tbody></table></div>\n");
     kz_end_page(site, page, KZ_DEVICES_PAGE);
 }

@@ -1,9 +1,5 @@
 /* The failures, and which of them are still news. */
-#include "report/commits.h"
 #include "report/pages.h"
-#include "report/places.h"
-
-#include <string.h>
 
 /* A later pass settles a failure if it is of the same case, seed and knobs, on the same model of
  * device, and under the same sanitizer if that found it. One that only timing showed needs a timed
@@ -16,13 +12,13 @@ static const char *const statements[] = {
     "  WHERE status IN ('fail', 'crash', 'timeout') AND role IS NOT 'mutant'),"
     " tried AS (SELECT result.id, run, op, params, variant, knobs, seed, status, detail, device,"
     "  started_at, " KZ_COMMIT_SQL " AS commit_id, sanitizer,"
-    "  CASE status WHEN 'pass' THEN " KZ_TURN_SQL " END AS passed_at,"
-    "  " KZ_TURN_SQL " AS turn,"
+    "  CASE status WHEN 'pass' THEN " KZ_RECENCY_SQL " END AS passed_at,"
+    "  " KZ_RECENCY_SQL " AS recency,"
     "  median_us NOT NULL AS timed, " KZ_IS_SHRUNK " AS shrunk"
     "  FROM result JOIN run ON run.id = run JOIN point ON point.id = point"
     "  WHERE point IN (SELECT point FROM suspect) AND (+point, variant) IN suspect"
     "  AND status NOT IN ('skip', 'unverified') AND role IS NOT 'mutant' AND " KZ_DRAWN_RUNS "),"
-    " judged AS (SELECT *, (turn < CASE WHEN detail GLOB '*; repeat: * bench */* --seed *'"
+    " judged AS (SELECT *, (recency < CASE WHEN detail GLOB '*; repeat: * bench */* --seed *'"
     "  THEN max(CASE WHEN timed THEN passed_at END)"
     "   OVER (PARTITION BY op, params, variant, knobs, seed, device) WHEN sanitizer IS NULL"
     "  THEN max(passed_at) OVER (PARTITION BY op, params, variant, knobs, seed, device)"
@@ -30,12 +26,11 @@ static const char *const statements[] = {
     "  END) IS 1 AS passed FROM tried)"
     " SELECT *, passed OR min(CASE WHEN shrunk THEN passed END)"
     "  OVER (PARTITION BY run, op, variant) IS 1 AS settled FROM judged WHERE status != 'pass'",
-    "CREATE INDEX temp.standing_failure ON failure (op, params, variant, knobs, device, turn)"
+    "CREATE INDEX temp.unsettled_failure ON failure (op, params, variant, knobs, device, recency)"
     " WHERE NOT settled"};
 
 void kz_find_failures(kz_site *site) {
-    for (int i = 0; i < KZ_COUNT(statements); i++)
-        kz_site_rows(site, statements[i], NULL, NULL, NULL);
+    kz_site_execute(site, statements, KZ_COUNT(statements));
 }
 
 enum { OP, VARIANT, PARAMS, STATUS, DETAIL, DEVICE, STARTED, COMMIT, SANITIZER, SETTLED };
@@ -73,45 +68,36 @@ void kz_write_failure(kz_site *site, sqlite3_str *page, sqlite3_stmt *row, const
     kz_html(page, "</div></div>\n");
 }
 
-static const char standing_rows[] =
+static const char unsettled_rows[] =
     "WITH totals AS (SELECT op, variant, count(*) AS total, max(started_at) AS last,"
     "  count(DISTINCT device) AS devices FROM failure WHERE NOT settled GROUP BY op, variant)"
     " SELECT " KZ_FAILURE_COLUMNS ", total, devices, last FROM (SELECT *, row_number() OVER"
-    "  (PARTITION BY op, variant ORDER BY shrunk DESC, turn DESC, id) AS place"
+    "  (PARTITION BY op, variant ORDER BY shrunk DESC, recency DESC, id) AS position"
     "  FROM failure WHERE NOT settled) JOIN totals USING (op, variant)"
-    " WHERE place = 1 ORDER BY last DESC, op, variant";
+    " WHERE position = 1 ORDER BY last DESC, op, variant";
 
 enum { TOTAL = KZ_AFTER_FAILURE, DEVICES, LAST };
 
 /* The rest are folded, to keep the regressions on the first screen. */
 enum { UNFOLDED = 3, MOST = 500 };
 
-typedef struct {
-    kz_site *site;
-    sqlite3_str *page;
-    int count;
-} listing;
-
-static kz_status write_standing(void *closure, sqlite3_stmt *row) {
-    listing *l = closure;
-    if (l->count++ == UNFOLDED)
-        kz_html(l->page, "<details><summary>The other variants that fail</summary>\n");
-    int total = sqlite3_column_int(row, TOTAL), devices = sqlite3_column_int(row, DEVICES);
-    kz_phrase remark = {""};
-    if (total > 1)
-        remark = kz_phrase_of("one of %s failures%s, the last on %.10s", kz_count_text(total).text,
-                              devices > 1 ? kz_format(" on %d models", devices).text : "",
-                              kz_column_text(row, LAST));
-    if (l->count <= MOST)
-        kz_write_failure(l->site, l->page, row, remark.text);
-    return l->site->status;
-}
-
-int kz_write_standing_failures(kz_site *site, sqlite3_str *page) {
-    listing l = {site, page};
-    kz_site_rows(site, standing_rows, NULL, write_standing, &l);
-    kz_write_omitted(page, l.count - MOST, "variant");
-    if (l.count > UNFOLDED)
+int kz_write_unsettled_failures(kz_site *site, sqlite3_str *page) {
+    int count = 0;
+    for (sqlite3_stmt *row = kz_site_query(site, unsettled_rows); kz_next_row(site, row);) {
+        if (count++ == UNFOLDED)
+            kz_html(page, "<details><summary>The other variants that fail</summary>\n");
+        int total = sqlite3_column_int(row, TOTAL), devices = sqlite3_column_int(row, DEVICES);
+        kz_phrase remark = {""};
+        if (total > 1)
+            remark =
+                kz_phrase_of("one of %s failures%s, the last on %.10s", kz_count_text(total).text,
+                             devices > 1 ? kz_format(" on %d models", devices).text : "",
+                             kz_column_text(row, LAST));
+        if (count <= MOST)
+            kz_write_failure(site, page, row, remark.text);
+    }
+    kz_write_omitted(page, count - MOST, "variant");
+    if (count > UNFOLDED)
         kz_html(page, "</details>\n");
-    return l.count;
+    return count;
 }

@@ -1,33 +1,24 @@
 /* The front page: what is wrong, if anything; what has changed; and then what is fastest. */
-#include "report/commits.h"
 #include "report/pages.h"
-#include "report/sparklines.h"
+#include "report/timeline.h"
 
-typedef struct {
-    kz_site *site;
-    sqlite3_str *page;
-    int count;
-} listing;
-
-static kz_status write_runs_commit(void *closure, sqlite3_stmt *row) {
-    listing *l = closure;
-    kz_html(l->page, l->count++ ? " and " : " of commit ");
-    kz_write_commit(l->site, l->page, kz_column_text(row, 0));
-    return l->site->status;
-}
-
-static kz_status write_last_run(void *closure, sqlite3_stmt *row) {
-    listing *l = closure;
-    int64_t runs = sqlite3_column_int64(row, 0);
-    kz_html(l->page, "%s run%s at %s UTC", kz_count_text(runs).text,
-            runs == 1 ? "," : "s, the last", kz_minute_text(kz_column_text(row, 1)).text);
-    kz_field run = kz_integer_field("", true, sqlite3_column_int64(row, 2));
-    kz_site_rows(l->site,
-                 "SELECT DISTINCT " KZ_COMMIT_SQL " AS name FROM run LEFT JOIN result"
-                 " ON run = run.id WHERE run.id = ?2 AND name != '' ORDER BY name LIMIT 4",
-                 &run, write_runs_commit, l);
-    kz_html(l->page, ".");
-    return l->site->status;
+static void write_last_run(kz_site *site, sqlite3_str *page) {
+    static const char commits_sql[] =
+        "SELECT DISTINCT " KZ_COMMIT_SQL " AS name FROM run LEFT JOIN result"
+        " ON run = run.id WHERE run.id = ?2 AND name != '' ORDER BY name LIMIT 4";
+    sqlite3_stmt *run =
+        kz_site_query(site, "SELECT count(*), max(started_at), id FROM run WHERE " KZ_DRAWN_RUNS);
+    while (kz_next_row(site, run)) {
+        int64_t runs = sqlite3_column_int64(run, 0);
+        kz_html(page, "%s run%s at %s UTC", kz_count_text(runs).text,
+                runs == 1 ? "," : "s, the last", kz_minute_text(kz_column_text(run, 1)).text);
+        sqlite3_stmt *commit = kz_site_query_with(site, commits_sql, kz_column_field(run, 2));
+        for (int i = 0; kz_next_row(site, commit); i++) {
+            kz_html(page, i ? " and " : " of commit ");
+            kz_write_commit(site, page, kz_column_text(commit, 0));
+        }
+        kz_html(page, ".");
+    }
 }
 
 static void write_verdict(sqlite3_str *page, int failing, int regressions) {
@@ -52,11 +43,10 @@ static void write_untimed(kz_site *site, sqlite3_str *page) {
 void kz_write_front_page(kz_site *site, kz_changes *changes, const char *last_night) {
     sqlite3_str *page = kz_begin_page(site, KZ_FRONT_PAGE, "Overview");
     sqlite3_str *news = sqlite3_str_new(NULL);
-    int failing = kz_write_standing_failures(site, news);
+    int failing = kz_write_unsettled_failures(site, news);
     write_verdict(page, failing, kz_write_slowdowns(site, news, &changes->slowdowns));
     kz_html(page, "<p class=\"muted lead\">");
-    kz_site_rows(site, "SELECT count(*), max(started_at), id FROM run WHERE " KZ_DRAWN_RUNS, NULL,
-                 write_last_run, &(listing){site, page});
+    write_last_run(site, page);
     if (*last_night)
         kz_html(page, " <a href=\"" KZ_SWEEPS_PAGE "\">The last sweep</a>, %s.", last_night);
     kz_html(page, "</p>\n");

@@ -1,8 +1,6 @@
 /* What every page has. */
 #include "report/pages.h"
 
-#include <string.h>
-
 static const struct {
     const char *file, *name;
 } tabs[] = {
@@ -22,8 +20,8 @@ sqlite3_str *kz_begin_page(kz_site *site, const char *file, const char *title) {
             kz_html(page, " aria-current=\"page\"");
         kz_html(page, ">%s</a>", tabs[i].name);
     }
-    if (site->report->filter.label)
-        kz_html(page, " <span class=\"muted\">label %s</span>", site->report->filter.label);
+    if (site->report->label)
+        kz_html(page, " <span class=\"muted\">label %s</span>", site->report->label);
     kz_html(page, "</nav>\n<main>\n");
     return page;
 }

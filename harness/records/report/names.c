@@ -2,10 +2,8 @@
 #include "report/site.h"
 
 #include "model/axes.h"
-#include "report/commits.h"
 
 #include <stdarg.h>
-#include <string.h>
 
 kz_phrase kz_phrase_of(const char *format, ...) {
     kz_phrase phrase;
@@ -15,12 +13,6 @@ kz_phrase kz_phrase_of(const char *format, ...) {
     va_end(arguments);
     return phrase;
 }
-
-typedef struct {
-    const kz_op *op;
-    kz_word axes[KZ_MAX_AXES]; /* in the op's order */
-    kz_phrase others;
-} naming;
 
 /* Ops list their sizes first. A case's name always has them, so that it is never empty. */
 static bool is_size(const kz_axis *axis, int index, double initial) {
@@ -38,31 +30,26 @@ static bool is_worth_naming(const kz_op *op, int index, sqlite3_stmt *row) {
            sqlite3_column_double(row, 1) != initial;
 }
 
-static kz_status take_member(void *closure, sqlite3_stmt *row) {
-    naming *n = closure;
-    const char *key = kz_column_text(row, 0);
-    int index = n->op ? kz_axis_index(n->op, key) : -1;
-    if (index < 0)
-        kz_append(n->others.text, sizeof n->others.text, " %s=%s", key, kz_column_text(row, 1));
-    else if (is_worth_naming(n->op, index, row))
-        n->axes[index] = kz_format(" %s=%s", key, kz_column_text(row, 1));
-    return KZ_OK;
-}
-
-/* Each member has a space in front. */
+/* The op's axes in its order, and then the other members. Each has a space in front. */
 static kz_phrase members_of(kz_site *site, const kz_op *op, const char *json) {
-    kz_phrase phrase = {""};
+    static const char sql[] = "SELECT key, value FROM json_each(CASE WHEN json_valid(?2) THEN ?2"
+                              " ELSE json_object('params', ?2) END) WHERE value IS NOT NULL";
+    kz_phrase phrase = {""}, others = {""};
     if (!json || !*json || strcmp(json, "{}") == 0)
         return phrase;
-    naming n = {op};
-    kz_field field = kz_text_field("", json);
-    kz_site_rows(site,
-                 "SELECT key, value FROM json_each(CASE WHEN json_valid(?2) THEN ?2"
-                 " ELSE json_object('params', ?2) END) WHERE value IS NOT NULL",
-                 &field, take_member, &n);
+    kz_word axes[KZ_MAX_AXES] = {0};
+    sqlite3_stmt *row = kz_site_query_with(site, sql, kz_text_value(json));
+    while (kz_next_row(site, row)) {
+        const char *key = kz_column_text(row, 0);
+        int index = op ? kz_axis_index(op, key) : -1;
+        if (index < 0)
+            kz_append(others.text, sizeof others, " %s=%s", key, kz_column_text(row, 1));
+        else if (is_worth_naming(op, index, row))
+            axes[index] = kz_format(" %s=%s", key, kz_column_text(row, 1));
+    }
     for (int i = 0; i < KZ_MAX_AXES; i++)
-        kz_append(phrase.text, sizeof phrase.text, "%s", n.axes[i].text);
-    kz_append(phrase.text, sizeof phrase.text, "%s", n.others.text);
+        kz_append(phrase.text, sizeof phrase, "%s", axes[i].text);
+    kz_append(phrase.text, sizeof phrase, "%s", others.text);
     return phrase;
 }
 
@@ -101,18 +88,14 @@ kz_phrase kz_interval_text(double median_us, double low_us, double high_us) {
                         kz_duration_text(low_us).text, kz_duration_text(high_us).text);
 }
 
-kz_word kz_commit_words(const char *commit_id) {
-    return kz_format("%s%s", *commit_id ? "commit " : "", kz_short_commit(commit_id).text);
-}
-
 kz_phrase kz_describe_time(kz_site *site, const kz_time *time) {
-    const char *subject = kz_commit_of(site, time->commit_id)->subject;
+    const kz_shown_commit *commit = kz_commit_of(site, time->commit_id);
     return kz_phrase_of(
         "%.100s%s\t%s%s%s%s\t%.100s, %s\t%s, %s%s%s",
         kz_variant_name(site, time->variant, time->knobs).text, kz_precision_note(time).text,
         kz_interval_text(time->median_us, time->low_us, time->high_us).text,
         time->verified ? "" : ", unverified", time->disturbed ? ", disturbed" : "",
-        time->earlier ? ", earlier method" : "", kz_model_at(site, time->device)->name,
-        kz_card_text(time->card).text, kz_commit_words(time->commit_id).text,
-        kz_minute_text(time->started_at).text, *subject ? "\t" : "", subject);
+        time->earlier ? ", earlier method" : "", site->models.items[time->device].name,
+        kz_card_text(time->card).text, commit->name.text, kz_minute_text(time->started_at).text,
+        *commit->subject ? "\t" : "", commit->subject);
 }

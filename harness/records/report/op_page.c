@@ -1,11 +1,7 @@
 /* An op's page: its charts, its table of times, and its history. */
 #include "model/axes.h"
-#include "report/commits.h"
-#include "report/comparisons.h"
+#include "report/op_charts.h"
 #include "report/pages.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 enum { MOST_CASES = 2000 };
 
@@ -35,6 +31,8 @@ static void draw_slices(kz_site *site, const kz_timed_op *op, slice_drawer draw,
 }
 
 /* ---- The table ---- */
+
+typedef KZ_LIST(int) device_list;
 
 static bool has_times_on(const kz_timed_op *op, int device) {
     for (const kz_timed_case *c = op->cases; c < op->cases + op->count; c++)
@@ -82,7 +80,7 @@ static const kz_time *write_cell(kz_site *site, sqlite3_str *page, const kz_time
 }
 
 static void write_case(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
-                       const kz_timed_case *c, const kz_list *columns) {
+                       const kz_timed_case *c, const device_list *columns) {
     kz_html(page, "<tbody><tr><th colspan=\"%d\" scope=\"rowgroup\">%s</th></tr>\n",
             columns->count + 1, kz_case_name(site, op->name, c->params, c->mode).text);
     for (const kz_time *t = c->times, *end = t; t < c->times + c->count; t = end) {
@@ -95,7 +93,7 @@ static void write_case(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
         kz_write_variant(page, name.text, t->look);
         kz_html(page, t->verified ? "</td>" : " <span class=\"tag\">unverified</span></td>");
         for (int i = 0; i < columns->count; i++)
-            t = write_cell(site, page, t, end, ((const int *)columns->items)[i], mixed);
+            t = write_cell(site, page, t, end, columns->items[i], mixed);
         kz_html(page, "</tr>\n");
     }
     kz_html(page, "</tbody>\n");
@@ -123,16 +121,12 @@ static void write_commits(kz_site *site, const kz_timed_op *op, sqlite3_str *pag
 }
 
 static void write_table(kz_site *site, const kz_timed_op *op, sqlite3_str *page) {
-    kz_list columns = {0};
+    device_list columns = {0};
     write_commits(site, op, page);
     kz_html(page, "<div class=\"scroll\"><table class=\"times\"><thead><tr><td></td>");
-    for (int device = 0; device < site->models.count; device++) {
-        int *column = has_times_on(op, device) ? kz_push(site, &columns, sizeof *column) : NULL;
-        if (column) {
-            *column = device;
-            kz_html(page, "<th class=\"number\">%s</th>", kz_model_at(site, device)->name);
-        }
-    }
+    for (int device = 0; device < site->models.count; device++)
+        if (has_times_on(op, device) && KZ_PUSH(site, &columns, device))
+            kz_html(page, "<th class=\"number\">%s</th>", site->models.items[device].name);
     kz_html(page, "</tr></thead>\n");
     for (int i = 0; i < op->count && i < MOST_CASES; i++)
         write_case(site, page, op, &op->cases[i], &columns);
@@ -174,7 +168,8 @@ void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history, bool
             draw_slices(site, op, sections[s].drawers[i], part);
         if (*kz_whole_text(site, part)) {
             begin_section(page, body, sections[s].anchor, sections[s].heading, sections[s].note);
-            sqlite3_str_appendf(body, "<div class=\"charts\">\n%s</div>\n", kz_string_text(part));
+            sqlite3_str_appendf(body, "<div class=\"charts\">\n%s</div>\n",
+                                kz_whole_text(site, part));
         }
         kz_free_string(part);
     }

@@ -48,8 +48,8 @@ void kz_find_failures(kz_site *site);
 enum { KZ_AFTER_FAILURE = 10 };
 void kz_write_failure(kz_site *site, sqlite3_str *page, sqlite3_stmt *row, const char *remark);
 
-/* Lists the variants that have a failure still standing, and counts them. */
-int kz_write_standing_failures(kz_site *site, sqlite3_str *page);
+/* Lists the variants that have a failure that is not settled, and counts them. */
+int kz_write_unsettled_failures(kz_site *site, sqlite3_str *page);
 
 /* ---- changes.c ---- */
 

@@ -4,9 +4,6 @@
 
 #include "model/query.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* Okabe and Ito's palette, which colour-blind readers can tell apart. Its black and its yellow each
  * vanish on one of the two backgrounds, and a grey stands in for them. */
 static const uint32_t colours[] = {0x0A7AC0, 0x56B4E9, 0xD55E00, 0x999999,
@@ -23,49 +20,37 @@ enum { SLOTS = 42 };
 const kz_look kz_ceiling_look = {0x656D76, 1}, kz_rule_look = {0xE6E8EB, 1},
               kz_ink_look = {0x1F2328, 1};
 
-typedef struct {
+/* One variant of one op. */
+typedef struct kz_palette_row {
     const char *op, *variant;
     int wish; /* the slot for its role, or 0 */
     bool foreign;
     int slot;
     uint64_t *taken;   /* the slots in use in its op */
-    uint64_t op_slots; /* which the op's first entry holds */
-} entry;
+    uint64_t op_slots; /* which the op's first row holds */
+} palette_row;
 
 static void add(kz_site *site, const char *op, const char *variant, const char *role,
                 bool foreign) {
-    entry *e = kz_push(site, &site->palette, sizeof *e);
-    if (!e)
-        return;
-    *e = (entry){op, variant, 0, foreign, -1};
+    int wish = 0;
     for (int i = 0; i < KZ_COUNT(reserved); i++)
         if (strcmp(*role ? role : variant, reserved[i].role) == 0)
-            e->wish = reserved[i].slot;
-}
-
-static kz_status add_stored(void *closure, sqlite3_stmt *row) {
-    kz_site *site = closure;
-    const kz_timed_op *op = kz_find_timed_op(site, kz_column_text(row, 0));
-    if (op)
-        add(site, op->name, kz_keep(site, kz_column_text(row, 1), NULL), kz_column_text(row, 2),
-            true);
-    return site->status;
+            wish = reserved[i].slot;
+    KZ_PUSH(site, &site->palette, (palette_row){op, variant, wish, foreign, -1});
 }
 
 static int by_op(const void *left, const void *right) {
-    const entry *a = left, *b = right;
-    int order = strcmp(a->op, b->op);
-    return order ? order : strcmp(a->variant, b->variant);
+    const palette_row *a = left, *b = right;
+    return KZ_ORDER_BY(strcmp(a->op, b->op), strcmp(a->variant, b->variant));
 }
 
 static int by_variant(const void *left, const void *right) {
-    const entry *a = *(entry *const *)left, *b = *(entry *const *)right;
-    int order = strcmp(a->variant, b->variant);
-    return order ? order : a->foreign != b->foreign ? a->foreign - b->foreign : b->wish - a->wish;
+    const palette_row *a = *(palette_row *const *)left, *b = *(palette_row *const *)right;
+    return KZ_ORDER_BY(strcmp(a->variant, b->variant), a->foreign - b->foreign, b->wish - a->wish);
 }
 
-/* The first entry of a name speaks for all. Past the last free slot, names take turns. */
-static void choose(entry **named, int count, int turn) {
+/* The first row of a name speaks for all. Past the last free slot, names take turns. */
+static void choose(palette_row **named, int count, int turn) {
     uint64_t taken = 0;
     for (int i = 0; i < count; i++)
         taken |= named[i]->foreign == named[0]->foreign ? *named[i]->taken : 0;
@@ -79,7 +64,7 @@ static void choose(entry **named, int count, int turn) {
     }
 }
 
-static void choose_all(entry **sorted, int count) {
+static void choose_all(palette_row **sorted, int count) {
     for (int round = 0; round < 4; round++)
         for (int first = 0, end = 0; first < count; first = end) {
             while (end < count && strcmp(sorted[end]->variant, sorted[first]->variant) == 0)
@@ -96,25 +81,26 @@ void kz_choose_looks(kz_site *site) {
         if (v->role != KZ_MUTANT)
             add(site, v->op, v->name, kz_role_name(v->role), false);
     }
-    kz_site_rows(site, "SELECT op, variant, max(role) FROM latest GROUP BY op, variant", NULL,
-                 add_stored, site);
-    kz_sort(&site->palette, sizeof(entry), by_op);
-    entry *entries = site->palette.items;
-    kz_list sorted = {0};
+    sqlite3_stmt *row =
+        kz_site_query(site, "SELECT op, variant, max(role) FROM latest GROUP BY op, variant");
+    while (kz_next_row(site, row))
+        add(site, kz_keep(site, kz_column_text(row, 0)), kz_keep(site, kz_column_text(row, 1)),
+            kz_column_text(row, 2), true);
+    KZ_SORT(&site->palette, by_op);
+    palette_row *rows = site->palette.items;
+    KZ_LIST(palette_row *) sorted = {0};
     for (int i = 0; i < site->palette.count; i++) {
-        bool same_op = i > 0 && strcmp(entries[i].op, entries[i - 1].op) == 0;
-        entries[i].taken = same_op ? entries[i - 1].taken : &entries[i].op_slots;
-        entry **place = kz_push(site, &sorted, sizeof(entry *));
-        if (place)
-            *place = &entries[i];
+        bool same_op = i > 0 && strcmp(rows[i].op, rows[i - 1].op) == 0;
+        rows[i].taken = same_op ? rows[i - 1].taken : &rows[i].op_slots;
+        KZ_PUSH(site, &sorted, &rows[i]);
     }
-    kz_sort(&sorted, sizeof(entry *), by_variant);
+    KZ_SORT(&sorted, by_variant);
     choose_all(sorted.items, sorted.count);
     free(sorted.items);
 }
 
 kz_look kz_look_of(const kz_site *site, const char *op, const char *variant) {
-    const entry key = {op, variant}, *e = NULL;
+    const palette_row key = {op, variant}, *e = NULL;
     if (site->palette.count)
         e = bsearch(&key, site->palette.items, (size_t)site->palette.count, sizeof key, by_op);
     if (!e || e->slot < 0)

@@ -2,22 +2,21 @@
 #ifndef KZOO_REPORT_H
 #define KZOO_REPORT_H
 
-#include "history/steps.h"
-
 #include <kzoo/harness.h>
 
 #define KZ_FRONT_PAGE "index.html"
 
 typedef struct {
-    const kz_database *db;
+    const char *database;
     const kz_registry *registry;
-    kz_history_filter filter;
+    const char *label; /* or NULL, for any */
     const char *folder;
+    bool with_dirty; /* the history takes in changed trees and the runs of `compare --base` */
     bool png;
 } kz_report;
 
 /* Replaces the last report in the folder; a failure while drawing leaves that one as it was.
- * KZ_UNSUPPORTED if there is nothing to draw. */
+ * KZ_UNSUPPORTED if there is nothing to draw, or no gnuplot. */
 kz_status kz_draw_report(const kz_report *report);
 
 #endif

@@ -1,6 +1,6 @@
 #include "report/scale.h"
 
-#include "report/words.h"
+#include "report/format.h"
 
 void kz_widen_limits(kz_limits *span, double value) {
     if (kz_is_drawable(value))
@@ -70,14 +70,14 @@ kz_scale kz_log_scale(kz_limits span, int most_ticks, kz_quantity quantity, cons
     return scale;
 }
 
-double kz_place_on(const kz_scale *scale, double value) {
+double kz_fraction_of(const kz_scale *scale, double value) {
     if (scale->logarithmic)
         return log(value / scale->from) / log(scale->to / scale->from);
     return (value - scale->from) / (scale->to - scale->from);
 }
 
-double kz_value_at(const kz_scale *scale, double place) {
+double kz_value_at(const kz_scale *scale, double fraction) {
     if (scale->logarithmic)
-        return scale->from * pow(scale->to / scale->from, place);
-    return scale->from + place * (scale->to - scale->from);
+        return scale->from * pow(scale->to / scale->from, fraction);
+    return scale->from + fraction * (scale->to - scale->from);
 }

@@ -45,7 +45,7 @@ kz_scale kz_linear_scale(kz_limits span, int most_ticks, const char *label);
 kz_scale kz_log_scale(kz_limits span, int most_ticks, kz_quantity quantity, const char *label);
 
 /* From 0 at `from` to 1 at `to`. */
-double kz_place_on(const kz_scale *scale, double value);
-double kz_value_at(const kz_scale *scale, double place);
+double kz_fraction_of(const kz_scale *scale, double value);
+double kz_value_at(const kz_scale *scale, double fraction);
 
 #endif

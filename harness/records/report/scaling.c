@@ -1,8 +1,5 @@
 /* How an op's times go with its size, and what accuracy costs. */
-#include "report/comparisons.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "report/op_charts.h"
 
 /* A larger cloud is thinned, evenly by size. */
 enum { MOST_CASES = 500, MOST_PROBLEMS = 8 };
@@ -19,13 +16,13 @@ static double gbps(double bytes, double us) {
  * size alone, and is a line. All GPUs share one scale, to be compared at a glance. */
 void kz_draw_bandwidth(const kz_slice *slice, sqlite3_str *part) {
     kz_site *site = slice->site;
-    bool is_cpu = kz_model_at(site, slice->device)->is_cpu;
+    bool is_cpu = site->models.items[slice->device].is_cpu;
     kz_limits sizes = KZ_NO_LIMITS, rates = KZ_NO_LIMITS, copies = KZ_NO_LIMITS;
     for (const kz_timed_case *c = slice->cases; c < slice->cases + slice->count; c++)
         for (const kz_time *t = c->times; t < c->times + c->count; t++) {
             if (t->device == slice->device)
                 kz_widen_limits(&sizes, t->bytes);
-            if (kz_model_at(site, t->device)->is_cpu == is_cpu) {
+            if (site->models.items[t->device].is_cpu == is_cpu) {
                 kz_widen_limits(&rates, gbps(t->bytes, t->median_us));
                 kz_widen_limits(&copies, gbps(t->bytes, t->copy_us));
             }
@@ -70,21 +67,22 @@ static const char richest_axis[] =
     " json_each(params) WHERE CAST(value AS REAL) > 0 GROUP BY key"
     " HAVING count(DISTINCT value) > 1 ORDER BY count(DISTINCT value) DESC, key LIMIT 1";
 
-typedef struct {
-    kz_phrase axis;
-    double value;
-} sizing;
-
-static kz_status take_axis(void *closure, sqlite3_stmt *row) {
-    ((sizing *)closure)->axis = kz_phrase_of("%s", kz_column_text(row, 0));
-    return KZ_OK;
+static kz_phrase find_size_axis(kz_site *site, const char *op) {
+    kz_phrase axis = {""};
+    sqlite3_stmt *row = kz_site_query_with(site, richest_axis, kz_text_value(op));
+    while (kz_next_row(site, row))
+        axis = kz_phrase_of("%s", kz_column_text(row, 0));
+    return axis;
 }
 
-static kz_status take_size(void *closure, sqlite3_stmt *row) {
-    sizing *s = closure;
-    if (strcmp(kz_column_text(row, 0), s->axis.text) == 0)
-        s->value = sqlite3_column_double(row, 1);
-    return KZ_OK;
+static double value_of(kz_site *site, const char *params, const char *axis) {
+    static const char sql[] =
+        "SELECT key, value FROM json_each(CASE WHEN json_valid(?2) THEN ?2 ELSE '{}' END)";
+    double value = 0;
+    sqlite3_stmt *row = kz_site_query_with(site, sql, kz_text_value(params));
+    while (kz_next_row(site, row))
+        value = strcmp(kz_column_text(row, 0), axis) == 0 ? sqlite3_column_double(row, 1) : value;
+    return value;
 }
 
 static bool is_sizeless(const kz_time *time, int device) {
@@ -93,33 +91,27 @@ static bool is_sizeless(const kz_time *time, int device) {
 
 void kz_draw_growth(const kz_slice *slice, sqlite3_str *part) {
     kz_site *site = slice->site;
-    sizing s = {{""}};
+    kz_phrase axis = {""};
     double size_of[MOST_CASES] = {0};
     kz_limits sizes = KZ_NO_LIMITS, times = KZ_NO_LIMITS;
     int stride = stride_of(slice);
     for (int i = 0, asked = 0; i < slice->count && slice->count > 1; i += stride) {
         const kz_timed_case *c = &slice->cases[i];
-        kz_field op = kz_text_field("", slice->op->name), params = kz_text_field("", c->params);
         for (const kz_time *t = c->times; t < c->times + c->count; t++) {
             if (!is_sizeless(t, slice->device))
                 continue;
             if (!asked++)
-                kz_site_rows(site, richest_axis, &op, take_axis, &s);
-            s.value = 0;
-            kz_site_rows(
-                site,
-                "SELECT key, value FROM json_each(CASE WHEN json_valid(?2) THEN ?2 ELSE '{}' END)",
-                &params, take_size, &s);
-            size_of[i / stride] = s.value;
-            kz_widen_limits(&sizes, s.value);
-            kz_widen_limits(&times, kz_is_drawable(s.value) ? t->median_us : 0);
+                axis = find_size_axis(site, slice->op->name);
+            double size = size_of[i / stride] = value_of(site, c->params, axis.text);
+            kz_widen_limits(&sizes, size);
+            kz_widen_limits(&times, kz_is_drawable(size) ? t->median_us : 0);
         }
     }
     if (!(sizes.low < sizes.high))
         return;
     kz_slice_plan p;
     kz_plan_slice(slice, "growth", &p);
-    p.plan.x = kz_log_scale(sizes, 6, KZ_NUMBERS, s.axis.text);
+    p.plan.x = kz_log_scale(sizes, 6, KZ_NUMBERS, axis.text);
     p.plan.y = kz_log_scale(times, 8, KZ_MICROSECONDS, "time");
     kz_chart chart;
     kz_begin_chart(&chart, site, &p.plan);
@@ -141,15 +133,13 @@ static double excess_of(const kz_time *time) {
 }
 
 static int compare_lines(const kz_time *a, const kz_time *b) {
-    int order = strverscmp(a->problem, b->problem);
-    order = order ? order : strcmp(a->variant, b->variant);
-    return order ? order : strcmp(a->knobs, b->knobs);
+    return KZ_ORDER_BY(strverscmp(a->problem, b->problem), strcmp(a->variant, b->variant),
+                       strcmp(a->knobs, b->knobs));
 }
 
 static int by_line_and_time(const void *left, const void *right) {
     const kz_time *a = left, *b = right;
-    int order = compare_lines(a, b);
-    return order ? order : (a->median_us > b->median_us) - (a->median_us < b->median_us);
+    return KZ_ORDER_BY(compare_lines(a, b), kz_order_of(a->median_us, b->median_us));
 }
 
 static void draw_problem(const kz_slice *slice, const kz_time *times, int count,
@@ -181,15 +171,12 @@ static void draw_problem(const kz_slice *slice, const kz_time *times, int count,
 
 /* If some problems were run with several `iters`, only those are drawn. */
 void kz_draw_residuals(const kz_slice *slice, sqlite3_str *part) {
-    kz_list list = {0};
+    KZ_LIST(kz_time) list = {0};
     for (const kz_timed_case *c = slice->cases; c < slice->cases + slice->count; c++)
-        for (const kz_time *t = c->times; t < c->times + c->count; t++) {
-            bool wanted = t->device == slice->device && t->newest && t->residual > 0;
-            kz_time *copy = wanted ? kz_push(slice->site, &list, sizeof *copy) : NULL;
-            if (copy)
-                *copy = *t;
-        }
-    kz_sort(&list, sizeof(kz_time), by_line_and_time);
+        for (const kz_time *t = c->times; t < c->times + c->count; t++)
+            if (t->device == slice->device && t->newest && t->residual > 0)
+                KZ_PUSH(slice->site, &list, *t);
+    KZ_SORT(&list, by_line_and_time);
     const kz_time *times = list.items;
     for (int must_be_swept = 1, drawn = 0; must_be_swept >= 0 && drawn == 0; must_be_swept--)
         for (int first = 0, end = 0; first < list.count; first = end) {

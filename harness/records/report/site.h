@@ -4,10 +4,11 @@
 #ifndef KZOO_SITE_H
 #define KZOO_SITE_H
 
-#include "history/selection.h"
+#include "history/series.h"
+#include "report/format.h"
 #include "report/gnuplot.h"
 #include "report/report.h"
-#include "report/words.h"
+#include "store/database.h"
 
 /* The mark is one of gnuplot's point types. */
 typedef struct {
@@ -52,52 +53,88 @@ typedef struct {
 typedef struct {
     const char *name;
     kz_word file;
-    bool is_cpu;
+    bool is_cpu, has_verified;
 } kz_model;
-
-/* Starts zeroed. */
-typedef struct {
-    void *items;
-    int count;
-} kz_list;
-
-typedef struct kz_places kz_places;
 
 typedef struct {
     const kz_report *report;
     kz_status status;
+    kz_database db;
     kz_folder folder;
     kz_plot_queue queue;
-    kz_list texts, palette;
-    kz_list times, cases, sparklines;
-    kz_places *places;
-    void *commits;  /* a search tree */
-    kz_list ops;    /* by name */
-    kz_list models; /* by name, the CPUs last */
+    kz_history history;
+    kz_commit_order order;    /* of all results, where the history's is of its own times */
+    double *superseded;       /* by rank: when a later commit of its repository was first run */
+    void *texts, *commits;    /* search trees */
+    KZ_LIST(kz_timed_op) ops; /* by name */
+    KZ_LIST(kz_model) models; /* by name, the CPUs last */
+    KZ_LIST(kz_timed_case) cases;
+    KZ_LIST(kz_time) times;
+    KZ_LIST(struct kz_palette_row) palette;
+    KZ_LIST(struct kz_sparkline) sparklines;
 } kz_site;
 
-void kz_free_site(kz_site *site);
+/* ---- report.c ---- */
 
-/* A zeroed item at the list's end, or NULL. It moves when the list next grows. */
-void *kz_push(kz_site *site, kz_list *list, size_t size);
-void kz_sort(kz_list *list, size_t size, int (*compare)(const void *, const void *));
+/* Keeps the status, if it is the site's first failure. Says whether the site is still sound. */
+bool kz_succeeds(kz_site *site, kz_status status);
 
-/* A copy that lasts as long as the site. `before` is returned instead, if it is the same. */
-const char *kz_keep(kz_site *site, const char *text, const char *before);
+#define KZ_PUSH(SITE, LIST, ...) kz_succeeds(SITE, KZ_ADD(LIST, __VA_ARGS__))
+
+/* A copy that lasts as long as the site. Equal texts give the same pointer. */
+const char *kz_keep(kz_site *site, const char *text);
 
 /* The string's text. If memory ran out while it grew, the site has failed. */
 const char *kz_whole_text(kz_site *site, sqlite3_str *string);
 
 void kz_save(kz_site *site, const char *file, const char *text);
 
-/* Runs a statement, with the label to draw (or NULL) as ?1 if it has parameters, and `field` as ?2
- * if it has two. The visitor is optional. */
-void kz_site_rows(kz_site *site, const char *sql, const kz_field *field, kz_row_visitor visit,
-                  void *closure);
+/* Starts a query, with the label to draw (or NULL) as ?1, and `value` as ?2. Call kz_next_row until
+ * it gives false, which frees the statement. */
+sqlite3_stmt *kz_site_query(kz_site *site, const char *sql);
+sqlite3_stmt *kz_site_query_with(kz_site *site, const char *sql, kz_field value);
+bool kz_next_row(kz_site *site, sqlite3_stmt *row);
+
+/* The same for statements that give no rows. */
+void kz_site_execute(kz_site *site, const char *const *statements, int count);
 
 /* In SQL: the runs to draw. Those of `compare --base` are of other revisions, so must be asked for.
  */
 #define KZ_DRAWN_RUNS "(label = ?1 OR (?1 IS NULL AND NOT " KZ_IS_COMPARISON_SQL "))"
+
+/* ---- recency.c ---- */
+
+/* Ranks the commits, and defines the functions that the SQL below calls. */
+void kz_define_recency(kz_site *site);
+
+/* In SQL over `result`: a number that grows with the commit, and within one with the run's start.
+ * For times the method comes before both, as it does in a series. */
+#define KZ_TIMED_RECENCY_SQL "recency_of(result.run, result.revision)"
+#define KZ_RECENCY_SQL "(" KZ_TIMED_RECENCY_SQL " & ((1 << 48) - 1))"
+
+/* In SQL over `result`: the run's start in seconds, or else when a later commit of its repository
+ * was first run, if that is earlier. */
+#define KZ_CURRENT_UNTIL_SQL "current_until(result.run, result.revision)"
+
+/* ---- commits.c ---- */
+
+/* A commit as the pages show it. What is unknown is empty. */
+typedef struct {
+    kz_key key;
+    const char *id, *subject;
+    const char *pages; /* with the commit's hash after it, this is the address of its page */
+    kz_word name;      /* "commit 0123456789", or "no commit" */
+    double rank;       /* a later commit of the same repository has a greater one */
+} kz_shown_commit;
+
+/* Never NULL. It lasts as long as the site. */
+const kz_shown_commit *kz_commit_of(kz_site *site, const char *id);
+
+/* The short name, as a link if the commit has a page. */
+void kz_write_commit_name(kz_site *site, sqlite3_str *page, const char *id);
+
+/* The same, and then its subject. */
+void kz_write_commit(kz_site *site, sqlite3_str *page, const char *id);
 
 /* ---- latest.c ---- */
 
@@ -108,8 +145,6 @@ kz_timed_op *kz_find_timed_op(const kz_site *site, const char *name); /* or NULL
 
 /* Each op's part of an allowance that they all share; at least 1. */
 int kz_share_of(const kz_site *site, int allowance);
-
-const kz_model *kz_model_at(const kz_site *site, int device);
 
 /* The fastest verified time of a variant with the role, or NULL. Here and below, only the times of
  * the latest method that the case has on that device compete. */
@@ -156,9 +191,6 @@ kz_word kz_flagged_time(const kz_time *time);
 
 /* "224.4 µs (223.9 to 224.9)", with the interval only if there is one. */
 kz_phrase kz_interval_text(double median_us, double low_us, double high_us);
-
-/* "commit 0123456789", or "no commit". */
-kz_word kz_commit_words(const char *commit_id);
 
 /* The variant, the time, and where and when it was measured, parted by tabs. */
 kz_phrase kz_describe_time(kz_site *site, const kz_time *time);

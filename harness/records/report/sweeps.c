@@ -1,21 +1,17 @@
 /* The sweeps: a grid with a row for each night, model of device and sanitizer, and a column for
  * each op; and below it, each night's failures. */
-#include "report/commits.h"
 #include "report/pages.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 /* The runs of a night share a seed, but a seed can be used again: a pause of 18 hours starts a new
  * night. A night's shards are counted over all devices, as a cluster may deal them to any. */
 static const char *const statements[] = {
     "CREATE TEMP TABLE sweep AS WITH"
-    " marked AS (SELECT *, julianday(started_at) - julianday(lag(started_at)"
+    " paused AS (SELECT *, julianday(started_at) - julianday(lag(started_at)"
     "  OVER (PARTITION BY sweep_seed ORDER BY started_at)) > 0.75 IS 1 AS anew"
     "  FROM run WHERE command = 'sweep' AND " KZ_DRAWN_RUNS "),"
-    " numbered AS (SELECT *, sum(anew) OVER (PARTITION BY sweep_seed ORDER BY started_at) AS turn"
-    "  FROM marked),"
-    " dated AS (SELECT *, min(started_at) OVER (PARTITION BY sweep_seed, turn) AS began"
+    " numbered AS (SELECT *, sum(anew) OVER (PARTITION BY sweep_seed ORDER BY started_at) AS use"
+    "  FROM paused),"
+    " dated AS (SELECT *, min(started_at) OVER (PARTITION BY sweep_seed, use) AS began"
     "  FROM numbered)"
     " SELECT id, began, sweep_seed, device, sanitizer, shard, finished_at, unstored,"
     "  coalesce((SELECT max(revision.commit_id) FROM result JOIN revision ON revision.id = revision"
@@ -56,22 +52,12 @@ typedef struct {
 typedef struct {
     kz_site *site;
     sqlite3_str *page;
-    kz_list ops;
-    int night, column;
+    KZ_LIST(const char *) ops; /* the columns */
+    int night;
     counts last_night;
     int cut_short, absent; /* on the last night */
     kz_word date;
 } grid;
-
-static kz_status write_heading(void *closure, sqlite3_stmt *row) {
-    grid *g = closure;
-    const char **op = kz_push(g->site, &g->ops, sizeof *op);
-    if (op) {
-        *op = kz_keep(g->site, kz_column_text(row, 0), NULL);
-        kz_html(g->page, "<th class=\"op\"><span>%s</span></th>", *op);
-    }
-    return g->site->status;
-}
 
 static kz_word brief(int64_t count) {
     if (count < 1000)
@@ -80,19 +66,11 @@ static kz_word brief(int64_t count) {
     return kz_format("%.*f%s", scaled < 9.95, scaled, count < 999500 ? "k" : "M");
 }
 
-static void skip_to(grid *g, const char *op) {
-    const char **ops = g->ops.items;
-    for (; g->column < g->ops.count && (!op || strcmp(ops[g->column], op) != 0); g->column++)
-        kz_html(g->page, "<td></td>");
-}
-
-static kz_status write_cell(void *closure, sqlite3_stmt *row) {
-    grid *g = closure;
+static void write_cell(grid *g, sqlite3_stmt *row) {
     const char *op = kz_column_text(row, 0);
     counts c = {sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
                 sqlite3_column_int64(row, 3)};
-    skip_to(g, op);
-    g->column++;
+
     kz_html(g->page, "<td class=\"%s\" data-tip=\"%s\t%s passed, %s failed, %s skipped\">",
             c.failed   ? "bad"
             : c.passed ? "good"
@@ -107,11 +85,24 @@ static kz_status write_cell(void *closure, sqlite3_stmt *row) {
     if (g->night == 1)
         g->last_night = (counts){g->last_night.passed + c.passed, g->last_night.failed + c.failed,
                                  g->last_night.skipped + c.skipped};
-    return KZ_OK;
 }
 
-static kz_status write_line(void *closure, sqlite3_stmt *row) {
-    grid *g = closure;
+/* The line's counts come in the order of the columns, and lack the ops that it did not run. */
+static void write_cells(grid *g, kz_field line) {
+    static const char sql[] =
+        "SELECT op, passed, failed, skipped FROM tally WHERE line = ?2 ORDER BY op";
+    sqlite3_stmt *row = kz_site_query_with(g->site, sql, line);
+    bool has_row = kz_next_row(g->site, row);
+    for (int i = 0; i < g->ops.count; i++)
+        if (has_row && strcmp(g->ops.items[i], kz_column_text(row, 0)) == 0) {
+            write_cell(g, row);
+            has_row = kz_next_row(g->site, row);
+        } else {
+            kz_html(g->page, "<td></td>");
+        }
+}
+
+static void write_line(grid *g, sqlite3_stmt *row) {
     int night = sqlite3_column_int(row, NIGHT), absent = sqlite3_column_int(row, ABSENT);
     int cut_short = sqlite3_column_int(row, CUT_SHORT);
     bool first = night != g->night;
@@ -128,12 +119,7 @@ static kz_status write_line(void *closure, sqlite3_stmt *row) {
     }
     kz_html(g->page, "<td>%s <span class=\"muted\">%s</span></td>", kz_column_text(row, DEVICE),
             kz_column_text(row, SANITIZER));
-    kz_field line = kz_integer_field("", true, sqlite3_column_int64(row, LINE));
-    g->column = 0;
-    kz_site_rows(g->site,
-                 "SELECT op, passed, failed, skipped FROM tally WHERE line = ?2 ORDER BY op", &line,
-                 write_cell, g);
-    skip_to(g, NULL);
+    write_cells(g, kz_column_field(row, LINE));
     kz_html(g->page, "<td class=\"behind\">");
     if (cut_short)
         kz_html(g->page, "%d of %d cut short ", cut_short, sqlite3_column_int(row, RUNS));
@@ -145,7 +131,6 @@ static kz_status write_line(void *closure, sqlite3_stmt *row) {
         g->absent = absent;
         g->cut_short += cut_short;
     }
-    return g->site->status;
 }
 
 /* ---- The failures ---- */
@@ -153,33 +138,30 @@ static kz_status write_line(void *closure, sqlite3_stmt *row) {
 /* Each variant's leading failure, and then its others. */
 static const char failure_rows[] =
     "SELECT " KZ_FAILURE_COLUMNS ", night, began, sweep_seed,"
-    " row_number() OVER (PARTITION BY night, op, variant, device ORDER BY shrunk DESC, id) AS "
-    "place,"
-    " count(*) OVER (PARTITION BY night, op, variant, device)"
+    " row_number() OVER (PARTITION BY night, op, variant, device ORDER BY shrunk DESC, id)"
+    " AS position, count(*) OVER (PARTITION BY night, op, variant, device)"
     " FROM failure JOIN (SELECT id AS run, night, began, sweep_seed FROM sweep) USING (run)"
-    " ORDER BY night, op, variant, device, place";
+    " ORDER BY night, op, variant, device, position";
 
-enum { ITS_NIGHT = KZ_AFTER_FAILURE, ITS_DATE, ITS_SEED, PLACE, TOTAL };
+enum { ITS_NIGHT = KZ_AFTER_FAILURE, ITS_DATE, ITS_SEED, POSITION, TOTAL };
 enum { MOST_OF_A_VARIANT = 50 };
 
-static kz_status write_failure(void *closure, sqlite3_stmt *row) {
-    grid *g = closure;
-    int night = sqlite3_column_int(row, ITS_NIGHT), place = sqlite3_column_int(row, PLACE);
+static void write_failure(grid *g, sqlite3_stmt *row) {
+    int night = sqlite3_column_int(row, ITS_NIGHT), position = sqlite3_column_int(row, POSITION);
     int total = sqlite3_column_int(row, TOTAL);
     if (night != g->night)
         kz_html(g->page, "<h3 id=\"night-%d\">%s UTC <small>seed %s</small></h3>\n", night,
                 kz_minute_text(kz_column_text(row, ITS_DATE)).text, kz_column_text(row, ITS_SEED));
     g->night = night;
-    if (place == 2)
+    if (position == 2)
         kz_html(g->page, "<details class=\"others\"><summary>%s more of this variant</summary>\n",
                 kz_count_text(total - 1).text);
-    if (place <= MOST_OF_A_VARIANT)
+    if (position <= MOST_OF_A_VARIANT)
         kz_write_failure(g->site, g->page, row, "");
-    if (place > 1 && place == total) {
+    if (position > 1 && position == total) {
         kz_write_omitted(g->page, total - MOST_OF_A_VARIANT, "failure");
         kz_html(g->page, "</details>\n");
     }
-    return g->site->status;
 }
 
 static kz_phrase sum_up(const grid *g) {
@@ -199,19 +181,24 @@ static kz_phrase sum_up(const grid *g) {
 kz_phrase kz_write_sweeps_page(kz_site *site) {
     sqlite3_str *page = kz_begin_page(site, KZ_SWEEPS_PAGE, "Sweeps");
     grid g = {site, sqlite3_str_new(NULL)};
-    for (int i = 0; i < KZ_COUNT(statements); i++)
-        kz_site_rows(site, statements[i], NULL, NULL, NULL);
+    kz_site_execute(site, statements, KZ_COUNT(statements));
     kz_html(page, "<h1>Sweeps <small>Night by night: how many results passed, or after ✕ how many "
                   "failed.</small></h1>\n");
     kz_html(g.page, "<div class=\"scroll tall\"><table class=\"grid\"><thead><tr><th>night</th>"
                     "<th>commit</th><th>device</th>");
-    kz_site_rows(site, "SELECT DISTINCT op FROM tally ORDER BY op", NULL, write_heading, &g);
+    sqlite3_stmt *row = kz_site_query(site, "SELECT DISTINCT op FROM tally ORDER BY op");
+    while (kz_next_row(site, row)) {
+        KZ_PUSH(site, &g.ops, kz_keep(site, kz_column_text(row, 0)));
+        kz_html(g.page, "<th class=\"op\"><span>%s</span></th>", kz_column_text(row, 0));
+    }
     kz_html(g.page, "<th></th></tr></thead>\n<tbody>\n");
-    kz_site_rows(site, line_rows, NULL, write_line, &g);
+    for (row = kz_site_query(site, line_rows); kz_next_row(site, row);)
+        write_line(&g, row);
     kz_html(g.page, "</tbody></table></div>\n<h2>Failures</h2>\n");
     bool swept = g.night > 0;
     g.night = 0;
-    kz_site_rows(site, failure_rows, NULL, write_failure, &g);
+    for (row = kz_site_query(site, failure_rows); kz_next_row(site, row);)
+        write_failure(&g, row);
     if (g.night == 0)
         kz_html(g.page, "<p class=\"muted\">None.</p>\n");
     if (swept) {

@@ -2,9 +2,6 @@
  * marks tell those apart. */
 #include "report/timeline.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 enum { WIDTH = 450, COLUMNS = 300, MARKED_RUNS = 40, MOST_MARKS = 400 };
 
 static const int line_marks[] = {7, 9, 5, 13, 11, 15};
@@ -19,21 +16,21 @@ static kz_word step_words(const kz_step *step) {
                                        : ", unconfirmed");
 }
 
-static void draw_moment(kz_chart *chart, const kz_line *l, const kz_moment *m, bool with_mark) {
-    double y = kz_height_in(l->lane, m->median_us);
-    kz_chart_tip(chart, m->column, y, "%s%s%.200s\t%.100s: %s%s\t%s%s%s%s", m->commit->words.text,
-                 *m->commit->subject ? "\t" : "", m->commit->subject, l->track->variant,
-                 kz_interval_text(m->median_us, m->low_us, m->high_us).text,
-                 m->verified ? "" : ", unverified", m->date, *l->detail.text ? ", " : "",
-                 l->detail.text,
-                 m->step         ? step_words(m->step).text
-                 : m->new_method ? "\tthe first run of a new method"
-                                 : "");
-    if (m->median_us < l->lane->us.low || m->median_us > l->lane->us.high) {
+static void draw_run(kz_chart *chart, const kz_line *l, const kz_drawn_run *m, bool with_mark) {
+    double y = kz_height_in(l->segment, m->median_us);
+    kz_chart_tip(
+        chart, m->column, y, "%s%s%.200s\t%.100s: %s%s\t%s%s%s%s", m->commit->name.text,
+        *m->commit->subject ? "\t" : "", m->commit->subject, l->drawn->series.trial.variant,
+        kz_interval_text(m->median_us, m->low_us, m->high_us).text,
+        m->verified ? "" : ", unverified", m->date, *l->detail.text ? ", " : "", l->detail.text,
+        m->step         ? step_words(m->step).text
+        : m->new_method ? "\tthe first run of a new method"
+                        : "");
+    if (m->median_us < l->segment->us.low || m->median_us > l->segment->us.high) {
         kz_chart_mark(chart, m->column, y, (kz_look){l->look.colour, 2}, 0.55);
         return;
     }
-    kz_limits band = {kz_height_in(l->lane, m->low_us), kz_height_in(l->lane, m->high_us)};
+    kz_limits band = {kz_height_in(l->segment, m->low_us), kz_height_in(l->segment, m->high_us)};
     kz_chart_band(chart, m->column, band, l->look);
     kz_chart_vertex(chart, KZ_LINES, m->column, y, l->look);
     if (with_mark)
@@ -43,9 +40,9 @@ static void draw_moment(kz_chart *chart, const kz_line *l, const kz_moment *m, b
 /* Where many runs share a column of pixels, the fastest and the slowest stand for them, with those
  * on either side of a step. */
 static void draw_line(kz_drawing *d, const kz_line *l) {
-    const kz_moment *m = l->track->moments;
-    int n = l->track->count, share = (int)kz_divide_up(n, COLUMNS), due = n / 16;
-    bool marks_all = n <= MARKED_RUNS && n * d->count <= MOST_MARKS;
+    const kz_drawn_run *m = l->drawn->runs;
+    int n = l->drawn->count, share = (int)kz_divide_up(n, COLUMNS), due = n / 16;
+    bool marks_all = n <= MARKED_RUNS && n * d->lines.count <= MOST_MARKS;
     for (int first = 0; first < n; first += share) {
         int end = (int)kz_min(first + share, n), fastest = first, slowest = first;
         for (int i = first; i < end; i++) {
@@ -56,9 +53,9 @@ static void draw_line(kz_drawing *d, const kz_line *l) {
             if (i != fastest && i != slowest && i + 1 < n && !kz_starts_a_level(&m[i]) &&
                 !kz_starts_a_level(&m[i + 1]))
                 continue;
-            bool is_due = d->count > 1 && i >= due;
+            bool is_due = d->lines.count > 1 && i >= due;
             due = is_due ? i + n / 6 : due;
-            draw_moment(&d->chart, l, &m[i], marks_all || i + 1 == n || is_due);
+            draw_run(&d->chart, l, &m[i], marks_all || i + 1 == n || is_due);
         }
     }
     kz_chart_break(&d->chart, KZ_BANDS);
@@ -67,36 +64,40 @@ static void draw_line(kz_drawing *d, const kz_line *l) {
 
 static void name_lines(kz_site *site, const kz_timeline *t, kz_drawing *d) {
     bool labels = false, cards = false, knobs = false;
-    for (const kz_track *track = t->tracks + 1; track < t->tracks + t->count; track++) {
-        labels |= strcmp(track->label, track[-1].label) != 0;
-        cards |= strcmp(track->card, track[-1].card) != 0;
-        knobs |= strcmp(track->knobs, "{}") != 0 || strcmp(track[-1].knobs, "{}") != 0;
+    for (const kz_drawn_series *drawn = t->drawn + 1; drawn < t->drawn + t->count; drawn++) {
+        labels |= strcmp(drawn->series.label, drawn[-1].series.label) != 0;
+        cards |= strcmp(drawn->series.device_uuid, drawn[-1].series.device_uuid) != 0;
+        knobs |= strcmp(drawn->series.trial.knobs, "{}") != 0 ||
+                 strcmp(drawn[-1].series.trial.knobs, "{}") != 0;
     }
     for (int i = 0, details = 0; i < t->count; i++) {
-        const kz_track *track = &t->tracks[i];
-        kz_phrase set = kz_variant_name(site, "", track->knobs);
-        kz_phrase detail = kz_phrase_of(
-            "%s%s%s%.100s%s%s", cards ? ", " : "", cards ? kz_card_text(track->card).text : "",
-            labels ? ", " : "", labels ? track->label : "", *set.text ? "," : "", set.text);
-        kz_line *l = &d->lines[i];
-        *l = (kz_line){track, kz_lane_of(&d->lanes, track),
-                       kz_look_of(site, t->op->name, track->variant),
-                       kz_phrase_of("%s", *detail.text ? detail.text + 2 : "")};
+        const kz_drawn_series *drawn = &t->drawn[i];
+        kz_phrase set = kz_variant_name(site, "", drawn->series.trial.knobs);
+        kz_phrase detail = kz_phrase_of("%s%s%s%.100s%s%s", cards ? ", " : "",
+                                        cards ? kz_card_text(drawn->series.device_uuid).text : "",
+                                        labels ? ", " : "", labels ? drawn->series.label : "",
+                                        *set.text ? "," : "", set.text);
+        kz_line l = {drawn, kz_segment_of(&d->axis, drawn),
+                     kz_look_of(site, t->op->name, drawn->series.trial.variant),
+                     kz_phrase_of("%s", *detail.text ? detail.text + 2 : "")};
         int same = 0;
-        while (strcmp(d->lines[same].detail.text, l->detail.text) != 0)
+        while (same < d->lines.count &&
+               strcmp(d->lines.items[same].detail.text, l.detail.text) != 0)
             same++;
         if (labels || cards || knobs)
-            l->look.mark =
-                same < i ? d->lines[same].look.mark : line_marks[details++ % KZ_COUNT(line_marks)];
+            l.look.mark = same < d->lines.count ? d->lines.items[same].look.mark
+                                                : line_marks[details++ % KZ_COUNT(line_marks)];
+        KZ_PUSH(site, &d->lines, l);
     }
 }
 
 static void write_key(kz_drawing *d) {
-    for (const kz_line *l = d->lines; l < d->lines + d->count; l++)
-        if (l == d->lines || strcmp(l->track->variant, l[-1].track->variant) != 0)
-            kz_chart_key(&d->chart, l->track->variant,
-                         l->track->moments->verified ? l->look : kz_hollow(l->look));
-    for (const kz_line *l = d->lines; l < d->lines + d->count; l++)
+    for (const kz_line *l = d->lines.items; l < d->lines.items + d->lines.count; l++)
+        if (l == d->lines.items ||
+            strcmp(l->drawn->series.trial.variant, l[-1].drawn->series.trial.variant) != 0)
+            kz_chart_key(&d->chart, l->drawn->series.trial.variant,
+                         l->drawn->runs->verified ? l->look : kz_hollow(l->look));
+    for (const kz_line *l = d->lines.items; l < d->lines.items + d->lines.count; l++)
         if (*l->detail.text)
             kz_chart_key(&d->chart, l->detail.text,
                          (kz_look){kz_ceiling_look.colour, l->look.mark});
@@ -105,51 +106,47 @@ static void write_key(kz_drawing *d) {
 /* Two strokes across the axis mark each stretch that was cut out. */
 static void draw_cuts(kz_drawing *d) {
     const kz_scale *x = &d->chart.plan.x;
-    for (const kz_lane *lane = d->lanes.lanes + 1; lane < d->lanes.lanes + d->lanes.count; lane++)
+    for (const kz_segment *segment = d->axis.segments + 1;
+         segment < d->axis.segments + d->axis.count; segment++)
         for (int side = 0; side < 2; side++) {
-            double y = lane[-1].top + 1 + 3 * side;
+            double y = segment[-1].top + 1 + 3 * side;
             kz_chart_stroke(&d->chart, KZ_LINES, (kz_limits){x->from, kz_value_at(x, 0.025)},
                             (kz_limits){y, y + 3}, kz_ceiling_look);
         }
 }
 
 void kz_draw_timeline(kz_site *site, const kz_timeline *t, sqlite3_str *part) {
-    const kz_track *first = t->tracks;
+    const kz_drawn_series *first = t->drawn;
     bool verified = false;
-    for (const kz_track *track = first; track < first + t->count; track++)
-        for (int i = 0; i < track->count; i++)
-            verified |= track->moments[i].verified;
-    kz_phrase title = kz_phrase_of("%s%s", first->device, verified ? "" : " (unverified)");
-    kz_phrase subtitle = kz_phrase_of("%s %s", t->op->name,
-                                      kz_case_name(site, t->op->name, t->params, first->mode).text);
-    kz_drawing d = {.lanes = kz_make_lanes(site, first, t->count),
-                    .lines = calloc((size_t)t->count, sizeof(kz_line)),
-                    .count = t->count};
+    for (const kz_drawn_series *drawn = first; drawn < first + t->count; drawn++)
+        for (int i = 0; i < drawn->count; i++)
+            verified |= drawn->runs[i].verified;
+    kz_phrase title = kz_phrase_of("%s%s", first->series.device, verified ? "" : " (unverified)");
+    kz_phrase subtitle = kz_phrase_of(
+        "%s %s", t->op->name, kz_case_name(site, t->op->name, t->params, first->series.mode).text);
+    kz_drawing d = {.axis = kz_make_time_axis(site, first, t->count)};
     kz_word runs;
     kz_chart_plan plan = {"",
                           title.text,
                           subtitle.text,
                           WIDTH,
-                          (int)lround(d.lanes.scale.to),
+                          (int)lround(d.axis.scale.to),
                           .x = kz_assign_columns(site, t, &runs),
-                          .y = d.lanes.scale};
+                          .y = d.axis.scale};
     for (int i = 0; i < t->count; i++)
         plan.fine |= first[i].count > KZ_DENSE_RUNS;
     kz_append(plan.name, sizeof plan.name, "%s.%s.history", t->op->file.text,
-              KZ_DIGEST(t->params, first->mode, first->device, first->variant, first->knobs).text);
-    if (site->status == KZ_OK && !d.lines)
-        site->status = kz_out_of_memory();
-    if (site->status == KZ_OK && d.lines) {
+              KZ_DIGEST(t->params, first->series.mode, first->series.device,
+                        first->series.trial.variant, first->series.trial.knobs)
+                  .text);
+    name_lines(site, t, &d);
+    if (site->status == KZ_OK) {
         kz_begin_chart(&d.chart, site, &plan);
-        name_lines(site, t, &d);
         write_key(&d);
         draw_cuts(&d);
-        for (int i = 0; i < d.count; i++)
-            draw_line(&d, &d.lines[i]);
-        kz_list changes = kz_draw_changes(&d);
-        kz_end_chart(&d.chart, part);
-        kz_list_changes(site, part, &changes);
-        free(changes.items);
+        for (int i = 0; i < d.lines.count; i++)
+            draw_line(&d, &d.lines.items[i]);
+        kz_finish_timeline(&d, part);
     }
-    free(d.lines);
+    free(d.lines.items);
 }

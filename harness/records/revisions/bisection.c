@@ -1,14 +1,16 @@
 #include "revisions/bisection.h"
 
-#include "cli/console.h"
-#include "support/arrays.h"
 #include "support/git.h"
+#include "support/json.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-const kz_tested_commit *kz_find_tested(const kz_bisection *b, const char *id) {
+static const char *const verdicts[] = {[KZ_COMMIT_GOOD] = "good",
+                                       [KZ_COMMIT_SLOWER] = "slower",
+                                       [KZ_COMMIT_WRONG] = "wrong",
+                                       [KZ_COMMIT_UNTESTABLE] = "skipped"};
+
+static const kz_tested_commit *find_tested(const kz_bisection *b, const char *id) {
     for (int i = 0; i < b->tested_count; i++)
         if (strcmp(b->tested[i].commit.id, id) == 0)
             return &b->tested[i];
@@ -35,11 +37,11 @@ static kz_status find_fault(kz_bisection *b, kz_turns *turns, kz_tested_commit *
     kz_free_fault(&b->fault);
     kz_status status = kz_find_fault(turns, &b->fault);
     if (status == KZ_OK || status == KZ_BAD_INPUT)
-        KZ_TRY(b->show_ends(&turns->comparison));
+        KZ_TRY(b->show_ends(b->closure, &turns->comparison));
     KZ_TRY(status);
-    tested->finding = b->fault.kind;
-    for (int i = 0; i < b->fault.count; i++)
-        tested->ratio = fmax(tested->ratio, b->fault.cases[i].ratio);
+    tested->verdict = b->fault.kind;
+    for (int i = 0; i < b->fault.cases.count; i++)
+        tested->ratio = fmax(tested->ratio, b->fault.cases.items[i].ratio);
     return KZ_OK;
 }
 
@@ -54,7 +56,7 @@ static kz_status test(kz_bisection *b, const kz_named_commit *base, kz_tested_co
     if (status == KZ_OK)
         status = tested == b->tested
                      ? find_fault(b, &turns, tested)
-                     : kz_judge_commit(&turns, &b->fault, &tested->finding, &tested->ratio);
+                     : kz_judge_commit(&turns, &b->fault, &tested->verdict, &tested->ratio);
     kz_end_turns(&turns);
     kz_discard_tree(&tree);
     kz_discard_tree(&fork);
@@ -71,23 +73,22 @@ static kz_status test_between(kz_bisection *b, const char *id) {
     KZ_TRY(add_commit(b, id));
     kz_tested_commit *t = &b->tested[b->tested_count - 1];
     kz_named_commit base;
-    kz_notice("testing %s, of %d suspects", t->commit.title, b->suspects.count);
+    kz_tell(b->experiment->listener, "testing %s, of %d suspects", t->commit.title,
+            b->suspects.count);
     KZ_TRY(find_base(b, t->commit.id, &base));
     kz_status status = test(b, &base, t);
-    if (status == KZ_OK && t->finding == KZ_COMMIT_UNTESTABLE)
+    if (status == KZ_OK && t->verdict == KZ_COMMIT_UNTESTABLE)
         status = kz_fail(KZ_UNSUPPORTED, "%s has no result to compare for the cases that got worse",
                          t->commit.title);
     if (status == KZ_UNSUPPORTED) {
-        t->finding = KZ_COMMIT_UNTESTABLE;
+        t->verdict = KZ_COMMIT_UNTESTABLE;
         snprintf(t->reason, sizeof t->reason, "%s", kz_message());
-        kz_notice("skipped: %s", t->reason);
+        kz_tell(b->experiment->listener, "skipped: %s", t->reason);
         return KZ_OK;
     }
     KZ_TRY(status);
-    kz_notice("%.10s is %s", t->commit.id,
-              t->finding == KZ_COMMIT_GOOD     ? "good"
-              : t->finding == KZ_COMMIT_SLOWER ? kz_format("slower, at %.3f", t->ratio).text
-                                               : "wrong");
+    kz_tell(b->experiment->listener, "%.10s is %s%s", t->commit.id, verdicts[t->verdict],
+            t->verdict == KZ_COMMIT_SLOWER ? kz_format(", at %.3f", t->ratio).text : "");
     return KZ_OK;
 }
 
@@ -101,7 +102,7 @@ static kz_status list_suspects(kz_bisection *b) {
     kz_add_word(&arguments, "%s", b->tested[b->first_bad].commit.id);
     kz_add_word(&arguments, "^%s", b->good.id);
     for (int i = 0; i < b->tested_count; i++)
-        if (i != b->first_bad && b->tested[i].finding == KZ_COMMIT_GOOD)
+        if (i != b->first_bad && b->tested[i].verdict == KZ_COMMIT_GOOD)
             kz_add_word(&arguments, "^%s", b->tested[i].commit.id);
     kz_add_word(&arguments, "--");
     char *lines;
@@ -126,15 +127,15 @@ static kz_status search(kz_bisection *b) {
         const char *untested = NULL;
         const kz_tested_commit *wrong = NULL;
         for (int i = b->suspects.count - 1; i >= 0; i--) {
-            const kz_tested_commit *t = kz_find_tested(b, b->suspects.words[i]);
+            const kz_tested_commit *t = find_tested(b, b->suspects.words[i]);
             if (!t)
                 untested = b->suspects.words[i];
-            else if (t != &b->tested[b->first_bad] && t->finding == KZ_COMMIT_WRONG)
+            else if (t != &b->tested[b->first_bad] && t->verdict == KZ_COMMIT_WRONG)
                 wrong = t;
         }
         if (untested) {
             KZ_TRY(test_between(b, untested));
-            if (b->tested[b->tested_count - 1].finding == b->fault.kind)
+            if (b->tested[b->tested_count - 1].verdict == b->fault.kind)
                 b->first_bad = b->tested_count - 1;
         } else if (wrong) {
             b->first_bad = (int)(wrong - b->tested);
@@ -146,9 +147,9 @@ static kz_status search(kz_bisection *b) {
 
 static kz_status check_worse(kz_bisection *b, const kz_named_commit *base) {
     kz_tested_commit *bad = b->tested;
-    kz_notice("testing %s against %s", bad->commit.title, base->title);
+    kz_tell(b->experiment->listener, "testing %s against %s", bad->commit.title, base->title);
     KZ_TRY(test(b, base, bad));
-    if (bad->finding != KZ_COMMIT_GOOD)
+    if (bad->verdict != KZ_COMMIT_GOOD)
         return KZ_OK;
     return kz_fail(
         KZ_BAD_INPUT, "%s is not slower than %s, nor wrong, so there is nothing to find%s",
@@ -184,4 +185,39 @@ void kz_free_bisection(kz_bisection *b) {
     kz_free_fault(&b->fault);
     kz_free_words(&b->suspects);
     free(b->tested);
+}
+
+/* ---- The answer ---- */
+
+kz_status kz_write_bisection(const kz_bisection *b, const kz_streams *streams) {
+    FILE *out = streams->out;
+    const kz_tested_commit *bad = &b->tested[b->first_bad];
+    bool is_slower = bad->verdict == KZ_COMMIT_SLOWER, is_found = b->suspects.count == 1;
+    const char *kind = is_slower ? "slow" : "wrong";
+    if (streams->format == KZ_AS_JSON) {
+        const char *const texts[][2] = {{"commit_id", is_found ? bad->commit.id : NULL},
+                                        {"verdict", verdicts[bad->verdict]}};
+        kz_print_json_texts(out, texts, KZ_COUNT(texts));
+        fprintf(out, ",\"ratio\":%s,\"suspects\":[",
+                is_slower ? kz_format("%.7g", bad->ratio).text : "null");
+        for (int i = 0; i < b->suspects.count; i++)
+            fprintf(out, "%s\"%s\"", i ? "," : "", b->suspects.words[i]);
+        fputs("]}\n", out);
+    } else if (is_found) {
+        fprintf(out, "%s is the first bad commit\n  %s is %s", bad->commit.id, bad->commit.title,
+                kind);
+        if (is_slower)
+            fprintf(out, ": it takes up to %.3f times as long, and BAD %.3f times", bad->ratio,
+                    b->tested->ratio);
+        fputc('\n', out);
+    } else {
+        fprintf(out, "Commits had to be skipped, so the first %s commit is one of these %d:\n",
+                kind, b->suspects.count);
+        for (int i = 0; i < b->suspects.count; i++) {
+            const kz_tested_commit *t = find_tested(b, b->suspects.words[i]);
+            fprintf(out, "  %s  %-7s  ", t->commit.id, verdicts[t->verdict]);
+            kz_write_line(out, t->reason[0] ? t->reason : t->commit.title);
+        }
+    }
+    return is_found ? KZ_OK : KZ_FAILED;
 }

@@ -7,16 +7,17 @@
 
 typedef struct {
     kz_named_commit commit;
-    kz_finding finding;
+    kz_commit_verdict verdict;
     double ratio;     /* of its worst case to the good commit; 0 if it has none */
     char reason[400]; /* why it is untestable */
 } kz_tested_commit;
 
-/* Set the first two fields, and zero the rest. */
+/* Set the first three fields, and zero the rest. */
 typedef struct {
     kz_experiment *experiment;
     /* Sees how the bad commit compares with the good one, before the search. */
-    kz_status (*show_ends)(const kz_comparison *comparison);
+    kz_status (*show_ends)(const void *closure, const kz_comparison *comparison);
+    const void *closure;
 
     kz_named_commit good;
     kz_revision_tree good_tree;
@@ -32,7 +33,7 @@ typedef struct {
 kz_status kz_bisect(kz_bisection *bisection, const char *good, const char *bad);
 void kz_free_bisection(kz_bisection *bisection);
 
-/* NULL if the commit was not tested. */
-const kz_tested_commit *kz_find_tested(const kz_bisection *bisection, const char *id);
+/* Writes the first bad commit. KZ_FAILED if skipped commits leave several suspects. */
+kz_status kz_write_bisection(const kz_bisection *bisection, const kz_streams *streams);
 
 #endif

@@ -1,6 +1,5 @@
 #include "revisions/checkout.h"
 
-#include "cli/console.h"
 #include "support/git.h"
 
 #include <errno.h>
@@ -147,19 +146,21 @@ static kz_status link_tree(const char *top, const char *commit, const char *fold
 }
 
 /* The files need not use a submodule, so one that cannot be had is no error. */
-static void add_submodule(const char *top, const char *folder, const char *path) {
+static void add_submodule(const char *top, const char *folder, const char *path,
+                          const kz_listener *listener) {
     char *commit;
     kz_path theirs = kz_join(top, path), name = {""};
     kz_append(name.text, sizeof name.text, "HEAD:%s", path);
     if (access(kz_join(theirs.text, ".git").text, F_OK) != 0 ||
         IN_TREE(folder, &commit, "rev-parse", "--verify", name.text) != KZ_OK)
         return;
-    if (kz_check_out(theirs.text, commit, kz_join(folder, path).text) != KZ_OK)
-        kz_notice("the submodule %s is left out: %s", path, kz_message());
+    if (kz_check_out(theirs.text, commit, kz_join(folder, path).text, listener) != KZ_OK)
+        kz_tell(listener, "the submodule %s is left out: %s", path, kz_message());
     free(commit);
 }
 
-kz_status kz_check_out(const char *top, const char *commit, const char *folder) {
+kz_status kz_check_out(const char *top, const char *commit, const char *folder,
+                       const kz_listener *listener) {
     if (link_tree(top, commit, folder) != KZ_OK)
         return kz_fail(KZ_ENVIRONMENT, "cannot check out %s: %s", commit, kz_message());
     char *lines;
@@ -171,7 +172,7 @@ kz_status kz_check_out(const char *top, const char *commit, const char *folder) 
         const char *key_end = strstr(strsep(&rest, "\n"), ".path ");
         const char *path = key_end ? key_end + strlen(".path ") : "";
         if (*path && !strstr(kz_join(path, "").text, "../"))
-            add_submodule(top, folder, path);
+            add_submodule(top, folder, path, listener);
     }
     free(lines);
     return KZ_OK;

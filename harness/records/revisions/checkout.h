@@ -4,6 +4,7 @@
 
 #include "support/command.h"
 #include "support/files.h"
+#include "support/listener.h"
 
 /* The absolute name of a file that need not exist. Links are resolved, but for the last name: each
  * revision has its own link. */
@@ -26,7 +27,8 @@ kz_status kz_name_commit(const char *top, const char *revision, kz_named_commit 
 bool kz_is_tracked(const char *top, const char *relative);
 
 /* Puts a commit's files in a folder, with those of the submodules that the user has. */
-kz_status kz_check_out(const char *top, const char *commit, const char *folder);
+kz_status kz_check_out(const char *top, const char *commit, const char *folder,
+                       const kz_listener *listener);
 
 void kz_remove_tree(const char *folder);
 

@@ -1,6 +1,5 @@
 #include "revisions/experiment.h"
 
-#include "cli/console.h"
 #include "revisions/process.h"
 #include "revisions/search_paths.h"
 
@@ -15,16 +14,8 @@ static bool means_peers(const char *file) {
     return strcmp(file, "peers") == 0;
 }
 
-/* In a hook these name the user's own index and files, which no tree of ours may touch. */
-static void forget_repository(void) {
-    static const char *const names[] = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
-                                        "GIT_COMMON_DIR", "GIT_PREFIX"};
-    for (int i = 0; i < KZ_COUNT(names); i++)
-        unsetenv(names[i]);
-}
-
 kz_status kz_open_experiment(kz_experiment *e) {
-    forget_repository();
+
     kz_words own = {0};
     bool has_python = false;
     for (int i = 0; i < e->files.count; i++) {
@@ -92,9 +83,9 @@ static kz_status run_kzoo(const kz_experiment *e, const kz_revision_tree *tree, 
     return kz_read_file(errors.text, &o->errors, &size);
 }
 
-static kz_status report_failure(const kz_revision_tree *tree, const outcome *o, bool is_machines,
-                                const char *what) {
-    fputs(o->errors, stderr);
+static kz_status report_failure(const kz_experiment *e, const kz_revision_tree *tree,
+                                const outcome *o, bool is_machines, const char *what) {
+    fputs(o->errors, e->log);
     return kz_fail(is_machines && o->exit_status == KZ_ENVIRONMENT ? KZ_ENVIRONMENT
                                                                    : KZ_UNSUPPORTED,
                    "%s %s: kzoo ended with status %d", tree->commit.title, what, o->exit_status);
@@ -117,7 +108,7 @@ kz_status kz_bench_tree(kz_experiment *e, const kz_revision_tree *tree, const ch
         bool all_skipped =
             o.exit_status == KZ_ENVIRONMENT && strstr(o.errors, "every case was skipped");
         if (!has_results || (o.exit_status != KZ_FAILED && !all_skipped))
-            status = report_failure(tree, &o, true, "cannot be measured");
+            status = report_failure(e, tree, &o, true, "cannot be measured");
     }
     e->has_measured |= status == KZ_OK;
     free_outcome(&o);
@@ -142,11 +133,11 @@ static kz_status check_out(kz_experiment *e, kz_revision_tree *tree) {
     kz_path parent = e->keep ? kz_locate(kz_join(e->keep, tree->commit.id).text) : tree->scratch;
     /* The folder's name may be part of a header's or a module's. */
     tree->root = kz_join(parent.text, kz_last_name(e->top.text));
-    return kz_check_out(e->top.text, tree->commit.id, tree->root.text);
+    return kz_check_out(e->top.text, tree->commit.id, tree->root.text, e->listener);
 }
 
 static kz_status build(const kz_experiment *e, const kz_revision_tree *tree) {
-    kz_notice("building %s", tree->commit.title);
+    kz_tell(e->listener, "building %s", tree->commit.title);
     kz_path folder = path_in(e, tree, ".");
     KZ_TRY(kz_make_folders(folder.text));
     if (!kz_path_within(tree->root.text, folder.text))
@@ -177,7 +168,7 @@ static kz_status find_files(const kz_experiment *e, kz_revision_tree *tree) {
         } else if (e->needs_all_files || !tree->commit.id[0]) {
             return kz_fail(KZ_UNSUPPORTED, "%s lacks %s", tree->commit.title, file);
         } else {
-            kz_notice("%s lacks %s", tree->commit.title, file);
+            kz_tell(e->listener, "%s lacks %s", tree->commit.title, file);
             missing = file;
         }
     }
@@ -191,7 +182,7 @@ static kz_status load_files(const kz_experiment *e, const kz_revision_tree *tree
     outcome o = {0};
     kz_status status = run_kzoo(e, tree, "list", &(kz_words){0}, &o);
     if (status == KZ_OK && o.exit_status != 0)
-        status = report_failure(tree, &o, !e->has_measured, "does not build or load");
+        status = report_failure(e, tree, &o, !e->has_measured, "does not build or load");
     free_outcome(&o);
     return status;
 }

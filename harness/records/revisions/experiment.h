@@ -3,13 +3,15 @@
 #define KZOO_EXPERIMENT_H
 
 #include "revisions/checkout.h"
-#include "store/database.h"
+#include "store/open.h"
 
-#include <kzoo/harness.h>
+#include <stdio.h>
 
 /* What all the revisions of one command share. Set the first group of fields, and zero the rest. */
 typedef struct {
     const kz_registry *registry;
+    const kz_listener *listener;
+    FILE *log;                /* takes the errors of a revision's kzoo that fails */
     kz_words files;           /* to load */
     kz_words arguments;       /* for `bench`, besides those */
     bool needs_all_files;     /* or else those that a commit lacks are left out */

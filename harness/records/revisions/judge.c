@@ -1,19 +1,15 @@
 #include "revisions/judge.h"
 
-#include "history/pairs.h"
-#include "support/arrays.h"
-
 #include <math.h>
-#include <stdlib.h>
 
 /* A wrong answer sends a bisection astray for good, so doubt is worth this many times the rounds.
  */
 enum { MOST_ATTEMPTS = 3 };
 
-/* From sqlite3_malloc. */
-static char *name_of(const kz_compared *row) {
-    return sqlite3_mprintf("%s/%s %s %s %s", row->subject.op, row->subject.variant,
-                           row->subject.params, row->subject.knobs, row->sides[1].device_uuid);
+static kz_status name_case(kz_key *name, const kz_compared *row) {
+    const char *texts[] = {row->trial.op, row->trial.variant, row->trial.params, row->trial.knobs,
+                           row->sides[1].device_uuid};
+    return kz_set_key(name, texts, KZ_COUNT(texts));
 }
 
 static bool is_clearly_slower(const kz_comparison *c, const kz_compared *row) {
@@ -21,15 +17,15 @@ static bool is_clearly_slower(const kz_comparison *c, const kz_compared *row) {
 }
 
 static bool has_clear_slowdown(const kz_comparison *c) {
-    for (int i = 0; i < c->count; i++)
-        if (is_clearly_slower(c, &c->rows[i]))
+    for (int i = 0; i < c->rows.count; i++)
+        if (is_clearly_slower(c, &c->rows.items[i]))
             return true;
     return false;
 }
 
 static bool may_be_slower(const kz_comparison *c) {
-    for (int i = 0; i < c->count; i++) {
-        const kz_compared *row = &c->rows[i];
+    for (int i = 0; i < c->rows.count; i++) {
+        const kz_compared *row = &c->rows.items[i];
         if (row->ratio.ratio > 1 + c->threshold && row->ratio.low <= 1 + c->threshold)
             return true;
     }
@@ -49,32 +45,33 @@ kz_status kz_find_fault(kz_turns *turns, kz_fault *fault) {
     fault->kind = c->counts[KZ_BROKEN] ? KZ_COMMIT_WRONG : KZ_COMMIT_SLOWER;
     /* Beside a clear slowdown, a marginal one would add only its noise. */
     bool only_clear = fault->kind == KZ_COMMIT_SLOWER && has_clear_slowdown(c);
-    for (int i = 0; i < c->count && c->rows[i].change == c->rows[0].change; i++) {
-        if (only_clear && !is_clearly_slower(c, &c->rows[i]))
+    const kz_compared *rows = c->rows.items;
+    for (int i = 0; i < c->rows.count && rows[i].change == rows[0].change; i++) {
+        if (only_clear && !is_clearly_slower(c, &rows[i]))
             continue;
-        KZ_TRY(kz_grow(&fault->cases, fault->count, sizeof *fault->cases));
-        char *name = name_of(&c->rows[i]);
-        if (!name)
-            return kz_out_of_memory();
-        fault->cases[fault->count++] = (struct kz_symptom){name, c->rows[i].ratio.ratio,
-                                                           !kz_is_pass(c->rows[i].sides[0].status)};
+        KZ_TRY(KZ_ADD(
+            &fault->cases,
+            (kz_faulty_case){{0}, rows[i].ratio.ratio, !kz_is_pass(rows[i].sides[0].status)}));
+        KZ_TRY(name_case(&fault->cases.items[fault->cases.count - 1].name, &rows[i]));
     }
     return KZ_OK;
 }
 
 void kz_free_fault(kz_fault *fault) {
-    for (int i = 0; i < fault->count; i++)
-        sqlite3_free(fault->cases[i].name);
-    free(fault->cases);
+    for (int i = 0; i < fault->cases.count; i++)
+        free(fault->cases.items[i].name.bytes);
+    free(fault->cases.items);
     *fault = (kz_fault){0};
 }
 
-static const struct kz_symptom *symptom_of(const kz_fault *fault, const kz_compared *row) {
-    char *name = name_of(row);
-    const struct kz_symptom *found = NULL;
-    for (int i = 0; name && !found && i < fault->count; i++)
-        found = strcmp(fault->cases[i].name, name) == 0 ? &fault->cases[i] : NULL;
-    sqlite3_free(name);
+static const kz_faulty_case *find_case(const kz_fault *fault, const kz_compared *row) {
+    kz_key name = {0};
+    const kz_faulty_case *found = NULL;
+    bool is_named = name_case(&name, row) == KZ_OK;
+    for (int i = 0; is_named && !found && i < fault->cases.count; i++)
+        found = kz_compare_keys(&fault->cases.items[i].name, &name) == 0 ? &fault->cases.items[i]
+                                                                         : NULL;
+    free(name.bytes);
     return found;
 }
 
@@ -99,26 +96,27 @@ static void count_times(tally *t, const kz_compared *row, double bad_ratio, doub
 static tally count(const kz_comparison *c, const kz_fault *fault) {
     tally t = {0};
     /* A new case need not pass for a commit to be good: it may not have been written yet. */
-    for (int i = 0; i < fault->count; i++)
-        t.compared += fault->cases[i].is_new;
-    for (const kz_compared *row = c->rows; row < c->rows + c->count; row++) {
-        const struct kz_symptom *symptom = symptom_of(fault, row);
-        if (!symptom)
+    for (int i = 0; i < fault->cases.count; i++)
+        t.compared += fault->cases.items[i].is_new;
+    for (int i = 0; i < c->rows.count; i++) {
+        const kz_compared *row = &c->rows.items[i];
+        const kz_faulty_case *at_bad = find_case(fault, row);
+        if (!at_bad)
             continue;
         t.broken += row->change == KZ_BROKEN;
-        if (symptom->is_new) {
+        if (at_bad->is_new) {
             t.compared -= row->fails_on_both;
         } else if (fault->kind == KZ_COMMIT_WRONG) {
             t.compared += kz_is_pass(row->sides[1].status);
         } else if (row->ratio.ratio > 0) {
             t.compared++;
-            count_times(&t, row, symptom->ratio, c->threshold);
+            count_times(&t, row, at_bad->ratio, c->threshold);
         }
     }
     return t;
 }
 
-kz_status kz_judge_commit(kz_turns *turns, const kz_fault *fault, kz_finding *finding,
+kz_status kz_judge_commit(kz_turns *turns, const kz_fault *fault, kz_commit_verdict *verdict,
                           double *ratio) {
     tally t = {0};
     for (int attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
@@ -130,7 +128,7 @@ kz_status kz_judge_commit(kz_turns *turns, const kz_fault *fault, kz_finding *fi
     *ratio = t.ratio;
     /* If doubt remains, the nearer end is the better guess. */
     bool is_slower = t.slower > 0 || 2 * t.near_bad > t.compared;
-    *finding = t.broken     ? KZ_COMMIT_WRONG
+    *verdict = t.broken     ? KZ_COMMIT_WRONG
                : is_slower  ? KZ_COMMIT_SLOWER
                : t.compared ? KZ_COMMIT_GOOD
                             : KZ_COMMIT_UNTESTABLE;

@@ -16,6 +16,11 @@ static bool redirect(int stream, const char *path, int flags) {
 }
 
 static void become(kz_process process) {
+    /* In a hook these name the user's own index and files, which no tree of ours may touch. */
+    static const char *const hooks_settings[] = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
+                                                 "GIT_COMMON_DIR", "GIT_PREFIX"};
+    for (int i = 0; i < KZ_COUNT(hooks_settings); i++)
+        unsetenv(hooks_settings[i]);
     const int writing = O_WRONLY | O_CREAT | O_TRUNC;
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);

@@ -1,39 +1,29 @@
 #include "revisions/turns.h"
 
-#include "cli/console.h"
 #include "exchange/merge.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-static void forget_comparison(kz_turns *t) {
-    kz_free_comparison(&t->comparison);
-    t->comparison = (kz_comparison){0};
-    for (int side = 0; side < 2; side++) {
-        kz_close_database(&t->sides[side].db);
-        t->sides[side] = (kz_side){0};
-    }
-}
-
 static kz_status compare(kz_turns *t) {
+    static const kz_query everything;
+    kz_comparison *c = &t->comparison;
+    *c = (kz_comparison){{t->experiment->registry, &everything}, t->experiment->threshold};
+    KZ_TRY(kz_compare_sides(c, (const char *[]){t->files[0].text, t->files[1].text}, NULL, NULL));
     for (int side = 0; side < 2; side++) {
         const kz_named_commit *commit = &t->trees[side]->commit;
-        KZ_TRY(kz_open_side(&t->sides[side], t->files[side].text, NULL, NULL));
-        t->sides[side].kind = commit->id[0] ? "commit" : "the";
-        t->sides[side].name = commit->id[0] ? commit->title : "working tree";
+        c->sides[side].kind = commit->id[0] ? "commit" : "the";
+        c->sides[side].name = commit->id[0] ? commit->title : "working tree";
     }
-    t->comparison = (kz_comparison){t->sides,
-                                    {&t->sides[0].db, t->experiment->registry, &t->everything},
-                                    t->experiment->threshold};
-    return kz_compare_sides(&t->comparison);
+    return KZ_OK;
 }
 
 static bool has_more_to_learn(const kz_turns *t) {
     const kz_comparison *c = &t->comparison;
     if (t->stops_if_broken && c->counts[KZ_BROKEN] > 0)
         return false;
-    for (int i = 0; i < c->count; i++)
-        if (c->rows[i].ratio.ratio > 0)
+    for (int i = 0; i < c->rows.count; i++)
+        if (c->rows.items[i].ratio.ratio > 0)
             return true;
     return false;
 }
@@ -44,8 +34,8 @@ kz_status kz_take_turns(kz_turns *t) {
         t->files[side] = kz_scratch_name(t->experiment, ".db");
     int last = (int)kz_min(t->rounds + t->experiment->rounds, KZ_MAX_REPEATS);
     while (t->rounds < last) {
-        kz_show_progress(t->rounds, last, "rounds");
-        forget_comparison(t);
+        kz_tell_progress(t->experiment->listener, t->rounds, last, "rounds");
+        kz_free_comparison(&t->comparison);
         for (int turn = 0; turn < 2; turn++) {
             int side = (t->rounds + turn) % 2;
             KZ_TRY(kz_bench_tree(t->experiment, t->trees[side], roles[side], t->files[side].text));
@@ -55,7 +45,7 @@ kz_status kz_take_turns(kz_turns *t) {
         if (!has_more_to_learn(t))
             break;
     }
-    kz_clear_progress();
+
     return KZ_OK;
 }
 
@@ -64,14 +54,14 @@ static void store(const kz_experiment *e, const char *file) {
     kz_merged merged;
     if (kz_open_source(&source, file) != KZ_OK ||
         kz_merge(&e->db, &source, e->registry, &merged) != KZ_OK)
-        kz_notice("the runs were not stored: %s", kz_message());
+        kz_tell(e->listener, "the runs were not stored: %s", kz_message());
     kz_close_database(&source);
 }
 
 void kz_end_turns(kz_turns *t) {
     char message[KZ_MESSAGE_SIZE]; /* the caller's failure, if any, outlasts one of ours */
     snprintf(message, sizeof message, "%s", kz_message());
-    forget_comparison(t);
+    kz_free_comparison(&t->comparison);
     for (int side = 0; side < 2; side++)
         if (t->experiment->db.sql && access(t->files[side].text, F_OK) == 0)
             store(t->experiment, t->files[side].text);

@@ -13,8 +13,7 @@ typedef struct {
 
     kz_path files[2]; /* each has a database, since two builds of kzoo may write other formats */
     int rounds;
-    kz_query everything;
-    kz_side sides[2];
+
     kz_comparison comparison; /* of all the rounds so far */
 } kz_turns;
 

@@ -1,40 +1,10 @@
-/* Opening a kzoo database, and running statements on it. Values reach SQL only as parameters. */
+/* Running statements on a kzoo database. Values reach SQL only as parameters. */
 #ifndef KZOO_DATABASE_H
 #define KZOO_DATABASE_H
 
-#include <kzoo/base.h>
+#include "store/open.h"
+
 #include <sqlite3.h>
-
-typedef struct {
-    sqlite3 *sql;
-    const char *path;
-} kz_database;
-
-/* With `create`, a missing or empty file becomes a database, and it must be writable. Without
- * it the database is only to be read, since one of an older format is migrated in a copy. A path of
- * NULL gives one in memory. A file that is not kzoo's, or is a newer kzoo's, is refused untouched.
- * Close the database whatever this returns. */
-kz_status kz_open_database(kz_database *db, const char *path, bool create);
-void kz_close_database(kz_database *db);
-
-/* Opens a file to change what it holds: it must be a database already, and writable. */
-kz_status kz_open_to_amend(kz_database *db, const char *path);
-
-/* Opens a file to read, and leaves even its log as it is. Any failure to open it is bad input. */
-kz_status kz_open_source(kz_database *db, const char *path);
-
-/* Refuses an output file, which may be NULL, if it is a database: `option` for --db is an easy
- * slip. */
-kz_status kz_spare_database(const char *path, const char *option);
-
-/* The format that this kzoo writes. */
-int kz_current_format(void);
-
-/* An empty database of that format, which spills to a temporary file. `name` is for messages. */
-kz_status kz_open_scratch(kz_database *db, const char *name, int format);
-
-/* Brings a scratch database to the current format. */
-kz_status kz_migrate(const kz_database *db);
 
 /* SQLite's last error, as a status with the file's name and the cause. */
 kz_status kz_database_error(const kz_database *db);
@@ -53,8 +23,19 @@ kz_field kz_integer_field(const char *name, bool present, int64_t value);
 kz_field kz_real_field(const char *name, bool present, double value);
 kz_field kz_text_field(const char *name, const char *text); /* NULL if empty */
 
+/* For a statement's parameters, which need no name. */
+#define kz_integer_value(value) kz_integer_field("", true, value)
+#define kz_text_value(text) kz_text_field("", text)
+
+/* Two arguments: an array of these fields, and their number. */
+#define KZ_FIELDS(...) (const kz_field[]){__VA_ARGS__}, KZ_COUNT(((const kz_field[]){__VA_ARGS__}))
+
 /* Called for each row of a query. */
 typedef kz_status (*kz_row_visitor)(void *closure, sqlite3_stmt *row);
+
+/* Compiles a statement and binds the fields, for a caller that steps and finalizes it itself. */
+kz_status kz_prepare(const kz_database *db, const char *sql, const kz_field *fields, int count,
+                     sqlite3_stmt **statement);
 
 /* Runs one statement, with the fields as ?1, ?2 and so on. The visitor is optional. */
 kz_status kz_query_rows(const kz_database *db, const char *sql, const kz_field *fields, int count,

@@ -173,7 +173,8 @@ static kz_status connect_to(kz_database *db, const char *name, int flags) {
                : kz_database_error(db);
 }
 
-typedef enum { READ, AMEND, CREATE } purpose;
+/* A SOURCE is read too, but even its log is left as it is. */
+typedef enum { SOURCE, READ, AMEND, CREATE } purpose;
 
 static kz_status open_file(kz_database *db, const char *path, purpose to) {
     struct stat file;
@@ -185,14 +186,14 @@ static kz_status open_file(kz_database *db, const char *path, purpose to) {
     /* SQLite takes a file of one byte for an empty one, and would overwrite it. */
     if (exists && file.st_size == 1)
         return kz_fail(KZ_BAD_INPUT, "%s is not a kzoo database", path);
-    if (to != READ)
+    if (to >= AMEND)
         KZ_TRY(require_writable(path));
     /* Escaped, and with a folder in front, ":memory:" is a file name like any other. */
     char uri[3 * PATH_MAX + 32] = "";
     kz_append(uri, sizeof uri, "file:%s", path[0] == '/' ? "" : "./");
     for (const char *at = path; *at; at++)
         kz_append(uri, sizeof uri, "%%%02X", (unsigned char)*at);
-    kz_append(uri, sizeof uri, "%s", to == READ && is_frozen(path) ? "?immutable=1" : "");
+    kz_append(uri, sizeof uri, "%s", to <= READ && is_frozen(path) ? "?immutable=1" : "");
     return connect_to(db, uri, SQLITE_OPEN_URI | (to == CREATE ? SQLITE_OPEN_CREATE : 0));
 }
 
@@ -218,19 +219,23 @@ static kz_status migrate_a_copy(kz_database *db) {
 static kz_status open_database(kz_database *db, const char *path, purpose to) {
     *db = (kz_database){NULL, path ? path : "the database in memory"};
     bool has_log = path && has_companion(path, "-wal");
-    KZ_TRY(path ? open_file(db, path, to) : connect_to(db, ":memory:", SQLITE_OPEN_CREATE));
+    kz_status status =
+        path ? open_file(db, path, to) : connect_to(db, ":memory:", SQLITE_OPEN_CREATE);
+    if (status != KZ_OK)
+        return to == SOURCE ? KZ_BAD_INPUT : status;
     sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
 
-    /* Closing would fold a stranger's log into its file. */
+    /* Closing would fold a stranger's log into its file. One that reading makes is removed. */
     int format;
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, NULL);
     KZ_TRY(read_format(db, &format));
     if (format == 0 && to != CREATE)
         return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
     /* The file may be read-only, and an older kzoo that writes to it would refuse it afterwards. */
-    if (format < kz_current_format() && to == READ)
+    if (format < kz_current_format() && to <= READ)
         return migrate_a_copy(db);
-    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    if (to != SOURCE)
+        sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 
     if (format < kz_current_format())
         KZ_TRY(kz_migrate(db));
@@ -246,18 +251,7 @@ kz_status kz_open_to_amend(kz_database *db, const char *path) {
 }
 
 kz_status kz_open_source(kz_database *db, const char *path) {
-    *db = (kz_database){NULL, path};
-    bool has_log = has_companion(path, "-wal");
-    if (open_file(db, path, READ) != KZ_OK)
-        return KZ_BAD_INPUT;
-    sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
-    /* A log that was there is not folded in. One that reading makes is empty, and is removed. */
-    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, NULL);
-    int format;
-    KZ_TRY(read_format(db, &format));
-    if (format == 0)
-        return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
-    return format < kz_current_format() ? migrate_a_copy(db) : KZ_OK;
+    return open_database(db, path, SOURCE);
 }
 
 void kz_close_database(kz_database *db) {

@@ -38,24 +38,36 @@ static int bind(sqlite3_stmt *statement, int position, const kz_field *field) {
     return sqlite3_bind_text(statement, position, field->text, -1, SQLITE_STATIC);
 }
 
-static kz_status run(const kz_database *db, sqlite3_stmt *statement, const kz_field *fields,
-                     int count, kz_row_visitor visit, void *closure) {
-    int code = SQLITE_OK;
-    for (int i = 0; i < count && code == SQLITE_OK; i++)
-        code = bind(statement, i + 1, &fields[i]);
-    kz_status status = KZ_OK;
-    if (code == SQLITE_OK)
-        while (status == KZ_OK && (code = sqlite3_step(statement)) == SQLITE_ROW)
-            status = visit ? visit(closure, statement) : KZ_OK;
-    return status == KZ_OK && code != SQLITE_DONE ? kz_database_error(db) : status;
+static kz_status bind_all(const kz_database *db, sqlite3_stmt *statement, const kz_field *fields,
+                          int count) {
+    for (int i = 0; i < count; i++)
+        if (bind(statement, i + 1, &fields[i]) != SQLITE_OK)
+            return kz_database_error(db);
+    return KZ_OK;
+}
+
+kz_status kz_prepare(const kz_database *db, const char *sql, const kz_field *fields, int count,
+                     sqlite3_stmt **statement) {
+    if (sqlite3_prepare_v2(db->sql, sql, -1, statement, NULL) != SQLITE_OK)
+        return kz_database_error(db);
+    return bind_all(db, *statement, fields, count);
+}
+
+static kz_status run(const kz_database *db, sqlite3_stmt *statement, kz_row_visitor visit,
+                     void *closure) {
+    int code;
+    while ((code = sqlite3_step(statement)) == SQLITE_ROW)
+        if (visit)
+            KZ_TRY(visit(closure, statement));
+    return code == SQLITE_DONE ? KZ_OK : kz_database_error(db);
 }
 
 kz_status kz_query_rows(const kz_database *db, const char *sql, const kz_field *fields, int count,
                         kz_row_visitor visit, void *closure) {
     sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL) != SQLITE_OK)
-        return kz_database_error(db);
-    kz_status status = run(db, statement, fields, count, visit, closure);
+    kz_status status = kz_prepare(db, sql, fields, count, &statement);
+    if (status == KZ_OK)
+        status = run(db, statement, visit, closure);
     sqlite3_finalize(statement);
     return status;
 }
@@ -66,9 +78,11 @@ kz_status kz_query_often(const kz_database *db, const char *sql, const kz_field 
     sqlite3_stmt *statement = sqlite3_next_stmt(db->sql, NULL);
     while (statement && (sqlite3_stmt_busy(statement) || strcmp(sqlite3_sql(statement), sql) != 0))
         statement = sqlite3_next_stmt(db->sql, statement);
-    if (!statement && sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL) != SQLITE_OK)
-        return kz_database_error(db);
-    kz_status status = run(db, statement, fields, count, visit, closure);
+    if (!statement)
+        KZ_TRY(kz_prepare(db, sql, NULL, 0, &statement));
+    kz_status status = bind_all(db, statement, fields, count);
+    if (status == KZ_OK)
+        status = run(db, statement, visit, closure);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
     return status;

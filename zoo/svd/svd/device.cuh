@@ -26,6 +26,21 @@ struct Lane {
     int group = int(threadIdx.x) % WARP / 4, member = int(threadIdx.x) % 4;
 };
 
+#if __CUDA_ARCH__ < 800
+/* What multiply_add does, for cards with no float64 tensor cores. It must stay out of line:
+ * panel.cu's unrolled loops hold some 750 products, and with 24 shuffles inlined for each, ptxas
+ * takes 30 times as long and makes five times the code. */
+__device__ __noinline__ inline double2 multiply_add_by_shuffles(double2 c, double a, double b) {
+    Lane lane;
+    for (int i = 0; i < 4; i++) {
+        double left = __shfl_sync(ALL_LANES, a, 4 * lane.group + i);
+        c.x = fma(left, __shfl_sync(ALL_LANES, b, 8 * lane.member + i), c.x);
+        c.y = fma(left, __shfl_sync(ALL_LANES, b, 8 * lane.member + 4 + i), c.y);
+    }
+    return c;
+}
+#endif
+
 /* C [8, 8] += A [8, 4] B [4, 8], by a whole warp. A lane holds A[group][member], B[member][group],
  * and C[group][2 member] with its right-hand neighbour. */
 __device__ inline void multiply_add(double2 &c, double a, double b) {
@@ -34,12 +49,7 @@ __device__ inline void multiply_add(double2 &c, double a, double b) {
                  : "+d"(c.x), "+d"(c.y)
                  : "d"(a), "d"(b));
 #else
-    Lane lane;
-    for (int i = 0; i < 4; i++) {
-        double left = __shfl_sync(ALL_LANES, a, 4 * lane.group + i);
-        c.x = fma(left, __shfl_sync(ALL_LANES, b, 8 * lane.member + i), c.x);
-        c.y = fma(left, __shfl_sync(ALL_LANES, b, 8 * lane.member + 4 + i), c.y);
-    }
+    c = multiply_add_by_shuffles(c, a, b);
 #endif
 }
 

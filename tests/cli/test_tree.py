@@ -13,6 +13,7 @@ OPS = [
 GPU_VARIANTS = {f"{op}/naive" for op in OPS} | {
     "tree_quantize/vector",
     "tree_pack/transpose",
+    "tree_histogram/privatized",
     "tree_histogram/chunked",
     "tree_histogram/shared",
     "tree_histogram/hybrid",

@@ -49,11 +49,15 @@ static bool can_run(const kz_variant *variant, const call *c, bool any_workspace
            (any_workspace || workspace_of(variant, c) <= c->context.workspace_bytes);
 }
 
+static int tier_of(const kz_variant *variant) {
+    return variant->rank == KZ_LAST_RESORT ? -1 : (int)variant->role;
+}
+
 static bool is_better(const kz_variant *variant, const kz_variant *best) {
     if (variant->role > KZ_TUNED) /* a peer or a mutant whose file lies in the wrong place */
         return false;
-    return !best || variant->role > best->role ||
-           (variant->role == best->role && variant->rank > best->rank);
+    return !best || tier_of(variant) > tier_of(best) ||
+           (tier_of(variant) == tier_of(best) && variant->rank > best->rank);
 }
 
 /* Leaves the call prepared for the variant that it picks. */

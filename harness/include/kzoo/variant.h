@@ -40,6 +40,9 @@ typedef struct {
 
 enum { KZ_MAX_KNOBS = 8 };
 
+/* The `rank` of a variant that the dispatcher picks only if no other, of any role, can run. */
+enum { KZ_LAST_RESORT = INT32_MIN };
+
 /* Where and how a variant runs. `size` is the caller's sizeof, as in every argument struct:
  * fields are only ever added at the end, and those that a caller does not know read as zero. */
 typedef struct {

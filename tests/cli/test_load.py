@@ -314,6 +314,24 @@ def test_a_file_of_the_zoo_loads_once_it_is_copied_and_renamed(shipped, file):
     assert len(shipped.json("list", *map("/".join, names), "--load", copy)) == count
 
 
+# What the released variants of each op's family include. Users have copies of those files.
+RELEASED_INCLUDES = {
+    "hs_update": "../update/words.h cell.h forms.cuh spans.cuh trains.h with.h words.h",
+    "replay_append": "../draws.h ../tree.h draws.h head.cuh rows.h teams.cuh tree.h",
+    "svd": "../svd.h libraries.cuh sketch.h subspace.cuh",
+    "swiglu_fwd": "../storage.cuh ../swiglu.h elements.h storage.cuh swiglu.h tiling.h",
+    "tree_copy": "../arithmetic.h ../device.cuh ../plan.cuh ../tree.h banked.cuh",
+}
+
+
+@pytest.mark.parametrize("op", RELEASED_INCLUDES)
+def test_a_copy_of_a_released_variant_finds_its_headers(shipped, op):
+    text = shipped.run(f"new {op} --lang c").stdout
+    for header in RELEASED_INCLUDES[op].split():
+        text += f'#if !__has_include("{header}")\n#error no {header}\n#endif\n'
+    assert len(shipped.json(f"list {op}/mine --load", write(shipped.folder, "mine.c", text))) == 1
+
+
 def test_every_op_has_a_folder_laid_out_like_the_others(shipped):
     ops = {row["op"] for row in shipped.json("list")}
     for op in ops:

@@ -44,14 +44,17 @@ def sanitizer_library():
     return asked.stdout.decode().strip()
 
 
-def host_sanitized(kzoo):
+def python_with_sanitizer(kzoo):
     """A sanitized library needs its runtime to come first in the process."""
-    if kzoo.program.parent == BUILDS["sanitized"]:
-        variables = f"LD_PRELOAD={sanitizer_library()} ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0"
-        wrapper = write(kzoo.folder, "python", f'#!/bin/sh\n{variables} exec {PYTHON} "$@"\n')
-        wrapper.chmod(0o755)
-        kzoo.env["KZOO_PYTHON"] = str(wrapper)
+    variables = f"LD_PRELOAD={sanitizer_library()} ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0"
+    wrapper = write(kzoo.folder, "python", f'#!/bin/sh\n{variables} exec {PYTHON} "$@"\n')
+    wrapper.chmod(0o755)
+    kzoo.env["KZOO_PYTHON"] = str(wrapper)
     return kzoo
+
+
+def host_sanitized(kzoo):
+    return python_with_sanitizer(kzoo) if kzoo.program.parent == BUILDS["sanitized"] else kzoo
 
 
 def script(kzoo, text, name="mine.py"):

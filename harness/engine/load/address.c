@@ -1,7 +1,9 @@
 #include "load/address.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
+#include <stdlib.h>
 
 typedef struct {
     uintptr_t sought;
@@ -26,6 +28,19 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *closure
 
 bool kz_find_address(const void *constant, kz_address *address) {
     return dl_iterate_phdr(search_object, &(search){(uintptr_t)constant, address});
+}
+
+kz_status kz_find_object(kz_address address, kz_path *path) {
+    kz_path named = {"/proc/self/exe"}, folder = {""};
+    void *library = *address.object ? dlopen(address.object, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (library) {
+        dlinfo(library, RTLD_DI_ORIGIN, folder.text);
+        dlclose(library);
+        named = kz_join(folder.text, kz_last_name(address.object));
+    }
+    if (!realpath(named.text, path->text))
+        return kz_fail(KZ_ENVIRONMENT, "cannot find %s: %s", named.text, strerror(errno));
+    return KZ_OK;
 }
 
 kz_status kz_resolve_address(kz_address address, const void **constant) {

@@ -2,7 +2,7 @@
 #ifndef KZOO_LOAD_ADDRESS_H
 #define KZOO_LOAD_ADDRESS_H
 
-#include <kzoo/base.h>
+#include "support/files.h"
 
 typedef struct {
     const char *object; /* the path of a shared library, or empty for the program itself */
@@ -11,6 +11,9 @@ typedef struct {
 
 /* False unless it is a constant. What a program writes while it runs would differ elsewhere. */
 bool kz_find_address(const void *constant, kz_address *address);
+
+/* Where its object lies, even if that was named relative to a folder that the process has left. */
+kz_status kz_find_object(kz_address address, kz_path *path);
 
 /* Loads the library if need be, and keeps it. */
 kz_status kz_resolve_address(kz_address address, const void **constant);

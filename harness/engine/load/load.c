@@ -45,6 +45,10 @@ static kz_status add_plugin(kz_loader *loader, const char *name, const char *pat
     return kz_open_plugin(&loader->plugins, &loader->registrar, name, path, source_hash);
 }
 
+static const char *name_of(const char *object) {
+    return *object ? object : program_invocation_name;
+}
+
 /* The hash of the whole object stands for that of the source, which is not known. */
 static kz_status add_constant(kz_loader *loader, kz_address address, bool is_op) {
     const void *constant;
@@ -53,7 +57,7 @@ static kz_status add_constant(kz_loader *loader, kz_address address, bool is_op)
     kz_add_word(&loader->steps, is_op ? "op" : "variant");
     const char *object = kz_add_word(&loader->steps, "%s", address.object);
     kz_add_word(&loader->steps, "%" PRIuPTR, address.offset);
-    const char *name = *object ? object : program_invocation_name;
+    const char *name = name_of(object);
     if (is_op)
         return kz_register_op(&loader->registrar, name, constant);
     KZ_TRY(kz_hash_file(&hash, *object ? object : "/proc/self/exe"));
@@ -63,6 +67,11 @@ static kz_status add_constant(kz_loader *loader, kz_address address, bool is_op)
 
 static kz_status finish_registry(kz_loader *loader) {
     loader->compiled_count = loader->registrar.registry.variant_count;
+    for (int i = 0; i < loader->steps.count && loader->python.host.count > 0; i += STEP_WORDS)
+        if (!*loader->steps.words[i + 1])
+            return kz_fail(KZ_BAD_INPUT,
+                           "Python's variants run in Python, which cannot reach those "
+                           "in this program; use a handle for each kind");
     KZ_TRY(kz_register_python_variants(&loader->python, &loader->registrar));
     return kz_check_registry(&loader->registrar);
 }
@@ -241,14 +250,11 @@ kz_status kz_load_files(kz_loader *loader, const char *const *files) {
 }
 
 kz_status kz_load_constant(kz_loader *loader, kz_address address, bool is_op) {
-    char path[PATH_MAX];
-    if (!realpath(*address.object ? address.object : "/proc/self/exe", path))
-        return kz_fail(KZ_ENVIRONMENT, "cannot find %s: %s", address.object, strerror(errno));
-    address.object = *address.object ? path : "";
+    kz_path path;
+    KZ_TRY(kz_find_object(address, &path));
+    address.object = *address.object ? path.text : "";
     checkpoint before = begin(loader);
-    kz_status status = is_op
-                           ? KZ_OK
-                           : kz_note_origin(&loader->origins,
-                                            *address.object ? path : program_invocation_name, path);
+    kz_status status =
+        is_op ? KZ_OK : kz_note_origin(&loader->origins, name_of(address.object), path.text);
     return end(loader, before, status == KZ_OK ? add_constant(loader, address, is_op) : status);
 }

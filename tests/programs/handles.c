@@ -1,0 +1,353 @@
+/* handles SCENARIO [FILE...]: drives the harness as a user's program does. It prints nothing unless
+ * a requirement fails, so any other output is the library's. */
+#include <kzoo/harness.h>
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void require(bool holds, const char *text, int line) {
+    if (holds)
+        return;
+    printf("line %d: %s; the message is: %s\n", line, text, kz_message());
+    exit(1);
+}
+
+#define REQUIRE(condition) require(condition, #condition, __LINE__)
+#define OK(call) REQUIRE((call) == KZ_OK)
+#define REFUSED(call, words) REQUIRE((call) == KZ_BAD_INPUT && strstr(kz_message(), words))
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* ---- An op, with a right variant and three wrong ones ---- */
+
+typedef struct {
+    size_t size;
+    int64_t count;
+    const int32_t *x;
+    int32_t *y;
+} kz_invert_args;
+
+static const kz_axis axes[] = {{"count", "100", "elements", .max = 1e6}, {0}};
+
+static void layout(const kz_case *c, kz_layout *l) {
+    kz_add_view(l, (kz_view){"x", KZ_I32, KZ_SHAPE(kz_integer(c, "count")), KZ_IN});
+    kz_add_view(l, (kz_view){"y", KZ_I32, KZ_SHAPE(kz_integer(c, "count")), KZ_OUT, KZ_EXACT});
+}
+
+static kz_cost cost(const kz_case *c) {
+    return (kz_cost){.bytes = 8 * kz_integer(c, "count")};
+}
+
+static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
+    kz_fill_bits(inputs, "x", c->seed);
+    return KZ_OK;
+}
+
+static void bind(const kz_case *c, const kz_buffers *device, void *args) {
+    *(kz_invert_args *)args = (kz_invert_args){sizeof(kz_invert_args), kz_integer(c, "count"),
+                                               kz_data(device, "x"), kz_data(device, "y")};
+}
+
+static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
+    const int32_t *x = kz_data(inputs, "x");
+    int32_t *y = kz_data(&expected->want, "y");
+    for (int64_t i = 0; i < kz_integer(c, "count"); i++)
+        y[i] = -1 - x[i];
+    return KZ_OK;
+}
+
+KZ_OP(invert, .family = "invert", .summary = "y = ~x", .axes = axes, .layout = layout, .cost = cost,
+      .generate = generate, .bind = bind, .reference = reference);
+
+static kz_status right(const kz_invert_args *args, const kz_context *context) {
+    for (int64_t i = 0; i < args->count; i++)
+        args->y[i] = ~args->x[i];
+    return KZ_OK;
+}
+
+static kz_status wrong(const kz_invert_args *args, const kz_context *context) {
+    right(args, context);
+    args->y[args->count - 1]++;
+    return KZ_OK;
+}
+
+static kz_status crash(const kz_invert_args *args, const kz_context *context) {
+    abort();
+}
+
+static kz_status hang(const kz_invert_args *args, const kz_context *context) {
+    pause();
+    return KZ_OK;
+}
+
+KZ_VARIANT(invert, right, .role = KZ_CPU, .run = right);
+KZ_VARIANT(invert, wrong, .role = KZ_TUNED, .run = wrong);
+KZ_VARIANT(invert, crash, .role = KZ_TUNED, .run = crash);
+KZ_VARIANT(invert, hang, .role = KZ_TUNED, .run = hang);
+
+/* ---- Helpers ---- */
+
+static char **arguments;
+static volatile sig_atomic_t interrupted;
+static _Thread_local kz_result last;
+
+static kz_harness *open_with(const void *variant) {
+    kz_harness *harness;
+    kz_harness_settings settings = {sizeof settings, arguments, .interrupted = &interrupted};
+    OK(kz_harness_open(&settings, &harness));
+    OK(kz_harness_add_op(harness, &kz_op_invert));
+    OK(kz_harness_add_variant(harness, &kz_variant_invert_right));
+    if (variant)
+        OK(kz_harness_add_variant(harness, variant));
+    return harness;
+}
+
+static kz_status keep(void *closure, const kz_result *result) {
+    last = *result;
+    return KZ_OK;
+}
+
+static kz_status run_request(kz_harness *harness, kz_request request) {
+    kz_plan *plan;
+    request.size = sizeof request;
+    request.device = "cpu";
+    KZ_TRY(kz_harness_plan(harness, &request, &plan));
+    kz_status status = kz_harness_run(plan, &(kz_sink){.result = keep}, NULL);
+    kz_plan_free(plan);
+    return status;
+}
+
+static kz_status check(kz_harness *harness, const char *pattern) {
+    return run_request(harness, (kz_request){.selection = WORDS(pattern, "count=9")});
+}
+
+static kz_status check_swiglu(kz_harness *harness, const char *pattern) {
+    return run_request(harness,
+                       (kz_request){.selection = WORDS(pattern, "rows=2", "cols=9", "dtype=f32")});
+}
+
+/* The one child of this thread, or 0. */
+static pid_t worker(void) {
+    char text[32] = "";
+    FILE *children = fopen("/proc/thread-self/children", "r");
+    REQUIRE(children);
+    bool has_child = fgets(text, sizeof text, children);
+    fclose(children);
+    return has_child ? (pid_t)strtol(text, NULL, 10) : 0;
+}
+
+/* ---- Scenarios ---- */
+
+static void two_handles(void) {
+    kz_harness *a = open_with(&kz_variant_invert_crash), *b = open_with(&kz_variant_invert_wrong);
+    OK(check(b, "invert/right"));
+    REQUIRE(check(a, "invert/crash") == KZ_FAILED && last.verdict == KZ_CRASH);
+    OK(check(a, "invert/right"));
+    OK(check(b, "invert/right"));
+    REQUIRE(check(b, "invert/wrong") == KZ_FAILED && last.verdict == KZ_FAIL);
+    REFUSED(check(a, "invert/wrong"), "invert/wrong");
+    REFUSED(check(b, "invert/crash"), "invert/crash");
+    kz_harness_close(a);
+    OK(check(b, "invert/right"));
+    kz_harness_close(b);
+}
+
+static void only_a_pass_has_a_time(void) {
+    kz_harness *harness = open_with(&kz_variant_invert_wrong);
+    OK(run_request(harness,
+                   (kz_request){0, KZ_BENCH, WORDS("invert/right", "count=64"), .seed = 5}));
+    REQUIRE(last.samples >= 6 && last.median_us > 0 && strcmp(last.mode, "cold") == 0);
+    REQUIRE(kz_integer(&last.c, "count") == 64 && last.c.seed == 5 && last.bytes == 512);
+    REQUIRE(strcmp(last.axes, "count=64") == 0 && !last.repeat[0]);
+    REQUIRE(run_request(harness, (kz_request){0, KZ_BENCH, WORDS("invert/wrong", "count=64")}) ==
+            KZ_FAILED);
+    REQUIRE(last.samples == 0 && last.median_us == 0 && !last.mode && strstr(last.detail, "y[63]"));
+    REQUIRE(strstr(last.repeat, "kzoo check invert/wrong count=64"));
+    kz_harness_close(harness);
+}
+
+static void note(char *log, char letter) {
+    log[strlen(log)] = letter;
+}
+
+static kz_status on_run(void *log, const kz_run *run) {
+    note(log, run->device.index == KZ_CPU_INDEX ? '|' : '?');
+    return KZ_OK;
+}
+
+static kz_status on_result(void *log, const kz_result *result) {
+    note(log, 'r');
+    return KZ_OK;
+}
+
+static kz_status on_case(void *log, const kz_result *const *results, int count) {
+    for (int i = 0; i < count; i++)
+        note(log, kz_verdict_name(results[i]->verdict)[0]);
+    return KZ_OK;
+}
+
+static kz_status refuse(void *closure, const kz_result *result) {
+    return kz_fail(KZ_ENVIRONMENT, "the sink is full");
+}
+
+static void a_plan_runs_again(void) {
+    kz_harness *harness = open_with(&kz_variant_invert_wrong);
+    char counts[] = "count=1,2";
+    kz_plan *plan;
+    OK(kz_harness_plan(
+        harness,
+        &(kz_request){sizeof(kz_request), KZ_CHECK, WORDS("invert", counts), .device = "cpu"},
+        &plan));
+    memset(counts, 0, sizeof counts);
+    REQUIRE(kz_plan_size(plan) == 4);
+    REQUIRE(kz_harness_run(plan, &(kz_sink){.result = refuse}, NULL) == KZ_ENVIRONMENT);
+    REQUIRE(strcmp(kz_message(), "the sink is full") == 0);
+    pid_t first = 0;
+    for (int round = 0; round < 2; round++) {
+        char log[32] = "";
+        kz_totals totals;
+        REQUIRE(kz_harness_run(plan, &(kz_sink){on_run, on_result, on_case, on_run, log},
+                               &totals) == KZ_FAILED);
+        REQUIRE(strcmp(log, "|rrpfrrpf|") == 0 && totals.passed == 2 && totals.failed == 2);
+        first = first ? first : worker();
+        REQUIRE(first > 0 && worker() == first);
+    }
+    kz_plan_free(plan);
+    kz_harness_close(harness);
+}
+
+static void *check_in_thread(void *harness) {
+    for (int i = 0; i < 3; i++)
+        OK(check(harness, "invert/right"));
+    return NULL;
+}
+
+/* A worker ends with the thread that started it, or at another's hand. No variant is to blame. */
+static void a_lost_worker_is_replaced(void) {
+    kz_harness *harnesses[] = {open_with(NULL), open_with(NULL)};
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, check_in_thread, harnesses[i]) == 0);
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
+    kz_harness_close(harnesses[1]);
+    OK(check(harnesses[0], "invert/right"));
+    siginfo_t ended;
+    pid_t idle = worker();
+    REQUIRE(idle > 0 && kill(idle, SIGKILL) == 0 &&
+            waitid(P_PID, idle, &ended, WEXITED | WNOWAIT) == 0);
+    OK(check(harnesses[0], "invert/right"));
+    kz_harness_close(harnesses[0]);
+}
+
+static void interrupt(int number) {
+    interrupted = 1;
+}
+
+static void a_hang_ends(void) {
+    kz_harness *harness = open_with(&kz_variant_invert_hang);
+    REQUIRE(run_request(harness, (kz_request){.selection = WORDS("invert/hang", "count=9"),
+                                              .timeout = 0.1}) == KZ_FAILED);
+    REQUIRE(last.verdict == KZ_TIMEOUT);
+    signal(SIGALRM, interrupt);
+    ualarm(200000, 0);
+    REQUIRE(check(harness, "invert/hang") == KZ_INTERRUPTED);
+    interrupted = 0;
+    OK(check(harness, "invert/right"));
+    kz_harness_close(harness);
+    signal(SIGALRM, SIG_DFL);
+}
+
+static void mistakes_are_refused(void) {
+    kz_harness *harness;
+    REFUSED(kz_harness_open(&(kz_harness_settings){0}, &harness), "sizeof");
+    REQUIRE(!harness);
+    REFUSED(kz_harness_open(&(kz_harness_settings){sizeof(kz_harness_settings),
+                                                   .argv = (char *[]){"program", "--worker", NULL}},
+                            &harness),
+            "kz_worker_main");
+    OK(kz_harness_open(NULL, &harness));
+    REFUSED(kz_harness_add_op(harness, &kz_op_invert), "`argv`");
+    kz_harness_close(harness);
+
+    /* The worker would test the function that the copy started with, and not this one. */
+    static struct kz_typed_invert_right changed = {"invert", "changed", .run = right};
+    changed.run = wrong;
+    harness = open_with(NULL);
+    REFUSED(kz_harness_add_variant(harness, &changed), "no constant");
+    REFUSED(kz_harness_add_variant(harness, &kz_variant_invert_right), "taken");
+    REFUSED(run_request(harness, (kz_request){.suite = "quik"}), "quick");
+    REFUSED(run_request(harness, (kz_request){.purpose = KZ_BENCH, .fence = "end"}),
+            "only a check");
+    OK(kz_harness_add_variant(harness, &kz_variant_invert_wrong));
+    OK(check(harness, "invert/right"));
+    REFUSED(kz_harness_add_variant(harness, &kz_variant_invert_crash), "first plan");
+    kz_harness_close(harness);
+}
+
+/* The files are: a right variant `mine`, a wrong one of that name, and a script with `script`. The
+ * workers are the installed program. */
+static void files_are_loaded(void) {
+    const char *good = arguments[2], *bad = arguments[3], *script = arguments[4];
+    kz_harness *a, *b;
+    OK(kz_harness_open(NULL, &a));
+    OK(kz_harness_open(NULL, &b));
+    REFUSED(kz_harness_load(a, WORDS(script, bad, good)), "taken");
+    REQUIRE(kz_harness_registry(a)->variant_count == kz_zoo.variant_count);
+    OK(kz_harness_load(a, WORDS(script)));
+    REFUSED(kz_harness_load(a, WORDS(bad, good)), "taken");
+    OK(kz_harness_load(a, WORDS(good)));
+    OK(kz_harness_load(b, WORDS(bad)));
+    REQUIRE(check_swiglu(b, "swiglu_fwd/mine") == KZ_FAILED && strstr(last.repeat, bad));
+    OK(check_swiglu(a, "swiglu_fwd/mine"));
+    OK(check_swiglu(a, "swiglu_fwd/script"));
+    kz_harness_close(a);
+    kz_harness_close(b);
+    a = open_with(NULL);
+    REFUSED(kz_harness_load(a, WORDS(script)), "a handle for each kind");
+    OK(check(a, "invert/right"));
+    kz_harness_close(a);
+}
+
+static void a_shared_library_is_found(void) {
+    kz_harness *harness;
+    void *library = dlopen(arguments[2], RTLD_NOW);
+    REQUIRE(library && chdir("/") == 0);
+    OK(kz_harness_open(NULL, &harness));
+    OK(kz_harness_add_variant(harness, dlsym(library, "kz_variant_swiglu_fwd_mine")));
+    OK(check_swiglu(harness, "swiglu_fwd/mine"));
+    kz_harness_close(harness);
+}
+
+#define SCENARIO(name) {#name, name}
+
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } scenarios[] = {SCENARIO(two_handles),       SCENARIO(only_a_pass_has_a_time),
+                     SCENARIO(a_plan_runs_again), SCENARIO(a_lost_worker_is_replaced),
+                     SCENARIO(a_hang_ends),       SCENARIO(mistakes_are_refused),
+                     SCENARIO(files_are_loaded),  SCENARIO(a_shared_library_is_found)};
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGSEGV, SIGCHLD, SIGPIPE, SIGXFSZ};
+    if (kz_is_worker(argc, argv))
+        return kz_worker_main(argc, argv, &kz_zoo);
+    struct sigaction before[KZ_COUNT(signals)], after;
+    for (int i = 0; i < KZ_COUNT(signals); i++)
+        sigaction(signals[i], NULL, &before[i]);
+    arguments = argv;
+    int chosen = 0;
+    while (argc > 1 && chosen < KZ_COUNT(scenarios) && strcmp(argv[1], scenarios[chosen].name) != 0)
+        chosen++;
+    REQUIRE(argc > 1 && chosen < KZ_COUNT(scenarios));
+    scenarios[chosen].run();
+    for (int i = 0; i < KZ_COUNT(signals); i++)
+        REQUIRE(sigaction(signals[i], NULL, &after) == 0 &&
+                after.sa_handler == before[i].sa_handler);
+    REQUIRE(waitpid(-1, NULL, WNOHANG) < 0); /* no worker outlives its handle */
+    return 0;
+}

@@ -47,8 +47,8 @@ static bool is_surrogate(const char *at, const char *second_digits) {
 
 /* YAJL would decode it as a question mark, and drop the character that follows. */
 static bool has_lone_surrogate(const char *at, const char *end) {
-    for (; at < end && (at = memchr(at, '\\', (size_t)(end - at))); at += 2)
-        if (is_surrogate(at, "89abAB") && !is_surrogate(at + 6, "cdefCDEF"))
+    for (; at < end; at += *at == '\\' ? 2 : 1)
+        if (*at == '\\' && is_surrogate(at, "89abAB") && !is_surrogate(at + 6, "cdefCDEF"))
             return true;
     return false;
 }

@@ -10,7 +10,7 @@ kz_status kz_find_symbols(char *bytes, size_t size, kz_symbols *symbols) {
     const Elf64_Ehdr *header = elf64_getehdr(symbols->file);
     if (!header || header->e_type != ET_DYN)
         return kz_fail(KZ_BAD_INPUT, "it is not a 64-bit shared object");
-    for (Elf_Scn *at = NULL; !symbols->table && (at = elf_nextscn(symbols->file, at));) {
+    for (Elf_Scn *at = elf_nextscn(symbols->file, NULL); at; at = elf_nextscn(symbols->file, at)) {
         GElf_Shdr section;
         if (gelf_getshdr(at, &section) && section.sh_type == SHT_DYNSYM) {
             symbols->table = elf_getdata(at, NULL);

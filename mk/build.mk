@@ -46,7 +46,7 @@ $(GENERATED)/toolchain.c: FORCE
 
 # ---- Objects. Beside each lies the hash of its source, its project headers and its flags. ----
 
-includes = $(INCLUDES_$(firstword $(subst /, ,$<)))
+includes = $(INCLUDES_$(firstword $(subst /, ,$(<:harness/%=%))))
 
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/c.flags mk/source_hash.sh
 	@mkdir -p $(@D)

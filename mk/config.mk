@@ -50,13 +50,16 @@ C_FLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -fPIC -ffp-contract=off $(WARNINGS) \
 CU_FLAGS := -std=c++20 -lineinfo $(GENCODE) $(addprefix -Xcompiler=,-fPIC $(WARNINGS)) \
             $(if $(WERROR),-Werror=all-warnings) $(NVCCFLAGS)
 
-# What each part may see. reference/ sees nothing else, and zoo/ only the public headers.
+# What each part may see. reference/ sees nothing else, and zoo/ only the public headers. The
+# harness's two wings see common/, but not each other, and only cli/ sees both.
 INCLUDES_reference :=
 INCLUDES_zoo := -Iharness/include -Ireference
-INCLUDES_harness := -Iharness/include -Iharness/common -Iharness -Iharness/engine \
-                    -Iharness/records -Ireference $(CUDA_DEFINES) $(CUDA_INCLUDES) \
-                    $(SQLITE_PREFIX:%=-isystem %/include)
-INCLUDES_tests := $(INCLUDES_harness) -Izoo
+INCLUDES_common := -Iharness/include -Iharness/common $(CUDA_DEFINES) $(CUDA_INCLUDES) \
+                   $(SQLITE_PREFIX:%=-isystem %/include)
+INCLUDES_engine := $(INCLUDES_common) -Iharness/engine -Ireference
+INCLUDES_records := $(INCLUDES_common) -Iharness/records
+INCLUDES_cli := $(INCLUDES_engine) -Iharness/records -Iharness
+INCLUDES_tests := $(INCLUDES_cli) -Izoo
 
 include mk/libraries.mk
 

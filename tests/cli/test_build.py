@@ -75,7 +75,15 @@ def test_fast_math_is_refused(tree):
 
 
 @pytest.mark.parametrize(
-    ("file", "header"), [("zoo/swiglu/x.c", "support/text.h"), ("reference/x.c", "kzoo/base.h")]
+    ("file", "header"),
+    [
+        ("zoo/swiglu/x.c", "support/text.h"),
+        ("reference/x.c", "kzoo/base.h"),
+        ("harness/records/store/x.c", "run/job.h"),
+        ("harness/engine/run/x.c", "store/database.h"),
+        ("harness/engine/run/x.c", "cli/console.h"),
+        ("harness/common/model/x.c", "cases/case.h"),
+    ],
 )
 def test_the_layers_cannot_see_past_their_bounds(tree, file, header):
     (tree / file).write_text(f"#include <{header}>\n")

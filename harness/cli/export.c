@@ -1,4 +1,4 @@
-/* `export`: write runs as JSON Lines or CSV.  */
+/* `export`: write runs as JSON Lines or CSV. */
 #include "exchange/export.h"
 
 #include "cli/setup.h"

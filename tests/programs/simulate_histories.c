@@ -93,15 +93,15 @@ static void simulate(const scenario *s, int first, int count, kz_observation *o)
 /* How many confirmed slowdowns stand, and the first of them. */
 static int count_slowdowns(const kz_observation *o, int count, kz_step *first) {
     kz_series series = {.observations = o, .count = count};
-    kz_step *steps;
+    kz_steps steps;
     if (kz_find_steps(&series, &steps) != KZ_OK)
         exit(KZ_ENVIRONMENT);
     int slowdowns = 0;
     *first = (kz_step){0};
     for (int i = 0; i < series.step_count; i++)
-        if (steps[i].persists && steps[i].confirmed && slowdowns++ == 0)
-            *first = steps[i];
-    free(steps);
+        if (steps.items[i].persists && steps.items[i].confirmed && slowdowns++ == 0)
+            *first = steps.items[i];
+    free(steps.items);
     return slowdowns;
 }
 

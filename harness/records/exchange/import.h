@@ -21,4 +21,18 @@ typedef struct {
 kz_status kz_import(FILE *in, const char *name, const kz_import_settings *settings,
                     kz_database *db);
 
+typedef struct {
+    const kz_import_settings *import; /* or NULL, if the files are databases */
+    const kz_registry *registry;
+    const kz_listener *listener;
+    FILE *out; /* takes a line on what each file added */
+    bool json;
+    kz_status (*open_target)(const void *closure, kz_database *into);
+    const void *closure;
+} kz_file_merge;
+
+/* A bad file is named to the listener, and does not stop the others. To import, "-" is standard
+ * input. */
+kz_status kz_merge_files(const kz_file_merge *merge, const char *const *paths, int count);
+
 #endif

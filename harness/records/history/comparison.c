@@ -4,6 +4,7 @@
 #include "history/pairs.h"
 
 #include <math.h>
+#include <search.h>
 
 typedef struct {
     kz_comparison *comparison;
@@ -22,20 +23,15 @@ static kz_status count_timed(void *closure, void *item) {
 }
 
 static kz_compared row_of(const kz_pair *pair, const kz_paired_times *times) {
-    kz_compared row = {pair->trial, times ? times->mode.bytes : "", .note = ""};
+    kz_compared row = {pair->trial, times ? times->mode : "", .note = ""};
     for (int side = 0; side < 2; side++) {
-        const char **texts[KZ_OUTCOME_TEXTS] = {&row.sides[side].device,
-                                                &row.sides[side].device_uuid,
-                                                &row.sides[side].status, &row.sides[side].detail};
-        for (int i = 0; i < KZ_OUTCOME_TEXTS; i++)
-            *texts[i] = pair->outcomes[side].bytes ? kz_key_text(&pair->outcomes[side], i) : "";
-        const kz_key *build = &pair->builds[side];
-        if (times && times->repeats[side].count > 0 && kz_is_pass(row.sides[side].status)) {
-            build = &times->builds[side];
-            row.sides[side].runs = times->repeats[side].count;
-            row.sides[side].median_us = kz_typical_us(&times->repeats[side]);
+        kz_side_outcome *o = &row.sides[side];
+        *o = pair->builds[side] ? pair->outcomes[side] : (kz_side_outcome){"", "", "", "", ""};
+        if (times && times->repeats[side].count > 0 && kz_is_pass(o->status)) {
+            o->precision = times->builds[side]->bytes;
+            o->runs = times->repeats[side].count;
+            o->median_us = kz_typical_us(&times->repeats[side]);
         }
-        row.sides[side].precision = build->bytes ? kz_key_text(build, KZ_PRECISION_TEXT) : "";
     }
     return row;
 }
@@ -131,8 +127,14 @@ kz_status kz_conclude_comparison(const kz_comparison *c) {
                    reason);
 }
 
+static void free_pair(void *pair) {
+    free(((kz_pair *)pair)->times.items);
+    free(pair);
+}
+
 void kz_free_comparison(kz_comparison *c) {
-    kz_free_pairs(c->pairs);
+    tdestroy(c->pairs, free_pair);
+    tdestroy(c->texts, free);
     free(c->rows.items);
     kz_close_database(&c->sides[0].db);
     kz_close_database(&c->sides[1].db);

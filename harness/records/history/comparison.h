@@ -29,15 +29,17 @@ typedef enum {
     KZ_CHANGES
 } kz_change;
 
+/* How one side did on a case. Its texts are empty if it lacks the case. */
+typedef struct {
+    const char *device, *device_uuid, *status, *detail, *precision;
+    double median_us;
+    int runs; /* that timed it */
+} kz_side_outcome;
+
 typedef struct {
     kz_stored_trial trial;
     const char *mode;
-    struct {
-        const char *device, *device_uuid, *status, *detail; /* empty if the side lacks the case */
-        const char *precision;                              /* empty if unknown */
-        double median_us;
-        int runs; /* that timed it */
-    } sides[2];
+    kz_side_outcome sides[2];
     kz_change change;
     kz_ratio ratio;   /* 0 if there is none */
     const char *note; /* why there is none; or empty */
@@ -53,7 +55,7 @@ typedef struct {
     kz_side sides[2];
     KZ_LIST(kz_compared) rows; /* in the order of their changes */
     int counts[KZ_CHANGES];
-    void *pairs; /* a search tree, which holds the rows' texts */
+    void *pairs, *texts; /* search trees, which hold what the rows point to */
 } kz_comparison;
 
 /* A word that is no file is looked up in the database at `path`. KZ_BAD_INPUT if it stands for

@@ -1,11 +1,9 @@
 #include "history/detect.h"
 
 #include "history/estimates.h"
-#include "history/steps.h"
+#include "history/levels.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* Most false steps are barely larger, so one below this size needs this many standard errors. */
 static const double slight_step = 0.02, slight_strength = 9;
@@ -203,7 +201,7 @@ static void split_recent(kz_levels *l, double noise) {
         *last = whole;
 }
 
-static kz_status find_levels(kz_levels *l, kz_series *series, kz_step **steps) {
+static kz_status find_levels(kz_levels *l, kz_series *series, kz_steps *steps) {
     /* Three runs cannot tell their noise from a jump, so it is taken to be no worse than this. */
     double most_noise = l->count < 4 ? 0.02 : INFINITY;
     kz_propose_levels(l);
@@ -213,7 +211,7 @@ static kz_status find_levels(kz_levels *l, kz_series *series, kz_step **steps) {
     series->noise = fmin(kz_noise_near(l, l->stretch_count).deviation, most_noise);
     split_recent(l, series->noise);
     kz_put_back_drifts(l);
-    return kz_describe_steps(l, steps, &series->step_count);
+    return kz_describe_steps(l, steps);
 }
 
 /* The index in the whole series of a run, from its index among those that are not slow. */
@@ -225,7 +223,7 @@ static int among_all(const bool *is_slow, int fast) {
 }
 
 /* An erratic series' slow runs would drown its other steps, so those are sought without them. */
-static kz_status find_among_fast(kz_series *series, const bool *is_slow, kz_step **steps) {
+static kz_status find_among_fast(kz_series *series, const bool *is_slow, kz_steps *steps) {
     kz_observation *fast = malloc((size_t)series->count * sizeof *fast);
     if (!fast)
         return kz_out_of_memory();
@@ -239,8 +237,8 @@ static kz_status find_among_fast(kz_series *series, const bool *is_slow, kz_step
         status = find_levels(&levels, series, steps);
     kz_free_levels(&levels);
     free(fast);
-    for (int i = 0; i < series->step_count && status == KZ_OK; i++) {
-        kz_step *step = *steps + i;
+    for (int i = 0; i < steps->count; i++) {
+        kz_step *step = &steps->items[i];
         int *runs[] = {&step->first, &step->last, &step->earliest, &step->latest};
         for (int j = 0; j < KZ_COUNT(runs); j++)
             *runs[j] = among_all(is_slow, *runs[j]);
@@ -248,28 +246,21 @@ static kz_status find_among_fast(kz_series *series, const bool *is_slow, kz_step
     return status;
 }
 
-static kz_status find_steps(kz_levels *l, bool *is_slow, kz_series *series, kz_step **steps) {
+static kz_status find_steps(kz_levels *l, kz_series *series, kz_steps *steps) {
     kz_step erratic;
-    if (!kz_find_erratic(l, &erratic, is_slow)) {
-        KZ_TRY(find_levels(l, series, steps));
-    } else {
-        KZ_TRY(find_among_fast(series, is_slow, steps));
-        KZ_TRY(kz_insert_step(steps, &series->step_count, erratic));
-    }
-    return kz_apply_acceptances(series, steps);
+    if (!kz_find_erratic(l, &erratic))
+        return find_levels(l, series, steps);
+    KZ_TRY(find_among_fast(series, l->is_slow, steps));
+    return kz_insert_step(steps, erratic);
 }
 
-kz_status kz_find_steps(kz_series *series, kz_step **steps) {
+kz_status kz_find_steps(kz_series *series, kz_steps *steps) {
     kz_levels levels;
-    *steps = NULL;
+    *steps = (kz_steps){0};
     series->step_count = 0;
-    bool *is_slow = calloc((size_t)series->count, sizeof *is_slow);
-    if (!is_slow)
-        return kz_out_of_memory();
     kz_status status = kz_start_levels(series->observations, series->count, &levels);
     if (status == KZ_OK)
-        status = find_steps(&levels, is_slow, series, steps);
+        status = find_steps(&levels, series, steps);
     kz_free_levels(&levels);
-    free(is_slow);
-    return status;
+    return status == KZ_OK ? kz_apply_acceptances(series, steps) : status;
 }

@@ -5,8 +5,6 @@
 #include "history/estimates.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { SHORTEST_RAMP = 10 };
 

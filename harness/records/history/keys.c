@@ -9,10 +9,11 @@ int kz_first_order(const int *orders, int count) {
     return 0;
 }
 
-uint32_t kz_short_hash(const char *text) {
-    uint32_t hash = *text ? 2166136261U : 0;
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 16777619U;
+uint64_t kz_hash_of_texts(const char *const *texts) {
+    uint64_t hash = UINT64_C(0xCBF29CE484222325);
+    for (; *texts; texts++)
+        for (size_t i = 0, size = strlen(*texts); i <= size; i++)
+            hash = (hash ^ (unsigned char)(*texts)[i]) * UINT64_C(0x100000001B3);
     return hash;
 }
 
@@ -60,6 +61,13 @@ kz_status kz_find_or_add(void **tree, const kz_key *key, size_t size, void **ite
         }
     }
     *item = *node;
+    return KZ_OK;
+}
+
+kz_status kz_intern(void **tree, const char *text, const char **copy) {
+    kz_key key = {(char *)text, strlen(text) + 1}, *kept;
+    KZ_TRY(kz_find_or_add(tree, &key, sizeof key, (void **)&kept));
+    *copy = kept->bytes;
     return KZ_OK;
 }
 

@@ -1,11 +1,8 @@
 #include "history/levels.h"
 
-#include "history/detect.h"
 #include "history/estimates.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* Costs are negative log-likelihoods. A run is slow by accident about once in 50, and seldom
  * fast. A step must save more than any one slow run costs. */
@@ -128,10 +125,13 @@ static void partition(kz_levels *l, int start, int end) {
 }
 
 kz_status kz_start_levels(const kz_observation *observations, int count, kz_levels *l) {
-    *l = (kz_levels){observations, count, calloc(2 * (size_t)count, sizeof *l->logs),
+    *l = (kz_levels){observations,
+                     count,
+                     calloc(2 * (size_t)count, sizeof *l->logs),
+                     .is_slow = calloc((size_t)count, sizeof *l->is_slow),
                      .tick_us = find_tick(observations, count),
                      .stretches = malloc((size_t)count * sizeof *l->stretches)};
-    if (!l->logs || !l->stretches)
+    if (!l->logs || !l->is_slow || !l->stretches)
         return kz_out_of_memory();
     l->scratch = l->logs + count;
     for (int i = 0; i < count; i++)
@@ -161,6 +161,7 @@ double kz_least_change_us(const kz_levels *l, int run) {
 void kz_free_levels(kz_levels *levels) {
     free(levels->drifts.items);
     free(levels->logs);
+    free(levels->is_slow);
     free(levels->stretches);
 }
 

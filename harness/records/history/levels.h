@@ -3,7 +3,7 @@
 #ifndef KZOO_LEVELS_H
 #define KZOO_LEVELS_H
 
-#include "history/series.h"
+#include "history/detect.h"
 
 typedef struct {
     int start, end;
@@ -25,6 +25,7 @@ typedef struct {
     const kz_observation *observations;
     int count;
     double *logs, *scratch; /* `count` of each */
+    bool *is_slow;          /* for each run of an erratic series */
     double noise;           /* a first estimate, for the whole series */
     double neighbour_noise; /* the same from one run to the next, which a drift hardly adds to */
     double tick_us;         /* of the timer, where the times show it; or 0 */
@@ -88,8 +89,29 @@ bool kz_is_drifting(const kz_levels *levels, int run);
  * chance could have put a streak there. */
 bool kz_is_streak(const kz_levels *levels, int stretch);
 
-/* Whether the series has become erratic and still is. If so it fills in the step, and says which of
- * the runs are the slow ones. Of the levels it needs only the logs. */
-bool kz_find_erratic(const kz_levels *levels, kz_step *step, bool *is_slow);
+/* Whether the series has become erratic and still is. If so it fills in the step, and sets
+ * `is_slow`. Of the levels it needs only the logs. */
+bool kz_find_erratic(const kz_levels *levels, kz_step *step);
+
+/* ---- steps.c ---- */
+
+/* Machines wander by nearly this much, so a smaller step is none, however clear. */
+#define KZ_LEAST_STEP 0.015
+
+/* Whether the change between two levels, at that run, is large enough to count. */
+bool kz_matters(const kz_levels *levels, int run, double from, double to);
+
+/* Of the difference between two levels. */
+double kz_standard_error(const kz_stretch *a, const kz_stretch *b, kz_noise noise);
+
+/* Fills an empty list. */
+kz_status kz_describe_steps(const kz_levels *levels, kz_steps *steps);
+
+/* Keeps the list in the order of the steps' first runs. */
+kz_status kz_insert_step(kz_steps *steps, kz_step step);
+
+/* Points the series to the steps, and says which are accepted. A drift that has gone on since it
+ * was accepted becomes two. */
+kz_status kz_apply_acceptances(kz_series *series, kz_steps *steps);
 
 #endif

@@ -189,22 +189,21 @@ static kz_status record(review *r, const kz_series *s, finding found, const kz_o
                                         {"device", s->device},
                                         {"device_uuid", s->device_uuid},
                                         {"label", s->label},
-                                        {"op", s->trial.op},
-                                        {"variant", s->trial.variant},
+                                        {"op", s->op},
+                                        {"variant", s->variant},
                                         {"mode", s->mode},
                                         {"commit_id", latest->commit_id}};
         kz_print_json_texts(r->streams->out, texts, KZ_COUNT(texts));
-        fprintf(r->streams->out, ",\"params\":%s,\"knobs\":%s,\"ratio\":%s}\n", s->trial.params,
-                s->trial.knobs, ratio > 0 ? kz_format("%.6g", ratio).text : "null");
+        fprintf(r->streams->out, ",\"params\":%s,\"knobs\":%s,\"ratio\":%s}\n", s->params, s->knobs,
+                ratio > 0 ? kz_format("%.6g", ratio).text : "null");
     }
     if (++r->counts[found] > MOST_EXAMPLES || (found >= NEW_SERIES && ratio == 0))
         return KZ_OK;
     char *text = r->examples[found];
     size_t size = sizeof r->examples[0];
     kz_append(text, size, "\n    %s%s/%s",
-              ratio > 0 ? kz_format("%+.1f%%  ", 100 * (ratio - 1)).text : "", s->trial.op,
-              s->trial.variant);
-    KZ_TRY(kz_append_settings(s->trial, text, size));
+              ratio > 0 ? kz_format("%+.1f%%  ", 100 * (ratio - 1)).text : "", s->op, s->variant);
+    KZ_TRY(kz_append_settings(kz_series_trial(s), text, size));
     kz_append(text, size, " on %s, at %s", s->device, kz_short_commit(latest->commit_id).text);
     if (found == BEHIND_LATER_COMMIT)
         kz_append(text, size, "; the later commit is %s",
@@ -242,10 +241,10 @@ static kz_status explain_newness(const kz_night *night, const kz_series *series,
         " AND (label = ?6 OR (device_uuid IS ?7 AND label != 'default'"
         "                     AND NOT " KZ_IS_COMPARISON_SQL ")) GROUP BY op";
     const kz_field fields[] = {
-        kz_text_value(series->trial.op),      kz_text_value(series->trial.params),
-        kz_text_value(series->trial.variant), kz_text_value(series->trial.knobs),
-        kz_text_value(series->mode),          kz_text_value(series->label),
-        kz_text_value(series->device_uuid),   kz_text_value(night->start.text)};
+        kz_text_value(series->op),          kz_text_value(series->params),
+        kz_text_value(series->variant),     kz_text_value(series->knobs),
+        kz_text_value(series->mode),        kz_text_value(series->label),
+        kz_text_value(series->device_uuid), kz_text_value(night->start.text)};
     int64_t same_label = -1;
     KZ_TRY(kz_query_often(&night->db, sql, fields, KZ_COUNT(fields), kz_keep_integer, &same_label));
     *found = same_label < 0 ? NEW_SERIES : same_label ? NEW_CARD : NEW_LABEL;

@@ -38,7 +38,7 @@ void kz_note_timing(kz_ranked_commit *commit, const kz_commit_row *run) {
 
 /* ---- Reading ---- */
 
-/* Both start with an id, a commit and two more texts. */
+/* Both start with an id and a commit. */
 static const char runs_sql[] =
     "SELECT id, commit_id, started_at, printf('%s %s %s', host, driver, toolkit),"
     " (julianday(started_at) - 2440587.5) * 86400, method, dense_rank() OVER (ORDER BY method),"
@@ -49,12 +49,9 @@ static const char revisions_sql[] =
     " (julianday(committed_at) - 2440587.5) * 86400, coalesce(commit_depth, -1)"
     " FROM revision ORDER BY id";
 
-static kz_status add_row(kz_commit_order *order, kz_commit_rows *rows, sqlite3_stmt *row) {
-    KZ_TRY(KZ_ADD(rows, (kz_commit_row){sqlite3_column_int64(row, 0), .repository = ""}));
-    kz_commit_row *r = &rows->items[rows->count - 1];
-    const char *texts[] = {kz_column_text(row, 1), kz_column_text(row, 2), kz_column_text(row, 3)};
-    KZ_TRY(kz_set_key(&r->texts, texts, KZ_COUNT(texts)));
-    r->commit_id = kz_key_text(&r->texts, 0);
+static kz_status read_commit(kz_commit_order *order, sqlite3_stmt *row, kz_commit_row *r) {
+    r->id = sqlite3_column_int64(row, 0);
+    KZ_TRY(kz_intern(&order->texts, kz_column_text(row, 1), &r->commit_id));
     r->is_dirty = kz_ends_with(r->commit_id, "-dirty");
     r->is_known = r->commit_id[0] && strcmp(r->commit_id, "unknown") != 0;
     return kz_find_commit(order, r->commit_id, &r->commit);
@@ -62,35 +59,35 @@ static kz_status add_row(kz_commit_order *order, kz_commit_rows *rows, sqlite3_s
 
 static kz_status add_run(void *closure, sqlite3_stmt *row) {
     kz_commit_order *order = closure;
-    KZ_TRY(add_row(order, &order->runs, row));
-    kz_commit_row *run = &order->runs.items[order->runs.count - 1];
-    run->started_at = kz_key_text(&run->texts, 1);
-    run->environment = kz_short_hash(kz_key_text(&run->texts, 2));
-    run->seconds = sqlite3_column_double(row, 4);
-    run->method = sqlite3_column_int(row, 5);
-    run->method_rank = sqlite3_column_int64(row, 6);
-    run->start_rank = sqlite3_column_int64(row, 7);
-    KZ_TRY(kz_find_commit(order, "", &run->alone));
-    kz_note_timing(run->alone, run);
-    kz_note_timing(run->commit, run);
-    return KZ_OK;
+    kz_commit_row run = {.repository = "",
+                         .environment = (uint32_t)KZ_HASH(kz_column_text(row, 3)),
+                         .seconds = sqlite3_column_double(row, 4),
+                         .method = sqlite3_column_int(row, 5),
+                         .method_rank = sqlite3_column_int64(row, 6),
+                         .start_rank = sqlite3_column_int64(row, 7)};
+    KZ_TRY(read_commit(order, row, &run));
+    KZ_TRY(kz_intern(&order->texts, kz_column_text(row, 2), &run.started_at));
+    KZ_TRY(kz_find_commit(order, "", &run.alone));
+    kz_note_timing(run.alone, &run);
+    kz_note_timing(run.commit, &run);
+    return KZ_ADD(&order->runs, run);
 }
 
 /* What one row knows of a commit holds for all its results. */
 static kz_status add_revision(void *closure, sqlite3_stmt *row) {
     kz_commit_order *order = closure;
-    KZ_TRY(add_row(order, &order->revisions, row));
-    kz_commit_row *revision = &order->revisions.items[order->revisions.count - 1];
-    kz_ranked_commit *commit = revision->commit;
-    revision->repository = kz_key_text(&revision->texts, 1);
+    kz_commit_row revision = {0};
+    KZ_TRY(read_commit(order, row, &revision));
+    KZ_TRY(kz_intern(&order->texts, kz_column_text(row, 2), &revision.repository));
+    kz_ranked_commit *commit = revision.commit;
     if (!commit->repository[0])
-        commit->repository = revision->repository;
+        commit->repository = revision.repository;
     if (!commit->subject[0])
-        commit->subject = kz_key_text(&revision->texts, 2);
+        KZ_TRY(kz_intern(&order->texts, kz_column_text(row, 3), &commit->subject));
     if (sqlite3_column_type(row, 4) != SQLITE_NULL)
         commit->date = sqlite3_column_double(row, 4);
     commit->depth = kz_max(commit->depth, sqlite3_column_int64(row, 5));
-    return KZ_OK;
+    return KZ_ADD(&order->revisions, revision);
 }
 
 kz_status kz_read_commits(kz_commit_order *order, const kz_database *db) {
@@ -108,15 +105,10 @@ const kz_commit_row *kz_find_row(const kz_commit_rows *rows, int64_t id) {
                        : NULL;
 }
 
-static void free_rows(kz_commit_rows *rows) {
-    for (int i = 0; i < rows->count; i++)
-        free(rows->items[i].texts.bytes);
-    free(rows->items);
-}
-
 void kz_free_commits(kz_commit_order *order) {
-    free_rows(&order->runs);
-    free_rows(&order->revisions);
+    free(order->runs.items);
+    free(order->revisions.items);
+    tdestroy(order->texts, free);
     tdestroy(order->by_id, free);
     free(order->commits.items);
 }

@@ -26,7 +26,6 @@ typedef struct {
 /* The row that gives a result its commit: its revision, or without one its run. */
 typedef struct {
     int64_t id;
-    kz_key texts;
     const char *commit_id, *repository;
     kz_ranked_commit *commit;
     bool is_known, is_dirty;
@@ -45,7 +44,7 @@ typedef KZ_LIST(kz_commit_row) kz_commit_rows;
 typedef struct {
     kz_commit_rows runs, revisions;
     KZ_LIST(kz_ranked_commit *) commits;
-    void *by_id; /* a search tree of the commits */
+    void *by_id, *texts; /* search trees of the commits, and of the rows' texts */
 } kz_commit_order;
 
 /* Reads the runs and the revisions. Then note when each revision was timed, and rank the commits.

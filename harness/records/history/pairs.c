@@ -91,32 +91,22 @@ static kz_status add_card(void *closure, sqlite3_stmt *row) {
     return KZ_OK;
 }
 
-/* The first row to come names the build. */
-static kz_status is_of_build(loader *l, kz_key *build, sqlite3_stmt *row, bool *is) {
-    if (!build->bytes)
-        KZ_TRY(key_of_columns(build, row, PRECISION, METHOD));
-    KZ_TRY(key_of_columns(&l->key, row, PRECISION, METHOD));
-    *is = kz_compare_keys(build, &l->key) == 0;
-    return KZ_OK;
-}
-
 static kz_paired_times *find_times(const kz_pair *pair, const char *mode) {
     for (int i = 0; i < pair->times.count; i++)
-        if (strcmp(pair->times.items[i].mode.bytes, mode) == 0)
+        if (strcmp(pair->times.items[i].mode, mode) == 0)
             return &pair->times.items[i];
     return NULL;
 }
 
-static kz_status add_time(loader *l, kz_pair *pair, sqlite3_stmt *row) {
+static kz_status add_time(loader *l, kz_pair *pair, const kz_key *build, sqlite3_stmt *row) {
     kz_paired_times *times = find_times(pair, kz_column_text(row, MODE));
     if (!times) {
         KZ_TRY(KZ_ADD(&pair->times, (kz_paired_times){0}));
         times = &pair->times.items[pair->times.count - 1];
-        KZ_TRY(key_of_columns(&times->mode, row, MODE, MODE));
+        KZ_TRY(kz_intern(&l->comparison->texts, kz_column_text(row, MODE), &times->mode));
     }
-    bool is_latest;
-    KZ_TRY(is_of_build(l, &times->builds[l->side], row, &is_latest));
-    if (is_latest) {
+    if (!times->builds[l->side] || times->builds[l->side] == build) {
+        times->builds[l->side] = build;
         times->methods[l->side] = sqlite3_column_int(row, METHOD);
         kz_add_repeat(&times->repeats[l->side], sqlite3_column_double(row, MEDIAN),
                       sqlite3_column_double(row, LOW), sqlite3_column_double(row, HIGH));
@@ -139,11 +129,21 @@ static kz_status add_result(void *closure, sqlite3_stmt *row) {
     }
     if (!pair->selected)
         return KZ_OK;
-    bool is_latest, failed = kz_is_failed_status(kz_column_text(row, STATUS));
-    KZ_TRY(is_of_build(l, &pair->builds[l->side], row, &is_latest));
-    if (!pair->outcomes[l->side].bytes || (is_latest && failed))
-        KZ_TRY(key_of_columns(&pair->outcomes[l->side], row, DEVICE, DETAIL));
-    return sqlite3_column_type(row, MEDIAN) == SQLITE_NULL ? KZ_OK : add_time(l, pair, row);
+    void **texts = &l->comparison->texts;
+    kz_key *build;
+    KZ_TRY(key_of_columns(&l->key, row, PRECISION, METHOD));
+    KZ_TRY(kz_find_or_add(texts, &l->key, sizeof *build, (void **)&build));
+    /* The first row to come is the latest, and names the build. */
+    const kz_key **latest = &pair->builds[l->side];
+    if (!*latest || (*latest == build && kz_is_failed_status(kz_column_text(row, STATUS)))) {
+        kz_side_outcome *o = &pair->outcomes[l->side];
+        const char **fields[] = {&o->device, &o->device_uuid, &o->status, &o->detail,
+                                 &o->precision};
+        for (int i = 0; i < KZ_COUNT(fields); i++)
+            KZ_TRY(kz_intern(texts, kz_column_text(row, DEVICE + i), fields[i]));
+        *latest = build;
+    }
+    return sqlite3_column_type(row, MEDIAN) == SQLITE_NULL ? KZ_OK : add_time(l, pair, build, row);
 }
 
 static kz_status add_run(void *closure, sqlite3_stmt *row) {
@@ -166,19 +166,17 @@ static kz_status visit_results(loader *l, const kz_side sides[2], kz_row_visitor
 static kz_status learn_noise(void *closure, const kz_series *series) {
     enum { FEWEST_RUNS = 8, MOST_FREEDOM = 50 };
     loader *l = closure;
-    KZ_TRY(set_pair_key(l, series->trial, series->device, series->device_uuid));
+    KZ_TRY(set_pair_key(l, kz_series_trial(series), series->device, series->device_uuid));
     kz_pair **pair = tfind(&l->key, &l->comparison->pairs, kz_compare_keys);
     kz_paired_times *times = pair ? find_times(*pair, series->mode) : NULL;
     /* The sides' own runs say nothing new. */
     if (!times || series->noise <= times->noise.deviation ||
         series->count < times->repeats[0].count + times->repeats[1].count + FEWEST_RUNS)
         return KZ_OK;
-    for (int side = 0; side < 2; side++) {
-        const kz_key *outcome = &(*pair)->outcomes[side];
-        if (outcome->bytes && strcmp(kz_key_text(outcome, KZ_DEVICE_TEXT), series->device) == 0)
+    for (int side = 0; side < 2; side++)
+        if ((*pair)->builds[side] && strcmp((*pair)->outcomes[side].device, series->device) == 0)
             times->noise =
                 (kz_prior_noise){series->noise, (int)kz_min(series->count - 1, MOST_FREEDOM)};
-    }
     return KZ_OK;
 }
 
@@ -203,23 +201,4 @@ kz_status kz_pair_sides(kz_comparison *comparison) {
     tdestroy(l.cards, free);
     free(l.key.bytes);
     return status;
-}
-
-static void free_pair(void *item) {
-    kz_pair *pair = item;
-    for (int side = 0; side < 2; side++) {
-        free(pair->builds[side].bytes);
-        free(pair->outcomes[side].bytes);
-    }
-    for (int i = 0; i < pair->times.count; i++) {
-        free(pair->times.items[i].mode.bytes);
-        free(pair->times.items[i].builds[0].bytes);
-        free(pair->times.items[i].builds[1].bytes);
-    }
-    free(pair->times.items);
-    free(pair);
-}
-
-void kz_free_pairs(void *tree) {
-    tdestroy(tree, free_pair);
 }

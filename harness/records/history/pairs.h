@@ -5,26 +5,24 @@
 #include "history/comparison.h"
 #include "store/database.h"
 
+/* Results are of one build if they agree in precision, commit, label, source and method. A build is
+ * the key of those texts, which starts with the precision; or NULL, if there is no result. */
+
 /* The times of one mode. Each side's are those of its latest build of the variant. */
 typedef struct {
-    kz_key mode, builds[2];
+    const char *mode;
+    const kz_key *builds[2];
     int methods[2];
     kz_repeats repeats[2];
     kz_prior_noise noise;
 } kz_paired_times;
 
-/* The texts of a side's outcome. */
-enum { KZ_DEVICE_TEXT, KZ_CARD_TEXT, KZ_STATUS_TEXT, KZ_DETAIL_TEXT, KZ_OUTCOME_TEXTS };
-
-/* The texts of a build start with its precision. */
-enum { KZ_PRECISION_TEXT };
-
 typedef struct {
     kz_key key;
     kz_stored_trial trial;
     bool selected;
-    kz_key builds[2];
-    kz_key outcomes[2]; /* the latest, or any failure of that build; empty if it lacks the case */
+    const kz_key *builds[2];
+    kz_side_outcome outcomes[2];    /* the latest, or any failure of that build */
     KZ_LIST(kz_paired_times) times; /* one for each mode */
 } kz_pair;
 
@@ -35,9 +33,8 @@ kz_status kz_open_side(kz_side *side, const char *word, const char *path, const 
 kz_status kz_query_side(const kz_side *side, const char *format, kz_row_visitor visit,
                         void *closure);
 
-/* Fills the comparison's tree with kz_pairs. Free it whatever this returns. */
+/* Fills the comparison's tree of pairs. */
 kz_status kz_pair_sides(kz_comparison *comparison);
-void kz_free_pairs(void *tree);
 
 static inline bool kz_is_failed_status(const char *status) {
     return *status && !kz_is_pass(status) && strcmp(status, "skip") != 0;

@@ -9,7 +9,7 @@ static kz_status is_selected(const kz_regression_list *l, kz_selection *selectio
     *selected = false;
     if (l->device && !kz_names_device(l->device, s->device, s->device_uuid))
         return KZ_OK;
-    return kz_is_selected(selection, s->trial, selected);
+    return kz_is_selected(selection, kz_series_trial(s), selected);
 }
 
 static kz_status take_series(void *closure, const kz_series *series) {

@@ -80,7 +80,7 @@ static kz_status write_paragraph(FILE *out, const kz_database *db, const kz_regr
     for (const kz_slowdown *s = r->cases; s < r->cases + kz_min(r->count, MOST_SHOWN); s++) {
         const char *card = s->series.device_uuid;
         kz_trial_text name = {""};
-        KZ_TRY(kz_describe_trial(s->series.trial, s->series.mode, &name));
+        KZ_TRY(kz_describe_trial(kz_series_trial(&s->series), s->series.mode, &name));
         fprintf(out, "  %9s  %s us %s%s%.12s%s\n", percent_text(s->step.ratio).text,
                 times_text(&s->step).text, name.text, *card ? "  " : "", card,
                 s->step.confirmed ? "" : "  (unconfirmed)");
@@ -98,14 +98,14 @@ static kz_status write_text(const kz_streams *o, const kz_database *db, const kz
                                      [KZ_REGRESSION_ACCEPTED] = {o->dim, "accepted"}};
     const kz_slowdown *s = r->cases;
     fprintf(o->out, "%s%s%s  %s/%s  %s  on %s%s", states[r->state][0], states[r->state][1],
-            o->plain, s->series.trial.op, s->series.trial.variant, size_text(r).text,
-            s->series.device, cards_text(r).text);
+            o->plain, s->series.op, s->series.variant, size_text(r).text, s->series.device,
+            cards_text(r).text);
     if (strcmp(s->series.label, "default") != 0)
         fprintf(o->out, ", label %s", s->series.label);
     if (s->step.confirmed)
         return write_paragraph(o->out, db, r);
     kz_trial_text name = {""};
-    KZ_TRY(kz_describe_trial(s->series.trial, s->series.mode, &name));
+    KZ_TRY(kz_describe_trial(kz_series_trial(&s->series), s->series.mode, &name));
     if (r->count > 1)
         kz_append(name.text, sizeof name, " and %d more", r->count - 1);
     bool has_cause = strcmp(s->step.cause, "unknown") != 0;
@@ -146,13 +146,13 @@ static void write_series_json(FILE *out, const kz_slowdown *steps, int count) {
             ratio *= steps[i].step.ratio;
     write_step_json(out, steps, ratio);
     const char *const texts[][2] = {
-        {"label", s->label}, {"device", s->device},         {"device_uuid", s->device_uuid},
-        {"op", s->trial.op}, {"variant", s->trial.variant}, {"mode", s->mode}};
+        {"label", s->label}, {"device", s->device},   {"device_uuid", s->device_uuid},
+        {"op", s->op},       {"variant", s->variant}, {"mode", s->mode}};
     for (int i = 0; i < KZ_COUNT(texts); i++) {
         fprintf(out, ",\"%s\":", texts[i][0]);
         kz_print_json_text(out, texts[i][1]);
     }
-    fprintf(out, ",\"params\":%s,\"knobs\":%s,\"steps\":[", s->trial.params, s->trial.knobs);
+    fprintf(out, ",\"params\":%s,\"knobs\":%s,\"steps\":[", s->params, s->knobs);
     for (int i = 0; i < count; i++) {
         write_step_json(out, &steps[i], steps[i].step.ratio);
         fputs(i + 1 < count ? "}," : "}]}\n", out);
@@ -208,9 +208,9 @@ static kz_status add_row(kz_markdown *page, const kz_regression *r) {
     while (worst->step.ratio < r->most_ratio)
         worst++;
     kz_trial_text name = {""};
-    KZ_TRY(kz_describe_trial(worst->series.trial, worst->series.mode, &name));
-    add_text(page, states[r->state], s->series.trial.op);
-    add_text(page, "/", s->series.trial.variant);
+    KZ_TRY(kz_describe_trial(kz_series_trial(&worst->series), worst->series.mode, &name));
+    add_text(page, states[r->state], s->series.op);
+    add_text(page, "/", s->series.variant);
     kz_add_markup(page, " | %s | %s", size_text(r).text, times_text(&worst->step).text);
     add_text(page, " µs", name.text);
     if (r->count > 1)

@@ -1,6 +1,6 @@
 #include "history/regressions.h"
 
-#include "history/steps.h"
+#include "history/detect.h"
 
 #include <math.h>
 
@@ -36,7 +36,7 @@ kz_status kz_add_slowdown(kz_regressions *r, const kz_series *series, int index)
 /* Only slowdowns that are equal in this can be one regression. */
 static int by_variant(const kz_slowdown *a, const kz_slowdown *b) {
     const kz_series *x = &a->series, *y = &b->series;
-    return KZ_ORDER_BY(strcmp(x->trial.op, y->trial.op), strcmp(x->trial.variant, y->trial.variant),
+    return KZ_ORDER_BY(strcmp(x->op, y->op), strcmp(x->variant, y->variant),
                        strcmp(x->device, y->device), strcmp(x->label, y->label),
                        (int)a->step.kind - (int)b->step.kind, a->step.accepted - b->step.accepted);
 }

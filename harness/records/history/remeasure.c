@@ -16,10 +16,10 @@ static const char given_commit_sql[] =
     "SELECT 1 FROM result JOIN revision ON revision.id = result.revision"
     " WHERE result.id = ?1 AND repository IS NULL AND commit_id != 'unknown'";
 
-static bool is_registered(const kz_registry *registry, kz_stored_trial trial) {
+static bool is_registered(const kz_registry *registry, const kz_series *s) {
     for (int i = 0; i < registry->variant_count; i++) {
         const kz_variant *variant = registry->variants[i].variant;
-        if (strcmp(variant->op, trial.op) == 0 && strcmp(variant->name, trial.variant) == 0)
+        if (strcmp(variant->op, s->op) == 0 && strcmp(variant->name, s->variant) == 0)
             return true;
     }
     return false;
@@ -37,9 +37,9 @@ static void append_option(char *command, const char *name, const char *value) {
 
 static kz_status append_bench(char *command, const kz_database *db, const kz_slowdown *s,
                               const kz_local_device *device, int64_t seed) {
-    append_word(command, " bench ", s->series.trial.op);
-    append_word(command, "/", s->series.trial.variant);
-    KZ_TRY(kz_append_settings(s->series.trial, command, COMMAND_SIZE));
+    append_word(command, " bench ", s->series.op);
+    append_word(command, "/", s->series.variant);
+    KZ_TRY(kz_append_settings(kz_series_trial(&s->series), command, COMMAND_SIZE));
     append_option(command, "--seed", kz_format("%lld", (long long)seed).text);
     append_option(command, "--device", device->name.text);
     append_option(command, "--mode", s->series.mode);
@@ -70,8 +70,7 @@ kz_status kz_write_remeasures(kz_regression_list *l, const char *program, const 
         int64_t seed = -1;
         KZ_TRY(kz_query_integer(&l->db, seed_sql, KZ_FIELDS(kz_integer_value(s->newest.result)),
                                 &seed));
-        if (seed < 0 || !*s->series.mode ||
-            !is_registered(l->selection.registry, s->series.trial)) {
+        if (seed < 0 || !*s->series.mode || !is_registered(l->selection.registry, &s->series)) {
             unrepeatable++;
             continue;
         }
@@ -90,7 +89,7 @@ kz_status kz_write_remeasures(kz_regression_list *l, const char *program, const 
         /* A line that was cut, or that is two lines, must not reach a shell. */
         if (strlen(command) == COMMAND_SIZE - 1 || strchr(command, '\n'))
             return kz_fail(KZ_BAD_INPUT, "the command for %s/%s does not fit on one line",
-                           s->series.trial.op, s->series.trial.variant);
+                           s->series.op, s->series.variant);
         fprintf(out, "%s\n", command);
     }
     if (elsewhere > 0)

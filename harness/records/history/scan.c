@@ -69,16 +69,16 @@ static kz_status keep_result(void *closure, sqlite3_stmt *row) {
     KZ_TRY(kz_find_or_add(&s->history->series, &s->key, sizeof *c, (void **)&c));
     if (!c->role[0])
         strncat(c->role, kz_column_text(row, ROLE), sizeof c->role - 1);
+    const char *source = kz_column_text(row, SOURCE);
     timing t = {sqlite3_column_int64(row, RESULT),
                 run,
                 from,
                 sqlite3_column_double(row, MEDIAN),
                 sqlite3_column_double(row, LOW),
                 sqlite3_column_double(row, HIGH),
-                kz_short_hash(kz_column_text(row, SOURCE)),
-                0,
-                sqlite3_column_int(row, VERIFIED) != 0,
-                sqlite3_column_int(row, ACCEPTED) != 0};
+                *source ? (uint32_t)KZ_HASH(source) : 0,
+                .verified = sqlite3_column_int(row, VERIFIED),
+                .accepted = sqlite3_column_int(row, ACCEPTED)};
     kz_note_timing(commit_of(&t), run);
     if (!from->is_dirty || s->history->with_dirty)
         return KZ_ADD(&c->timings, t);
@@ -147,8 +147,10 @@ static kz_status analyse(void *closure, void *item) {
     scan *s = closure;
     raw_series *c = item;
     const kz_key *key = &c->key;
-    kz_series series = {{kz_key_text(key, OP), kz_key_text(key, VARIANT), kz_key_text(key, PARAMS),
-                         kz_key_text(key, KNOBS)},
+    kz_series series = {kz_key_text(key, OP),
+                        kz_key_text(key, VARIANT),
+                        kz_key_text(key, PARAMS),
+                        kz_key_text(key, KNOBS),
                         .label = kz_key_text(key, LABEL),
                         .device = kz_key_text(key, DEVICE),
                         .device_uuid = kz_key_text(key, CARD),
@@ -167,14 +169,14 @@ static kz_status analyse(void *closure, void *item) {
     for (int i = 0; i < c->timings.count; i++)
         observations[i] = observation_of(&c->timings.items[i]);
     series.observations = observations;
-    kz_step *steps;
+    kz_steps steps;
     kz_status status = kz_find_steps(&series, &steps);
     for (int i = 0; i < series.step_count && status == KZ_OK; i++)
-        if (steps[i].persists)
-            status = kz_name_cause(s->history->db, &series, &steps[i]);
+        if (steps.items[i].persists)
+            status = kz_name_cause(s->history->db, &series, &steps.items[i]);
     if (status == KZ_OK)
         status = s->visit(s->closure, &series);
-    free(steps);
+    free(steps.items);
     free(observations);
     return status;
 }

@@ -65,7 +65,7 @@ static inline bool kz_is_regression(const kz_step *step) {
 /* One trial in one mode, on one card, under one label. The observations are in the order of their
  * commits, and within a commit in that of time, so `seconds` may go back. */
 typedef struct {
-    kz_stored_trial trial;
+    const char *op, *variant, *params, *knobs;
     const char *label, *device, *device_uuid, *role, *mode;
     const kz_observation *observations;
     const kz_step *steps;
@@ -73,6 +73,10 @@ typedef struct {
     int number;   /* its position among the history's series */
     double noise; /* of late, from run to run: the standard deviation of the log of the time */
 } kz_series;
+
+static inline kz_stored_trial kz_series_trial(const kz_series *s) {
+    return (kz_stored_trial){s->op, s->variant, s->params, s->knobs};
+}
 
 /* The two arrays last only as long as the call. All texts last as long as the history. */
 typedef kz_status (*kz_series_visitor)(void *closure, const kz_series *series);

@@ -3,10 +3,8 @@
 #include "history/levels.h"
 
 #include "history/estimates.h"
-#include "history/steps.h"
 
 #include <math.h>
-#include <string.h>
 
 /* More runs than this in a row are a level, and no visit to a second speed. */
 enum { LONGEST_VISIT = 8 };
@@ -141,11 +139,11 @@ typedef struct {
 } speed;
 
 /* Of the first runs from there on that are slow, or that are not. */
-static speed speed_of(const kz_levels *l, const bool *is_slow, bool slow, int from, int to) {
+static speed speed_of(const kz_levels *l, bool slow, int from, int to) {
     double values[KZ_NEARBY_RUNS];
     speed s = {0};
     for (int i = from; i < to && s.count < KZ_NEARBY_RUNS; i++)
-        if (is_slow[i] == slow)
+        if (l->is_slow[i] == slow)
             values[s.count++] = l->logs[i];
     if (s.count == 0)
         return s;
@@ -156,8 +154,8 @@ static speed speed_of(const kz_levels *l, const bool *is_slow, bool slow, int fr
     return s;
 }
 
-static bool is_erratic(const kz_levels *l, int start, const grade *g, kz_step *step,
-                       bool *is_slow) {
+static bool is_erratic(const kz_levels *l, int start, const grade *g, kz_step *step) {
+    bool *is_slow = l->is_slow;
     int slow = 0, late = 0, calm = 0, end = l->count;
     measure_excess(l, start);
     for (int i = start; i < end; i++) {
@@ -175,8 +173,8 @@ static bool is_erratic(const kz_levels *l, int start, const grade *g, kz_step *s
     /* It is over once the calm has lasted too long for luck. */
     if (calm * log(1 - (double)late / (end - calm - first)) < log(0.002))
         return false;
-    speed fast = speed_of(l, is_slow, false, first, end);
-    speed second = speed_of(l, is_slow, true, first, end);
+    speed fast = speed_of(l, false, first, end);
+    speed second = speed_of(l, true, first, end);
     double gap = second.median - fast.median;
     if (gap < g->excess || gap < 4 * fast.deviation ||
         !kz_matters(l, first, fast.median, second.median))
@@ -204,7 +202,7 @@ static bool is_erratic(const kz_levels *l, int start, const grade *g, kz_step *s
     return true;
 }
 
-bool kz_find_erratic(const kz_levels *l, kz_step *step, bool *is_slow) {
+bool kz_find_erratic(const kz_levels *l, kz_step *step) {
     const kz_observation *o = l->observations;
     int start = l->count - 1, falls = 0;
     for (; start > 0 && o[start - 1].method == o[start].method; start--)
@@ -212,7 +210,7 @@ bool kz_find_erratic(const kz_levels *l, kz_step *step, bool *is_slow) {
     if (falls < 3 || l->count - start <= LONGEST_VISIT)
         return false;
     for (int i = 0; i < KZ_COUNT(grades); i++)
-        if (is_erratic(l, start, &grades[i], step, is_slow))
+        if (is_erratic(l, start, &grades[i], step))
             return true;
     return false;
 }

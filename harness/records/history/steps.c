@@ -1,10 +1,7 @@
-#include "history/steps.h"
-
-#include "history/detect.h"
-#include "support/arrays.h"
+/* From levels to steps: which slowdowns persist, and which of those were accepted. */
+#include "history/levels.h"
 
 #include <math.h>
-#include <string.h>
 
 bool kz_matters(const kz_levels *l, int run, double from, double to) {
     return fabs(to - from) >= KZ_LEAST_STEP &&
@@ -85,21 +82,21 @@ static void describe_each(const kz_levels *l, kz_step *step) {
     }
 }
 
-kz_status kz_describe_steps(const kz_levels *l, kz_step **steps, int *count) {
+kz_status kz_describe_steps(const kz_levels *l, kz_steps *steps) {
     for (int i = 1; i < l->stretch_count; i++)
         if (!l->stretches[i].new_method)
-            KZ_TRY(kz_grow(steps, (*count)++, sizeof **steps));
-    if (*steps)
-        describe_each(l, *steps + *count);
+            KZ_TRY(KZ_ADD(steps, (kz_step){0}));
+    if (steps->count > 0)
+        describe_each(l, steps->items + steps->count);
     return KZ_OK;
 }
 
-kz_status kz_insert_step(kz_step **steps, int *count, kz_step step) {
-    KZ_TRY(kz_grow(steps, *count, sizeof **steps));
-    int at = (*count)++;
-    for (; at > 0 && (*steps)[at - 1].first > step.first; at--)
-        (*steps)[at] = (*steps)[at - 1];
-    (*steps)[at] = step;
+kz_status kz_insert_step(kz_steps *steps, kz_step step) {
+    KZ_TRY(KZ_ADD(steps, step));
+    int at = steps->count - 1;
+    for (; at > 0 && steps->items[at - 1].first > step.first; at--)
+        steps->items[at] = steps->items[at - 1];
+    steps->items[at] = step;
     return KZ_OK;
 }
 
@@ -121,10 +118,11 @@ int kz_find_acceptance(const kz_series *series, int index) {
     return -1;
 }
 
-kz_status kz_apply_acceptances(kz_series *series, kz_step **steps) {
-    series->steps = *steps;
-    for (int i = 0; i < series->step_count; i++) {
-        kz_step *step = *steps + i, rest = *step;
+kz_status kz_apply_acceptances(kz_series *series, kz_steps *steps) {
+    for (int i = 0; i < steps->count; i++) {
+        series->steps = steps->items;
+        series->step_count = steps->count;
+        kz_step *step = &steps->items[i], rest = *step;
         int accepted_run = kz_find_acceptance(series, i);
         step->accepted = accepted_run >= 0;
         if (step->kind != KZ_DRIFT || accepted_run < step->first || accepted_run >= step->last)
@@ -137,8 +135,7 @@ kz_status kz_apply_acceptances(kz_series *series, kz_step **steps) {
         step->last = step->latest = accepted_run;
         rest.first = rest.earliest = accepted_run + 1;
         rest.old_us = step->old_us * step->ratio;
-        KZ_TRY(kz_insert_step(steps, &series->step_count, rest));
-        series->steps = *steps;
+        KZ_TRY(kz_insert_step(steps, rest));
     }
     return KZ_OK;
 }

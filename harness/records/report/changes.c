@@ -19,7 +19,7 @@ static const struct {
 
 /* A regression, with the first one of its item and the first of its variant in that item. */
 typedef struct {
-    const kz_regression *regression, *item, *variant;
+    const kz_regression *own, *item, *variant;
 } part;
 
 typedef KZ_LIST(part) part_list;
@@ -29,8 +29,8 @@ static int kind_of(const kz_regression *r) {
 }
 
 static bool are_of_a_variant(const kz_slowdown *a, const kz_slowdown *b) {
-    return strcmp(a->series.trial.variant, b->series.trial.variant) == 0 &&
-           strcmp(a->series.trial.op, b->series.trial.op) == 0;
+    return strcmp(a->series.variant, b->series.variant) == 0 &&
+           strcmp(a->series.op, b->series.op) == 0;
 }
 
 /* Not a change under one commit, such as of a driver; nor a drift, which no one commit made. */
@@ -73,24 +73,23 @@ static bool belongs_with(kz_site *site, const kz_regression *item,
 static int by_item(const void *left, const void *right) {
     const part *a = left, *b = right;
     return KZ_ORDER_BY((int)(a->item - b->item), (int)(a->variant - b->variant),
-                       (int)(a->regression - b->regression));
+                       (int)(a->own - b->own));
 }
 
 /* The items keep the order of their first regressions. */
 static part_list gather_items(kz_site *site, const kz_regressions *all) {
     part_list list = {0};
-    for (int i = 0;
-         i < all->count && KZ_PUSH(site, &list, (part){&all->items[i], NULL, &all->items[i]});
-         i++) {
+    for (int i = 0; i < all->count; i++) {
+        if (!KZ_PUSH(site, &list, (part){&all->items[i], NULL, &all->items[i]}))
+            break;
         part *parts = list.items, *p = &parts[i];
-
         for (const part *q = parts; q < p && !p->item; q++)
-            if (q->regression == q->variant && belongs_with(site, q->regression, p->regression))
+            if (q->own == q->variant && belongs_with(site, q->own, p->own))
                 p->item = q->item;
-        for (const part *q = parts; q < p && p->item && p->variant == p->regression; q++)
-            if (q->item == p->item && are_of_a_variant(q->regression->cases, p->regression->cases))
+        for (const part *q = parts; q < p && p->item && p->variant == p->own; q++)
+            if (q->item == p->item && are_of_a_variant(q->own->cases, p->own->cases))
                 p->variant = q->variant;
-        p->item = p->item ? p->item : p->regression;
+        p->item = p->item ? p->item : p->own;
     }
     KZ_SORT(&list, by_item);
     return list;
@@ -101,8 +100,7 @@ static part_list gather_items(kz_site *site, const kz_regressions *all) {
 static int count_cards(kz_site *site, const part *first, const part *end) {
     KZ_LIST(const kz_series *) seen = {0};
     for (const part *p = first; p < end; p++)
-        for (const kz_slowdown *s = p->regression->cases;
-             s < p->regression->cases + p->regression->count; s++) {
+        for (const kz_slowdown *s = p->own->cases; s < p->own->cases + p->own->count; s++) {
             int i = 0;
             while (i < seen.count && !kz_share_a_card(seen.items[i], &s->series))
                 i++;
@@ -115,12 +113,12 @@ static int count_cards(kz_site *site, const part *first, const part *end) {
 
 static void write_case(kz_site *site, sqlite3_str *page, const kz_slowdown *s) {
     kz_html(page, "<tr><td>");
-    kz_write_link(site, page, s->series.trial.op, s->series.trial.variant, s->series.trial.params);
+    kz_write_link(site, page, s->series.op, s->series.variant, s->series.params);
     kz_html(page,
             "%s</td><td>%s</td><td>%s, %s</td><td class=\"number\">%s to %s</td>"
             "<td class=\"number\">%s</td></tr>",
-            kz_variant_name(site, "", s->series.trial.knobs).text,
-            kz_case_name(site, s->series.trial.op, s->series.trial.params, s->series.mode).text,
+            kz_variant_name(site, "", s->series.knobs).text,
+            kz_case_name(site, s->series.op, s->series.params, s->series.mode).text,
             s->series.device, kz_card_text(s->series.device_uuid).text,
             kz_duration_text(s->step.old_us).text,
             kz_duration_text(s->step.old_us * s->step.ratio).text, kz_step_label(&s->step).text);
@@ -129,48 +127,47 @@ static void write_case(kz_site *site, sqlite3_str *page, const kz_slowdown *s) {
 static void write_cases(kz_site *site, sqlite3_str *page, const part *first, const part *end) {
     int count = 0, cards = count_cards(site, first, end), written = 0;
     for (const part *p = first; p < end; p++)
-        count += p->regression->count;
+        count += p->own->count;
     if (count == 1)
         return;
     kz_html(page, "<details><summary>%d series%s</summary><table class=\"plain\">", count,
             cards > 1 ? kz_format(" on %d cards", cards).text : "");
     for (const part *p = first; p < end; p++)
-        for (int i = 0; i < p->regression->count && written++ < MOST_CASES; i++)
-            write_case(site, page, &p->regression->cases[i]);
+        for (int i = 0; i < p->own->count && written++ < MOST_CASES; i++)
+            write_case(site, page, &p->own->cases[i]);
     kz_html(page, "</table>");
     kz_write_omitted(page, count - MOST_CASES, "case");
     kz_html(page, "</details>");
 }
 
 static void write_variant(kz_site *site, sqlite3_str *page, const part *first, const part *end) {
-    const kz_slowdown *s = first->regression->cases;
+    const kz_slowdown *s = first->own->cases;
     kz_limits ratios = KZ_NO_LIMITS;
     int models = 0;
     bool one_label = true;
     kz_html(page, "<p>");
-    kz_write_link(site, page, s->series.trial.op, s->series.trial.variant, s->series.trial.params);
+    kz_write_link(site, page, s->series.op, s->series.variant, s->series.params);
     for (const part *p = first; p < end; p++) {
         const part *same = first;
-        while (strcmp(same->regression->cases->series.device,
-                      p->regression->cases->series.device) != 0)
+        while (strcmp(same->own->cases->series.device, p->own->cases->series.device) != 0)
             same++;
         if (same == p && models++ < MOST_MODELS)
-            kz_html(page, "%s %s", p == first ? " on" : ",", p->regression->cases->series.device);
-        one_label &= strcmp(p->regression->cases->series.label, s->series.label) == 0;
-        kz_widen_limits(&ratios, p->regression->least_ratio);
-        kz_widen_limits(&ratios, p->regression->most_ratio);
+            kz_html(page, "%s %s", p == first ? " on" : ",", p->own->cases->series.device);
+        one_label &= strcmp(p->own->cases->series.label, s->series.label) == 0;
+        kz_widen_limits(&ratios, p->own->least_ratio);
+        kz_widen_limits(&ratios, p->own->most_ratio);
     }
     if (models > MOST_MODELS)
         kz_html(page, " and %d more", models - MOST_MODELS);
     kz_html(page, "%s <span class=\"muted\">· ", s->first.verified ? "" : " (unverified)");
-    if (end - first == 1 && first->regression->count == 1)
+    if (end - first == 1 && first->own->count == 1)
         kz_html(page, "%s%s · ",
-                kz_case_name(site, s->series.trial.op, s->series.trial.params, s->series.mode).text,
-                kz_variant_name(site, "", s->series.trial.knobs).text);
+                kz_case_name(site, s->series.op, s->series.params, s->series.mode).text,
+                kz_variant_name(site, "", s->series.knobs).text);
     kz_word least = kz_change_text(ratios.low), most = kz_change_text(ratios.high);
     if (strcmp(least.text, most.text) != 0)
         kz_html(page, "%s to %s · ", least.text, most.text);
-    else if (first->regression != first->item)
+    else if (first->own != first->item)
         kz_html(page, "%s · ", most.text);
     kz_html(page, "label %s%s</span></p>", s->series.label, one_label ? "" : " and others");
 }
@@ -214,9 +211,9 @@ static void write_commits(kz_site *site, sqlite3_str *page, const kz_slowdown *s
 }
 
 static void write_item(kz_site *site, sqlite3_str *page, const part *first, const part *end) {
-    const kz_slowdown *s = first->regression->cases;
+    const kz_slowdown *s = first->own->cases;
     kz_html(page, "<div class=\"news %s\"><span class=\"tag\">%s</span><div>",
-            kinds[kind_of(first->regression)].style, kz_change_text(s->step.ratio).text);
+            kinds[kind_of(first->own)].style, kz_change_text(s->step.ratio).text);
     int variants = 0;
     for (const part *p = first, *next = p; p < end; p = next) {
         while (next < end && next->variant == p->variant)
@@ -239,7 +236,7 @@ static int write_items(kz_site *site, sqlite3_str *page, const part_list *list, 
     const part *parts = list->items;
     int count = 0, unfolded = kinds[k].unfolded;
     for (int i = 0; i < list->count; i++)
-        count += parts[i].regression == parts[i].item && kind_of(parts[i].item) == k;
+        count += parts[i].own == parts[i].item && kind_of(parts[i].item) == k;
     for (int first = 0, end = 0, written = 0; first < list->count && written < MOST; first = end) {
         while (end < list->count && parts[end].item == parts[first].item)
             end++;

@@ -31,19 +31,19 @@ static void thin_ticks(kz_chart *chart) {
 void kz_begin_chart(kz_chart *chart, kz_site *site, const kz_chart_plan *plan) {
     *chart = (kz_chart){site,
                         *plan,
-                        .labels.rows = sqlite3_str_new(NULL),
+                        .labels = sqlite3_str_new(NULL),
                         .keys = sqlite3_str_new(NULL),
                         .tips = sqlite3_str_new(NULL),
                         .band_colours = sqlite3_str_new(NULL)};
     for (int i = 0; i < KZ_LAYERS; i++)
         chart->layers[i] = sqlite3_str_new(NULL);
-    kz_labels *l = &chart->labels;
+
     kz_pixel at = {EDGE, EDGE + 7};
-    at.y += kz_add_paragraph(l, at, KZ_TITLE_FACE, room_in(chart), plan->title) + 1;
-    at.y += kz_add_paragraph(l, at, KZ_MUTED_FACE, room_in(chart), plan->subtitle);
+    at.y += kz_add_paragraph(chart, at, KZ_TITLE_FACE, room_in(chart), plan->title) + 1;
+    at.y += kz_add_paragraph(chart, at, KZ_MUTED_FACE, room_in(chart), plan->subtitle);
     if (plan->y.label) {
         at.y += 4;
-        at.y += kz_add_paragraph(l, at, KZ_MUTED_FACE, room_in(chart), plan->y.label);
+        at.y += kz_add_paragraph(chart, at, KZ_MUTED_FACE, room_in(chart), plan->y.label);
     }
     double indent = fmax(plan->indent, 24);
     for (int i = 0; i < plan->y.tick_count; i++)
@@ -51,7 +51,7 @@ void kz_begin_chart(kz_chart *chart, kz_site *site, const kz_chart_plan *plan) {
     chart->frame = (kz_box){EDGE + fmin(indent, 0.48 * plan->width) + TICK_GAP, at.y,
                             plan->width - RIGHT_MARGIN, at.y + plan->frame_height};
     at = (kz_pixel){(chart->frame.left + chart->frame.right) / 2, chart->frame.bottom + 32};
-    kz_add_label(l, at, KZ_CENTRED, KZ_MUTED_FACE, 2 * (plan->width - at.x), plan->x.label);
+    kz_add_label(chart, at, KZ_CENTRED, KZ_MUTED_FACE, 2 * (plan->width - at.x), plan->x.label);
     chart->next_key = (kz_pixel){plan->width, at.y + 3};
     thin_ticks(chart);
 }
@@ -67,7 +67,7 @@ void kz_chart_mark(kz_chart *chart, double x, double y, kz_look look, double siz
     double reach = 4.5 * size;
     sqlite3_str_appendf(chart->layers[KZ_MARKS], "%.7g %.7g %d %.2f %u\n", x, y, look.mark, size,
                         look.colour);
-    kz_add_obstacle(&chart->labels, KZ_A_MARK,
+    kz_add_obstacle(chart, KZ_A_MARK,
                     (kz_box){at.x - reach, at.y - reach, at.x + reach, at.y + reach});
 }
 
@@ -119,52 +119,14 @@ void kz_chart_key(kz_chart *chart, const char *name, kz_look look) {
     if (at->x + MARK_ROOM + width > chart->plan.width - EDGE)
         *at = (kz_pixel){EDGE, at->y + KZ_LINE_HEIGHT + 1};
     sqlite3_str_appendf(chart->keys, "%.1f %.1f %d %u\n", at->x + 5, at->y, look.mark, look.colour);
-    kz_add_label(&chart->labels, (kz_pixel){at->x + MARK_ROOM, at->y}, KZ_FLUSH_LEFT, KZ_INK_FACE,
-                 width, name);
+    kz_add_label(chart, (kz_pixel){at->x + MARK_ROOM, at->y}, KZ_FLUSH_LEFT, KZ_INK_FACE, width,
+                 name);
     at->x += MARK_ROOM + width + 10;
-}
-
-static kz_box room_for_labels(const kz_chart *chart) {
-    kz_box frame = chart->frame;
-    frame.right = chart->plan.width - 2;
-    return frame;
-}
-
-void kz_chart_note(kz_chart *chart, double x, double y, kz_face face, const char *text) {
-    kz_add_label_near(&chart->labels, kz_chart_pixel(chart, x, y), room_for_labels(chart), face,
-                      text);
-}
-
-static void add_leaders_end(kz_chart *chart, kz_pixel at) {
-    kz_box f = chart->frame;
-    kz_chart_vertex(
-        chart, KZ_LEADERS, kz_value_at(&chart->plan.x, (at.x - f.left) / (f.right - f.left)),
-        kz_value_at(&chart->plan.y, (f.bottom - at.y) / (f.bottom - f.top)), kz_ceiling_look);
-}
-
-int kz_chart_callouts(kz_chart *chart, kz_callout *callouts, int count) {
-    kz_add_callouts(&chart->labels, room_for_labels(chart), callouts, count);
-    int left_out = 0;
-    for (int i = 0; i < count; i++) {
-        const kz_callout *c = &callouts[i];
-        left_out += !c->placed;
-        if (c->placed && c->has_leader) {
-            add_leaders_end(chart, c->point);
-            add_leaders_end(
-                chart, (kz_pixel){c->at.x + (c->alignment == KZ_FLUSH_RIGHT ? 2 : -2), c->at.y});
-            kz_chart_break(chart, KZ_LEADERS);
-        }
-    }
-    return left_out;
-}
-
-void kz_chart_callout(kz_chart *chart, double x, double y, kz_face face, const char *text) {
-    kz_chart_callouts(chart, &(kz_callout){kz_chart_pixel(chart, x, y), text, face}, 1);
 }
 
 void kz_chart_row(kz_chart *chart, double y, const char *text) {
     kz_pixel at = {chart->frame.left - TICK_GAP, kz_chart_pixel(chart, chart->plan.x.from, y).y};
-    kz_add_label(&chart->labels, at, KZ_FLUSH_RIGHT, KZ_INK_FACE, at.x - EDGE, text);
+    kz_add_label(chart, at, KZ_FLUSH_RIGHT, KZ_INK_FACE, at.x - EDGE, text);
 }
 
 void kz_chart_tip(kz_chart *chart, double x, double y, const char *format, ...) {
@@ -235,7 +197,7 @@ void kz_end_chart(kz_chart *chart, sqlite3_str *page) {
         write_block(site, input, block_names[i], chart->layers[i]);
     write_block(site, input, "band_colours", chart->band_colours);
     write_block(site, input, "keys", chart->keys);
-    write_block(site, input, "texts", chart->labels.rows);
+    write_block(site, input, "texts", chart->labels);
     const char *script = kz_whole_text(site, input);
     if (site->status == KZ_OK)
         site->status =

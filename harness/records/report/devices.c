@@ -1,5 +1,4 @@
 /* The rooflines, and the cards with their ceilings. */
-#include "report/chart.h"
 #include "report/pages.h"
 
 enum { WIDTH = 580, MOST_POINTS = 400, FEWEST_AN_OP = 32 };
@@ -39,7 +38,7 @@ static void gather_op(kz_site *site, const kz_timed_op *op, int device, point_li
 static void draw_line(kz_chart *chart, double x0, double y0, double x1, double y1) {
     kz_chart_stroke(chart, KZ_LINES, (kz_limits){x0, x1}, (kz_limits){y0, y1}, kz_ceiling_look);
     kz_pixel from = kz_chart_pixel(chart, x0, y0), to = kz_chart_pixel(chart, x1, y1);
-    kz_add_obstacle(&chart->labels, KZ_A_LINE, (kz_box){from.x, from.y, to.x, to.y});
+    kz_add_obstacle(chart, KZ_A_LINE, (kz_box){from.x, from.y, to.x, to.y});
 }
 
 static void draw_roof(kz_chart *chart, const roof *r) {

@@ -1,15 +1,11 @@
 #include "report/folder.h"
 
-#include "support/arrays.h"
+#include "history/keys.h"
 #include "support/files.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -100,17 +96,12 @@ kz_status kz_write_draft(const kz_folder *folder, const char *name, const char *
 /* ---- The list ---- */
 
 typedef struct {
-    char text[NAME_MAX + 1];
-} file_name;
+    char name[NAME_MAX + 1];
+    bool kept; /* the new report has it too */
+} listed;
 
-/* The last report's files, sorted. Those that the new one has too are `kept`. */
-typedef struct {
-    struct listed {
-        file_name name;
-        bool kept;
-    } *files;
-    size_t count;
-} listing;
+/* The last report's files, sorted. */
+typedef KZ_LIST(listed) listing;
 
 static int by_name(const void *a, const void *b) {
     return strcmp(a, b);
@@ -124,15 +115,12 @@ static kz_status in_the_way(const kz_folder *folder, const char *name) {
 }
 
 static kz_status read_names(FILE *file, listing *old) {
-    for (file_name line; fgets(line.text, sizeof line.text, file);) {
-        line.text[strcspn(line.text, "\r\n")] = '\0';
-        if (strchr(line.text, '/') || strcmp(line.text, list_name) == 0)
-            continue;
-        KZ_TRY(kz_grow(&old->files, (int)old->count, sizeof *old->files));
-        old->files[old->count++] = (struct listed){line, false};
+    for (listed line = {""}; fgets(line.name, sizeof line.name, file);) {
+        line.name[strcspn(line.name, "\r\n")] = '\0';
+        if (!strchr(line.name, '/') && strcmp(line.name, list_name) != 0)
+            KZ_TRY(KZ_ADD(old, line));
     }
-    if (old->count)
-        qsort(old->files, old->count, sizeof *old->files, by_name);
+    KZ_SORT(old, by_name);
     return KZ_OK;
 }
 
@@ -149,8 +137,9 @@ static kz_status read_list(const kz_folder *folder, listing *old) {
 
 static kz_status claim(const kz_folder *folder, const char *name, void *closure) {
     listing *old = closure;
-    struct listed *found =
-        old->count ? bsearch(name, old->files, old->count, sizeof *old->files, by_name) : NULL;
+    listed *found = old->count
+                        ? bsearch(name, old->items, (size_t)old->count, sizeof *old->items, by_name)
+                        : NULL;
     struct stat file;
     if (found)
         found->kept = true;
@@ -182,9 +171,9 @@ static kz_status replace(const kz_folder *folder, listing *old) {
     if (!close_whole(list))
         return kz_cannot_write(folder, list_name);
     KZ_TRY(status);
-    for (size_t i = 0; i < old->count; i++)
-        if (!old->files[i].kept)
-            unlinkat(folder->fd, old->files[i].name.text, 0);
+    for (int i = 0; i < old->count; i++)
+        if (!old->items[i].kept)
+            unlinkat(folder->fd, old->items[i].name, 0);
     KZ_TRY(move_out(folder, list_name, NULL));
     return kz_visit_drafts(folder, move_out, NULL);
 }
@@ -192,6 +181,6 @@ static kz_status replace(const kz_folder *folder, listing *old) {
 kz_status kz_publish_drafts(const kz_folder *folder) {
     listing old = {0};
     kz_status status = replace(folder, &old);
-    free(old.files);
+    free(old.items);
     return status;
 }

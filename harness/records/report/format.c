@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { ASCII = 0x80 };
 
@@ -76,12 +74,7 @@ kz_word kz_file_word(const char *text) {
     return word.text[0] ? word : kz_format("unnamed");
 }
 
-/* FNV-1a, with each text's terminator. */
-kz_word kz_name_digest(const char *const *texts) {
-    uint64_t hash = UINT64_C(0xCBF29CE484222325);
-    for (; *texts; texts++)
-        for (size_t i = 0, size = strlen(*texts); i <= size; i++)
-            hash = (hash ^ (unsigned char)(*texts)[i]) * UINT64_C(0x100000001B3);
+kz_word kz_short_digest(uint64_t hash) {
     return kz_format("%012" PRIx64, (hash ^ hash >> 48) & ((UINT64_C(1) << 48) - 1));
 }
 

@@ -2,6 +2,7 @@
 #ifndef KZOO_REPORT_FORMAT_H
 #define KZOO_REPORT_FORMAT_H
 
+#include "history/keys.h"
 #include "support/text.h"
 
 #include <sqlite3.h>
@@ -19,9 +20,9 @@ void kz_free_string(sqlite3_str *string);
  * that differ can give one word. */
 kz_word kz_file_word(const char *text);
 
-/* Twelve hexadecimal digits for the texts, which end with NULL. */
-kz_word kz_name_digest(const char *const *texts);
-#define KZ_DIGEST(...) kz_name_digest((const char *const[]){__VA_ARGS__, NULL})
+/* Twelve hexadecimal digits for the texts. */
+#define KZ_DIGEST(...) kz_short_digest(KZ_HASH(__VA_ARGS__))
+kz_word kz_short_digest(uint64_t hash);
 
 kz_word kz_figure_text(double value); /* "0.25", "22.4", "2,240": three figures, or all whole */
 kz_word kz_count_text(int64_t count); /* "12,400" */

@@ -1,8 +1,8 @@
-#include "report/labels.h"
+/* The text of a chart. kzoo places it, since gnuplot lets labels overlap. It reaches gnuplot as
+ * lines of a data block, never inside a command, where backticks would run. */
+#include "report/chart.h"
 
 #include "support/utf8.h"
-
-#include <string.h>
 
 /* Stored text may be of any length, and a line of it has room for far fewer bytes than this. */
 enum { LONGEST_LINE = 600 };
@@ -39,41 +39,41 @@ static int fitting(const char *text, kz_face face, double room) {
 }
 
 /* gnuplot's SVG lets "&#x" and "]]>" through as they are; a joiner of no width breaks them up. */
-static void add_row(kz_labels *l, kz_pixel at, kz_alignment alignment, kz_face face,
+static void add_row(kz_chart *chart, kz_pixel at, kz_alignment alignment, kz_face face,
                     const char *text, int size, const char *ending) {
     if (size == 0)
         return;
-    sqlite3_str_appendf(l->rows, "%.1f %.1f %d %d |", at.x, at.y, alignment, face);
+    sqlite3_str_appendf(chart->labels, "%.1f %.1f %d %d |", at.x, at.y, alignment, face);
     for (int i = 0; i < size; i += step_over(text + i)) {
         if (kz_letter_size(text + i))
-            sqlite3_str_append(l->rows, text + i, kz_letter_size(text + i));
+            sqlite3_str_append(chart->labels, text + i, kz_letter_size(text + i));
         else
-            sqlite3_str_appendall(l->rows, strchr("\t\r\n", text[i]) ? " " : "\uFFFD");
+            sqlite3_str_appendall(chart->labels, strchr("\t\r\n", text[i]) ? " " : "\uFFFD");
         if (strncmp(text + i, "&#x", 3) == 0 || strncmp(text + i, "]>", 2) == 0)
-            sqlite3_str_appendall(l->rows, "\u2060");
+            sqlite3_str_appendall(chart->labels, "\u2060");
     }
-    sqlite3_str_appendf(l->rows, "%s\n", ending);
+    sqlite3_str_appendf(chart->labels, "%s\n", ending);
 }
 
-void kz_add_label(kz_labels *l, kz_pixel at, kz_alignment alignment, kz_face face, double room,
+void kz_add_label(kz_chart *chart, kz_pixel at, kz_alignment alignment, kz_face face, double room,
                   const char *text) {
     int size = fitting(text, face, room);
     if (text[size])
         size = fitting(text, face, room - kz_text_width("…", face));
-    add_row(l, at, alignment, face, text, size, text[size] ? "…" : "");
+    add_row(chart, at, alignment, face, text, size, text[size] ? "…" : "");
 }
 
-double kz_add_paragraph(kz_labels *l, kz_pixel at, kz_face face, double room, const char *text) {
+double kz_add_paragraph(kz_chart *chart, kz_pixel at, kz_face face, double room, const char *text) {
     enum { MOST_LINES = 3 };
     double top = at.y;
     for (int line = 1; *text; line++) {
         int size = fitting(text, face, room);
         const char *gap = text[size] ? memrchr(text, ' ', (size_t)size + 1) : NULL;
         if (line == MOST_LINES) {
-            kz_add_label(l, at, KZ_FLUSH_LEFT, face, room, text);
+            kz_add_label(chart, at, KZ_FLUSH_LEFT, face, room, text);
             text = "";
         } else {
-            add_row(l, at, KZ_FLUSH_LEFT, face, text, gap ? (int)(gap - text) : size, "");
+            add_row(chart, at, KZ_FLUSH_LEFT, face, text, gap ? (int)(gap - text) : size, "");
             text = gap ? gap + 1 : text + size;
         }
         at.y += KZ_LINE_HEIGHT;

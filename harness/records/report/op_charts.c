@@ -1,5 +1,4 @@
 /* Variants against each other: across devices, and against the copy. */
-#include "report/op_charts.h"
 
 #include "report/pages.h"
 
@@ -143,7 +142,7 @@ static kz_phrase bar_name(kz_site *site, const kz_time *time) {
 /* Returns the next free row. */
 static double draw_bars(kz_chart *chart, const kz_slice *slice, const kz_timed_case *c, double y) {
     kz_phrase name = kz_case_name(slice->site, slice->op->name, c->params, NULL);
-    kz_add_label(&chart->labels, (kz_pixel){8, kz_chart_pixel(chart, 0, y + 0.85).y}, KZ_FLUSH_LEFT,
+    kz_add_label(chart, (kz_pixel){8, kz_chart_pixel(chart, 0, y + 0.85).y}, KZ_FLUSH_LEFT,
                  KZ_MUTED_FACE, KZ_CHART_WIDTH - 10, name.text);
     y += 1.4;
     kz_chart_vertex(chart, KZ_DASHES, 100, y, kz_ceiling_look);
@@ -158,7 +157,7 @@ static double draw_bars(kz_chart *chart, const kz_slice *slice, const kz_timed_c
         end.x += 4;
         kz_chart_row(chart, middle, bar_name(slice->site, t).text);
         kz_chart_bar(chart, share, middle, 0.72, t->look);
-        kz_add_label(&chart->labels, end, KZ_FLUSH_LEFT, KZ_INK_FACE, 60, figure.text);
+        kz_add_label(chart, end, KZ_FLUSH_LEFT, KZ_INK_FACE, 60, figure.text);
         kz_chart_tip(chart, share, middle, "%s\t%s", kz_describe_time(slice->site, t).text,
                      name.text);
         y++;

@@ -1,5 +1,5 @@
-/* The history on each op's page. The series arrive in the order of op and case, so
- * that only one case's are held at a time. */
+/* The history on each op's page. The series arrive in the order of op and case, so that
+ * only one case's are held at a time. */
 #include "report/pages.h"
 #include "report/timeline.h"
 
@@ -46,8 +46,8 @@ static int by_chart(const kz_drawn_series *a, const kz_drawn_series *b) {
 }
 
 static int by_trial(const kz_drawn_series *a, const kz_drawn_series *b) {
-    return KZ_ORDER_BY(strcmp(a->series.trial.variant, b->series.trial.variant),
-                       strverscmp(a->series.trial.knobs, b->series.trial.knobs));
+    return KZ_ORDER_BY(strcmp(a->series.variant, b->series.variant),
+                       strverscmp(a->series.knobs, b->series.knobs));
 }
 
 static int by_line(const void *left, const void *right) {
@@ -172,11 +172,11 @@ static kz_status add_changes(kz_changes *changes, const kz_series *series) {
 static kz_status take_series(void *closure, const kz_series *series) {
     writer *w = closure;
     kz_site *site = w->site;
-    kz_timed_op *op = kz_find_timed_op(site, series->trial.op);
+    kz_timed_op *op = kz_find_timed_op(site, series->op);
     if (!op || strcmp(series->role, "mutant") == 0)
         return KZ_OK;
     KZ_TRY(add_changes(w->changes, series));
-    const char *params = kz_keep(site, series->trial.params);
+    const char *params = kz_keep(site, series->params);
     if (op != w->op || params != w->params)
         end_case(w);
     if (w->op && op != w->op)

@@ -1,6 +1,5 @@
 /* An op's page: its charts, its table of times, and its history. */
 #include "model/axes.h"
-#include "report/op_charts.h"
 #include "report/pages.h"
 
 enum { MOST_CASES = 2000 };

@@ -12,9 +12,7 @@ bool kz_succeeds(kz_site *site, kz_status status) {
 }
 
 const char *kz_keep(kz_site *site, const char *text) {
-    kz_key key = {(char *)text, strlen(text) + 1}, *kept;
-    kz_status status = kz_find_or_add(&site->texts, &key, sizeof key, (void **)&kept);
-    return kz_succeeds(site, status) ? kept->bytes : "";
+    return kz_succeeds(site, kz_intern(&site->texts, text, &text)) ? text : "";
 }
 
 const char *kz_whole_text(kz_site *site, sqlite3_str *string) {

@@ -1,5 +1,5 @@
 /* How an op's times go with its size, and what accuracy costs. */
-#include "report/op_charts.h"
+#include "report/pages.h"
 
 /* A larger cloud is thinned, evenly by size. */
 enum { MOST_CASES = 500, MOST_PROBLEMS = 8 };

@@ -118,9 +118,9 @@ void kz_offer_sparklines(kz_site *site, const kz_timed_op *op, const kz_drawn_se
 /* ---- The table ---- */
 
 static void write_sparkline(kz_site *site, sqlite3_str *page, const sparkline *s) {
-    kz_phrase name = kz_phrase_of(
-        "%s\t%s", kz_variant_name(site, s->series.trial.variant, s->series.trial.knobs).text,
-        kz_case_name(site, s->op->name, s->series.trial.params, s->series.mode).text);
+    kz_phrase name =
+        kz_phrase_of("%s\t%s", kz_variant_name(site, s->series.variant, s->series.knobs).text,
+                     kz_case_name(site, s->op->name, s->series.params, s->series.mode).text);
     kz_html(page,
             "<a class=\"%s\" href=\"%s#case-%s\" data-tip=\"%s\t%s runs, the last %s\">"
             "<svg class=\"sparkline\" width=\"%d\" height=\"%d\" role=\"img\" aria-label=\"%s\">"
@@ -128,7 +128,7 @@ static void write_sparkline(kz_site *site, sqlite3_str *page, const sparkline *s
             s->merit.slower > 1   ? "slower"
             : s->merit.faster < 1 ? "faster"
                                   : "steady",
-            kz_op_page(s->op).text, KZ_DIGEST(s->series.trial.params).text, name.text,
+            kz_op_page(s->op).text, KZ_DIGEST(s->series.params).text, name.text,
             kz_count_text(s->series.count).text, kz_duration_text(s->merit.last_us).text, WIDTH,
             HEIGHT, name.text);
     for (int i = 0; i < s->count; i++)

@@ -18,14 +18,14 @@ static kz_word step_words(const kz_step *step) {
 
 static void draw_run(kz_chart *chart, const kz_line *l, const kz_drawn_run *m, bool with_mark) {
     double y = kz_height_in(l->segment, m->median_us);
-    kz_chart_tip(
-        chart, m->column, y, "%s%s%.200s\t%.100s: %s%s\t%s%s%s%s", m->commit->name.text,
-        *m->commit->subject ? "\t" : "", m->commit->subject, l->drawn->series.trial.variant,
-        kz_interval_text(m->median_us, m->low_us, m->high_us).text,
-        m->verified ? "" : ", unverified", m->date, *l->detail.text ? ", " : "", l->detail.text,
-        m->step         ? step_words(m->step).text
-        : m->new_method ? "\tthe first run of a new method"
-                        : "");
+    kz_chart_tip(chart, m->column, y, "%s%s%.200s\t%.100s: %s%s\t%s%s%s%s", m->commit->name.text,
+                 *m->commit->subject ? "\t" : "", m->commit->subject, l->drawn->series.variant,
+                 kz_interval_text(m->median_us, m->low_us, m->high_us).text,
+                 m->verified ? "" : ", unverified", m->date, *l->detail.text ? ", " : "",
+                 l->detail.text,
+                 m->step         ? step_words(m->step).text
+                 : m->new_method ? "\tthe first run of a new method"
+                                 : "");
     if (m->median_us < l->segment->us.low || m->median_us > l->segment->us.high) {
         kz_chart_mark(chart, m->column, y, (kz_look){l->look.colour, 2}, 0.55);
         return;
@@ -67,18 +67,18 @@ static void name_lines(kz_site *site, const kz_timeline *t, kz_drawing *d) {
     for (const kz_drawn_series *drawn = t->drawn + 1; drawn < t->drawn + t->count; drawn++) {
         labels |= strcmp(drawn->series.label, drawn[-1].series.label) != 0;
         cards |= strcmp(drawn->series.device_uuid, drawn[-1].series.device_uuid) != 0;
-        knobs |= strcmp(drawn->series.trial.knobs, "{}") != 0 ||
-                 strcmp(drawn[-1].series.trial.knobs, "{}") != 0;
+        knobs |=
+            strcmp(drawn->series.knobs, "{}") != 0 || strcmp(drawn[-1].series.knobs, "{}") != 0;
     }
     for (int i = 0, details = 0; i < t->count; i++) {
         const kz_drawn_series *drawn = &t->drawn[i];
-        kz_phrase set = kz_variant_name(site, "", drawn->series.trial.knobs);
+        kz_phrase set = kz_variant_name(site, "", drawn->series.knobs);
         kz_phrase detail = kz_phrase_of("%s%s%s%.100s%s%s", cards ? ", " : "",
                                         cards ? kz_card_text(drawn->series.device_uuid).text : "",
                                         labels ? ", " : "", labels ? drawn->series.label : "",
                                         *set.text ? "," : "", set.text);
         kz_line l = {drawn, kz_segment_of(&d->axis, drawn),
-                     kz_look_of(site, t->op->name, drawn->series.trial.variant),
+                     kz_look_of(site, t->op->name, drawn->series.variant),
                      kz_phrase_of("%s", *detail.text ? detail.text + 2 : "")};
         int same = 0;
         while (same < d->lines.count &&
@@ -94,8 +94,8 @@ static void name_lines(kz_site *site, const kz_timeline *t, kz_drawing *d) {
 static void write_key(kz_drawing *d) {
     for (const kz_line *l = d->lines.items; l < d->lines.items + d->lines.count; l++)
         if (l == d->lines.items ||
-            strcmp(l->drawn->series.trial.variant, l[-1].drawn->series.trial.variant) != 0)
-            kz_chart_key(&d->chart, l->drawn->series.trial.variant,
+            strcmp(l->drawn->series.variant, l[-1].drawn->series.variant) != 0)
+            kz_chart_key(&d->chart, l->drawn->series.variant,
                          l->drawn->runs->verified ? l->look : kz_hollow(l->look));
     for (const kz_line *l = d->lines.items; l < d->lines.items + d->lines.count; l++)
         if (*l->detail.text)
@@ -136,8 +136,8 @@ void kz_draw_timeline(kz_site *site, const kz_timeline *t, sqlite3_str *part) {
     for (int i = 0; i < t->count; i++)
         plan.fine |= first[i].count > KZ_DENSE_RUNS;
     kz_append(plan.name, sizeof plan.name, "%s.%s.history", t->op->file.text,
-              KZ_DIGEST(t->params, first->series.mode, first->series.device,
-                        first->series.trial.variant, first->series.trial.knobs)
+              KZ_DIGEST(t->params, first->series.mode, first->series.device, first->series.variant,
+                        first->series.knobs)
                   .text);
     name_lines(site, t, &d);
     if (site->status == KZ_OK) {

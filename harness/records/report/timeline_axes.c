@@ -164,8 +164,7 @@ kz_time_axis kz_make_time_axis(kz_site *site, const kz_drawn_series *drawn, int 
     for (int i = 0; spans && i < l.count; i++)
         l.segments[i].us = spans[i];
     free(spans);
-    lay_out(&l, strcmp(drawn->series.trial.variant, drawn[count - 1].series.trial.variant) == 0
-                    ? LONE_HEIGHT
-                    : HEIGHT);
+    lay_out(&l, strcmp(drawn->series.variant, drawn[count - 1].series.variant) == 0 ? LONE_HEIGHT
+                                                                                    : HEIGHT);
     return l;
 }

@@ -11,13 +11,12 @@ static void keep_labels_off(kz_chart *chart, const kz_line *l, bool with_strays)
     for (int i = 0; i < n; i++) {
         kz_pixel to = kz_chart_pixel(chart, m[i].column, kz_height_in(l->segment, m[i].level_us));
         double y = kz_chart_pixel(chart, m[i].column, kz_height_in(l->segment, m[i].median_us)).y;
-        if (with_strays && fabs(y - to.y) > STRAY &&
-            chart->labels.obstacle_count < KZ_MAX_OBSTACLES / 2)
-            kz_add_obstacle(&chart->labels, KZ_A_LINE, (kz_box){to.x, to.y, to.x, y});
+        if (with_strays && fabs(y - to.y) > STRAY && chart->obstacle_count < KZ_MAX_OBSTACLES / 2)
+            kz_add_obstacle(chart, KZ_A_LINE, (kz_box){to.x, to.y, to.x, y});
         if (i % share != 0 && i + 1 < n && !m[i].step && !m[i + 1].step)
             continue;
         if (i > 0)
-            kz_add_obstacle(&chart->labels, KZ_A_LINE, (kz_box){from.x, from.y, to.x, to.y});
+            kz_add_obstacle(chart, KZ_A_LINE, (kz_box){from.x, from.y, to.x, to.y});
         from = to;
     }
 }
@@ -75,7 +74,7 @@ static bool repeats(const kz_chart *chart, const change *a, const change *b) {
         return s == t && apart <= APART;
     if (a->line == b->line || a->line->segment != b->line->segment || s->kind != t->kind ||
         (s->ratio > 1) != (t->ratio > 1) ||
-        strcmp(a->line->drawn->series.trial.variant, b->line->drawn->series.trial.variant) != 0)
+        strcmp(a->line->drawn->series.variant, b->line->drawn->series.variant) != 0)
         return false;
     return apart <= APART || (a->run->column <= b->line->drawn->runs[t->last].column &&
                               b->run->column <= a->line->drawn->runs[s->last].column);
@@ -94,10 +93,9 @@ static void list_changes(kz_site *site, sqlite3_str *part, const change *changes
         const kz_drawn_series *drawn = changes[i].line->drawn;
         const kz_step *step = changes[i].run->step;
         kz_html(part, "<p class=\"change\">");
-        kz_write_variant(
-            part,
-            kz_variant_name(site, drawn->series.trial.variant, drawn->series.trial.knobs).text,
-            changes[i].line->look);
+        kz_write_variant(part,
+                         kz_variant_name(site, drawn->series.variant, drawn->series.knobs).text,
+                         changes[i].line->look);
         kz_html(part, " <b class=\"%s\">%s</b>", kz_is_regression(step) ? "behind" : "",
                 kz_step_label(step).text);
         write_when(site, part, step->kind == KZ_STEP ? "at" : "from", changes[i].run);

@@ -11,9 +11,9 @@ static const char *const verdicts[] = {[KZ_COMMIT_GOOD] = "good",
                                        [KZ_COMMIT_UNTESTABLE] = "skipped"};
 
 static const kz_tested_commit *find_tested(const kz_bisection *b, const char *id) {
-    for (int i = 0; i < b->tested_count; i++)
-        if (strcmp(b->tested[i].commit.id, id) == 0)
-            return &b->tested[i];
+    for (int i = 0; i < b->tested.count; i++)
+        if (strcmp(b->tested.items[i].commit.id, id) == 0)
+            return &b->tested.items[i];
     return NULL;
 }
 
@@ -54,7 +54,7 @@ static kz_status test(kz_bisection *b, const kz_named_commit *base, kz_tested_co
     if (status == KZ_OK && !is_good)
         status = kz_prepare_tree(b->experiment, base, &fork);
     if (status == KZ_OK)
-        status = tested == b->tested
+        status = tested == b->tested.items
                      ? find_fault(b, &turns, tested)
                      : kz_judge_commit(&turns, &b->fault, &tested->verdict, &tested->ratio);
     kz_end_turns(&turns);
@@ -64,14 +64,14 @@ static kz_status test(kz_bisection *b, const kz_named_commit *base, kz_tested_co
 }
 
 static kz_status add_commit(kz_bisection *b, const char *revision) {
-    KZ_TRY(kz_grow(&b->tested, b->tested_count, sizeof *b->tested));
-    b->tested[b->tested_count] = (kz_tested_commit){0};
-    return kz_name_commit(b->experiment->top.text, revision, &b->tested[b->tested_count++].commit);
+    kz_tested_commit added = {0};
+    KZ_TRY(kz_name_commit(b->experiment->top.text, revision, &added.commit));
+    return KZ_ADD(&b->tested, added);
 }
 
 static kz_status test_between(kz_bisection *b, const char *id) {
     KZ_TRY(add_commit(b, id));
-    kz_tested_commit *t = &b->tested[b->tested_count - 1];
+    kz_tested_commit *t = &b->tested.items[b->tested.count - 1];
     kz_named_commit base;
     kz_tell(b->experiment->listener, "testing %s, of %d suspects", t->commit.title,
             b->suspects.count);
@@ -99,11 +99,11 @@ static kz_status list_suspects(kz_bisection *b) {
     kz_words arguments = {0};
     kz_add_word(&arguments, "rev-list");
     kz_add_word(&arguments, "--bisect-all");
-    kz_add_word(&arguments, "%s", b->tested[b->first_bad].commit.id);
+    kz_add_word(&arguments, "%s", b->tested.items[b->first_bad].commit.id);
     kz_add_word(&arguments, "^%s", b->good.id);
-    for (int i = 0; i < b->tested_count; i++)
-        if (i != b->first_bad && b->tested[i].verdict == KZ_COMMIT_GOOD)
-            kz_add_word(&arguments, "^%s", b->tested[i].commit.id);
+    for (int i = 0; i < b->tested.count; i++)
+        if (i != b->first_bad && b->tested.items[i].verdict == KZ_COMMIT_GOOD)
+            kz_add_word(&arguments, "^%s", b->tested.items[i].commit.id);
     kz_add_word(&arguments, "--");
     char *lines;
     kz_status status = kz_run_git(b->experiment->top.text, arguments.words, &lines, NULL);
@@ -130,15 +130,15 @@ static kz_status search(kz_bisection *b) {
             const kz_tested_commit *t = find_tested(b, b->suspects.words[i]);
             if (!t)
                 untested = b->suspects.words[i];
-            else if (t != &b->tested[b->first_bad] && t->verdict == KZ_COMMIT_WRONG)
+            else if (t != &b->tested.items[b->first_bad] && t->verdict == KZ_COMMIT_WRONG)
                 wrong = t;
         }
         if (untested) {
             KZ_TRY(test_between(b, untested));
-            if (b->tested[b->tested_count - 1].verdict == b->fault.kind)
-                b->first_bad = b->tested_count - 1;
+            if (b->tested.items[b->tested.count - 1].verdict == b->fault.kind)
+                b->first_bad = b->tested.count - 1;
         } else if (wrong) {
-            b->first_bad = (int)(wrong - b->tested);
+            b->first_bad = (int)(wrong - b->tested.items);
         } else {
             return KZ_OK;
         }
@@ -146,7 +146,7 @@ static kz_status search(kz_bisection *b) {
 }
 
 static kz_status check_worse(kz_bisection *b, const kz_named_commit *base) {
-    kz_tested_commit *bad = b->tested;
+    kz_tested_commit *bad = b->tested.items;
     kz_tell(b->experiment->listener, "testing %s against %s", bad->commit.title, base->title);
     KZ_TRY(test(b, base, bad));
     if (bad->verdict != KZ_COMMIT_GOOD)
@@ -161,7 +161,7 @@ static kz_status bisect(kz_bisection *b, const char *good, const char *bad) {
     KZ_TRY(kz_name_commit(b->experiment->top.text, good, &b->good));
     KZ_TRY(add_commit(b, bad));
     kz_named_commit base;
-    const char *bad_id = b->tested->commit.id;
+    const char *bad_id = b->tested.items->commit.id;
     KZ_TRY(find_base(b, bad_id, &base));
     if (strcmp(b->good.id, bad_id) == 0)
         return kz_fail(KZ_BAD_INPUT, "%.200s and %.200s are the same commit", good, bad);
@@ -184,14 +184,14 @@ void kz_free_bisection(kz_bisection *b) {
     kz_discard_tree(&b->good_tree);
     kz_free_fault(&b->fault);
     kz_free_words(&b->suspects);
-    free(b->tested);
+    free(b->tested.items);
 }
 
 /* ---- The answer ---- */
 
 kz_status kz_write_bisection(const kz_bisection *b, const kz_streams *streams) {
     FILE *out = streams->out;
-    const kz_tested_commit *bad = &b->tested[b->first_bad];
+    const kz_tested_commit *bad = &b->tested.items[b->first_bad];
     bool is_slower = bad->verdict == KZ_COMMIT_SLOWER, is_found = b->suspects.count == 1;
     const char *kind = is_slower ? "slow" : "wrong";
     if (streams->format == KZ_AS_JSON) {
@@ -208,7 +208,7 @@ kz_status kz_write_bisection(const kz_bisection *b, const kz_streams *streams) {
                 kind);
         if (is_slower)
             fprintf(out, ": it takes up to %.3f times as long, and BAD %.3f times", bad->ratio,
-                    b->tested->ratio);
+                    b->tested.items->ratio);
         fputc('\n', out);
     } else {
         fprintf(out, "Commits had to be skipped, so the first %s commit is one of these %d:\n",

@@ -32,4 +32,15 @@ kz_status kz_check_out(const char *top, const char *commit, const char *folder,
 
 void kz_remove_tree(const char *folder);
 
+/* ---- search_paths.c ---- */
+
+/* Adds the folders from which Python imports with no help from PYTHONPATH, such as those of
+ * `pip install -e`. A Python that does not start has none. */
+void kz_find_python_folders(kz_words *folders);
+
+/* Adds NAME=VALUE for each variable that has to change, so that what led into `top` leads into
+ * `tree`. Untracked folders, such as a virtual environment, stay as they are. */
+void kz_redirect_search_paths(const char *top, const char *tree, const kz_words *python_folders,
+                              kz_words *settings);
+
 #endif

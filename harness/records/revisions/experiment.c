@@ -1,7 +1,6 @@
 #include "revisions/experiment.h"
 
 #include "revisions/process.h"
-#include "revisions/search_paths.h"
 
 #include <errno.h>
 #include <stdio.h>

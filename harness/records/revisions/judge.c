@@ -1,4 +1,5 @@
-#include "revisions/judge.h"
+/* Whether a commit has the fault that a bisection seeks. */
+#include "revisions/bisection.h"
 
 #include <math.h>
 

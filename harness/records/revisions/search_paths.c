@@ -1,5 +1,5 @@
-#include "revisions/search_paths.h"
-
+/* Where the compilers and Python look for headers and modules. A path that leads into the user's
+ * checkout would give every revision the working tree's files, and so hide what changed. */
 #include "revisions/checkout.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Reading stored failures back, for a sweep to try again. */
 #include "store/record.h"
 
-#include <sqlite3.h>
+#include "store/database.h"
 
 typedef struct {
     kz_member *members;

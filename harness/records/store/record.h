@@ -3,7 +3,7 @@
 #define KZOO_RECORD_H
 
 #include "model/results.h"
-#include "store/database.h"
+#include "store/open.h"
 
 #include <stdio.h>
 

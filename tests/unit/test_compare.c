@@ -1,6 +1,7 @@
 /* Bounds, and the description of what is wrong. */
 #include "unit.h"
 
+#include "cases/elements.h"
 #include "verify/compare.h"
 
 #include <kzoo/float16.h>
@@ -43,6 +44,33 @@ static void nan_and_infinity_pass_only_where_expected(void **state) {
     assert_false(passes(KZ_F16, 65519, 0.5, INFINITY));
     assert_false(passes(KZ_F16, 1e5, 1, -INFINITY));
     assert_false(passes(KZ_F16, 1e5, 1, 65504));
+}
+
+static void an_8_bit_float_may_saturate_only_where_it_overflows(void **state) {
+    assert_true(passes(KZ_F8_E4M3, 463, 1, NAN) && passes(KZ_F8_E4M3, -INFINITY, 0, NAN));
+    assert_false(passes(KZ_F8_E4M3, 448, 1, NAN) || passes(KZ_F8_E4M3, 1, INFINITY, NAN));
+    assert_true(passes(KZ_F8_E4M3, 1e4, 1, 448) && passes(KZ_F8_E4M3, -INFINITY, 0, -448));
+    assert_false(passes(KZ_F8_E4M3, 1e4, 1, -448) || passes(KZ_F8_E4M3, 1e4, 1, 416));
+    assert_false(passes(KZ_F8_E4M3, 400, 1, 448) || passes(KZ_F8_E4M3, NAN, 0, 448));
+    assert_true(passes(KZ_F8_E5M2, 1e6, 1, INFINITY) && passes(KZ_F8_E5M2, 1e6, 1, 57344));
+    assert_false(passes(KZ_F8_E5M2, 1e6, 1, NAN) || passes(KZ_F8_E5M2, 61000, 1, INFINITY));
+    assert_true(kz_bound(KZ_F8_E4M3, (kz_bounded){0, 0}) == 0x1p-10);
+    assert_true(kz_bound(KZ_F8_E5M2, (kz_bounded){3, 0}) == 0.25);
+}
+
+static void a_negative_bound_passes_nothing(void **state) {
+    assert_false(passes(KZ_F32, 1, -0.5, 7) || passes(KZ_I8, 1, -0.5, 7));
+}
+
+static void decoding_agrees_with_the_processor(void **state) {
+    for (int trial = 0; trial < 100000; trial++) {
+        kz_type type = (kz_type)(trial % KZ_TYPES);
+        uint64_t bits = (uint64_t)random_word() << 32 | random_word();
+        bits = bits >> (64 - 8 * kz_type_size(type)) >> random_below(2) * random_below(16);
+        double got = kz_decode(kz_type_info_of(type), bits);
+        double want = kz_element_value(type, (kz_element){bits});
+        assert_true(got == want || (isnan(got) && isnan(want)));
+    }
 }
 
 static kz_view matrix(kz_type type, kz_check check, int64_t rows, int64_t columns) {
@@ -127,6 +155,9 @@ int main(void) {
         cmocka_unit_test(the_bound_adds_half_a_unit_in_the_last_place),
         cmocka_unit_test(the_nearest_value_passes_and_the_next_one_fails),
         cmocka_unit_test(nan_and_infinity_pass_only_where_expected),
+        cmocka_unit_test(an_8_bit_float_may_saturate_only_where_it_overflows),
+        cmocka_unit_test(a_negative_bound_passes_nothing),
+        cmocka_unit_test(decoding_agrees_with_the_processor),
         cmocka_unit_test(the_quick_test_agrees_with_the_rule),
         cmocka_unit_test(exact_means_the_bits),
         cmocka_unit_test(the_spread_of_wrong_elements_is_named),

@@ -80,6 +80,27 @@ static void it_agrees_with_the_judge_at_both_ends(void **state) {
     }
 }
 
+/* Every code is tried, with wants that reach past both formats' ends. */
+static void an_8_bit_envelope_holds_only_what_passes(void **state) {
+    int widened = 0;
+    for (int trial = 0; trial < 1000; trial++) {
+        kz_type type = trial % 2 ? KZ_F8_E4M3 : KZ_F8_E5M2;
+        kz_bounded expected = {of_any_size(-18, 38), .may_be_infinite = trial % 3 == 0};
+        expected.error = fabs(expected.want * of_any_size(-4, 5));
+        double largest = kz_type_info_of(type)->largest;
+        kz_element verified = kz_narrow(type, trial % 9 ? expected.want : largest);
+        fixture f;
+        draw(&f, (kz_view){"y", type, KZ_SHAPE(1), KZ_OUT, KZ_BOUNDED}, false, verified, expected);
+        for (kz_element got = {0}; got.bits < 256; got.bits++)
+            if (holds(&f, got)) {
+                assert_true(kz_element_ratio(type, expected, kz_element_value(type, got)) <= 1);
+                widened += got.bits != verified.bits;
+            }
+        erase(&f);
+    }
+    assert_true(widened > 1000);
+}
+
 static void a_nan_admits_no_number(void **state) {
     fixture f;
     draw(&f, (kz_view){"y", KZ_F32, KZ_SHAPE(1), KZ_OUT, KZ_BOUNDED}, false, kz_narrow(KZ_F32, NAN),
@@ -119,6 +140,7 @@ static void with_properties_it_reaches_as_far_as_rounding(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_agrees_with_the_judge_at_both_ends),
+        cmocka_unit_test(an_8_bit_envelope_holds_only_what_passes),
         cmocka_unit_test(a_nan_admits_no_number),
         cmocka_unit_test(an_exact_element_admits_only_itself),
         cmocka_unit_test(with_properties_it_reaches_as_far_as_rounding)};

@@ -1,5 +1,7 @@
 #include "data/inputs.h"
 
+#include "cases/adapter.h"
+
 #include <string.h>
 
 /* ---- Words ---- */
@@ -90,19 +92,21 @@ static bool supplies_all(const kz_input_words *words, const kz_layout *layout) {
 }
 
 static kz_status supply(const kz_case *c, const kz_input_words *words, kz_buffers *inputs) {
+    kz_op_adapter op = kz_adapter_of(c->op);
     if (!supplies_all(words, inputs->layout))
-        KZ_TRY(c->op->generate(c, inputs));
+        KZ_TRY(op.generate(c, inputs));
     KZ_TRY(read_files(c, words, inputs));
-    if (c->op->reconcile)
-        c->op->reconcile(c, inputs);
+    if (op.reconcile)
+        op.reconcile(c, inputs);
     return KZ_OK;
 }
 
 kz_status kz_make_inputs(const kz_case *c, const kz_input_words *words, kz_buffers *inputs) {
+    kz_op_adapter op = kz_adapter_of(c->op);
     inputs->supplied = 0;
-    kz_status status = c->input_hash ? supply(c, words, inputs) : c->op->generate(c, inputs);
-    if (status == KZ_OK && c->op->admit)
-        status = c->op->admit(c, inputs);
+    kz_status status = c->input_hash ? supply(c, words, inputs) : op.generate(c, inputs);
+    if (status == KZ_OK && op.admit)
+        status = op.admit(c, inputs);
     if (status != KZ_BAD_INPUT || !c->input_hash)
         return status;
     char sources[KZ_MESSAGE_SIZE] = "";

@@ -1,5 +1,6 @@
 #include "data/sets.h"
 
+#include "cases/adapter.h"
 #include "cases/elements.h"
 #include "devices/device.h"
 #include "support/host.h"
@@ -39,7 +40,8 @@ static const kz_view *some_input(const kz_layout *layout, uint32_t choice, int *
 }
 
 static bool is_admitted(const kz_case *c, const kz_buffers *inputs) {
-    return !c->op->admit || c->op->admit(c, inputs) == KZ_OK;
+    kz_op_adapter op = kz_adapter_of(c->op);
+    return !op.admit || op.admit(c, inputs) == KZ_OK;
 }
 
 /* ---- Mixed ---- */
@@ -57,7 +59,8 @@ static bool has_ordinary_values(const kz_case *c) {
  * size, so small cases suffice, and they differ in the buffer that they keep. */
 const kz_view *kz_kept_view(const kz_case *c, const kz_layout *layout) {
     const int64_t most_bytes = 64 << 10;
-    if (!c->op->admit || kz_dense_bytes(layout, KZ_IN) > most_bytes || !has_ordinary_values(c))
+    if (!kz_adapter_of(c->op).admit || kz_dense_bytes(layout, KZ_IN) > most_bytes ||
+        !has_ordinary_values(c))
         return NULL;
     char axes[KZ_CASE_TEXT_SIZE] = "";
     uint32_t choice;
@@ -85,8 +88,9 @@ static kz_status mix(const kz_case *c, kz_input_set set, kz_buffers *inputs) {
     free(kept);
     KZ_TRY(status);
     inputs->supplied = 1U << (view - inputs->layout->views);
-    if (c->op->reconcile)
-        c->op->reconcile(&mixed, inputs);
+    kz_op_adapter op = kz_adapter_of(c->op);
+    if (op.reconcile)
+        op.reconcile(&mixed, inputs);
     return is_admitted(&mixed, inputs) ? KZ_OK : KZ_UNSUPPORTED;
 }
 

@@ -1,7 +1,7 @@
 #include "data/supplied.h"
 
+#include "cases/adapter.h"
 #include "data/sets.h"
-
 #include "support/host.h"
 #include "support/speller.h"
 
@@ -172,7 +172,7 @@ kz_status kz_admit_files(const kz_files *files, const kz_registry *registry,
         if (!files->at[i].used)
             return refuse_unused(&files->at[i], registry, plan);
     for (const kz_op_plan *op = plan->ops; op < plan->ops + plan->op_count; op++)
-        for (int i = 0; i < op->case_count && registry->ops[op->op]->admit; i++)
+        for (int i = 0; i < op->case_count && kz_adapter_of(registry->ops[op->op]).admit; i++)
             KZ_TRY(admit_case(files, &op->cases[i].c));
     return KZ_OK;
 }

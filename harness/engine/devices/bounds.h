@@ -45,4 +45,40 @@ KZ_INLINE double kz_ratio_in(const kz_type_info *type, kz_bounded expected, doub
     return fmin(fabs(got - expected.want) / bound, KZ_HOPELESS);
 }
 
+/* What an op expects of one bounded output: the fields of kz_expected that have these names. */
+typedef struct {
+    const void *want, *error;
+    kz_type want_type, error_type;
+    bool interleaved;
+} kz_expected_array;
+
+KZ_INLINE double kz_real_at(const void *array, kz_type type, int64_t i) {
+    return type == KZ_F32 ? ((const float *)array)[i] : ((const double *)array)[i];
+}
+
+KZ_INLINE kz_bounded kz_expected_at(const kz_expected_array *a, int64_t i) {
+    if (a->interleaved)
+        return ((const kz_bounded *)a->want)[i];
+    kz_bounded expected = {kz_real_at(a->want, a->want_type, i),
+                           a->error ? kz_real_at(a->error, a->error_type, i) : 0, false, false};
+    return expected;
+}
+
+/* A dense output, with what is expected of it. */
+typedef struct {
+    kz_type_info type;
+    const char *got;
+    int64_t count;
+    kz_expected_array expected;
+} kz_bounded_output;
+
+/* All that a device does to judge element i. The result is never negative, and never NaN. */
+KZ_INLINE double kz_ratio_at(const kz_bounded_output *output, int64_t i) {
+    uint64_t bits = 0;
+    for (int byte = 0; byte < output->type.size; byte++)
+        bits |= (uint64_t)(uint8_t)output->got[i * output->type.size + byte] << 8 * byte;
+    return kz_ratio_in(&output->type, kz_expected_at(&output->expected, i),
+                       kz_decode(&output->type, bits));
+}
+
 #endif

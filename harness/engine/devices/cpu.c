@@ -158,6 +158,18 @@ static kz_status count_outside(kz_device *device, const kz_ranged_region *ranged
     return KZ_OK;
 }
 
+static kz_status worst_ratio(kz_device *device, const kz_bounded_output *outputs, int count,
+                             double *worst) {
+    double most = 0;
+    for (const kz_bounded_output *o = outputs; o < outputs + count; o++) {
+#pragma omp parallel for schedule(static) reduction(max : most) if (o->count > PIECE)
+        for (int64_t i = 0; i < o->count; i++)
+            most = fmax(most, kz_ratio_at(o, i));
+    }
+    *worst = most;
+    return KZ_OK;
+}
+
 /* The rounding and flush-to-zero modes belong to each thread. */
 static kz_status wait(kz_device *device) {
 #pragma omp parallel
@@ -297,6 +309,7 @@ kz_status kz_open_cpu(kz_device **opened) {
                              .compare = compare,
                              .digest = digest,
                              .count_outside = count_outside,
+                             .worst_ratio = worst_ratio,
                              .wait = wait,
                              .evict = evict,
                              .stamp = stamp,

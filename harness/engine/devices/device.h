@@ -3,6 +3,7 @@
 #ifndef KZOO_DEVICE_H
 #define KZOO_DEVICE_H
 
+#include "devices/bounds.h"
 #include "support/text.h"
 
 #include <kzoo/variant.h>
@@ -107,6 +108,8 @@ struct kz_device {
     kz_status (*digest)(kz_device *, const kz_region *regions, int count, uint64_t *digest);
     /* The number of elements that lie outside their ranges. */
     kz_status (*count_outside)(kz_device *, const kz_ranged_region *, int count, int64_t *outside);
+    /* The greatest kz_ratio_at of any element, or 0 if there is none. */
+    kz_status (*worst_ratio)(kz_device *, const kz_bounded_output *, int count, double *worst);
     /* For all of the device's work. KZ_DEVICE_LOST if any of it faulted. It also undoes the
      * modes that a variant may have set, so that they do not reach the next one. */
     kz_status (*wait)(kz_device *);

@@ -1,5 +1,6 @@
 #include "load/registry.h"
 
+#include "cases/adapter.h"
 #include "load/hashes.h"
 #include "model/axes.h"
 #include "support/speller.h"
@@ -64,9 +65,10 @@ static kz_status check_op(const kz_registrar *all, const kz_op *op) {
     KZ_TRY(require(op->axes, "axes"));
     KZ_TRY(require(op->layout, "layout"));
     KZ_TRY(require(op->cost, "cost"));
-    KZ_TRY(require(op->generate, "generate"));
-    KZ_TRY(require(op->bind, "bind"));
-    KZ_TRY(require(op->reference || op->properties, "reference"));
+    kz_op_adapter adapter = kz_adapter_of(op);
+    KZ_TRY(require(adapter.generate, "generate"));
+    KZ_TRY(require(adapter.bind, "bind"));
+    KZ_TRY(require(adapter.expect || adapter.properties, op->adapted ? "expect" : "reference"));
     return check_axes(op);
 }
 

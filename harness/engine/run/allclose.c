@@ -27,63 +27,6 @@ double kz_least_tolerance(kz_type type, const void *got, const void *want, int64
     return worst;
 }
 
-/* ---- The reference, in the outputs' own types ---- */
-
-static bool is_checked(const kz_view *view, kz_check check) {
-    return (view->access & KZ_OUT) && view->check == check;
-}
-
-/* For an op that is not elementwise, the range is the whole of every output. */
-static kz_status expect_range(const kz_job_state *state, const kz_buffers *want, int64_t first,
-                              int64_t count) {
-    const kz_view *views = state->layout.views;
-    kz_expectation expected = {{&state->layout}, first, count, KZ_PRECISION_F32};
-    int64_t lengths[KZ_MAX_VIEWS] = {0};
-    kz_status status = KZ_OK;
-    for (int v = 0; v < state->layout.view_count; v++) {
-        if (is_checked(&views[v], KZ_EXACT))
-            expected.want.data[v] = (char *)want->data[v] + first * kz_type_size(views[v].type);
-        if (!is_checked(&views[v], KZ_BOUNDED))
-            continue;
-        lengths[v] = state->c.op->elementwise ? count : views[v].count;
-        expected.want.data[v] = calloc((size_t)lengths[v] + 1, sizeof(kz_bounded));
-        if (!expected.want.data[v])
-            status = kz_case_out_of_memory();
-    }
-    if (status == KZ_OK)
-        status = state->c.op->reference(&state->c, &state->guarded.inputs, &expected);
-    for (int v = 0; v < state->layout.view_count; v++) {
-        if (!is_checked(&views[v], KZ_BOUNDED))
-            continue;
-        kz_bounded *bounded = expected.want.data[v];
-        for (int64_t i = 0; bounded && i < lengths[v]; i++)
-            kz_set_element(views[v].type, want->data[v], first + i,
-                           kz_narrow(views[v].type, bounded[i].want));
-        free(bounded);
-    }
-    return status;
-}
-
-static kz_status expect(const kz_job_state *state, const kz_buffers *want) {
-    int64_t elements = 0;
-    for (int v = 0; v < state->layout.view_count; v++) {
-        const kz_view *view = &state->layout.views[v];
-        if (is_checked(view, KZ_EXACT) && view->initial >= 0)
-            kz_host_copy(want->data[v], state->guarded.inputs.data[view->initial],
-                         kz_view_bytes(view));
-        if (is_checked(view, KZ_EXACT) || is_checked(view, KZ_BOUNDED))
-            elements = kz_max(elements, view->count);
-    }
-    if (elements > 0 && !state->c.op->reference)
-        return kz_fail(KZ_UNSUPPORTED, "%s has no reference", state->c.op->name);
-    int64_t step = state->c.op->elementwise ? KZ_CHUNK : elements;
-    for (int64_t first = 0; first < elements; first += step)
-        KZ_TRY(expect_range(state, want, first, kz_min(step, elements - first)));
-    return KZ_OK;
-}
-
-/* ---- Launches ---- */
-
 /* As memory fresh from the system: the guard zones, which keep a stray write harmless, too. */
 static kz_status zero_buffers(kz_guarded *guarded, int64_t workspace_bytes) {
     const kz_layout *layout = guarded->layout;
@@ -128,7 +71,7 @@ static void compare(kz_trial *trial, const kz_buffers *got, const kz_buffers *wa
     const kz_trial *first = trial->state->trials;
     for (int v = 0; v < got->layout->view_count; v++) {
         const kz_view *view = &got->layout->views[v];
-        if (is_checked(view, KZ_PROPERTY)) {
+        if (view->access & KZ_OUT && view->check == KZ_PROPERTY) {
             if (first->variant->role == KZ_MUTANT || first->verdict != KZ_PASS) {
                 kz_set_message("no right variant gave a `%s` to compare with", view->name);
                 kz_end_trial(trial, KZ_SKIP);
@@ -149,7 +92,7 @@ static kz_status try_all(kz_job_state *state, void *got_block, void *want_block)
     kz_buffers got = kz_dense_buffers(&state->layout, KZ_OUT, got_block);
     kz_buffers want = kz_dense_buffers(&state->layout, KZ_OUT, want_block);
     KZ_TRY(kz_present_inputs(state->verifier, (kz_input_set){KZ_OWN_SET}));
-    KZ_TRY(expect(state, &want));
+    KZ_TRY(kz_round_expected(&state->verifier->oracle, &want));
     for (kz_trial *trial = state->trials; trial < state->trials + state->trial_count; trial++) {
         if (trial->verdict == KZ_PASS)
             KZ_TRY(launch(state, trial, got_block));

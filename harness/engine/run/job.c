@@ -1,5 +1,4 @@
-/* A job's steps: ask_variant the variants, weigh the memory, verify, time, and verify on new
- * inputs. */
+/* A job's steps: ask the variants, see what fits, verify, time, and verify on new inputs. */
 #include "run/job.h"
 
 #include "run/allclose.h"
@@ -133,21 +132,34 @@ static kz_status require_memory(const char *memory, int64_t needed, int64_t avai
                    kz_bytes_text((double)available).text, available);
 }
 
+/* An op's answer that lies on the device is kept there for each precision. */
+static int64_t answer_bytes(const kz_job_state *state) {
+    kz_op_adapter adapter = kz_adapter_of(state->c.op);
+    unsigned precisions = 0;
+    for (int t = 0; t < state->trial_count; t++)
+        if (state->trials[t].verdict == KZ_PASS)
+            precisions |= 1U << state->trials[t].precision;
+    return adapter.device_bytes ? __builtin_popcount(precisions) * adapter.device_bytes(&state->c)
+                                : 0;
+}
+
 /* Skips the trials that do not fit, and gives the host memory left over by the others. */
 static int64_t skip_what_does_not_fit(progress *p) {
     kz_job_state *state = &p->state;
     kz_device *device = state->device;
     int64_t dense = kz_dense_bytes(&state->layout, KZ_IN) + kz_dense_bytes(&state->layout, KZ_OUT);
-    int64_t on_host = dense + kz_judging_bytes(state->c.op, &state->layout) + p->cost.host_bytes;
+    int64_t on_host = dense + kz_expected_bytes(state->c.op, &state->layout) + p->cost.host_bytes;
     /* The timer needs a copy's buffers, and on the CPU one to flush the cache with. */
     int64_t flush = device->upload ? 0 : 2 * device->info.cache_bytes;
     int64_t copies = p->job->purpose == KZ_BENCH ? p->cost.bytes + flush : 0;
+    int64_t answers = answer_bytes(state);
     int64_t host_free = kz_host_free_bytes(), spare = host_free;
     int64_t device_free = device->upload ? device->free_bytes(device) : 0;
     for (int t = 0; t < state->trial_count; t++) {
         kz_trial *trial = &state->trials[t];
         int64_t on_device =
-            copies + kz_guarded_bytes(&state->layout, state->positioning, trial->workspace_bytes);
+            copies + answers +
+            kz_guarded_bytes(&state->layout, state->positioning, trial->workspace_bytes);
         int64_t host_needed = device->upload ? on_host : on_host + on_device;
         if ((device->upload && require_memory("GPU", on_device + dense, device_free) != KZ_OK) ||
             require_memory("host", host_needed, host_free) != KZ_OK)

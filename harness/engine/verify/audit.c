@@ -3,7 +3,7 @@
 #include <math.h>
 
 static kz_envelope *envelope_for(kz_auditor *auditor, const kz_trial *trial) {
-    bool is_own = trial->state->c.op->properties;
+    bool is_own = auditor->verifier->oracle.adapter.properties;
     return &auditor->envelopes[is_own ? trial->index : (int)trial->precision];
 }
 
@@ -16,14 +16,16 @@ static kz_status fail(const kz_trial *trial, const kz_output_set *output_set) {
     return kz_fail(KZ_FAILED, "%s", output_set->findings.detail);
 }
 
-/* The same pass of the reference draws an envelope, if one is asked for and there is room. */
+/* The same pass of the reference draws an envelope, if one is asked for and there is room. Outputs
+ * that stay on the device need none, since judging them costs no more. */
 static kz_status judge_in_full(kz_verifier *verifier, kz_trial *trial, kz_envelope *missing) {
     kz_output_set output_set;
     kz_envelope drawn = {0};
     KZ_TRY(kz_fetch_outputs(verifier, trial->precision, &output_set));
-    if (missing && kz_begin_envelope(&drawn, trial->state->c.op, &output_set.outputs) == KZ_OK)
+    if (missing && output_set.outputs.layout &&
+        kz_begin_envelope(&drawn, trial->state->c.op, &output_set.outputs) == KZ_OK)
         output_set.envelope = &drawn;
-    kz_status status = kz_judge_output_sets(verifier, (kz_output_set *[]){&output_set}, 1);
+    kz_status status = kz_judge(&verifier->oracle, (kz_output_set *[]){&output_set}, 1);
     trial->findings.error_ratio =
         fmax(trial->findings.error_ratio, output_set.findings.error_ratio);
     if (status == KZ_OK && output_set.findings.error_ratio > 1)

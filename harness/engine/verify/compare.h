@@ -2,11 +2,9 @@
 #ifndef KZOO_COMPARE_H
 #define KZOO_COMPARE_H
 
+#include "cases/adapter.h"
 #include "devices/bounds.h"
 #include "verify/spread.h"
-
-/* The most elements that one call compares. They stay in L2 for every variant's turn. */
-enum { KZ_CHUNK = 2048 };
 
 /* kz_bound_in and kz_ratio_in, by a type's constant. */
 double kz_bound(kz_type type, kz_bounded expected);

@@ -70,7 +70,7 @@ static void point_into_block(kz_envelope *envelope, const kz_layout *layout) {
 kz_status kz_begin_envelope(kz_envelope *envelope, const kz_op *op, const kz_buffers *outputs) {
     const kz_layout *layout = outputs->layout;
     int64_t bytes = 2 * kz_dense_bytes(layout, KZ_OUT);
-    *envelope = (kz_envelope){.reach = op->properties ? ROUNDING_UNITS : UINT64_MAX};
+    *envelope = (kz_envelope){.reach = kz_adapter_of(op).properties ? ROUNDING_UNITS : UINT64_MAX};
     if (bytes > kz_host_free_bytes() / 2)
         return kz_case_out_of_memory();
     KZ_TRY(kz_host_allocate(bytes, (void **)&envelope->block));

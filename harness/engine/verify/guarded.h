@@ -69,7 +69,7 @@ kz_status kz_compare_outputs(kz_guarded *guarded, const kz_buffers *dense, int *
                              kz_difference *difference);
 
 /* Learns from outputs on the host which parts of the inputs a launch overwrites, so that restoring
- * between samples copies those parts alone. */
+ * between samples copies those parts alone. It reads only exact outputs that overwrite an input. */
 void kz_note_changes(kz_guarded *guarded, const kz_buffers *outputs);
 kz_status kz_restore_changes(kz_guarded *guarded);
 

@@ -1,120 +1,83 @@
 #include "verify/judge.h"
 
-#include "support/host.h"
-#include "verify/compare.h"
+#include "cases/elements.h"
+#include "support/trace.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-/* Output sets that share a reference, and what has been seen of each one's views. */
+/* Output sets of one precision, and what has been seen of each one's views. */
 typedef struct {
-    const kz_case *c;
-    const kz_buffers *inputs;
+    kz_oracle *oracle;
+    kz_precision precision;
+    const kz_buffers *rounded; /* optional: gets the expected values */
     kz_output_set *output_sets[KZ_MAX_OUTPUT_SETS];
     int count;
     kz_comparison seen[KZ_MAX_OUTPUT_SETS][KZ_MAX_VIEWS];
-} hearing;
+} pass;
 
-static bool is_compared(const kz_view *view) {
-    return (view->access & KZ_OUT) && view->check != KZ_PROPERTY;
-}
-
-static int64_t want_size(const kz_view *view) {
-    return view->check == KZ_BOUNDED ? (int64_t)sizeof(kz_bounded) : kz_type_size(view->type);
-}
-
-static int64_t want_bytes(const kz_op *op, const kz_view *view) {
-    return is_compared(view) ? want_size(view) * (op->elementwise ? KZ_CHUNK : view->count) : 0;
-}
-
-int64_t kz_judging_bytes(const kz_op *op, const kz_layout *layout) {
-    int64_t bytes = 0;
-    for (int v = 0; v < layout->view_count; v++)
-        bytes += want_bytes(op, &layout->views[v]);
-    return bytes;
-}
-
-static kz_status allocate_want(const hearing *h, kz_expectation *expected) {
-    const kz_layout *layout = h->inputs->layout;
-    *expected = (kz_expectation){.want = {layout}, .precision = h->output_sets[0]->precision};
-    for (int v = 0; v < layout->view_count; v++)
-        if (is_compared(&layout->views[v]))
-            KZ_TRY(
-                kz_host_allocate(want_bytes(h->c->op, &layout->views[v]), &expected->want.data[v]));
-    return KZ_OK;
-}
-
-static void free_want(kz_expectation *expected) {
-    for (int v = 0; v < KZ_MAX_VIEWS; v++)
-        free(expected->want.data[v]);
-}
-
-static kz_status run_reference(const hearing *h, kz_expectation *expected) {
-    const kz_layout *layout = h->inputs->layout;
-    for (int v = 0; v < layout->view_count; v++) {
-        const kz_view *view = &layout->views[v];
-        if (!is_compared(view))
-            continue;
-        int64_t size = want_size(view);
-        int64_t bytes = size * (h->c->op->elementwise ? expected->count : view->count);
-        if (view->check == KZ_EXACT && view->initial >= 0)
-            kz_host_copy(expected->want.data[v],
-                         (const char *)h->inputs->data[view->initial] + expected->first * size,
-                         bytes);
-        else
-            memset(expected->want.data[v], 0, (size_t)bytes);
-    }
-    return h->c->op->reference(h->c, h->inputs, expected);
+static void round_chunk(const kz_chunk *chunk, void *data) {
+    kz_type type = chunk->view->type;
+    for (int64_t i = 0; i < chunk->count; i++)
+        kz_set_element(type, data, chunk->first + i,
+                       chunk->view->check == KZ_EXACT
+                           ? kz_element_at(type, chunk->want, i)
+                           : kz_narrow(type, ((const kz_bounded *)chunk->want)[i].want));
 }
 
 /* Compares the chunk of view v that starts at `first`, for every output set. */
-static void compare_chunk(hearing *h, const kz_expectation *expected, int v, int64_t first) {
+static void compare_chunk(pass *p, const kz_expected *expected, int v, int64_t first) {
+    kz_bounded joined[KZ_CHUNK];
     kz_chunk chunk;
-    chunk.view = &h->inputs->layout->views[v];
+    chunk.view = &p->oracle->guarded->layout->views[v];
     chunk.first = first;
     chunk.count = kz_min(KZ_CHUNK, chunk.view->count - first);
-    if (!is_compared(chunk.view) || chunk.count <= 0)
+    if (!kz_is_compared(chunk.view) || chunk.count <= 0)
         return;
-    chunk.want =
-        (const char *)expected->want.data[v] + (first - expected->first) * want_size(chunk.view);
+    int64_t start = first - expected->first;
+    if (chunk.view->check == KZ_EXACT) {
+        chunk.want = (const char *)expected->want[v] + start * kz_type_size(chunk.view->type);
+    } else if (expected->interleaved) {
+        chunk.want = (const kz_bounded *)expected->want[v] + start;
+    } else {
+        kz_expected_array array = kz_expected_array_of(expected, v);
+        for (int64_t i = 0; i < chunk.count; i++)
+            joined[i] = kz_expected_at(&array, start + i);
+        chunk.want = joined;
+    }
+    if (p->rounded)
+        round_chunk(&chunk, p->rounded->data[v]);
     kz_prepare_chunk(&chunk);
-    for (int e = 0; e < h->count; e++) {
-        const kz_output_set *output_set = h->output_sets[e];
-        kz_compare_chunk(&chunk, output_set->outputs.data[v], output_set->poison, &h->seen[e][v]);
+    for (int s = 0; s < p->count; s++) {
+        const kz_output_set *output_set = p->output_sets[s];
+        kz_compare_chunk(&chunk, output_set->outputs.data[v], output_set->poison, &p->seen[s][v]);
         if (output_set->envelope)
             kz_widen_envelope(output_set->envelope, v, &chunk);
     }
 }
 
-static void merge(hearing *h, const hearing *part) {
-    for (int e = 0; e < h->count; e++)
-        for (int v = 0; v < h->inputs->layout->view_count; v++)
-            kz_merge_comparison(&h->seen[e][v], &part->seen[e][v]);
-}
-
-/* Without `whole`, each thread asks the reference for the chunks that it compares. */
-static kz_status compare_all(hearing *h, int64_t elements, const kz_expectation *whole) {
-    const hearing blank = *h;
+/* Without `whole`, each thread asks the op for the chunks that it compares. */
+static kz_status compare_all(pass *p, int64_t elements, const kz_expected *whole) {
+    const pass blank = *p;
+    const int views = p->oracle->guarded->layout->view_count;
     kz_status status = KZ_OK;
     char message[KZ_MESSAGE_SIZE] = ""; /* each thread has its own, and this one's must travel */
 #pragma omp parallel if (elements > INT64_C(4) * KZ_CHUNK)
     {
-        hearing part = blank;
-        kz_expectation own = {0};
-        kz_status outcome = whole ? KZ_OK : allocate_want(&part, &own);
+        pass part = blank;
+        kz_expected own = {0};
+        kz_status outcome = KZ_OK;
 #pragma omp for schedule(monotonic : dynamic, 4)
         for (int64_t first = 0; first < elements; first += KZ_CHUNK) {
-            own.first = first;
-            own.count = kz_min(KZ_CHUNK, elements - first);
             if (!whole && outcome == KZ_OK)
-                outcome = run_reference(&part, &own);
-            for (int v = 0; v < part.inputs->layout->view_count && outcome == KZ_OK; v++)
+                outcome = kz_expect_on_host(part.oracle, part.precision, first,
+                                            kz_min(KZ_CHUNK, elements - first), &own);
+            for (int v = 0; v < views && outcome == KZ_OK; v++)
                 compare_chunk(&part, whole ? whole : &own, v, first);
         }
-        free_want(&own);
+        kz_release_expected(part.oracle, &own);
 #pragma omp critical
         {
-            merge(h, &part);
+            for (int s = 0; s < p->count; s++)
+                for (int v = 0; v < views; v++)
+                    kz_merge_comparison(&p->seen[s][v], &part.seen[s][v]);
             if (outcome != KZ_OK && status == KZ_OK) {
                 status = outcome;
                 kz_append(message, sizeof message, "%s", kz_message());
@@ -124,67 +87,99 @@ static kz_status compare_all(hearing *h, int64_t elements, const kz_expectation 
     return status == KZ_OK ? KZ_OK : kz_fail(status, "%s", message);
 }
 
-static kz_status hear(hearing *h) {
-    const kz_layout *layout = h->inputs->layout;
+static int64_t most_elements(const kz_layout *layout) {
     int64_t elements = 0;
     for (int v = 0; v < layout->view_count; v++)
-        if (is_compared(&layout->views[v]))
+        if (kz_is_compared(&layout->views[v]))
             elements = kz_max(elements, layout->views[v].count);
+    return elements;
+}
+
+static kz_status run_pass(pass *p) {
+    const kz_layout *layout = p->oracle->guarded->layout;
+    int64_t elements = most_elements(layout);
     if (elements == 0)
         return KZ_OK;
-
-    kz_status status;
-    if (h->c->op->elementwise) {
-        status = compare_all(h, elements, NULL);
-    } else {
-        kz_expectation whole;
-        status = allocate_want(h, &whole);
-        if (status == KZ_OK)
-            status = run_reference(h, &whole);
-        if (status == KZ_OK)
-            status = compare_all(h, elements, &whole);
-        free_want(&whole);
-    }
-    for (int e = 0; e < h->count; e++)
+    kz_expected whole = {0};
+    bool by_range = kz_is_asked_by_range(p->oracle);
+    kz_status status = by_range ? KZ_OK : kz_expect_on_host(p->oracle, p->precision, 0, 0, &whole);
+    if (status == KZ_OK)
+        status = compare_all(p, elements, by_range ? NULL : &whole);
+    kz_release_expected(p->oracle, &whole);
+    for (int s = 0; s < p->count; s++)
         for (int v = 0; v < layout->view_count; v++)
-            kz_report_comparison(&h->seen[e][v], &layout->views[v],
-                                 h->output_sets[e]->outputs.data[v], &h->output_sets[e]->findings);
+            kz_report_comparison(&p->seen[s][v], &layout->views[v],
+                                 p->output_sets[s]->outputs.data[v], &p->output_sets[s]->findings);
     return status;
 }
 
-/* An output that nothing looks at would pass whatever it held. */
-static kz_status check_coverage(const kz_op *op, const kz_layout *layout) {
-    int64_t common = -1;
+kz_status kz_round_expected(kz_oracle *oracle, const kz_buffers *outputs) {
+    KZ_TRY(kz_check_coverage(oracle));
+    return run_pass(&(pass){oracle, KZ_PRECISION_F32, outputs});
+}
+
+kz_status kz_judge_on_device(kz_oracle *oracle, const kz_buffers *outputs, kz_precision precision,
+                             double *ratio) {
+    const kz_layout *layout = outputs->layout;
+    kz_device *device = oracle->guarded->device;
+    const kz_expected *expected;
+    *ratio = 0;
+    KZ_TRY(kz_check_coverage(oracle));
+    if (most_elements(layout) == 0)
+        return KZ_OK;
+    KZ_TRY(kz_expect_on_device(oracle, precision, &expected));
+    kz_bounded_output bounded[KZ_MAX_VIEWS];
+    kz_region_pair exact[KZ_MAX_VIEWS];
+    int bounded_count = 0, exact_count = 0;
     for (int v = 0; v < layout->view_count; v++) {
         const kz_view *view = &layout->views[v];
-        if ((view->access & KZ_OUT) && (is_compared(view) ? !op->reference : !op->properties))
-            return kz_fail(KZ_BAD_INPUT, "%s has no `%s` to check `%s` with", op->name,
-                           is_compared(view) ? "reference" : "properties", view->name);
-        if (!is_compared(view) || !op->elementwise)
+        if (!kz_is_compared(view) || view->count == 0)
             continue;
-        if (common >= 0 && view->count != common)
-            return kz_fail(KZ_BAD_INPUT, "%s is elementwise, but its outputs differ in size",
-                           op->name);
-        common = view->count;
+        if (view->check == KZ_BOUNDED)
+            bounded[bounded_count++] =
+                (kz_bounded_output){*kz_type_info_of(view->type), outputs->data[v], view->count,
+                                    kz_expected_array_of(expected, v)};
+        else
+            exact[exact_count++] =
+                (kz_region_pair){kz_span(outputs->data[v], kz_view_bytes(view)),
+                                 kz_span((void *)expected->want[v], kz_view_bytes(view))};
+    }
+    KZ_TRY(device->worst_ratio(device, bounded, bounded_count, ratio));
+    KZ_TRY(device->compare(device, exact, exact_count));
+    for (int i = 0; i < exact_count; i++)
+        *ratio = exact[i].found.count ? KZ_HOPELESS : *ratio;
+    return KZ_OK;
+}
+
+static kz_status judge(kz_oracle *oracle, kz_output_set *const *output_sets, int count) {
+    const kz_op_adapter *adapter = &oracle->adapter;
+    const kz_buffers *inputs = &oracle->guarded->inputs;
+    if (adapter->study && !oracle->facts)
+        KZ_TRY(adapter->study(&oracle->c, inputs, &oracle->facts));
+    KZ_TRY(kz_check_coverage(oracle));
+    /* A bound may depend on the declared precision, so each precision has a pass of its own. */
+    for (kz_precision precision = KZ_PRECISION_F32; precision < KZ_PRECISIONS; precision++) {
+        pass p = {oracle, precision};
+        for (int s = 0; s < count; s++)
+            if (output_sets[s]->precision == precision &&
+                (!adapter->on_device || output_sets[s]->device_ratio > 1))
+                p.output_sets[p.count++] = output_sets[s];
+        if (p.count > 0)
+            KZ_TRY(run_pass(&p));
+    }
+    for (int s = 0; s < count; s++) {
+        kz_output_set *set = output_sets[s];
+        kz_evidence evidence = {inputs, &set->outputs, oracle->facts, set->precision};
+        kz_require(&set->findings, set->device_ratio, 1, "the device found a wrong element");
+        if (adapter->properties)
+            KZ_TRY(adapter->properties(&oracle->c, &evidence, &set->findings));
     }
     return KZ_OK;
 }
 
-kz_status kz_judge(const kz_case *c, const kz_buffers *inputs, const void *facts,
-                   kz_output_set *const *output_sets, int count) {
-    KZ_TRY(check_coverage(c->op, inputs->layout));
-    /* A bound may depend on the declared precision, so each precision has its own reference. */
-    for (kz_precision precision = KZ_PRECISION_F32; precision < KZ_PRECISIONS; precision++) {
-        hearing h = {.c = c, .inputs = inputs};
-        for (int e = 0; e < count; e++)
-            if (output_sets[e]->precision == precision)
-                h.output_sets[h.count++] = output_sets[e];
-        if (h.count > 0)
-            KZ_TRY(hear(&h));
-    }
-    for (int e = 0; e < count && c->op->properties; e++) {
-        kz_evidence evidence = {inputs, &output_sets[e]->outputs, facts, output_sets[e]->precision};
-        KZ_TRY(c->op->properties(c, &evidence, &output_sets[e]->findings));
-    }
-    return KZ_OK;
+kz_status kz_judge(kz_oracle *oracle, kz_output_set *const *output_sets, int count) {
+    kz_trace_push("reference");
+    kz_status status = judge(oracle, output_sets, count);
+    kz_trace_pop();
+    return status;
 }

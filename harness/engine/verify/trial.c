@@ -1,5 +1,6 @@
 #include "verify/trial.h"
 
+#include "cases/adapter.h"
 #include "support/trace.h"
 
 #include <string.h>
@@ -12,7 +13,7 @@ void kz_set_activity(kz_activity *activity, int trial) {
 void kz_bind(kz_job_state *state, const kz_case *c, const kz_buffers *buffers) {
     memset(state->args, 0, sizeof state->args);
     memcpy(state->args, &c->op->args_size, sizeof c->op->args_size);
-    c->op->bind(c, buffers, state->args);
+    kz_adapter_of(c->op).bind(c, buffers, state->args);
     state->bound_case = *c;
     state->bound_buffers = *buffers;
 }

@@ -32,8 +32,8 @@ kz_status kz_open_verifier(kz_verifier *verifier, kz_job_state *state, int64_t s
     const int64_t most_extra_bytes = INT64_C(2) << 30;
     int64_t bytes = kz_dense_bytes(&state->layout, KZ_OUT);
     int64_t extra_slots = kz_min(most_extra_bytes, spare_bytes / 2) / kz_max(bytes, 1);
-    *verifier =
-        (kz_verifier){state, .slot_limit = (int)kz_min(1 + extra_slots, KZ_MAX_OUTPUT_SETS)};
+    *verifier = (kz_verifier){state, .slot_limit = (int)kz_min(1 + extra_slots, KZ_MAX_OUTPUT_SETS),
+                              .oracle = {&state->guarded}};
     kz_device *device = state->device;
     if (!device->download)
         return KZ_OK;
@@ -47,7 +47,7 @@ kz_status kz_open_verifier(kz_verifier *verifier, kz_job_state *state, int64_t s
 void kz_close_verifier(kz_verifier *verifier) {
     for (int i = 0; i < KZ_MAX_OUTPUT_SETS; i++)
         free(verifier->slots[i]);
-    free(verifier->facts);
+    kz_reset_oracle(&verifier->oracle, NULL);
     if (verifier->snapshot_block)
         verifier->state->device->release(verifier->state->device, verifier->snapshot_block);
 }
@@ -55,30 +55,16 @@ void kz_close_verifier(kz_verifier *verifier) {
 static kz_status generate(kz_verifier *verifier, kz_input_set set) {
     kz_guarded *guarded = &verifier->state->guarded;
     KZ_TRY(kz_make_set(&verifier->state->c, set, verifier->state->input_words, &guarded->inputs));
-    kz_bind(verifier->state, &verifier->c, &guarded->live);
+    kz_bind(verifier->state, &verifier->oracle.c, &guarded->live);
     return kz_load_inputs(guarded);
 }
 
 kz_status kz_present_inputs(kz_verifier *verifier, kz_input_set inputs) {
-    verifier->c = kz_case_of_set(&verifier->state->c, inputs);
+    kz_case c = kz_case_of_set(&verifier->state->c, inputs);
+    kz_reset_oracle(&verifier->oracle, &c);
     verifier->state->activity->inputs = inputs;
-    free(verifier->facts);
-    verifier->facts = NULL;
     kz_trace_push("generate");
     kz_status status = generate(verifier, inputs);
-    kz_trace_pop();
-    return status;
-}
-
-kz_status kz_judge_output_sets(kz_verifier *verifier, kz_output_set *const *output_sets,
-                               int count) {
-    const kz_buffers *inputs = &verifier->state->guarded.inputs;
-    kz_trace_push("reference");
-    kz_status status = KZ_OK;
-    if (verifier->c.op->study && !verifier->facts)
-        status = verifier->c.op->study(&verifier->c, inputs, &verifier->facts);
-    if (status == KZ_OK)
-        status = kz_judge(&verifier->c, inputs, verifier->facts, output_sets, count);
     kz_trace_pop();
     return status;
 }
@@ -91,7 +77,7 @@ static kz_status judge_waiting(round_state *s) {
     for (int i = 0; i < count; i++)
         waiting[i] = &s->output_sets[s->output_set_count - count + i];
     s->waiting = 0;
-    return kz_judge_output_sets(s->verifier, waiting, count);
+    return kz_judge(&s->verifier->oracle, waiting, count);
 }
 
 /* Gives the snapshot a free slot. */
@@ -108,18 +94,32 @@ static kz_status make_room(round_state *s) {
     return KZ_OK;
 }
 
-/* Brings the snapshot to the host as a new output set. */
+static bool is_needed_on_host(const round_state *s, const kz_output_set *output_set) {
+    const kz_op_adapter *adapter = &s->verifier->oracle.adapter;
+    const kz_job_state *state = s->state;
+    bool needed = !adapter->on_device || adapter->properties || output_set->device_ratio > 1;
+    for (int t = 0; t < state->trial_count; t++)
+        needed |= state->dumper.wanted[state->trials[t].index];
+    for (int v = 0; v < state->layout.view_count && s->round.before_timing; v++)
+        needed |= state->layout.views[v].initial >= 0 && state->layout.views[v].check == KZ_EXACT;
+    return needed;
+}
+
+/* Makes the snapshot a new output set. */
 static kz_status keep_snapshot(round_state *s, kz_precision precision) {
     kz_guarded *guarded = &s->state->guarded;
     kz_device *device = s->state->device;
-    void *slot = s->verifier->slots[s->waiting];
-    if (device->download)
+    kz_oracle *oracle = &s->verifier->oracle;
+    void *slot = s->verifier->slots[s->waiting++];
+    kz_output_set *output_set = &s->output_sets[s->output_set_count++];
+    *output_set = (kz_output_set){.precision = precision, .poison = kz_poison(guarded->pattern)};
+    if (oracle->adapter.on_device)
+        KZ_TRY(kz_judge_on_device(oracle, &s->snapshot, precision, &output_set->device_ratio));
+    if (is_needed_on_host(s, output_set))
+        output_set->outputs = kz_dense_buffers(guarded->layout, KZ_OUT, slot);
+    if (output_set->outputs.layout && device->download)
         KZ_TRY(device->download(device, slot, s->verifier->snapshot_block,
                                 kz_dense_bytes(guarded->layout, KZ_OUT)));
-    kz_output_set *output_set = &s->output_sets[s->output_set_count++];
-    *output_set = (kz_output_set){kz_dense_buffers(guarded->layout, KZ_OUT, slot), precision,
-                                  kz_poison(guarded->pattern)};
-    s->waiting++;
     if (s->round.before_timing)
         kz_note_changes(guarded, &output_set->outputs);
     return KZ_OK;
@@ -305,7 +305,7 @@ kz_status kz_verify_mixed(kz_verifier *verifier, uint64_t entropy) {
 
 kz_status kz_probe(kz_verifier *verifier) {
     bool exists = true;
-    for (int probe = 1; probe <= verifier->c.op->probes && exists; probe++)
+    for (int probe = 1; probe <= verifier->state->c.op->probes && exists; probe++)
         KZ_TRY(verify_optional(verifier, (kz_input_set){KZ_PROBE_SET, probe}, &exists));
     return KZ_OK;
 }

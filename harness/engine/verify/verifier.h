@@ -1,7 +1,8 @@
 /* A round of verification: one set of inputs, and each variant launched on poisoned buffers.
  *
  * Outputs are compared on the device with the last ones that were kept. Only those that differ go
- * to the host, where they wait to be judged together. */
+ * to the host, where they wait to be judged together. If the op's answer lies on the device, they
+ * are judged there first, and go to the host only if something there needs them. */
 #ifndef KZOO_VERIFIER_H
 #define KZOO_VERIFIER_H
 
@@ -23,8 +24,7 @@ typedef struct kz_verifier {
     void *snapshot_block;            /* on a GPU; the CPU compares with the latest slot itself */
     void *slots[KZ_MAX_OUTPUT_SETS]; /* room on the host for one output set each */
     int slot_limit;
-    kz_case c;   /* with the seed of the current inputs */
-    void *facts; /* from the op's study of those */
+    kz_oracle oracle;
 } kz_verifier;
 
 /* `spare_bytes` is host memory that is free once the case has what it needs. */
@@ -42,11 +42,8 @@ kz_status kz_verify(kz_verifier *verifier, kz_round round);
 kz_status kz_verify_mixed(kz_verifier *verifier, uint64_t entropy);
 kz_status kz_probe(kz_verifier *verifier);
 
-/* Outside a round: brings the buffers' outputs to the host, where they last until the next call. */
+/* Outside a round: makes the buffers' outputs a set for kz_judge. It lasts until the next call. */
 kz_status kz_fetch_outputs(kz_verifier *verifier, kz_precision precision,
                            kz_output_set *output_set);
-
-/* Fills in their findings, for the inputs that were last presented. */
-kz_status kz_judge_output_sets(kz_verifier *verifier, kz_output_set *const *output_sets, int count);
 
 #endif

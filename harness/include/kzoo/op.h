@@ -35,6 +35,7 @@ typedef struct {
 enum { KZ_MAX_AXES = 32 };
 
 typedef struct kz_op kz_op;
+typedef struct kz_op_adapter kz_op_adapter;
 
 /* One value for each axis, and a seed. Integers are exact, and a choice is its position. */
 typedef struct {
@@ -203,8 +204,12 @@ struct kz_op {
 
     /* For exact and bounded outputs. If `elementwise`, all of them have one size, and the harness
      * asks for one small range at a time, from many threads. Otherwise it asks once for all. */
-    kz_status (*reference)(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected);
-    bool elementwise;
+    union {
+        kz_status (*reference)(const kz_case *c, const kz_buffers *inputs,
+                               kz_expectation *expected);
+        const kz_op_adapter *adapter; /* if `adapted`; KZ_ADAPTER, in <kzoo/adapter.h>, sets both */
+    };
+    bool elementwise, adapted;
 
     /* Optional. `study` runs once for a set of inputs, and leaves one block from malloc. Like
      * `reference`, it may skip the case with KZ_UNSUPPORTED. */

@@ -2,6 +2,8 @@
 #ifndef KZOO_KERNELS_H
 #define KZOO_KERNELS_H
 
+#include "devices/bounds.h"
+
 #include <cuda_runtime_api.h>
 #include <kzoo/base.h>
 
@@ -25,6 +27,9 @@ cudaError_t kz_launch_digest(cudaStream_t stream, kz_region region, int number, 
 
 /* Adds the number of elements outside their ranges to the tally's count. */
 cudaError_t kz_launch_count_outside(cudaStream_t stream, kz_ranged_region ranged, kz_tally *tally);
+
+/* Raises the tally's count to the bits of the worst ratio, a double. */
+cudaError_t kz_launch_worst_ratio(cudaStream_t stream, kz_bounded_output output, kz_tally *tally);
 
 /* Loading a kernel on first use may wait for the device, which must not happen behind the gate. */
 cudaError_t kz_load_region_kernels(void);

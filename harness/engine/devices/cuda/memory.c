@@ -123,6 +123,18 @@ static kz_status count_outside(kz_device *device, const kz_ranged_region *ranged
     return KZ_OK;
 }
 
+static kz_status worst_ratio(kz_device *device, const kz_bounded_output *outputs, int count,
+                             double *worst) {
+    kz_gpu *gpu = kz_gpu_of(device);
+    kz_tally tally;
+    KZ_TRY(clear_tallies(gpu, 1));
+    for (int o = 0; o < count; o++)
+        KZ_CUDA(kz_launch_worst_ratio(gpu->stream, outputs[o], gpu->tallies));
+    KZ_TRY(read_tallies(gpu, &tally, 1));
+    memcpy(worst, &tally.count, sizeof *worst);
+    return KZ_OK;
+}
+
 kz_status kz_gpu_attach_memory(kz_gpu *gpu) {
     kz_device *device = &gpu->device;
     device->free_bytes = free_bytes;
@@ -135,6 +147,7 @@ kz_status kz_gpu_attach_memory(kz_gpu *gpu) {
     device->compare = compare;
     device->digest = digest;
     device->count_outside = count_outside;
+    device->worst_ratio = worst_ratio;
     for (int i = 0; i < 2; i++) {
         KZ_CUDA(cudaMallocHost((void **)&gpu->staging[i], KZ_STAGING_BYTES));
         KZ_CUDA(cudaEventCreateWithFlags(&gpu->staged[i], cudaEventDisableTiming));

@@ -1,5 +1,5 @@
 /* Filling, copying, comparing and hashing regions on the device, in the widest words that they
- * allow. */
+ * allow; and judging outputs there. */
 #include "devices/cuda/kernels.h"
 
 namespace {
@@ -81,6 +81,16 @@ __global__ void kzoo_count_outside(kz_ranged_region ranged, kz_tally *tally) {
         atomicAdd(&tally->count, count);
 }
 
+/* Doubles that are not negative are in the same order as their bits. */
+__global__ void kzoo_worst_ratio(kz_bounded_output output, kz_tally *tally) {
+    double worst = 0;
+    int64_t stride = int64_t(gridDim.x) * THREADS;
+    for (int64_t i = int64_t(blockIdx.x) * THREADS + threadIdx.x; i < output.count; i += stride)
+        worst = fmax(worst, kz_ratio_at(&output, i));
+    if (worst > 0)
+        atomicMax(&tally->count, static_cast<unsigned long long>(__double_as_longlong(worst)));
+}
+
 const struct {
     int bytes;
     void (*set)(kz_region, kz_region, uint8_t);
@@ -144,6 +154,13 @@ cudaError_t kz_launch_count_outside(cudaStream_t stream, kz_ranged_region ranged
     unsigned blocks = blocks_for(ranged.region, ranged.size);
     if (blocks > 0)
         kernel<<<blocks, THREADS, 0, stream>>>(ranged, tally);
+    return cudaGetLastError();
+}
+
+cudaError_t kz_launch_worst_ratio(cudaStream_t stream, kz_bounded_output output, kz_tally *tally) {
+    unsigned blocks = unsigned(kz_min(kz_divide_up(output.count, THREADS), MOST_BLOCKS));
+    if (blocks > 0)
+        kzoo_worst_ratio<<<blocks, THREADS, 0, stream>>>(output, tally);
     return cudaGetLastError();
 }
 

@@ -21,7 +21,11 @@ def test_the_device_and_the_host_find_the_same(kzoo):
     def found(op):
         line = f"check {op}/cpu {mutants(op)} count=5000 answer={','.join(ANSWERS)}"
         return {
-            (r["variant"], r["params"]["answer"]): (r["status"], r["error_ratio"], r["detail"])
+            (r["variant"], r["params"]["answer"]): (
+                r["status"],
+                r["error_ratio"],
+                (r["detail"] or "").partition("; repeat")[0],
+            )
             for r in kzoo.json(line, status=1)
         }
 
@@ -38,7 +42,7 @@ def test_the_device_and_the_host_find_the_same(kzoo):
 @BOTH
 def test_the_self_test_catches_every_mutant(kzoo, op):
     rows = kzoo.by_variant(f"selftest {mutants(op)}")
-    assert {name: row["caught_by"] for name, row in rows.items()} == {
+    assert {name: row["check"] for name, row in rows.items()} == {
         name: check for name, (check, _) in FAULTS.items()
     }
     assert rows["coarse"]["allclose_caught"] == {"1e-4": True, "1e-2": False}

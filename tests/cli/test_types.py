@@ -138,10 +138,10 @@ def test_random_bools_are_zeros_and_ones(kzoo):
     assert set(dumped(kzoo, "cast/cpu", "x").view("u1")) == {0, 1}
 
 
-@pytest.mark.parametrize(("name", "code"), zip(TYPES, ["F8_E4M3", "F8_E5M2", "I8", "BOOL", "U16"]))
-def test_every_value_comes_in_and_goes_out_bit_for_bit(kzoo, name, code):
+@pytest.mark.parametrize("name", TYPES)
+def test_every_value_comes_in_and_goes_out_bit_for_bit(kzoo, name):
     x = every_value(TYPES[name])
-    header = {"x": tensor(code, x.shape, 0, x.nbytes)}
+    header = {"x": tensor(name.upper(), x.shape, 0, x.nbytes)}
     (kzoo.folder / "m.safetensors").write_bytes(safetensors(header, x.tobytes()))
     first = kzoo.one("check cast/cpu --input x=m.safetensors:x --dump out")["params"]
     assert first["dtype"] == name
@@ -183,17 +183,20 @@ IN_PYTHON = {
         def scaled(t):
             y = t.x.astype("f4") * np.float32(t.scale)
             return (y if "f8" in t.dtype else np.rint(y)).astype(t.y.dtype)
+        duplicate = np.copy
         """,
     "torch": """
         def scaled(t):
             y = t.x.float() * t.scale
             return (y if "f8" in t.dtype else y.round()).to(t.y.dtype)
+        def duplicate(x):
+            return x.clone()
         """,
 }
 VARIANTS = """
         @kzoo.variant("cast", arrays="{0}")
         def returns(t):
-            return dict(y=scaled(t), copy=t.x)
+            return dict(y=scaled(t), copy=duplicate(t.x))
         @kzoo.variant("cast", arrays="{0}")
         def writes(t):
             t.y[...], t.copy[...] = scaled(t), t.x

@@ -111,8 +111,9 @@ static uint16_t rounded(cast args, float x) {
 }
 
 static uint16_t saturated(cast args, float x) {
-    float largest = (float)kz_type_info_of(args->type)->largest;
-    return encode(args->type, kz_saturate(x * args->scale, largest));
+    const kz_type_info *type = kz_type_info_of(args->type);
+    float limit = (float)fmax(type->largest, -type->least);
+    return encode(args->type, kz_saturate(x * args->scale, limit));
 }
 
 static uint16_t one_unit_off(cast args, float x) {

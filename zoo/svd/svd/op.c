@@ -132,6 +132,6 @@ static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
 }
 
 KZ_OP(svd, .family = "svd", .summary = "the k largest singular triplets of a matrix", .axes = axes,
-      .suites = {edge, quick, full, huge, cpu}, .accepts_tf32 = true, .validate = validate,
-      .layout = layout, .cost = cost, .generate = generate, .admit = admit, .bind = bind,
-      .study = kz_svd_study, .properties = kz_svd_properties, .probes = 1);
+      .suites = {edge, quick, full, huge, cpu}, .roundoffs = KZ_PRODUCTS | KZ_SUMS,
+      .validate = validate, .layout = layout, .cost = cost, .generate = generate, .admit = admit,
+      .bind = bind, .study = kz_svd_study, .properties = kz_svd_properties, .probes = 1);

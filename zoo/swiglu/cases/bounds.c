@@ -14,13 +14,10 @@ typedef struct {
     double overflow;  /* the least magnitude that rounds to infinity */
 } rounding;
 
-/* NULL if intermediates stay in float32. */
-static const rounding *rounding_of(kz_type type, kz_precision precision) {
-    static const rounding f16 = {0x1p-11, 0x1p-25, 0x1.ffep15};
-    static const rounding bf16 = {0x1p-8, 0x1p-134, 0x1.ffp127};
-    if (precision != KZ_PRECISION_STORAGE || type == KZ_F32)
-        return NULL;
-    return type == KZ_F16 ? &f16 : &bf16;
+static rounding rounding_of(kz_type type, kz_precision precision) {
+    const kz_type_info *stored = kz_type_info_of(type);
+    double unit = kz_roundoffs_of(precision, type).intermediates;
+    return (rounding){unit, unit * stored->smallest_normal, stored->overflow};
 }
 
 /* Unlike fmin and fmax, these compile to one instruction. Both give `limit` for a NaN. */
@@ -142,7 +139,8 @@ enum { BATCH = 256 };
 
 /* The gates of up to BATCH elements. */
 typedef struct {
-    const rounding *r;
+    rounding rounded;
+    const rounding *r; /* NULL if intermediates stay in float32 */
     const gate *table;
     const uint16_t *bits;
     double a[BATCH]; /* unset if the table is all that is needed */
@@ -152,7 +150,8 @@ static void load_gates(gates *g, const kz_buffers *inputs, kz_precision precisio
                        int64_t count) {
     const kz_view *view = kz_view_of(inputs, "a");
     const void *a = kz_data(inputs, "a");
-    g->r = rounding_of(view->type, precision);
+    g->rounded = rounding_of(view->type, precision);
+    g->r = g->rounded.unit > 0x1p-24 ? &g->rounded : NULL;
     g->table = table_for(view, g->r);
     g->bits = g->table ? (const uint16_t *)a + first : NULL;
     if (g->r || !g->table)

@@ -267,7 +267,9 @@ kz_status kz_svd_properties(const kz_case *c, const kz_evidence *evidence, kz_fi
     if (!require_finite(outputs, "s", findings) || !require_finite(outputs, "u", findings) ||
         !require_finite(outputs, "v", findings))
         return KZ_OK;
-    double epsilon = evidence->precision == KZ_PRECISION_TF32 ? 2e-3 : 1e-5;
+    /* The e of svd.h: what long sums gather, which is 1e-5 in float32, or one product's error. */
+    kz_roundoffs u = kz_roundoffs_of(evidence->precision, KZ_F32);
+    double epsilon = fmax(1e-5 * (u.sums / 0x1p-24), 1.024 * u.products);
     require_order(s, k, findings);
     double skew = require_orthonormal(outputs, "u", epsilon, findings);
     skew = fmax(skew, require_orthonormal(outputs, "v", epsilon, findings));

@@ -8,7 +8,7 @@ SHARED_LIBRARIES := $(BUILD)/lib/libkzoo.so $(BUILD)/lib/libkzoo-harness.so
 PUBLIC_HEADERS := $(wildcard harness/include/kzoo/*)
 FAMILY_HEADERS := $(sort $(shell find zoo reference -name '*.h' -o -name '*.cuh'))
 ZOO_FOLDERS := $(sort $(dir $(ZOO_SOURCES)))
-SHARED_FILES := $(sort $(wildcard python/*.py python/kzoo/*.py python/kzoo/py.typed peers/*.py))
+SHARED_FILES := $(sort $(shell find python -name "*.py") python/kzoo/py.typed $(wildcard peers/*.py))
 
 $(BUILD)/prefix.files: FORCE
 	$(call stamp,$(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(ZOO_FOLDERS) $(SHARED_FILES))

@@ -32,10 +32,11 @@ static kz_status load(const kz_options *options) {
     return status;
 }
 
-/* Without a worker, only Python can run Python's variants. It gets the same command line. */
-static kz_status become_python(const kz_loader *loader, char **argv) {
+/* Only Python can plan for Python's ops, or run its variants with no worker. It gets the same
+ * command line. */
+static kz_status become_python(const kz_words *scripts, char **argv) {
     kz_words command = {0};
-    KZ_TRY(kz_python_command(&loader->scripts, &command));
+    KZ_TRY(kz_python_command(scripts, &command));
     for (; *argv; argv++)
         kz_add_word(&command, "%s", *argv);
     execvp(command.words[0], (char *const *)command.words);
@@ -52,10 +53,13 @@ static kz_status run_command(kz_options *options, char **argv, const kz_python_h
         return kz_fail(KZ_BAD_INPUT, "--only-loaded needs a file to --load");
     KZ_TRY(kz_open_hosted(&settings, python, &options->harness));
     options->registry = kz_harness_registry(options->harness);
-    KZ_TRY(load(options));
+    kz_status status = load(options);
     const kz_loader *loader = &options->harness->loader;
+    if (status == KZ_UNSUPPORTED && !python)
+        return become_python(&loader->unhosted, argv);
+    KZ_TRY(status);
     if (options->in_process && !python && loader->python.host.count > 0)
-        return become_python(loader, argv);
+        return become_python(&loader->scripts, argv);
     return options->command->run(options);
 }
 
@@ -114,13 +118,13 @@ int kz_main(int argc, char **argv, const kz_registry *registry) {
 
 /* kz_main as python/kzoo/_host.py calls it. Descriptor 1 is left to what the user's code prints,
  * and `output` is the real standard output. Gives -1 and a message if this Python will not do. */
-int kz_python_main(int argc, char **argv, int output, const kz_python_variant *variants, int count,
-                   kz_python_call call, kz_object *rehearse) {
+int kz_python_main(int argc, char **argv, int output, const kz_python_host *host,
+                   kz_object *rehearse) {
     FILE *file = kz_is_worker(argc, argv) ? NULL : fdopen(output, "w");
     stdout = file ? file : stdout;
     if (kz_enter_python(rehearse) != KZ_OK)
         return -1;
-    int status = run_main(argc, argv, &kz_zoo, &(kz_python_host){variants, count, call});
+    int status = run_main(argc, argv, &kz_zoo, host);
     kz_leave_python();
     return status;
 }

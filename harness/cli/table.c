@@ -37,7 +37,7 @@ static void print_explanation(const kz_result *result, const char *lead) {
 /* ---- Cells ---- */
 
 static kz_style verdict_style(kz_verdict verdict) {
-    return verdict == KZ_PASS ? KZ_GREEN : verdict == KZ_SKIP ? KZ_YELLOW : KZ_RED;
+    return verdict == KZ_PASS ? KZ_GREEN : kz_is_failure(verdict) ? KZ_RED : KZ_YELLOW;
 }
 
 /* Four figures, or all of the whole ones. */

@@ -7,5 +7,6 @@ def mine(t):
 
 from ._trial import Trial
 from ._variant import Knob, Unsupported, optional, variant
+from .ops.function import op
 
-__all__ = ["Knob", "Trial", "Unsupported", "optional", "variant"]
+__all__ = ["Knob", "Trial", "Unsupported", "op", "optional", "variant"]

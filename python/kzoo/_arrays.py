@@ -34,17 +34,21 @@ class View(NamedTuple):
     access: int
     shape: list[int]
 
+    def columns(self) -> int:
+        return self.shape[-1] if self.shape else 1
+
     def strides(self) -> list[int]:
         """In elements. Only rows have gaps."""
         leading = self.shape[:-1]
-        return [self.row_stride * math.prod(leading[d + 1 :]) for d in range(len(leading))] + [1]
+        rows = [self.row_stride * math.prod(leading[d + 1 :]) for d in range(len(leading))]
+        return [*rows, 1] if self.shape else []
 
     def span(self) -> int:
         """The bytes from the first element to the end of the last."""
         if 0 in self.shape:
             return 0
         rows = math.prod(self.shape[:-1])
-        return ((rows - 1) * self.row_stride + self.shape[-1]) * self.item_size
+        return ((rows - 1) * self.row_stride + self.columns()) * self.item_size
 
 
 class Binding(NamedTuple):
@@ -92,7 +96,7 @@ class Output:
         self.kind = type(own).__name__
         self.gpu, self.device = binding.gpu, binding.device()
         self.item_size = view.item_size
-        self.width = view.shape[-1] * self.item_size
+        self.width = view.columns() * self.item_size
         self.dense_strides = tuple(
             math.prod(view.shape[d + 1 :]) * self.item_size for d in range(len(view.shape))
         )

@@ -15,12 +15,13 @@ import struct
 import sys
 from collections.abc import Sequence
 
-from ._arrays import LIBRARIES
 from ._folders import Folders
-from ._launch import Launcher, format_error, make_rehearsal
-from ._records import Call, VariantRecord, record_of
+from ._hosting import Host
+from ._launch import format_error, make_rehearsal
+from ._records import VariantRecord, record_of
 from ._sources import Sources, imports_of, late_imports_of, read
 from ._variant import Absent, Variant, declared
+from .ops import base
 
 ENVIRONMENT = 3  # kzoo's exit status
 TITLES = {"torch": "PyTorch", "triton": "Triton", "liger_kernel": "Liger"}
@@ -51,6 +52,7 @@ class Loader:
     def __init__(self) -> None:
         self.variants: list[Variant] = []
         self.records: list[VariantRecord] = []
+        self.ops: list[tuple[base.Op, str]] = []  # with their files
         self.sources = Sources()
         self.folders = Folders()
         self.late_imports: dict[str, set[str]] = {}  # of each file and its modules
@@ -64,6 +66,7 @@ class Loader:
         except Absent as absent:
             self.left_out.setdefault(absent.name or "", []).append(os.path.basename(path))
             del declared[len(self.variants) :]
+            del base.declared[len(self.ops) :]
             return
         self.check_imports(path)
         own = declared[len(self.variants) :]
@@ -75,6 +78,7 @@ class Loader:
             source_hash = self.sources.hash(path, defining_file(variant))
             self.records.append(record_of(variant, path, source_hash))
         self.variants += own
+        self.ops += [(op, path) for op in base.declared[len(self.ops) :]]
 
     def check_imports(self, path: str) -> None:
         modules = self.sources.modules_of(path).values()
@@ -108,7 +112,8 @@ def describe(paths: Sequence[str], output: int) -> int:
             f"left out: {', '.join(files)}",
             file=sys.stderr,
         )
-    end = struct.pack("=III4s", len(loader.records), ctypes.sizeof(VariantRecord), loaded, b"kzoo")
+    counts = len(loader.records), ctypes.sizeof(VariantRecord), len(loader.ops), loaded
+    end = struct.pack("=IIII4s", *counts, b"kzoo")
     with open(output, "wb") as file:
         file.write(b"".join(map(bytes, loader.records)) + end)
     return 0
@@ -136,22 +141,17 @@ def serve(library: str, paths: Sequence[str], words: Sequence[str], output: int)
     loader = Loader()
     if loader.load_all(paths) < len(paths):
         return ENVIRONMENT
-    # PyTorch comes before the harness, which then shares its OpenMP and its cuBLAS. The other way
-    # round there would be two pools of threads, or PyTorch would get another's libraries.
-    libraries = {name: LIBRARIES[name]() for name in {v.arrays for v in loader.variants}}
+    host = Host(loader.variants, loader.records, loader.ops)
     try:
         harness = open_harness(library)
     except OSError as error:
         print(f"kzoo: {sys.executable} cannot load the harness: {error}", file=sys.stderr)
         return ENVIRONMENT
-    call = Call(Launcher(harness, loader.variants, libraries))
-    records = (VariantRecord * len(loader.records))(*loader.records)
+    record = ctypes.byref(host.attach(harness))
     argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
     # A collection that walked all of PyTorch would outlast the gate.
     gc.freeze()
-    status: int = harness.kz_python_main(
-        len(words), argv, output, records, len(records), call, rehearse
-    )
+    status: int = harness.kz_python_main(len(words), argv, output, record, rehearse)
     gc.unfreeze()
     if status < 0:
         print(f"kzoo: {sys.executable}: {os.fsdecode(harness.kz_message())}", file=sys.stderr)

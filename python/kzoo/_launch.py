@@ -27,8 +27,8 @@ DETAIL_SIZE = 700
 def format_error(error: BaseException) -> str:
     """The traceback, from the user's first frame."""
     frames = error.__traceback__
-    here = os.path.dirname(__file__)
-    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == here:
+    here = os.path.dirname(__file__) + os.sep
+    while frames and frames.tb_frame.f_code.co_filename.startswith(here):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
 
@@ -38,6 +38,11 @@ def shorten(text: str, error: BaseException) -> str:
     ending = fit("".join(traceback.format_exception_only(type(error), error)), DETAIL_SIZE // 2)
     start = fit(text, DETAIL_SIZE - len(ending) - 8).decode().rpartition("\n")[0]
     return f"{start}\n  ...\n{ending.decode().rstrip()}"
+
+
+def describe_error(error: BaseException) -> str:
+    text = format_error(error)
+    return text if len(text.encode(errors="replace")) < DETAIL_SIZE else shorten(text, error)
 
 
 def make_rehearsal() -> Callable[[object], None]:
@@ -143,8 +148,13 @@ class Launch:
 
 class Launcher:
     def __init__(
-        self, harness: ctypes.CDLL, variants: Sequence[Variant], libraries: Mapping[str, Library]
+        self,
+        harness: ctypes.CDLL,
+        variants: Sequence[Variant],
+        libraries: Mapping[str, Library],
+        reshapers: Mapping[str, Callable[[Binding], Binding]],
     ) -> None:
+        self.reshapers = reshapers  # of the ops in Python, whose tensors may have any rank
         self.harness = harness
         self.variants = variants
         self.libraries = libraries
@@ -156,6 +166,8 @@ class Launcher:
         try:
             self.prepared = ()
             variant, binding = self.variants[index], read_binding(text)
+            if variant.op in self.reshapers:
+                binding = self.reshapers[variant.op](binding)
             library = self.libraries[variant.arrays]
             knobs = {name: values[k] for k, name in enumerate(variant.knobs)}
             if outcome:

@@ -8,8 +8,8 @@ from ctypes import c_char, c_int32, c_int64
 
 from ._variant import DEVICES, MAX_KNOBS, PRECISIONS, ROLES, Variant
 
-# The values of kz_status that a variant can have.
-OK, FAILED, UNSUPPORTED = 0, 1, 4
+# The values of kz_status that a variant or an op can have.
+OK, FAILED, BAD_INPUT, UNSUPPORTED, NO_MEMORY = 0, 1, 2, 4, 5
 
 Call = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(c_int64), ctypes.c_void_p

@@ -3,7 +3,8 @@
 #include "support/utf8.h"
 
 const char *kz_verdict_name(kz_verdict verdict) {
-    static const char *const names[KZ_VERDICTS] = {"pass", "fail", "crash", "timeout", "skip"};
+    static const char *const names[KZ_VERDICTS] = {"pass",    "fail", "crash",
+                                                   "timeout", "skip", "unverified"};
     return names[verdict];
 }
 

@@ -29,9 +29,9 @@ kz_status kz_begin_run(kz_plan *plan, int device, const kz_sink *sink) {
 }
 
 void kz_count_verdict(kz_totals *totals, kz_verdict verdict) {
-    ++*(verdict == KZ_PASS   ? &totals->passed
-        : verdict == KZ_SKIP ? &totals->skipped
-                             : &totals->failed);
+    totals->passed += verdict == KZ_PASS;
+    totals->failed += kz_is_failure(verdict);
+    totals->skipped += verdict == KZ_SKIP || verdict == KZ_UNVERIFIED;
 }
 
 kz_status kz_conclude(kz_plan *plan, const kz_totals *totals, kz_status status) {

@@ -1,11 +1,10 @@
 #include "load/hosted.h"
 
+#include "load/binding.h"
 #include "load/handover.h"
 #include "support/arrays.h"
 #include "support/host.h"
-#include "support/json.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,42 +23,15 @@ static hosted_trial *hosted_trials;
 static int hosted_count;
 static kz_python_outcome outcome;
 
-static void print_view(FILE *out, const kz_view *view, const void *data) {
-    const kz_type_info *type = kz_type_info_of(view->type);
-    const char *const texts[][2] = {{"name", view->name}, {"dtype", type->dtype}};
-    kz_print_json_texts(out, texts, KZ_COUNT(texts));
-    fprintf(out, ",\"item_size\":%d", type->size);
-    fprintf(out, ",\"address\":%" PRIuPTR ",\"row_stride\":%" PRId64 ",\"access\":%d,\"shape\":[",
-            (uintptr_t)data, view->row_stride, (int)view->access);
-    for (int d = 0; d < view->shape.rank; d++)
-        fprintf(out, "%s%" PRId64, d ? "," : "", view->shape.extent[d]);
-    fputs("]}", out);
-}
-
-static kz_status describe_binding(const kz_job_state *state, char **json) {
-    char axes[2 * KZ_CASE_TEXT_SIZE];
-    size_t size;
-    FILE *out = open_memstream(json, &size);
-    if (!out)
-        return kz_case_out_of_memory();
-    kz_case_json(&state->bound_case, axes, sizeof axes);
-    fprintf(out, "{\"axes\":%s,\"seed\":%" PRIu64 ",\"gpu\":%d,\"stream\":%" PRIuPTR ",\"views\":[",
-            axes, state->bound_case.seed, state->device->info.index,
-            (uintptr_t)state->device->context.stream);
-    for (int v = 0; v < state->layout.view_count; v++) {
-        fputs(v ? "," : "", out);
-        print_view(out, &state->layout.views[v], state->bound_buffers.data[v]);
-    }
-    fputs("]}", out);
-    return fclose(out) == 0 ? KZ_OK : kz_case_out_of_memory();
-}
-
 static kz_status call(const kz_trial *trial, kz_python_outcome *prepared) {
     const kz_hosted *hosted = (const kz_hosted *)trial->variant;
     if (!hosted->call)
         return kz_fail(KZ_UNSUPPORTED, "is written in Python, which this process is not");
+    const kz_job_state *state = trial->state;
     char *binding = NULL;
-    kz_status status = describe_binding(trial->state, &binding);
+    kz_status status =
+        kz_describe_binding(&state->bound_case, &state->bound_buffers, state->device->info.index,
+                            state->device->context.stream, &binding);
     if (status == KZ_OK)
         status = hosted->call(hosted->index, binding, trial->knobs, prepared);
     free(binding);

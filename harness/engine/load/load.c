@@ -19,6 +19,7 @@ static const char peers_folder[] = "share/kzoo/peers";
 kz_status kz_open_loader(kz_loader *loader, const kz_registry *base, const kz_listener *listener,
                          const kz_python_host *host) {
     loader->listener = listener;
+    loader->compiled_ops = base->op_count;
     loader->built_in_count = loader->compiled_count = base->variant_count;
     if (host)
         loader->python.host = *host;
@@ -26,8 +27,8 @@ kz_status kz_open_loader(kz_loader *loader, const kz_registry *base, const kz_li
 }
 
 void kz_close_loader(kz_loader *loader) {
-    kz_words *lists[] = {&loader->names, &loader->paths, &loader->scripts, &loader->steps,
-                         &loader->hashes};
+    kz_words *lists[] = {&loader->names, &loader->paths,  &loader->scripts,
+                         &loader->steps, &loader->hashes, &loader->unhosted};
     for (int i = 0; i < KZ_COUNT(lists); i++)
         kz_free_words(lists[i]);
     kz_close_plugins(&loader->plugins, NULL);
@@ -66,13 +67,14 @@ static kz_status add_constant(kz_loader *loader, kz_address address, bool is_op)
 }
 
 static kz_status finish_registry(kz_loader *loader) {
+    loader->compiled_ops = loader->registrar.registry.op_count;
     loader->compiled_count = loader->registrar.registry.variant_count;
     for (int i = 0; i < loader->steps.count && loader->python.host.count > 0; i += STEP_WORDS)
         if (!*loader->steps.words[i + 1])
             return kz_fail(KZ_BAD_INPUT,
                            "Python's variants run in Python, which cannot reach those "
                            "in this program; use a handle for each kind");
-    KZ_TRY(kz_register_python_variants(&loader->python, &loader->registrar));
+    KZ_TRY(kz_register_python(&loader->python, &loader->registrar));
     return kz_check_registry(&loader->registrar);
 }
 
@@ -206,9 +208,10 @@ typedef struct {
     kz_python python;
 } checkpoint;
 
-/* Python's variants leave the registry, to come last again once the others are in. */
+/* Python's ops and variants leave the registry, to come last again once the others are in. */
 static checkpoint begin(kz_loader *l) {
     kz_registry *registry = &l->registrar.registry;
+    registry->op_count = l->compiled_ops;
     registry->variant_count = l->compiled_count;
     return (checkpoint){registry->op_count, l->compiled_count, l->names.count,
                         l->paths.count,     l->scripts.count,  l->steps.count,
@@ -228,6 +231,8 @@ static kz_status end(kz_loader *l, checkpoint before, kz_status status) {
         kz_free_python(status == KZ_OK ? &before.python : &l->python);
     if (status == KZ_OK)
         return KZ_OK;
+    kz_free_words(&l->unhosted);
+    kz_add_words(&l->unhosted, &l->scripts);
     if (has_new_python)
         l->python = before.python;
     l->registrar.registry.op_count = before.ops;
@@ -240,6 +245,7 @@ static kz_status end(kz_loader *l, checkpoint before, kz_status status) {
     kz_close_plugins(&l->plugins, before.plugins);
     if (l->scripts.count > 0)
         finish_registry(l); /* as it did before */
+    l->compiled_ops = before.ops;
     l->compiled_count = before.variants;
     return status;
 }

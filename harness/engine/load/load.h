@@ -13,11 +13,13 @@
 typedef struct {
     const kz_listener *listener;
     kz_registrar registrar;
+    int compiled_ops;
     int built_in_count, compiled_count; /* of the variants: those come first, and Python's last */
     kz_words names;                     /* of the files, as they were given */
     kz_words paths, scripts;            /* the real ones: of all files, and of those in Python */
     kz_words steps;
-    kz_words hashes; /* of the variants that were added by their address */
+    kz_words unhosted; /* after KZ_UNSUPPORTED, the scripts that only a Python process can load */
+    kz_words hashes;   /* of the variants that were added by their address */
     kz_plugin *plugins;
     kz_python python;
     kz_origins origins;

@@ -40,7 +40,7 @@ kz_status kz_python_command(const kz_words *scripts, kz_words *command) {
 static kz_status read_description(kz_python *python, size_t size, const kz_words *scripts) {
     char *bytes = python->description;
     struct {
-        uint32_t count, record_size;
+        uint32_t count, record_size, op_count;
         uint32_t loaded; /* the scripts before the first that failed */
         char mark[4];
     } end = {0};
@@ -55,6 +55,7 @@ static kz_status read_description(kz_python *python, size_t size, const kz_words
     size_t records = (size_t)end.count * sizeof(kz_python_variant);
     python->host.variants = memmove(bytes, bytes + size - sizeof end - records, records);
     python->host.count = (int)end.count;
+    python->host.op_count = (int)end.op_count;
     return KZ_OK;
 }
 
@@ -104,7 +105,13 @@ static kz_status register_variant(const kz_python *python, kz_registrar *all, in
                                                &kz_hosted_adapter, p->hosted.on_any_device});
 }
 
-kz_status kz_register_python_variants(kz_python *python, kz_registrar *all) {
+kz_status kz_register_python(kz_python *python, kz_registrar *all) {
+    const kz_python_host *host = &python->host;
+    if (host->op_count > 0 && !host->ask)
+        return kz_fail(
+            KZ_UNSUPPORTED,
+            "an op that is written in Python needs the kzoo command, or kzoo's Python package");
+    KZ_TRY(kz_register_python_ops(host->ops, host->op_count, host->ask, &python->ops, all));
     if (python->host.count == 0)
         return KZ_OK;
     if (!python->prepared)
@@ -119,4 +126,5 @@ kz_status kz_register_python_variants(kz_python *python, kz_registrar *all) {
 void kz_free_python(kz_python *python) {
     free(python->description);
     free(python->prepared);
+    free(python->ops);
 }

@@ -6,7 +6,7 @@
 #define KZOO_LOAD_PYTHON_H
 
 #include "load/interpreter.h"
-#include "load/registry.h"
+#include "load/python_ops.h"
 #include "support/command.h"
 
 #include <kzoo/layout.h>
@@ -50,11 +50,15 @@ typedef struct {
 typedef kz_status (*kz_python_call)(int index, const char *binding, const int64_t *knobs,
                                     kz_python_outcome *outcome);
 
-/* The variants of some scripts. Only a process that is Python has a `call`, and can run them. */
+/* The variants and ops of some scripts. Only a process that is Python has a `call`, and can run
+ * them. Any other knows of the ops only how many there are. */
 typedef struct {
     const kz_python_variant *variants;
     int count;
     kz_python_call call;
+    const kz_python_op *ops;
+    int op_count;
+    kz_python_ask ask;
 } kz_python_host;
 
 /* Starts as zeros, or with the host of this process. */
@@ -62,11 +66,12 @@ typedef struct {
     kz_python_host host;
     char *description;
     struct kz_prepared_variant *prepared;
+    kz_hosted_op *ops;
 } kz_python;
 
 /* Asks a Python process for the variants. KZ_UNSUPPORTED if there is no Python to run. */
 kz_status kz_learn_python_variants(kz_python *python, const kz_words *scripts);
-kz_status kz_register_python_variants(kz_python *python, kz_registrar *all);
+kz_status kz_register_python(kz_python *python, kz_registrar *all);
 void kz_free_python(kz_python *python);
 
 /* The words that start kzoo inside Python, up to those of its command line. */

@@ -77,7 +77,9 @@ kz_status kz_expect_on_device(kz_oracle *oracle, kz_precision precision,
     if (kept->c)
         return KZ_OK;
     KZ_TRY(device->wait(device));
-    *kept = (kz_expected){.device_inputs = &oracle->guarded->pristine, .context = &device->context};
+    *kept = (kz_expected){.device_inputs = &oracle->guarded->pristine,
+                          .context = &device->context,
+                          .device_index = device->info.index};
     kz_trace_push("reference");
     kz_status status = ask(oracle, precision, kept);
     if (status == KZ_OK)

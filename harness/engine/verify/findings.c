@@ -32,3 +32,7 @@ void kz_remark(kz_findings *findings, const char *text) {
     if (findings->error_ratio <= 1)
         snprintf(findings->detail, sizeof findings->detail, "%s", text);
 }
+
+void kz_call_blind(kz_findings *findings) {
+    findings->blind = true;
+}

@@ -125,9 +125,12 @@ kz_status kz_judge_on_device(kz_oracle *oracle, const kz_buffers *outputs, kz_pr
     const kz_expected *expected;
     *ratio = 0;
     KZ_TRY(kz_check_coverage(oracle));
+    if (!oracle->adapter.expect)
+        return KZ_OK;
+    /* Even with nothing to compare, since `properties` may rest on what it has found. */
+    KZ_TRY(kz_expect_on_device(oracle, precision, &expected));
     if (most_elements(layout) == 0)
         return KZ_OK;
-    KZ_TRY(kz_expect_on_device(oracle, precision, &expected));
     kz_bounded_output bounded[KZ_MAX_VIEWS];
     kz_region_pair exact[KZ_MAX_VIEWS];
     int bounded_count = 0, exact_count = 0;

@@ -199,6 +199,11 @@ static void decide_verdict(const round_state *s, kz_trial *trial, const trial_ou
             kz_end_trial(trial, KZ_FAIL);
         }
     }
+    if (r->output_sets[0] && r->output_sets[0]->findings.blind &&
+        s->round.inputs.kind == KZ_OWN_SET) {
+        kz_set_message("rounding errors are as large as the result here, so even zeros would pass");
+        kz_end_trial(trial, KZ_UNVERIFIED);
+    }
     if (trial->variant->deterministic && r->difference.count > 0) {
         const kz_view *view = &s->state->layout.views[r->differing_view];
         kz_set_message("declares itself deterministic, but two launches differ in %" PRId64

@@ -30,6 +30,7 @@ typedef struct {
     kz_type want_type, error_type; /* of the bounded ones: KZ_F64, as they start, or KZ_F32 */
     bool interleaved;              /* instead, a bounded `want` is an array of kz_bounded */
     void *closure;                 /* the adapter's own; starts as NULL */
+    int device_index;              /* if `on_device`, CUDA's number of a GPU, or -1 */
 } kz_expected;
 
 /* Sets an output's arrays by its name, if this case has such an output. */

@@ -144,6 +144,7 @@ typedef struct {
     /* An op may say here what puts these inputs beyond some library that people call. A peer that
      * declares itself `excused` is skipped if it is wrong on them. Every other variant fails. */
     const char *beyond_peers;
+    bool blind; /* from kz_call_blind */
 } kz_findings;
 
 /* Requires error <= bound. The text becomes the detail if this is the worst failure. */
@@ -152,6 +153,10 @@ void kz_require(kz_findings *findings, double error, double bound, const char *f
 
 /* Stores a figure with the result. */
 void kz_record(kz_findings *findings, const char *name, double value);
+
+/* Says that the bounds on these inputs are so wide that zeros would pass. If they are the case's
+ * own, a variant that meets them is `unverified`, and gets no time. */
+void kz_call_blind(kz_findings *findings);
 
 /* Sets the detail of a result that has not failed. */
 void kz_remark(kz_findings *findings, const char *text);

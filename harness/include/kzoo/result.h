@@ -53,13 +53,21 @@ typedef struct {
     int timer_version, generator_version;
 } kz_run;
 
-typedef enum { KZ_PASS, KZ_FAIL, KZ_CRASH, KZ_TIMEOUT, KZ_SKIP, KZ_VERDICTS } kz_verdict;
+typedef enum {
+    KZ_PASS,
+    KZ_FAIL,
+    KZ_CRASH,
+    KZ_TIMEOUT,
+    KZ_SKIP,
+    KZ_UNVERIFIED, /* nothing was wrong, but the case could not have shown it */
+    KZ_VERDICTS
+} kz_verdict;
 
-/* "pass", "fail", "crash", "timeout" or "skip". */
+/* "pass", "fail", "crash", "timeout", "skip" or "unverified". */
 const char *kz_verdict_name(kz_verdict verdict);
 
 static inline bool kz_is_failure(kz_verdict verdict) {
-    return verdict != KZ_PASS && verdict != KZ_SKIP;
+    return verdict == KZ_FAIL || verdict == KZ_CRASH || verdict == KZ_TIMEOUT;
 }
 
 enum { KZ_CASE_TEXT_SIZE = 1024, KZ_COMMAND_SIZE = 16384, KZ_MAX_SAMPLES = 1000 };

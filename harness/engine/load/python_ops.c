@@ -1,0 +1,152 @@
+#include "load/python_ops.h"
+
+#include "cases/elements.h"
+#include "load/binding.h"
+#include "model/axes.h"
+
+#include <stdlib.h>
+
+struct kz_hosted_op {
+    kz_op op; /* first, so that a case's op is a kz_hosted_op */
+    kz_python_ask ask;
+    int index;
+};
+
+/* The buffers may be NULL. They are on the host, unless they are those of a kz_expected. */
+static kz_status ask(const kz_case *c, kz_python_question question, const kz_buffers *buffers,
+                     kz_precision precision, void *answer) {
+    const kz_hosted_op *hosted = (const kz_hosted_op *)c->op;
+    char *binding = NULL;
+    const kz_expected *on = question == KZ_ASK_EXPECT ? answer : NULL;
+    kz_status status = kz_describe_binding(c, buffers, on ? on->device_index : KZ_CPU_INDEX,
+                                           on ? on->context->stream : NULL, &binding);
+    if (status == KZ_OK)
+        status = hosted->ask(hosted->index, question, binding, precision, answer);
+    free(binding);
+    return status;
+}
+
+/* ---- The signature ---- */
+
+static kz_status signature_of(const kz_case *c, kz_python_signature *signature) {
+    *signature = (kz_python_signature){0};
+    return ask(c, KZ_ASK_SIGNATURE, NULL, KZ_PRECISION_F32, signature);
+}
+
+static kz_status find_type(const char *dtype, const char *buffer, kz_type *type) {
+#define ROW(TYPE, ...) TYPE,
+    static const kz_type types[] = {KZ_TYPE_TABLE(ROW)};
+#undef ROW
+    for (int i = 0; i < KZ_COUNT(types); i++) {
+        *type = types[i];
+        if (strcmp(kz_type_info_of(*type)->dtype, dtype) == 0)
+            return KZ_OK;
+    }
+    return kz_fail(KZ_BAD_INPUT, "`%s` is of %s, a type that kzoo lacks", buffer, dtype);
+}
+
+static kz_status add_views(const kz_case *c, kz_layout *layout) {
+    kz_python_signature s;
+    KZ_TRY(signature_of(c, &s));
+    for (int i = 0; i < s.count; i++) {
+        kz_view view = {s.buffers[i].name, .shape.rank = (int)s.buffers[i].rank,
+                        .access = (kz_access)s.buffers[i].access};
+        KZ_TRY(find_type(s.buffers[i].dtype, view.name, &view.type));
+        memcpy(view.shape.extent, s.buffers[i].extent, sizeof view.shape.extent);
+        if (view.access & KZ_OUT)
+            view.check = kz_is_float(view.type) ? KZ_BOUNDED : KZ_PROPERTY;
+        kz_add_view(layout, view);
+    }
+    return layout->status;
+}
+
+static void layout(const kz_case *c, kz_layout *l) {
+    l->status = add_views(c, l);
+}
+
+/* These two are asked only about a case that has a layout. */
+static kz_cost cost(const kz_case *c) {
+    kz_python_signature s;
+    signature_of(c, &s);
+    return (kz_cost){s.bytes, s.flops};
+}
+
+static int64_t device_bytes(const kz_case *c) {
+    kz_python_signature s;
+    signature_of(c, &s);
+    return s.device_bytes;
+}
+
+/* The arguments of a variant in C: `size`, each buffer's pointer, and then each of the op's own
+ * axes that does not merely steer its inputs, as a double if it is real and otherwise as an
+ * int64_t. */
+static void bind(const kz_case *c, const kz_buffers *device, void *args) {
+    _Static_assert(8 * (1 + KZ_MAX_VIEWS + KZ_MAX_AXES) <= KZ_MAX_ARGS_SIZE, "they always fit");
+    union {
+        void *pointer;
+        int64_t integer;
+        double real;
+    } *field = (void *)((size_t *)args + 1);
+    for (int v = 0; v < device->layout->view_count; v++)
+        field++->pointer = device->data[v];
+    for (int a = 0; a < kz_axis_count(c->op) - 1; a++)
+        if (c->op->axes[a].kind == KZ_REAL && !c->op->axes[a].steers)
+            field++->real = c->values[a];
+        else if (!c->op->axes[a].steers)
+            field++->integer = (int64_t)c->values[a];
+}
+
+/* ---- Inputs and outputs ---- */
+
+static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
+    return ask(c, KZ_ASK_GENERATE, inputs, KZ_PRECISION_F32, (void *)inputs);
+}
+
+static kz_status expect(kz_expected *expected) {
+    return ask(expected->c, KZ_ASK_EXPECT, expected->device_inputs, expected->precision, expected);
+}
+
+static void release(kz_expected *expected) {
+    char kept[KZ_MESSAGE_SIZE] = ""; /* it may follow a failure */
+    kz_append(kept, sizeof kept, "%s", kz_message());
+    ask(expected->c, KZ_ASK_RELEASE, NULL, expected->precision, NULL);
+    kz_set_message("%s", kept);
+}
+
+static kz_status judge(const kz_case *c, const kz_evidence *evidence, kz_findings *findings) {
+    return ask(c, KZ_ASK_JUDGE, evidence->outputs, evidence->precision, findings);
+}
+
+void kz_python_expect_types(kz_expected *expected, bool want_is_f64, bool error_is_f64) {
+    expected->want_type = want_is_f64 ? KZ_F64 : KZ_F32;
+    expected->error_type = error_is_f64 ? KZ_F64 : KZ_F32;
+}
+
+kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_ask asked,
+                                 kz_hosted_op **hosted, kz_registrar *all) {
+    static const kz_op_adapter adapter = {sizeof adapter, expect, release, true, device_bytes};
+    if (count > 0 && !*hosted)
+        *hosted = calloc((size_t)count, sizeof **hosted);
+    if (count > 0 && !*hosted)
+        return kz_out_of_memory();
+    for (int i = 0; i < count; i++) {
+        (*hosted)[i] = (kz_hosted_op){{.name = ops[i].name,
+                                       .args_size = KZ_MAX_ARGS_SIZE,
+                                       .family = ops[i].family,
+                                       .summary = ops[i].summary,
+                                       .axes = ops[i].axes,
+                                       .suites = ops[i].suites,
+                                       .roundoffs = KZ_PRODUCTS | KZ_SUMS | KZ_INTERMEDIATES,
+                                       .layout = layout,
+                                       .cost = cost,
+                                       .generate = generate,
+                                       .bind = bind,
+                                       .adapter = &adapter,
+                                       .adapted = true,
+                                       .properties = judge},
+                                      asked,
+                                      i};
+        KZ_TRY(kz_register_op(all, ops[i].file, &(*hosted)[i].op));
+    }
+    return KZ_OK;
+}

@@ -1,0 +1,1 @@
+"""Ops written in Python. The harness derives their tolerances from their references."""

@@ -1,0 +1,79 @@
+"""What the harness needs of an op in Python. Each way of defining one makes a subclass."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._trial import Trial
+from .._variant import variant
+
+Axes = Mapping[str, Any]
+Tensors = Mapping[str, Any]
+Function = Callable[[dict[str, Any]], Tensors]
+
+IN, OUT, IN_OUT = 1, 2, 3  # kz_access
+SUITES = ("edge", "quick", "full", "huge", "cpu")  # the fields of kz_suites
+
+
+class Axis(NamedTuple):
+    """As kz_axis. It is a choice if it has choices, and real if its default is a float."""
+
+    name: str
+    default: int | float | str
+    help: str = ""
+    min: float = 0
+    max: float = 2**52
+    choices: Sequence[str] = ()
+    steers: Sequence[str] = ()  # if only the generator reads it, the inputs that it acts on
+
+
+class Buffer(NamedTuple):
+    """A dense tensor of any rank."""
+
+    name: str
+    dtype: str  # "bfloat16"
+    shape: tuple[int, ...]
+    access: int
+
+
+class Signature(NamedTuple):
+    buffers: Sequence[Buffer]
+    bytes: int  # the least that a right kernel moves
+    flops: int = 0
+
+
+class Op(abc.ABC):
+    """It is made twice, in the parent and in the worker, and must be the same in both."""
+
+    def __init__(
+        self,
+        name: str,
+        axes: Sequence[Axis],
+        suites: Mapping[str, Sequence[str]],
+        summary: str = "",
+        family: str | None = None,
+    ) -> None:
+        """A suite is a list of rows as on the command line: {"quick": ["rows=1,8192"]}."""
+        self.name, self.axes, self.suites = name, axes, suites
+        self.summary, self.family = summary, family or name
+
+    @abc.abstractmethod
+    def signature(self, axes: Axes) -> Signature:
+        """Any exception refuses the case. The answer is kept, so this may be slow."""
+
+    @abc.abstractmethod
+    def generate(self, axes: Axes, seed: int, inputs: Tensors) -> None:
+        """Fills the inputs, which are on the CPU. Each seed must give other values."""
+
+    @abc.abstractmethod
+    def reference(self, axes: Axes, device: str) -> Function:
+        """From the inputs to the outputs, by name. An IN_OUT buffer is among both."""
+
+    def add_variant(self, name: str, run: Callable[[Trial], object], **settings: Any) -> None:
+        """`run` and the settings are those of kzoo.variant, with tensors of the buffers' shapes."""
+        variant(self.name, name=name, arrays="torch", **settings)(run)
+
+
+declared: list[Op] = []

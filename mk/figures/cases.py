@@ -17,10 +17,10 @@ APPEND = Case("replay_append", dict(batch=65536, obs_size=235, action_size=12, c
 # they cover: aihwkit's include making the trains.
 SEPARATE_CARD = "H200"
 SEPARATE = [
-    (HISTOGRAM, "XGBoost", 1458),
-    (HISTOGRAM.but(layout="column"), "XGBoost", 1458),
-    (EPSILON, "XGBoost", 5652),
-    (EPSILON.but(layout="column"), "XGBoost", 5652),
+    (HISTOGRAM, "XGBoost", 1072),
+    (HISTOGRAM.but(layout="column"), "XGBoost", 1072),
+    (EPSILON, "XGBoost", 3257),
+    (EPSILON.but(layout="column"), "XGBoost", 3257),
     (UPDATE.but(batch=1), "aihwkit", 55),
     (UPDATE, "aihwkit", 124),
     (UPDATE.but(batch=1024), "aihwkit", 1997),

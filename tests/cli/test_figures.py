@@ -113,7 +113,7 @@ def test_the_families_tables_hold_every_variant(clone):
     ]
     assert clone.rows("docs/svd.md", "residuals")[1][2:] == ["1.0010", "1.0002", "1.0001", "1.0003"]
     assert clone.rows("docs/tree.md", "ops")[-1][2:4] == ["500", "`shared` 100, `staged` 50.0"]
-    assert [row[-1] for row in clone.rows("docs/tree.md", "histogram")[1:3]] == ["", "1,458"]
+    assert [row[-1] for row in clone.rows("docs/tree.md", "histogram")[1:3]] == ["", "1,072"]
     assert clone.rows("docs/hs.md", "both")[1:3] == [
         ["512², 1", "H100", "200", "107", ""],
         ["", "H200", "100", "100", "55"],

@@ -97,7 +97,7 @@ typedef enum { KZ_CHECK, KZ_BENCH, KZ_PROFILE } kz_purpose;
 typedef struct {
     size_t size;
     kz_purpose purpose;
-    const char *const *selection; /* patterns, axes and knobs: "swiglu_fwd", "rows=1k,4k" */
+    const char *const *selection; /* patterns, axes and knobs: "OP/naive", "rows=1k,4k" */
     const char *const *except, *const *inputs;
     const char *device, *suite, *mode, *fence, *sanitizer, *dump;
     uint64_t seed, entropy;

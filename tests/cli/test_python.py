@@ -285,7 +285,8 @@ def test_the_wheel_holds_the_typed_package_alone(tmp_path):
         pytest.skip("needs wheel")
     (wheel,) = tmp_path.glob("kzoo-*-py3-none-any.whl")
     names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name]
-    assert sorted(names) == sorted(f"kzoo/{f.name}" for f in (tmp_path / "python/kzoo").iterdir())
+    files = [f for f in (tmp_path / "python/kzoo").rglob("*") if f.is_file()]
+    assert sorted(names) == sorted(str(f.relative_to(tmp_path / "python")) for f in files)
     write(tmp_path, "plain.py", example("python.md", "plain.py"))
     env = {**os.environ, "PYTHONPATH": str(wheel)}
     subprocess.run([PYTHON, "plain.py"], cwd=tmp_path, env=env, check=True)

@@ -1,0 +1,264 @@
+"""Finds how far rounding can move each element of a reference's outputs, by disturbed runs."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator, Mapping
+
+import torch
+from torch import Tensor
+
+from ._errors import CannotJudge, NotFinite
+from ._expectation import (
+    LAST_ROUNDINGS,
+    Expectation,
+    Floats,
+    Indices,
+    Integers,
+    Output,
+    comparable,
+    last_rounding,
+)
+from ._noise import FarNoise, Noise
+from ._numbers import half_ulp, is_quantised, pieces
+from ._record import record
+from ._replay import Replay
+from ._tape import Reference, Tape, View
+
+PRECISIONS = ("f32", "tf32", "storage")
+_RUNS = 12
+_FAR_PAIRS = 4
+_SAMPLE = 2048  # elements from which the correlation of an output's errors is estimated
+
+
+def _limit(count: int) -> float:
+    """The most σ by which one of `count` elements may be off. σ comes from few runs, so an error
+    over σ has the tail of Student's t, which falls with that power. The factor keeps the chance
+    that a right kernel fails near one in a million, whatever the count."""
+    return float(5 * max(count, 1) ** (1 / _RUNS))
+
+
+class _Spread:
+    """Gathers the σ of a floating-point tensor."""
+
+    def __init__(self, view: View, clean: Tensor, dtype: torch.dtype) -> None:
+        self.view = view
+        self.want = clean.to(dtype, memory_format=torch.contiguous_format).contiguous()
+        error_type = torch.float64 if view.dtype == torch.float64 else torch.float32
+        self.sigma = torch.zeros_like(self.want, dtype=error_type)
+        self.limit = _limit(view.count)
+        self.rounded = view.buffer.varies and not is_quantised(view.dtype)
+        self.stride = view.count // _SAMPLE + 1 | 1
+        self.samples: list[Tensor] = []
+        self.widening = 1.0
+        self.outliers = 0
+
+    def add(self, values: Tensor, far: bool) -> None:
+        """A run in which an element left some function's domain says nothing about it."""
+        values = values.contiguous()
+        if not far:
+            self.samples.append(self._sample(values) - self._sample(self.want))
+        for piece, want, sigma in pieces(values, self.want, self.sigma):
+            deviation = (piece - want).nan_to_num_(0, 0, 0)
+            if far:
+                torch.maximum(sigma, deviation.abs_().div_(self.limit).to(sigma.dtype), out=sigma)
+            else:
+                sigma.hypot_(deviation.div_(math.sqrt(_RUNS)).to(sigma.dtype))
+
+    def _sample(self, values: Tensor) -> Tensor:
+        return values.view(-1)[:: self.stride]
+
+    def _rms_limit(self) -> float:
+        """The RMS of many independent errors is steady, but that of errors with one cause, such
+        as the rounding of a norm, is as unsteady as one error. The runs tell which it is: their
+        errors are orthogonal in the first case, and parallel in the second."""
+        if not self.rounded or not self.view.count:
+            return 4.0
+        want = self._sample(self.want).double()
+        sigma = self._sample(self.sigma).double()
+        live = ((want != 0) | (sigma != 0)).sum().clamp_(min=1)
+        z = torch.stack(self.samples) / sigma.hypot(last_rounding(want, self.view.dtype))
+        z.nan_to_num_(0, 0, 0)
+        overlap = (z @ z.T / live).fill_diagonal_(0).square_().sum() / (_RUNS * (_RUNS - 1))
+        return 2 + 2 * math.sqrt(min(1.0, float(overlap + 1 / live)))
+
+    def admit(self, written: Tensor) -> None:
+        """The reference as written is a right kernel. If it is further off than the runs were on
+        the whole, they have missed some error, and every σ grows. In any case, no element's σ
+        stays below what the reference shows there."""
+        totals = torch.zeros(3, dtype=torch.float64, device=self.want.device)
+        for piece, want, sigma in pieces(written, self.want, self.sigma):
+            excess, want = self._excess(piece, want), want.double()
+            z = excess.div_(last_rounding(want, self.view.dtype).hypot_(sigma.double()))
+            outliers = (z > self.limit).sum()
+            totals += torch.stack(
+                [z.clamp_(max=self.limit).square_().sum(), (want != 0).sum(), outliers]
+            )
+        squares, count, outliers = totals.tolist()
+        rms = math.sqrt(squares / max(count, 1))
+        if self.rounded:
+            self.outliers = int(outliers)
+            if rms > 1 + 2 / math.sqrt(max(count, 1)):
+                self.widening = 1.5 * rms
+                self.sigma *= self.widening
+        for piece, want, sigma in pieces(written, self.want, self.sigma):
+            excess = self._excess(piece, want) / (1 if self.rounded else self.limit / 1.001)
+            torch.maximum(sigma, excess.to(sigma.dtype), out=sigma)
+
+    def _excess(self, written: Tensor, want: Tensor) -> Tensor:
+        want = want.double()
+        return (written.double() - want).abs_().sub_(half_ulp(want, self.view.dtype)).clamp_(min=0)
+
+    def finish(self, error_type: torch.dtype) -> Floats:
+        rms_limit = self._rms_limit()
+        error = self.sigma.mul_(self.limit * (1 if self.rounded else 1.001))
+        if self.rounded:
+            for want, piece in pieces(self.want, error):
+                piece.add_(last_rounding(want, self.view.dtype), alpha=LAST_ROUNDINGS)
+        error = error.to(error_type)
+        return Floats(self.view.dtype, self.want, error, self.rounded, self.limit, rms_limit)
+
+
+class _Range:
+    """Gathers the least and the greatest value of each element of an integer tensor."""
+
+    def __init__(self, clean: Tensor) -> None:
+        self.want = self.least = self.most = comparable(clean).contiguous()
+
+    def add(self, values: Tensor, far: bool = False) -> None:
+        values = comparable(values)
+        self.least, self.most = self.least.minimum(values), self.most.maximum(values)
+
+
+def _wanted(tape: Tape) -> list[View]:
+    """The outputs, and then the values among which those that are indices were chosen."""
+    outputs = list(tape.outputs.values())
+    return outputs + [view.buffer.choice.among for view in outputs if view.buffer.choice]
+
+
+class _Runs:
+    def __init__(self, reference: Reference, inputs: Mapping[str, Tensor], precision: str) -> None:
+        if precision not in PRECISIONS:
+            raise ValueError(f"the precision {precision!r} is not one of {', '.join(PRECISIONS)}")
+        self.call = reference, inputs, precision
+        self.tape, self.written = record(*self.call)
+        self.replay = Replay(self.tape, _wanted(self.tape))
+
+    def run(self, noise: Noise | None) -> list[Tensor]:
+        if not self.tape.leaks:
+            return self.replay.run(noise)
+
+        def read(tape: Tape, view: View) -> float:
+            return float(Replay(tape, [view], rounded=True).run(noise)[0])
+
+        tape, _ = record(*self.call, read)
+        wanted = _wanted(tape)
+        if [view.shape for view in wanted] != [view.shape for view in self.replay.wanted]:
+            raise CannotJudge("the shapes of the reference's outputs depend on rounding")
+        return Replay(tape, wanted).run(noise)
+
+    def noises(self, seed: int) -> Iterator[Noise]:
+        if not self.replay.varies and not self.tape.leaks:
+            return
+        yield from (Noise(seed, run) for run in range(_RUNS))
+        if not self.replay.smooth:
+            amplitude = max(3.0, _limit(max(view.count for view in self.replay.wanted)) / 2)
+            for pair in range(_RUNS, _RUNS + _FAR_PAIRS):
+                yield from (FarNoise(seed, pair, amplitude), FarNoise(seed, pair, -amplitude))
+
+
+def _is_finite(tensor: Tensor) -> bool:
+    if not tensor.is_floating_point():
+        return True
+    flags = [(x.float() if x.itemsize == 1 else x).isfinite().all() for (x,) in pieces(tensor)]
+    return not flags or bool(torch.stack(flags).all())
+
+
+@contextlib.contextmanager
+def _ordinary_tensors() -> Iterator[None]:
+    """Tensors that were made in inference mode could not be written outside it."""
+    enabled = torch.is_grad_enabled()
+    with torch.inference_mode(False), torch.set_grad_enabled(enabled):
+        yield
+
+
+def _want_type(views: list[View]) -> torch.dtype:
+    narrow = all(view.dtype.itemsize <= 2 for view in views if view.dtype.is_floating_point)
+    return torch.float32 if narrow else torch.float64
+
+
+@_ordinary_tensors()
+def derive(
+    reference: Reference, inputs: Mapping[str, Tensor], precision: str = "f32", seed: int = 0
+) -> Expectation:
+    """What a right kernel may give for `reference(inputs)`, if it declares this precision."""
+    runs = _Runs(reference, inputs, precision)
+    views, written = list(runs.replay.wanted), runs.written
+    for name, output in written.items():
+        if not _is_finite(output):
+            raise NotFinite(f"the reference's output {name} is not finite on these inputs")
+    want_type = _want_type(views)
+    gathered = [
+        _Spread(view, clean, want_type) if view.dtype.is_floating_point else _Range(clean)
+        for view, clean in zip(views, runs.run(None))
+    ]
+    for name, one in zip(written, gathered):
+        if isinstance(one, _Spread):
+            one.rounded |= runs.tape.leaks and not is_quantised(one.view.dtype)
+        if not _is_finite(one.want):
+            if runs.replay.reads_unwritten():
+                raise CannotJudge(f"no PyTorch operator computes the reference's output {name}")
+            raise NotFinite(f"the reference's output {name} is not finite in float64")
+    for noise in runs.noises(seed):
+        results = runs.run(noise)
+        for one in gathered:
+            one.add(results.pop(0), isinstance(noise, FarNoise))
+    for step in runs.tape.steps:
+        step.memo.clear()
+    return _conclude(runs.tape, written, gathered)
+
+
+def _conclude(
+    tape: Tape, written: Mapping[str, Tensor], gathered: list[_Spread | _Range]
+) -> Expectation:
+    doubles = any(view.dtype == torch.float64 for view in tape.outputs.values())
+    error_type = torch.float64 if doubles else torch.float32
+    among = iter(gathered[len(written) :])
+    outputs: dict[str, Output] = {}
+    remarks = sorted(tape.remarks)
+    for (name, view), one in zip(tape.outputs.items(), gathered):
+        if isinstance(one, _Spread):
+            one.admit(written[name])
+            outputs[name] = one.finish(error_type)
+            if one.widening > 1:
+                remarks.append(
+                    f"σ of {name} was widened {one.widening:.1f} times, for the reference's own errors"
+                )
+            elif one.outliers:
+                remarks.append(
+                    f"σ of {one.outliers} elements of {name} was widened, for the reference's own errors"
+                )
+        elif view.buffer.choice:
+            values = next(among)
+            error = values.finish(error_type).error if isinstance(values, _Spread) else None
+            outputs[name] = Indices(
+                one.want, written[name], view, view.buffer.choice, values.want, error
+            )
+        else:
+            one.add(written[name])
+            outputs[name] = Integers(one.want, one.least, one.most)
+    return Expectation(outputs, "; ".join(remarks))
+
+
+@_ordinary_tensors()
+def peak_bytes(reference: Reference, inputs: Mapping[str, Tensor], precision: str = "f32") -> int:
+    """An estimate of the memory that `derive` needs beside the inputs. It runs the reference once.
+    The inputs may be on the device `meta`, if the reference can run there."""
+    runs = _Runs(reference, inputs, precision)
+    views = list(runs.replay.wanted)
+    kept = sum(
+        view.count * (view.dtype.itemsize + _want_type(views).itemsize + 4) for view in views
+    )
+    copies = sum(x.numel() * x.itemsize for x in inputs.values())
+    return int(1.25 * 8 * runs.replay.peak_elements() + kept + copies)

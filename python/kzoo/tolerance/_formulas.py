@@ -1,0 +1,150 @@
+"""Formulas open an operator into simpler ones, whose errors are known.
+
+A user's rule is such a formula. Most of the others are PyTorch's own decompositions. Those that
+are written here allow for another right way to compute the operator, or have no decomposition.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, Callable, TypeVar
+
+import torch
+from torch import Tensor
+from torch._decomp import decomposition_table
+
+Formula = Callable[..., Any]
+_F = TypeVar("_F", bound=Formula)
+
+USERS: dict[Any, Formula] = {}
+
+
+def rule(operator: Any) -> Callable[[_F], _F]:
+    """Registers a function that computes `operator` with plain PyTorch operators, from the same
+    arguments. The operator is then allowed the rounding errors of that function.
+
+    @rule(torch.ops.mine.softplus)
+    def softplus(x):
+        return x.float().exp().log1p().to(x.dtype)
+    """
+    operator = getattr(operator, "_opoverload", operator)  # from torch.library.custom_op
+    if not isinstance(operator, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
+        raise TypeError(f"a rule is for an operator, such as torch.ops.aten.erf, not {operator!r}")
+
+    def register(formula: _F) -> _F:
+        USERS[operator] = formula
+        return formula
+
+    return register
+
+
+def _softmax(x: Tensor, dim: int, _: bool) -> Tensor:
+    x = x * 1.0  # kernels scale by log₂e before they subtract the maximum, which rounds
+    weights = (x - x.amax(dim, keepdim=True)).exp()
+    return weights / weights.sum(dim, keepdim=True)
+
+
+def _log_softmax(x: Tensor, dim: int, _: bool) -> Tensor:
+    return x - _logsumexp(x, [dim], True)
+
+
+def _logsumexp(x: Tensor, dim: list[int], keepdim: bool = False) -> Tensor:
+    top = x.amax(dim, keepdim=True).nan_to_num(0, 0, 0)
+    result = top + (x - top).exp().sum(dim, keepdim=True).log()
+    return result if keepdim else result.squeeze(tuple(dim))
+
+
+def _var_mean(
+    x: Tensor, dim: list[int] | None = None, *, correction: Any = None, keepdim: bool = False
+) -> tuple[Tensor, Tensor]:
+    dims = tuple(dim or range(x.dim()))
+    mean = x.mean(dims, keepdim=True)
+    centred = x - mean
+    count = x.numel() // max(mean.numel(), 1) - (1 if correction is None else correction)
+    variance = (centred * centred).sum(dims, keepdim=True) / max(count, 0)
+    # Welford's running mean is rounded at each step, which costs one rounding of this size.
+    drift = mean.abs() * variance.sqrt()
+    variance = (variance + drift - drift).clamp(min=0)
+    return (variance, mean) if keepdim else (variance.squeeze(dims), mean.squeeze(dims))
+
+
+def _std_mean(*args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    variance, mean = _var_mean(*args, **kwargs)
+    return variance.sqrt(), mean
+
+
+def _elu(x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
+    """With exp(x) - 1, as most kernels have it, and not expm1."""
+    return torch.where(x > 0, x * scale, ((x * input_scale).exp() - 1) * (alpha * scale))
+
+
+def _gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
+    if approximate == "tanh":
+        return x * 0.5 * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).tanh())
+    return x * 0.5 * (1 + (x * math.sqrt(0.5)).erf())
+
+
+def _scaled_mm(
+    a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Any = None, *_: Any
+) -> Tensor:
+    product = a.float() @ b.float() * scale_a * scale_b
+    return product if bias is None else product + bias
+
+
+def _complex_product(a: Any, b: Any) -> Tensor:
+    def parts(z: Any) -> tuple[Any, Any]:
+        if not isinstance(z, Tensor):
+            return z.real, z.imag
+        if not z.is_complex():
+            return z, 0.0
+        real, imaginary = torch.view_as_real(z.conj() if z.is_conj() else z).unbind(-1)
+        return real, -imaginary if z.is_conj() else imaginary
+
+    (p, q), (r, s) = parts(a), parts(b)
+    return torch.complex(p * r - q * s, p * s + q * r)
+
+
+def _divide_and_round(a: Tensor, b: Any, *, rounding_mode: str = "floor") -> Tensor:
+    return (a / b).floor() if rounding_mode == "floor" else (a / b).trunc()
+
+
+_FORMULAS: dict[str, Formula] = {
+    "_softmax": _softmax,
+    "_log_softmax": _log_softmax,
+    "logsumexp": _logsumexp,
+    "var_mean": _var_mean,
+    "std_mean": _std_mean,
+    "var": lambda *args, **kwargs: _var_mean(*args, **kwargs)[0],
+    "std": lambda *args, **kwargs: _std_mean(*args, **kwargs)[0],
+    "elu": _elu,
+    "gelu": _gelu,
+    "silu": lambda x: x * x.sigmoid(),
+    "polar": lambda size, angle: torch.complex(size * angle.cos(), size * angle.sin()),
+    "floor_divide": _divide_and_round,
+    "addbmm": lambda c, a, b, *, beta=1, alpha=1: beta * c + alpha * (a @ b).sum(0),
+    "_scaled_mm": _scaled_mm,
+}
+_SCALED: dict[str, Formula] = {
+    "add": lambda a, b, alpha: a + b * alpha,
+    "sub": lambda a, b, alpha: a - b * alpha,
+    "rsub": lambda a, b, alpha: b - a * alpha,
+}
+
+
+def own_formula(name: str, arguments: Mapping[str, Any], is_complex: bool) -> Formula | None:
+    """For one of ATen's operators on floats. It goes before the operator's rule, if that exists."""
+    if name in _SCALED and arguments["alpha"] != 1:
+        return _SCALED[name]
+    if name == "div" and arguments.get("rounding_mode"):
+        return _divide_and_round
+    if name == "mul" and is_complex:
+        return _complex_product
+    if name in ("mm", "bmm") and "out_dtype" in arguments:
+        return lambda a, b, _: a.float() @ b.float()
+    return _FORMULAS.get(name)
+
+
+def decomposition(operator: Any) -> Formula | None:
+    formula: Formula | None = decomposition_table.get(operator)
+    return formula

@@ -1,0 +1,143 @@
+"""A tape holds the operators that one call of a reference ran, so that they can be run again.
+
+A tensor is a view of a buffer, as it is in PyTorch. So views need no steps, and a write through
+one view is seen through all the others.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Callable
+
+import torch
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from ._noise import Noise
+
+Reference = Callable[[dict[str, Tensor]], Mapping[str, Tensor]]
+
+
+@dataclass(eq=False)
+class Buffer:
+    dtype: torch.dtype  # never complex: such a buffer holds pairs
+    device: torch.device
+    size: int
+    grain: torch.dtype  # the narrowest type that is known to hold its values
+    initial: Tensor | None = None  # the flat values of an input, or of a tensor from outside
+    varies: bool = False  # it may differ between two right kernels
+    constant: bool = True  # it depends on no floating-point data
+    choice: Choice | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    buffer: Buffer
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    stride: tuple[int, ...]
+    offset: int
+    conjugate: bool = False
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    def of(self, flat: Tensor) -> Tensor:
+        return flat.as_strided(self.shape, self.stride, self.offset)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Says that a buffer holds the indices that argmax, topk or the like chose."""
+
+    among: View
+    dim: int | None  # None if the indices count through all of `among`
+    indices: View
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How to compute an operator in float64, and which errors a right kernel adds to it."""
+
+    evaluate: Callable[[Call], Any]
+    rounds: bool = True  # its result is rounded to its type
+    excess: float = 0.0  # a further relative error, in working roundoffs
+    smooth: bool = True  # small disturbances tell what larger ones would do
+    selects: bool = False  # it only picks and moves values, so rounding may as well come after it
+    sums: bool = False  # it keeps a σ for each element of its result
+
+
+@dataclass(eq=False)
+class Step:
+    operator: Any  # one that writes into none of its arguments
+    rule: Rule | str  # or why there is none
+    arguments: dict[str, Any]  # by their names in the schema, with a View for each tensor
+    outputs: list[View | None]
+    overwrites: bool = False  # the outputs are views of buffers that already exist
+    exact: bool = False  # it is known to have rounded nothing
+    stored: torch.dtype | None = None  # a narrower type, to which its result may be rounded
+    tf32: bool = False
+    disturbed: bool = False  # some argument varies
+    narrow: bool = False  # every floating-point argument fits in 16 bits
+    memo: dict[Any, Any] = field(default_factory=dict)  # what its rule keeps between runs
+
+    def reads(self) -> Iterator[View]:
+        for value in self.arguments.values():
+            for item in value if isinstance(value, (list, tuple)) else (value,):
+                if isinstance(item, View):
+                    yield item
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(view.dtype for view in self.outputs if view)
+
+
+@dataclass
+class Tape:
+    steps: list[Step] = field(default_factory=list)
+    outputs: dict[str, View] = field(default_factory=dict)
+    leaks: bool = False  # a number that varies went into Python, so this tape fits one run only
+    remarks: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Call:
+    """A step in one run. Its arguments are in float64, and the clean run has no noise."""
+
+    step: Step
+    arguments: dict[str, Any]
+    noise: Noise | None
+    remarks: set[str]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.arguments[name]
+
+    def run(self, /, **changes: Any) -> Any:
+        return invoke(self.step.operator, {**self.arguments, **changes})
+
+
+def invoke(operator: Any, arguments: Mapping[str, Any], function: Any = None) -> Any:
+    """Calls an operator, or a function with its signature, on arguments that are given by name."""
+    given = [a for a in operator._schema.arguments if a.name in arguments]
+    return (function or operator)(
+        *(arguments[a.name] for a in given if not a.kwarg_only),
+        **{a.name: arguments[a.name] for a in given if a.kwarg_only},
+    )
+
+
+def convert(arguments: Mapping[str, Any], kind: type, to: Callable[[Any], Any]) -> dict[str, Any]:
+    """Applies `to` to the arguments of one kind, within lists too."""
+
+    def one(value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return [one(item) for item in value]
+        return to(value) if isinstance(value, kind) else value
+
+    return {name: one(value) for name, value in arguments.items()}
+
+
+def as_list(result: Any) -> list[Any]:
+    return list(result) if isinstance(result, (list, tuple)) else [result]

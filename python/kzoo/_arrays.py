@@ -59,6 +59,7 @@ class Binding(NamedTuple):
     gpu: int  # -1 on the CPU
     stream: int
     views: list[View]
+    probe: int = 0
 
     def device(self) -> str:
         return "cpu" if self.gpu < 0 else f"cuda:{self.gpu}"

@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from ._folders import Folders
 from ._hosting import Host
 from ._launch import format_error, make_rehearsal
-from ._records import VariantRecord, record_of
+from ._records import BAD_INPUT, VariantRecord, record_of
 from ._sources import Sources, imports_of, late_imports_of, read
 from ._variant import Absent, Variant, declared
 from .ops import base
@@ -87,6 +87,11 @@ class Loader:
             self.folders.check(earlier, names)
         self.late_imports[path] = {name for file in modules for name in late_imports_of(file)}
 
+    def load_problems(self, words: Sequence[str]) -> bool:
+        """The words are those of harness/engine/load/problems.h."""
+        problems = importlib.import_module("kzoo.problems")
+        return bool(problems.load(words, self))
+
     def load_all(self, paths: Sequence[str]) -> int:
         """Gives the number of files before the first that failed."""
         for count, path in enumerate(paths):
@@ -139,8 +144,12 @@ def serve(library: str, paths: Sequence[str], words: Sequence[str], output: int)
             os.set_inheritable(int(descriptor), False)
     rehearse = ctypes.py_object(make_rehearsal())
     loader = Loader()
-    if loader.load_all(paths) < len(paths):
-        return ENVIRONMENT
+    problem_words = [word for word in paths if word.startswith("--")]
+    paths = [path for path in paths if path not in problem_words]
+    if loader.load_all(paths) < len(paths) or (
+        problem_words and not loader.load_problems(problem_words)
+    ):
+        return ENVIRONMENT if words[1] == "--worker" else BAD_INPUT
     host = Host(loader.variants, loader.records, loader.ops)
     try:
         harness = open_harness(library)

@@ -1,6 +1,7 @@
 #include "handle/results.h"
 
 #include "devices/nvml.h"
+#include "load/problems.h"
 #include "measure/disturbance.h"
 
 #include <inttypes.h>
@@ -9,6 +10,14 @@
 static void append_option(kz_result *r, const char *option, const char *value) {
     kz_append(r->repeat, sizeof r->repeat, " %s ", option);
     kz_append_shell_word(r->repeat, sizeof r->repeat, value);
+}
+
+static void append_load(kz_result *r, const char *name) {
+    int length = (int)strcspn(name, "=");
+    if (kz_is_problem_word(name))
+        append_option(r, kz_format("%.*s", length, name).text, name + length + 1);
+    else
+        append_option(r, "--load", name);
 }
 
 /* Those for other ops' buffers would be refused. */
@@ -47,7 +56,7 @@ static void write_repeat(const kz_plan *plan, const kz_job *job, kz_phase ended_
     else if (job->placement != KZ_GUARDED)
         append_option(r, "--fence", kz_fence_names[job->placement]);
     for (int i = 0; i < h->loader.names.count; i++)
-        append_option(r, "--load", h->loader.names.words[i]);
+        append_load(r, h->loader.names.words[i]);
     append_inputs(r, &job->inputs);
 }
 

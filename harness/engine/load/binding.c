@@ -31,6 +31,6 @@ kz_status kz_describe_binding(const kz_case *c, const kz_buffers *buffers, int d
         fputs(v ? "," : "", out);
         print_view(out, &buffers->layout->views[v], buffers->data[v]);
     }
-    fputs("]}", out);
+    fprintf(out, "],\"probe\":%d}", c->probe);
     return fclose(out) == 0 ? KZ_OK : kz_case_out_of_memory();
 }

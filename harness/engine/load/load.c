@@ -2,6 +2,7 @@
 
 #include "load/compile.h"
 #include "load/hashes.h"
+#include "load/problems.h"
 #include "support/prefix.h"
 
 #include <dirent.h>
@@ -190,12 +191,14 @@ static kz_status add_files(kz_loader *loader, const char *const *files) {
         kz_add_word(&loader->names, "%s", files[i]);
         if (loader->names.count > MOST_FILES)
             return kz_fail(KZ_BAD_INPUT, "--load takes up to %d files", MOST_FILES);
-        if (!means_peers(files[i]))
+        if (!means_peers(files[i]) && !kz_is_problem_word(files[i]))
             KZ_TRY(identify(files[i], path, &kind));
         only_peers &= !kz_ends_with(files[i], ".py");
     }
     for (int i = 0; files[i]; i++)
-        KZ_TRY(means_peers(files[i]) ? load_peers(loader) : load_file(loader, files[i], false));
+        if (!kz_is_problem_word(files[i]))
+            KZ_TRY(means_peers(files[i]) ? load_peers(loader) : load_file(loader, files[i], false));
+    KZ_TRY(kz_load_problem_words(loader, files));
     bool are_known = loader->scripts.count == known_scripts || loader->python.host.call;
     return are_known ? KZ_OK : load_scripts(loader, only_peers);
 }

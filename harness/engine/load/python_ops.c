@@ -122,6 +122,12 @@ void kz_python_expect_types(kz_expected *expected, bool want_is_f64, bool error_
     expected->error_type = error_is_f64 ? KZ_F64 : KZ_F32;
 }
 
+void kz_python_name_probe(kz_findings *findings, const char *kind) {
+    char detail[sizeof findings->detail] = "";
+    kz_append(detail, sizeof detail, "of the kind `%s`, %s", kind, findings->detail);
+    memcpy(findings->detail, detail, sizeof detail);
+}
+
 kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_ask asked,
                                  kz_hosted_op **hosted, kz_registrar *all) {
     static const kz_op_adapter adapter = {sizeof adapter, expect, release, true, device_bytes};
@@ -136,6 +142,7 @@ kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_a
                                        .summary = ops[i].summary,
                                        .axes = ops[i].axes,
                                        .suites = ops[i].suites,
+                                       .probes = (uint8_t)ops[i].probes,
                                        .roundoffs = KZ_PRODUCTS | KZ_SUMS | KZ_INTERMEDIATES,
                                        .layout = layout,
                                        .cost = cost,

@@ -14,6 +14,7 @@ typedef struct {
     const char *name, *family, *summary, *file;
     const kz_axis *axes;
     kz_suites suites;
+    int probes;
 } kz_python_op;
 
 /* A case's buffers, all dense, and its cost. An integer output is judged by KZ_JUDGE alone. */
@@ -47,5 +48,8 @@ kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_a
 /* ---- For Python ---- */
 
 void kz_python_expect_types(kz_expected *expected, bool want_is_f64, bool error_is_f64);
+
+/* Says in a failure's detail what kind of values the probe has. */
+void kz_python_name_probe(kz_findings *findings, const char *kind);
 
 #endif

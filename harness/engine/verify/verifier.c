@@ -294,12 +294,28 @@ kz_status kz_verify(kz_verifier *verifier, kz_round round) {
     return verify_presented(verifier, round);
 }
 
+/* An op may find only from its reference that a probe lies outside its domain. No variant should
+ * see such inputs. */
+static kz_status ask_about_probe(kz_verifier *verifier) {
+    const kz_job_state *state = verifier->state;
+    const kz_expected *expected;
+    if (!verifier->oracle.adapter.on_device || !verifier->oracle.adapter.expect)
+        return KZ_OK;
+    for (const kz_trial *t = state->trials; t < state->trials + state->trial_count; t++)
+        if (t->verdict == KZ_PASS)
+            return kz_expect_on_device(&verifier->oracle, t->precision, &expected);
+    return KZ_UNSUPPORTED;
+}
+
 /* Gives whether the case has such a set. */
 static kz_status verify_optional(kz_verifier *verifier, kz_input_set inputs, bool *exists) {
     kz_status status = kz_present_inputs(verifier, inputs);
     *exists = status != KZ_UNSUPPORTED;
     if (status != KZ_OK)
         return *exists ? status : KZ_OK;
+    status = inputs.probe ? ask_about_probe(verifier) : KZ_OK;
+    if (status != KZ_OK)
+        return status == KZ_UNSUPPORTED ? KZ_OK : status;
     return verify_presented(verifier, (kz_round){inputs, .launches = 1});
 }
 

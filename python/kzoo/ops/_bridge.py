@@ -43,6 +43,7 @@ class OpRecord(ctypes.Structure):
         *((name, c_char_p) for name in ("name", "family", "summary", "file")),
         ("axes", POINTER(AxisRecord)),
         *((suite, POINTER(c_char_p)) for suite in SUITES),
+        ("probes", c_int),
     )
 
 
@@ -83,9 +84,8 @@ def axis_record(axis: Axis) -> AxisRecord:
 def op_record(op: Op, file: str) -> OpRecord:
     axes = (AxisRecord * (len(op.axes) + 1))(*map(axis_record, op.axes))
     suites = (texts(op.suites.get(suite, ())) for suite in SUITES)
-    return OpRecord(
-        *map(lasting, (op.name, op.family, op.summary)), os.fsencode(file), axes, *suites
-    )
+    words = map(lasting, (op.name, op.family, op.summary))
+    return OpRecord(*words, os.fsencode(file), axes, *suites, len(op.probes))
 
 
 def buffer_record(buffer: Buffer) -> BufferRecord:
@@ -147,7 +147,11 @@ class Hosted:
         # The sets of a case differ in their seeds' high bits, which PyTorch's generator ignores.
         digest = hashlib.blake2b(str(binding.seed).encode(), digest_size=6).digest()
         seed = int.from_bytes(digest, "little")
-        self.op.generate(self.axes_of(binding), seed, self.tensors(binding, IN))
+        axes, inputs = self.axes_of(binding), self.tensors(binding, IN)
+        if binding.probe:
+            self.op.generate_probe(axes, seed, inputs, self.op.probes[binding.probe - 1])
+        else:
+            self.op.generate(axes, seed, inputs)
 
     def expect(self, binding: Binding, precision: str, answer: int) -> None:
         from ..tolerance import derive
@@ -155,6 +159,7 @@ class Hosted:
         self.library.begin_case(binding)
         self.library.use_stream()
         reference = self.op.reference(self.axes_of(binding), binding.device())
+        self.op.study(self.axes_of(binding), reference, self.tensors(binding, IN), binding.probe)
         expectation = derive(reference, self.tensors(binding, IN), precision, binding.seed % 2**32)
         self.expected[precision] = expectation, binding.device()
         wanted = {view.name: view for view in self.reshape(binding).views}
@@ -177,6 +182,10 @@ class Hosted:
         harness.kz_require(findings, c_double(ratio), c_double(1), b"%s", fit(detail, DETAIL_SIZE))
         harness.kz_record(findings, b"sharpness", c_double(expectation.sharpness))
         harness.kz_remark(findings, fit(expectation.remark, DETAIL_SIZE))
+        for name, value in self.op.figures(self.axes_of(binding), outputs).items():
+            harness.kz_record(findings, name.encode(), c_double(value))
+        if binding.probe:
+            harness.kz_python_name_probe(findings, lasting(self.op.probes[binding.probe - 1]))
         if expectation.blind:
             harness.kz_call_blind(findings)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._trial import Trial
-from .._variant import variant
+from .._variant import Unsupported, variant
 
 Axes = Mapping[str, Any]
 Tensors = Mapping[str, Any]
@@ -47,6 +47,8 @@ class Signature(NamedTuple):
 class Op(abc.ABC):
     """It is made twice, in the parent and in the worker, and must be the same in both."""
 
+    probes: Sequence[str] = ()  # the kinds of further inputs that each case is verified on
+
     def __init__(
         self,
         name: str,
@@ -70,6 +72,18 @@ class Op(abc.ABC):
     @abc.abstractmethod
     def reference(self, axes: Axes, device: str) -> Function:
         """From the inputs to the outputs, by name. An IN_OUT buffer is among both."""
+
+    def generate_probe(self, axes: Axes, seed: int, inputs: Tensors, kind: str) -> None:
+        """As `generate`, for one of `probes`. Unsupported leaves out this one and the rest."""
+        raise Unsupported
+
+    def study(self, axes: Axes, reference: Function, inputs: Tensors, probe: int) -> None:
+        """Sees each set of inputs before it is judged. Unsupported leaves a probe out."""
+        return
+
+    def figures(self, axes: Axes, outputs: Tensors) -> Mapping[str, float]:
+        """What to store with a result, about outputs for the inputs that were studied last."""
+        return {}
 
     def add_variant(self, name: str, run: Callable[[Trial], object], **settings: Any) -> None:
         """`run` and the settings are those of kzoo.variant, with tensors of the buffers' shapes."""

@@ -47,10 +47,8 @@ plot | test)
     fi
     ;;
 python)
-    # Nothing goes into a Python of the user's, and a PyTorch of theirs saves a download of 3 GB.
     [ -z "${PYTHON:-}" ] || exit 0
-    { ci/venv.sh test &&
-        { [ -n "${KZOO_PYTHON:-}" ] || ci/python.sh torch numpy >/dev/null || ci/venv.sh torch; }; } ||
+    { ci/venv.sh test && { [ -n "${KZOO_PYTHON:-}" ] || ci/venv.sh torch; }; } ||
         echo "kzoo: pip failed, so the tests that need what it lacks are skipped" >&2
     ci/python.sh pytest >/dev/null || needs python3-pytest
     ci/python.sh pytest numpy >/dev/null || wants python3-numpy
@@ -99,4 +97,4 @@ if [ -n "$missing" ] && ! install_missing; then
 fi
 
 flock -u 9
-[ "$1" != lint ] || ci/venv.sh lint
+[ "$1" != lint ] || ci/venv.sh lint --ignore-installed

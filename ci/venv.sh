@@ -1,7 +1,10 @@
 #!/bin/sh
-# venv.sh NAME: installs ci/NAME-requirements.txt into $BUILD/venv, unless that has been done.
+# venv.sh NAME [OPTION...]: installs ci/NAME-requirements.txt into $BUILD/venv, unless that has been
+# done. The options go to pip.
 set -eu
-requirements=ci/$1-requirements.txt
+name=$1
+shift
+requirements=ci/$name-requirements.txt
 venv=${BUILD:-build}/venv
 
 # Parallel jobs of one make take turns.
@@ -9,9 +12,15 @@ mkdir -p "$venv"
 exec 8>"$venv/lock"
 flock 8
 
-! cmp -s "$requirements" "$venv/$1.installed" || exit 0
+! cmp -s "$requirements" "$venv/$name.installed" || exit 0
 echo "kzoo: installing $(grep -v '^#' "$requirements" | xargs) into $venv (DEPS=0 turns this off)" >&2
-[ -e "$venv/bin/pip" ] || python3 -m venv "$venv"
+if [ ! -e "$venv/bin/pip" ]; then
+    python3 -m venv "$venv"
+    # It sees python3's packages behind its own, so a PyTorch of the user's saves a large download.
+    # --system-site-packages would miss those of an active virtual environment.
+    packages=$("$venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')
+    python3 -c 'import sys; print(*sys.path[1:], sep="\n")' >"$packages/python3.pth"
+fi
 # An offline host should find out soon.
-"$venv/bin/pip" install --quiet --disable-pip-version-check --retries 1 -r "$requirements"
-cp "$requirements" "$venv/$1.installed"
+"$venv/bin/pip" install --quiet --disable-pip-version-check --retries 1 "$@" -r "$requirements"
+cp "$requirements" "$venv/$name.installed"

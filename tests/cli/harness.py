@@ -66,6 +66,8 @@ class Kzoo:
         }
         if hide_gpus:
             self.env["CUDA_VISIBLE_DEVICES"] = ""
+            # torch.compile would start a pool of Pythons, and build a probe for each kind of SIMD.
+            self.env.update(TORCHINDUCTOR_COMPILE_THREADS="1", TORCHINDUCTOR_VEC_ISA_OK="0")
 
     def start(self, line, *words, **options):
         """The line is split as a shell would; further words are passed as they are."""

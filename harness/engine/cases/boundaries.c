@@ -111,14 +111,15 @@ static kz_status stretch_each(const kz_planned_case *from, double boundary, kz_c
     return KZ_OK;
 }
 
-/* The values of a choice or a switch, which may each have a code path of their own. */
+/* The values of a choice or a switch, which may each have a code path of their own. Of the axes
+ * that steer inputs, the op lists its own hard cases, unless they are the stock ones. */
 static int mode_count(const kz_axis *axis) {
     int count = 0;
     while (axis->kind == KZ_CHOICE && axis->choices[count])
         count++;
     if (axis->kind == KZ_INTEGER && axis->min == 0 && axis->max == 1)
         count = 2;
-    return axis->steers ? 0 : count;
+    return axis->steers && axis->choices != kz_stock_names ? 0 : count;
 }
 
 /* Modes are tried one at a time. Past the last boundary cases cost more, and so only the modes that

@@ -1,5 +1,7 @@
 /* Random inputs. Word i of a named stream is word i % 4 of Philox at the counter
  * (i / 4, the name's hash), keyed by the seed. Changing that raises KZ_GENERATOR_VERSION. */
+#include "cases/generate.h"
+
 #include "cases/case.h"
 #include "cases/elements.h"
 
@@ -65,32 +67,38 @@ static void keep_in_range(const kz_type_info *type, float *values, int count) {
         values[i] = isnan(values[i]) ? 0 : fminf(fmaxf(values[i], (float)type->least), most);
 }
 
-static void fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t),
-                 kz_batch_draw *draw_batch) {
-    const kz_view *view = kz_view_of(inputs, name);
-    void *data = kz_data(inputs, name);
+void kz_fill_view(const kz_view *view, void *data, uint64_t seed, kz_drawer *draw,
+                  const void *closure) {
 #pragma omp parallel for schedule(static) if (view->count >= PARALLEL_FROM)
     for (int64_t first = 0; first < view->count; first += BATCH) {
         uint32_t words[BATCH];
         float values[BATCH] = {0};
         int count = (int)kz_min(BATCH, view->count - first);
-        kz_random_words(seed, name, first, count, words);
-        if (draw_batch)
-            draw_batch(words, count, values);
-        for (int i = 0; draw && i < count; i++)
-            values[i] = draw(words[i]);
+        kz_random_words(seed, view->name, first, count, words);
+        draw(closure, words, count, values);
         keep_in_range(kz_type_info_of(view->type), values, count);
         kz_store_floats(view->type, values, data, first, count);
     }
 }
 
+static void draw_singly(const void *closure, const uint32_t *words, int count, float *values) {
+    float (*const *draw)(uint32_t) = closure;
+    for (int i = 0; i < count; i++)
+        values[i] = (*draw)(words[i]);
+}
+
+static void draw_batch(const void *closure, const uint32_t *words, int count, float *values) {
+    kz_batch_draw *const *draw = closure;
+    (*draw)(words, count, values);
+}
+
 void kz_fill(const kz_buffers *inputs, const char *name, uint64_t seed, float (*draw)(uint32_t)) {
-    fill(inputs, name, seed, draw, NULL);
+    kz_fill_view(kz_view_of(inputs, name), kz_data(inputs, name), seed, draw_singly, &draw);
 }
 
 void kz_fill_in_batches(const kz_buffers *inputs, const char *name, uint64_t seed,
                         kz_batch_draw *draw) {
-    fill(inputs, name, seed, NULL, draw);
+    kz_fill_view(kz_view_of(inputs, name), kz_data(inputs, name), seed, draw_batch, &draw);
 }
 
 void kz_fill_bits(const kz_buffers *inputs, const char *name, uint64_t seed) {

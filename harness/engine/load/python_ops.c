@@ -1,6 +1,7 @@
 #include "load/python_ops.h"
 
 #include "cases/elements.h"
+#include "cases/stock.h"
 #include "load/binding.h"
 #include "model/axes.h"
 
@@ -33,25 +34,13 @@ static kz_status signature_of(const kz_case *c, kz_python_signature *signature) 
     return ask(c, KZ_ASK_SIGNATURE, NULL, KZ_PRECISION_F32, signature);
 }
 
-static kz_status find_type(const char *dtype, const char *buffer, kz_type *type) {
-#define ROW(TYPE, ...) TYPE,
-    static const kz_type types[] = {KZ_TYPE_TABLE(ROW)};
-#undef ROW
-    for (int i = 0; i < KZ_COUNT(types); i++) {
-        *type = types[i];
-        if (strcmp(kz_type_info_of(*type)->dtype, dtype) == 0)
-            return KZ_OK;
-    }
-    return kz_fail(KZ_BAD_INPUT, "`%s` is of %s, a type that kzoo lacks", buffer, dtype);
-}
-
 static kz_status add_views(const kz_case *c, kz_layout *layout) {
     kz_python_signature s;
     KZ_TRY(signature_of(c, &s));
     for (int i = 0; i < s.count; i++) {
         kz_view view = {s.buffers[i].name, .shape.rank = (int)s.buffers[i].rank,
                         .access = (kz_access)s.buffers[i].access};
-        KZ_TRY(find_type(s.buffers[i].dtype, view.name, &view.type));
+        KZ_TRY(kz_find_dtype(s.buffers[i].dtype, view.name, &view.type));
         memcpy(view.shape.extent, s.buffers[i].extent, sizeof view.shape.extent);
         if (view.access & KZ_OUT)
             view.check = kz_is_float(view.type) ? KZ_BOUNDED : KZ_PROPERTY;

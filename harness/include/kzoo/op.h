@@ -93,6 +93,17 @@ inline float kz_bell(uint32_t bits) {
     return ((float)sum - 1534.5F + between) * 0.001953126F;
 }
 
+/* The stock inputs, which are all finite: "signed", and then the hard ones, "large", "small",
+ * "offset" and "tied". An op gets them from this row among its axes, which names the buffers that
+ * they are for, and from `.generate = kz_generate_stock`. Its edge cases then take in each kind. */
+#define KZ_STOCK_AXIS(buffers)                                                                     \
+    {"values", "signed", "the kind of input", 0, 0, kz_stock_names, KZ_CHOICE, false, buffers}
+
+extern const char *const kz_stock_names[];
+
+/* Fills the inputs that the axis names. A generator may call it, and then fill the others. */
+kz_status kz_generate_stock(const kz_case *c, const kz_buffers *inputs);
+
 /* ---- References ---- */
 
 /* What one element should be. It passes within `error`, plus half a unit in the last place if its

@@ -67,12 +67,15 @@ def test_a_dump_has_outputs_that_passed_on_the_device(kzoo):
 
 @BOTH
 def test_a_faulty_answer_passes_nothing(kzoo, op):
-    line = f"check {op}/cpu count=5000 fault="
-    assert ", bound " in kzoo.one(f"{line}1", status=1)["detail"]
-    assert kzoo.one(f"{line}2", status=1)["error_ratio"] == 1e30
-    assert f"{op} gave no `want` for `negative`" in kzoo.run(f"{line}3", status=2).stderr
-    assert "neither f32 nor f64" in kzoo.run(f"{line}4", status=2).stderr
-    declined = kzoo.json(f"{line}0,5")[1]
+    def line(fault):
+        kzoo.env["AXPY_FAULT"] = str(fault)
+        return f"check {op}/cpu count=5000"
+
+    assert ", bound " in kzoo.one(line(1), status=1)["detail"]
+    assert kzoo.one(line(2), status=1)["error_ratio"] == 1e30
+    assert f"{op} gave no `want` for `negative`" in kzoo.run(line(3), status=2).stderr
+    assert "neither f32 nor f64" in kzoo.run(line(4), status=2).stderr
+    declined = kzoo.one(line(5), status=3)
     assert (declined["status"], declined["detail"]) == ("skip", "has no answer today")
 
 

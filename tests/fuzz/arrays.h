@@ -13,8 +13,8 @@
 static inline void read_as_every_type(const kz_array *array) {
     if (array->start + array->count * array->encoding->size > array->file_bytes)
         abort();
-    for (kz_type type = KZ_F32; type < (kz_type)KZ_TYPES; type++) {
-        kz_view view = {"x", type, KZ_SHAPE(array->count), .count = array->count};
+    for (int type = 0; type < KZ_TYPES; type++) {
+        kz_view view = {"x", (kz_type)type, KZ_SHAPE(array->count), .count = array->count};
         void *data = malloc((size_t)kz_max(kz_view_bytes(&view), 1));
         int64_t rounded;
         kz_status status = kz_read_array(array, &view, data, &rounded);

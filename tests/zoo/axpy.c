@@ -10,13 +10,13 @@
 #include <cuda_runtime_api.h>
 #endif
 
+/* What AXPY_FAULT makes wrong with the answer. It is no axis, since a sweep would draw it. */
 enum { NO_ERROR = 1, NEGATIVE_ERROR, NO_WANT, WRONG_TYPE, DECLINES };
 
 static const char *const answers[] = {"f64", "f32", "interleaved", NULL};
 static const kz_axis axes[] = {
     {"count", "5000", "elements", .max = 1 << 26},
     {"answer", "f64", "the arrays that it gives", .choices = answers, .kind = KZ_CHOICE},
-    {"fault", "0", "what is wrong with those", .max = DECLINES},
     {"spare", "0", "bytes that it claims to need on the device", .max = KZ_MAX_SIZE},
     {0}};
 static const char *const edge[] = {"count=0,1,5000 answer=f64,f32,interleaved offset=0,1", NULL};
@@ -85,7 +85,8 @@ static kz_status place(kz_expected *expected, char *block, size_t bytes) {
 static kz_status expect(kz_expected *expected) {
     const kz_case *c = expected->c;
     int64_t n = expected->context ? kz_integer(c, "count") : expected->count;
-    int64_t fault = kz_integer(c, "fault");
+    const char *asked = getenv("AXPY_FAULT");
+    long fault = asked ? strtol(asked, NULL, 10) : 0;
     if (fault == DECLINES)
         return kz_fail(KZ_UNSUPPORTED, "has no answer today");
     char *block = calloc((size_t)n, 25);

@@ -7,8 +7,8 @@
 static float tabulated[KZ_TYPES][1 << 16];
 
 static void tabulate(void) {
-    for (kz_type type = KZ_F32; type < (kz_type)KZ_TYPES; type++) {
-        const kz_type_info *info = kz_type_info_of(type);
+    for (int type = 0; type < KZ_TYPES; type++) {
+        const kz_type_info *info = kz_type_info_of((kz_type)type);
         if (info->kind == KZ_FLOATING && info->size <= 2)
             for (uint64_t bits = 0; bits < 1U << 8 * info->size; bits++)
                 tabulated[type][bits] = (float)kz_decode(info, bits);

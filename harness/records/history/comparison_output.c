@@ -126,35 +126,35 @@ static kz_trial_text summary_of(const kz_comparison *c) {
 
 /* ---- For a terminal ---- */
 
-static kz_status write_row(const kz_streams *o, const kz_compared *row, bool with_device) {
-    const char *colours[KZ_CHANGES] = {o->red,   o->red,    o->green,  o->green,
-                                       o->plain, o->yellow, o->yellow, o->yellow};
+static kz_status write_row(const kz_streams *s, const kz_compared *row, bool with_device) {
+    const char *colours[KZ_CHANGES] = {s->red,   s->red,    s->green,  s->green,
+                                       s->plain, s->yellow, s->yellow, s->yellow};
     kz_trial_text name;
     KZ_TRY(name_case(row, with_device, &name));
     kz_word cells[FIGURES];
     fill_figures(row, cells);
     for (int i = 0; i < FIGURES; i++)
-        fprintf(o->out, "%s%*s%s ", i == CHANGE ? colours[row->change] : o->plain, figures[i].width,
-                cells[i].text, o->plain);
-    fputc(' ', o->out);
-    kz_write_line(o->out, name.text);
+        fprintf(s->out, "%s%*s%s ", i == CHANGE ? colours[row->change] : s->plain, figures[i].width,
+                cells[i].text, s->plain);
+    fputc(' ', s->out);
+    kz_write_line(s->out, name.text);
     if (remark(row)[0]) {
-        fputs("    ", o->out);
-        kz_write_line(o->out, remark(row));
+        fputs("    ", s->out);
+        kz_write_line(s->out, remark(row));
     }
     return KZ_OK;
 }
 
-static kz_status write_table(const kz_streams *o, const kz_comparison *c, bool with_device) {
+static kz_status write_table(const kz_streams *s, const kz_comparison *c, bool with_device) {
     for (int side = 0; side < 2; side++)
-        kz_write_line(o->out, name_side(c, side, with_device).text);
-    fputc('\n', o->out);
+        kz_write_line(s->out, name_side(c, side, with_device).text);
+    fputc('\n', s->out);
     for (int i = 0; i < FIGURES; i++)
-        fprintf(o->out, "%*s ", figures[i].width, figures[i].title);
-    fputs(" case\n", o->out);
+        fprintf(s->out, "%*s ", figures[i].width, figures[i].title);
+    fputs(" case\n", s->out);
     for (int i = 0; i < c->rows.count; i++)
-        KZ_TRY(write_row(o, &c->rows.items[i], with_device));
-    fputc('\n', o->out);
+        KZ_TRY(write_row(s, &c->rows.items[i], with_device));
+    fputc('\n', s->out);
     return KZ_OK;
 }
 
@@ -239,16 +239,16 @@ static kz_status write_markdown(FILE *out, const kz_comparison *c, bool with_dev
     return status;
 }
 
-kz_status kz_write_comparison(const kz_comparison *c, const kz_streams *o) {
+kz_status kz_write_comparison(const kz_comparison *c, const kz_streams *s) {
     bool with_device = has_several_devices(c);
-    if (o->format == KZ_AS_MARKDOWN)
-        return write_markdown(o->out, c, with_device);
+    if (s->format == KZ_AS_MARKDOWN)
+        return write_markdown(s->out, c, with_device);
     if (c->rows.count == 0)
         return KZ_OK;
-    if (o->format == KZ_AS_TEXT)
-        KZ_TRY(write_table(o, c, with_device));
-    for (int i = 0; i < c->rows.count && o->format == KZ_AS_JSON; i++)
-        write_json(o->out, &c->rows.items[i]);
-    fprintf(o->summary, "%s\n", summary_of(c).text);
+    if (s->format == KZ_AS_TEXT)
+        KZ_TRY(write_table(s, c, with_device));
+    for (int i = 0; i < c->rows.count && s->format == KZ_AS_JSON; i++)
+        write_json(s->out, &c->rows.items[i]);
+    fprintf(s->summary, "%s\n", summary_of(c).text);
     return KZ_OK;
 }

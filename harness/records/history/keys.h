@@ -2,7 +2,7 @@
 #ifndef KZOO_KEYS_H
 #define KZOO_KEYS_H
 
-#include "support/arrays.h"
+#include <kzoo/base.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,9 +16,9 @@
 
 /* Adds a value at the list's end, and gives a status. */
 #define KZ_ADD(LIST, ...)                                                                          \
-    (kz_grow(&(LIST)->items, (LIST)->count, sizeof *(LIST)->items) == KZ_OK                        \
-         ? ((LIST)->items[(LIST)->count] = (__VA_ARGS__), (LIST)->count++, KZ_OK)                  \
-         : KZ_ENVIRONMENT)
+    kz_add_item(&(LIST)->items, &(LIST)->count, (__typeof__ (*(LIST)->items)[]){__VA_ARGS__},      \
+                sizeof(__typeof__(*(LIST)->items)))
+kz_status kz_add_item(void *items_pointer, int *count, const void *item, size_t size);
 
 #define KZ_SORT(LIST, ORDER)                                                                       \
     ((LIST)->count ? qsort((LIST)->items, (size_t)(LIST)->count, sizeof *(LIST)->items, ORDER)     \

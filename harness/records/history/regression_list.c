@@ -107,7 +107,8 @@ static kz_status store_acceptances(const kz_database *db, void *closure) {
         s->accepted_result = l->accept ? s->last.result : s->accepted_result;
         KZ_TRY(kz_query_often(db, sql,
                               KZ_FIELDS(kz_integer_value(s->accepted_result),
-                                        kz_text_value(l->because), kz_integer_value(l->accept)),
+                                        kz_text_value(l->because),
+                                        kz_integer_value(l->accept ? 1 : 0)),
                               NULL, NULL));
     }
     return kz_group_slowdowns(&l->regressions);

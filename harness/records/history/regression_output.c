@@ -255,23 +255,23 @@ void kz_write_unjudged(const kz_regression_list *l, FILE *out) {
             l->latest_unjudged.started_at);
 }
 
-kz_status kz_write_regressions(kz_regression_list *l, const kz_streams *o) {
+kz_status kz_write_regressions(kz_regression_list *l, const kz_streams *s) {
     kz_regressions *all = &l->regressions;
-    if (o->format == KZ_AS_MARKDOWN)
-        return write_markdown(o->out, l);
-    for (int i = 0; i < all->count && o->format == KZ_AS_TEXT; i++)
-        KZ_TRY(write_text(o, &l->db, &all->items[i]));
-    if (o->format == KZ_AS_JSON)
-        write_json(o->out, all);
+    if (s->format == KZ_AS_MARKDOWN)
+        return write_markdown(s->out, l);
+    for (int i = 0; i < all->count && s->format == KZ_AS_TEXT; i++)
+        KZ_TRY(write_text(s, &l->db, &all->items[i]));
+    if (s->format == KZ_AS_JSON)
+        write_json(s->out, all);
     else if (all->count > 0 && !all->items[all->count - 1].cases->step.confirmed)
-        fputc('\n', o->out);
-    kz_write_unjudged(l, o->summary);
+        fputc('\n', s->out);
+    kz_write_unjudged(l, s->summary);
     int confirmed = l->counts[KZ_REGRESSION_CONFIRMED];
     if (l->accept || l->revoke)
-        fprintf(o->summary, "%d regression%s %s\n", all->count, kz_plural(all->count),
+        fprintf(s->summary, "%d regression%s %s\n", all->count, kz_plural(all->count),
                 l->accept ? "accepted" : "no longer accepted");
     else
-        fprintf(o->summary, "%d regression%s, %d unconfirmed, %d accepted in %d series%s\n",
+        fprintf(s->summary, "%d regression%s, %d unconfirmed, %d accepted in %d series%s\n",
                 confirmed, kz_plural(confirmed), l->counts[KZ_REGRESSION_UNCONFIRMED],
                 l->counts[KZ_REGRESSION_ACCEPTED], l->series_selected,
                 l->unjudged > 0 ? kz_format("; %d not judged", l->unjudged).text : "");

@@ -42,7 +42,7 @@ typedef struct {
 } kz_regressions;
 
 /* Adds the series' step with that index. */
-kz_status kz_add_slowdown(kz_regressions *regressions, const kz_series *series, int step);
+kz_status kz_add_slowdown(kz_regressions *regressions, const kz_series *series, int index);
 
 /* Makes the regressions from the slowdowns. They come by state, and then the worst first. */
 kz_status kz_group_slowdowns(kz_regressions *regressions);

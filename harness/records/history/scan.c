@@ -184,9 +184,10 @@ static kz_status analyse(void *closure, void *item) {
 kz_status kz_scan_history(kz_history *h, kz_series_visitor visit, void *closure) {
     scan s = {h, visit, closure};
     KZ_TRY(kz_read_commits(&h->order, h->db));
-    kz_status status = kz_query_rows(
-        h->db, results_sql, KZ_FIELDS(kz_text_value(h->label), kz_integer_value(h->with_dirty)),
-        keep_result, &s);
+    kz_status status =
+        kz_query_rows(h->db, results_sql,
+                      KZ_FIELDS(kz_text_value(h->label), kz_integer_value(h->with_dirty ? 1 : 0)),
+                      keep_result, &s);
     free(s.key.bytes);
     KZ_TRY(status);
     kz_rank_commits(&h->order);

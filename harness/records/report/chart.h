@@ -120,7 +120,7 @@ typedef struct {
 
 /* Adds them so that they leave each other room, and reorders them. A leader crosses no label and no
  * other leader. Returns how many had no room. */
-int kz_chart_callouts(kz_chart *chart, kz_callout *callouts, int count);
+int kz_chart_callouts(kz_chart *chart, kz_callout *all, int count);
 void kz_chart_callout(kz_chart *chart, double x, double y, kz_face face, const char *text);
 
 #endif

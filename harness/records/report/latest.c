@@ -128,7 +128,8 @@ static void load_cases(kz_site *site) {
                       time.verified != last.verified || time.device != last.device;
         c->bytes = time.bytes > c->bytes ? time.bytes : c->bytes;
         site->models.items[time.device].has_verified |= time.verified;
-        KZ_PUSH(site, &site->times, last = time);
+        KZ_PUSH(site, &site->times, time);
+        last = time;
     }
 }
 

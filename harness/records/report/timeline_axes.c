@@ -25,7 +25,8 @@ static void add_slots(kz_site *site, const kz_drawn_series *drawn, slot_list *li
         slot next = {m, *m->commit->id ? m->commit->rank : last.rank, m->seconds};
         if (in_order(&next, &last) <= 0)
             next = (slot){m, last.rank, last.seconds, last.repeat + 1};
-        KZ_PUSH(site, list, last = next);
+        KZ_PUSH(site, list, next);
+        last = next;
     }
 }
 
@@ -108,9 +109,9 @@ double kz_height_in(const kz_segment *segment, double us) {
     return segment->bottom + rise / width_of(segment->us) * (segment->top - segment->bottom);
 }
 
-const kz_segment *kz_segment_of(const kz_time_axis *l, const kz_drawn_series *drawn) {
-    const kz_segment *segment = l->segments;
-    while (segment < l->segments + l->count - 1 && drawn->span.low > segment->us.high)
+const kz_segment *kz_segment_of(const kz_time_axis *a, const kz_drawn_series *drawn) {
+    const kz_segment *segment = a->segments;
+    while (segment < a->segments + a->count - 1 && drawn->span.low > segment->us.high)
         segment++;
     return segment;
 }
@@ -129,26 +130,26 @@ static void add_ticks(kz_scale *axis, const kz_segment *segment, double unit_us)
     }
 }
 
-static void lay_out(kz_time_axis *l, double least_height) {
+static void lay_out(kz_time_axis *a, double least_height) {
     static const char *const labels[] = {"time, ns", "time, µs", "time, ms", "time, s"};
-    double total = 0, height = fmax(least_height, SEGMENT_HEIGHT * l->count) - GAP * (l->count - 1),
+    double total = 0, height = fmax(least_height, SEGMENT_HEIGHT * a->count) - GAP * (a->count - 1),
            y = 0;
-    for (int i = 0; i < l->count; i++)
-        total += width_of(l->segments[i].us);
-    int unit = (int)fmin(fmax(floor(log10(l->segments->us.high) / 3) + 1, 0), KZ_COUNT(labels) - 1);
-    l->scale.label = labels[unit];
-    for (kz_segment *segment = l->segments; segment < l->segments + l->count; segment++) {
+    for (int i = 0; i < a->count; i++)
+        total += width_of(a->segments[i].us);
+    int unit = (int)fmin(fmax(floor(log10(a->segments->us.high) / 3) + 1, 0), KZ_COUNT(labels) - 1);
+    a->scale.label = labels[unit];
+    for (kz_segment *segment = a->segments; segment < a->segments + a->count; segment++) {
         segment->bottom = y;
-        segment->top = l->scale.to = y + height * width_of(segment->us) / total;
+        segment->top = a->scale.to = y + height * width_of(segment->us) / total;
         y = segment->top + GAP;
-        add_ticks(&l->scale, segment, pow(1000, unit - 1));
+        add_ticks(&a->scale, segment, pow(1000, unit - 1));
     }
 }
 
 /* Each line gets 3% to spare or more, so that noise looks as small as it is; and a flat one beside
  * a large step gets enough for its segment to be seen. */
 kz_time_axis kz_make_time_axis(kz_site *site, const kz_drawn_series *drawn, int count) {
-    kz_time_axis l = {{{{1, 2}}}, 1};
+    kz_time_axis a = {{{{1, 2}}}, 1};
     KZ_LIST(kz_limits) list = {0};
     double widest = 0;
     for (int t = 0; t < count; t++)
@@ -160,11 +161,11 @@ kz_time_axis kz_make_time_axis(kz_site *site, const kz_drawn_series *drawn, int 
     KZ_SORT(&list, by_low_end);
     kz_limits *spans = list.items;
     if (spans)
-        l.count = join_spans(spans, list.count);
-    for (int i = 0; spans && i < l.count; i++)
-        l.segments[i].us = spans[i];
+        a.count = join_spans(spans, list.count);
+    for (int i = 0; spans && i < a.count; i++)
+        a.segments[i].us = spans[i];
     free(spans);
-    lay_out(&l, strcmp(drawn->series.variant, drawn[count - 1].series.variant) == 0 ? LONE_HEIGHT
+    lay_out(&a, strcmp(drawn->series.variant, drawn[count - 1].series.variant) == 0 ? LONE_HEIGHT
                                                                                     : HEIGHT);
-    return l;
+    return a;
 }

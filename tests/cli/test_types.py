@@ -92,13 +92,13 @@ def test_each_row_has_the_dlpack_code_of_pytorch(headers):
 
 
 def test_right_variants_pass_whether_they_overflow_or_saturate(kzoo):
-    results = kzoo.json(f"check cast dtype={ALL} scale=0.7,1,-1.04,300 bits=0,1 count=5000")
+    results = kzoo.json(f"check cast type={ALL} scale=0.7,1,-1.04,300 bits=0,1 count=5000")
     assert [r["status"] for r in results] == ["pass"] * (2 * len(TYPES) * 4 * 2)
 
 
 @pytest.mark.parametrize("name", TYPES)
 def test_wrong_variants_fail(kzoo, name):
-    line = f"check cast/off_by_one cast/skips_last cast/doubles dtype={name} count=1000"
+    line = f"check cast/off_by_one cast/skips_last cast/doubles type={name} count=1000"
     details = {variant: r["detail"] for variant, r in kzoo.by_variant(line, status=1).items()}
     assert details["off_by_one"].startswith("y[")
     assert "the last element, still poisoned" in details["skips_last"]
@@ -107,19 +107,19 @@ def test_wrong_variants_fail(kzoo, name):
 
 @pytest.mark.parametrize("name", FLOATS)
 def test_an_overflow_may_not_become_just_anything(kzoo, name):
-    line = f"check cast/loses_overflow dtype={name} count=1000 scale=0.7,300"
+    line = f"check cast/loses_overflow type={name} count=1000 scale=0.7,300"
     assert [r["status"] for r in kzoo.json(line, status=1)] == ["pass", "fail"]
 
 
 @pytest.mark.parametrize("name", FLOATS)
 def test_timed_launches_whose_bits_vary_are_judged(kzoo, name):
-    line = f"bench cast/wanders dtype={name} scale=300 count=1000"
+    line = f"bench cast/wanders type={name} scale=300 count=1000"
     assert kzoo.one(line)["median_us"] > 0
     assert "during timing, y[" in kzoo.one(f"{line} wanders.slip=8", status=1)["detail"]
 
 
 def test_storage_is_a_lower_precision_only_where_a_float_is_narrow(kzoo):
-    results = kzoo.json("check cast/stored dtype=f8_e4m3,i8 count=1000 scale=1", status=1)
+    results = kzoo.json("check cast/stored type=f8_e4m3,i8 count=1000 scale=1", status=1)
     assert [r["precision"] for r in results] == ["storage", "f32"]
 
 
@@ -128,13 +128,13 @@ def test_storage_is_a_lower_precision_only_where_a_float_is_narrow(kzoo):
     [("f8_e4m3", -448, 448), ("i8", -128, 127), ("bool", 0, 1)],
 )
 def test_generated_inputs_stay_in_range(kzoo, name, least, most):
-    kzoo.run(f"check cast/cpu dtype={name} count=5000 --dump out")
+    kzoo.run(f"check cast/cpu type={name} count=5000 --dump out")
     x = dumped(kzoo, "cast/cpu", "x")
     assert (x.min(), x.max()) == (least, most)
 
 
 def test_random_bools_are_zeros_and_ones(kzoo):
-    kzoo.run("check cast/cpu dtype=bool count=5001 bits=1 --dump out")
+    kzoo.run("check cast/cpu type=bool count=5001 bits=1 --dump out")
     assert set(dumped(kzoo, "cast/cpu", "x").view("u1")) == {0, 1}
 
 
@@ -144,7 +144,7 @@ def test_every_value_comes_in_and_goes_out_bit_for_bit(kzoo, name):
     header = {"x": tensor(name.upper(), x.shape, 0, x.nbytes)}
     (kzoo.folder / "m.safetensors").write_bytes(safetensors(header, x.tobytes()))
     first = kzoo.one("check cast/cpu --input x=m.safetensors:x --dump out")["params"]
-    assert first["dtype"] == name
+    assert first["type"] == name
     copy = dumped(kzoo, "cast/cpu", "copy")
     assert copy.dtype == ("f4" if name in FLOATS else x.dtype)
     assert np.array_equal(copy, x.astype(copy.dtype), equal_nan=True)
@@ -158,7 +158,7 @@ def test_wider_files_are_rounded_once(kzoo, name):
     values = np.unique(values[np.isfinite(values)])
     ties = (values[:-1] + values[1:]) / 2
     x = np.concatenate([np.nextafter(ties, -np.inf), np.nextafter(ties, np.inf), ties])
-    kzoo.run(f"check cast/cpu dtype={name} {inputs(kzoo, x=x)} --dump out")
+    kzoo.run(f"check cast/cpu type={name} {inputs(kzoo, x=x)} --dump out")
     want = np.concatenate([values[:-1], values[1:], ties.astype(FLOATS[name]).astype("f8")])
     assert np.array_equal(dumped(kzoo, "cast/cpu", "x"), want)
 
@@ -175,20 +175,20 @@ def test_wider_files_are_rounded_once(kzoo, name):
     ],
 )
 def test_values_that_do_not_fit_are_refused(kzoo, name, x, words):
-    assert words in refusal(kzoo, f"check cast/cpu dtype={name} {inputs(kzoo, x=x)}")
+    assert words in refusal(kzoo, f"check cast/cpu type={name} {inputs(kzoo, x=x)}")
 
 
 IN_PYTHON = {
     "numpy": """
         def scaled(t):
             y = t.x.astype("f4") * np.float32(t.scale)
-            return (y if "f8" in t.dtype else np.rint(y)).astype(t.y.dtype)
+            return (y if "f8" in t.type else np.rint(y)).astype(t.y.dtype)
         duplicate = np.copy
         """,
     "torch": """
         def scaled(t):
             y = t.x.float() * t.scale
-            return (y if "f8" in t.dtype else y.round()).to(t.y.dtype)
+            return (y if "f8" in t.type else y.round()).to(t.y.dtype)
         def duplicate(x):
             return x.clone()
         """,
@@ -209,9 +209,9 @@ VARIANTS = """
 @pytest.mark.parametrize("library", ["numpy", pytest.param("torch", marks=needs("torch"))])
 def test_variants_in_python(kzoo, library):
     script(host_sanitized(kzoo), IN_PYTHON[library] + VARIANTS.format(library))
-    line = f"check cast/returns cast/writes cast/forgets dtype={ALL} count=1000 --load mine.py"
+    line = f"check cast/returns cast/writes cast/forgets type={ALL} count=1000 --load mine.py"
     results = kzoo.json(line, status=1)
-    assert {(r["variant"], r["params"]["dtype"], r["status"]) for r in results} == {
+    assert {(r["variant"], r["params"]["type"], r["status"]) for r in results} == {
         (variant, name, "fail" if variant == "forgets" else "pass")
         for variant in ("returns", "writes", "forgets")
         for name in TYPES

@@ -17,14 +17,14 @@ static const char *const names[] = {"f8_e4m3", "f8_e5m2", "i8", "bool", "u16", N
 static const kz_type types[] = {KZ_F8_E4M3, KZ_F8_E5M2, KZ_I8, KZ_BOOL, KZ_U16};
 static const kz_axis axes[] = {
     {"count", "1000", "elements", .max = 1 << 24},
-    {"dtype", "f8_e4m3", "of every buffer", .choices = names, .kind = KZ_CHOICE},
+    {"type", "f8_e4m3", "of every buffer", .choices = names, .kind = KZ_CHOICE},
     {"scale", "0.7", "the factor", .min = -1e6, .max = 1e6, .kind = KZ_REAL},
     {"bits", "0", "1: the inputs are random bits", .max = 1, .steers = "x"},
     {0}};
-static const char *const edge[] = {"count=1,1000 dtype=f8_e4m3,f8_e5m2,i8,bool bits=0,1", NULL};
+static const char *const edge[] = {"count=1,1000 type=f8_e4m3,f8_e5m2,i8,bool bits=0,1", NULL};
 
 static kz_type type_of(const kz_case *c) {
-    return types[kz_integer(c, "dtype")];
+    return types[kz_integer(c, "type")];
 }
 
 static void layout(const kz_case *c, kz_layout *l) {

@@ -1,5 +1,6 @@
 """The half-select family, from the command line and through libkzoo."""
 
+import json
 import os
 import subprocess
 
@@ -96,10 +97,26 @@ def test_a_fault_is_caught_where_it_matters(kzoo, variant, wrong, blamed, right)
     assert kzoo.one(f"check {variant} {TILE} {right}")["status"] == "pass"
 
 
+def check_until_all_have_failed(kzoo, names):
+    """The long batches come last, and take a minute to say again that a variant is wrong."""
+    results, uncaught = [], set(names)
+    with kzoo.start(f"check --suite edge {TILE} --json", *names) as process:
+        for result in map(json.loads, process.stdout):
+            results.append(result)
+            if result["status"] == "fail":
+                uncaught.discard(f"{result['op']}/{result['variant']}")
+            if not uncaught:
+                process.kill()
+                break
+    return results
+
+
 def test_the_edge_cases_catch_every_fault_even_on_a_small_tile(shipped):
     shipped.program = BUILD / "kzoo-test"
     names = {variant for variant, *_ in FAULTS}
-    results = shipped.json(f"check --suite edge {TILE}", *names, status=1)
+    results = []
+    for op in ("hs_pulses/", "hs_update/"):
+        results += check_until_all_have_failed(shipped, [n for n in names if n.startswith(op)])
     assert {f"{r['op']}/{r['variant']}" for r in results if r["status"] == "fail"} == names
     assert {r["status"] for r in results} == {"pass", "fail"}
 

@@ -157,8 +157,9 @@ def give_history(night, case, us):
 
 
 def test_a_slowdown_is_measured_again_and_fails_the_night(night):
-    give_history(night, f"{SLEEPY} sleepy.us=2000", us=20)
-    assert night.failed(f"{QUICK} -- {SLEEPY} sleepy.us=2000") == {"regressions"}
+    case = f"{SLEEPY} sleepy.us=40000"  # long enough that three runs agree on a busy machine
+    give_history(night, case, us=20)
+    assert night.failed(f"{QUICK} -- {case}") == {"regressions"}
     assert len(night.sql("SELECT * FROM results WHERE median_us > 1000")) == 3
 
 

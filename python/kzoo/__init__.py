@@ -7,6 +7,7 @@ def mine(t):
 
 from ._trial import Trial
 from ._variant import Knob, Unsupported, optional, variant
+from .ops.declaration import Axis, Input
 from .ops.function import op
 
-__all__ = ["Knob", "Trial", "Unsupported", "op", "optional", "variant"]
+__all__ = ["Axis", "Input", "Knob", "Trial", "Unsupported", "op", "optional", "variant"]

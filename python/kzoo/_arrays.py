@@ -17,6 +17,8 @@ OUTPUT = 2  # a bit of kz_access
 POISON = 0xFF
 # Enough to reach the blocks that a function's temporaries would take first.
 SPOILED_BLOCKS = 4
+# glibc keeps seven blocks of each small size for a thread, and hands them out as they were left.
+SMALL_BLOCK, SPOILED_SMALL_BLOCKS = 1 << 10, 16
 # glibc gives larger blocks back to the system, which clears them.
 LARGEST_REUSED = 32 << 20
 # In NumPy's ABI an array's address follows the object's header. `array.ctypes.data` would cost a
@@ -80,6 +82,8 @@ class Library(Protocol):
         Another variant may have left the right answer there, for an `empty` to return.
         """
 
+    def copy(self, array: Any) -> Any: ...
+
     def hold(self, array: Any, output: Output) -> tuple[Any, int, int]:
         """A plain array with these values, its address, and the bytes from one row to the next.
 
@@ -122,6 +126,13 @@ class Output:
         return pitch if even and pitch >= self.width else 0
 
 
+def blocks_to_spoil(size: int) -> int:
+    """On the host."""
+    if size <= SMALL_BLOCK:
+        return SPOILED_SMALL_BLOCKS
+    return SPOILED_BLOCKS if size <= LARGEST_REUSED else 0
+
+
 class Numpy:
     def __init__(self) -> None:
         self.numpy: Any = importlib.import_module("numpy")
@@ -149,9 +160,12 @@ class Numpy:
         return self.numpy.ndarray(view.shape, self.dtype(view), memory, 0, strides)
 
     def spoil(self, size: int, binding: Binding) -> None:
-        count = SPOILED_BLOCKS if size <= LARGEST_REUSED else 0
+        count = blocks_to_spoil(size)
         blocks = [self.numpy.full(size, POISON, "uint8") for _ in range(count)]
         blocks.clear()
+
+    def copy(self, array: Any) -> Any:
+        return array.copy()
 
     def hold(self, array: Any, output: Output) -> tuple[Any, int, int]:
         numpy = self.numpy
@@ -210,13 +224,17 @@ class Torch:
     def spoil(self, size: int, binding: Binding) -> None:
         torch = self.torch
         if binding.gpu < 0:
-            count = SPOILED_BLOCKS if size <= LARGEST_REUSED else 0
+            count = blocks_to_spoil(size)
         else:
             cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
             count = min(SPOILED_BLOCKS, cached // size)
         like = {"dtype": torch.uint8, "device": binding.device()}
         blocks = [torch.full((size,), POISON, **like) for _ in range(count)]
         blocks.clear()
+
+    def copy(self, array: Any) -> Any:
+        self.use_stream()
+        return array.clone()
 
     def hold(self, array: Any, output: Output) -> tuple[Any, int, int]:
         torch = self.torch
@@ -240,4 +258,65 @@ class Torch:
         return plain, plain.data_ptr(), output.width
 
 
-LIBRARIES: dict[str, type[Library]] = {"numpy": Numpy, "torch": Torch}
+def spoil_cached(torch: Any, binding: Binding) -> None:
+    """Poisons every free block that PyTorch keeps for the timed stream of a GPU.
+
+    A reference leaves its answer in more blocks than `spoil` would reach.
+    """
+    if binding.gpu < 0 or torch.cuda.get_allocator_backend() != "native":
+        return
+    for segment in torch.cuda.memory_snapshot():
+        owner = segment["device"], segment["stream"], tuple(segment["segment_pool_id"])
+        address = segment["address"]
+        for block in segment["blocks"] if owner == (binding.gpu, binding.stream, (0, 0)) else ():
+            if block["state"] == "inactive":
+                torch.from_dlpack(capsule(address, block["size"], binding.gpu)).fill_(POISON)
+            address += block["size"]
+
+
+class Cupy:
+    def __init__(self) -> None:
+        self.cupy: Any = importlib.import_module("cupy")
+        self.stream: Any = None
+
+    def begin_case(self, binding: Binding) -> None:
+        for view in binding.views:
+            if not hasattr(self.cupy, view.dtype):
+                raise Unsupported(f"CuPy has no {view.dtype}")
+        if self.stream is None:
+            self.cupy.cuda.Device(binding.gpu).use()
+            self.stream = self.cupy.cuda.ExternalStream(binding.stream, binding.gpu)
+        self.cupy.get_default_memory_pool().free_all_blocks()
+
+    def use_stream(self) -> None:
+        self.stream.use()
+
+    def wrap(self, view: View, binding: Binding) -> Any:
+        cupy = self.cupy
+        if view.span() == 0:
+            return cupy.empty(view.shape, view.dtype)
+        memory = cupy.cuda.UnownedMemory(view.address, view.span(), None, binding.gpu)
+        strides = tuple(stride * view.item_size for stride in view.strides())
+        return cupy.ndarray(view.shape, view.dtype, cupy.cuda.MemoryPointer(memory, 0), strides)
+
+    def spoil(self, size: int, binding: Binding) -> None:
+        count = min(SPOILED_BLOCKS, self.cupy.get_default_memory_pool().free_bytes() // size)
+        blocks = [self.cupy.full(size, POISON, "uint8") for _ in range(count)]
+        blocks.clear()
+
+    def copy(self, array: Any) -> Any:
+        self.use_stream()
+        return array.copy()
+
+    def hold(self, array: Any, output: Output) -> tuple[Any, int, int]:
+        if not isinstance(array, self.cupy.ndarray):
+            raise output.refuse_type(array)
+        if (array.shape, array.dtype, array.device.id) != (output.shape, output.dtype, output.gpu):
+            raise output.refuse_form(array, f"cuda:{array.device.id}")
+        pitch = output.width if array.flags.c_contiguous else output.pitch(array.strides)
+        if not pitch:
+            array, pitch = self.copy(array), output.width
+        return array, array.data.ptr, pitch
+
+
+LIBRARIES: dict[str, type[Library]] = {"numpy": Numpy, "torch": Torch, "cupy": Cupy}

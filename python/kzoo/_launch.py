@@ -18,7 +18,7 @@ from typing import Any
 from ._arrays import OUTPUT, Binding, Library, Output, View
 from ._records import FAILED, OK, PREPARED, RETURNED, STATUS, UNSUPPORTED, fit, outcome_words
 from ._trial import Trial
-from ._variant import Unsupported, Variant
+from ._variant import Bound, Unsupported, Variant
 
 # What a result's detail holds, less the harness's own words before it.
 DETAIL_SIZE = 700
@@ -103,7 +103,14 @@ class Launch:
         library.use_stream()
         # Each has views of its own, since it can change their shapes.
         buffers = {view.name: library.wrap(view, binding) for view in binding.views}
-        self.fields = dict(vars(make_trial(binding, knobs, buffers)))
+        trial = make_trial(binding, knobs, buffers)
+        self.fields = dict(vars(trial))
+        self.borrowed: list[tuple[str, range]] = []  # the memory whose views are copied
+        if isinstance(variant.run, Bound):
+            self.function = variant.run.bind(trial)
+            self.borrowed = [
+                (v.name, range(v.address, v.address + v.span())) for v in binding.views
+            ]
         if "seed" not in (*buffers, *binding.axes, *knobs):
             del self.fields["seed"]  # the harness adds that of each set of inputs
         self.outputs = {
@@ -141,7 +148,11 @@ class Launch:
             if name not in self.outputs:
                 raise KeyError(f"returned {name!r}, but the outputs are {', '.join(self.outputs)}")
             word, output = self.outputs[name]
-            plain, self.outcome[word], self.outcome[word + 1] = self.library.hold(array, output)
+            plain, start, pitch = self.library.hold(array, output)
+            for owner, memory in self.borrowed:
+                if owner != name and start in memory:
+                    plain, start, pitch = self.library.hold(self.library.copy(plain), output)
+            self.outcome[word], self.outcome[word + 1] = start, pitch
             held.append(plain)
         return held
 
@@ -174,7 +185,7 @@ class Launcher:
                 words = outcome_words(outcome, len(binding.views))
                 report = functools.partial(self.report, index)
                 launch = Launch(variant, library, binding, knobs, words, report)
-                run = variant.run if binding.gpu < 0 else launch.run_on_stream
+                run = launch.function if binding.gpu < 0 else launch.run_on_stream
                 self.prepared = run, launch.settle, Trial, launch.fields
                 for word, part in enumerate(self.prepared, PREPARED):
                     words[word] = id(part)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple, TypeVar
 
@@ -16,6 +17,8 @@ PRECISIONS = ("f32", "tf32", "storage")
 # The bits of python.h.
 DEVICES = {"cpu": 1, "gpu": 2, "any": 3}
 MAX_KNOBS = 8
+# The libraries of arrays, and the only device of each that has just one.
+HOMES = {"numpy": "cpu", "torch": None, "cupy": "gpu"}
 
 
 class Unsupported(Exception):
@@ -34,6 +37,24 @@ class Knob(NamedTuple):
     max: int
     step: int = 1
     help: str = ""
+
+
+class Bound:
+    """A variant's function that is made for each case and setting of its knobs, outside the clock.
+
+    What it returns may be a view of an input, as PyTorch's own results are at some shapes.
+    Such a one is copied, and that is timed.
+    """
+
+    def __init__(
+        self, bind: Callable[[Trial], Callable[[Trial], object]], source: Callable[..., object]
+    ) -> None:
+        """`source` gives the variant its idea and its source hash."""
+        self.bind, self.__doc__ = bind, source.__doc__
+        self.__code__ = getattr(inspect.unwrap(source), "__code__", None)
+
+    def __call__(self, trial: Trial) -> object:
+        return self.bind(trial)(trial)
 
 
 class Variant(NamedTuple):
@@ -80,7 +101,7 @@ def _require_knobs(knobs: Mapping[str, Knob]) -> None:
 def variant(
     op: str,
     *,
-    arrays: Literal["numpy", "torch"] = "numpy",
+    arrays: Literal["numpy", "torch", "cupy"] = "numpy",
     supports: Callable[[Trial], object] | None = None,
     name: str | None = None,
     device: Literal["cpu", "gpu", "any"] = "any",
@@ -102,8 +123,9 @@ def variant(
     """
     if not isinstance(op, str):
         raise TypeError('give the op first: @kzoo.variant("OP", ...)')
-    _require_choice("arrays", arrays, ("numpy", "torch"))
-    _require_choice("device", device, ("cpu", "any") if arrays == "numpy" else tuple(DEVICES))
+    _require_choice("arrays", arrays, tuple(HOMES))
+    home = HOMES[arrays]
+    _require_choice("device", device, (home, "any") if home else tuple(DEVICES))
     _require_choice("role", role, ROLES)
     _require_choice("precision", precision, PRECISIONS)
     _require_knobs(knobs or {})
@@ -118,7 +140,7 @@ def variant(
                 name=getattr(run, "__name__", "") if name is None else name,
                 arrays=arrays,
                 supports=supports,
-                device="cpu" if arrays == "numpy" else device,
+                device=home or device,
                 role=role,
                 idea=((run.__doc__ or "") if idea is None else idea).strip().partition("\n")[0],
                 knobs=dict(knobs or {}),

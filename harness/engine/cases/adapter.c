@@ -70,5 +70,6 @@ kz_op_adapter kz_adapter_of(const kz_op *op) {
     a.bind = a.bind ? a.bind : op->bind;
     a.study = a.study ? a.study : op->study;
     a.properties = a.properties ? a.properties : op->properties;
+    a.input_layout = a.input_layout ? a.input_layout : op->layout;
     return a;
 }

@@ -1,5 +1,6 @@
 /* Axes from shapes. No op says how its axes make its shapes, so this asks its layout what a value
  * would give. It assumes only that a dimension never shrinks as an axis grows. */
+#include "cases/adapter.h"
 #include "data/supplied.h"
 
 #include <inttypes.h>
@@ -22,7 +23,7 @@ static bool try_value(solver *s, int axis, double value) {
     if (axis >= 0)
         c.values[axis] = value;
     memset(&s->layout, 0, sizeof s->layout);
-    c.op->layout(&c, &s->layout);
+    kz_adapter_of(c.op).input_layout(&c, &s->layout);
     return s->layout.status == KZ_OK;
 }
 

@@ -2,9 +2,11 @@
 
 #include "load/binding.h"
 #include "load/handover.h"
+#include "load/python_ops.h"
 #include "support/arrays.h"
 #include "support/host.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -124,9 +126,16 @@ static kz_status run(hosted_trial *h, bool *has_threads) {
 static kz_status launch_on_cpu(hosted_trial *h) {
     const kz_guarded *guarded = &h->trial->state->guarded;
     bool has_threads;
+    /* A reference in Python leaves its answer in freed memory. So for the first launch, malloc
+     * fills each block with the complement of this setting's low byte. */
+    bool poisons = !h->trial->launched && kz_is_python_op(h->trial->state->c.op);
+    if (poisons)
+        mallopt(M_PERTURB, 0x100);
     double start = kz_rehearse();
     kz_status status = run(h, &has_threads);
     double end = kz_seconds();
+    if (poisons)
+        mallopt(M_PERTURB, 0);
     if (kz_await_threads())
         end = kz_seconds();
     KZ_TRY(status);

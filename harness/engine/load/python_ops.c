@@ -2,6 +2,7 @@
 
 #include "cases/elements.h"
 #include "cases/stock.h"
+#include "load/arguments.h"
 #include "load/binding.h"
 #include "model/axes.h"
 
@@ -11,6 +12,7 @@ struct kz_hosted_op {
     kz_op op; /* first, so that a case's op is a kz_hosted_op */
     kz_python_ask ask;
     int index;
+    uint64_t stamp;
 };
 
 /* The buffers may be NULL. They are on the host, unless they are those of a kz_expected. */
@@ -34,9 +36,9 @@ static kz_status signature_of(const kz_case *c, kz_python_signature *signature) 
     return ask(c, KZ_ASK_SIGNATURE, NULL, KZ_PRECISION_F32, signature);
 }
 
-static kz_status add_views(const kz_case *c, kz_layout *layout) {
-    kz_python_signature s;
-    KZ_TRY(signature_of(c, &s));
+static kz_status add_views(const kz_case *c, kz_python_question question, kz_layout *layout) {
+    kz_python_signature s = {0};
+    KZ_TRY(ask(c, question, NULL, KZ_PRECISION_F32, &s));
     for (int i = 0; i < s.count; i++) {
         kz_view view = {s.buffers[i].name, .shape.rank = (int)s.buffers[i].rank,
                         .access = (kz_access)s.buffers[i].access};
@@ -50,7 +52,15 @@ static kz_status add_views(const kz_case *c, kz_layout *layout) {
 }
 
 static void layout(const kz_case *c, kz_layout *l) {
-    l->status = add_views(c, l);
+    l->status = add_views(c, KZ_ASK_SIGNATURE, l);
+}
+
+static void input_layout(const kz_case *c, kz_layout *l) {
+    l->status = add_views(c, KZ_ASK_INPUTS, l);
+}
+
+bool kz_is_python_op(const kz_op *op) {
+    return op->layout == layout;
 }
 
 /* These two are asked only about a case that has a layout. */
@@ -66,29 +76,22 @@ static int64_t device_bytes(const kz_case *c) {
     return s.device_bytes;
 }
 
-/* The arguments of a variant in C: `size`, each buffer's pointer, and then each of the op's own
- * axes that does not merely steer its inputs, as a double if it is real and otherwise as an
- * int64_t. */
+/* The stamp is the same for all of an op's cases, and slow to work out. */
 static void bind(const kz_case *c, const kz_buffers *device, void *args) {
-    _Static_assert(8 * (1 + KZ_MAX_VIEWS + KZ_MAX_AXES) <= KZ_MAX_ARGS_SIZE, "they always fit");
-    union {
-        void *pointer;
-        int64_t integer;
-        double real;
-    } *field = (void *)((size_t *)args + 1);
-    for (int v = 0; v < device->layout->view_count; v++)
-        field++->pointer = device->data[v];
-    for (int a = 0; a < kz_axis_count(c->op) - 1; a++)
-        if (c->op->axes[a].kind == KZ_REAL && !c->op->axes[a].steers)
-            field++->real = c->values[a];
-        else if (!c->op->axes[a].steers)
-            field++->integer = (int64_t)c->values[a];
+    kz_hosted_op *hosted = (kz_hosted_op *)c->op;
+    if (!hosted->stamp)
+        hosted->stamp = kz_arguments_stamp(c->op);
+    kz_bind_arguments(c, device, hosted->stamp, args);
 }
 
 /* ---- Inputs and outputs ---- */
 
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     return ask(c, KZ_ASK_GENERATE, inputs, KZ_PRECISION_F32, (void *)inputs);
+}
+
+static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
+    return ask(c, KZ_ASK_ADMIT, inputs, KZ_PRECISION_F32, NULL);
 }
 
 static kz_status expect(kz_expected *expected) {
@@ -119,7 +122,8 @@ void kz_python_name_probe(kz_findings *findings, const char *kind) {
 
 kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_ask asked,
                                  kz_hosted_op **hosted, kz_registrar *all) {
-    static const kz_op_adapter adapter = {sizeof adapter, expect, release, true, device_bytes};
+    static const kz_op_adapter adapter = {
+        sizeof adapter, expect, release, true, device_bytes, .input_layout = input_layout};
     if (count > 0 && !*hosted)
         *hosted = calloc((size_t)count, sizeof **hosted);
     if (count > 0 && !*hosted)
@@ -136,6 +140,7 @@ kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_a
                                        .layout = layout,
                                        .cost = cost,
                                        .generate = generate,
+                                       .admit = ops[i].admits ? admit : NULL,
                                        .bind = bind,
                                        .adapter = &adapter,
                                        .adapted = true,

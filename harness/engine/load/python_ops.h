@@ -15,6 +15,7 @@ typedef struct {
     const kz_axis *axes;
     kz_suites suites;
     int probes;
+    bool admits; /* it answers KZ_ASK_ADMIT */
 } kz_python_op;
 
 /* A case's buffers, all dense, and its cost. An integer output is judged by KZ_JUDGE alone. */
@@ -32,7 +33,9 @@ typedef enum {
     KZ_ASK_GENERATE,  /* the kz_buffers of the binding, which are on the host, to fill */
     KZ_ASK_EXPECT,    /* a kz_expected, for the binding's inputs, which are on the device */
     KZ_ASK_RELEASE,   /* nothing: what it expected is no longer needed */
-    KZ_ASK_JUDGE      /* kz_findings, for the binding's outputs, which are on the host */
+    KZ_ASK_JUDGE,     /* kz_findings, for the binding's outputs, which are on the host */
+    KZ_ASK_INPUTS,    /* a kz_python_signature that may have no more than the inputs */
+    KZ_ASK_ADMIT      /* nothing: whether kernels may see the binding's inputs, on the host */
 } kz_python_question;
 
 /* `binding` is JSON, as kz_describe_binding writes it. */
@@ -44,6 +47,8 @@ typedef struct kz_hosted_op kz_hosted_op;
 /* `hosted` starts as NULL, may be used again for the same ops, and is released with free. */
 kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_ask ask,
                                  kz_hosted_op **hosted, kz_registrar *all);
+
+bool kz_is_python_op(const kz_op *op);
 
 /* ---- For Python ---- */
 

@@ -2,6 +2,8 @@
  * values make sense together, and the new values lean to where kernels break. */
 #include "sweep/draw.h"
 
+#include "cases/adapter.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,6 +148,16 @@ static kz_case vary(dice *d, const kz_query *query, const kz_op_plan *edge) {
     return c;
 }
 
+/* Tells at once, where weighing the whole case may mean running a reference. */
+static bool has_heavier_inputs(const kz_case *c, double limit) {
+    kz_op_adapter adapter = kz_adapter_of(c->op);
+    if (adapter.input_layout == c->op->layout)
+        return false;
+    kz_layout layout = {0};
+    adapter.input_layout(c, &layout);
+    return layout.status != KZ_OK || (double)kz_dense_bytes(&layout, KZ_IN) > limit;
+}
+
 /* Most cases are small, since many small ones find more than a few large ones. */
 static kz_case draw_case(dice *d, const kz_query *query, const kz_op_plan *edge) {
     enum { ATTEMPTS = 200 };
@@ -155,6 +167,8 @@ static kz_case draw_case(dice *d, const kz_query *query, const kz_op_plan *edge)
     double least = kz_case_weight(&lightest);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         kz_case c = vary(d, query, edge);
+        if (has_heavier_inputs(&c, fmax(limit, least)))
+            continue;
         double weight = kz_case_weight(&c);
         /* An empty case passes any limit, and shows little. */
         if (weight <= limit && (c.op->cost(&c).bytes > 0 || below(d, 8) == 0))

@@ -56,6 +56,10 @@ struct kz_op_adapter {
     void (*bind)(const kz_case *c, const kz_buffers *device, void *args);
     kz_status (*study)(const kz_case *c, const kz_buffers *inputs, void **facts);
     kz_status (*properties)(const kz_case *c, const kz_evidence *evidence, kz_findings *findings);
+
+    /* Optional, for an op whose `layout` is slow: adds at least the inputs' views, even for axes
+     * that the op refuses. It serves to fit axes to a user's shapes, and to draw small cases. */
+    void (*input_layout)(const kz_case *c, kz_layout *layout);
 };
 
 /* Goes among a KZ_OP's fields, in place of `.reference`: KZ_ADAPTER(.expect = expect). */

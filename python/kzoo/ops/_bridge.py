@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import Any
 
-from .._arrays import Binding, Library, View
+from .._arrays import Binding, Library, View, spoil_cached
 from .._launch import DETAIL_SIZE, describe_error, read_binding
 from .._records import BAD_INPUT, NO_MEMORY, OK, UNSUPPORTED, fit
 from .._variant import PRECISIONS
@@ -22,6 +22,8 @@ MAX_RANK, MAX_VIEWS = 4, 32
 INTEGER, REAL, CHOICE = range(3)
 # What deriving a tolerance takes on the device, for each byte of the buffers.
 DERIVING_BYTES = 9
+# And at least, for each element of the largest intermediate: a few float64 copies of it.
+INTERMEDIATE_BYTES = 32
 
 Ask = ctypes.CFUNCTYPE(c_int, c_int, c_int, c_char_p, c_int, c_void_p)
 
@@ -44,6 +46,7 @@ class OpRecord(ctypes.Structure):
         ("axes", POINTER(AxisRecord)),
         *((suite, POINTER(c_char_p)) for suite in SUITES),
         ("probes", c_int),
+        ("admits", c_bool),
     )
 
 
@@ -85,7 +88,8 @@ def op_record(op: Op, file: str) -> OpRecord:
     axes = (AxisRecord * (len(op.axes) + 1))(*map(axis_record, op.axes))
     suites = (texts(op.suites.get(suite, ())) for suite in SUITES)
     words = map(lasting, (op.name, op.family, op.summary))
-    return OpRecord(*words, os.fsencode(file), axes, *suites, len(op.probes))
+    admits = type(op).admit is not Op.admit
+    return OpRecord(*words, os.fsencode(file), axes, *suites, len(op.probes), admits)
 
 
 def buffer_record(buffer: Buffer) -> BufferRecord:
@@ -107,12 +111,7 @@ class Hosted:
         self.signature_at = functools.lru_cache(1024)(self.find_signature)
 
     def axes_of(self, binding: Binding) -> Axes:
-        """An axis that only steers a user's own data has no value in the binding."""
-        given = binding.axes
-        return {
-            a.name: a.default if given[a.name] is None else type(a.default)(given[a.name])
-            for a in self.op.axes
-        }
+        return self.op.typed_axes(binding.axes)
 
     def find_signature(self, values: tuple[Any, ...]) -> Signature:
         return self.op.signature({a.name: value for a, value in zip(self.op.axes, values)})
@@ -131,7 +130,15 @@ class Hosted:
         return {v.name: self.library.wrap(v, binding) for v in views if v.access & access}
 
     def give_signature(self, binding: Binding, precision: str, answer: int) -> None:
-        buffers, traffic, flops = self.signature(binding)
+        self.write_signature(self.signature(binding), answer)
+
+    def give_inputs(self, binding: Binding, precision: str, answer: int) -> None:
+        inputs = self.op.input_buffers(self.axes_of(binding))
+        whole = self.signature(binding) if inputs is None else Signature(inputs, 0)
+        self.write_signature(whole, answer)
+
+    def write_signature(self, signature: Signature, answer: int) -> None:
+        buffers, traffic, flops, widest = signature
         if len(buffers) > MAX_VIEWS:
             raise ValueError(f"it has {len(buffers)} tensors, and kzoo takes up to {MAX_VIEWS}")
         if max(traffic, flops, *(math.prod(buffer.shape) for buffer in buffers)) >= 2**56:
@@ -141,7 +148,7 @@ class Hosted:
             record.buffers[i] = buffer_record(buffer)
         held = sum(math.prod(b.shape) * getattr(self.torch, b.dtype).itemsize for b in buffers)
         record.count, record.bytes, record.flops = len(buffers), traffic, flops
-        record.device_bytes = DERIVING_BYTES * held
+        record.device_bytes = min(max(DERIVING_BYTES * held, INTERMEDIATE_BYTES * widest), 2**60)
 
     def generate(self, binding: Binding, precision: str, answer: int) -> None:
         # The sets of a case differ in their seeds' high bits, which PyTorch's generator ignores.
@@ -153,6 +160,9 @@ class Hosted:
         else:
             self.op.generate(axes, seed, inputs)
 
+    def admit(self, binding: Binding, precision: str, answer: int) -> None:
+        self.op.admit(self.axes_of(binding), self.tensors(binding, IN))
+
     def expect(self, binding: Binding, precision: str, answer: int) -> None:
         from ..tolerance import derive
 
@@ -162,6 +172,7 @@ class Hosted:
         self.op.study(self.axes_of(binding), reference, self.tensors(binding, IN), binding.probe)
         expectation = derive(reference, self.tensors(binding, IN), precision, binding.seed % 2**32)
         self.expected[precision] = expectation, binding.device()
+        spoil_cached(self.torch, binding)
         wanted = {view.name: view for view in self.reshape(binding).views}
         for name, (want, error) in expectation.bounds.items():
             if list(want.shape) != wanted[name].shape:
@@ -191,7 +202,10 @@ class Hosted:
 
     def answer(self, question: int, text: bytes, precision: int, answer: int) -> int:
         """Nothing may escape: ctypes would pass on a status of its own."""
-        steps = self.give_signature, self.generate, self.expect, self.release, self.judge
+        steps = (
+            *(self.give_signature, self.generate, self.expect, self.release, self.judge),
+            *(self.give_inputs, self.admit),
+        )
         try:
             steps[question](read_binding(text), PRECISIONS[precision], answer)
         except BaseException as error:
@@ -204,9 +218,14 @@ class Hosted:
         from .._variant import Unsupported
         from ..tolerance import CannotJudge, NotFinite
 
-        if isinstance(error, (NotFinite, Unsupported)):
+        if isinstance(error, NotFinite):
+            return UNSUPPORTED, f"left out: {error}"
+        if isinstance(error, Unsupported):
             return UNSUPPORTED, str(error)
         if isinstance(error, (MemoryError, self.torch.cuda.OutOfMemoryError)):
             return NO_MEMORY, f"the reference ran out of memory: {error}"
         plain = isinstance(error, CannotJudge) or type(error) is ValueError
-        return BAD_INPUT, f"{self.op.name}: {error if plain else describe_error(error)}"
+        reason = (
+            error if plain else f"its own code failed, not a variant's\n{describe_error(error)}"
+        )
+        return BAD_INPUT, f"{self.op.name}: {reason}"

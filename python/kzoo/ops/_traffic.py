@@ -1,8 +1,8 @@
 """The bytes of its inputs that any right kernel must read or write, from a reference's steps.
 
-A time that is faster than memory fails, so this must err low. Going back from the outputs, each step
-needs the same share of its operands as is needed of its result. What values select, as the rows of
-a gathered table, counts for nothing: the indices may all be the same.
+A time that is faster than memory fails, so this must err low. Going back from the outputs, each
+step needs the same share of its operands as is needed of its result. What values select, as the
+rows of a gathered table, counts for nothing: the indices may all be the same.
 """
 
 from __future__ import annotations

@@ -42,6 +42,7 @@ class Signature(NamedTuple):
     buffers: Sequence[Buffer]
     bytes: int  # the least that a right kernel moves
     flops: int = 0
+    widest: int = 0  # the elements of the reference's largest intermediate
 
 
 class Op(abc.ABC):
@@ -72,6 +73,27 @@ class Op(abc.ABC):
     @abc.abstractmethod
     def reference(self, axes: Axes, device: str) -> Function:
         """From the inputs to the outputs, by name. An IN_OUT buffer is among both."""
+
+    def typed_axes(self, given: Axes) -> Axes:
+        """From the harness's. It has no value for an axis that only steers a user's own data."""
+        return {
+            a.name: a.default if given[a.name] is None else type(a.default)(given[a.name])
+            for a in self.axes
+        }
+
+    def input_buffers(self, axes: Axes) -> Sequence[Buffer] | None:
+        """The signature's inputs, if they can be had at once, and for cases that it refuses."""
+        return None
+
+    def admit(self, axes: Axes, inputs: Tensors) -> None:
+        """A ValueError refuses inputs. An op that overrides this also gets mixed sets of them."""
+        return
+
+    def add_mutants(self) -> None:
+        """Plants the faults of kzoo.tolerance, for `kzoo selftest`."""
+        from ._mutants import add_mutants
+
+        add_mutants(self)
 
     def generate_probe(self, axes: Axes, seed: int, inputs: Tensors, kind: str) -> None:
         """As `generate`, for one of `probes`. Unsupported leaves out this one and the rest."""

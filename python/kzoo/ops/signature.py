@@ -86,4 +86,6 @@ def attempt(
     ]
     selectors = [places[b.name] for b in inputs if not tensors[b.name].is_floating_point()]
     moved = traffic(steps, list(places.values()), selectors, results, follows_values=bool(real))
-    return Signature(buffers, moved + sum(size_of(torch, b) for b in buffers[len(inputs) :]), flops)
+    moved += sum(size_of(torch, b) for b in buffers[len(inputs) :])
+    widest = max((p.size() // p.item_size for step in steps for p in step.writes), default=0)
+    return Signature(buffers, moved, flops, widest)

@@ -1,0 +1,86 @@
+"""The edge cases of an op that lists only its benchmark's. The harness adds sizes past 2^8 and 2^16."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .base import Axes
+from .declaration import DeclaredAxis
+from .inputs import VALUES
+
+Case = dict[str, Any]
+
+ALONE = (1, 2, 33, 127)  # each size in turn, beside small ones
+MULTIPLES = (2, 4, 8, 16, 32, 64, 128, 256)  # that a reference may insist on
+# The product of the sizes in a case with the hard values, and in one that tiles divide.
+ODD_ELEMENTS, TILED_ELEMENTS = 2**13, 2**22
+MOST_BYTES = 4 << 20  # of the inputs, unless the fixed axes alone take more
+HARD = "values=" + ",".join(VALUES)
+
+
+def row_of(case: Axes) -> str:
+    return " ".join(f"{name}={value}" for name, value in case.items())
+
+
+class Edges:
+    def __init__(
+        self,
+        axes: Sequence[DeclaredAxis],
+        default: Axes,
+        accepts: Callable[[Axes], bool],
+        weigh: Callable[[Axes], float],
+    ) -> None:
+        """The default case is one that the op accepts. A weight is the bytes of the inputs."""
+        self.axes, self.default, self.accepts, self.weigh = axes, default, accepts, weigh
+        self.sizes = [axis for axis in axes if axis.is_size]
+        self.heaviest = float("inf")
+
+    def is_good(self, case: Case) -> bool:
+        whole = {**self.default, **case}
+        return self.weigh(whole) <= self.heaviest and self.accepts(whole)
+
+    def near(self, wishes: Sequence[int], others: Case) -> Case | None:
+        """A case with these sizes; or, since a constraint may want them round or equal, with as
+        many of them as it allows."""
+        rounded = [[-(-size // m) * m for size in wishes] for m in MULTIPLES]
+        equal = [[max(sizes, default=1)] * len(wishes) for sizes in (wishes, *rounded)]
+        listed = [min(axis.values) for axis in self.sizes]
+        candidates = [
+            {**{a.name: a.nearest(size) for a, size in zip(self.sizes, sizes)}, **others}
+            for sizes in (wishes, *(s for pair in zip(equal, rounded) for s in pair), listed)
+        ]
+        case = next(filter(self.is_good, candidates), None)
+        if case is None or case is candidates[0]:
+            return case
+        for axis in 2 * self.sizes:  # one size may hold another up
+            wish = candidates[0][axis.name]
+            sizes = sorted({c[axis.name] for c in candidates}, key=lambda size: abs(size - wish))
+            closer = [{**case, axis.name: size} for size in sizes[: sizes.index(case[axis.name])]]
+            case = next(filter(self.is_good, closer), case)
+        return case
+
+    def rows(self) -> list[str]:
+        count = len(self.sizes)
+        small = [3 + 2 * (i % 4) for i in range(count)]
+        side = min(int(ODD_ELEMENTS ** (1 / max(count, 1))), 1021) | 1
+        odd = [side + 2 * (i % 2) for i in range(count)]
+        tiled = [min(128, 2 ** ((TILED_ELEMENTS.bit_length() - 1) // max(count, 1)))] * count
+        lightest = self.near([1] * count, {}) or {}
+        self.heaviest = max(MOST_BYTES, 4 * self.weigh({**self.default, **lightest}))
+
+        wishes: list[tuple[Sequence[int], Case, str]] = [([1] * count, {}, ""), (small, {}, "")]
+        for i, axis in enumerate(self.sizes):
+            wishes += [([*small[:i], size, *small[i + 1 :]], {}, "") for size in ALONE]
+            real = [*small[:i], max(axis.values), *small[i + 1 :]]
+            wishes.append((real, {}, HARD if i == count - 1 else ""))
+        wishes += [(odd, {}, HARD), (odd, {}, "offset=1,3"), (tiled, {}, HARD)]
+        wishes.append((tiled, {}, "offset=1"))
+        for axis in self.axes:
+            for value in () if axis.is_size else axis.values:
+                if value != self.default[axis.name]:
+                    other = {axis.name: value}
+                    wishes += [([1] * count, other, ""), (odd, other, HARD), (tiled, other, "")]
+        cases = [(self.near(sizes, others), rest) for sizes, others, rest in wishes]
+        rows = [f"{row_of(case)} {rest}".strip() for case, rest in cases if case is not None]
+        return list(dict.fromkeys(rows))

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from ._numbers import roundoff, underflow, working_roundoff
+from ._operators import name_of
 from ._sums import spread
 from ._tape import Call, Rule
 
@@ -77,8 +78,8 @@ class _Attention:
         if self.mask is not None:
             scores = self.disturbed(scores.add_(self.mask[block]), self.u)
         if self.call.arguments.get("is_causal"):
-            # FlashAttention on a GPU aligns the last query with the last key; the others, the first.
-            name = self.call.step.operator.overloadpacket.__name__
+            # The GPU's flash kernel aligns the last query with the last key, and not the first.
+            name = name_of(self.call.step.operator)
             last = "flash" in name and "cpu" not in name
             diagonal = block[2].start + (self.shape[3] - self.shape[2] if last else 0)
             hidden = scores.new_ones(scores.shape[2:], dtype=torch.bool).triu_(diagonal + 1)
@@ -108,7 +109,7 @@ def _forward(call: Call) -> list[Any]:
 
 def _backward(call: Call) -> list[Any]:
     a = _Attention(call)
-    grad = call.arguments.get("grad_out", call.arguments.get("grad_out_"))
+    grad = call["grad_out" if "grad_out" in call.arguments else "grad_out_"]
     of_query, of_key, of_value = (x.new_zeros(x.shape) for x in (a.query, a.key, a.value))
     of_mask = a.query.new_empty(a.shape) if any(call.step.outputs[3:]) else None
     for block in a.blocks():

@@ -27,6 +27,7 @@ from ._replay import Replay
 from ._tape import Reference, Tape, View
 
 PRECISIONS = ("f32", "tf32", "storage")
+_WHY = "for the reference's own errors"
 _RUNS = 12
 _FAR_PAIRS = 4
 _SAMPLE = 2048  # elements from which the correlation of an output's errors is estimated
@@ -37,6 +38,12 @@ def _limit(count: int) -> float:
     over σ has the tail of Student's t, which falls with that power. The factor keeps the chance
     that a right kernel fails near one in a million, whatever the count."""
     return float(5 * max(count, 1) ** (1 / _RUNS))
+
+
+def _steady_limit(dtype: torch.dtype) -> float:
+    """The most σ of the RMS of many independent errors. That of a right kernel is about 0.43.
+    Errors in 16 bits come from roundings alone, and finer ones also from libraries that differ."""
+    return 1.25 if dtype.itemsize <= 2 else 2.0
 
 
 class _Spread:
@@ -61,7 +68,7 @@ class _Spread:
             self.samples.append(self._sample(values) - self._sample(self.want))
         for piece, want, sigma in pieces(values, self.want, self.sigma):
             deviation = (piece - want).nan_to_num_(0, 0, 0)
-            if far:
+            if far or not self.rounded:  # what is quantised moves by whole steps, or not at all
                 torch.maximum(sigma, deviation.abs_().div_(self.limit).to(sigma.dtype), out=sigma)
             else:
                 sigma.hypot_(deviation.div_(math.sqrt(_RUNS)).to(sigma.dtype))
@@ -72,7 +79,8 @@ class _Spread:
     def _rms_limit(self) -> float:
         """The RMS of many independent errors is steady, but that of errors with one cause, such
         as the rounding of a norm, is as unsteady as one error. The runs tell which it is: their
-        errors are orthogonal in the first case, and parallel in the second."""
+        errors are orthogonal in the first case, and parallel in the second. Equal results share
+        their last rounding too."""
         if not self.rounded or not self.view.count:
             return 4.0
         want = self._sample(self.want).double()
@@ -81,7 +89,10 @@ class _Spread:
         z = torch.stack(self.samples) / sigma.hypot(last_rounding(want, self.view.dtype))
         z.nan_to_num_(0, 0, 0)
         overlap = (z @ z.T / live).fill_diagonal_(0).square_().sum() / (_RUNS * (_RUNS - 1))
-        return 2 + 2 * math.sqrt(min(1.0, float(overlap + 1 / live)))
+        counts = want[want != 0].to(self.view.dtype).unique(return_counts=True)[1]
+        ties = counts.square().sum() / live.square()
+        steady = _steady_limit(self.view.dtype)
+        return steady + (4 - steady) * math.sqrt(min(1.0, float(overlap + ties.maximum(1 / live))))
 
     def admit(self, written: Tensor) -> None:
         """The reference as written is a right kernel. If it is further off than the runs were on
@@ -99,8 +110,9 @@ class _Spread:
         rms = math.sqrt(squares / max(count, 1))
         if self.rounded:
             self.outliers = int(outliers)
-            if rms > 1 + 2 / math.sqrt(max(count, 1)):
-                self.widening = 1.5 * rms
+            room = rms / (_steady_limit(self.view.dtype) / 2)
+            if room > 1 + 2 / math.sqrt(max(count, 1)):
+                self.widening = 1.25 * room
                 self.sigma *= self.widening
         for piece, want, sigma in pieces(written, self.want, self.sigma):
             excess = self._excess(piece, want) / (1 if self.rounded else self.limit / 1.001)
@@ -219,6 +231,18 @@ def derive(
     return _conclude(runs.tape, written, gathered)
 
 
+def _is_hidden(tape: Tape, view: View, one: _Spread | _Range, written: Tensor) -> bool:
+    """Whether a kernel that PyTorch cannot see, such as one of Triton's, has written an output."""
+    computed = any(v and v.buffer is view.buffer for step in tape.steps for v in step.outputs)
+    if computed and not view.buffer.constant:
+        return False
+    if isinstance(one, _Range):
+        return not view.buffer.varies and not torch.equal(one.want, comparable(written))
+    if view.buffer.varies and (one.want.any() or one.sigma.any()):
+        return False
+    return not torch.equal(one.want, written.to(one.want.dtype))
+
+
 def _conclude(
     tape: Tape, written: Mapping[str, Tensor], gathered: list[_Spread | _Range]
 ) -> Expectation:
@@ -228,17 +252,15 @@ def _conclude(
     outputs: dict[str, Output] = {}
     remarks = sorted(tape.remarks)
     for (name, view), one in zip(tape.outputs.items(), gathered):
+        if _is_hidden(tape, view, one, written[name]):
+            raise CannotJudge(f"no PyTorch operator computes the reference's output {name}")
         if isinstance(one, _Spread):
             one.admit(written[name])
             outputs[name] = one.finish(error_type)
             if one.widening > 1:
-                remarks.append(
-                    f"σ of {name} was widened {one.widening:.1f} times, for the reference's own errors"
-                )
+                remarks.append(f"σ of {name} was widened {one.widening:.1f} times, {_WHY}")
             elif one.outliers:
-                remarks.append(
-                    f"σ of {one.outliers} elements of {name} was widened, for the reference's own errors"
-                )
+                remarks.append(f"σ of {one.outliers} elements of {name} was widened, {_WHY}")
         elif view.buffer.choice:
             values = next(among)
             error = values.finish(error_type).error if isinstance(values, _Spread) else None
@@ -260,5 +282,4 @@ def peak_bytes(reference: Reference, inputs: Mapping[str, Tensor], precision: st
     kept = sum(
         view.count * (view.dtype.itemsize + _want_type(views).itemsize + 4) for view in views
     )
-    copies = sum(x.numel() * x.itemsize for x in inputs.values())
-    return int(1.25 * 8 * runs.replay.peak_elements() + kept + copies)
+    return int(1.125 * 8 * runs.replay.peak_elements() + kept)

@@ -97,7 +97,17 @@ class Floats:
     def sharpness(self) -> float | None:
         """None if the output is truly all zeros."""
         worst, _, _, rms = self._measure(None)
-        return 1 / max(worst, rms / self.rms_limit) if worst else None
+        if not worst:
+            return None
+        caught = max(worst, rms / self.rms_limit)
+        return None if caught <= 1 and self._underflows() else 1 / caught
+
+    def _underflows(self) -> bool:
+        """Nothing but zeros, or the least numbers of the type, could be right."""
+        most = (LAST_ROUNDINGS + 2) * underflow(self.dtype)
+        return all(
+            (want.abs() + error).max() <= most for want, error in pieces(self.want, self.error)
+        )
 
 
 @dataclass
@@ -141,7 +151,7 @@ class Indices:
         return tuple(self.want.shape)
 
     def _as_chosen(self, output: Tensor, fill: int) -> Tensor:
-        """The output may be any view of the indices. This undoes that, with their dimension last."""
+        """An output may be any view of the indices. This undoes it, and puts their axis last."""
         flat = torch.full((self.view.buffer.size,), fill, device=output.device)
         self.view.of(flat).copy_(output)
         indices, dim = self.choice.indices.of(flat), self.choice.dim
@@ -213,9 +223,8 @@ class Expectation:
             if isinstance(output, Floats):
                 self.bounds[name] = output.want, output.error
                 self.sharpness = max(self.sharpness, output.sharpness() or 0.0)
-            elif comparable(output.want).any():
-                if output.judge(name, torch.zeros_like(output.want)).ratio <= 1:
-                    self.sharpness = max(self.sharpness, 1.0)
+            elif output.want.any() and output.judge(name, torch.zeros_like(output.want)).ratio <= 1:
+                self.sharpness = max(self.sharpness, 1.0)
         self.blind = self.sharpness >= 1
 
     def judge(self, outputs: Mapping[str, Tensor]) -> Judgement:

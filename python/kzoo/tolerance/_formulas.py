@@ -14,10 +14,14 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
+from ._numbers import is_inexact
+from ._operators import is_composite, name_of, tensors_in
+from ._rules import rule_of
+
 Formula = Callable[..., Any]
 _F = TypeVar("_F", bound=Formula)
 
-USERS: dict[Any, Formula] = {}
+_USERS: dict[Any, Formula] = {}
 
 
 def rule(operator: Any) -> Callable[[_F], _F]:
@@ -33,7 +37,7 @@ def rule(operator: Any) -> Callable[[_F], _F]:
         raise TypeError(f"a rule is for an operator, such as torch.ops.aten.erf, not {operator!r}")
 
     def register(formula: _F) -> _F:
-        USERS[operator] = formula
+        _USERS[operator] = formula
         return formula
 
     return register
@@ -85,6 +89,19 @@ def _gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
     return x * 0.5 * (1 + (x * math.sqrt(0.5)).erf())
 
 
+def _addbmm(c: Tensor, a: Tensor, b: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    return torch.addmm(c, a.transpose(0, 1).flatten(1), b.flatten(0, 1), beta=beta, alpha=alpha)
+
+
+def _logcumsumexp(x: Tensor, dim: int) -> Tensor:
+    """By doubling, so that each prefix is scaled by its own maximum."""
+    x, reach = torch.atleast_1d(x).movedim(dim, 0), 1
+    while reach < len(x):
+        x = torch.cat([x[:reach], torch.logaddexp(x[reach:], x[:-reach])])
+        reach *= 2
+    return x.movedim(0, dim)
+
+
 def _scaled_mm(
     a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Any = None, *_: Any
 ) -> Tensor:
@@ -122,7 +139,9 @@ _FORMULAS: dict[str, Formula] = {
     "silu": lambda x: x * x.sigmoid(),
     "polar": lambda size, angle: torch.complex(size * angle.cos(), size * angle.sin()),
     "floor_divide": _divide_and_round,
-    "addbmm": lambda c, a, b, *, beta=1, alpha=1: beta * c + alpha * (a @ b).sum(0),
+    "addbmm": _addbmm,
+    "logcumsumexp": _logcumsumexp,
+    "_cdist_forward": lambda a, b, p, _: (a[..., None, :] - b[..., None, :, :]).norm(p, -1),
     "_scaled_mm": _scaled_mm,
 }
 _SCALED: dict[str, Formula] = {
@@ -132,19 +151,26 @@ _SCALED: dict[str, Formula] = {
 }
 
 
-def own_formula(name: str, arguments: Mapping[str, Any], is_complex: bool) -> Formula | None:
-    """For one of ATen's operators on floats. It goes before the operator's rule, if that exists."""
+def registered(operator: Any) -> Formula | None:
+    return _USERS.get(operator) or _USERS.get(operator.overloadpacket)
+
+
+def built_in(operator: Any, arguments: Mapping[str, Any]) -> Formula | None:
+    """None if the operator has a rule of its own, or needs none, or nothing is known about it."""
+    name, tensors = name_of(operator), tensors_in(arguments.values())
+    types = {x.dtype for x in tensors}
+    if not any(map(is_inexact, types)) or not tensors[0].numel():
+        return None
     if name in _SCALED and arguments["alpha"] != 1:
         return _SCALED[name]
     if name == "div" and arguments.get("rounding_mode"):
         return _divide_and_round
-    if name == "mul" and is_complex:
+    if name == "mul" and any(dtype.is_complex for dtype in types):
         return _complex_product
     if name in ("mm", "bmm") and "out_dtype" in arguments:
         return lambda a, b, _: a.float() @ b.float()
-    return _FORMULAS.get(name)
-
-
-def decomposition(operator: Any) -> Formula | None:
-    formula: Formula | None = decomposition_table.get(operator)
+    if name in _FORMULAS or rule_of(name, arguments, {torch.float32}):
+        return _FORMULAS.get(name)
+    composite = operator.decompose if is_composite(operator) else None
+    formula: Formula | None = decomposition_table.get(operator, composite)
     return formula

@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
-import functools
-import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Callable
 
 import torch
 from torch import Tensor
-from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import _formulas, _rules, _sums
+from . import _formulas, _rules
 from ._errors import CannotJudge
-from ._numbers import HALVES, is_inexact, pieces, real_type, roundoff, wide_type
-from ._tape import Buffer, Choice, Reference, Rule, Step, Tape, View, as_list, convert, invoke
+from ._numbers import HALVES, is_inexact, pieces, roundoff, wide_type
+from ._operators import (
+    Mode,
+    as_list,
+    bind,
+    convert,
+    functional,
+    invoke,
+    is_only_composite,
+    is_random,
+    name_of,
+    takes,
+    tensors_in,
+    written_by,
+)
+from ._tape import Reference, Rule, Step, Tape, View
+from ._writer import Writer, copies_of, is_known
 
 Reader = Callable[[Tape, View], float]
 
@@ -24,135 +36,47 @@ _UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted"}
 _UNINITIALISED |= {"new_empty", "new_empty_strided"}
 _ALIASES = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "resize_"}
 _CASTS = {"_to_copy": "self", "clone": "self", "lift_fresh_copy": "self", "copy_": "src"}
-_CHOOSERS = {"argmax", "argmin", "max", "min", "topk", "sort", "kthvalue", "median"}
-_ON_COMPLEX = {"add", "sub", "full", "fill", "scalar_tensor"}
+_FILLS: dict[str, int | str] = {
+    **dict.fromkeys(("zeros", "zeros_like", "new_zeros", "zero_"), 0),
+    **dict.fromkeys(("ones", "ones_like", "new_ones"), 1),
+    **dict.fromkeys(("full", "full_like", "new_full"), "fill_value"),
+    "fill_": "value",
+    "fill": "value",
+    "scalar_tensor": "s",
+}
+_CORRECTLY_ROUNDED = {"add", "sub", "rsub", "mul", "div", "arange"}
 _STATISTICS = ("running_mean", "running_var")  # batch norm's schemas do not say that it writes them
-_BASIC = {"add", "sub", "rsub", "mul", "div", "full", "full_like", "new_full", "fill"}
-_BASIC |= {"scalar_tensor", "arange"}
 
 
-def _name(operator: Any) -> str:
-    """The name under which ATen's operators are listed. Those of other libraries have none."""
-    return str(operator.overloadpacket.__name__) if operator.namespace == "aten" else ""
+@dataclass
+class _Invocation:
+    operator: Any
+    pure: Any  # the one that computes the same and writes into nothing, if there is one
+    arguments: dict[str, Any]
+    targets: list[Tensor]  # what it writes into
+
+    @property
+    def computes(self) -> Any:
+        return self.pure or self.operator
+
+    @property
+    def operands(self) -> dict[str, Any]:
+        return {k: value for k, value in self.arguments.items() if takes(self.computes, k)}
+
+    def run(self) -> Any:
+        return invoke(self.operator, self.arguments)
 
 
-def _written(operator: Any) -> list[str]:
-    return [a.name for a in operator._schema.arguments if a.alias_info and a.alias_info.is_write]
-
-
-@functools.cache
-def _is_composite(operator: Any) -> bool:
-    key = torch._C.DispatchKey.CompositeImplicitAutograd
-    return (
-        operator.namespace != "prim"
-        and bool(operator.has_kernel_for_dispatch_key(key))
-        and (torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), key))
-    )
-
-
-@functools.cache
-def _functional(operator: Any) -> Any:
-    """The operator that returns what this one writes in place or to `out`, if there is one."""
-    if not _written(operator):
-        return operator
-    packet = getattr(torch.ops.aten, _name(operator).removesuffix("_") or "?", None)
-    wanted = [(a.name, str(a.type)) for a in operator._schema.arguments if not a.is_out]
-    for overload in packet.overloads() if packet else ():
-        other = getattr(packet, overload)
-        given = other._schema.arguments
-        same = [(a.name, str(a.type)) for a in given[: len(wanted)]] == wanted
-        if same and not _written(other) and all(a.kwarg_only for a in given[len(wanted) :]):
-            return other
-    return None
-
-
-def _bind(operator: Any, args: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    schema = operator._schema.arguments
-    named = {a.name: a.default_value for a in schema if a.has_default_value()}
-    # The defaults of enumerations are plain numbers here, which the operators do not take back.
-    named = {k: v for k, v in named.items() if k not in ("dtype", "layout", "memory_format")}
-    return {**named, **{a.name: value for a, value in zip(schema, args)}, **kwargs}
-
-
-def _tensors(values: Any) -> list[Tensor]:
-    return [x for value in values for x in as_list(value) if isinstance(x, Tensor)]
-
-
-def _is_random(operator: Any, arguments: Mapping[str, Any]) -> bool:
-    if torch.Tag.nondeterministic_seeded not in operator.tags and "dropout_p" not in arguments:
-        return False
-    off = arguments.get("train") is False or arguments.get("training") is False
-    return not off and arguments.get("dropout_p") != 0
-
-
-def _allows_tf32(name: str) -> str:
-    """The setting under which PyTorch computes this operator in TF32 on a GPU, if it is on."""
-    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-    if name.startswith("convolution"):
-        on = cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
-        return "torch.backends.cudnn.allow_tf32" if on and cudnn.enabled else ""
-    on = matmul.fp32_precision == "tf32" if hasattr(cudnn, "conv") else matmul.allow_tf32
-    return "torch.backends.cuda.matmul.allow_tf32" if on else ""
-
-
-def _flat(tensor: Tensor) -> Tensor:
-    """All of a tensor's storage."""
-    flat = torch.empty(0, dtype=real_type(tensor.dtype), device=tensor.device)
-    return flat.set_(tensor.untyped_storage())
-
-
-class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, tf32: bool, stored: torch.dtype | None, reader: Reader | None) -> None:
+class _Recorder(Mode):
+    def __init__(self, writer: Writer, reader: Reader | None) -> None:
         super().__init__()
-        self.tape = Tape()
-        self.tf32, self.stored, self.reader = tf32, stored, reader
-        self.buffers: dict[StorageWeakRef, Buffer] = {}
-        self.overwritten: dict[Buffer, Tensor] = {}
-        self.opened: list[Any] = []
+        self.writer, self.reader = writer, reader
+        self.opened: list[Any] = []  # the operators whose formulas are running, outermost first
         self.read_floats = False
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """PyTorch's own guard would import its compiler, which takes seconds."""
-        return False
-
-    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self.handle(operator, args, kwargs or {})
-
-    # ---- Buffers ----
-
-    def view(self, tensor: Tensor, fresh: bool = False) -> View:
-        """A storage that no operator has made holds data from outside, unless it is `fresh`."""
-        if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
-            raise CannotJudge("the reference uses a sparse, nested or quantized tensor")
-        storage, dtype = tensor.untyped_storage(), real_type(tensor.dtype)
-        buffer = self.buffers.get(key := StorageWeakRef(storage))
-        if buffer is None:
-            buffer = self.buffers[key] = Buffer(dtype, tensor.device, 0, dtype)
-            if not fresh and storage.nbytes():
-                buffer.initial, buffer.constant = _flat(tensor), not is_inexact(dtype)
-        buffer.size = max(buffer.size, storage.nbytes() // buffer.dtype.itemsize)
-        layout = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
-        return View(buffer, tensor.dtype, *layout, tensor.is_conj())
-
-    def protect(self, tensor: Tensor) -> None:
-        """Keeps the values of a tensor from outside, before an operator writes into it."""
-        buffer = self.view(tensor).buffer
-        if buffer.initial is not None and buffer not in self.overwritten:
-            self.overwritten[buffer], buffer.initial = buffer.initial, buffer.initial.clone()
-
-    def restore(self) -> None:
-        for buffer, flat in self.overwritten.items():
-            flat.copy_(buffer.initial)
-
-    # ---- Operators ----
-
     def handle(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        name = _name(operator)
-        users = _formulas.USERS.get(operator) or _formulas.USERS.get(operator.overloadpacket)
-        if operator in self.opened:
-            users = None
-        if not users and _is_composite(operator):
+        name, writer = name_of(operator), self.writer
+        if is_only_composite(operator) and not self.users_formula(operator):
             with self:
                 return operator.decompose(*args, **kwargs)
         if operator.namespace == "prims" and not operator.is_view:
@@ -161,265 +85,188 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         if name == "_local_scalar_dense":
             return self.read(args[0], operator(*args))
         if operator.is_view or name in _ALIASES or torch.Tag.inplace_view in operator.tags:
-            for tensor in _tensors(args):
-                self.view(tensor)  # a buffer has the type under which it is first seen
+            for tensor in tensors_in(args):
+                buffer = writer.view(tensor).buffer  # it has the type under which it is first seen
+                buffer.constant |= name == "lift_fresh"  # torch.tensor() of Python's numbers
             return operator(*args, **kwargs)
         if name in _UNINITIALISED:
-            self.view(result := operator(*args, **kwargs), fresh=True)
+            result = operator(*args, **kwargs)
+            writer.view(result, fresh=True)
             return result
-        arguments = _bind(operator, args, kwargs)
-        targets = _tensors(arguments.get(key) for key in _written(operator))
-        for tensor in targets + _tensors(arguments.get(key) for key in _STATISTICS):
-            self.protect(tensor)
-        run = functools.partial(operator, *args, **kwargs)
-        if name in _CASTS:
-            source, result = self.view(arguments[_CASTS[name]]), run()
-            self.cast(source, result, bool(targets), arguments[_CASTS[name]])
+        arguments = bind(operator, args, kwargs)
+        targets = tensors_in(arguments.get(key) for key in written_by(operator))
+        for tensor in targets + tensors_in(arguments.get(key) for key in _STATISTICS):
+            writer.protect(tensor)
+        return self.compute(_Invocation(operator, functional(operator), arguments, targets))
+
+    def compute(self, call: _Invocation) -> Any:
+        name, writer = name_of(call.operator), self.writer
+        value = call.arguments.get(_CASTS.get(name) or str(_FILLS.get(name)), _FILLS.get(name))
+        if name in _CASTS or name in _FILLS:
+            source = writer.view(value) if isinstance(value, Tensor) else None
+            result = call.run()
+            if source:
+                writer.add_cast(source, result, bool(call.targets), value)
+            else:
+                writer.add_fill(value, result, bool(call.targets))
             return result
-        return self.compute(operator, arguments, targets, run, users)
+        formula = self.users_formula(call.operator) or self.users_formula(call.computes)
+        if formula:
+            return self.open(call, formula, is_users=True)
+        if call.computes not in self.opened and not is_random(call.operator, call.arguments):
+            formula = _formulas.built_in(call.computes, call.operands)
+        return self.open(call, formula, is_users=False) if formula else self.step(call)
 
-    def compute(
-        self, operator: Any, arguments: dict[str, Any], targets: list[Tensor], run: Any, users: Any
-    ) -> Any:
-        pure = _functional(operator)
-        if pure is not None and pure is not operator:
-            arguments = {
-                k: arguments[k] for k in (a.name for a in pure._schema.arguments) if k in arguments
-            }
-            if pure not in self.opened:
-                users = (
-                    users or _formulas.USERS.get(pure) or _formulas.USERS.get(pure.overloadpacket)
-                )
-        name, tensors = _name(pure or operator), _tensors(arguments.values())
-        floats = any(is_inexact(x.dtype) for x in tensors)
-        is_complex = any(x.is_complex() for x in tensors)
-        is_random = _is_random(operator, arguments)
-        formula = users
-        if not formula and floats and not is_random and (pure or operator) not in self.opened:
-            formula = _formulas.own_formula(name, arguments, is_complex)
-            if not formula and not _rules.rule_of(name, arguments, integers=False):
-                formula = _formulas.decomposition(pure or operator)
-        if formula and (users or any(x.numel() for x in tensors[:1])):
-            return self.open(operator, pure, formula, arguments, targets, run, widen=not users)
+    def users_formula(self, operator: Any) -> Any:
+        return None if operator in self.opened else _formulas.registered(operator)
 
-        if torch.Tag.dynamic_output_shape in operator.tags:
-            views = convert(arguments, Tensor, functools.partial(self.fixed, name))
-        else:
-            views = convert(arguments, Tensor, self.view)
-        before = (
-            convert(arguments, Tensor, torch.clone)
-            if targets and name in _BASIC and all(self.view(x).buffer.constant for x in tensors)
-            else arguments
+    def step(self, call: _Invocation) -> Any:
+        writer, operands, name = self.writer, call.operands, name_of(call.computes)
+        dynamic = torch.Tag.dynamic_output_shape in call.operator.tags
+        views = convert(
+            operands,
+            Tensor,
+            lambda x: (
+                writer.fixed_view(x) if dynamic and _decides_shape(name, x) else writer.view(x)
+            ),
         )
-        result = run()
-        made = targets or as_list(result)
-        outputs = [self.view(x, fresh=True) if isinstance(x, Tensor) else None for x in made]
-        if not any(view and view.count for view in outputs):
-            return result
-        integers = not floats and not any(is_inexact(view.dtype) for view in outputs if view)
-        rule: Rule | str | None = _rules.rule_of(name, arguments, integers) if pure else None
-        if (
-            is_complex
-            and name not in _ON_COMPLEX
-            and (name == "abs" or not (isinstance(rule, Rule) and rule.selects))
-        ):
-            rule = None
-        if is_random:
-            rule = f"the reference is random: it calls {operator}"
-        elif rule is None:
-            rule = f"the reference calls {operator}, which has no rule; kzoo.rule registers one"
-            rule += f" (it is part of {self.opened[0]})" if self.opened else ""
-        step = Step(pure, rule, views, outputs, overwrites=bool(targets))
-        if name in _BASIC and not integers and self.is_constant(step):
-            wide = convert(before, Tensor, lambda x: x.to(wide_type(step.dtype)))
-            if any(a.name == "dtype" for a in pure._schema.arguments):
-                wide["dtype"] = wide_type(step.dtype)
-            step.exact = torch.equal(invoke(pure, wide), made[0].to(wide_type(step.dtype)))
-        if name in _sums.PRODUCTS or "attention" in name:
-            self.choose_tf32(step, name)
-        self.append(step)
-        if name in _CHOOSERS:
-            self.note_choice(step)
+        step = Step(call.pure, "", views, [], overwrites=bool(call.targets))
+        may_be_exact = name in _CORRECTLY_ROUNDED and is_known(step)
+        if may_be_exact and call.targets:
+            operands = convert(operands, Tensor, torch.clone)
+        result = call.run()
+        made = call.targets if call.targets and call.pure else call.targets + as_list(result)
+        step.outputs = [writer.view(x, fresh=True) if isinstance(x, Tensor) else None for x in made]
+        if any(view and view.count for view in step.outputs):
+            step.rule = self.rule(call, step)
+            if may_be_exact and is_inexact(step.dtype) and not made[0].is_meta:
+                step.exact = _is_exact(call.pure, operands, made[0])
+            writer.add(step)
         return result
 
-    def fixed(self, name: str, tensor: Tensor) -> View:
-        """What decides a shape keeps the values that it has now, as the tape's shapes are fixed."""
-        view = self.view(tensor)
-        if name in ("index", "masked_select"):
-            decides = tensor.dtype in (torch.bool, torch.uint8)
-        else:
-            decides = name == "nonzero" or not is_inexact(tensor.dtype)
-        return self.view(tensor.clone()) if decides and view.buffer.varies else view
-
-    @staticmethod
-    def is_constant(step: Step) -> bool:
-        return all(
-            view.buffer.constant and not (view.buffer.varies and is_inexact(view.dtype))
-            for view in step.reads()
-        )
-
-    def cast(self, source: View, result: Tensor, overwrites: bool, values: Tensor) -> None:
-        target = self.view(result, fresh=True)
-        if not target.count:
-            return
-        step = Step(
-            None, _rules.cast_rule(source, target.dtype), {"self": source}, [target], overwrites
-        )
-        assert isinstance(step.rule, Rule)
-        if step.rule.rounds and self.is_constant(step) and not result.is_complex():
-            step.exact = bool((result.double() == values.to(result.device).double()).all())
-        self.append(step)
-        choice = source.buffer.choice
-        same = (source.shape, source.stride, source.offset) == (
-            target.shape,
-            target.stride,
-            target.offset,
-        )
-        if (
-            choice
-            and same
-            and source.buffer.size == target.buffer.size == target.count
-            and not is_inexact(target.dtype)
-        ):
-            target.buffer.choice = choice
-
-    def append(self, step: Step) -> None:
-        reads = [view.buffer for view in step.reads()]
-        grains = [buffer.grain for buffer in reads if is_inexact(buffer.grain)]
-        rounds = isinstance(step.rule, str) or (step.rule.rounds and not step.exact)
-        step.disturbed = any(buffer.varies for buffer in reads)
-        step.narrow = bool(grains) and all(grain.itemsize <= 2 for grain in grains)
-        step.stored = self.stored
-        for view in filter(None, step.outputs):
-            buffer, grain = view.buffer, view.buffer.dtype
-            if step.rule is _rules.COPY and grains and not step.overwrites and is_inexact(grain):
-                grain = max(grain, grains[0], key=roundoff)
-            elif (
-                step.rule is _rules.COPY
-                and reads[0].dtype.itemsize == 1
-                and grain == torch.float32
-                and not step.overwrites
-            ):
-                grain = torch.bfloat16
-            buffer.grain, buffer.choice = grain, None
-            buffer.constant &= all(other.constant for other in reads)
-            buffer.varies |= step.disturbed or rounds
-            if real_type(view.dtype) != buffer.dtype:
-                step.rule = "the reference writes into a tensor through a view of another type"
-        if step.rule is _rules.UNORDERED and step.outputs[1]:
-            step.outputs[1].buffer.varies = True
-        self.tape.steps.append(step)
-
-    def choose_tf32(self, step: Step, name: str) -> None:
-        if step.dtype != torch.float32:
-            return
-        on_gpu = any(view.buffer.device.type == "cuda" for view in step.reads())
-        setting = _allows_tf32(name) if on_gpu and name in _sums.PRODUCTS else ""
-        step.tf32 = self.tf32 or bool(setting)
-        if setting and not self.tf32:
-            self.tape.remarks.add(f"TF32 is allowed, because {setting} is on")
-
-    def note_choice(self, step: Step) -> None:
-        """Keeps a copy of the values among which indices were chosen. It is computed only if the
-        indices turn out to be an output."""
-        indices, among = step.outputs[-1], step.arguments["self"]
-        if not indices or not indices.buffer.varies or "other" in step.arguments:
-            return
-        if (
-            indices.dtype != torch.int64
-            or not among.shape
-            or (len(step.outputs) == 1 and "keepdim" not in step.arguments)
-        ):
-            return
-        stride = torch.empty(among.shape, device="meta").stride()
-        buffer = Buffer(among.dtype, among.buffer.device, among.count, among.dtype)
-        copy = View(buffer, among.dtype, among.shape, stride, 0)
-        self.append(Step(None, _rules.COPY, {"self": among}, [copy]))
-        if step.overwrites and indices.buffer.size != indices.count:
-            return
-        indices.buffer.choice = Choice(copy, step.arguments.get("dim"), indices)
+    def rule(self, call: _Invocation, step: Step) -> Rule | str:
+        if is_random(call.operator, call.arguments):
+            return f"the reference is random: it calls {call.operator}"
+        types = {view.dtype for view in (*step.reads(), *step.outputs) if view}
+        rule = call.pure and _rules.rule_of(name_of(call.pure), step.arguments, types)
+        if isinstance(rule, Rule):
+            return rule
+        reads = list(step.reads())
+        if call.pure and name_of(call.pure) and reads and not any(view.count for view in reads):
+            return _rules.JUMP  # such as the norm of nothing
+        within = f" within {self.opened[0]}" if self.opened else ""
+        return f"the reference calls {call.operator}{within}, which has no rule; see kzoo.rule"
 
     def read(self, tensor: Tensor, value: Any) -> Any:
         """Integers and conditions are taken as written. A float is that of the present run."""
-        view = self.view(tensor)
-        if not tensor.is_floating_point() or self.opened:
+        view = self.writer.view(tensor)
+        if not tensor.is_floating_point():
             return value
-        self.read_floats = True
+        self.read_floats |= not view.buffer.constant
         if not view.buffer.varies:
             return value
-        self.tape.leaks = True
-        return self.reader(self.tape, view) if self.reader else value
+        self.writer.tape.leaks = True
+        return self.reader(self.writer.tape, view) if self.reader else value
 
-    # ---- Formulas ----
-
-    def open(
-        self,
-        operator: Any,
-        pure: Any,
-        formula: Any,
-        arguments: dict[str, Any],
-        targets: list[Tensor],
-        run: Any,
-        widen: bool,
-    ) -> Any:
-        """Records a formula in place of an operator, but returns what the operator gives."""
-        changed = [
-            k for k in (*_STATISTICS, *([] if pure else _written(operator))) if k in arguments
-        ]
-        if changed:  # the formula writes into these, so the operator gets copies
-            copies = convert({k: arguments[k] for k in changed}, Tensor, torch.clone)
-            run = functools.partial(invoke, pure or operator, {**arguments, **copies})
-        first = len(self.tape.steps)
-        self.opened.append(pure or operator)
+    def open(self, call: _Invocation, formula: Any, is_users: bool) -> Any:
+        """Records a formula in place of an operator, but returns what the operator gives. A
+        user's formula runs in the types as it is written, and the others in float32 at least."""
+        operands, steps = call.operands, self.writer.tape.steps
+        names = _STATISTICS if call.pure else (*_STATISTICS, *written_by(call.operator))
+        changed = {name: operands.pop(name) for name in names if name in operands}
+        # The formula makes those changes, so the operator must not make them again.
+        call.arguments.update(convert(changed, Tensor, torch.clone))
+        first = len(steps)
+        self.opened.append(call.computes)
         try:
             with self:
-                wide = convert(
-                    {k: v for k, v in arguments.items() if k not in changed},
-                    Tensor,
-                    lambda x: x.float() if widen and x.dtype in HALVES else x,
-                )
-                opened = as_list(invoke(pure or operator, {**arguments, **wide}, formula))
-                del wide
+                if not is_users:
+                    operands = convert(operands, Tensor, _at_least_float32)
+                opened = as_list(invoke(call.computes, {**operands, **changed}, formula))
         finally:
             self.opened.pop()
-        inner = self.tape.steps[first:]
-        result = run()
-        if changed and targets and pure:
-            for target, value in zip(targets, as_list(result)):
-                target.resize_(value.shape).copy_(value)
-            result = tuple(targets)
-        made = targets if targets and pure else as_list(result)
-        for real, ours in zip(made, opened):
-            if not isinstance(real, Tensor) or not real.numel() or ours is None:
+        del operands
+        inner, result = steps[first:], call.run()
+        overwrites = bool(call.targets and call.pure)
+        made = call.targets if overwrites else as_list(result)
+        if is_users:
+            ours = tensors_in(
+                [opened if call.pure or result is not None else [], *changed.values()]
+            )
+            _check_formula(
+                call.operator, ours, tensors_in([made, *map(call.arguments.get, changed)])
+            )
+        elif _count(made[:1]) != _count(opened[:1]):
+            raise CannotJudge(f"the reference calls {call.operator} in a way that has no rule")
+        for real, value in zip(made, opened):
+            # Some kernels also return scratch space, which no formula has.
+            if not isinstance(real, Tensor) or value is None or value.numel() != real.numel():
                 continue
-            if ours.numel() != real.numel():
-                raise CannotJudge(
-                    f"the rule of {operator} gives the shape {list(ours.shape)}, where the operator gives {list(real.shape)}"
-                )
             with self:
-                ours = ours.reshape(real.shape)
-            if widen and real.dtype in HALVES and _rounds_inside(real, ours):
-                # Of a norm, which also returns its statistics, only those go through memory.
-                most = (
-                    made[0].numel()
-                    if "norm" in _name(operator)
-                    and len(made) > 1
-                    and "backward" not in _name(operator)
-                    else sys.maxsize
-                )
-                for step in inner:
-                    if all(view.count < most for view in step.outputs if view):
-                        step.stored = real.dtype
-            self.cast(self.view(ours), real, bool(targets and pure), ours)
+                value = value.reshape(real.shape)
+            if not is_users and _rounds_inside(real, value):
+                _store_intermediates(call, inner, made, real.dtype)
+            self.writer.add_cast(self.writer.view(value), real, overwrites, value)
         return result
 
 
+def _count(values: list[Any]) -> int:
+    return sum(x.numel() for x in tensors_in(values))
+
+
+def _at_least_float32(x: Tensor) -> Tensor:
+    return x.float() if x.dtype in HALVES else x
+
+
+def _decides_shape(name: str, x: Tensor) -> bool:
+    """Such an argument keeps the values that it had as written, since a tape's shapes are fixed."""
+    if name in ("index", "masked_select"):
+        return x.dtype in (torch.bool, torch.uint8)
+    return name == "nonzero" or not is_inexact(x.dtype)
+
+
+def _is_exact(operator: Any, operands: Mapping[str, Any], result: Tensor) -> bool:
+    dtype = wide_type(result.dtype)
+    wide = convert(operands, Tensor, lambda x: x.to(dtype))
+    wide.update({"dtype": dtype} if takes(operator, "dtype") else {})
+    # In float64 nothing is wider, so the last bits must be to spare.
+    narrow = result.float() if result.dtype == torch.float64 else result
+    return bool(torch.equal(invoke(operator, wide), narrow.to(dtype)))
+
+
 def _rounds_inside(real: Tensor, opened: Tensor) -> bool:
-    """Whether PyTorch's kernel did more than compute in float32 and round once."""
-    if real.numel() < 64:  # too few to tell by counting
-        return bool((real != opened.to(real.dtype)).any())
+    """Whether PyTorch's kernel did more than compute in float32 and round once to 16 bits."""
+    if real.dtype not in HALVES or real.is_meta:
+        return False
     differing = sum((a != b.to(a.dtype)).sum() for a, b in pieces(real, opened))
-    return bool(differing > real.numel() / 16)
+    return bool(differing > real.numel() // 16)
+
+
+def _store_intermediates(
+    call: _Invocation, steps: list[Step], results: list[Any], dtype: torch.dtype
+) -> None:
+    """Of a norm, only the statistics go through memory. It returns them after its result."""
+    name = name_of(call.operator)
+    is_norm = "norm" in name and "backward" not in name and len(results) > 1
+    for step in steps:
+        if not is_norm or all(view.count < results[0].numel() for view in step.outputs if view):
+            step.stored = dtype
+
+
+def _check_formula(operator: Any, ours: list[Tensor], real: list[Tensor]) -> None:
+    """σ is widened to what the operator shows, so a wrong rule would loosen every bound."""
+    shapes = [[list(x.shape) for x in side] for side in (ours, real)]
+    if shapes[0] != shapes[1]:
+        raise CannotJudge(f"the rule of {operator} gives the shapes {shapes[0]}, not {shapes[1]}")
+    for a, b in zip(ours, real):
+        if not b.is_floating_point() or b.is_meta:
+            continue
+        a, b = (x.double().nan_to_num(0, 0, 0) for x in (a, b))
+        share = float((a - b).norm() / b.norm().clamp(min=1e-300))
+        if share > 0.25:
+            raise CannotJudge(
+                f"the rule of {operator} does not compute it: it is off by {share:.0%}"
+            )
 
 
 class _Escapes(TorchFunctionMode):  # type: ignore[misc]
@@ -432,29 +279,29 @@ class _Escapes(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(function, "__name__", "")
         if name in ("numpy", "__array__", "__dlpack__", "tolist") and is_inexact(args[0].dtype):
-            buffer = self.recorder.buffers.get(StorageWeakRef(args[0].untyped_storage()))
-            if name != "tolist" or (buffer and buffer.varies):
+            with torch.utils._python_dispatch._disable_current_modes():
+                buffer = self.recorder.writer.view(args[0]).buffer
+            if name != "tolist" or buffer.varies:
                 raise CannotJudge(
-                    f"the reference takes values out of PyTorch with {name}(), so their rounding errors are unknown"
+                    f"the reference takes values out of PyTorch with {name}(), where their "
+                    "rounding errors cannot be followed"
                 )
-            self.recorder.read_floats = True
+            self.recorder.read_floats |= not buffer.constant
         return function(*args, **(kwargs or {}))
 
 
-def copies_of(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """With the same strides. An input that is given twice is copied once."""
-    made: dict[Any, Tensor] = {}
-    copies = {}
-    for name, x in inputs.items():
-        key = (x.data_ptr(), x.dtype, x.shape, x.stride()) if x.numel() else name
-        if key not in made:
-            span = 1 + sum((n - 1) * s for n, s in zip(x.shape, x.stride())) if x.numel() else 0
-            flat = x.detach().as_strided((span,), (1,)).clone()
-            made[key] = (
-                flat.as_strided(x.shape, x.stride()).detach().requires_grad_(x.requires_grad)
-            )
-        copies[name] = made[key]
-    return copies
+def _output_view(recorder: _Recorder, name: str, output: Any) -> View:
+    if not isinstance(output, Tensor):
+        raise TypeError(f"the reference's output {name} is not a tensor, but {type(output)}")
+    if output.is_complex():
+        raise CannotJudge(f"the output {name} is complex; return torch.view_as_real of it")
+    view = recorder.writer.view(output)
+    from_numbers = recorder.read_floats and view.buffer.constant and output.is_floating_point()
+    if from_numbers and not recorder.writer.tape.leaks:
+        raise CannotJudge(
+            f"the reference computes {name} in Python, where rounding errors cannot be followed"
+        )
+    return view
 
 
 def record(
@@ -464,43 +311,14 @@ def record(
     tensor that the reference closes over is left changed."""
     halves = [x.dtype for x in inputs.values() if x.dtype in HALVES]
     stored = max(halves, key=roundoff) if halves and precision == "storage" else None
-    recorder = _Recorder(precision == "tf32", stored, reader)
-    if (
-        "torch._dynamo" in sys.modules
-    ):  # the reference may be compiled, and the recorder must not be
-        reference = torch.compiler.disable(reference)
-        recorder.handle = torch.compiler.disable(recorder.handle)  # type: ignore[method-assign]
-    copies = copies_of(inputs)
-    given = {recorder.view(x).buffer: x for x in copies.values()}
+    writer = Writer(precision == "tf32", stored)
+    recorder, copies = _Recorder(writer, reader), copies_of(inputs)
+    for name, copy in copies.items():
+        writer.add_input(copy, inputs[name])
     try:
         with _Escapes(recorder), recorder:
-            outputs = dict(reference(dict(copies)))
-        for name, output in outputs.items():
-            if not isinstance(output, Tensor):
-                raise TypeError(
-                    f"the reference's output {name} is a {type(output).__name__}, not a tensor"
-                )
-            if output.is_complex():
-                raise CannotJudge(f"the output {name} is complex; return torch.view_as_real of it")
-            view = recorder.tape.outputs[name] = recorder.view(output)
-            made_in_python = (
-                view.buffer.initial is not None
-                and view.buffer not in given
-                and view.buffer not in recorder.overwritten
-            )
-            if (
-                recorder.read_floats
-                and made_in_python
-                and is_inexact(view.dtype)
-                and not recorder.tape.leaks
-            ):
-                raise CannotJudge(
-                    f"the reference computes {name} in Python, so its rounding errors are unknown"
-                )
-            outputs[name] = (
-                output.detach().clone() if view.buffer in recorder.overwritten else output.detach()
-            )
+            outputs = reference(copies)
+        writer.tape.outputs = {k: _output_view(recorder, k, y) for k, y in outputs.items()}
+        return writer.tape, {name: writer.lasting(output) for name, output in outputs.items()}
     finally:
-        recorder.restore()
-        recorder.__dict__.pop("handle", None)
-    return recorder.tape, outputs
+        writer.restore()

@@ -13,7 +13,8 @@ from torch import Tensor
 from ._errors import CannotJudge
 from ._noise import Noise
 from ._numbers import is_inexact, real_type, roundoff, underflow, wide_type, working_roundoff
-from ._tape import Buffer, Call, Rule, Step, Tape, View, as_list, convert
+from ._operators import as_list, convert, takes
+from ._tape import Buffer, Call, Rule, Step, Tape, View
 
 
 @dataclass
@@ -81,7 +82,7 @@ class Replay:
             alive |= reads | made
             temporary = 0
             if planned.rule.sums:
-                temporary = sum(buffer.size for buffer in reads | made) * 3 // 2
+                temporary = sum(buffer.size for buffer in reads | made)
                 kept += sum(buffer.size for buffer in made) // 2
             elif planned.rule.excess or planned.step.overwrites:
                 temporary = sum(view.count for view in planned.outputs if view)
@@ -123,7 +124,7 @@ class _Memory:
             )
         if view.dtype.is_complex:
             flat = torch.view_as_complex(flat[: len(flat) // 2 * 2].view(-1, 2))
-        return view.of(flat).conj() if view.conjugate else view.of(flat)
+        return view.of(flat)
 
     def is_held(self, tensor: Tensor) -> bool:
         address = tensor.untyped_storage().data_ptr()
@@ -138,6 +139,7 @@ class _Memory:
             or result.device != buffer.device
             or buffer.size != view.count
             or result.storage_offset()
+            or result.is_neg()
             or any(n > 1 and a != b for n, a, b in zip(view.shape, view.stride, result.stride()))
             or self.is_held(result)
         ):
@@ -150,8 +152,7 @@ def _arguments(step: Step, memory: _Memory) -> dict[str, Any]:
     if "results" in step.memo:  # its rule has kept them
         return dict(step.arguments)
     arguments = convert(step.arguments, View, memory.read)
-    schema = step.operator._schema.arguments if step.operator else ()
-    if is_inexact(step.dtype) and any(a.name == "dtype" for a in schema):
+    if step.operator and is_inexact(step.dtype) and takes(step.operator, "dtype"):
         arguments["dtype"] = wide_type(step.dtype)
     return arguments
 
@@ -173,7 +174,12 @@ def _run_step(planned: _Planned, memory: _Memory, noise: Noise | None, remarks: 
             _round(planned, flat, view.dtype, noise)
             continue
         dtype = wide_type(view.dtype)
-        copy = memory.is_held(result) or not result.is_contiguous() or result.is_conj()
+        copy = (
+            memory.is_held(result)
+            or not result.is_contiguous()
+            or result.is_conj()
+            or result.is_neg()
+        )
         result = result.to(
             view.buffer.device, dtype, copy=copy, memory_format=torch.contiguous_format
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,8 +10,9 @@ import torch
 from torch import Tensor
 
 from . import _attention, _sums
-from ._numbers import is_inexact, is_quantised, roundoff, working_roundoff
-from ._tape import Call, Rule, View, convert, invoke
+from ._numbers import is_inexact, is_quantised, roundoff, underflow, wide_type, working_roundoff
+from ._operators import convert, invoke
+from ._tape import Call, Rule, View
 
 
 def _plain(call: Call) -> Any:
@@ -32,8 +34,23 @@ def _library(call: Call) -> Any:
     return _arithmetic(call)
 
 
+def _decaying(call: Call) -> Any:
+    """An exponential reaches the subnormal numbers on ordinary inputs, and may then give zero."""
+    y = _library(call).contiguous()
+    if call.noise and call.step.dtype != torch.float64:
+        call.noise.underflow(y, underflow(torch.float32))
+    return y
+
+
 def _same(call: Call) -> Any:
     return call["self"]
+
+
+def _fill(call: Call) -> Any:
+    """On the device, so that nothing waits for a copy."""
+    (view,) = filter(None, call.step.outputs)
+    dtype = view.dtype if call.step.exact else torch.float64
+    return torch.full((), call["value"], dtype=wide_type(dtype), device=view.buffer.device)
 
 
 def _quantise(call: Call) -> Any:
@@ -78,6 +95,18 @@ def _scattered(call: Call) -> Any:
     return _sums.SCATTERED_SUM.evaluate(_within_range(call))
 
 
+def _transform(call: Call) -> Any:
+    """Each stage of a Fourier transform spreads its errors evenly over the whole result."""
+    y, dims = call.run().contiguous(), call["dim"]
+    if call.noise and dims:
+        stages = math.log2(math.prod(max(y.shape[d], call["self"].shape[d]) for d in dims)) + 1
+        sigma = y.abs().square_().mean(dims, keepdim=True).sqrt_()
+        sigma *= roundoff(call.step.dtype) * math.sqrt(stages)
+        parts, sigma = (torch.view_as_real(y), sigma[..., None]) if y.is_complex() else (y, sigma)
+        parts.addcmul_(call.noise.draw(parts), sigma)
+    return y
+
+
 def _unordered(call: Call) -> Any:
     """topk and an unstable sort may take ties in any order."""
     x, dim = call["self"], call["dim"]
@@ -95,6 +124,7 @@ EXACT = Rule(_plain, rounds=False, selects=True)
 JUMP = Rule(_plain, rounds=False, smooth=False)
 COPY = Rule(_same, rounds=False, selects=True)
 UNORDERED = Rule(_unordered, rounds=False, smooth=False, selects=True)
+FILL = Rule(_fill)
 _KINK = Rule(_plain, rounds=False, smooth=False, selects=True)
 _INDEXED = Rule(_indexed, rounds=False, selects=True)
 _SCATTERED = Rule(_scattered, sums=True)
@@ -109,28 +139,31 @@ _GROUPS = {
         select_backward diagonal_backward diag_embed block_diag pixel_shuffle pixel_unshuffle
         channel_shuffle im2col upsample_nearest1d upsample_nearest2d upsample_nearest3d
         _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d nan_to_num
-        zero zeros zeros_like new_zeros ones ones_like new_ones eye _efficientzerotensor
+        eye
         max_unpool2d max_unpool3d index_fill""",
     _KINK: """relu clamp clamp_min clamp_max hardtanh maximum minimum fmax fmin max min amax amin
         aminmax cummax cummin median nanmedian kthvalue sort argmax argmin max_pool2d_with_indices
         max_pool3d_with_indices adaptive_max_pool2d adaptive_max_pool3d""",
     JUMP: """eq ne lt le gt ge isnan isinf isposinf isneginf signbit sign sgn copysign round floor
-        ceil trunc frac threshold threshold_backward hardtanh_backward hardshrink heaviside any all
+        ceil trunc frac threshold threshold_backward hardtanh_backward hardshrink
+        hardshrink_backward heaviside any all
         logical_and logical_or logical_xor logical_not nonzero count_nonzero bucketize searchsorted
         isin histc frexp""",
     _INDEXED: """index _unsafe_index index_select gather embedding take scatter index_copy
         index_put _unsafe_index_put _index_put_impl""",
     _SCATTERED: "index_add scatter_add",
     UNORDERED: "topk",
+    Rule(_transform, sums=True): "_fft_r2c _fft_c2r _fft_c2c",
     Rule(_arithmetic): "add sub rsub mul",
-    Rule(_plain): "full full_like new_full fill scalar_tensor arange",
+    Rule(_plain): "arange",
     Rule(_plain, excess=1): "linspace",
     # A GPU's fast forms of these are within two units in the last place.
     Rule(_arithmetic, excess=1): "div reciprocal sqrt rsqrt hypot",
     Rule(_arithmetic, smooth=False): "remainder fmod",
     Rule(_library, excess=2): "log log2 log10 log1p sin cos atan asinh pow",
-    Rule(_library, excess=2, smooth=False): """exp exp2 expm1 sigmoid tanh erf erfc erfinv tan sinh
-        cosh asin acos acosh atanh atan2""",
+    Rule(_decaying, excess=2, smooth=False): "exp exp2 sigmoid erfc",
+    Rule(_library, excess=2, smooth=False): """expm1 tanh erf erfinv tan sinh cosh asin
+        acos acosh atanh atan2""",
     Rule(_library, excess=8, smooth=False): """lgamma digamma i0 special_i0e special_i1 special_i1e
         special_erfcx special_ndtri special_log_ndtr""",
 }
@@ -150,12 +183,16 @@ def cast_rule(source: View, to: torch.dtype) -> Rule:
     return COPY if fits else _NARROW
 
 
-def rule_of(name: str, arguments: Mapping[str, Any], integers: bool) -> Rule | None:
-    """For one of ATen's operators. `integers` says that it neither takes nor gives a float."""
+def rule_of(name: str, arguments: Mapping[str, Any], types: set[torch.dtype]) -> Rule | None:
+    """For an operator that takes and gives tensors of these types. One on integers alone is exact,
+    whichever it is."""
     if name == "sort" and not arguments.get("stable"):
         return UNORDERED
     rule = _RULES.get(name)
-    if integers:
+    if any(dtype.is_complex for dtype in types) and not name.startswith("_fft"):
+        part_by_part = name in ("add", "sub") or (rule and rule.selects and name != "abs")
+        return rule if part_by_part and not arguments.get("accumulate") else None
+    if not any(map(is_inexact, types)):
         if rule in (_INDEXED, _SCATTERED):
             return _INDEXED
         return rule if rule and not rule.rounds else JUMP

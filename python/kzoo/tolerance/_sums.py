@@ -14,7 +14,8 @@ import torch
 from torch import Tensor
 
 from ._numbers import HALVES, U32, binade, half_ulp, pieces, roundoff, working_roundoff
-from ._tape import Call, Rule, Step, View, as_list, convert, invoke
+from ._operators import as_list, convert, invoke, name_of, tf32_setting
+from ._tape import Call, Rule, Step, View
 
 # A kernel must split a sum that is longer than these, since one chain would lose too much: the
 # first limits the chain whose random errors are allowed, and the second that whose bias is.
@@ -95,6 +96,8 @@ class _Sum:
 
     def __call__(self, call: Call) -> list[Tensor | None]:
         step, memo = call.step, call.step.memo
+        if "dtype" in call.arguments and isinstance(call["self"], Tensor):
+            call.arguments["self"] = call["self"].double()  # integers may be summed as floats
         if "results" in memo:
             results = [y if y is None else y.clone() for y in memo["results"]]
         else:
@@ -126,7 +129,11 @@ class _Sum:
                 found.append((None, 0.0))
             else:
                 found.append(self._sigma(call, index, y, norm))
-        _add_hidden_errors(call, results, norms, found)
+        in_float32 = step.dtype == torch.float32 and not step.tf32
+        on_gpu = any(view.buffer.device.type == "cuda" for view in step.reads())
+        # A reference may have turned TF32 off for itself alone, and then it would be on again now.
+        if not (self.factors and in_float32 and on_gpu and tf32_setting(step.operator)):
+            _add_hidden_errors(call, results, norms, found)
         return found
 
     def _norms(self, call: Call, results: list[Any], dtype: torch.dtype) -> list[Any]:
@@ -152,9 +159,9 @@ class _Sum:
         if count >= _SHORTEST_BIASED_CHAIN and self.bias:
             lost = self.bias(call, u).reshape(y.shape) / (count if self.averages else 1)
             torch.maximum(sigma, lost.to(sigma.dtype), out=sigma)
-        elif count >= _SHORTEST_BIASED_CHAIN and len(self.factors) == 2:
+        elif count >= _SHORTEST_BIASED_CHAIN and len(self.factors) == 2 and not bias:
             share = _product_bias(call[self.factors[0]], call[self.factors[1]], u)
-            sigma.mul_((share / of_sum).clamp_(min=1) if not bias else 1)
+            sigma.mul_((share / of_sum).clamp_(min=1))
         start = call.arguments.get(self.start)
         if start is not None and step.dtype in HALVES and call.arguments.get("beta", 1):
             # Libraries round the product to its type, and add the bias in another kernel.
@@ -195,7 +202,7 @@ def _add_hidden_errors(
             for y_, norm_, sigma_ in pieces(y, norm, sigma):
                 hidden = (y_.abs() + norm_).mul_(3.5 * relative).nan_to_num_(0, 0, 0)
                 sigma_.hypot_(hidden.to(sigma.dtype))
-            name = step.operator.overloadpacket.__name__
+            name = name_of(step.operator)
             call.remarks.add(f"σ was widened to the errors of PyTorch's own {name}")
 
 
@@ -254,11 +261,12 @@ _SCATTERS = """index_add scatter_add embedding_dense_backward col2im unfold_back
     adaptive_max_pool3d_backward reflection_pad1d_backward reflection_pad2d_backward
     reflection_pad3d_backward replication_pad1d_backward replication_pad2d_backward
     replication_pad3d_backward upsample_nearest1d_backward upsample_nearest2d_backward
-    upsample_nearest3d_backward avg_pool2d_backward avg_pool3d_backward
+    upsample_nearest3d_backward _upsample_nearest_exact1d_backward
+    _upsample_nearest_exact2d_backward _upsample_nearest_exact3d_backward
+    avg_pool2d_backward avg_pool3d_backward
     _adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward trace"""
-_RESAMPLERS = (
-    "upsample_linear1d_backward upsample_bilinear2d_backward upsample_trilinear3d_backward"
-)
+_RESAMPLERS = """upsample_linear1d_backward upsample_bilinear2d_backward
+    upsample_trilinear3d_backward upsample_bicubic2d_backward"""
 _CONVOLUTION = ("input", "weight", "grad_output")
 
 _SUMS = {

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, Callable
 import torch
 from torch import Tensor
 
+from ._operators import invoke
+
 if TYPE_CHECKING:
     from ._noise import Noise
 
@@ -40,13 +42,16 @@ class View:
     stride: tuple[int, ...]
     offset: int
     conjugate: bool = False
+    negated: bool = False
 
     @property
     def count(self) -> int:
         return math.prod(self.shape)
 
     def of(self, flat: Tensor) -> Tensor:
-        return flat.as_strided(self.shape, self.stride, self.offset)
+        tensor = flat.as_strided(self.shape, self.stride, self.offset)
+        tensor = tensor.conj() if self.conjugate else tensor
+        return torch._neg_view(tensor) if self.negated else tensor
 
 
 @dataclass(frozen=True)
@@ -117,27 +122,3 @@ class Call:
 
     def run(self, /, **changes: Any) -> Any:
         return invoke(self.step.operator, {**self.arguments, **changes})
-
-
-def invoke(operator: Any, arguments: Mapping[str, Any], function: Any = None) -> Any:
-    """Calls an operator, or a function with its signature, on arguments that are given by name."""
-    given = [a for a in operator._schema.arguments if a.name in arguments]
-    return (function or operator)(
-        *(arguments[a.name] for a in given if not a.kwarg_only),
-        **{a.name: arguments[a.name] for a in given if a.kwarg_only},
-    )
-
-
-def convert(arguments: Mapping[str, Any], kind: type, to: Callable[[Any], Any]) -> dict[str, Any]:
-    """Applies `to` to the arguments of one kind, within lists too."""
-
-    def one(value: Any) -> Any:
-        if isinstance(value, (list, tuple)):
-            return [one(item) for item in value]
-        return to(value) if isinstance(value, kind) else value
-
-    return {name: one(value) for name, value in arguments.items()}
-
-
-def as_list(result: Any) -> list[Any]:
-    return list(result) if isinstance(result, (list, tuple)) else [result]

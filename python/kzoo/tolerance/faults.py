@@ -11,12 +11,12 @@ from typing import Any, Callable
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from ._record import copies_of
+from ._operators import Mode, name_of, written_by
 from ._sums import PRODUCTS
 from ._tape import Reference
+from ._writer import copies_of
 
 _Tensors = dict[str, Tensor]
 
@@ -87,24 +87,19 @@ def _as_tf32(x: Tensor) -> Tensor:
     return ((x.view(torch.int32) + 0x1000) & -0x2000).view(torch.float32)
 
 
-class _Float16(TorchDispatchMode):  # type: ignore[misc]
-    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if (
-            any(result.alias_info for result in operator._schema.returns)
-            or operator._schema.is_mutable
-        ):
+class _Float16(Mode):
+    def handle(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if operator.is_view or written_by(operator):
             return operator(*args, **kwargs)
         result = operator(*tree_map_only(Tensor, _as_float16, args), **kwargs)
         return tree_map_only(Tensor, _as_float16, result)
 
 
-class _TF32(TorchDispatchMode):  # type: ignore[misc]
-    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = operator.overloadpacket.__name__
-        if name in PRODUCTS or "attention" in name:
+class _TF32(Mode):
+    def handle(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if name_of(operator) in PRODUCTS or "attention" in name_of(operator):
             args = tree_map_only(Tensor, _as_tf32, args)
-        return operator(*args, **(kwargs or {}))
+        return operator(*args, **kwargs)
 
 
 def _under(mode: type) -> Callable[[Reference], Reference]:

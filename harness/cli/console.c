@@ -2,7 +2,6 @@
 
 #include "support/host.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,18 +21,14 @@ void kz_clear_progress(void) {
     progress_showing = false;
 }
 
-void kz_notice(const char *format, ...) {
-    char text[2 * KZ_MESSAGE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+static void show_notice(void *closure, const char *text) {
     kz_clear_progress();
     fflush(stdout);
     fprintf(stderr, "kzoo: %s\n", text);
 }
 
-void kz_show_progress(int done, int total, const char *current) {
+/* On a terminal, one line that is rewritten. In a log, a plain line every few seconds. */
+static void show_progress(void *closure, int done, int total, const char *current) {
     enum { LOG_EVERY_SECONDS = 10 };
     static double logged;
     char line[512] = "";
@@ -52,15 +47,7 @@ void kz_show_progress(int done, int total, const char *current) {
     }
 }
 
-static void on_notice(void *closure, const char *text) {
-    kz_notice("%s", text);
-}
-
-static void on_progress(void *closure, int done, int total, const char *current) {
-    kz_show_progress(done, total, current);
-}
-
-const kz_listener kz_console = {on_notice, on_progress};
+const kz_listener kz_console = {show_notice, show_progress};
 
 const char *kz_style_code(kz_style style) {
     static const char *const codes[] = {"\033[0m",  "\033[1m",  "\033[2m",

@@ -2,16 +2,12 @@
 #ifndef KZOO_CONSOLE_H
 #define KZOO_CONSOLE_H
 
-#include <kzoo/harness.h>
+#include "support/listener.h"
 
-/* Passes a library's notices and progress to the functions below. */
 extern const kz_listener kz_console;
 
 /* "kzoo: ...", on a line of its own. */
-void kz_notice(const char *format, ...) KZ_PRINTF(1, 2);
-
-/* On a terminal, one line that is rewritten. In a log, a plain line every few seconds. */
-void kz_show_progress(int done, int total, const char *current);
+#define kz_notice(...) kz_tell(&kz_console, __VA_ARGS__)
 
 /* Before anything else is printed. */
 void kz_clear_progress(void);

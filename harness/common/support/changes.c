@@ -1,4 +1,6 @@
-#include "support/changes.h"
+/* Whether a checkout differs from its commit. What running kzoo leaves in it is no change, or the
+ * first run would make every later one dirty. */
+#include "support/revision.h"
 
 #include "support/files.h"
 #include "support/git.h"
@@ -49,8 +51,7 @@ static bool is_database(const char *path) {
 static bool is_in_report(const char *path) {
     static const char list_name[] = "kzoo-files.txt";
     char *list, line[NAME_MAX + 3] = "";
-    size_t size;
-    if (kz_read_file(kz_join(kz_folder_of(path).text, list_name).text, &list, &size) != KZ_OK)
+    if (kz_read_file(kz_join(kz_folder_of(path).text, list_name).text, &list, NULL) != KZ_OK)
         return false;
     kz_append(line, sizeof line, "\n%s\n", kz_last_name(path));
     bool is_listed = strstr(list, line) || strcmp(kz_last_name(path), list_name) == 0;
@@ -77,16 +78,13 @@ static bool overlooks_untracked_files(const char *top) {
 }
 
 kz_status kz_find_changes(const char *top, bool *has_changes) {
-    const char *const arguments[] = {"status",
-                                     "--porcelain",
-                                     "-z",
-                                     "--no-renames",
-                                     "--ignore-submodules=untracked",
-                                     overlooks_untracked_files(top) ? "-uno" : "-uall",
-                                     NULL};
+    const char *untracked = overlooks_untracked_files(top) ? "-uno" : "-uall";
     char *list;
     size_t size;
-    KZ_TRY(kz_run_git(top, arguments, &list, &size));
+    KZ_TRY(kz_run_git(top,
+                      KZ_WORDS("status", "--porcelain", "-z", "--no-renames",
+                               "--ignore-submodules=untracked", untracked),
+                      &list, &size));
     *has_changes = false;
     /* An entry is two letters, a space and a path. */
     for (const char *at = list; at + 3 < list + size && !*has_changes; at += strlen(at) + 1)

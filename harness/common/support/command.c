@@ -3,6 +3,7 @@
 #include "support/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <popt.h>
 #include <signal.h>
 #include <spawn.h>
@@ -29,19 +30,24 @@ const char *kz_add_word(kz_words *list, const char *format, ...) {
     return word;
 }
 
-void kz_add_words(kz_words *list, const kz_words *more) {
-    for (int i = 0; i < more->count; i++)
-        kz_add_word(list, "%s", more->words[i]);
+void kz_add_words(kz_words *list, const char *const *words) {
+    for (; words && *words; words++)
+        kz_add_word(list, "%s", *words);
+}
+
+const char *kz_variable(const char *name, const char *fallback) {
+    const char *value = getenv(name);
+    return value && *value ? value : fallback;
 }
 
 void kz_add_variable(kz_words *list, const char *name, const char *fallback) {
-    const char *text = getenv(name);
-    if (!text || text[strspn(text, " \t\n")] == '\0')
+    const char *text = kz_variable(name, fallback);
+    if (text[strspn(text, " \t\n")] == '\0')
         text = fallback;
     /* popt refuses only a text that ends in a backslash, or has no word. */
     kz_words line = {0}, words = {0};
     if (poptParseArgvString(kz_add_word(&line, "%s ", text), &words.count, &words.words) == 0)
-        kz_add_words(list, &words);
+        kz_add_words(list, words.words);
     free(words.words);
     kz_free_words(&line);
 }
@@ -65,27 +71,34 @@ void kz_free_words(kz_words *list) {
     list->words = NULL;
 }
 
-static kz_status run(const kz_words *command, int output) {
-    const char *name = command->words[0];
+static kz_status run(const char *const *command, char *const *environment, int output, int errors) {
+    const char *name = command[0];
+    if (output < 0 || errors < 0)
+        return kz_fail(KZ_ENVIRONMENT, "cannot make a temporary file: %s", strerror(errno));
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none;
     sigemptyset(&none);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (errors != STDERR_FILENO) {
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+        posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+    }
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t child;
-    int status = -1;
+    int status = 0;
     int error =
-        posix_spawnp(&child, name, &actions, &attributes, (char *const *)command->words, environ);
+        posix_spawnp(&child, name, &actions, &attributes, (char *const *)command, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     if (error)
         return kz_fail(KZ_UNSUPPORTED, "cannot run %s: %s", name, strerror(error));
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR)
+            return kz_fail(KZ_ENVIRONMENT, "cannot wait for %s: %s", name, strerror(errno));
     if (WIFSIGNALED(status))
         return kz_fail(KZ_FAILED, "%s died of signal %d (%s)", name, WTERMSIG(status),
                        strsignal(WTERMSIG(status)));
@@ -93,15 +106,18 @@ static kz_status run(const kz_words *command, int output) {
                   : KZ_OK;
 }
 
-kz_status kz_run_command(const kz_words *command, char **output, size_t *size) {
-    if (!output)
-        return run(command, STDERR_FILENO);
+kz_status kz_capture_command(const char *const *command, char *const *environment, int errors,
+                             char **output, size_t *size) {
     int file = memfd_create("kzoo-output", MFD_CLOEXEC);
-    if (file < 0)
-        return kz_fail(KZ_ENVIRONMENT, "cannot make a temporary file: %s", strerror(errno));
-    kz_status status = run(command, file);
-    if (status == KZ_OK)
-        status = kz_read_open_file(file, command->words[0], output, size);
-    close(file);
+    kz_status status = run(command, environment, file, errors);
+    if (status == KZ_OK && output)
+        status = kz_read_open_file(file, command[0], output, size);
+    if (file >= 0)
+        close(file);
     return status;
+}
+
+kz_status kz_run_command(const char *const *command, char **output, size_t *size) {
+    return output ? kz_capture_command(command, environ, STDERR_FILENO, output, size)
+                  : run(command, environ, STDERR_FILENO, STDERR_FILENO);
 }

@@ -17,8 +17,22 @@ const char *kz_last_name(const char *path);
 /* Makes a folder and those above it, where they are missing. */
 kz_status kz_make_folders(const char *folder);
 
-/* The bytes come from malloc, and a zero follows them. */
+/* Makes a new folder in `parent`, with a name that starts as given. */
+kz_status kz_make_scratch(const char *parent, const char *name, kz_path *folder);
+
+/* An empty name is no folder. What a user's build may have mounted in one is spared. */
+void kz_remove_tree(const char *folder, bool may_hold_mounts);
+
+/* Writes the text, and a line break after it. */
+kz_status kz_write_file(const char *path, const char *text);
+
+/* The bytes come from malloc, and a zero follows them. `size` is optional. */
 kz_status kz_read_file(const char *path, char **bytes, size_t *size);
 kz_status kz_read_open_file(int file, const char *name, char **bytes, size_t *size);
+
+/* The absolute path of a file that comes with the program, such as "share/kzoo/peers". Those lie
+ * beside it in a build folder, and beside its bin/ once it is installed. KZ_ENVIRONMENT if it is
+ * missing. */
+kz_status kz_installed_path(const char *relative, char path[PATH_MAX]);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef KZOO_SUPPORT_GIT_H
 #define KZOO_SUPPORT_GIT_H
 
-#include <kzoo/base.h>
+#include "support/command.h"
 
 /* The arguments end with NULL. What git prints comes back from malloc, less a last line break, and
  * is NULL after a failure; `output` and `size` are optional. KZ_ENVIRONMENT if git cannot be
@@ -11,8 +11,7 @@
 kz_status kz_run_git(const char *folder, const char *const *arguments, char **output, size_t *size);
 
 /* KZ_GIT(folder, &text, "rev-parse", "HEAD") */
-#define KZ_GIT(FOLDER, OUTPUT, ...)                                                                \
-    kz_run_git(FOLDER, (const char *const[]){__VA_ARGS__, NULL}, OUTPUT, NULL)
+#define KZ_GIT(FOLDER, OUTPUT, ...) kz_run_git(FOLDER, KZ_WORDS(__VA_ARGS__), OUTPUT, NULL)
 
 /* The full id of the commit that git takes `revision` to mean, from malloc. KZ_FAILED if none. */
 kz_status kz_resolve_commit(const char *folder, const char *revision, char **id);

@@ -1,13 +1,11 @@
 #include "support/revision.h"
 
 #include "support/built.h"
-#include "support/changes.h"
 #include "support/files.h"
 #include "support/git.h"
 #include "support/utf8.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 /* Up to the end of the line. Git keeps any bytes, so what is not a letter becomes a mark. */
 static void copy_line(char *to, size_t size, const char *text) {
@@ -34,11 +32,10 @@ static const char *next_line(const char *text) {
 /* `log` is the commit's time in seconds, and on the next line its subject. */
 static void describe(kz_revision *revision, const char *log) {
     char *end;
-    time_t seconds = strtoll(log, &end, 10);
-    struct tm parts;
-    if (end > log && *log != '\n' && gmtime_r(&seconds, &parts) && parts.tm_year + 1900 <= 9999)
-        strftime(revision->committed_at.text, sizeof revision->committed_at.text,
-                 "%Y-%m-%dT%H:%M:%S.000Z", &parts);
+    const int64_t year_10000 = 253402300800;
+    int64_t seconds = strtoll(log, &end, 10);
+    if (end > log && *log != '\n' && seconds >= 0 && seconds < year_10000)
+        revision->committed_at = kz_date_text(1000 * seconds);
     copy_line(revision->subject, sizeof revision->subject, next_line(log));
 }
 

@@ -14,4 +14,7 @@ kz_revision kz_own_revision(void);
  * unknown. So it is after a failure, which means that git could not say. */
 kz_status kz_read_revision(const char *folder, kz_revision *revision);
 
+/* `top` is the checkout's top folder. */
+kz_status kz_find_changes(const char *top, bool *has_changes);
+
 #endif

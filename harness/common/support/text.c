@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 void kz_append(char *buffer, size_t size, const char *format, ...) {
     size_t used = strlen(buffer);
@@ -50,4 +51,13 @@ void kz_append_shell_word(char *buffer, size_t size, const char *word) {
     for (; *word; word++)
         kz_append(buffer, size, "%s", *word == '\'' ? "'\\''" : kz_format("%c", *word).text);
     kz_append(buffer, size, "%s", quote);
+}
+
+kz_word kz_date_text(int64_t milliseconds) {
+    time_t seconds = (time_t)(milliseconds / 1000);
+    struct tm utc = {0};
+    char text[32];
+    gmtime_r(&seconds, &utc);
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &utc);
+    return kz_format("%s.%03dZ", text, (int)(milliseconds % 1000));
 }

@@ -32,6 +32,9 @@ static inline const char *kz_plural(int64_t count) {
 /* "705 MB": three figures, in powers of 1000, as bandwidths are. */
 kz_word kz_bytes_text(double bytes);
 
+/* A time since 1970 in the store's form, 2025-01-31T03:00:00.000Z. */
+kz_word kz_date_text(int64_t milliseconds);
+
 /* Sixteen bytes in the usual five groups. */
 kz_word kz_uuid_text(const void *bytes);
 

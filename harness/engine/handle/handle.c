@@ -2,7 +2,7 @@
 #include "handle/handle.h"
 
 #include "model/results.h"
-#include "support/prefix.h"
+#include "support/files.h"
 
 #include <stdio.h>
 #include <stdlib.h>

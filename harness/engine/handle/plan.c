@@ -7,8 +7,7 @@
 #include <stdlib.h>
 
 static const char *const *keep_list(kz_words *kept, const char *const *words) {
-    for (; words && *words; words++)
-        kz_add_word(kept, "%s", *words);
+    kz_add_words(kept, words);
     return kept->words;
 }
 

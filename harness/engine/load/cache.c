@@ -20,19 +20,14 @@ static bool make_folder(const char *folder, kz_path *made) {
            access(made->text, W_OK | X_OK) == 0;
 }
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 kz_status kz_find_cache(kz_path *cache) {
-    const char *chosen = variable("KZOO_CACHE");
+    const char *chosen = kz_variable("KZOO_CACHE", NULL);
     if (chosen)
         return make_folder(chosen, cache)
                    ? KZ_OK
                    : kz_fail(KZ_ENVIRONMENT, "cannot write to KZOO_CACHE, %s: %s", chosen,
                              strerror(errno));
-    const char *caches = variable("XDG_CACHE_HOME"), *home = variable("HOME");
+    const char *caches = kz_variable("XDG_CACHE_HOME", NULL), *home = kz_variable("HOME", NULL);
     if ((caches && make_folder(kz_join(caches, "kzoo").text, cache)) ||
         (home && make_folder(kz_join(home, ".cache/kzoo").text, cache)))
         return KZ_OK;

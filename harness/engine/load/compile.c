@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -58,11 +56,9 @@ static kz_path plain_source(compilation *c) {
                            ? kz_join(plain_name(c, kz_folder_of(c->source).text).text, name)
                            : plain_name(c, c->source);
     kz_path wrapper = kz_join(c->scratch.text, is_cuda ? "plugin.cu" : "plugin.c");
-    FILE *file = fopen(wrapper.text, "we");
-    if (file) {
-        fprintf(file, "#include \"%s\"\n", included.text);
-        fclose(file);
-    }
+    char line[PATH_MAX + 16] = "";
+    kz_append(line, sizeof line, "#include \"%s\"", included.text);
+    kz_write_file(wrapper.text, line);
     return wrapper;
 }
 
@@ -99,10 +95,10 @@ static kz_status read_inputs(compilation *c, const char *rule) {
 
 static kz_status run_compiler(const compilation *c, kz_words *arguments) {
     kz_words command = {0};
-    kz_add_words(&command, &c->toolchain->compiler);
-    kz_add_words(&command, &c->toolchain->flags);
-    kz_add_words(&command, arguments);
-    kz_status status = kz_run_command(&command, NULL, NULL);
+    kz_add_words(&command, c->toolchain->compiler.words);
+    kz_add_words(&command, c->toolchain->flags.words);
+    kz_add_words(&command, arguments->words);
+    kz_status status = kz_run_command(command.words, NULL, NULL);
     kz_free_words(&command);
     kz_free_words(arguments);
     if (status == KZ_FAILED)
@@ -110,21 +106,15 @@ static kz_status run_compiler(const compilation *c, kz_words *arguments) {
     return status == KZ_OK ? KZ_OK : KZ_ENVIRONMENT;
 }
 
-static void add_each(kz_words *list, const char *const *words) {
-    for (; *words; words++)
-        kz_add_word(list, "%s", *words);
-}
-
 static kz_status translate(compilation *c, const char *object) {
     kz_path rule = kz_join(c->scratch.text, "plugin.d"), source = plain_source(c);
     kz_words arguments = {0};
-    kz_add_words(&arguments, &c->toolchain->own_flags);
+    kz_add_words(&arguments, c->toolchain->own_flags.words);
     for (int i = 0; i < c->toolchain->folders.count; i++)
         kz_add_word(&arguments, "-I%s", plain_name(c, c->toolchain->folders.words[i]).text);
-    add_each(&arguments,
-             (const char *[]){"-include", "kzoo/plugin.h", "-MD", "-MT", "plugin", "-MF", rule.text,
-                              "-o", object, "-x", c->toolchain->is_cuda ? "cu" : "c", "-c",
-                              source.text, NULL});
+    kz_add_words(&arguments, KZ_WORDS("-include", "kzoo/plugin.h", "-MD", "-MT", "plugin", "-MF",
+                                      rule.text, "-o", object, "-x",
+                                      c->toolchain->is_cuda ? "cu" : "c", "-c", source.text));
     KZ_TRY(run_compiler(c, &arguments));
     return read_inputs(c, rule.text);
 }
@@ -135,7 +125,7 @@ static void add_cuda_libraries(compilation *c, kz_words *arguments) {
                                                {"/cublasLt.h", "-lcublasLt"},
                                                {"/cusolverDn.h", "-lcusolver"},
                                                {"/cuda.h", "-lcuda"}};
-    add_each(arguments, (const char *[]){"-cudart=static", "-Xlinker=--as-needed", NULL});
+    kz_add_words(arguments, KZ_WORDS("-cudart=static", "-Xlinker=--as-needed"));
     for (int i = 0; i < c->inputs.count; i++)
         for (int l = 0; l < KZ_COUNT(libraries); l++)
             if (kz_ends_with(c->inputs.words[i], libraries[l][0]))
@@ -148,11 +138,11 @@ static kz_status link_object(compilation *c, const char *object) {
     kz_words arguments = {0};
     kz_path cache = plain_name(c, kz_folder_of(c->output.text).text);
     kz_path output = kz_join(cache.text, kz_last_name(c->output.text));
-    add_each(&arguments, (const char *[]){"-shared", "-Xlinker", "-Bsymbolic", object, "-o",
-                                          output.text, "-lm", "-ldl", NULL});
+    kz_add_words(&arguments, KZ_WORDS("-shared", "-Xlinker", "-Bsymbolic", object, "-o",
+                                      output.text, "-lm", "-ldl"));
     if (c->toolchain->is_cuda)
         add_cuda_libraries(c, &arguments);
-    kz_add_words(&arguments, &c->toolchain->own_flags);
+    kz_add_words(&arguments, c->toolchain->own_flags.words);
     return run_compiler(c, &arguments);
 }
 
@@ -194,22 +184,17 @@ static kz_status build(compilation *c, const char *cache, kz_compiled *compiled)
     return kz_keep_compiled(cache, c->toolchain, &c->inputs, c->output.text, compiled);
 }
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *where) {
-    return remove(path);
-}
-
 static kz_status build_in_scratch(const kz_toolchain *toolchain, const char *source,
                                   const char *cache, kz_compiled *compiled) {
     const char *temporary = getenv("TMPDIR");
     kz_path real;
     bool usable = temporary && realpath(temporary, real.text) && is_plain_path(real.text, true);
-    compilation c = {toolchain, source, kz_join(usable ? real.text : "/tmp", "kzoo-XXXXXX")};
-    if (!mkdtemp(c.scratch.text))
-        return kz_fail(KZ_ENVIRONMENT, "cannot make %s: %s", c.scratch.text, strerror(errno));
+    compilation c = {toolchain, source};
+    KZ_TRY(kz_make_scratch(usable ? real.text : "/tmp", "kzoo", &c.scratch));
     kz_status status = build(&c, cache, compiled);
     if (status != KZ_OK)
         unlink(c.output.text);
-    nftw(c.scratch.text, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    kz_remove_tree(c.scratch.text, false);
     kz_free_words(&c.inputs);
     return status;
 }

@@ -3,7 +3,7 @@
 #include "load/compile.h"
 #include "load/hashes.h"
 #include "load/problems.h"
-#include "support/prefix.h"
+#include "support/files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -80,7 +80,7 @@ static kz_status finish_registry(kz_loader *loader) {
 }
 
 void kz_add_load_words(const kz_loader *loader, kz_words *words) {
-    kz_add_words(words, &loader->steps);
+    kz_add_words(words, loader->steps.words);
     kz_add_word(words, "%s", kz_fingerprint(&loader->registrar.registry).text);
 }
 
@@ -235,7 +235,7 @@ static kz_status end(kz_loader *l, checkpoint before, kz_status status) {
     if (status == KZ_OK)
         return KZ_OK;
     kz_free_words(&l->unhosted);
-    kz_add_words(&l->unhosted, &l->scripts);
+    kz_add_words(&l->unhosted, l->scripts.words);
     if (has_new_python)
         l->python = before.python;
     l->registrar.registry.op_count = before.ops;

@@ -3,7 +3,6 @@
 #include "load/hosted.h"
 #include "support/built.h"
 #include "support/files.h"
-#include "support/prefix.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +16,9 @@ typedef struct kz_prepared_variant {
 static const char advice[] = "KZOO_PYTHON names the Python to use, which must be 3.9 or newer";
 
 static kz_status start_command(kz_words *command) {
-    const char *chosen = getenv("KZOO_PYTHON");
     char host[PATH_MAX];
     KZ_TRY(kz_installed_path("share/kzoo/python/host.py", host));
-    kz_add_word(command, "%s", chosen && *chosen ? chosen : "python3");
-    kz_add_word(command, "%s", host);
+    kz_add_words(command, KZ_WORDS(kz_variable("KZOO_PYTHON", "python3"), host));
     return KZ_OK;
 }
 
@@ -29,9 +26,8 @@ kz_status kz_python_command(const kz_words *scripts, kz_words *command) {
     char library[PATH_MAX];
     KZ_TRY(kz_installed_path(kz_join("lib", kz_zoo_library).text, library));
     KZ_TRY(start_command(command));
-    kz_add_word(command, "serve");
-    kz_add_word(command, "%s", library);
-    kz_add_words(command, scripts);
+    kz_add_words(command, KZ_WORDS("serve", library));
+    kz_add_words(command, scripts->words);
     kz_add_word(command, "--");
     return KZ_OK;
 }
@@ -64,8 +60,8 @@ kz_status kz_learn_python_variants(kz_python *python, const kz_words *scripts) {
     size_t size;
     KZ_TRY(start_command(&command));
     kz_add_word(&command, "describe");
-    kz_add_words(&command, scripts);
-    kz_status status = kz_run_command(&command, &python->description, &size);
+    kz_add_words(&command, scripts->words);
+    kz_status status = kz_run_command(command.words, &python->description, &size);
     kz_free_words(&command);
     if (status != KZ_OK)
         return kz_fail(status == KZ_UNSUPPORTED ? status : KZ_ENVIRONMENT, "%s; %s", kz_message(),

@@ -2,7 +2,6 @@
 
 #include "cases/case.h"
 #include "support/files.h"
-#include "support/prefix.h"
 #include "support/speller.h"
 
 #include <inttypes.h>

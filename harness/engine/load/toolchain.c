@@ -3,7 +3,6 @@
 #include "load/hashes.h"
 #include "support/built.h"
 #include "support/files.h"
-#include "support/prefix.h"
 
 #include <dirent.h>
 #include <kzoo/harness.h>
@@ -15,10 +14,9 @@
 
 static kz_status ask(const kz_words *program, const char *question, char **answer) {
     kz_words command = {0};
-    size_t size;
-    kz_add_words(&command, program);
+    kz_add_words(&command, program->words);
     kz_add_word(&command, "%s", question);
-    kz_status status = kz_run_command(&command, answer, &size);
+    kz_status status = kz_run_command(command.words, answer, NULL);
     kz_free_words(&command);
     return status;
 }
@@ -36,8 +34,7 @@ static kz_status find_cc(kz_toolchain *t) {
     if (hash_version(&t->key, &t->compiler) != KZ_OK)
         return kz_fail(KZ_ENVIRONMENT, "a .c file needs a C compiler, which CC may name: %s",
                        kz_message());
-    for (const char *const *flag = kz_c_flags; *flag; flag++)
-        kz_add_word(&t->flags, "%s", *flag);
+    kz_add_words(&t->flags, kz_c_flags);
     kz_add_variable(&t->own_flags, "KZOO_CFLAGS", "");
     return KZ_OK;
 }
@@ -134,9 +131,8 @@ static const char *family_of(const char *text) {
  * families' main headers. Their private ones share names. */
 static kz_status find_folders(kz_toolchain *t, const char *source) {
     char headers[PATH_MAX], *text;
-    size_t size;
     KZ_TRY(kz_installed_path("include/kzoo", headers));
-    KZ_TRY(kz_read_file(source, &text, &size));
+    KZ_TRY(kz_read_file(source, &text, NULL));
     const char *family = family_of(text);
     free(text);
     kz_path zoo = kz_join(headers, "zoo");
@@ -185,10 +181,8 @@ kz_status kz_open_toolchain(kz_toolchain *t, const char *source, bool is_cuda) {
     hash_words(&t->key, &t->compiler);
     hash_words(&t->key, &t->folders);
     kz_hash_text(&t->key, source);
-    for (int i = 0; i < KZ_COUNT(variables); i++) {
-        const char *value = getenv(variables[i]);
-        kz_hash_text(&t->key, value ? value : "");
-    }
+    for (int i = 0; i < KZ_COUNT(variables); i++)
+        kz_hash_text(&t->key, kz_variable(variables[i], ""));
     return KZ_OK;
 }
 

@@ -1,8 +1,9 @@
 #include "run/sanitizer.h"
 
 #include "run/sanitizer_log.h"
+#include "support/command.h"
+#include "support/files.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,7 @@ const char *const kz_sanitizer_names[] = {"memcheck",  "racecheck", "initcheck",
                                           "synccheck", "valgrind",  NULL};
 
 /* A finding costs a second run of what is held, so that is kept to a few starts' worth. */
-enum { MOST_CASES = 256, MOST_SECONDS = 20, MOST_WORDS = 12 };
+enum { MOST_CASES = 256, MOST_SECONDS = 20 };
 
 typedef struct {
     kz_job job;
@@ -29,9 +30,9 @@ typedef struct {
 struct kz_sanitizer {
     kz_sanitizer_tool tool;
     kz_runner *runner;
-    char program[PATH_MAX], folder[PATH_MAX], log[PATH_MAX], log_option[PATH_MAX];
-    char suppressions[PATH_MAX], suppressions_option[PATH_MAX];
-    const char *wrapper[MOST_WORDS];
+    char program[PATH_MAX];
+    kz_path folder, log;
+    kz_words wrapper;
     held_case cases[MOST_CASES];
     launch launches[MOST_CASES * KZ_MAX_TRIALS];
     int case_count, launch_count;
@@ -64,41 +65,33 @@ static kz_status find_program(kz_sanitizer *s) {
                    kz_sanitizer_names[s->tool], name);
 }
 
-static void write_wrapper(kz_sanitizer *s) {
-    const char **word = s->wrapper;
-    *word++ = s->program;
-    if (s->tool == KZ_VALGRIND) {
-        kz_append(s->log_option, sizeof s->log_option, "--log-file=%s", s->log);
-        *word++ = s->log_option;
-        *word++ = s->suppressions_option;
-        *word++ = "--quiet";
-        *word++ = "--show-error-list=yes";   /* which brings the summary back */
-        *word++ = "--undef-value-errors=no"; /* poison finds those, and messages have padding */
-        return;
-    }
-    *word++ = "--log-file";
-    *word++ = s->log;
-    *word++ = "--tool";
-    *word++ = kz_sanitizer_names[s->tool];
-    if (s->tool == KZ_MEMCHECK) {
-        *word++ = "--report-api-errors"; /* the harness judges those, and expects some */
-        *word++ = "no";
-        *word++ = "--padding"; /* or an overrun could land in the next buffer unseen */
-        *word++ = "4096";
-    }
+/* glibc's loader reads a search path that holds $ORIGIN a word at a time, past its end. Python and
+ * NumPy have such paths, so no Python variant could be checked without suppressing that. */
+static kz_status add_valgrind_options(kz_sanitizer *s) {
+    kz_path rules = kz_join(s->folder.text, "suppressions");
+    kz_add_word(&s->wrapper, "--log-file=%s", s->log.text);
+    kz_add_word(&s->wrapper, "--suppressions=%s", rules.text);
+    kz_add_word(&s->wrapper, "--quiet");
+    kz_add_word(&s->wrapper, "--show-error-list=yes"); /* which brings the summary back */
+    /* Poison finds undefined values, and messages have padding. */
+    kz_add_word(&s->wrapper, "--undef-value-errors=no");
+    return kz_write_file(rules.text, "{\nloader\nMemcheck:Addr8\nfun:strncmp\nfun:is_dst\n}");
 }
 
-/* glibc's loader reads a search path that holds $ORIGIN a word at a time, past its end. Python and
- * NumPy have such paths, so no Python variant could be checked without this. */
-static kz_status write_suppressions(kz_sanitizer *s) {
-    static const char rule[] = "{\nloader\nMemcheck:Addr8\nfun:strncmp\nfun:is_dst\n}\n";
-    kz_append(s->suppressions, sizeof s->suppressions, "%s/suppressions", s->folder);
-    kz_append(s->suppressions_option, sizeof s->suppressions_option, "--suppressions=%s",
-              s->suppressions);
-    FILE *file = fopen(s->suppressions, "we");
-    bool written = file && fputs(rule, file) >= 0;
-    if (!file || fclose(file) != 0 || !written)
-        return kz_fail(KZ_ENVIRONMENT, "cannot write %s", s->suppressions);
+static kz_status prepare_wrapper(kz_sanitizer *s) {
+    /* Both tools expand a % in the log's name. */
+    const char *temporary = kz_variable("TMPDIR", "/tmp");
+    KZ_TRY(kz_make_scratch(strchr(temporary, '%') ? "/tmp" : temporary, "kzoo", &s->folder));
+    s->log = kz_join(s->folder.text, "log");
+    kz_add_word(&s->wrapper, "%s", s->program);
+    if (s->tool == KZ_VALGRIND)
+        return add_valgrind_options(s);
+    kz_add_words(&s->wrapper,
+                 KZ_WORDS("--log-file", s->log.text, "--tool", kz_sanitizer_names[s->tool]));
+    /* The harness judges the API's errors, and expects some. Without padding, an overrun could land
+     * in the next buffer unseen. */
+    if (s->tool == KZ_MEMCHECK)
+        kz_add_words(&s->wrapper, KZ_WORDS("--report-api-errors", "no", "--padding", "4096"));
     return KZ_OK;
 }
 
@@ -111,21 +104,6 @@ kz_status kz_open_sanitizer(kz_sanitizer_tool tool, kz_runner *runner, kz_saniti
     return find_program(s);
 }
 
-static kz_status make_folder(kz_sanitizer *s) {
-    /* Both tools expand a % in the log's name. */
-    const char *temporary = getenv("TMPDIR");
-    s->folder[0] = s->log_option[0] = s->suppressions[0] = s->suppressions_option[0] = '\0';
-    kz_append(s->folder, sizeof s->folder, "%s/kzoo-XXXXXX",
-              temporary && *temporary && !strchr(temporary, '%') ? temporary : "/tmp");
-    if (!mkdtemp(s->folder))
-        return kz_fail(KZ_ENVIRONMENT, "cannot create %s for the sanitizer's log", s->folder);
-    kz_append(s->log, sizeof s->log, "%s/log", s->folder);
-    if (s->tool == KZ_VALGRIND)
-        KZ_TRY(write_suppressions(s));
-    write_wrapper(s);
-    return KZ_OK;
-}
-
 static void release_cases(kz_sanitizer *s) {
     for (int i = 0; i < s->case_count; i++)
         free(s->cases[i].results);
@@ -135,20 +113,17 @@ static void release_cases(kz_sanitizer *s) {
 void kz_end_sanitizing(kz_sanitizer *sanitizer) {
     kz_runner_close(sanitizer->runner);
     sanitizer->runner->recipe.wrapper = NULL;
-    if (sanitizer->log[0]) {
-        unlink(sanitizer->log);
-        unlink(sanitizer->suppressions);
-        rmdir(sanitizer->folder);
-    }
-    sanitizer->log[0] = '\0';
+    kz_free_words(&sanitizer->wrapper);
+    kz_remove_tree(sanitizer->folder.text, false);
+    sanitizer->folder.text[0] = '\0';
     release_cases(sanitizer);
 }
 
 /* Ends the worker, and gives the tool's verdict on all that it did. */
 static kz_sanitizer_log end_worker(kz_sanitizer *s) {
     kz_runner_close(s->runner);
-    kz_sanitizer_log log = kz_read_sanitizer_log(s->log);
-    unlink(s->log);
+    kz_sanitizer_log log = kz_read_sanitizer_log(s->log.text);
+    unlink(s->log.text);
     return log;
 }
 
@@ -160,8 +135,8 @@ static kz_status refusal(const kz_sanitizer *s, const char *words) {
 
 kz_status kz_open_sanitized_device(kz_sanitizer *sanitizer, int device) {
     kz_end_sanitizing(sanitizer);
-    KZ_TRY(make_folder(sanitizer));
-    sanitizer->runner->recipe.wrapper = sanitizer->wrapper;
+    KZ_TRY(prepare_wrapper(sanitizer));
+    sanitizer->runner->recipe.wrapper = sanitizer->wrapper.words;
     kz_status status = kz_runner_open(sanitizer->runner, device);
     kz_sanitizer_log log = end_worker(sanitizer);
     if (status == KZ_OK && log.clean)
@@ -189,7 +164,7 @@ static kz_status run_launch(kz_sanitizer *s, int index, bool *alarm) {
     memset(job.wanted, 0, sizeof job.wanted);
     job.wanted[l->trial] = true;
     KZ_TRY(kz_runner_run(s->runner, &job, (kz_result_sink){hold, l}));
-    *alarm = !s->runner->worker.pid || kz_read_sanitizer_log(s->log).words[0];
+    *alarm = !s->runner->worker.pid || kz_read_sanitizer_log(s->log.text).words[0];
     return KZ_OK;
 }
 

@@ -202,15 +202,6 @@ int kz_date_orders(const char *text) {
     return orders;
 }
 
-kz_word kz_date_text(int64_t milliseconds) {
-    time_t seconds = (time_t)(milliseconds / 1000);
-    struct tm utc = {0};
-    char text[32];
-    gmtime_r(&seconds, &utc);
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &utc);
-    return kz_format("%s.%03dZ", text, (int)(milliseconds % 1000));
-}
-
 kz_status kz_parse_date(const char *text, int orders, kz_word *date) {
     int64_t first = -1, other;
     for (int order = KZ_DMY; order <= KZ_YMD; order *= 2) {

@@ -10,9 +10,7 @@ enum { KZ_DMY = 1, KZ_MDY = 2, KZ_YMD = 4, KZ_ANY_ORDER = 7 };
 /* The orders in which the text is a date. */
 int kz_date_orders(const char *text);
 
-/* Gives the store's form, 2025-01-31T03:00:00.000Z. Fails if the orders disagree about it. */
+/* Gives the store's form. Fails if the orders disagree about it. */
 kz_status kz_parse_date(const char *text, int orders, kz_word *date);
-
-kz_word kz_date_text(int64_t milliseconds);
 
 #endif

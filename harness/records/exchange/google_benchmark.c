@@ -6,6 +6,7 @@
 #include "exchange/readers.h"
 #include "model/statistics.h"
 #include "support/arrays.h"
+#include "support/command.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,8 +42,6 @@ static const char *first_of(const kz_members *members, const char *const *keys) 
         text = kz_member_text(members, *keys);
     return text && *text ? text : NULL;
 }
-
-#define FIRST_OF(members, ...) first_of(members, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool is_set(const kz_members *entry, const char *key) {
     const char *text = kz_member_text(entry, key);
@@ -92,7 +91,7 @@ static kz_status insert_entry(const reader *r, const kz_members *entry, char *na
         return KZ_OK;
     kz_field time = {.type = SQLITE_FLOAT};
     if (is_set(entry, "error_occurred") || is_set(entry, "skipped")) {
-        problem = FIRST_OF(entry, "error_message", "skip_message");
+        problem = first_of(entry, KZ_WORDS("error_message", "skip_message"));
         problem = problem ? problem : "Google Benchmark gave no reason";
     } else {
         KZ_TRY(read_time(entry, &time));
@@ -113,7 +112,7 @@ static kz_status insert_entry(const reader *r, const kz_members *entry, char *na
 }
 
 static kz_status keep_entry(void *closure, const kz_members *entry) {
-    const char *name = FIRST_OF(entry, "run_name", "name");
+    const char *name = first_of(entry, KZ_WORDS("run_name", "name"));
     if (!name)
         return kz_fail(KZ_BAD_INPUT, "an entry lacks its name");
     if (strlen(name) > KZ_LONGEST_GOOGLE_NAME)
@@ -192,11 +191,12 @@ static kz_status import_result(const reader *r, const kz_google_name *name, cons
                                const kz_former_name *former, const timing *t) {
     const kz_members *context = &r->context;
     const char *device = kz_setting_for(r->importer, "device");
-    device = device ? device : FIRST_OF(context, "device", "gpu", "gpu_name", "host_name");
+    device =
+        device ? device : first_of(context, KZ_WORDS("device", "gpu", "gpu_name", "host_name"));
     const char *const pairs[][2] = {
         {"started_at", kz_member_text(context, "date")},
         {"host", kz_member_text(context, "host_name")},
-        {"commit_id", FIRST_OF(context, "commit_id", "commit", "git_commit", "git_sha")},
+        {"commit_id", first_of(context, KZ_WORDS("commit_id", "commit", "git_commit", "git_sha"))},
         {"device", device ? device : "unknown"},
         {"command", "import Google Benchmark"},
         {"op", name->op},

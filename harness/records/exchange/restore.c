@@ -6,6 +6,7 @@
 #include "exchange/merge.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
+#include "support/command.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -95,7 +96,7 @@ static kz_status restore_run(restorer *r) {
     kz_columns *run = &r->importer->run;
     const char *started_at = kz_member_text(&r->members, "started_at");
     kz_word date;
-    KZ_TRY(fill(r, run, (const char *const[]){"record", "run_id", NULL}));
+    KZ_TRY(fill(r, run, KZ_WORDS("record", "run_id")));
     if (!started_at)
         return kz_fail(KZ_BAD_INPUT, "started_at is missing");
     KZ_TRY(kz_parse_date(started_at, KZ_ANY_ORDER, &date));
@@ -122,8 +123,7 @@ static kz_status restore_result(restorer *r) {
     kz_field uuid = kz_text_field("", kz_member_text(members, "run_id"));
     const char *op = kz_member_text(members, "op"), *times = kz_member_text(members, "times_us");
     int64_t run = 0, point, id;
-    KZ_TRY(fill(r, result,
-                (const char *const[]){"record", "run_id", "op", "params", "times_us", NULL}));
+    KZ_TRY(fill(r, result, KZ_WORDS("record", "run_id", "op", "params", "times_us")));
     KZ_TRY(kz_query_often(&r->part, "SELECT id FROM run WHERE uuid = ?1", &uuid, 1, kz_keep_integer,
                           &run));
     if (!run || !op || !*op)
@@ -157,7 +157,7 @@ static kz_status restore_revision(restorer *r) {
     int64_t id = 0;
     if (r->revision.count == 0)
         return kz_fail(KZ_BAD_INPUT, "an export of this version has no revisions");
-    KZ_TRY(fill(r, &r->revision, (const char *const[]){"record", "revision", NULL}));
+    KZ_TRY(fill(r, &r->revision, KZ_WORDS("record", "revision")));
     KZ_TRY(insert(r, "revision", &r->revision, &id));
     if (id != count_named(r, "revision"))
         return kz_fail(KZ_BAD_INPUT, "lines were lost or added: revision %" PRId64 " is due", id);

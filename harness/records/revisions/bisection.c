@@ -97,9 +97,8 @@ static kz_status test_between(kz_bisection *b, const char *id) {
 /* The commits that may be the first bad one, those that best halve the rest first. */
 static kz_status list_suspects(kz_bisection *b) {
     kz_words arguments = {0};
-    kz_add_word(&arguments, "rev-list");
-    kz_add_word(&arguments, "--bisect-all");
-    kz_add_word(&arguments, "%s", b->tested.items[b->first_bad].commit.id);
+    kz_add_words(&arguments,
+                 KZ_WORDS("rev-list", "--bisect-all", b->tested.items[b->first_bad].commit.id));
     kz_add_word(&arguments, "^%s", b->good.id);
     for (int i = 0; i < b->tested.count; i++)
         if (i != b->first_bad && b->tested.items[i].verdict == KZ_COMMIT_GOOD)

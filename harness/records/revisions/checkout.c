@@ -2,8 +2,6 @@
 
 #include "support/git.h"
 
-#include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -33,15 +31,6 @@ kz_path kz_locate(const char *path) {
 const char *kz_path_within(const char *top, const char *path) {
     const char *rest = kz_starts_with(path, top) ? path + strlen(top) : NULL;
     return rest && (*rest == '/' || !*rest) ? rest + (*rest == '/') : NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *where) {
-    remove(path);
-    return 0;
-}
-
-void kz_remove_tree(const char *folder) {
-    nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 /* ---- Asking git ---- */
@@ -116,15 +105,6 @@ bool kz_is_tracked(const char *top, const char *relative) {
 
 /* ---- Trees ---- */
 
-static kz_status write_line(const char *folder, const char *name, const char *line) {
-    kz_path path = kz_join(folder, name);
-    FILE *file = fopen(path.text, "we");
-    bool written = file && fprintf(file, "%s\n", line) > 0;
-    if ((file && fclose(file) != 0) || !written)
-        return kz_fail(KZ_ENVIRONMENT, "cannot write %s: %s", path.text, strerror(errno));
-    return KZ_OK;
-}
-
 /* Runs git on one of our trees, whatever the user's settings would add to that. */
 #define IN_TREE(folder, output, ...)                                                               \
     KZ_GIT(folder, output, "--git-dir=.git", "--work-tree=.", "-c", "core.hooksPath=/dev/null",    \
@@ -139,8 +119,8 @@ static kz_status link_tree(const char *top, const char *commit, const char *fold
     if (common.text[0] != '/')
         common = kz_join(top, common.text);
     KZ_TRY(kz_make_folders(kz_join(own.text, "reftable").text));
-    KZ_TRY(write_line(own.text, "commondir", common.text));
-    KZ_TRY(write_line(own.text, "HEAD", commit));
+    KZ_TRY(kz_write_file(kz_join(own.text, "commondir").text, common.text));
+    KZ_TRY(kz_write_file(kz_join(own.text, "HEAD").text, commit));
     KZ_TRY(IN_TREE(folder, NULL, "update-ref", "--no-deref", "HEAD", commit));
     return IN_TREE(folder, NULL, "read-tree", "-u", "--reset", "--no-recurse-submodules", commit);
 }

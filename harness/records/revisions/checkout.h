@@ -30,8 +30,6 @@ bool kz_is_tracked(const char *top, const char *relative);
 kz_status kz_check_out(const char *top, const char *commit, const char *folder,
                        const kz_listener *listener);
 
-void kz_remove_tree(const char *folder);
-
 /* ---- search_paths.c ---- */
 
 /* Adds the folders from which Python imports with no help from PYTHONPATH, such as those of

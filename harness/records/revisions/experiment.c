@@ -2,7 +2,6 @@
 
 #include "revisions/process.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,7 +13,6 @@ static bool means_peers(const char *file) {
 }
 
 kz_status kz_open_experiment(kz_experiment *e) {
-
     kz_words own = {0};
     bool has_python = false;
     for (int i = 0; i < e->files.count; i++) {
@@ -29,18 +27,12 @@ kz_status kz_open_experiment(kz_experiment *e) {
         kz_find_python_folders(&e->python_folders);
     if (!realpath("/proc/self/exe", e->own_program.text))
         return kz_fail(KZ_ENVIRONMENT, "cannot tell where this program lies");
-    const char *temporary = getenv("TMPDIR");
-    kz_path scratch = kz_locate(
-        kz_join(temporary && *temporary ? temporary : "/tmp", "kzoo-revisions-XXXXXX").text);
-    if (!mkdtemp(scratch.text))
-        return kz_fail(KZ_ENVIRONMENT, "cannot make %s: %s", scratch.text, strerror(errno));
-    e->scratch = scratch;
-    return KZ_OK;
+    kz_path temporary = kz_locate(kz_join(kz_variable("TMPDIR", "/tmp"), ".").text);
+    return kz_make_scratch(temporary.text, "kzoo-revisions", &e->scratch);
 }
 
 void kz_close_experiment(kz_experiment *e) {
-    if (e->scratch.text[0])
-        kz_remove_tree(e->scratch.text);
+    kz_remove_tree(e->scratch.text, true);
     kz_close_database(&e->db);
     kz_free_words(&e->files);
     kz_free_words(&e->arguments);
@@ -68,18 +60,16 @@ static kz_status run_kzoo(const kz_experiment *e, const kz_revision_tree *tree, 
     kz_path output = kz_join(e->scratch.text, "output"),
             errors = kz_join(e->scratch.text, "errors");
     kz_words command = {0};
-    kz_add_word(&command, "%s", tree->program.text);
-    kz_add_word(&command, "%s", name);
-    kz_add_word(&command, "--json");
-    kz_add_words(&command, &tree->loads);
-    kz_add_words(&command, arguments);
-    kz_status status = kz_run_process(
-        (kz_process){&command, &tree->settings, NULL, output.text, errors.text}, &o->exit_status);
+    kz_add_words(&command, KZ_WORDS(tree->program.text, name, "--json"));
+    kz_add_words(&command, tree->loads.words);
+    kz_add_words(&command, arguments->words);
+    kz_status status =
+        kz_run_process((kz_process){command.words, &tree->settings, NULL, output.text, errors.text},
+                       &o->exit_status);
     kz_free_words(&command);
-    size_t size;
     KZ_TRY(status);
-    KZ_TRY(kz_read_file(output.text, &o->output, &size));
-    return kz_read_file(errors.text, &o->errors, &size);
+    KZ_TRY(kz_read_file(output.text, &o->output, NULL));
+    return kz_read_file(errors.text, &o->errors, NULL);
 }
 
 static kz_status report_failure(const kz_experiment *e, const kz_revision_tree *tree,
@@ -95,11 +85,10 @@ kz_status kz_bench_tree(kz_experiment *e, const kz_revision_tree *tree, const ch
     kz_words arguments = {0};
     if (!e->program) /* the built-in variants are the same in every revision */
         kz_add_word(&arguments, "--only-loaded");
-    kz_add_words(&arguments, &e->arguments);
+    kz_add_words(&arguments, e->arguments.words);
     kz_add_word(&arguments, "--label=compare:%s%s%s", role, e->label ? ":" : "",
                 e->label ? e->label : "");
-    kz_add_word(&arguments, "--db");
-    kz_add_word(&arguments, "%s", db);
+    kz_add_words(&arguments, KZ_WORDS("--db", db));
     outcome o = {0};
     kz_status status = run_kzoo(e, tree, "bench", &arguments, &o);
     if (status == KZ_OK && o.exit_status != KZ_OK) {
@@ -141,10 +130,9 @@ static kz_status build(const kz_experiment *e, const kz_revision_tree *tree) {
     KZ_TRY(kz_make_folders(folder.text));
     if (!kz_path_within(tree->root.text, folder.text))
         folder = tree->root;
-    const char *words[] = {"/bin/sh", "-c", e->build, NULL};
     int exit_status;
     KZ_TRY(kz_run_process(
-        (kz_process){&(kz_words){words, KZ_COUNT(words) - 1}, &tree->settings, folder.text},
+        (kz_process){KZ_WORDS("/bin/sh", "-c", e->build), &tree->settings, folder.text},
         &exit_status));
     return exit_status ? kz_fail(KZ_UNSUPPORTED, "%s does not build: --build ended with status %d",
                                  tree->commit.title, exit_status)
@@ -208,8 +196,7 @@ kz_status kz_prepare_tree(kz_experiment *e, const kz_named_commit *commit, kz_re
 }
 
 void kz_discard_tree(kz_revision_tree *tree) {
-    if (tree->scratch.text[0])
-        kz_remove_tree(tree->scratch.text);
+    kz_remove_tree(tree->scratch.text, true);
     kz_free_words(&tree->settings);
     kz_free_words(&tree->loads);
     *tree = (kz_revision_tree){0};

@@ -31,8 +31,8 @@ static void become(kz_process process) {
         redirect(STDOUT_FILENO, process.output, writing) &&
         redirect(STDERR_FILENO, process.errors, writing) &&
         (!process.folder || chdir(process.folder) == 0))
-        execvp(process.command->words[0], (char *const *)process.command->words);
-    fprintf(stderr, "kzoo: cannot run %s: %s\n", process.command->words[0], strerror(errno));
+        execvp(process.command[0], (char *const *)process.command);
+    fprintf(stderr, "kzoo: cannot run %s: %s\n", process.command[0], strerror(errno));
     _exit(127);
 }
 

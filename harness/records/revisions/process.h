@@ -5,7 +5,7 @@
 #include "support/command.h"
 
 typedef struct {
-    const kz_words *command;
+    const char *const *command;
     const kz_words *settings;    /* NAME=VALUE, on top of our environment */
     const char *folder;          /* NULL for ours */
     const char *output, *errors; /* files to write; NULL for our standard error */

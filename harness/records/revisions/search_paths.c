@@ -16,12 +16,9 @@ static const char python_folders_script[] =
     "        print(urllib.parse.unquote(urllib.parse.urlparse(origin['url']).path))\n";
 
 void kz_find_python_folders(kz_words *folders) {
-    const char *chosen = getenv("KZOO_PYTHON");
-    const char *words[] = {chosen && *chosen ? chosen : "python3", "-B", "-c",
-                           python_folders_script, NULL};
+    const char *python = kz_variable("KZOO_PYTHON", "python3");
     char *lines;
-    size_t size;
-    if (kz_run_command(&(kz_words){words, KZ_COUNT(words) - 1}, &lines, &size) != KZ_OK)
+    if (kz_run_command(KZ_WORDS(python, "-B", "-c", python_folders_script), &lines, NULL) != KZ_OK)
         return;
     for (char *rest = lines; rest;) {
         const char *line = strsep(&rest, "\n");
@@ -66,10 +63,9 @@ static void add_setting(kz_words *settings, const char *name, const kz_words *pa
 /* Folders between colons, where an empty one is the current folder. Those of `more` are added if
  * they move. */
 static void redirect_list(move m, const char *name, const kz_words *more, kz_words *settings) {
-    const char *value = getenv(name);
     kz_words parts = {0};
     bool changed = false;
-    for (const char *at = value && *value ? value : NULL; at;) {
+    for (const char *at = kz_variable(name, NULL); at;) {
         const char *end = strchrnul(at, ':');
         kz_path path = {""};
         kz_append(path.text, sizeof path.text, "%.*s", (int)(end - at), at);

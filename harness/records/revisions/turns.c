@@ -45,7 +45,6 @@ kz_status kz_take_turns(kz_turns *t) {
         if (!has_more_to_learn(t))
             break;
     }
-
     return KZ_OK;
 }
 

@@ -21,11 +21,8 @@ static kz_word new_run_id(void) {
 /* With milliseconds, so that runs in a row sort in their order. */
 static kz_word now_in_utc(void) {
     struct timespec now;
-    struct tm parts;
-    char seconds[32];
     clock_gettime(CLOCK_REALTIME, &now);
-    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-    return kz_format("%s.%03ldZ", seconds, now.tv_nsec / 1000000);
+    return kz_date_text(now.tv_sec * 1000 + now.tv_nsec / 1000000);
 }
 
 static kz_field positive(const char *name, double value) {

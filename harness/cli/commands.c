@@ -60,6 +60,7 @@ static kz_status run_command(kz_options *options, char **argv, const kz_python_h
     KZ_TRY(status);
     if (options->in_process && !python && loader->python.host.count > 0)
         return become_python(&loader->scripts, argv);
+    options->query.first_variant = options->request.only_loaded ? loader->built_in_count : 0;
     return options->command->run(options);
 }
 

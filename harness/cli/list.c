@@ -110,4 +110,4 @@ KZ_COMMAND(list, .order = 10, .run = run, .arguments = "[PATTERN...]", .selects 
            .description = "PATTERN is a family, an op or op/variant, with * as a wildcard.\n",
            .examples = "  kzoo list\n"
                        "  kzoo list '*/naive' --json\n",
-           .shared = "--load --json");
+           .shared = "--load --json" KZ_PROBLEM_OPTIONS);

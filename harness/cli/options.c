@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/problems.h"
 #include "handle/request.h"
 #include "model/results.h"
 #include "support/speller.h"
@@ -48,6 +49,10 @@ kz_status kz_repeated_option(const kz_option *option, const char *text, void *fi
 
 #define FIELD(name) offsetof(kz_options, name)
 
+enum { WHOLE }; /* as a field, all of the options */
+
+static const char *const precisions[] = {"f32", "tf32", "storage", NULL};
+
 static const kz_option shared[] = {
     {"--except", "PATTERN", kz_repeated_option, FIELD(except),
      "leave these variants out; may be repeated"},
@@ -67,7 +72,7 @@ static const kz_option shared[] = {
      "repeats the new inputs of a result that stored this (default: fresh ones)",
      .values = {.min = 1, .max = 0x1p53 - 1}},
     {"--timeout", "SECONDS", kz_number_option, FIELD(request.timeout),
-     "the longest that one launch may take (default: 60)",
+     "the longest that one launch may take (default: 60, or 600 with --problem)",
      .values = {.kind = KZ_REAL, .min = 0.001, .max = 1e6}},
     {"--fence", "WHERE", kz_text_option, FIELD(request.fence),
      "none, or the end or start of CPU buffers: an unmapped page there stops stray reads",
@@ -77,6 +82,15 @@ static const kz_option shared[] = {
      .values = {.choices = kz_sanitizer_names}},
     {"--load", "FILE", kz_repeated_option, FIELD(loads),
      "add the variants and ops of a .cu, .c, .so or .py file; may be repeated"},
+    {"--problem", "FILE", kz_problem_option, WHOLE,
+     "run a KernelBench .py, or a FlashInfer-Bench or SOL-ExecBench .json; may be repeated"},
+    {"--solution", "FILE", kz_problem_option, WHOLE,
+     "a solution of the problem before it; may be repeated"},
+    {"--workload", "FILE", kz_problem_option, WHOLE,
+     "the .jsonl file with the cases of the problem before it"},
+    {"--precision", "NAME", kz_problem_option, WHOLE,
+     "f32, tf32 or storage: what the solutions are held to (default: f32)",
+     .values = {.choices = precisions}},
     {"--only-loaded", NULL, kz_flag_option, FIELD(request.only_loaded),
      "leave out the built-in variants"},
     {"--input", "BUFFER=FILE", kz_repeated_option, FIELD(inputs),
@@ -177,6 +191,7 @@ static kz_status make_request(kz_options *options) {
     request->seed = (uint64_t)options->seed;
     request->entropy = (uint64_t)options->entropy;
     options->in_process |= request->purpose == KZ_PROFILE;
+    KZ_TRY(kz_settle_problems(options));
     kz_choices choices;
     KZ_TRY(kz_read_request(request, options->in_process, &choices));
     options->query = choices.query;
@@ -215,6 +230,7 @@ void kz_free_options(kz_options *options) {
         free(list->words);
         *list = (kz_word_list){0};
     }
+    kz_free_words(&options->problem_words);
     free(options->operands.words);
     free(options->selection.words);
     free(options->own);

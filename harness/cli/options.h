@@ -3,6 +3,7 @@
 #define KZOO_OPTIONS_H
 
 #include "model/query.h"
+#include "support/command.h"
 
 #include <stdio.h>
 
@@ -24,6 +25,7 @@ typedef struct {
     void *own;             /* the command's own settings */
     const char *db, *label, *commit, *out;
     kz_word_list loads, selection, except, inputs;
+    kz_words problem_words; /* those of the `loads` that --problem and its options made */
     double seed, entropy;
     bool json, in_process, png, help;
 } kz_options;
@@ -76,6 +78,8 @@ extern const kz_command *const kz_commands[];
     "PATTERN is a family, an op or op/variant, with * as a wildcard. With axes, their cross\n"     \
     "product is run, and the other axes take their defaults. Write numbers as 4096, 4k or\n"       \
     "1e6, and ranges as 1..8, 0..64+16 or 1k..64k*2.\n"
+
+#define KZ_PROBLEM_OPTIONS " --problem --solution --workload --precision"
 
 #define KZ_SINCE_HELP                                                                              \
     "in UTC, such as 2026-03-01T22:00 (default: the latest commit's last 12 hours)"

@@ -1,40 +1,80 @@
 /* `check`, `bench` and `profile`: one plan, run into the output. */
 #include "cli/console.h"
 #include "cli/output.h"
+#include "cli/problems.h"
 
-static kz_status run(const kz_options *options) {
-    kz_output output = {options, options->request.purpose == KZ_BENCH || options->db};
+/* An output whose sink also writes traces. */
+typedef struct {
+    kz_output output; /* first, since it is the closure of the other functions */
+    kz_sink plain;
+    const char *file;
+    kz_word hardware;
+} traced_output;
+
+static kz_status begin_traced_run(void *closure, const kz_run *run) {
+    traced_output *traced = closure;
+    traced->hardware = run->device.name;
+    return traced->plain.begin_run(closure, run);
+}
+
+static kz_status end_traced_case(void *closure, const kz_result *const *results, int count) {
+    const traced_output *traced = closure;
+    KZ_TRY(traced->plain.end_case(closure, results, count));
+    return kz_add_traces(traced->file, traced->hardware.text, results, count);
+}
+
+static kz_status run_tracing(const kz_options *options, const char *traces) {
+    traced_output traced = {{options, options->request.purpose == KZ_BENCH || options->db},
+                            .file = traces};
+    kz_output *output = &traced.output;
     kz_request request = options->request;
     kz_totals totals = {0};
     kz_plan *plan;
-    kz_sink sink;
-    request.recorded = output.stores;
+    request.recorded = output->stores;
+    /* A solution is written for the published sizes, and not for the edge cases. */
+    if (options->problem_words.count && !request.suite && !request.inputs &&
+        request.purpose != KZ_PROFILE)
+        request.suite = "quick";
     KZ_TRY(kz_harness_plan(options->harness, &request, &plan));
-    kz_status status = kz_open_output(&output, &sink);
+    kz_status status = kz_open_output(output, &traced.plain);
+    kz_sink sink = traced.plain;
+    if (traces) {
+        sink.begin_run = begin_traced_run;
+        sink.end_case = end_traced_case;
+    }
     if (status == KZ_OK)
         status = kz_harness_run(plan, &sink, &totals);
-    kz_print_totals(&output, &totals);
+    kz_print_totals(output, &totals);
     kz_plan_free(plan);
-    kz_close_database(&output.db);
+    kz_close_database(&output->db);
     return status;
+}
+
+static kz_status run(const kz_options *options) {
+    return run_tracing(options, NULL);
 }
 
 typedef struct {
     bool report;
+    const char *traces;
 } bench_settings;
 
 static const bench_settings bench_defaults;
 
-static const kz_option bench_options[] = {{"--report", NULL, kz_flag_option,
-                                           offsetof(bench_settings, report),
-                                           "write the report at the end"},
-                                          {0}};
+static const kz_option bench_options[] = {
+    {"--report", NULL, kz_flag_option, offsetof(bench_settings, report),
+     "write the report at the end"},
+    {"--trace", "FILE", kz_text_option, offsetof(bench_settings, traces),
+     "add a problem's results to this .jsonl file, as FlashInfer-Bench's traces"},
+    {0}};
 
 static kz_status bench(const kz_options *options) {
     const bench_settings *settings = options->own;
     if (!settings->report && (options->out || options->png))
         kz_notice("--out and --png do nothing without --report");
-    kz_status status = run(options);
+    if (settings->traces)
+        KZ_TRY(kz_prepare_traces(options, settings->traces));
+    kz_status status = run_tracing(options, settings->traces);
     if (!settings->report || status > KZ_FAILED)
         return status;
     /* The results are stored, so a host without gnuplot has not failed. */
@@ -44,7 +84,8 @@ static kz_status bench(const kz_options *options) {
     return status != KZ_OK || drawn == KZ_UNSUPPORTED ? status : drawn;
 }
 
-#define RUNNING "--device --require-gpu --seed --load --input --dump --json --in-process"
+#define RUNNING                                                                                    \
+    "--device --require-gpu --seed --load --input --dump --json --in-process" KZ_PROBLEM_OPTIONS
 #define STORING RUNNING " --only-loaded --except --suite --timeout --db --label --commit"
 
 KZ_COMMAND(
@@ -56,6 +97,7 @@ KZ_COMMAND(
     .examples = "  kzoo check\n"
                 "  kzoo check FAMILY offset=0..3 --seed 7\n"
                 "  kzoo check OP --input a=model.safetensors:mlp.weight --dump out\n"
+                "  kzoo check --problem relu.py --solution mine.py batch_size=4\n"
                 "  kzoo check OP/naive --suite huge\n",
     .shared = STORING " --fence --sanitizer");
 

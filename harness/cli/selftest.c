@@ -149,4 +149,4 @@ KZ_COMMAND(
         "runs the CPU's mutants and then those of GPU 0.\n",
     .examples = "  kzoo selftest\n"
                 "  kzoo selftest FAMILY --seed 7 --json\n",
-    .shared = "--device --require-gpu --seed --timeout --load --json");
+    .shared = "--device --require-gpu --seed --timeout --load --json" KZ_PROBLEM_OPTIONS);

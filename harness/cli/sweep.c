@@ -187,5 +187,5 @@ KZ_COMMAND(
                 "  kzoo sweep --sanitizer racecheck --budget 10m\n"
                 "  kzoo sweep --budget 2h --seed 7 --shard 3/8 --tally\n",
     .shared = "--except --suite --device --require-gpu --timeout --fence --sanitizer --load --db "
-              "--only-loaded --label --commit --dump --json",
+              "--only-loaded --label --commit --dump --json" KZ_PROBLEM_OPTIONS,
     KZ_OWN(own_options, defaults));

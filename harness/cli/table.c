@@ -1,6 +1,7 @@
 #include "cli/table.h"
 
 #include "cli/console.h"
+#include "cli/problems.h"
 #include "model/query.h"
 #include "model/statistics.h"
 
@@ -54,6 +55,12 @@ static kz_word ratio_text(const kz_result *result) {
         return kz_format(">1e6");
     return ratio <= 1 ? kz_format("%.2f", floor(ratio * 100) / 100)
                       : kz_format("%.*f", ratio < 100 ? 2 : 0, ceil(ratio * 100) / 100);
+}
+
+static kz_word own_verdict_text(const kz_result *result, const char *before, const char *after) {
+    return kz_own_verdict(result)
+               ? kz_format("%s(own check: %s)%s", before, kz_own_verdict(result), after)
+               : (kz_word){""};
 }
 
 /* Over the fastest of the case's results that has the role. */
@@ -111,10 +118,10 @@ static void print_case(const kz_result *result, kz_style style) {
 
 void kz_print_checked(const kz_result *const *results, int count) {
     for (int i = 0; i < count; i++)
-        printf("%s %s%s%s %4s  ", trial_label(results[i]).text,
+        printf("%s %s%s%s %4s %s ", trial_label(results[i]).text,
                kz_style_code(verdict_style(results[i]->verdict)),
                kz_verdict_name(results[i]->verdict), kz_style_code(KZ_PLAIN),
-               ratio_text(results[i]).text);
+               ratio_text(results[i]).text, own_verdict_text(results[i], "", " ").text);
     print_case(results[0], KZ_PLAIN);
     putchar('\n');
     for (int i = 0; i < count; i++)
@@ -134,7 +141,8 @@ static void print_figures(const kz_result *r, const kz_result *const *results, i
     if (device == KZ_DEVICE_CUDA && !r->gated)
         printf("  ungated");
     for (int m = 0; m < r->metric_count; m++)
-        printf("  %s %.5g", r->metrics[m].name, r->metrics[m].value);
+        if (!kz_is_of_own_check(&r->metrics[m]))
+            printf("  %s %.5g", r->metrics[m].name, r->metrics[m].value);
 }
 
 static void print_conditions(const kz_result *timed) {
@@ -173,7 +181,7 @@ void kz_print_timed(const kz_result *const *results, int count, kz_device_kind d
                kz_style_code(KZ_PLAIN), ratio_text(result).text);
         if (result->samples)
             print_figures(result, results, count, device);
-        putchar('\n');
+        puts(own_verdict_text(result, "  ", "").text);
         print_explanation(result, "");
     }
 }

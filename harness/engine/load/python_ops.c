@@ -109,6 +109,11 @@ static kz_status judge(const kz_case *c, const kz_evidence *evidence, kz_finding
     return ask(c, KZ_ASK_JUDGE, evidence->outputs, evidence->precision, findings);
 }
 
+kz_status kz_report_to_python(const kz_case *c, const char *json) {
+    return kz_is_python_op(c->op) ? ask(c, KZ_ASK_REPORT, NULL, KZ_PRECISION_F32, (void *)json)
+                                  : KZ_OK;
+}
+
 void kz_python_expect_types(kz_expected *expected, bool want_is_f64, bool error_is_f64) {
     expected->want_type = want_is_f64 ? KZ_F64 : KZ_F32;
     expected->error_type = error_is_f64 ? KZ_F64 : KZ_F32;

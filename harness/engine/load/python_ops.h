@@ -29,13 +29,14 @@ typedef struct {
 
 /* What Python is asked, and what `answer` then is. */
 typedef enum {
-    KZ_ASK_SIGNATURE, /* a kz_python_signature to fill, for any values of the axes */
-    KZ_ASK_GENERATE,  /* the kz_buffers of the binding, which are on the host, to fill */
-    KZ_ASK_EXPECT,    /* a kz_expected, for the binding's inputs, which are on the device */
-    KZ_ASK_RELEASE,   /* nothing: what it expected is no longer needed */
-    KZ_ASK_JUDGE,     /* kz_findings, for the binding's outputs, which are on the host */
-    KZ_ASK_INPUTS,    /* a kz_python_signature that may have no more than the inputs */
-    KZ_ASK_ADMIT      /* nothing: whether kernels may see the binding's inputs, on the host */
+    KZ_ASK_REPORT = -1, /* a result on the case, as JSON text, for the op to export */
+    KZ_ASK_SIGNATURE,   /* a kz_python_signature to fill, for any values of the axes */
+    KZ_ASK_GENERATE,    /* the kz_buffers of the binding, which are on the host, to fill */
+    KZ_ASK_EXPECT,      /* a kz_expected, for the binding's inputs, which are on the device */
+    KZ_ASK_RELEASE,     /* nothing: what it expected is no longer needed */
+    KZ_ASK_JUDGE,       /* kz_findings, for the binding's outputs, which are on the host */
+    KZ_ASK_INPUTS,      /* a kz_python_signature that may have no more than the inputs */
+    KZ_ASK_ADMIT        /* nothing: whether kernels may see the binding's inputs, on the host */
 } kz_python_question;
 
 /* `binding` is JSON, as kz_describe_binding writes it. */
@@ -49,6 +50,9 @@ kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_a
                                  kz_hosted_op **hosted, kz_registrar *all);
 
 bool kz_is_python_op(const kz_op *op);
+
+/* Does nothing unless the case is of an op in Python. */
+kz_status kz_report_to_python(const kz_case *c, const char *json);
 
 /* ---- For Python ---- */
 

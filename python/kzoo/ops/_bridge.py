@@ -6,6 +6,7 @@ import ctypes
 import functools
 import hashlib
 import importlib
+import json
 import math
 import os
 from collections.abc import Sequence
@@ -200,6 +201,10 @@ class Hosted:
         if expectation.blind:
             harness.kz_call_blind(findings)
 
+    def report(self, binding: Binding, precision: str, answer: int) -> None:
+        result = json.loads(os.fsdecode(ctypes.string_at(answer)))
+        self.op.report(self.axes_of(binding), result)
+
     def answer(self, question: int, text: bytes, precision: int, answer: int) -> int:
         """Nothing may escape: ctypes would pass on a status of its own."""
         steps = (
@@ -207,7 +212,7 @@ class Hosted:
             *(self.give_inputs, self.admit),
         )
         try:
-            steps[question](read_binding(text), PRECISIONS[precision], answer)
+            (*steps, self.report)[question](read_binding(text), PRECISIONS[precision], answer)
         except BaseException as error:
             status, message = self.explain(error)
             self.harness.kz_set_message(b"%s", fit(message, DETAIL_SIZE))

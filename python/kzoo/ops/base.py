@@ -107,6 +107,10 @@ class Op(abc.ABC):
         """What to store with a result, about outputs for the inputs that were studied last."""
         return {}
 
+    def report(self, axes: Axes, result: Mapping[str, Any]) -> None:
+        """Exports a result for `bench --trace`, if the op has a format for that."""
+        return
+
     def add_variant(self, name: str, run: Callable[[Trial], object], **settings: Any) -> None:
         """`run` and the settings are those of kzoo.variant, with tensors of the buffers' shapes."""
         variant(self.name, name=name, arrays="torch", **settings)(run)

@@ -53,6 +53,32 @@ def test_an_export_of_version_1_opens(kzoo):
 
 
 @pytest.mark.parametrize(
+    ("op", "params"),
+    [
+        ("swiglu_fwd", rb'{"n":"a\u0000b"}'),
+        ("swiglu_fwd", rb'{"n":"a\ud800b"}'),
+        ("theirs", rb'{"\u0000":1}'),
+        ("theirs", b'{"n":"a\xed\xa0\x80b"}'),
+    ],
+)
+def test_params_that_are_not_unicode_text_stay_as_they_are(kzoo, op, params):
+    """Format 1 took such params from an import, and wrote them into its exports."""
+    text = (SAMPLES / "export-1.jsonl").read_bytes().replace(b'{"n":8}', params)
+    path = put(kzoo, text.replace(b'"op":"theirs"', f'"op":"{op}"'.encode()))
+    kzoo.run("import", path)
+    kzoo.run("merge --db merged.db", kzoo.db)
+    reading, writing = os.pipe()
+    os.write(writing, path.read_bytes())
+    os.close(writing)
+    with open(reading) as pipe:
+        kzoo.run("import - --db piped.db", stdin=pipe)
+    kzoo.run(f"check swiglu_fwd/cpu {SMALL} --db", kzoo.db)
+    for name in (kzoo.db, "merged.db", "piped.db"):
+        assert view(kzoo, "CAST(params AS BLOB)", kzoo.folder / name)[0] == (params,)
+    assert "1 same" in kzoo.run("compare merged.db piped.db --markdown").stdout
+
+
+@pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         (

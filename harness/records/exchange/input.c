@@ -1,5 +1,7 @@
 #include "exchange/input.h"
 
+#include "exchange/export.h"
+#include "support/text.h"
 #include "support/utf8.h"
 
 #include <errno.h>
@@ -106,10 +108,13 @@ kz_status kz_read_text(FILE *in, int64_t expected, char **text, int64_t *line) {
     const char *other = recognise(others, *text, size), *encoding = find_encoding(*text, size);
     if (other)
         return kz_fail(KZ_BAD_INPUT, "%s", other);
-    if (encoding)
+    /* An export holds whatever bytes its database held, and must give them back. */
+    bool is_export = kz_starts_with(*text, "{\"record\":\"" KZ_EXPORT_RECORD "\"");
+    if (encoding && !is_export)
         KZ_TRY(convert(encoding, text, &size, line));
     char *bytes = *text;
-    const char *fault = (const char *)u8_check((const uint8_t *)bytes, strlen(bytes));
+    const char *fault =
+        is_export ? NULL : (const char *)u8_check((const uint8_t *)bytes, strlen(bytes));
     if (fault || strlen(bytes) < size) {
         *line = kz_line_at(bytes, fault ? (size_t)(fault - bytes) : strlen(bytes));
         return kz_fail(KZ_BAD_INPUT, "%s",

@@ -214,8 +214,8 @@ static kz_status restore_line(restorer *r, bool is_last) {
     kz_status status = kz_read_members(r->line, &r->members);
     if (status == KZ_BAD_INPUT && is_last)
         return kz_fail(status, "the line stops in the middle: the file is truncated");
-    if (status == KZ_BAD_INPUT)
-        return kz_fail(status, "the line is malformed: %s", kz_message());
+    if (status == KZ_BAD_INPUT || status == KZ_UNSUPPORTED)
+        return kz_fail(KZ_BAD_INPUT, "the line is malformed: %s", kz_message());
     KZ_TRY(status);
     const char *record = kz_member_text(&r->members, "record");
     for (int i = 0; record && i < KZ_COUNT(records); i++)

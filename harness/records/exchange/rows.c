@@ -69,7 +69,7 @@ static kz_status respell_object(pending_row *s, kz_field *field) {
         status = kz_sorted_object(&members, json);
     kz_free_members(&members);
     field->text = *json;
-    return status;
+    return status == KZ_UNSUPPORTED ? KZ_BAD_INPUT : status;
 }
 
 static kz_status check_name(const char *text) {

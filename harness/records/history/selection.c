@@ -57,14 +57,14 @@ static kz_status check_settings(const char *json, const char *variant, const kz_
     kz_members members = {0};
     kz_status status = kz_read_members(json, &members);
     size_t skipped = variant ? strlen(variant) + 1 : 0;
-    for (int i = 0; i < count && status == KZ_OK; i++) {
+    for (int i = 0; i < count; i++) {
         const char *name = settings[i].name.text;
         *selected &=
             (!variant || (strncmp(name, variant, skipped - 1) == 0 && name[skipped - 1] == '.')) &&
             is_among(kz_find_member(&members, name + skipped), settings[i].values);
     }
     kz_free_members(&members);
-    return status;
+    return status == KZ_UNSUPPORTED ? KZ_OK : status;
 }
 
 kz_status kz_is_selected(kz_selection *s, kz_stored_trial trial, bool *selected) {
@@ -101,7 +101,7 @@ bool kz_names_device(const char *text, const char *device, const char *device_uu
 static kz_status append_members(const char *json, const char *variant, char *text, size_t size) {
     kz_members members = {0};
     kz_status status = kz_read_members(json, &members);
-    for (int i = 0; i < members.count && status == KZ_OK; i++) {
+    for (int i = 0; i < members.count; i++) {
         const kz_json_member *member = &members.at[i];
         if (!member->text)
             continue;
@@ -115,7 +115,7 @@ static kz_status append_members(const char *json, const char *variant, char *tex
         kz_append_shell_word(text, size, member->text);
     }
     kz_free_members(&members);
-    return status;
+    return status == KZ_UNSUPPORTED ? KZ_OK : status;
 }
 
 kz_status kz_append_settings(kz_stored_trial trial, char *text, size_t size) {

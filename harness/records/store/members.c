@@ -14,9 +14,11 @@ kz_status kz_read_members(const char *json, kz_members *members) {
     kz_json whole = kz_json_in(kz_skip_json_spaces(json)), object = whole;
     if (*whole.at == '{') {
         kz_status status = kz_visit_json(&object, keep_member, members);
+        if (status == KZ_OK && !*kz_skip_json_spaces(object.end))
+            return KZ_OK;
         /* If the text is well formed, the message is about one of its members. */
-        if (status == KZ_OK ? !*kz_skip_json_spaces(object.end) : kz_check_json(&whole) == KZ_OK)
-            return status;
+        if (status != KZ_OK && kz_visit_json(&whole, NULL, NULL) == KZ_OK)
+            return status == KZ_BAD_INPUT ? KZ_UNSUPPORTED : status;
     }
     return kz_fail(KZ_BAD_INPUT, "'%.60s' is not a JSON object", json);
 }

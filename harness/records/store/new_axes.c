@@ -30,7 +30,7 @@ kz_status kz_complete_params(const kz_registry *registry, const char *op, const 
     if (status == KZ_OK && members.count > given)
         status = kz_sorted_object(&members, completed);
     kz_free_members(&members);
-    return status;
+    return status == KZ_UNSUPPORTED ? KZ_OK : status;
 }
 
 typedef struct {

@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 
+import torch
 from kzoo import _variant, problems
 from kzoo._host import Loader
 from kzoo.problems._integers import Program
@@ -63,6 +64,11 @@ def test_planning_allocates_nothing(load):
     assert shapes(op, n=5)["output"] == (2, 3, 1, 5, 5)
     assert "offset" not in defaults(op)
     assert op.signature(defaults(op)).bytes >= 4 * (2 * math.prod(large) + 2**40)
+
+
+def test_a_problem_has_mutants_for_the_self_test(load):
+    load("py", problem=model("x.relu()", "", "torch.rand(2)"))
+    assert {v.name: v.role for v in _variant.declared}["fault_zeros"] == "mutant"
 
 
 def test_varied_weights_show_a_scale_that_is_ignored(load):

@@ -6,8 +6,9 @@ import textwrap
 
 import pytest
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 
+import torch
 from posing import PRELUDE, definition, model, solution, workload, write
 
 from harness import BUILD, Kzoo

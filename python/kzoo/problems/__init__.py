@@ -59,7 +59,9 @@ def add_problem(files: Files, precision: str, loader: Loader) -> None:
     problem.declare(problem.own_solution(), role="peer")
     for path in files.solutions:
         problem.declare(problem.read_solution(path), precision=precision)
-    for variant, solution in zip(declared[len(loader.variants) :], problem.solutions.values()):
+    problem.add_mutants()
+    for variant in declared[len(loader.variants) :]:
+        solution = problem.solutions.get(variant.name, problem.solutions["reference"])
         loader.variants.append(variant)
         loader.records.append(record_of(variant, solution.path, solution.source_hash))
 

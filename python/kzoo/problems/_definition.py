@@ -330,7 +330,8 @@ class DefinedProblem(Problem):
         return self.workload(axes).check
 
     def report(self, axes: Axes, result: Mapping[str, Any]) -> None:
-        if result["variant"] == "reference" and len(self.solutions) > 1:
+        traced = list(self.solutions)[1:] or ["reference"]
+        if result["variant"] not in traced:
             return
         workload, sizes = self.workload(axes), self.given(axes)
         described = {"uuid": digest(repr(sizes).encode()), **workload.fields.members}

@@ -21,6 +21,7 @@ from .._trial import Trial
 from .._variant import Unsupported
 from ..ops.base import Axes, Axis, Function, Op, Tensors
 from ..ops.inputs import VALUES
+from ..tolerance.faults import FAULTS
 from ._files import plain_name
 from ._own_check import OwnCheck
 
@@ -171,7 +172,7 @@ class Problem(Op):
         return self.own_check(axes).figures(outputs, written) if written else {}
 
     def declare(self, solution: Solution, **settings: Any) -> None:
-        name = plain_name(solution.title, self.solutions)
+        name = plain_name(solution.title, [*self.solutions, *(f"fault_{f}" for f in FAULTS)])
         self.solutions[name] = solution
         key = id(solution)
 

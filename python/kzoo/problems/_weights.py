@@ -1,6 +1,6 @@
 """Giving a solution's model the weights of the problem's.
 
-Both are constructed from one seed, which is all that KernelBench does. A solution that has drawn the
+Both are constructed from one seed, which is all that KernelBench does. A solution that drew the
 same numbers may have folded or rearranged them since, so its weights are left as it made them.
 """
 

@@ -65,7 +65,7 @@ int kz_serve_hosted(int argc, char **argv, const kz_registry *registry,
         return KZ_BAD_INPUT;
     if (kz_open_loader(&loader, registry, &silent, host) == KZ_OK &&
         kz_repeat_loads(&loader, argc - KZ_WORKER_EXTRA, argv + KZ_WORKER_EXTRA) == KZ_OK)
-        return kz_serve_parent(argv, &loader.registrar.registry);
+        return kz_serve_parent(argv, &loader.registrar.registry, NULL);
     fprintf(stderr, "kzoo: %s\n", kz_message());
     return KZ_ENVIRONMENT;
 }

@@ -40,7 +40,7 @@ static kz_status call(const kz_trial *trial, kz_python_outcome *prepared) {
     return status;
 }
 
-static void forget_trials(void) {
+void kz_forget_hosted_trials(void) {
     for (hosted_trial *h = hosted_trials; h && h < hosted_trials + hosted_count; h++) {
         kz_drop_object(&h->returned);
         kz_drop_object(&h->spent);
@@ -83,7 +83,7 @@ static kz_status applies(const kz_trial *trial, const kz_context *context) {
         here.variant.device = context->device;
     if (here.variant.device == KZ_DEVICE_CPU)
         here.variant.min_capability = 0;
-    forget_trials();
+    kz_forget_hosted_trials();
     KZ_TRY(kz_variant_applies(&here.variant, trial->state->args, context));
     return call(trial, NULL);
 }

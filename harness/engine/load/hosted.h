@@ -18,4 +18,7 @@ typedef struct {
 
 extern const kz_adapter kz_hosted_adapter;
 
+/* Drops the last case's Python objects. The next case does so too. */
+void kz_forget_hosted_trials(void);
+
 #endif

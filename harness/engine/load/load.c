@@ -97,6 +97,21 @@ kz_status kz_repeat_loads(kz_loader *loader, int count, char **words) {
     return KZ_OK;
 }
 
+kz_status kz_replace_python(kz_loader *loader, const kz_python_host *host) {
+    loader->registrar.registry.op_count = loader->compiled_ops;
+    loader->registrar.registry.variant_count = loader->compiled_count;
+    loader->origins.count = 0;
+    kz_free_python(&loader->python);
+    loader->python = (kz_python){0};
+    if (!host)
+        return KZ_OK;
+    loader->python.host = *host;
+    kz_status status = finish_registry(loader);
+    if (status != KZ_OK)
+        kz_replace_python(loader, NULL);
+    return status;
+}
+
 /* ---- Files ---- */
 
 static kz_status load_source(kz_loader *loader, const char *name, const char *path) {

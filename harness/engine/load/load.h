@@ -34,6 +34,10 @@ void kz_close_loader(kz_loader *loader);
 kz_status kz_load_files(kz_loader *loader, const char *const *files);
 kz_status kz_load_constant(kz_loader *loader, kz_address address, bool is_op);
 
+/* Gives a loader that has loaded no file these Python ops and variants, in place of those that it
+ * had. With no host, or after a failure, it has none. */
+kz_status kz_replace_python(kz_loader *loader, const kz_python_host *host);
+
 /* The words from which kz_repeat_loads makes the same registry. */
 void kz_add_load_words(const kz_loader *loader, kz_words *words);
 kz_status kz_repeat_loads(kz_loader *loader, int count, char **words);

@@ -1,5 +1,6 @@
 #include "run/runner.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,6 +45,32 @@ kz_status kz_runner_count_gpus(kz_runner *runner, int *count) {
     return KZ_OK;
 }
 
+/* Loading imports modules, which takes long however short a launch may be. */
+static kz_status ask_to_load(kz_runner *runner) {
+    double launch_seconds = runner->patience.launch_seconds;
+    runner->patience.launch_seconds = fmax(launch_seconds, KZ_DEFAULT_TIMEOUT);
+    kz_status status = exchange(runner, KZ_LOAD, (kz_result_sink){0});
+    runner->patience.launch_seconds = launch_seconds;
+    return status;
+}
+
+kz_status kz_runner_load(kz_runner *runner) {
+    runner->payload = (kz_word){""};
+    KZ_TRY(ask_to_load(runner));
+    runner->payload = runner->reply.fingerprint;
+    return KZ_OK;
+}
+
+static kz_status load_again(kz_runner *runner) {
+    kz_status status = ask_to_load(runner);
+    if (status == KZ_OK && strcmp(runner->reply.fingerprint.text, runner->payload.text) != 0)
+        status = kz_fail(KZ_ENVIRONMENT, "it has changed since the first worker loaded it");
+    if (status == KZ_OK || status == KZ_INTERRUPTED)
+        return status;
+    kz_stop_worker(&runner->worker);
+    return kz_fail(KZ_ENVIRONMENT, "a new worker cannot load the code: %s", kz_message());
+}
+
 kz_status kz_runner_open(kz_runner *runner, int device) {
     kz_drop_stale_worker(&runner->worker);
     if (runner->worker.has_device && device == runner->info.index)
@@ -56,7 +83,7 @@ kz_status kz_runner_open(kz_runner *runner, int device) {
     KZ_TRY(kz_runner_ask(runner, KZ_OPEN));
     runner->info = runner->reply.info;
     runner->worker.has_device = !runner->in_process;
-    return KZ_OK;
+    return runner->payload.text[0] ? load_again(runner) : KZ_OK;
 }
 
 void kz_runner_close(kz_runner *runner) {

@@ -14,6 +14,7 @@ typedef struct {
 
     kz_device_info info;
     kz_ceilings ceilings; /* of the open device; zeros until they are asked for */
+    kz_word payload;      /* the fingerprint that a new worker must arrive at, or empty */
     kz_worker worker;
     kz_service service;
     kz_activity own_activity;
@@ -26,6 +27,10 @@ kz_status kz_runner_count_gpus(kz_runner *runner, int *count);
 
 /* Opens a device, and fills in `info`. A worker that has it open already is kept. */
 kz_status kz_runner_open(kz_runner *runner, int device);
+
+/* Has the worker of the open device load the recipe's payload, as it now is, and sets `payload`.
+ * Each worker that replaces it loads the same. */
+kz_status kz_runner_load(kz_runner *runner);
 
 /* KZ_VERSIONS or KZ_CEILINGS. The answer is in `reply`. */
 kz_status kz_runner_ask(kz_runner *runner, kz_request_kind kind);

@@ -19,6 +19,9 @@ static kz_status answer(kz_service *service, const kz_worker_request *request, k
         return KZ_OK;
     case KZ_CEILINGS:
         return kz_measure_ceilings(device, &reply->ceilings);
+    case KZ_LOAD:
+        kz_set_activity(service->activity, 0); /* a user's code runs, so the timeout holds */
+        return service->load(&reply->fingerprint);
     default:
         return kz_run_job(service->registry, device, &request->job, service->activity, sink);
     }

@@ -6,7 +6,7 @@
 #include "measure/ceilings.h"
 #include "run/job.h"
 
-typedef enum { KZ_COUNT_GPUS, KZ_OPEN, KZ_VERSIONS, KZ_CEILINGS, KZ_JOB } kz_request_kind;
+typedef enum { KZ_COUNT_GPUS, KZ_OPEN, KZ_VERSIONS, KZ_CEILINGS, KZ_LOAD, KZ_JOB } kz_request_kind;
 
 typedef struct {
     kz_request_kind kind;
@@ -24,12 +24,17 @@ typedef struct {
         kz_device_info info;
         char versions[256]; /* members of a JSON object, each after a comma */
         kz_ceilings ceilings;
+        kz_word fingerprint; /* of the registry, after KZ_LOAD */
         kz_trial_result result;
     };
 } kz_worker_reply;
 
+/* Replaces what the registry holds with the ops and variants of the parent's payload. */
+typedef kz_status (*kz_payload_loader)(kz_word *fingerprint);
+
 typedef struct {
     const kz_registry *registry;
+    kz_payload_loader load; /* only in a worker that is sent KZ_LOAD */
     kz_activity *activity;
     kz_device *device;
 } kz_service;

@@ -48,10 +48,10 @@ static kz_status send_result(void *socket, const kz_trial_result *result) {
                : kz_fail(KZ_INTERRUPTED, "the parent has gone");
 }
 
-int kz_serve_parent(char **argv, const kz_registry *registry) {
+int kz_serve_parent(char **argv, const kz_registry *registry, kz_payload_loader load) {
     enum { TRIM_EVERY = 128 };
     int socket = (int)strtol(argv[2], NULL, 10);
-    kz_service service = {registry, map_activity((int)strtol(argv[3], NULL, 10)), NULL};
+    kz_service service = {registry, load, map_activity((int)strtol(argv[3], NULL, 10)), NULL};
     if (!service.activity)
         return KZ_ENVIRONMENT;
     prctl(PR_SET_NAME, "kzoo-worker");
@@ -78,12 +78,12 @@ int kz_serve_parent(char **argv, const kz_registry *registry) {
 
 /* Runs between fork and exec. Ctrl-C is the parent's to handle, and standard output the parent's
  * to write. */
-static void become_worker(pid_t parent, int socket, int shared, const char *file,
+static void become_worker(pid_t parent, int socket, int shared, int payload, const char *file,
                           const char **arguments) {
     signal(SIGINT, SIG_IGN);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         fcntl(socket, F_SETFD, 0) == 0 && fcntl(shared, F_SETFD, 0) == 0 &&
-        dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
+        (!payload || fcntl(payload, F_SETFD, 0) == 0) && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
         execvp(file, (char *const *)arguments);
     _exit(127);
 }
@@ -121,7 +121,8 @@ static pid_t spawn(const kz_worker_recipe *recipe, int socket, int shared) {
         end = add_words(end, parts[i]);
     pid_t child = fork();
     if (child == 0)
-        become_worker(parent, socket, shared, direct ? "/proc/self/exe" : arguments[0], arguments);
+        become_worker(parent, socket, shared, recipe->payload,
+                      direct ? "/proc/self/exe" : arguments[0], arguments);
     free(arguments);
     return child;
 }
@@ -180,6 +181,13 @@ void kz_stop_worker(kz_worker *worker) {
     if (worker->activity)
         munmap(worker->activity, sizeof(kz_activity));
     *worker = (kz_worker){0};
+}
+
+void kz_disown_worker(kz_worker *worker) {
+    if (worker->pid)
+        close(worker->socket);
+    worker->pid = 0;
+    kz_stop_worker(worker);
 }
 
 /* An idle worker sends nothing, so anything on its socket is its end. */

@@ -14,6 +14,7 @@
  * with NULL, and may be NULL itself. The program is this very one unless another is given. */
 typedef struct {
     const char *const *wrapper, *const *program, *const *extra;
+    int payload; /* a descriptor that the worker inherits, or 0 */
 } kz_worker_recipe;
 
 typedef struct {
@@ -42,12 +43,15 @@ kz_status kz_ask_worker(kz_worker *worker, const kz_worker_request *request, kz_
 
 void kz_stop_worker(kz_worker *worker);
 
+/* In a forked copy of the parent: lets go of the worker, and leaves it to the parent. */
+void kz_disown_worker(kz_worker *worker);
+
 /* Stops one that has died while it was idle, or that may die with another thread. Its death would
  * be charged to the next variant. */
 void kz_drop_stale_worker(kz_worker *worker);
 
 /* The worker's side. The extra words start at argv[KZ_WORKER_EXTRA], and are the caller's. */
 enum { KZ_WORKER_EXTRA = 4 };
-int kz_serve_parent(char **argv, const kz_registry *registry);
+int kz_serve_parent(char **argv, const kz_registry *registry, kz_payload_loader load);
 
 #endif

@@ -1,13 +1,47 @@
-"""Variants for kzoo, written in Python. `kzoo bench --load FILE.py` verifies and times them.
+"""Verifies and times kernels against a reference in PyTorch, with a tolerance that is derived.
 
-@kzoo.variant("swiglu_fwd", arrays="torch", supports=lambda t: t.dtype == "f32")
-def mine(t):
-    torch.mul(torch.nn.functional.silu(t.a), t.b, out=t.c)
+kzoo.check(kernel, reference, x, w)
+kzoo.bench(kernel, reference, x, w).median_us
+
+`kzoo.op` and `kzoo.variant` declare what `kzoo bench --load FILE.py` verifies and times.
 """
+
+from typing import TYPE_CHECKING, Any
 
 from ._trial import Trial
 from ._variant import Knob, Unsupported, optional, variant
+from .call.api import bench, check
+from .call.result import Result, Unverified, Wrong
 from .ops.declaration import Axis, Input
 from .ops.function import op
 
-__all__ = ["Axis", "Input", "Knob", "Trial", "Unsupported", "op", "optional", "variant"]
+if TYPE_CHECKING:
+    from .tolerance import rule
+else:
+
+    def rule(operator: Any) -> Any:
+        """Registers a function that computes `operator` with plain PyTorch operators.
+
+        This stands for kzoo.tolerance.rule, which cannot be imported without PyTorch.
+        """
+        from . import tolerance
+
+        return tolerance.rule(operator)
+
+
+__all__ = [
+    "Axis",
+    "Input",
+    "Knob",
+    "Result",
+    "Trial",
+    "Unsupported",
+    "Unverified",
+    "Wrong",
+    "bench",
+    "check",
+    "op",
+    "optional",
+    "rule",
+    "variant",
+]

@@ -16,7 +16,7 @@ import sys
 from collections.abc import Sequence
 
 from ._folders import Folders
-from ._hosting import Host
+from ._hosting import Host, open_harness
 from ._launch import format_error, make_rehearsal
 from ._records import BAD_INPUT, VariantRecord, record_of
 from ._sources import Sources, imports_of, late_imports_of, read
@@ -124,20 +124,6 @@ def describe(paths: Sequence[str], output: int) -> int:
     return 0
 
 
-def open_harness(path: str) -> ctypes.CDLL:
-    """Global, for plug-ins. Lazy, which ctypes never is, since it may have no SQLite to bind."""
-    libc = ctypes.CDLL(None)
-    libc.dlopen.restype = ctypes.c_void_p
-    libc.dlerror.restype = ctypes.c_char_p
-    last_error = libc.dlerror
-    handle = libc.dlopen(os.fsencode(path), os.RTLD_LAZY | os.RTLD_GLOBAL)
-    if not handle:
-        raise OSError(os.fsdecode(last_error()))
-    harness = ctypes.CDLL(path, handle=handle)
-    harness.kz_message.restype = ctypes.c_char_p
-    return harness
-
-
 def serve(library: str, paths: Sequence[str], words: Sequence[str], output: int) -> int:
     if words[1] == "--worker":  # the parent learns of a crash when the last copy closes
         for descriptor in words[2:4]:
@@ -152,7 +138,7 @@ def serve(library: str, paths: Sequence[str], words: Sequence[str], output: int)
         return ENVIRONMENT if words[1] == "--worker" else BAD_INPUT
     host = Host(loader.variants, loader.records, loader.ops)
     try:
-        harness = open_harness(library)
+        harness = open_harness(library, os.RTLD_GLOBAL)  # for plug-ins
     except OSError as error:
         print(f"kzoo: {sys.executable} cannot load the harness: {error}", file=sys.stderr)
         return ENVIRONMENT

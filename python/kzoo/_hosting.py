@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from collections.abc import Sequence
+from typing import Any
 
 from ._arrays import LIBRARIES
 from ._launch import Launcher
@@ -26,6 +28,20 @@ class HostRecord(ctypes.Structure):
     )
 
 
+def open_harness(path: str, scope: int) -> ctypes.CDLL:
+    """Lazy, which ctypes never is, since it may have no SQLite to bind."""
+    libc = ctypes.CDLL(None)
+    libc.dlopen.restype = ctypes.c_void_p
+    libc.dlerror.restype = ctypes.c_char_p
+    last_error = libc.dlerror
+    handle = libc.dlopen(os.fsencode(path), os.RTLD_LAZY | scope)
+    if not handle:
+        raise OSError(os.fsdecode(last_error()))
+    harness = ctypes.CDLL(path, handle=handle)
+    harness.kz_message.restype = ctypes.c_char_p
+    return harness
+
+
 class Host:
     """Make it before the harness is opened, and keep it for as long as that uses the record.
 
@@ -38,13 +54,16 @@ class Host:
         variants: Sequence[Variant],
         records: Sequence[VariantRecord],
         ops: Sequence[tuple[Op, str]],
+        launches: bool = True,
     ) -> None:
+        """A process that only plans leaves the libraries, and their numbers of threads, alone."""
         self.variants, self.records, self.ops = variants, records, ops
         names = {variant.arrays for variant in variants} | {"torch" for _ in ops}
-        self.libraries = {name: LIBRARIES[name]() for name in names}
+        self.libraries = {name: LIBRARIES[name]() for name in names if launches}
 
     def attach(self, harness: ctypes.CDLL) -> HostRecord:
-        hosted = [Hosted(op, harness, self.libraries["torch"]) for op, _ in self.ops]
+        torch: Any = self.libraries.get("torch")
+        hosted = [Hosted(op, harness, torch) for op, _ in self.ops]
         reshapers = {each.op.name: each.reshape for each in hosted}
         self.record = HostRecord(
             (VariantRecord * len(self.records))(*self.records),

@@ -58,6 +58,14 @@ def is_installed(folder: Path) -> bool:
     return marked or folder.name in PACKAGE_FOLDERS or folder in INSTALLED
 
 
+@functools.cache
+def is_users_file(file: str) -> bool:
+    """Whether it is not installed. The names of a notebook's cells count too."""
+    if file.startswith("<"):
+        return not file.startswith("<frozen")
+    return not any(map(is_installed, Path(os.path.realpath(file)).parents))
+
+
 def locate(name: str, folders: Sequence[str] | None) -> tuple[str | None, list[str]]:
     """A module's file and its package's folders, without running it. None means sys.path."""
     if folders is not None:

@@ -1,0 +1,110 @@
+"""What one run of the reference does to its inputs, and what it costs."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import flop_registry
+
+from ..ops._trace import Tracer, tensors_in
+from ..ops._traffic import OVERWRITES, place_of, traffic
+from ..ops.base import IN, IN_OUT, OUT, Tensors
+
+FOLLOWS_VALUES = torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape
+
+
+class Watched:
+    """One input, with the elements that have been overwritten so far."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor
+        self.overwritten: Any = None
+        self.is_read = self.is_written = False
+
+    def marks(self, view: Any) -> Any:
+        if self.overwritten is None:
+            self.overwritten = self.tensor.new_zeros(self.tensor.numel(), dtype=torch.bool)
+        return self.overwritten.as_strided(view.shape, view.stride(), view.storage_offset())
+
+    def read(self, view: Any) -> None:
+        if not self.is_read:
+            is_comparable = self.overwritten is not None and view.itemsize == self.tensor.itemsize
+            self.is_read = not (is_comparable and self.marks(view).all())
+
+    def overwrite(self, view: Any) -> None:
+        fits = view.itemsize == self.tensor.itemsize and view.numel() <= self.tensor.numel()
+        if fits and not self.is_read:
+            self.marks(view).fill_(True)
+
+    def access(self, before: Any) -> int:
+        """Batch norm's schemas do not say that it writes its statistics, but the values do."""
+        if not self.is_read and self.overwritten is not None and self.overwritten.all():
+            return OUT
+        if self.is_written:
+            return IN_OUT
+        now, then = (t.reshape(-1).view(torch.uint8) for t in (self.tensor, before))
+        return IN if torch.equal(now, then) else IN_OUT
+
+
+class Effects(Tracer):
+    """Runs the reference on copies of the inputs."""
+
+    def __init__(self, inputs: Tensors) -> None:
+        super().__init__()
+        self.before = inputs
+        self.inputs = {name: tensor.clone() for name, tensor in inputs.items()}
+        self.places = {name: place_of(tensor) for name, tensor in self.inputs.items()}
+        self.watched = {self.places[name].storage: Watched(t) for name, t in self.inputs.items()}
+        self.follows_values = False
+
+    def run(self, function: Callable[[Tensors], Any]) -> Any:
+        if "torch._dynamo" in sys.modules:  # a compiled reference must show its operators
+            function = torch.compiler.disable(function)
+        with self:
+            return function(self.inputs)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        result = super().__torch_dispatch__(func, types, args, kwargs)
+        self.follows_values |= any(tag in func.tags for tag in FOLLOWS_VALUES)
+        if func.overloadpacket in flop_registry:
+            self.flops += flop_registry[func.overloadpacket](*args, **kwargs, out_val=result)
+        if not func.is_view and torch.Tag.inplace_view not in func.tags:
+            self.watch(func, args, kwargs)
+        return result
+
+    def watch(self, func: Any, args: Any, kwargs: Mapping[str, Any]) -> None:
+        name = func.overloadpacket.__name__.removesuffix("_")
+        if name.endswith("_like") or name.startswith("new_"):
+            return
+        schema = func._schema.arguments
+        given = {**{argument.name: value for argument, value in zip(schema, args)}, **kwargs}
+        replaced = []
+        for argument in schema:
+            writes = bool(argument.alias_info and argument.alias_info.is_write)
+            for view in tensors_in(given.get(argument.name)):
+                watched = self.watched.get(place_of(view).storage) if view.numel() else None
+                if watched is None:
+                    continue
+                watched.is_written |= writes
+                if writes and func.namespace == "aten" and (argument.is_out or name in OVERWRITES):
+                    replaced.append((watched, view))
+                else:
+                    watched.read(view)
+        for watched, view in replaced:
+            watched.overwrite(view)
+
+    def access(self, name: str) -> int:
+        return self.watched[self.places[name].storage].access(self.before[name])
+
+    def bytes_moved(self, results: Tensors) -> int:
+        """`results` are the outputs that are not among the inputs."""
+        selectors = [self.places[k] for k, t in self.inputs.items() if not t.is_floating_point()]
+        places = [place_of(tensor) for tensor in results.values()]
+        moved = traffic(
+            self.steps, list(self.places.values()), selectors, places, self.follows_values
+        )
+        return moved + sum(tensor.numel() * tensor.itemsize for tensor in results.values())

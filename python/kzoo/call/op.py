@@ -1,0 +1,245 @@
+"""A call as an op, in the worker."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .._trial import Trial
+from ..ops._bridge import MAX_VIEWS
+from ..ops.base import IN, OUT, Axes, Buffer, Function, Signature, Tensors
+from .binding import Bound, Plan, Returned, grouped, is_same, values_of
+from .effects import Effects
+from .naming import PEER
+from .payload import ARGUMENT, HELD, Call, Code, Described, Payload
+from .varying import Varier
+
+
+class Refused(ValueError):
+    """The call cannot be an op, and the message says all."""
+
+
+def buffer_of(name: str, tensor: Any, access: int) -> Buffer:
+    return Buffer(name, str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape), access)
+
+
+class CallOp(Described):
+    """Making one runs the reference, to learn what it reads, writes and returns."""
+
+    def __init__(self, call: Call, payload: Payload) -> None:
+        self.call, self.plan = call, Plan()
+        self.values = [torch.empty(region.shape, dtype=region.dtype) for region in call.regions]
+        for region, values in zip(call.regions, self.values):
+            payload.read_values(region.start, values)
+        # The caller's inputs, on the CPU. Those that turn out to be no inputs are taken out.
+        self.own = {r.name: v for r, v in zip(call.regions, self.values) if r.role != HELD}
+        self.access: dict[str, int] = {}
+        self.cotangents: list[str] = []
+        self.own_seed: int | None = None
+        Bound(call, call.rules, self.copier()).forward()
+        super().__init__(call.names, self.learn())
+        varied = [
+            (call.regions[place.region].name, place)
+            for place in dict.fromkeys(call.places)
+            if place.varies and call.regions[place.region].name in self.own
+        ]
+        self.varier = Varier(self.own, varied, self.cotangents, call.device, self.evaluate)
+        self.add_variant(call.names.variant, self.launcher(call.kernel), precision=call.precision)
+        if call.timed:
+            peer = self.launcher(call.reference)
+            self.add_variant(PEER, peer, role="peer", precision=call.precision)
+
+    # ---- Running either function ----
+
+    def copier(self) -> Callable[[int], Any]:
+        """Gives one function its own copies of the regions that are not buffers."""
+        return functools.cache(lambda i: self.values[i].to(self.call.regions[i].device, copy=True))
+
+    def bind(self, code: Code, buffers: Tensors, copy: Callable[[int], Any]) -> Bound:
+        regions = self.call.regions
+        return Bound(
+            self.call,
+            code,
+            lambda i: buffers[regions[i].name] if regions[i].name in buffers else copy(i),
+        )
+
+    def run_reference(self, inputs: Tensors, copy: Callable[[int], Any]) -> tuple[Bound, Any]:
+        bound = self.bind(self.call.reference, inputs, copy)
+        result = bound.forward()
+        if not self.call.spare:
+            return bound, result
+        for place, value in bound.spare_values(result):
+            bound.tensor(place).copy_(value)
+        return bound, None
+
+    def reference(self, axes: Axes, device: str) -> Function:
+        copy = self.copier()
+        for i, region in enumerate(self.call.regions):
+            if region.name not in self.access and i in self.used_by_reference:
+                copy(i)  # now, so that whoever watches the reference does not see it made
+
+        def reference(inputs: dict[str, Any]) -> Tensors:
+            buffers = dict(inputs)
+            for buffer in self.known.buffers:
+                if self.access.get(buffer.name) == OUT:
+                    dtype = getattr(torch, buffer.dtype)
+                    buffers[buffer.name] = torch.zeros(buffer.shape, dtype=dtype, device=device)
+            bound, result = self.run_reference(buffers, copy)
+            written = {name: buffers[name] for name, access in self.access.items() if access & OUT}
+            return {**written, **bound.outputs(result, self.plan, buffers)}
+
+        return reference
+
+    def evaluate(self, inputs: Tensors) -> Tensors:
+        copies = {k: t.clone() if self.access[k] & OUT else t for k, t in inputs.items()}
+        return {k: t.detach() for k, t in self.reference({}, self.call.device)(copies).items()}
+
+    def launcher(self, code: Code) -> Callable[[Trial], object]:
+        """Its first launch, which is never timed, binds the function to the case's buffers."""
+        known: Any = None
+        launch: Callable[[], object]
+
+        def run(trial: Trial) -> object:
+            nonlocal known, launch
+            if trial.buffers is not known:
+                launch, known = self.prepare(code, trial.buffers), trial.buffers
+            return launch()
+
+        return run
+
+    def prepare(self, code: Code, buffers: Tensors) -> Callable[[], object]:
+        given = {name: buffers[name] for name in self.access}
+        bound, plan = self.bind(code, given, self.copier()), self.plan
+        function, arguments, keywords = bound.function, bound.arguments, bound.keywords
+        storages = {t.untyped_storage().data_ptr() for t in buffers.values() if t.numel()}
+        is_single = len(plan.returned) == 1 and not (plan.returned[0].argument or plan.gradients)
+        only = plan.returned[0].name if is_single else None
+        plain = torch.Tensor
+
+        def detached(output: Any) -> Any:
+            """A function may return a view of its input. The copy is then its work."""
+            is_view = type(output) is plain and output.untyped_storage().data_ptr() in storages
+            return output.clone() if is_view else output
+
+        def launch() -> object:
+            result = function(*arguments, **keywords)
+            if only and type(result) is plain and result.dim():
+                return {only: detached(result)}
+            return {k: detached(t) for k, t in bound.outputs(result, plan, buffers).items()}
+
+        def launch_returning() -> object:
+            outputs = {}
+            for place, value in bound.spare_values(bound.forward()):
+                if place.is_whole:
+                    outputs[self.call.regions[place.region].name] = detached(value)
+                else:
+                    bound.tensor(place).copy_(value)
+            return outputs
+
+        return launch_returning if self.call.spare and code is self.call.reference else launch
+
+    # ---- Learning the signature ----
+
+    def observe(self) -> tuple[Effects, Bound, Any]:
+        effects = Effects({name: values.to(self.call.device) for name, values in self.own.items()})
+        bound, result = effects.run(lambda inputs: self.run_reference(inputs, self.copier()))
+        return effects, bound, result
+
+    def learn(self) -> Signature:
+        effects, bound, result = self.observe()
+        self.used_by_reference = {place.region for place in bound.tensors}
+        self.access = {name: effects.access(name) for name in self.own}
+        returned = [self.classify(bound, *named) for named in values_of(result).items()]
+        self.plan = Plan(returned)
+        outputs = bound.outputs(result, self.plan, {})
+        if self.call.backward:
+            outputs.update(self.learn_gradients(effects, bound, outputs))
+        if not outputs and not any(access & OUT for access in self.access.values()):
+            raise Refused("the reference returns no tensor, and writes into none")
+        self.make_room(len(outputs))
+        buffers = [buffer_of(name, self.own[name], access) for name, access in self.access.items()]
+        buffers += [buffer_of(name, tensor, OUT) for name, tensor in outputs.items()]
+        for name, access in self.access.items():
+            if access == OUT:
+                del self.own[name]
+        moved = effects.bytes_moved({name: tensor.detach() for name, tensor in outputs.items()})
+        return Signature(buffers, moved, effects.flops)
+
+    def classify(self, bound: Bound, name: str, value: Any) -> Returned:
+        for place, tensor in bound.tensors.items():
+            is_written = self.access.get(self.call.regions[place.region].name, IN) & OUT
+            if is_written and is_same(value, tensor):
+                return Returned(name, place, "")
+        tensor = bound.as_tensor(name, value)
+        if tensor.is_complex() or tensor.layout != torch.strided or tensor.device != bound.device:
+            raise Refused(
+                f"the reference's `{name}` must be a dense tensor of real numbers on {bound.device}"
+            )
+        return Returned(name, None, f"{name}.grad" * (self.call.backward and tensor.requires_grad))
+
+    def learn_gradients(self, effects: Effects, bound: Bound, outputs: Tensors) -> Tensors:
+        generator = torch.Generator().manual_seed(0)
+        cotangents = {}
+        for name, _, cotangent in self.plan.returned:
+            if cotangent:
+                values = torch.randn(outputs[name].shape, generator=generator, dtype=torch.float32)
+                self.own[cotangent], self.access[cotangent] = values.to(outputs[name].dtype), IN
+                cotangents[cotangent] = self.own[cotangent].to(self.call.device)
+        if not cotangents:
+            raise Refused("with backward=True, the reference must return a differentiable tensor")
+        self.cotangents = list(cotangents)
+        with effects:
+            found = bound.differentiate(outputs, self.plan, cotangents)
+        places = [p for p in bound.tensors if p.gradient and found[p.gradient] is not None]
+        kernels = self.bind(self.call.kernel, effects.inputs, self.copier()).differentiated
+        for place in places:
+            if place.gradient not in kernels:
+                raise Refused(
+                    f"the kernel has no counterpart of the reference's `{place.name}`, so that "
+                    "gradient cannot be compared; give the two the same name or values, or freeze "
+                    "it with requires_grad_(False)"
+                )
+        arguments = sum(region.role == ARGUMENT for region in self.call.regions)
+        room = MAX_VIEWS // 2 - arguments - len(outputs) - len(cotangents)
+        self.plan = self.plan._replace(gradients=grouped(places, self.call, room))
+        return {
+            name: torch.cat([found[place.gradient].reshape(-1) for place in group])
+            if name != group[0].gradient
+            else found[name]
+            for name, group in self.plan.gradients.items()
+        }
+
+    def make_room(self, outputs: int) -> None:
+        """The smallest weights stay out of the harness's buffers if there are too many."""
+        weights = [r for r in self.call.regions if r.role not in (ARGUMENT, HELD)]
+        weights.sort(key=lambda region: (self.access[region.name] != IN, region.size()))
+        excess = len(self.access) + outputs - MAX_VIEWS
+        if excess > len(weights):
+            raise Refused(
+                f"the call has {MAX_VIEWS + excess - len(weights)} tensors among its arguments and "
+                f"outputs, and kzoo takes up to {MAX_VIEWS}; pass views of one larger tensor"
+            )
+        self.unguarded = [region.name for region in weights[: max(excess, 0)]]
+        for name in self.unguarded:
+            del self.access[name], self.own[name]
+
+    # ---- Inputs ----
+
+    def generate(self, axes: Axes, seed: int, inputs: Tensors) -> None:
+        """A job starts with its case's own inputs, which are the caller's."""
+        if self.own_seed is None:
+            self.own_seed = seed
+        values = self.own if seed == self.own_seed else self.varier.draw(seed)
+        for name, tensor in inputs.items():
+            tensor.copy_(values[name])
+
+    def notes(self) -> list[str]:
+        notes = []
+        if not self.varier.changes_outputs():
+            notes.append("no new inputs change the result, so a remembered one would pass")
+        if self.unguarded:
+            notes.append(f"{len(self.unguarded)} small weights are not watched for changes")
+        return notes

@@ -7,13 +7,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
-from ..ops._trace import Tracer, tensors_in
-from ..ops._traffic import OVERWRITES, place_of, traffic
+from ..ops._trace import tensors_in
+from ..ops._traffic import OVERWRITES, Step, place_of, step_of, traffic
 from ..ops.base import IN, IN_OUT, OUT, Tensors
 
 FOLLOWS_VALUES = torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape
+
+
+def has_same_bits(a: Any, b: Any) -> bool:
+    return not a.numel() or torch.equal(*(t.reshape(-1).view(torch.uint8) for t in (a, b)))
 
 
 class Watched:
@@ -45,11 +50,10 @@ class Watched:
             return OUT
         if self.is_written:
             return IN_OUT
-        now, then = (t.reshape(-1).view(torch.uint8) for t in (self.tensor, before))
-        return IN if torch.equal(now, then) else IN_OUT
+        return IN if has_same_bits(self.tensor, before) else IN_OUT
 
 
-class Effects(Tracer):
+class Effects(TorchDispatchMode):  # type: ignore[misc]
     """Runs the reference on copies of the inputs."""
 
     def __init__(self, inputs: Tensors) -> None:
@@ -58,17 +62,34 @@ class Effects(Tracer):
         self.inputs = {name: tensor.clone() for name, tensor in inputs.items()}
         self.places = {name: place_of(tensor) for name, tensor in self.inputs.items()}
         self.watched = {self.places[name].storage: Watched(t) for name, t in self.inputs.items()}
+        self.steps: list[Step] = []
+        self.flops = self.widest = 0
         self.follows_values = False
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """That would import the compiler, which takes seconds. `run` does it if need be."""
+        return False
+
     def run(self, function: Callable[[Tensors], Any]) -> Any:
+        self.handler = self.handle
         if "torch._dynamo" in sys.modules:  # a compiled reference must show its operators
-            function = torch.compiler.disable(function)
+            function, self.handler = map(torch.compiler.disable, (function, self.handler))
         with self:
             return function(self.inputs)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        result = super().__torch_dispatch__(func, types, args, kwargs)
+        return self.handler(func, args, kwargs or {})
+
+    def handle(self, func: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
+        result = func(*args, **kwargs)
+        made = tensors_in(result)
+        step = step_of(func, args, kwargs, made)
+        self.steps.append(step)
+        if step.writes:
+            self.widest = max([self.widest, *(tensor.numel() for tensor in made)])
+        if step.writes and any(t.is_floating_point() for t in tensors_in((args, kwargs))):
+            self.flops += step.arithmetic()
         self.follows_values |= any(tag in func.tags for tag in FOLLOWS_VALUES)
         if func.overloadpacket in flop_registry:
             self.flops += flop_registry[func.overloadpacket](*args, **kwargs, out_val=result)

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 
 from .._trial import Trial
+from .._variant import Bound
 from ..ops._bridge import MAX_VIEWS
 from ..ops.base import IN, OUT, Axes, Buffer, Function, Signature, Tensors
-from .binding import Bound, Plan, Returned, grouped, is_same, values_of
-from .effects import Effects
+from .effects import Effects, has_same_bits
 from .naming import PEER
 from .payload import ARGUMENT, HELD, Call, Code, Described, Payload
+from .sides import Plan, Returned, Side, grouped, is_same, values_of
 from .varying import Varier
 
 
@@ -39,7 +40,8 @@ class CallOp(Described):
         self.access: dict[str, int] = {}
         self.cotangents: list[str] = []
         self.own_seed: int | None = None
-        Bound(call, call.rules, self.copier()).forward()
+        self.generated: Tensors = {}
+        Side(call, call.rules, self.copier()).forward()
         super().__init__(call.names, self.learn())
         varied = [
             (call.regions[place.region].name, place)
@@ -58,22 +60,22 @@ class CallOp(Described):
         """Gives one function its own copies of the regions that are not buffers."""
         return functools.cache(lambda i: self.values[i].to(self.call.regions[i].device, copy=True))
 
-    def bind(self, code: Code, buffers: Tensors, copy: Callable[[int], Any]) -> Bound:
+    def bind(self, code: Code, buffers: Tensors, copy: Callable[[int], Any]) -> Side:
         regions = self.call.regions
-        return Bound(
+        return Side(
             self.call,
             code,
             lambda i: buffers[regions[i].name] if regions[i].name in buffers else copy(i),
         )
 
-    def run_reference(self, inputs: Tensors, copy: Callable[[int], Any]) -> tuple[Bound, Any]:
-        bound = self.bind(self.call.reference, inputs, copy)
-        result = bound.forward()
+    def run_reference(self, inputs: Tensors, copy: Callable[[int], Any]) -> tuple[Side, Any]:
+        side = self.bind(self.call.reference, inputs, copy)
+        result = side.forward()
         if not self.call.spare:
-            return bound, result
-        for place, value in bound.spare_values(result):
-            bound.tensor(place).copy_(value)
-        return bound, None
+            return side, result
+        for place, value in side.spare_values(result):
+            side.tensor(place).copy_(value)
+        return side, None
 
     def reference(self, axes: Axes, device: str) -> Function:
         copy = self.copier()
@@ -87,9 +89,9 @@ class CallOp(Described):
                 if self.access.get(buffer.name) == OUT:
                     dtype = getattr(torch, buffer.dtype)
                     buffers[buffer.name] = torch.zeros(buffer.shape, dtype=dtype, device=device)
-            bound, result = self.run_reference(buffers, copy)
+            side, result = self.run_reference(buffers, copy)
             written = {name: buffers[name] for name, access in self.access.items() if access & OUT}
-            return {**written, **bound.outputs(result, self.plan, buffers)}
+            return {**written, **side.outputs(result, self.plan, buffers)}
 
         return reference
 
@@ -97,66 +99,51 @@ class CallOp(Described):
         copies = {k: t.clone() if self.access[k] & OUT else t for k, t in inputs.items()}
         return {k: t.detach() for k, t in self.reference({}, self.call.device)(copies).items()}
 
-    def launcher(self, code: Code) -> Callable[[Trial], object]:
-        """Its first launch, which is never timed, binds the function to the case's buffers."""
-        known: Any = None
-        launch: Callable[[], object]
+    def launcher(self, code: Code) -> Bound:
+        return Bound(lambda trial: self.prepare(code, trial.buffers), print)
 
-        def run(trial: Trial) -> object:
-            nonlocal known, launch
-            if trial.buffers is not known:
-                launch, known = self.prepare(code, trial.buffers), trial.buffers
-            return launch()
-
-        return run
-
-    def prepare(self, code: Code, buffers: Tensors) -> Callable[[], object]:
+    def prepare(self, code: Code, buffers: Tensors) -> Callable[[Trial], object]:
+        """What it gives runs inside the clock."""
         given = {name: buffers[name] for name in self.access}
-        bound, plan = self.bind(code, given, self.copier()), self.plan
-        function, arguments, keywords = bound.function, bound.arguments, bound.keywords
-        storages = {t.untyped_storage().data_ptr() for t in buffers.values() if t.numel()}
+        side, plan = self.bind(code, given, self.copier()), self.plan
+        function, arguments, keywords = side.function, side.arguments, side.keywords
         is_single = len(plan.returned) == 1 and not (plan.returned[0].argument or plan.gradients)
         only = plan.returned[0].name if is_single else None
         plain = torch.Tensor
 
-        def detached(output: Any) -> Any:
-            """A function may return a view of its input. The copy is then its work."""
-            is_view = type(output) is plain and output.untyped_storage().data_ptr() in storages
-            return output.clone() if is_view else output
-
-        def launch() -> object:
+        def launch(_: Trial) -> object:
             result = function(*arguments, **keywords)
             if only and type(result) is plain and result.dim():
-                return {only: detached(result)}
-            return {k: detached(t) for k, t in bound.outputs(result, plan, buffers).items()}
+                return {only: result}
+            return side.outputs(result, plan, buffers)
 
-        def launch_returning() -> object:
+        def launch_returning(_: Trial) -> object:
             outputs = {}
-            for place, value in bound.spare_values(bound.forward()):
+            for place, value in side.spare_values(side.forward()):
                 if place.is_whole:
-                    outputs[self.call.regions[place.region].name] = detached(value)
+                    outputs[self.call.regions[place.region].name] = value
                 else:
-                    bound.tensor(place).copy_(value)
+                    side.tensor(place).copy_(value)
             return outputs
 
         return launch_returning if self.call.spare and code is self.call.reference else launch
 
     # ---- Learning the signature ----
 
-    def observe(self) -> tuple[Effects, Bound, Any]:
+    def observe(self) -> tuple[Effects, Side, Any]:
         effects = Effects({name: values.to(self.call.device) for name, values in self.own.items()})
-        bound, result = effects.run(lambda inputs: self.run_reference(inputs, self.copier()))
-        return effects, bound, result
+        side, result = effects.run(lambda inputs: self.run_reference(inputs, self.copier()))
+        return effects, side, result
 
     def learn(self) -> Signature:
-        effects, bound, result = self.observe()
-        self.used_by_reference = {place.region for place in bound.tensors}
+        effects, side, result = self.observe()
+        self.used_by_reference = {place.region for place in side.tensors}
         self.access = {name: effects.access(name) for name in self.own}
-        returned = [self.classify(bound, *named) for named in values_of(result).items()]
+        returned = [self.classify(side, *named) for named in values_of(result).items()]
         self.plan = Plan(returned)
-        outputs = bound.outputs(result, self.plan, {})
+        outputs = side.outputs(result, self.plan, {})
         if self.call.backward:
-            outputs.update(self.learn_gradients(effects, bound, outputs))
+            outputs.update(self.learn_gradients(effects, side, outputs))
         if not outputs and not any(access & OUT for access in self.access.values()):
             raise Refused("the reference returns no tensor, and writes into none")
         self.make_room(len(outputs))
@@ -166,21 +153,21 @@ class CallOp(Described):
             if access == OUT:
                 del self.own[name]
         moved = effects.bytes_moved({name: tensor.detach() for name, tensor in outputs.items()})
-        return Signature(buffers, moved, effects.flops)
+        return Signature(buffers, moved, effects.flops, effects.widest)
 
-    def classify(self, bound: Bound, name: str, value: Any) -> Returned:
-        for place, tensor in bound.tensors.items():
+    def classify(self, side: Side, name: str, value: Any) -> Returned:
+        for place, tensor in side.tensors.items():
             is_written = self.access.get(self.call.regions[place.region].name, IN) & OUT
             if is_written and is_same(value, tensor):
                 return Returned(name, place, "")
-        tensor = bound.as_tensor(name, value)
-        if tensor.is_complex() or tensor.layout != torch.strided or tensor.device != bound.device:
+        tensor = side.as_tensor(name, value)
+        if tensor.is_complex() or tensor.layout != torch.strided or tensor.device != side.device:
             raise Refused(
-                f"the reference's `{name}` must be a dense tensor of real numbers on {bound.device}"
+                f"the reference's `{name}` must be a dense tensor of real numbers on {side.device}"
             )
         return Returned(name, None, f"{name}.grad" * (self.call.backward and tensor.requires_grad))
 
-    def learn_gradients(self, effects: Effects, bound: Bound, outputs: Tensors) -> Tensors:
+    def learn_gradients(self, effects: Effects, side: Side, outputs: Tensors) -> Tensors:
         generator = torch.Generator().manual_seed(0)
         cotangents = {}
         for name, _, cotangent in self.plan.returned:
@@ -191,9 +178,8 @@ class CallOp(Described):
         if not cotangents:
             raise Refused("with backward=True, the reference must return a differentiable tensor")
         self.cotangents = list(cotangents)
-        with effects:
-            found = bound.differentiate(outputs, self.plan, cotangents)
-        places = [p for p in bound.tensors if p.gradient and found[p.gradient] is not None]
+        found = effects.run(lambda _: side.differentiate(outputs, self.plan, cotangents))
+        places = [p for p in side.tensors if p.gradient and found[p.gradient] is not None]
         kernels = self.bind(self.call.kernel, effects.inputs, self.copier()).differentiated
         for place in places:
             if place.gradient not in kernels:
@@ -233,8 +219,15 @@ class CallOp(Described):
         if self.own_seed is None:
             self.own_seed = seed
         values = self.own if seed == self.own_seed else self.varier.draw(seed)
+        self.generated = {name: values[name].cpu() for name in inputs}
         for name, tensor in inputs.items():
-            tensor.copy_(values[name])
+            tensor.copy_(self.generated[name])
+
+    def admit(self, axes: Axes, inputs: Tensors) -> None:
+        """The harness also nudges sets and mixes them, which only some tensors can bear."""
+        altered = [k for k, t in inputs.items() if not has_same_bits(t, self.generated[k])]
+        if altered and not self.varier.bears(altered, inputs):
+            raise ValueError("these inputs may be outside the kernel's domain")
 
     def notes(self) -> list[str]:
         notes = []

@@ -65,7 +65,8 @@ class Session:
             self.payload.write_call(call)
             packed.layout.write(self.payload)
             self.interrupted.value = 0
-            self.pending = future = Future()
+            future: Future[Result] = Future()
+            self.pending = future
             self.requests.put((call, options, future))
             while not wait([future], 0.1).done:  # a signal that another thread took wakes nobody
                 pass
@@ -110,7 +111,7 @@ class Session:
             )
 
     def open(self) -> None:
-        """Libraries read the environment as they load, so a worker serves only the one it began in."""
+        """Libraries read the environment as they load, so another one takes another worker."""
         if self.handle and self.environment == environment():
             return
         self.library.kz_harness_close(self.handle)

@@ -22,7 +22,7 @@ MOST_RELATED = 8  # the tensors whose order with each other is kept
 
 
 class Draws:
-    """Each depends on the seed and its size alone, so tensors that belong together move together."""
+    """Each depends on the seed and its size alone, so related tensors move together."""
 
     def __init__(self, seed: int, device: str) -> None:
         self.seed, self.device = seed, device
@@ -303,6 +303,15 @@ class Varier:
             return {}
         same = all(output.shape == self.shapes[name] for name, output in outputs.items())
         return outputs if same and all(map(is_finite, outputs.values())) else {}
+
+    def bears(self, altered: Sequence[str], inputs: Tensors) -> bool:
+        """Whether these regions may have other values than `draw` gave them."""
+        for name in set(altered) - set(self.cotangents):
+            changes = {one.change for one in self.varied if one.region == name}
+            grains = {one.grain for one in self.varied if one.region == name}
+            if changes != {change_measurements} or grains != {inputs[name].dtype}:
+                return False
+        return bool(self.admitted({name: t.to(self.device) for name, t in inputs.items()}))
 
     def vary(self, own: Tensors, some: Sequence[Varied], step: int, draws: Draws) -> dict[str, Any]:
         new = {**own, **{name: own[name].clone() for name in {one.region for one in some}}}

@@ -44,7 +44,7 @@ def is_same(a: Any, b: Any) -> bool:
     )
 
 
-class Bound:
+class Side:
     """`region` gives the memory of a region by its number."""
 
     def __init__(self, call: Call, code: Code, region: Callable[[int], Any]) -> None:

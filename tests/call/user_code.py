@@ -4,7 +4,6 @@ import ctypes
 import functools
 import importlib
 import linecache
-import re
 import sqlite3
 import subprocess
 import sys
@@ -161,7 +160,7 @@ def test_compiled_functions_and_operators_with_rules():
     refused(ValueError, "mine.*cube", lambda x: x * x * x, cube, x)
     kzoo.rule(torch.ops.mine.cube)(lambda x: x * x * x)
     assert kzoo.check(lambda x: x * x * x, cube, x)
-    sys.modules["kzoo.tolerance"].rule.__globals__["USERS"].clear()
+    kzoo.tolerance.registered_rules.clear()
 
 
 # ---- The history, and the plug-in ----
@@ -189,17 +188,6 @@ def test_results_are_stored_with_their_source_and_commit(module, tmp_path, tmp_p
     assert edited[:4] == ("double", "mine", "fail", f"{head}-dirty")
     assert first[4] == moved[4] != edited[4] and first[5] == '{"offset":0,"x":"f32:3x5"}'
     refused(ValueError, "kept.py", kept.mine, double, x, db=tmp_path / "kept.py")
-
-
-def softmax(x):
-    return x.softmax(-1)
-
-
-@pytest.mark.kzoo_cases(rows=[1, 7], dtype=[torch.float32, torch.bfloat16])
-def test_each_case(kzoo, request, rows, dtype):
-    assert re.search(r"\[rows=\d-dtype=b?float\d\d\]", request.node.name)
-    x = randn(rows, 40, dtype=dtype)
-    assert kzoo.check(lambda x: x.float().softmax(-1).to(x.dtype), softmax, x)
 
 
 def test_a_benchmark_is_verified_first(kzoo):

@@ -32,7 +32,7 @@ def test_a_lower_precision_is_declared():
 
 
 def test_what_cannot_be_verified_is_no_pass():
-    x = randn(4, 256)
+    x = randn(4, 250)
     for status, function in [
         ("skip", lambda x: x.log()),
         ("unverified", lambda x: (x - x.mean(-1, keepdim=True)).mean(-1)),
@@ -65,7 +65,7 @@ def test_arguments_and_outputs_may_be_nested():
     x = randn(5)
     wrong("returns 1 values, and the reference 2", torch.sin, lambda x: (x.sin(), x.cos()), x)
     wrong(r"must be \(5,\) of torch.float32", lambda x: x.sin().double(), torch.sin, x)
-    wrong("ZeroDivisionError", lambda x: 1 / 0, torch.sin, x)
+    wrong(r"(?s)user_tensors.py.*lambda x: 1 / 0.*ZeroDivisionError", lambda x: 1 / 0, torch.sin, x)
 
 
 def test_kernels_may_write_into_their_arguments():

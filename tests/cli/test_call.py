@@ -10,12 +10,18 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 from hosting import sanitizer_library
-from loading import PYTHON, needs
+from loading import PYTHON, example, needs, write
 
 from harness import BUILD, BUILDS, ROOT, Kzoo
 
 FILES = sorted((ROOT / "tests/call").glob("user_*.py"))
 NAMES = [name for file in FILES for name in re.findall(r"^def (test_\w+)", file.read_text(), re.M)]
+PAGE = f"""{example("check.md", "test_softmax.py")}
+def test_the_pages_first_example(capsys):
+    exec({example("check.md", "first.py")!r}, {{"__name__": "__main__"}})
+    assert capsys.readouterr().out.startswith("pass: rmsnorm/mine w=f32:256 x=f32:16x256 on ")
+"""
+NAMES += ["test_softmax", "test_the_pages_first_example"]
 pytestmark = needs("torch", "cloudpickle", "pytest")
 
 
@@ -27,6 +33,7 @@ def run_pytest(kzoo, build, *words, **variables):
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", TRITON_INTERPRET=env.get("TRITON_INTERPRET", "1")
     )
     shutil.copytree(ROOT / "tests/call", kzoo.folder / "user")
+    write(kzoo.folder / "user", "user_page.py", PAGE)
     options = ["-p", "kzoo.pytest_plugin", "--kzoo-db", kzoo.db, "--kzoo-label", "tests"]
     command = [PYTHON, "-m", "pytest", "user", "-o", "python_files=user_*.py", *options, *words]
     done = subprocess.run(
@@ -60,8 +67,9 @@ def test_as_a_user(user, name):
 
 def test_the_plug_in_stores_and_shows_each_case(user):
     kzoo, _, printed = user
-    rows = kzoo.sql("SELECT * FROM results WHERE label = 'tests' AND op = 'softmax'")
+    rows = kzoo.sql("SELECT * FROM results WHERE label = 'tests' AND op = 'softmax' ORDER BY result_id")
     cases = [f'{{"offset":0,"x":"{dtype}:{n}x40"}}' for n in (1, 7) for dtype in ("f32", "bf16")]
+    assert "test_softmax[rows=7-dtype=bfloat16]" in (kzoo.folder / "report.xml").read_text()
     assert [(row["params"], row["status"]) for row in rows] == [(case, "pass") for case in cases]
     assert re.search(r"= kzoo =+\npass: rmsnorm/fused .*\n  .* cold; the reference takes", printed)
 
@@ -86,8 +94,8 @@ def test_on_a_gpu(gpu):
 def test_sanitized(tmp_path):
     kzoo = Kzoo(None, tmp_path, hide_gpus=True)
     variables = {"LD_PRELOAD": sanitizer_library(), "ASAN_OPTIONS": "detect_leaks=0"}
-    outcomes, _ = run_pytest(kzoo, BUILDS["sanitized"], "-k", "each_case", **variables)
-    require_passed(outcomes["test_each_case"])
+    outcomes, _ = run_pytest(kzoo, BUILDS["sanitized"], "-k", "test_softmax", **variables)
+    require_passed(outcomes["test_softmax"])
 
 
 # ---- Finding the library ----

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from .._launch import format_error
 from .._trial import Trial
 from .._variant import Bound
 from ..ops._bridge import MAX_VIEWS
@@ -42,6 +43,10 @@ class CallOp(Described):
         self.own_seed: int | None = None
         self.generated: Tensors = {}
         Side(call, call.rules, self.copier()).forward()
+        try:
+            self.kernels_gradients = set(Side(call, call.kernel, self.copier()).differentiated)
+        except Exception as error:
+            raise Refused(f"the worker cannot load the kernel:\n{format_error(error)}") from None
         super().__init__(call.names, self.learn())
         varied = [
             (call.regions[place.region].name, place)
@@ -180,9 +185,8 @@ class CallOp(Described):
         self.cotangents = list(cotangents)
         found = effects.run(lambda _: side.differentiate(outputs, self.plan, cotangents))
         places = [p for p in side.tensors if p.gradient and found[p.gradient] is not None]
-        kernels = self.bind(self.call.kernel, effects.inputs, self.copier()).differentiated
         for place in places:
-            if place.gradient not in kernels:
+            if place.gradient not in self.kernels_gradients:
                 raise Refused(
                     f"the kernel has no counterpart of the reference's `{place.name}`, so that "
                     "gradient cannot be compared; give the two the same name or values, or freeze "

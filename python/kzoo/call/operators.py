@@ -13,9 +13,12 @@ from typing import Any
 import torch
 
 from .._sources import is_users_file
-from ..tolerance._formulas import USERS
+from ..tolerance import registered_rules
 
 Wanted = dict[str, Sequence[str]]
+
+# In the worker, for this call. A second definition would be another operator, with no rule.
+redefined: set[str] = set()
 
 
 def definitions() -> Mapping[str, Any]:
@@ -38,6 +41,9 @@ def is_users(definition: Any) -> bool:
 
 
 def redefine(name: str, schema: str, kernels: Mapping[str | None, Any]) -> Any:
+    if name in redefined:
+        return definitions()[name]
+    redefined.add(name)
     written = [
         argument.name
         for argument in torch._C.parse_schema(name + schema).arguments
@@ -137,5 +143,10 @@ def register(wanted: Mapping[str, Sequence[str]], libraries: Sequence[str]) -> b
     return bool(missing)
 
 
+def forget() -> None:
+    redefined.clear()
+    registered_rules.clear()
+
+
 def add_rules(rules: Mapping[Any, Any]) -> None:
-    USERS.update(rules)
+    registered_rules.update(rules)

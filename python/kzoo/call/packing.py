@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..tolerance._formulas import USERS
+from ..tolerance import registered_rules
 from . import naming, operators, settings
 from .api import Options
 from .payload import ARGUMENT, HELD, WEIGHT, Call, Names
@@ -250,7 +250,7 @@ def pack(
         KERNEL: tensors.send("the kernel", (arguments, dict(keywords)), kernel),
         REFERENCE: tensors.send("the reference", tuple(taken), reference),
     }
-    rules = tensors.send("a rule", ((USERS,), {}), operators.add_rules)
+    rules = tensors.send("a rule", ((registered_rules,), {}), operators.add_rules)
     roles = Roles(tensors, named, senders, options)
     members = [roles.of(*found) for found in tensors.found]
     distinct = list({id(member): member for member in members}.values())

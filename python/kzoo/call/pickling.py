@@ -14,6 +14,7 @@ import importlib.util
 import inspect
 import io
 import linecache
+import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -161,6 +162,8 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
             if wrappers.is_compiled(thing):
                 self.note(wrappers.settings_of(thing))
             return reduced
+        if isinstance(thing, CodeType):  # cloudpickle would drop the name of its file
+            return marshal.loads, (marshal.dumps(thing),)
         if isinstance(thing, (FunctionType, type)):
             return self.reduce_definition(thing)
         if isinstance(thing, CACHED) and self.is_sent(inspect.getmodule(thing)):
@@ -204,6 +207,8 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         if self.is_sent(module):
             return make_module, (module.__name__,)
         self.note_file(file_of(module))
+        if sys.modules.get(module.__name__) is module:  # cloudpickle knows no subclass
+            return importlib.import_module, (module.__name__,)
         return NotImplemented
 
     def reduce_definition(self, thing: Any) -> Any:

@@ -70,6 +70,8 @@ class Session:
             self.requests.put((call, options, future))
             while not wait([future], 0.1).done:  # a signal that another thread took wakes nobody
                 pass
+            if error := future.exception():
+                raise error.with_traceback(None)
             return future.result()
         finally:
             self.stop_pending()

@@ -22,7 +22,6 @@ from .._hosting import Host
 from .._launch import format_error, make_rehearsal
 from .._records import BAD_INPUT, FAILED, OK
 from .._sources import FreshLoader, is_users_file, read
-from ..tolerance._formulas import USERS
 from . import library, operators, pickling, settings
 from .op import CallOp, Refused
 from .payload import Call, Description, Payload, records_of
@@ -89,7 +88,7 @@ class Worker:
     def reset(self) -> bool:
         self.host = None
         _variant.declared.clear()
-        USERS.clear()
+        operators.forget()
         for name in set(sys.modules) - self.modules:
             if pickling.is_users(sys.modules[name]):
                 del sys.modules[name]

@@ -7,7 +7,7 @@ expectation.judge({"y": my_softmax(x)}).ratio  # above 1 fails
 from ._derive import derive, peak_bytes
 from ._errors import CannotJudge, NotFinite
 from ._expectation import Expectation, Judgement
-from ._formulas import rule
+from ._formulas import registered_rules, rule
 from ._tape import Reference
 
 __all__ = [
@@ -18,5 +18,6 @@ __all__ = [
     "Reference",
     "derive",
     "peak_bytes",
+    "registered_rules",
     "rule",
 ]

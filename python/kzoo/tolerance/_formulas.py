@@ -21,7 +21,7 @@ from ._rules import rule_of
 Formula = Callable[..., Any]
 _F = TypeVar("_F", bound=Formula)
 
-_USERS: dict[Any, Formula] = {}
+registered_rules: dict[Any, Formula] = {}
 
 
 def rule(operator: Any) -> Callable[[_F], _F]:
@@ -37,7 +37,7 @@ def rule(operator: Any) -> Callable[[_F], _F]:
         raise TypeError(f"a rule is for an operator, such as torch.ops.aten.erf, not {operator!r}")
 
     def register(formula: _F) -> _F:
-        _USERS[operator] = formula
+        registered_rules[operator] = formula
         return formula
 
     return register
@@ -152,7 +152,7 @@ _SCALED: dict[str, Formula] = {
 
 
 def registered(operator: Any) -> Formula | None:
-    return _USERS.get(operator) or _USERS.get(operator.overloadpacket)
+    return registered_rules.get(operator) or registered_rules.get(operator.overloadpacket)
 
 
 def built_in(operator: Any, arguments: Mapping[str, Any]) -> Formula | None:

@@ -238,7 +238,7 @@ def _is_hidden(tape: Tape, view: View, one: _Spread | _Range, written: Tensor) -
         return False
     if isinstance(one, _Range):
         return not view.buffer.varies and not torch.equal(one.want, comparable(written))
-    if view.buffer.varies and (one.want.any() or one.sigma.any()):
+    if one.sigma.any() or (view.buffer.varies and one.want.any()):
         return False
     return not torch.equal(one.want, written.to(one.want.dtype))
 

@@ -56,7 +56,7 @@ static kz_status export(const kz_options *options) {
     if (path)
         kz_catch_signals(); /* so that a half-written file is removed */
     kz_database db;
-    kz_status status = kz_open_source(&db, kz_database_path(options));
+    kz_status status = kz_open_database(&db, kz_database_path(options), KZ_TO_COPY);
     if (status == KZ_OK)
         status = path ? kz_export_to_file(&db, &settings, path) : kz_export(&db, &settings, stdout);
     kz_close_database(&db);

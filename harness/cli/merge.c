@@ -62,10 +62,6 @@ static const kz_option own[] = {
      .values = {.choices = decimal_marks}},
     {0}};
 
-static void notice(const char *file, const char *text) {
-    kz_notice("%s: %s", file, text);
-}
-
 static kz_status import(const kz_options *options) {
     const import_settings *asked = options->own;
     kz_import_settings settings = {options->label,
@@ -75,7 +71,7 @@ static kz_status import(const kz_options *options) {
                                    asked->date_order < 0 ? 0 : 1 << asked->date_order,
                                    asked->decimal < 0 ? 0 : 1 << asked->decimal,
                                    options->registry,
-                                   notice,
+                                   kz_console,
                                    asked->op && *asked->op ? asked->op : NULL};
     kz_word date;
     if (asked->started_at) {

@@ -67,7 +67,7 @@ kz_status kz_open_output(kz_output *output, kz_sink *sink) {
         kz_catch_signals();
     if (output->stores)
         return kz_open_for_writing(output->options, &output->db);
-    return has_store(output) ? kz_open_database(&output->db, NULL, true) : KZ_OK;
+    return has_store(output) ? kz_open_database(&output->db, NULL, KZ_TO_CREATE) : KZ_OK;
 }
 
 void kz_print_totals(const kz_output *output, const kz_totals *totals) {

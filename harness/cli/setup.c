@@ -26,7 +26,7 @@ kz_status kz_open_for_writing(const kz_options *options, kz_database *db) {
     kz_status status =
         is_default && mkdir("results", 0777) != 0 && errno != EEXIST
             ? kz_fail(KZ_ENVIRONMENT, "cannot make the folder of %s: %s", path, strerror(errno))
-            : kz_open_database(db, path, true);
+            : kz_open_database(db, path, KZ_TO_CREATE);
     if (is_default && status == KZ_ENVIRONMENT)
         return kz_fail(status, "%s; --db or KZOO_DB names another file", kz_message());
     KZ_TRY(status);

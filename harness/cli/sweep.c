@@ -146,7 +146,7 @@ static kz_status run_into(kz_sweep *sweep, kz_output *output, kz_database *failu
                           settings->failures ? failures : &output->db};
     kz_totals totals = {0};
     if (settings->failures)
-        KZ_TRY(kz_open_database(failures, settings->failures, false));
+        KZ_TRY(kz_open_database(failures, settings->failures, KZ_TO_READ));
     KZ_TRY(kz_open_output(output, &sink.results));
     sink.results.result = take_result;
     fprintf(output->options->json ? stderr : stdout, "Sweeping with seed %" PRIu64 "%s%s\n",

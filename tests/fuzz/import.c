@@ -30,7 +30,7 @@ static void check_round_trip(const kz_database *source) {
     kz_merged first, again;
     char *text = NULL;
     size_t size = 0;
-    require(kz_open_database(&into, NULL, true) == KZ_OK);
+    require(kz_open_database(&into, NULL, KZ_TO_CREATE) == KZ_OK);
     require(kz_merge(&into, source, &no_ops, &first) == KZ_OK);
     FILE *out = open_memstream(&text, &size);
     require(out && kz_export(&into, &(kz_export_settings){0}, out) == KZ_OK);

@@ -3,6 +3,7 @@
 #define KZOO_MODEL_RESULTS_H
 
 #include "model/query.h"
+#include "support/json.h"
 
 enum { KZ_EXPLANATION_SIZE = KZ_DETAIL_SIZE + KZ_COMMAND_SIZE + 16 };
 
@@ -14,8 +15,7 @@ kz_status kz_check_label(const char *option, const char *text);
 
 /* A failure as it was stored. Its values are as they would be typed. */
 typedef struct {
-    kz_member axes[KZ_MAX_AXES], knobs[KZ_MAX_KNOBS];
-    int axis_count, knob_count;
+    kz_members axes, knobs;
     uint64_t seed;
     const char *detail;
 } kz_stored_failure;

@@ -9,9 +9,9 @@ static int ascending(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* The most samples that can be dropped from each end: the number below the true median is binomial,
- * and its lower tail may hold 2.5%. 2^-KZ_MAX_SAMPLES is still a normal double. */
-static int droppable(int count) {
+/* The number of samples below the true median is binomial, and its lower tail may hold 2.5%.
+ * 2^-KZ_MAX_SAMPLES is still a normal double. */
+int kz_droppable(int count) {
     double term = ldexp(1, -count), tail = term;
     int dropped = 0;
     for (;; dropped++) {
@@ -28,7 +28,7 @@ kz_summary kz_summarize(const float *samples, int count) {
     float sorted[KZ_MAX_SAMPLES];
     memcpy(sorted, samples, (size_t)count * sizeof *sorted);
     qsort(sorted, (size_t)count, sizeof *sorted, ascending);
-    int dropped = droppable(count);
+    int dropped = kz_droppable(count);
     return (kz_summary){((double)sorted[(count - 1) / 2] + sorted[count / 2]) / 2, sorted[dropped],
                         sorted[count - 1 - dropped]};
 }

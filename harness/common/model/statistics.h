@@ -15,6 +15,9 @@ typedef struct {
  * of at least 95%. Below KZ_MIN_SAMPLES it is the whole range. */
 kz_summary kz_summarize(const float *samples, int count);
 
+/* How many of the sorted samples lie beyond each end of that interval. */
+int kz_droppable(int count);
+
 /* Two times within 1% + 0.5 us of each other. */
 bool kz_is_tie(double a_us, double b_us);
 

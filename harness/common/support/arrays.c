@@ -1,6 +1,5 @@
 #include "support/arrays.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The capacity is the next power of two, so it need not be kept. */
@@ -14,4 +13,16 @@ kz_status kz_grow(void *array_pointer, int count, size_t item_size) {
         return kz_out_of_memory();
     memcpy(array_pointer, &array, sizeof array);
     return KZ_OK;
+}
+
+kz_status kz_add_item(void *items_pointer, int *count, const void *item, size_t size) {
+    char *items;
+    KZ_TRY(kz_grow(items_pointer, *count, size));
+    memcpy(&items, items_pointer, sizeof items);
+    memcpy(items + (size_t)(*count)++ * size, item, size);
+    return KZ_OK;
+}
+
+int kz_ascending(const void *a, const void *b) {
+    return kz_order_of(*(const double *)a, *(const double *)b);
 }

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 
 void kz_append(char *buffer, size_t size, const char *format, ...) {
@@ -60,4 +61,14 @@ kz_word kz_date_text(int64_t milliseconds) {
     gmtime_r(&seconds, &utc);
     strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &utc);
     return kz_format("%s.%03dZ", text, (int)(milliseconds % 1000));
+}
+
+bool kz_is_among(const char *word, const char *list) {
+    size_t length = strlen(word);
+    for (size_t span; *list; list += span + (list[span] == ' ')) {
+        span = strcspn(list, " ");
+        if (span == length && strncasecmp(list, word, length) == 0)
+            return true;
+    }
+    return false;
 }

@@ -17,6 +17,9 @@ static inline bool kz_starts_with(const char *text, const char *start) {
 
 bool kz_ends_with(const char *text, const char *end);
 
+/* Whether the word, in either case, is among those that single spaces separate. */
+bool kz_is_among(const char *word, const char *list);
+
 /* To use as an argument: printf("%s", kz_format("%d", n).text). */
 kz_word kz_format(const char *format, ...) KZ_PRINTF(1, 2);
 

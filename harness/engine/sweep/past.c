@@ -13,20 +13,21 @@ typedef struct {
     kz_value_list list;
 } reader;
 
-static bool take_axis(reader *r, const kz_member *axis) {
-    int a = kz_axis_index(r->op, axis->key.text);
-    if (a < 0 || kz_parse_values(kz_axis_at(r->op, a), axis->json.text, &r->list) != KZ_OK)
+static bool take_axis(reader *r, const kz_json_member *axis) {
+    int a = kz_axis_index(r->op, axis->key);
+    if (a < 0 || !axis->text ||
+        kz_parse_values(kz_axis_at(r->op, a), axis->text, &r->list) != KZ_OK)
         return false;
     r->next.c.values[a] = r->list.values[0];
     return true;
 }
 
-static bool take_knob(reader *r, const kz_member *setting) {
-    int64_t value = strtoll(setting->json.text, NULL, 10);
+static bool take_knob(reader *r, const kz_json_member *setting) {
+    int64_t value = strtoll(setting->text ? setting->text : "", NULL, 10);
     for (int k = 0; k < kz_knob_count(r->variant); k++) {
         const kz_knob *knob = &r->variant->knobs[k];
-        if (strcmp(knob->name, setting->key.text) == 0 && value >= knob->min &&
-            value <= knob->max && value % kz_max(knob->step, 1) == 0) {
+        if (strcmp(knob->name, setting->key) == 0 && value >= knob->min && value <= knob->max &&
+            value % kz_max(knob->step, 1) == 0) {
             r->next.trial.knobs[k] = value;
             r->next.trial.knobs_set |= 1U << k;
             return true;
@@ -73,10 +74,10 @@ static kz_status take_failure(void *closure, const kz_stored_failure *stored) {
     kz_default_knobs(r->variant, r->next.trial.knobs);
     KZ_TRY(kz_default_case(r->op, stored->seed, &r->next.c));
     bool fits = true;
-    for (int i = 0; i < stored->axis_count; i++)
-        fits = fits && take_axis(r, &stored->axes[i]);
-    for (int i = 0; i < stored->knob_count; i++)
-        fits = fits && take_knob(r, &stored->knobs[i]);
+    for (int i = 0; i < stored->axes.count; i++)
+        fits = fits && take_axis(r, &stored->axes.at[i]);
+    for (int i = 0; i < stored->knobs.count; i++)
+        fits = fits && take_knob(r, &stored->knobs.at[i]);
     kz_layout layout;
     if (fits && is_asked_for(r) && kz_case_layout(&r->next.c, &layout) == KZ_OK)
         r->past->failures[r->past->count++] = r->next;

@@ -101,8 +101,8 @@ static kz_status check_header(const table *t) {
                       *unknown ? ", " : "left out the columns that kzoo does not have: ",
                       t->row.cells[i]);
     }
-    if (*unknown && t->importer->settings->notice)
-        t->importer->settings->notice(t->importer->name, unknown);
+    if (*unknown)
+        kz_tell(&t->importer->settings->listener, "%s: %s", t->importer->name, unknown);
     return KZ_OK;
 }
 
@@ -143,16 +143,12 @@ static kz_status check_width(const table *t) {
 }
 
 static void note_foreign_value(table *t, int cell) {
-    const kz_importer *importer = t->importer;
-    if (t->has_foreign_values[cell] || kz_is_missing(t->row.cells[cell]) ||
-        !importer->settings->notice)
+    if (t->has_foreign_values[cell] || kz_is_missing(t->row.cells[cell]))
         return;
     t->has_foreign_values[cell] = true;
-    char notice[200] = "";
-    kz_append(notice, sizeof notice,
-              "left out the values of %s that are not kzoo's, such as '%.40s'",
-              t->columns[cell]->name, t->row.cells[cell]);
-    importer->settings->notice(importer->name, notice);
+    kz_tell(&t->importer->settings->listener,
+            "%s: left out the values of %s that are not kzoo's, such as '%.40s'", t->importer->name,
+            t->columns[cell]->name, t->row.cells[cell]);
 }
 
 static kz_status learn_from_row(table *t) {

@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The label is ?1, the date ?2, and ?3 lists the runs that were named, as ",4,7,". */
 #define CHOSEN                                                                                     \
@@ -34,15 +33,8 @@ typedef struct {
     FILE *out;
     sqlite3_str *line;
     int64_t runs, results;
-    int64_t *revisions; /* the ids of those written, which the export numbers from 1 */
-    int revision_count;
+    KZ_LIST(int64_t) revisions; /* the ids of those written, which the export numbers from 1 */
 } exporter;
-
-/* The numbers that join the tables belong to one file. */
-static bool is_private(const char *column) {
-    return !strcmp(column, "id") || !strcmp(column, "run") || !strcmp(column, "point") ||
-           !strcmp(column, "revision") || !strcmp(column, "uuid");
-}
 
 /* Text that is JSON is written as JSON, if reading it will give the same text back. */
 static kz_status append_text(const exporter *e, const kz_field *field) {
@@ -64,7 +56,8 @@ static kz_status write_record(const exporter *e, const char *record, int revisio
     sqlite3_str_appendf(e->line, "{\"record\":\"%s\"", record);
     for (int i = 0; i < sqlite3_column_count(row); i++) {
         kz_field field = kz_column_field(row, i);
-        if (!field.present || is_private(field.name))
+        /* The numbers that join the tables belong to one file. */
+        if (!field.present || kz_is_among(field.name, "id run point revision uuid"))
             continue;
         sqlite3_str_appendf(e->line, ",\"%s\":", field.name);
         if (field.type == SQLITE_TEXT)
@@ -103,20 +96,19 @@ static void write_csv_row(const exporter *e, sqlite3_stmt *row) {
 
 static kz_status write_revision(void *closure, sqlite3_stmt *row) {
     exporter *e = closure;
-    KZ_TRY(kz_grow(&e->revisions, e->revision_count, sizeof *e->revisions));
-    e->revisions[e->revision_count++] = sqlite3_column_int64(row, 0);
-    return write_record(e, "revision", e->revision_count, row);
+    KZ_TRY(KZ_ADD(&e->revisions, sqlite3_column_int64(row, 0)));
+    return write_record(e, "revision", e->revisions.count, row);
 }
 
 /* Writes it before the first result that has it. */
 static kz_status number_revision(exporter *e, kz_field id, int *number) {
-    int before = e->revision_count;
+    int before = e->revisions.count;
     for (*number = before; *number > 0; --*number)
-        if (e->revisions[*number - 1] == id.integer)
+        if (e->revisions.items[*number - 1] == id.integer)
             return KZ_OK;
     KZ_TRY(
         kz_query_often(e->db, "SELECT * FROM revision WHERE id = ?1", &id, 1, write_revision, e));
-    *number = e->revision_count;
+    *number = e->revisions.count;
     return *number > before
                ? KZ_OK
                : kz_fail(KZ_BAD_INPUT, "%s is damaged: a result lacks its commit", e->db->path);
@@ -202,11 +194,11 @@ static kz_status write_all(exporter *e, sqlite3_str *named) {
 
 kz_status kz_export(const kz_database *db, const kz_export_settings *settings, FILE *out) {
     /* The database is read at one moment, whoever is writing to it. */
-    KZ_TRY(kz_query_rows(db, "BEGIN", NULL, 0, NULL, NULL));
+    KZ_TRY(kz_execute(db, "BEGIN"));
     exporter e = {db, settings, out, sqlite3_str_new(NULL)};
     sqlite3_str *named = sqlite3_str_new(NULL);
     kz_status status = write_all(&e, named);
-    free(e.revisions);
+    free(e.revisions.items);
     sqlite3_free(sqlite3_str_finish(named));
     sqlite3_free(sqlite3_str_finish(e.line));
     sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);

@@ -5,11 +5,8 @@
 #include <stdlib.h>
 
 kz_status kz_prepare_former_names(const kz_database *scratch) {
-    return kz_query_rows(scratch,
-                         "CREATE TEMP TABLE former (uuid, result, op, variant,"
-                         " params, was_pooled,"
-                         " PRIMARY KEY (uuid, result)) WITHOUT ROWID",
-                         NULL, 0, NULL, NULL);
+    return kz_execute(scratch, "CREATE TEMP TABLE former (uuid, result, op, variant, params,"
+                               " was_pooled, PRIMARY KEY (uuid, result)) WITHOUT ROWID");
 }
 
 kz_status kz_store_former_name(const kz_database *scratch, int64_t result, const char *run_id,
@@ -59,8 +56,6 @@ static kz_status drop_if_known(void *closure, sqlite3_stmt *row) {
 static kz_status search_run(void *closure, sqlite3_stmt *row) {
     search *s = closure;
     kz_field uuid = kz_column_field(row, 0);
-    free(s->known.at);
-    s->known = (kz_known_results){.by_params = true};
     KZ_TRY(kz_read_known_results(s->into, known, &uuid, 1, &s->known));
     return s->known.count ? kz_query_often(s->source, formerly_named, &uuid, 1, drop_if_known, s)
                           : KZ_OK;
@@ -71,14 +66,13 @@ kz_status kz_drop_formerly_named(const kz_database *into, const kz_database *sou
     int64_t has_names = false;
     KZ_TRY(kz_query_integer(source, "SELECT 1 FROM sqlite_temp_master WHERE name = 'former'", NULL,
                             0, &has_names));
-    search s = {into, source};
+    search s = {into, source, {.by_params = true}};
     kz_status status = has_names ? kz_query_rows(source, "SELECT DISTINCT uuid FROM temp.former",
                                                  NULL, 0, search_run, &s)
                                  : KZ_OK;
-    free(s.known.at);
+    free(s.known.items);
     *count = s.count;
     if (status != KZ_OK || s.count == 0)
         return status;
-    return kz_query_rows(source, "DELETE FROM run WHERE id NOT IN (SELECT run FROM result)", NULL,
-                         0, NULL, NULL);
+    return kz_execute(source, "DELETE FROM run WHERE id NOT IN (SELECT run FROM result)");
 }

@@ -13,12 +13,12 @@
 
 /* The entries are grouped by SQL, since they need not be next to each other. A name that was
  * registered twice has two families. A place is an offset from the array of entries. */
-static const char *const make_tables[] = {
+static const char make_tables[] =
     "CREATE TEMP TABLE IF NOT EXISTS entry"
-    " (name, family, place, aggregate, time_us, repetitions, problem)",
+    " (name, family, place, aggregate, time_us, repetitions, problem);"
     "CREATE TEMP TABLE IF NOT EXISTS claim (series, name, is_whole, PRIMARY KEY (series, name))"
-    " WITHOUT ROWID",
-    "CREATE INDEX IF NOT EXISTS temp.entry_by_name ON entry (name, family)"};
+    " WITHOUT ROWID;"
+    "CREATE INDEX IF NOT EXISTS temp.entry_by_name ON entry (name, family)";
 static const char benchmarks[] =
     "SELECT name, family, min(place), max(problem), max(repetitions),"
     " max(CASE aggregate WHEN 'median' THEN time_us END),"
@@ -32,8 +32,7 @@ typedef struct {
     const char *entries;
     bool is_storing; /* a first pass only checks, so that a late fault is found soon */
     kz_members context;
-    int time_count;
-    double *times; /* of one benchmark's repetitions */
+    KZ_LIST(double) times; /* of one benchmark's repetitions */
 } reader;
 
 static const char *first_of(const kz_members *members, const char *const *keys) {
@@ -132,14 +131,7 @@ typedef struct {
 
 static kz_status keep_time(void *closure, sqlite3_stmt *row) {
     reader *r = closure;
-    KZ_TRY(kz_grow(&r->times, r->time_count, sizeof *r->times));
-    r->times[r->time_count++] = sqlite3_column_double(row, 0);
-    return KZ_OK;
-}
-
-static int ascending(const void *a, const void *b) {
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
+    return KZ_ADD(&r->times, sqlite3_column_double(row, 0));
 }
 
 static void summarise(double *times, int count, timing *t) {
@@ -150,33 +142,28 @@ static void summarise(double *times, int count, timing *t) {
                                 i + 1 < count ? "" : "]");
         t->times_us = sqlite3_str_finish(json);
     }
-    qsort(times, (size_t)count, sizeof *times, ascending);
+    qsort(times, (size_t)count, sizeof *times, kz_ascending);
     t->samples = kz_format("%d", count);
     t->median = kz_format("%.12g", times[(count - 1) / 2] / 2 + times[count / 2] / 2);
     if (count < KZ_MIN_SAMPLES || count > KZ_MAX_SAMPLES)
         return;
-    /* The interval of the ranks says which samples bound it, with none rounded to a float. */
-    float ranks[KZ_MAX_SAMPLES];
-    for (int i = 0; i < count; i++)
-        ranks[i] = (float)i;
-    kz_summary summary = kz_summarize(ranks, count);
-    t->low = kz_exact_text(times[(int)summary.low]);
-    t->high = kz_exact_text(times[(int)summary.high]);
+    t->low = kz_exact_text(times[kz_droppable(count)]);
+    t->high = kz_exact_text(times[count - 1 - kz_droppable(count)]);
 }
 
 static kz_status find_timing(reader *r, sqlite3_stmt *row, timing *t) {
     const kz_field key[] = {kz_column_field(row, NAME), kz_column_field(row, FAMILY)};
     kz_field problem = kz_column_field(row, PROBLEM);
     kz_field median = kz_column_field(row, MEDIAN), mean = kz_column_field(row, MEAN);
-    r->time_count = 0;
+    r->times.count = 0;
     KZ_TRY(kz_query_often(r->importer->db,
                           "SELECT time_us FROM entry WHERE name = ?1 AND family = ?2"
                           " AND aggregate IS NULL AND time_us NOT NULL ORDER BY rowid",
                           key, 2, keep_time, r));
     if (problem.present) {
         t->detail = problem.text;
-    } else if (r->time_count > 0) {
-        summarise(r->times, r->time_count, t);
+    } else if (r->times.count > 0) {
+        summarise(r->times.items, r->times.count, t);
     } else if (median.present || mean.present) {
         t->median = kz_exact_text(median.present ? median.real : mean.real);
         t->samples = kz_format("%s", kz_column_text(row, REPETITIONS));
@@ -221,35 +208,34 @@ static kz_status split_name(const reader *r, sqlite3_stmt *row, kz_google_name *
                                 r->importer->settings->op, name);
 }
 
-static kz_word series_of(const kz_google_name *name) {
+/* The statement's parameters are the series, the benchmark's name, and whether that is whole. */
+static kz_status query_claims(const reader *r, const char *sql, sqlite3_stmt *row,
+                              const kz_google_name *name, int64_t *answer) {
     kz_digest digest = kz_digest_text(kz_digest_text(0, name->op), name->variant);
-    return kz_digest_uuid(kz_digest_text(kz_digest_text(digest, name->params), name->timer.text));
+    kz_word series =
+        kz_digest_uuid(kz_digest_text(kz_digest_text(digest, name->params), name->timer.text));
+    const kz_field fields[] = {kz_text_value(series.text), kz_column_field(row, NAME),
+                               kz_integer_value(name->is_whole ? 1 : 0)};
+    return kz_query_often(r->importer->db, sql, fields, 3, kz_keep_integer, answer);
 }
 
-static kz_status claim_series(void *closure, sqlite3_stmt *row) {
-    const reader *r = closure;
+static kz_status claim_series(void *r, sqlite3_stmt *row) {
     kz_google_name name;
     KZ_TRY(split_name(r, row, &name));
-    kz_word series = series_of(&name);
+    kz_status status =
+        query_claims(r, "INSERT OR IGNORE INTO claim VALUES (?1, ?2, ?3)", row, &name, NULL);
     sqlite3_free(name.params);
-    const kz_field fields[] = {kz_text_field("", series.text), kz_column_field(row, NAME),
-                               kz_integer_field("", true, name.is_whole ? 1 : 0)};
-    return kz_query_often(r->importer->db, "INSERT OR IGNORE INTO claim VALUES (?1, ?2, ?3)",
-                          fields, 3, NULL, NULL);
+    return status;
 }
 
 /* Where several names of a file would share a series, each gets its whole name as a knob, but for
  * the one that has lost no setting: it keeps its history when the others are added. */
 static kz_status find_knobs(const reader *r, sqlite3_stmt *row, const kz_google_name *name,
                             kz_members *knobs) {
-    kz_word series = series_of(name);
-    const kz_field fields[] = {kz_text_field("", series.text), kz_column_field(row, NAME),
-                               kz_integer_field("", true, name->is_whole ? 1 : 0)};
     int64_t is_shared = false;
-    KZ_TRY(kz_query_often(
-        r->importer->db,
-        "SELECT 1 FROM claim WHERE series = ?1 AND name != ?2 AND is_whole >= ?3 LIMIT 1", fields,
-        3, kz_keep_integer, &is_shared));
+    KZ_TRY(query_claims(
+        r, "SELECT 1 FROM claim WHERE series = ?1 AND name != ?2 AND is_whole >= ?3 LIMIT 1", row,
+        name, &is_shared));
     if (is_shared)
         KZ_TRY(kz_add_member(knobs, KZ_JSON_TEXT, "name", kz_column_text(row, NAME)));
     if (*name->timer.text)
@@ -299,21 +285,19 @@ static kz_status read_document(reader *r, const kz_members *document) {
             return kz_fail(KZ_BAD_INPUT, "the context lacks its date; give --started-at");
         KZ_TRY(kz_parse_date(date, r->importer->date_orders, &unused));
     }
-    for (int i = 0; i < KZ_COUNT(make_tables); i++)
-        KZ_TRY(kz_query_rows(db, make_tables[i], NULL, 0, NULL, NULL));
+    KZ_TRY(kz_execute(db, make_tables));
     KZ_TRY(kz_visit_objects(r->importer, entries, keep_entry, r));
     r->is_storing = true;
     KZ_TRY(kz_visit_objects(r->importer, entries, keep_entry, r));
     KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, claim_series, r));
     KZ_TRY(kz_query_rows(db, benchmarks, NULL, 0, import_benchmark, r));
-    KZ_TRY(kz_query_rows(db, "DELETE FROM claim", NULL, 0, NULL, NULL));
-    return kz_query_rows(db, "DELETE FROM entry", NULL, 0, NULL, NULL);
+    return kz_execute(db, "DELETE FROM claim; DELETE FROM entry");
 }
 
 kz_status kz_read_google_benchmark(kz_importer *importer, const kz_members *document) {
     reader r = {importer};
     kz_status status = read_document(&r, document);
     kz_free_members(&r.context);
-    free(r.times);
+    free(r.times.items);
     return status;
 }

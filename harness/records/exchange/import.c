@@ -132,10 +132,8 @@ static kz_status name_runs_by_content(kz_importer *importer) {
     if (sqlite3_create_function(importer->db->sql, "by_content", 1, SQLITE_UTF8, importer,
                                 name_by_content, NULL, NULL) != SQLITE_OK)
         return kz_database_error(importer->db);
-    KZ_TRY(
-        kz_query_rows(importer->db, "UPDATE run SET uuid = by_content(uuid)", NULL, 0, NULL, NULL));
-    return kz_query_rows(importer->db, "UPDATE former SET uuid = by_content(uuid)", NULL, 0, NULL,
-                         NULL);
+    KZ_TRY(kz_execute(importer->db, "UPDATE run SET uuid = by_content(uuid)"));
+    return kz_execute(importer->db, "UPDATE former SET uuid = by_content(uuid)");
 }
 
 static kz_status finish_foreign(kz_importer *importer) {
@@ -144,15 +142,13 @@ static kz_status finish_foreign(kz_importer *importer) {
     if (results == 0)
         return kz_fail(KZ_BAD_INPUT, "the file holds no results");
     if (importer->is_undated) {
-        char notice[256] = "";
-        kz_append(notice, sizeof notice,
-                  "nvbench writes no date, so a new run takes the file's, %s; --started-at sets it",
-                  importer->modified.text);
-        if (importer->settings->notice)
-            importer->settings->notice(importer->name, notice);
+        kz_tell(
+            &importer->settings->listener,
+            "%s: nvbench writes no date, so a new run takes the file's, %s; --started-at sets it",
+            importer->name, importer->modified.text);
         KZ_TRY(name_runs_by_content(importer));
     }
-    return kz_query_rows(importer->db, "COMMIT", NULL, 0, NULL, NULL);
+    return kz_execute(importer->db, "COMMIT");
 }
 
 static kz_status restore_text(kz_importer *importer, char *text) {
@@ -181,7 +177,7 @@ static kz_status read_any(kz_importer *importer, char **text) {
     KZ_TRY(kz_read_columns(importer->db, "results", &importer->view));
     KZ_TRY(kz_read_columns(importer->db, "run", &importer->run));
     KZ_TRY(kz_read_columns(importer->db, "result", &importer->result));
-    KZ_TRY(kz_query_rows(importer->db, "BEGIN", NULL, 0, NULL, NULL));
+    KZ_TRY(kz_execute(importer->db, "BEGIN"));
     KZ_TRY(kz_prepare_former_names(importer->db));
     KZ_TRY(read_foreign(importer, text));
     return finish_foreign(importer);

@@ -12,7 +12,7 @@ typedef struct {
     const char *label, *commit_id, *device, *started_at; /* if given, they replace the file's */
     int date_orders, decimal_marks;                      /* if not 0, the one to use */
     const kz_registry *registry;
-    void (*notice)(const char *file, const char *text); /* optional */
+    kz_listener listener;
     const char *op; /* optional; a benchmark's own name then goes to its variant */
 } kz_import_settings;
 

@@ -2,19 +2,15 @@
 
 #include "support/arrays.h"
 
-#include <stdlib.h>
-
 static kz_digest digest(const kz_known_results *known, const char *key, const char *params) {
     return kz_digest_text(kz_digest_text(0, key), known->by_params ? params : NULL);
 }
 
 static kz_status keep(void *closure, sqlite3_stmt *row) {
     kz_known_results *known = closure;
-    KZ_TRY(kz_grow(&known->at, known->count, sizeof *known->at));
-    known->at[known->count++] =
-        (kz_known_result){digest(known, kz_column_text(row, 1), kz_column_text(row, 2)),
-                          sqlite3_column_int64(row, 0), .has_samples = sqlite3_column_int(row, 3)};
-    return KZ_OK;
+    kz_digest key = digest(known, kz_column_text(row, 1), kz_column_text(row, 2));
+    kz_known_result result = {key, sqlite3_column_int64(row, 0), 0, sqlite3_column_int(row, 3)};
+    return KZ_ADD(known, result);
 }
 
 static int by_key_and_age(const void *a, const void *b) {
@@ -26,9 +22,9 @@ static int by_key_and_age(const void *a, const void *b) {
 
 kz_status kz_read_known_results(const kz_database *db, const char *sql, const kz_field *fields,
                                 int count, kz_known_results *known) {
+    known->count = 0;
     KZ_TRY(kz_query_often(db, sql, fields, count, keep, known));
-    if (known->count > 1)
-        qsort(known->at, (size_t)known->count, sizeof *known->at, by_key_and_age);
+    KZ_SORT(known, by_key_and_age);
     return KZ_OK;
 }
 
@@ -38,16 +34,16 @@ const kz_known_result *kz_take_known_result(kz_known_results *known, const char 
     int64_t first = 0;
     for (int64_t end = known->count; first < end;) {
         int64_t middle = (first + end) / 2;
-        if (known->at[middle].key < wanted)
+        if (known->items[middle].key < wanted)
             first = middle + 1;
         else
             end = middle;
     }
     if (first == known->count)
         return NULL;
-    int64_t next = first + known->at[first].taken;
-    if (next == known->count || known->at[next].key != wanted)
+    int64_t next = first + known->items[first].taken;
+    if (next == known->count || known->items[next].key != wanted)
         return NULL;
-    known->at[first].taken++;
-    return &known->at[next];
+    known->items[first].taken++;
+    return &known->items[next];
 }

@@ -18,8 +18,8 @@ typedef struct {
 } kz_known_result;
 
 typedef struct {
-    kz_known_result *at;
-    int64_t count;
+    kz_known_result *items;
+    int count;
     bool by_params;
 } kz_known_results;
 
@@ -29,7 +29,7 @@ typedef struct {
     " EXISTS (SELECT 1 FROM series WHERE series.result = result.id)"                               \
     " FROM result JOIN point ON point.id = result.point"
 
-/* Free `at` whatever this returns. */
+/* Replaces those that it held. Free `items` whatever this returns. */
 kz_status kz_read_known_results(const kz_database *db, const char *sql, const kz_field *fields,
                                 int count, kz_known_results *known);
 

@@ -5,7 +5,7 @@
 #include "exchange/former_names.h"
 #include "exchange/known_results.h"
 #include "store/members.h"
-#include "store/revisions.h"
+#include "store/references.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -133,18 +133,8 @@ static kz_status insert_samples(void *closure, sqlite3_stmt *row) {
 
 static kz_status copy_samples(merger *m, sqlite3_stmt *row, int64_t result) {
     kz_field from = kz_column_field(row, RESULT_ID);
-    samples_copy copy = {m, result};
     return kz_query_often(m->source, "SELECT * FROM series WHERE result = ?1", &from, 1,
-                          insert_samples, &copy);
-}
-
-kz_status kz_store_point(const kz_database *db, const char *op, const char *params, int64_t *id) {
-    const kz_field fields[] = {{"op", true, SQLITE_TEXT, .text = op},
-                               kz_text_field("params", params)};
-    *id = 0;
-    KZ_TRY(kz_query_often(db, "SELECT id FROM point WHERE op = ?1 AND params = ?2", fields, 2,
-                          kz_keep_integer, id));
-    return *id ? KZ_OK : kz_insert(db, "point", fields, 2, id);
+                          insert_samples, &(samples_copy){m, result});
 }
 
 static kz_status copy_revision(merger *m, sqlite3_stmt *row, kz_field *reference) {
@@ -229,8 +219,7 @@ static kz_status drop_copy(void *closure, sqlite3_stmt *row) {
 static kz_status drop_copies(void *closure, sqlite3_stmt *imported) {
     merger *m = closure;
     kz_field original = kz_integer_field("", true, m->run), copy = kz_column_field(imported, 0);
-    free(m->known.at);
-    m->known = (kz_known_results){.by_params = true};
+    m->known.by_params = true;
     KZ_TRY(
         kz_read_known_results(m->into, KZ_SELECT_KNOWN " WHERE run = ?1", &original, 1, &m->known));
     KZ_TRY(kz_query_often(m->into, KZ_SELECT_KNOWN " WHERE run = ?1", &copy, 1, drop_copy, m));
@@ -255,8 +244,7 @@ static kz_status read_known(merger *m, bool imported, const kz_field *identity) 
         KZ_SELECT_KNOWN " WHERE run = (SELECT id FROM run WHERE uuid = ?1)";
     static const char alike[] = KZ_SELECT_KNOWN " WHERE run IN (SELECT id FROM run WHERE uuid = ?1"
                                                 " UNION SELECT id FROM run WHERE " IS_ORIGINAL ")";
-    free(m->known.at);
-    m->known = (kz_known_results){.by_params = imported};
+    m->known.by_params = imported;
     m->run = 0;
     m->was_unfinished = false;
     KZ_TRY(kz_query_often(
@@ -303,7 +291,7 @@ static kz_status merge_runs(merger *m) {
 /* The source is read at one moment, whoever is writing to it. */
 static kz_status merge_snapshot(const kz_database *into, void *closure) {
     merger *m = closure;
-    KZ_TRY(kz_query_rows(m->source, "BEGIN", NULL, 0, NULL, NULL));
+    KZ_TRY(kz_execute(m->source, "BEGIN"));
     kz_status status = merge_runs(m);
     sqlite3_exec(m->source->sql, "ROLLBACK", NULL, NULL, NULL);
     return status == KZ_OK || m->own_fault != KZ_OK ? status : KZ_BAD_INPUT;
@@ -314,6 +302,6 @@ kz_status kz_merge(const kz_database *into, const kz_database *source, const kz_
     merger m = {into, source, registry, merged};
     *merged = (kz_merged){0};
     kz_status status = kz_transact(into, merge_snapshot, &m);
-    free(m.known.at);
+    free(m.known.items);
     return status;
 }

@@ -16,7 +16,4 @@ typedef struct {
 kz_status kz_merge(const kz_database *into, const kz_database *source, const kz_registry *registry,
                    kz_merged *merged);
 
-/* The id of a case, which is added if it is new. */
-kz_status kz_store_point(const kz_database *db, const char *op, const char *params, int64_t *id);
-
 #endif

@@ -12,7 +12,7 @@
 static kz_status open_source(const kz_import_settings *import, const char *path,
                              kz_database *source) {
     if (!import)
-        return kz_open_source(source, path) == KZ_OK ? KZ_OK : KZ_BAD_INPUT;
+        return kz_open_database(source, path, KZ_TO_COPY) == KZ_OK ? KZ_OK : KZ_BAD_INPUT;
     if (strcmp(path, "-") == 0)
         return kz_import(stdin, "standard input", import, source);
     FILE *in = fopen(path, "rb");

@@ -297,12 +297,10 @@ static kz_status read_document(reader *r, const kz_members *document) {
     KZ_TRY(read_meta(r, document));
     KZ_TRY(kz_visit_objects(r->importer, kz_find_member(document, "devices"), keep_device, r));
     r->uses_gpu = r->importer->settings->device && has_gpu_times(benchmarks->source);
-    KZ_TRY(kz_query_often(db,
-                          "CREATE TEMP TABLE IF NOT EXISTS nvbench_claim"
-                          " (series, benchmark, PRIMARY KEY (series, benchmark)) WITHOUT ROWID",
-                          NULL, 0, NULL, NULL));
+    KZ_TRY(kz_execute(db, "CREATE TEMP TABLE IF NOT EXISTS nvbench_claim"
+                          " (series, benchmark, PRIMARY KEY (series, benchmark)) WITHOUT ROWID"));
     KZ_TRY(kz_visit_objects(r->importer, benchmarks, read_benchmark, r));
-    return kz_query_often(db, "DELETE FROM nvbench_claim", NULL, 0, NULL, NULL);
+    return kz_execute(db, "DELETE FROM nvbench_claim");
 }
 
 kz_status kz_read_nvbench(kz_importer *importer, const kz_members *document) {

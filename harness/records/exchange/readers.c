@@ -1,7 +1,6 @@
 /* What the readers share, apart from rows. */
 #include "exchange/readers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static kz_status keep_column(void *closure, sqlite3_stmt *row) {

@@ -6,6 +6,7 @@
 #include "exchange/former_names.h"
 #include "exchange/import.h"
 #include "store/members.h"
+#include "support/listener.h"
 
 enum { KZ_MAX_COLUMNS = 128 };
 

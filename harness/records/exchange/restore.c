@@ -6,6 +6,7 @@
 #include "exchange/merge.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
+#include "store/references.h"
 #include "support/command.h"
 
 #include <errno.h>
@@ -141,9 +142,7 @@ static kz_status restore_result(restorer *r) {
     KZ_TRY(require(r, "times_us", "array", "an array of numbers"));
     if (times[1 + strspn(times + 1, "0123456789.eE+-, ")] != ']')
         return kz_fail(KZ_BAD_INPUT, "times_us is not an array of numbers");
-    const kz_field series[] = {kz_integer_field("result", true, id),
-                               kz_text_field("times_us", times)};
-    return kz_insert(&r->part, "series", series, 2, NULL);
+    return kz_store_samples(&r->part, id, times);
 }
 
 static int64_t count_named(const restorer *r, const char *key) {
@@ -178,7 +177,7 @@ static kz_status begin_part(restorer *r) {
     KZ_TRY(kz_read_columns(&r->part, "run", &r->importer->run));
     KZ_TRY(kz_read_columns(&r->part, "result", &r->importer->result));
     KZ_TRY(kz_read_columns(&r->part, "revision", &r->revision));
-    return kz_query_rows(&r->part, "BEGIN", NULL, 0, NULL, NULL);
+    return kz_execute(&r->part, "BEGIN");
 }
 
 static kz_status end_part(restorer *r) {
@@ -189,7 +188,7 @@ static kz_status end_part(restorer *r) {
                        "lines were lost or added: the export had %" PRId64 " runs and %" PRId64
                        " results, and the file has %" PRId64 " and %" PRId64,
                        count_named(r, "runs"), count_named(r, "results"), r->runs, r->results);
-    KZ_TRY(kz_query_rows(&r->part, "COMMIT", NULL, 0, NULL, NULL));
+    KZ_TRY(kz_execute(&r->part, "COMMIT"));
     KZ_TRY(kz_migrate(&r->part));
     if (!whole->sql) {
         *whole = r->part;

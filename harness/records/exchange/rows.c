@@ -1,32 +1,19 @@
 /* Other people's rows, whatever format they came in: checked, spelled our way, and stored. */
 #include "exchange/dates.h"
-#include "exchange/merge.h"
 #include "exchange/numbers.h"
 #include "exchange/readers.h"
-#include "store/revisions.h"
+#include "store/references.h"
 #include "support/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum { LONGEST_NAME = 1000, LONGEST_TEXT = 65536 };
 
 const char *const kz_required_columns[5] = {"started_at", "device", "op", "variant", "median_us"};
 
-/* Whether the word is among those that single spaces separate. */
-static bool is_among(const char *word, const char *list) {
-    size_t length = strlen(word);
-    for (size_t span; *list; list += span + (list[span] == ' ')) {
-        span = strcspn(list, " ");
-        if (span == length && strncasecmp(list, word, length) == 0)
-            return true;
-    }
-    return false;
-}
-
 bool kz_is_missing(const char *text) {
-    return !*text || is_among(text, "na n/a #n/a nan null none - \\N \u2013 \u2014");
+    return !*text || kz_is_among(text, "na n/a #n/a nan null none - \\N \u2013 \u2014");
 }
 
 bool kz_is_foreign_value(const char *column, const char *text) {
@@ -82,15 +69,15 @@ static kz_status check_name(const char *text) {
 }
 
 static kz_status set_text(pending_row *s, kz_field *field, const char *text) {
-    bool is_object = is_among(field->name, "params knobs metrics libraries");
-    bool is_prose = is_among(field->name, "detail accepted_because commit_subject");
+    bool is_object = kz_is_among(field->name, KZ_OBJECT_COLUMNS);
+    bool is_prose = kz_is_among(field->name, "detail accepted_because commit_subject");
     int longest = is_object || is_prose ? LONGEST_TEXT : LONGEST_NAME;
     if (strlen(text) > (size_t)longest)
         return kz_fail(KZ_BAD_INPUT, "is too long: the limit is %d bytes", longest);
     *field = kz_text_field(field->name, text);
     if (is_object)
         return respell_object(s, field);
-    if (is_among(field->name, "started_at accepted_at committed_at")) {
+    if (kz_is_among(field->name, "started_at accepted_at committed_at")) {
         kz_word *date = field->name[0] == 's'   ? &s->importer->started_at
                         : field->name[0] == 'a' ? &s->importer->accepted_at
                                                 : &s->committed_at;
@@ -113,7 +100,7 @@ static int likely_marks(const kz_importer *importer, const char *text, int type)
 
 static kz_status set_value(pending_row *s, kz_field *field, const char *text) {
     field->present = false;
-    if (!text || !*text || is_among(field->name, "run_id result_id") ||
+    if (!text || !*text || kz_is_among(field->name, "run_id result_id") ||
         kz_is_foreign_value(field->name, text))
         return KZ_OK;
     if (strcmp(field->name, "committed_at") == 0 && kz_is_missing(text))
@@ -122,8 +109,8 @@ static kz_status set_value(pending_row *s, kz_field *field, const char *text) {
         return set_text(s, field, text);
     if (kz_is_missing(text))
         return KZ_OK;
-    if (field->type == SQLITE_INTEGER && is_among(text, "true false"))
-        text = is_among(text, "true") ? "1" : "0";
+    if (field->type == SQLITE_INTEGER && kz_is_among(text, "true false"))
+        text = kz_is_among(text, "true") ? "1" : "0";
     return kz_parse_decimal(text, likely_marks(s->importer, text, field->type), field);
 }
 
@@ -141,7 +128,7 @@ static void fall_back(const pending_row *s, const char *name, const char *text) 
 static kz_status choose(kz_field *field, const char *const (*choices)[2], int count,
                         const char *expected) {
     for (int i = 0; i < count; i++)
-        if (is_among(field->text, choices[i][1])) {
+        if (kz_is_among(field->text, choices[i][1])) {
             field->text = choices[i][0];
             return KZ_OK;
         }
@@ -295,9 +282,7 @@ static kz_status store_values(const pending_row *s, const kz_members *row, const
     KZ_TRY(kz_insert(importer->db, "result", result->fields, result->count, &id));
     if (s->former)
         KZ_TRY(store_former_name(s, id));
-    const kz_field series[] = {kz_integer_field("result", true, id),
-                               kz_text_field("times_us", times_us)};
-    return times_us ? kz_insert(importer->db, "series", series, 2, NULL) : KZ_OK;
+    return kz_store_samples(importer->db, id, times_us);
 }
 
 static kz_status import_result(kz_importer *importer, const kz_members *row, const char *times_us,

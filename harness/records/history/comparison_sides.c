@@ -145,8 +145,8 @@ kz_status kz_open_side(kz_side *side, const char *word, const char *path, const 
         }
     }
     if (kind == FILE_KIND)
-        return kz_open_source(&side->db, side->name);
-    kz_status status = kz_open_source(&side->db, path);
+        return kz_open_database(&side->db, side->name, KZ_TO_COPY);
+    kz_status status = kz_open_database(&side->db, path, KZ_TO_COPY);
     if (status != KZ_OK)
         return kz_fail(status, "'%.200s' is no file, so it was sought in %s", word, kz_message());
     return look_up(side, kind);

@@ -1,16 +1,6 @@
 #include "history/keys.h"
 
-#include "support/arrays.h"
-
 #include <search.h>
-
-kz_status kz_add_item(void *items_pointer, int *count, const void *item, size_t size) {
-    char *items;
-    KZ_TRY(kz_grow(items_pointer, *count, size));
-    memcpy(&items, items_pointer, sizeof items);
-    memcpy(items + (size_t)(*count)++ * size, item, size);
-    return KZ_OK;
-}
 
 int kz_first_order(const int *orders, int count) {
     for (int i = 0; i < count; i++)

@@ -1,32 +1,10 @@
-/* What the history's collections are built from: lists, orders, and trees with keys of texts. */
+/* What the history's collections are built from: orders, and trees with keys of texts. */
 #ifndef KZOO_KEYS_H
 #define KZOO_KEYS_H
 
-#include <kzoo/base.h>
+#include "support/arrays.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-/* Starts zeroed. Its items move when it grows. Free them. */
-#define KZ_LIST(TYPE)                                                                              \
-    struct {                                                                                       \
-        TYPE *items;                                                                               \
-        int count;                                                                                 \
-    }
-
-/* Adds a value at the list's end, and gives a status. */
-#define KZ_ADD(LIST, ...)                                                                          \
-    kz_add_item(&(LIST)->items, &(LIST)->count, (__typeof__ (*(LIST)->items)[]){__VA_ARGS__},      \
-                sizeof(__typeof__(*(LIST)->items)))
-kz_status kz_add_item(void *items_pointer, int *count, const void *item, size_t size);
-
-#define KZ_SORT(LIST, ORDER)                                                                       \
-    ((LIST)->count ? qsort((LIST)->items, (size_t)(LIST)->count, sizeof *(LIST)->items, ORDER)     \
-                   : (void)0)
-
-static inline int kz_order_of(double a, double b) {
-    return (a > b) - (a < b);
-}
 
 /* For a comparison function: the first of these orders that is not 0. */
 #define KZ_ORDER_BY(...)                                                                           \

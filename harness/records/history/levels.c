@@ -69,15 +69,11 @@ double kz_noise_at_lag(const kz_levels *l, int from, int to, int lag) {
 
 enum { MAX_CANDIDATES = 256 };
 
-static int ascending(const void *a, const void *b) {
-    return kz_order_of(*(const double *)a, *(const double *)b);
-}
-
 /* The series' own values, thinned until they fit. */
 static int candidate_levels(const kz_levels *l, int start, int end, double *levels) {
     int count = end - start;
     memcpy(l->scratch, l->logs + start, (size_t)count * sizeof *l->scratch);
-    qsort(l->scratch, (size_t)count, sizeof *l->scratch, ascending);
+    qsort(l->scratch, (size_t)count, sizeof *l->scratch, kz_ascending);
     double spacing = l->noise / 3;
     for (;;) {
         int kept = 0, i = 0;

@@ -108,7 +108,7 @@ kz_status kz_open_night(kz_night *night, const char *path, const char *label, co
                               "     WHERE ?2 IS NULL OR label = ?2)))"
                               " WHERE ?1 IS NULL OR ?1 LIKE '____-__-__%'";
     *night = (kz_night){.label = label};
-    KZ_TRY(kz_open_database(&night->db, path, false));
+    KZ_TRY(kz_open_database(&night->db, path, KZ_TO_READ));
     KZ_TRY(kz_query_rows(&night->db, sql, KZ_FIELDS(kz_text_value(since), kz_text_value(label)),
                          keep_start, &night->start));
     if (since && !night->start.text[0])

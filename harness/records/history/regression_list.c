@@ -116,7 +116,7 @@ static kz_status store_acceptances(const kz_database *db, void *closure) {
 
 kz_status kz_list_regressions(kz_regression_list *l, const char *path) {
     bool amends = l->accept || l->revoke;
-    KZ_TRY(amends ? kz_open_to_amend(&l->db, path) : kz_open_database(&l->db, path, false));
+    KZ_TRY(kz_open_database(&l->db, path, amends ? KZ_TO_AMEND : KZ_TO_READ));
     KZ_TRY(resolve_device(l));
     l->history = (kz_history){&l->db, l->label, l->with_dirty, count_unjudged};
     KZ_TRY(kz_scan_history(&l->history, take_series, l));

@@ -59,10 +59,10 @@ void kz_site_execute(kz_site *site, const char *const *statements, int count) {
 static kz_status write_site(kz_site *site, kz_changes *changes) {
     const kz_report *report = site->report;
     int64_t found = 0;
-    KZ_TRY(kz_open_database(&site->db, report->database, false));
+    KZ_TRY(kz_open_database(&site->db, report->database, KZ_TO_READ));
     /* One transaction, so that every page tells of the same results while others are being stored.
      * Closing the database ends it. */
-    KZ_TRY(kz_query_rows(&site->db, "BEGIN", NULL, 0, NULL, NULL));
+    KZ_TRY(kz_execute(&site->db, "BEGIN"));
     KZ_TRY(kz_query_integer(&site->db, "SELECT 1 FROM run WHERE " KZ_DRAWN_RUNS " LIMIT 1",
                             KZ_FIELDS(kz_text_value(report->label)), &found));
     if (!found)

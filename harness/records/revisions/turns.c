@@ -51,7 +51,7 @@ kz_status kz_take_turns(kz_turns *t) {
 static void store(const kz_experiment *e, const char *file) {
     kz_database source = {0};
     kz_merged merged;
-    if (kz_open_source(&source, file) != KZ_OK ||
+    if (kz_open_database(&source, file, KZ_TO_COPY) != KZ_OK ||
         kz_merge(&e->db, &source, e->registry, &merged) != KZ_OK)
         kz_tell(e->listener, "the runs were not stored: %s", kz_message());
     kz_close_database(&source);

@@ -30,6 +30,9 @@ kz_field kz_text_field(const char *name, const char *text); /* NULL if empty */
 /* Two arguments: an array of these fields, and their number. */
 #define KZ_FIELDS(...) (const kz_field[]){__VA_ARGS__}, KZ_COUNT(((const kz_field[]){__VA_ARGS__}))
 
+/* Runs statements that have no parameters. */
+kz_status kz_execute(const kz_database *db, const char *script);
+
 /* Called for each row of a query. */
 typedef kz_status (*kz_row_visitor)(void *closure, sqlite3_stmt *row);
 

@@ -70,19 +70,14 @@ static kz_status read_format(const kz_database *db, int *format) {
     return KZ_OK;
 }
 
-static kz_status execute(const kz_database *db, const char *script) {
-    return sqlite3_exec(db->sql, script, NULL, NULL, NULL) == SQLITE_OK ? KZ_OK
-                                                                        : kz_database_error(db);
-}
-
 /* The format is read again under the lock, since another process may have got here first. */
 static kz_status migrate(const kz_database *db, void *wanted) {
     int format;
     KZ_TRY(read_format(db, &format));
     for (; format < *(int *)wanted; format++)
-        KZ_TRY(execute(db, kz_migrations[format].text));
-    KZ_TRY(execute(db, kz_format("PRAGMA application_id = %d", APPLICATION_ID).text));
-    return execute(db, kz_format("PRAGMA user_version = %d", format).text);
+        KZ_TRY(kz_execute(db, kz_migrations[format].text));
+    KZ_TRY(kz_execute(db, kz_format("PRAGMA application_id = %d", APPLICATION_ID).text));
+    return kz_execute(db, kz_format("PRAGMA user_version = %d", format).text);
 }
 
 kz_status kz_migrate(const kz_database *db) {
@@ -173,28 +168,29 @@ static kz_status connect_to(kz_database *db, const char *name, int flags) {
                : kz_database_error(db);
 }
 
-/* A SOURCE is read too, but even its log is left as it is. */
-typedef enum { SOURCE, READ, AMEND, CREATE } purpose;
+static bool writes(kz_database_use to) {
+    return to == KZ_TO_CREATE || to == KZ_TO_AMEND;
+}
 
-static kz_status open_file(kz_database *db, const char *path, purpose to) {
+static kz_status open_file(kz_database *db, const char *path, kz_database_use to) {
     struct stat file;
     bool exists = stat(path, &file) == 0;
-    if (!exists && to != CREATE)
+    if (!exists && to != KZ_TO_CREATE)
         return kz_fail(KZ_BAD_INPUT, "%s: %s", path, strerror(errno));
     if (exists && !S_ISREG(file.st_mode))
         return kz_fail(KZ_ENVIRONMENT, "%s cannot hold a database: it is not a regular file", path);
     /* SQLite takes a file of one byte for an empty one, and would overwrite it. */
     if (exists && file.st_size == 1)
         return kz_fail(KZ_BAD_INPUT, "%s is not a kzoo database", path);
-    if (to >= AMEND)
+    if (writes(to))
         KZ_TRY(require_writable(path));
     /* Escaped, and with a folder in front, ":memory:" is a file name like any other. */
     char uri[3 * PATH_MAX + 32] = "";
     kz_append(uri, sizeof uri, "file:%s", path[0] == '/' ? "" : "./");
     for (const char *at = path; *at; at++)
         kz_append(uri, sizeof uri, "%%%02X", (unsigned char)*at);
-    kz_append(uri, sizeof uri, "%s", to <= READ && is_frozen(path) ? "?immutable=1" : "");
-    return connect_to(db, uri, SQLITE_OPEN_URI | (to == CREATE ? SQLITE_OPEN_CREATE : 0));
+    kz_append(uri, sizeof uri, "%s", !writes(to) && is_frozen(path) ? "?immutable=1" : "");
+    return connect_to(db, uri, SQLITE_OPEN_URI | (to == KZ_TO_CREATE ? SQLITE_OPEN_CREATE : 0));
 }
 
 kz_status kz_open_scratch(kz_database *db, const char *name, int format) {
@@ -216,42 +212,30 @@ static kz_status migrate_a_copy(kz_database *db) {
     return status;
 }
 
-static kz_status open_database(kz_database *db, const char *path, purpose to) {
+kz_status kz_open_database(kz_database *db, const char *path, kz_database_use to) {
     *db = (kz_database){NULL, path ? path : "the database in memory"};
     bool has_log = path && has_companion(path, "-wal");
     kz_status status =
         path ? open_file(db, path, to) : connect_to(db, ":memory:", SQLITE_OPEN_CREATE);
     if (status != KZ_OK)
-        return to == SOURCE ? KZ_BAD_INPUT : status;
+        return to == KZ_TO_COPY ? KZ_BAD_INPUT : status;
     sqlite3_busy_handler(db->sql, wait_for_lock, NULL);
 
     /* Closing would fold a stranger's log into its file. One that reading makes is removed. */
     int format;
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, NULL);
     KZ_TRY(read_format(db, &format));
-    if (format == 0 && to != CREATE)
+    if (format == 0 && to != KZ_TO_CREATE)
         return kz_fail(KZ_BAD_INPUT, "%s is empty", path);
     /* The file may be read-only, and an older kzoo that writes to it would refuse it afterwards. */
-    if (format < kz_current_format() && to <= READ)
+    if (format < kz_current_format() && !writes(to))
         return migrate_a_copy(db);
-    if (to != SOURCE)
+    if (to != KZ_TO_COPY)
         sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 
     if (format < kz_current_format())
         KZ_TRY(kz_migrate(db));
-    return path && to == CREATE ? choose_journal(db) : KZ_OK;
-}
-
-kz_status kz_open_database(kz_database *db, const char *path, bool create) {
-    return open_database(db, path, create ? CREATE : READ);
-}
-
-kz_status kz_open_to_amend(kz_database *db, const char *path) {
-    return open_database(db, path, AMEND);
-}
-
-kz_status kz_open_source(kz_database *db, const char *path) {
-    return open_database(db, path, SOURCE);
+    return path && to == KZ_TO_CREATE ? choose_journal(db) : KZ_OK;
 }
 
 void kz_close_database(kz_database *db) {

@@ -9,18 +9,17 @@ typedef struct {
     const char *path;
 } kz_database;
 
-/* With `create`, a missing or empty file becomes a database, and it must be writable. Without
- * it the database is only to be read, since one of an older format is migrated in a copy. A path of
- * NULL gives one in memory. A file that is not kzoo's, or is a newer kzoo's, is refused untouched.
- * Close the database whatever this returns. */
-kz_status kz_open_database(kz_database *db, const char *path, bool create);
+typedef enum {
+    KZ_TO_READ,   /* only that, since one of an older format is migrated in a copy */
+    KZ_TO_CREATE, /* a missing or empty file becomes a database; it must be writable */
+    KZ_TO_AMEND,  /* it must be a database already, and writable */
+    KZ_TO_COPY    /* to read, leaving even its log as it is; a failure to open it is bad input */
+} kz_database_use;
+
+/* A path of NULL gives one in memory. A file that is not kzoo's, or is a newer kzoo's, is refused
+ * untouched. Close the database whatever this returns. */
+kz_status kz_open_database(kz_database *db, const char *path, kz_database_use to);
 void kz_close_database(kz_database *db);
-
-/* Opens a file to change what it holds: it must be a database already, and writable. */
-kz_status kz_open_to_amend(kz_database *db, const char *path);
-
-/* Opens a file to read, and leaves even its log as it is. Any failure to open it is bad input. */
-kz_status kz_open_source(kz_database *db, const char *path);
 
 /* Refuses an output file, which may be NULL, if it is a database: `option` for --db is an easy
  * slip. */

@@ -1,6 +1,7 @@
 #include "store/record.h"
 
-#include "store/revisions.h"
+#include "store/members.h"
+#include "store/references.h"
 #include "support/built.h"
 #include "support/host.h"
 
@@ -98,16 +99,6 @@ kz_status kz_store_tally(const kz_database *db, int64_t run, const char *op,
                          fields, KZ_COUNT(fields), NULL, NULL);
 }
 
-static kz_status find_point(const kz_database *db, const kz_case *c, int64_t *id) {
-    char params[2 * KZ_CASE_TEXT_SIZE];
-    kz_case_json(c, params, sizeof params);
-    const kz_field fields[] = {kz_text_field("op", c->op->name), kz_text_field("params", params)};
-    *id = 0;
-    KZ_TRY(kz_query_integer(db, "SELECT id FROM point WHERE op = ?1 AND params = ?2 LIMIT 1",
-                            fields, 2, id));
-    return *id ? KZ_OK : kz_insert(db, "point", fields, 2, id);
-}
-
 static void metrics_json(const kz_result *result, char *json, size_t size) {
     kz_member members[KZ_MAX_METRICS];
     for (int i = 0; i < result->metric_count; i++) {
@@ -124,9 +115,7 @@ static kz_status insert_samples(const kz_database *db, int64_t id, const kz_resu
     for (int i = 0; i < result->samples; i++)
         kz_append(json, sizeof json, "%c%.3f", i ? ',' : '[', result->times_us[i]);
     kz_append(json, sizeof json, "]");
-    const kz_field fields[] = {kz_integer_field("result", true, id),
-                               kz_text_field("times_us", json)};
-    return kz_insert(db, "series", fields, 2, NULL);
+    return kz_store_samples(db, id, json);
 }
 
 static kz_field known_count(const char *name, int64_t value) {
@@ -155,8 +144,10 @@ static kz_status insert_result(const kz_database *db, void *closure) {
     kz_knobs_json(r->variant, &trial, knobs, sizeof knobs);
     metrics_json(r, metrics, sizeof metrics);
     kz_explain(r, detail);
+    char params[2 * KZ_CASE_TEXT_SIZE];
+    kz_case_json(&r->c, params, sizeof params);
     int64_t point;
-    KZ_TRY(find_point(db, &r->c, &point));
+    KZ_TRY(kz_store_point(db, r->c.op->name, params, &point));
     kz_field revision;
     KZ_TRY(find_revision(db, r->revision, &revision));
 
@@ -204,19 +195,11 @@ kz_status kz_store_result(const kz_database *db, int64_t run, const kz_result *r
     return kz_transact(db, insert_result, &(insertion){run, result, id});
 }
 
-static bool holds_json(const char *column) {
-    static const char *const columns[] = {"params", "knobs", "metrics", "libraries"};
-    for (int i = 0; i < KZ_COUNT(columns); i++)
-        if (strcmp(column, columns[i]) == 0)
-            return true;
-    return false;
-}
-
 static kz_status add_column(void *sql, sqlite3_stmt *row) {
     const char *name = kz_column_text(row, 1);
     sqlite3_str_appendf(sql, "%sjson_object(%Q, %s(\"%w\"))",
                         sqlite3_column_int(row, 0) ? ", " : "", name,
-                        holds_json(name) ? "json" : "", name);
+                        kz_is_among(name, KZ_OBJECT_COLUMNS) ? "json" : "", name);
     return KZ_OK;
 }
 

@@ -46,6 +46,11 @@ static kz_status bind_all(const kz_database *db, sqlite3_stmt *statement, const 
     return KZ_OK;
 }
 
+kz_status kz_execute(const kz_database *db, const char *script) {
+    int code = sqlite3_exec(db->sql, script, NULL, NULL, NULL);
+    return code == SQLITE_OK ? KZ_OK : kz_database_error(db);
+}
+
 kz_status kz_prepare(const kz_database *db, const char *sql, const kz_field *fields, int count,
                      sqlite3_stmt **statement) {
     if (sqlite3_prepare_v2(db->sql, sql, -1, statement, NULL) != SQLITE_OK)
@@ -140,10 +145,10 @@ kz_status kz_insert(const kz_database *db, const char *table, const kz_field *fi
 kz_status kz_transact(const kz_database *db, kz_status (*work)(const kz_database *, void *),
                       void *closure) {
     /* Taking the write lock first lets writers queue; upgrading to it later could only fail. */
-    KZ_TRY(kz_query_rows(db, "BEGIN IMMEDIATE", NULL, 0, NULL, NULL));
+    KZ_TRY(kz_execute(db, "BEGIN IMMEDIATE"));
     kz_status status = work(db, closure);
     if (status == KZ_OK)
-        status = kz_query_rows(db, "COMMIT", NULL, 0, NULL, NULL);
+        status = kz_execute(db, "COMMIT");
     if (status != KZ_OK)
         sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
     return status;

@@ -1,10 +1,16 @@
-/* The table of commits that results point to. */
-#ifndef KZOO_STORE_REVISIONS_H
-#define KZOO_STORE_REVISIONS_H
+/* The rows that go with a result: its case, its commit and its samples. */
+#ifndef KZOO_STORE_REFERENCES_H
+#define KZOO_STORE_REFERENCES_H
 
 #include "store/database.h"
 
-/* Its columns, which the view `results` has under the same names. */
+/* The id of a case, which is added if it is new. */
+kz_status kz_store_point(const kz_database *db, const char *op, const char *params, int64_t *id);
+
+/* `times_us` is a JSON array, or NULL if there are no samples. */
+kz_status kz_store_samples(const kz_database *db, int64_t result, const char *times_us);
+
+/* The columns of `revision`, which the view `results` has under the same names. */
 #define KZ_REVISION_COLUMNS "commit_id, repository, committed_at, commit_subject, commit_depth"
 enum { KZ_REVISION_FIELDS = 5 };
 

@@ -85,5 +85,6 @@ def shrink(path: Path, size: int) -> tuple[dict[str, Any], int]:
             best = halvings, count
     if best is None:
         raise ValueError(f"{path.name} cannot be shrunk to {size} elements")
-    problem = _load(path, best[0], max(size // best[1], 1))
-    return problem, _largest(problem, 64 * size) or 0
+    problem = _load(path, best[0], max(size // best[1], 1))  # a larger batch fills what is left
+    count = _largest(problem, size)
+    return (problem, count) if count and count <= size else (_load(path, best[0], 1), best[1])

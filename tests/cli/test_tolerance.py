@@ -15,6 +15,7 @@ from kzoo.tolerance import CannotJudge, NotFinite, derive, peak_bytes, rule
 from kzoo.tolerance.faults import FAULTS
 from tolerating import BF16, DEVICES, F16, F32, as_reference, expect, named, normal, ratio
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from harness import ROOT
 
@@ -208,12 +209,46 @@ def attention(q, k, v, grad, **options):
 
 @pytest.mark.parametrize("dtype", [F32, F16, BF16])
 @pytest.mark.parametrize("kind", ["signed", "positive", "large", "tied"])
-def test_flash_attention_passes(kind, dtype):
+@pytest.mark.parametrize("backend", ["FLASH_ATTENTION", "MATH"])
+def test_flash_attention_passes(backend, kind, dtype):
     inputs = [hard(kind, 1, 2, 48, 16, dtype=dtype, seed=k) for k in range(4)]
-    expectation = expect(attention, *inputs)
+    with sdpa_kernel(getattr(SDPBackend, backend)):
+        expectation = expect(attention, *inputs)
     assert ratio(expectation, flash(*inputs)) <= 1
     if kind == "signed":
         assert ratio(expectation, attention(*inputs, scale=0.25 * 1.04)) > 1
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("backend", ["FLASH_ATTENTION", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION"])
+def test_each_attention_kernel_of_a_gpu_is_a_reference_for_the_others(backend):
+    inputs = [normal(2, 4, 1000, 64, dtype=BF16, device="cuda", seed=k) for k in range(4)]
+    with sdpa_kernel(getattr(SDPBackend, backend)):
+        expectation = expect(lambda *x: attention(*x, is_causal=True), *inputs)
+    assert expectation.sharpness < 0.04
+    for other in (SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH):
+        with sdpa_kernel(other):
+            assert ratio(expectation, attention(*inputs, is_causal=True)) <= 1
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [F16, BF16])
+@pytest.mark.parametrize("kind", ["signed", "positive"])
+def test_real_tensor_cores_pass_at_k_65536(kind, dtype):
+    a, b = (hard(kind, 256, 65536, dtype=dtype, seed=k).cuda() / 2 for k in (0, 1))
+    expectation = expect(lambda a, b: a @ b.T, a, b)
+    assert ratio(expectation, (a[None] @ b.T[None])[0]) <= 1
+    assert ratio(expectation, (a.float() @ b.float().T).to(dtype)) <= 1
+    assert expectation.sharpness < 0.02
+
+
+@pytest.mark.gpu
+def test_a_billion_elements_pass():
+    if torch.cuda.mem_get_info()[0] < 60e9:
+        pytest.skip("needs 60 GB")
+    x = torch.randn(1 << 15, 1 << 15, device="cuda", dtype=BF16)
+    expectation = expect(lambda x: (x * 1.7 + 0.3).relu() * x, x)
+    assert ratio(expectation, ((x.float() * 1.7 + 0.3).relu_() * x).to(BF16)) <= 1
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -230,6 +265,21 @@ def test_attention_in_blocks_with_a_mask_and_shared_heads(device):
         expectation = expect(shared, q, k, v)
         assert expectation.remark == "" and expectation.sharpness < 0.02
         assert ratio(expectation, shared(q.double(), k.double(), v.double()).to(BF16)) <= 1
+
+
+@pytest.mark.parametrize("batch", [(), (2,), (2, 1, 2)])
+def test_attention_that_pytorch_does_not_fuse(batch):
+    shapes = (*batch, 5, 8), (6, 8), (*batch, 6, 4), (5, 6)
+    inputs = [normal(*shape, dtype=BF16, seed=k) for k, shape in enumerate(shapes)]
+    for function in (
+        with_gradients(F.scaled_dot_product_attention),
+        lambda q, k, v, mask: [F.scaled_dot_product_attention(q, k, v, mask > -1, scale=0.3)],
+    ):
+        expectation = expect(function, *inputs)
+        assert (
+            ratio(expectation, [y.to(BF16) for y in function(*(x.double() for x in inputs))]) <= 1
+        )
+        assert expectation.remark == "" and expectation.sharpness < 0.05
 
 
 @pytest.mark.parametrize("dtype", [F32, BF16])
@@ -488,7 +538,7 @@ def test_noise_follows_a_number_through_python():
 
 def test_a_compiled_reference_is_seen_through():
     x, w = normal(4, 8), normal(8)
-    compiled = expect(torch.compile(rmsnorm, backend="eager"), x, w)
+    compiled = expect(torch.compile(rmsnorm, backend="eager", fullgraph=True), x, w)
     assert torch.equal(compiled.bounds["y"][1], expect(rmsnorm, x, w).bounds["y"][1])
 
 

@@ -30,6 +30,7 @@ PRECISIONS = ("f32", "tf32", "storage")
 _WHY = "for the reference's own errors"
 _RUNS = 12
 _FAR_PAIRS = 4
+_UNSTEADY_LIMIT = 4.0  # the most σ of the RMS of errors that all have one cause
 _SAMPLE = 2048  # elements from which the correlation of an output's errors is estimated
 
 
@@ -82,7 +83,7 @@ class _Spread:
         errors are orthogonal in the first case, and parallel in the second. Equal results share
         their last rounding too."""
         if not self.rounded or not self.view.count:
-            return 4.0
+            return _UNSTEADY_LIMIT
         want = self._sample(self.want).double()
         sigma = self._sample(self.sigma).double()
         live = ((want != 0) | (sigma != 0)).sum().clamp_(min=1)
@@ -92,7 +93,10 @@ class _Spread:
         counts = want[want != 0].to(self.view.dtype).unique(return_counts=True)[1]
         ties = counts.square().sum() / live.square()
         steady = _steady_limit(self.view.dtype)
-        return steady + (4 - steady) * math.sqrt(min(1.0, float(overlap + ties.maximum(1 / live))))
+        # The last roundings are known and bounded, so they need less room than what is estimated.
+        estimated = overlap.clamp(max=1) * (_UNSTEADY_LIMIT - steady) ** 2
+        known = ties.maximum(1 / live) * (0.8 * steady) ** 2
+        return min(_UNSTEADY_LIMIT, steady + math.sqrt(estimated + known))
 
     def admit(self, written: Tensor) -> None:
         """The reference as written is a right kernel. If it is further off than the runs were on
@@ -104,7 +108,11 @@ class _Spread:
             z = excess.div_(last_rounding(want, self.view.dtype).hypot_(sigma.double()))
             outliers = (z > self.limit).sum()
             totals += torch.stack(
-                [z.clamp_(max=self.limit).square_().sum(), (want != 0).sum(), outliers]
+                [
+                    z.clamp_(max=self.limit).square_().sum(),
+                    ((want != 0) | (sigma != 0)).sum(),
+                    outliers,
+                ]
             )
         squares, count, outliers = totals.tolist()
         rms = math.sqrt(squares / max(count, 1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 from collections.abc import Iterable, Mapping
@@ -15,24 +16,34 @@ from torch.utils._python_dispatch import TorchDispatchMode
 class Mode(TorchDispatchMode):  # type: ignore[misc]
     """Inside `with mode:`, every operator goes to `handle`."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        if "torch._dynamo" in sys.modules:  # a compiled function would compile the mode too
+            Mode.__torch_dispatch__ = _uncompiled_dispatch()  # type: ignore[method-assign]
+
     def handle(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        """PyTorch's guard against compiling a mode imports the compiler, which takes seconds."""
+        """PyTorch's own guard against that imports the compiler, which takes seconds."""
         return False
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        handle = type(self).handle
-        if "torch._dynamo" in sys.modules:
-            handle = _uncompiled(handle)
-        return handle(self, operator, args, kwargs or {})
+        return self.handle(operator, args, kwargs or {})
 
 
 @functools.cache
-def _uncompiled(function: Any) -> Any:
-    return torch.compiler.disable(function)
+def _uncompiled_dispatch() -> Any:
+    return torch.compiler.disable(Mode.__torch_dispatch__)
+
+
+def uncompiled() -> Any:
+    """Inside it, compiled functions run as written. Under a mode they do so anyway, but one that
+    asks for a full graph would then raise an error."""
+    if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+        return torch.compiler.set_stance("force_eager")
+    return contextlib.nullcontext()
 
 
 def name_of(operator: Any) -> str:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from . import _formulas, _rules
+from . import _attention, _formulas, _rules
 from ._errors import CannotJudge
 from ._numbers import HALVES, is_inexact, pieces, roundoff, wide_type
 from ._operators import (
@@ -25,9 +25,11 @@ from ._operators import (
     name_of,
     takes,
     tensors_in,
+    uncompiled,
     written_by,
 )
 from ._tape import Reference, Rule, Step, Tape, View
+from ._unfused import as_fused
 from ._writer import Writer, copies_of, is_known
 
 Reader = Callable[[Tape, View], float]
@@ -269,8 +271,9 @@ def _check_formula(operator: Any, ours: list[Tensor], real: list[Tensor]) -> Non
             )
 
 
-class _Escapes(TorchFunctionMode):  # type: ignore[misc]
-    """Refuses the ways out of PyTorch that call no operator, since no noise could follow them."""
+class _Functions(TorchFunctionMode):  # type: ignore[misc]
+    """Sees what the operators do not show: attention that is not fused, and the ways out of
+    PyTorch, which no noise could follow."""
 
     def __init__(self, recorder: _Recorder) -> None:
         super().__init__()
@@ -287,7 +290,14 @@ class _Escapes(TorchFunctionMode):  # type: ignore[misc]
                     "rounding errors cannot be followed"
                 )
             self.recorder.read_floats |= not buffer.constant
-        return function(*args, **(kwargs or {}))
+        writer, kwargs = self.recorder.writer, kwargs or {}
+        first = len(writer.tape.steps)
+        result = function(*args, **kwargs)
+        if name == "scaled_dot_product_attention":
+            rules = [step.rule for step in writer.tape.steps[first:]]
+            if not any(rule in _attention.RULES.values() for rule in rules):
+                return as_fused(writer, result, *args, **kwargs)
+        return result
 
 
 def _output_view(recorder: _Recorder, name: str, output: Any) -> View:
@@ -316,7 +326,7 @@ def record(
     for name, copy in copies.items():
         writer.add_input(copy, inputs[name])
     try:
-        with _Escapes(recorder), recorder:
+        with uncompiled(), _Functions(recorder), recorder:
             outputs = reference(copies)
         writer.tape.outputs = {k: _output_view(recorder, k, y) for k, y in outputs.items()}
         return writer.tape, {name: writer.lasting(output) for name, output in outputs.items()}

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from ._operators import Mode, name_of, written_by
+from ._operators import Mode, name_of, uncompiled, written_by
 from ._sums import PRODUCTS
 from ._tape import Reference
 from ._writer import copies_of
@@ -105,7 +105,7 @@ class _TF32(Mode):
 def _under(mode: type) -> Callable[[Reference], Reference]:
     def wrap(reference: Reference) -> Reference:
         def wrong(inputs: _Tensors) -> Mapping[str, Tensor]:
-            with mode():
+            with uncompiled(), mode():
                 return reference(inputs)
 
         return wrong

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from hosting import python_with_sanitizer
+from installing import needs_programs
 from loading import MINE, needs, write
 
 from harness import BUILD, BUILDS, ROOT, Kzoo
@@ -51,6 +52,9 @@ def play(host, *words):
         "a_plan_runs_again",
         "a_lost_worker_is_replaced",
         "a_hang_ends",
+        "a_sink_ends_the_run",
+        "signals_take_no_time_from_a_kernel",
+        "the_worker_follows_the_folder",
         "mistakes_are_refused",
     ],
 )
@@ -72,11 +76,39 @@ def test_handles_load_files_of_their_own_and_survive_a_load_that_fails(host, tmp
     play(python_with_sanitizer(host), "files_are_loaded good.c bad.c script.py")
 
 
+def build_library(folder, name, *flags):
+    source = write(folder, "mine.c", MINE.replace('"swiglu.h"', "<kzoo/swiglu.h>"))
+    line = ["cc", "-shared", "-fPIC", f"-I{BUILD}/include", *flags, source, "-lm", "-o", name]
+    subprocess.run(line, cwd=folder, check=True)
+
+
 def test_a_variant_in_a_shared_library_needs_nothing_of_main(host, tmp_path):
-    source = write(tmp_path, "mine.c", MINE.replace('"swiglu.h"', "<kzoo/swiglu.h>"))
-    line = ["cc", "-shared", "-fPIC", f"-I{BUILD}/include", source, "-lm", "-o", "mine.so"]
-    subprocess.run(line, cwd=tmp_path, check=True)
+    build_library(tmp_path, "mine.so")
     play(host, "a_shared_library_is_found ./mine.so")
+
+
+def test_a_library_that_was_rebuilt_under_a_program_is_refused(host, tmp_path):
+    build_library(tmp_path, "mine.so", "-include", "kzoo/plugin.h", "-DFACTOR=2")
+    build_library(tmp_path, "next.so", "-include", "kzoo/plugin.h")
+    play(host, "a_rebuilt_library_is_refused ./mine.so next.so")
+
+
+def test_a_program_may_have_closed_its_standard_streams(host, tmp_path):
+    write(tmp_path, "mine.c", MINE)
+    play(host, "streams_may_be_closed mine.c")
+
+
+@needs_programs("localedef")
+def test_a_program_may_have_a_locale_with_a_decimal_comma(host, tmp_path):
+    numeric = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    letters = "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128))
+    write(tmp_path, "comma", numeric)
+    write(tmp_path, "ascii", f"CHARMAP\n{letters}END CHARMAP\n")
+    line = ["localedef", "--quiet", "--force", "-f", "./ascii", "-i", "./comma", "./de_DE"]
+    subprocess.run(line, cwd=tmp_path, check=False)  # it fails for the categories left out
+    host.env["LOCPATH"] = str(tmp_path)
+    host.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # glibc keeps its copy of LOCPATH
+    play(host, "numbers_keep_their_point")
 
 
 def test_the_example_times_its_own_kernel_beside_the_zoos(tmp_path):

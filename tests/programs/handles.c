@@ -3,10 +3,13 @@
 #include <kzoo/harness.h>
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,7 +25,7 @@ static void require(bool holds, const char *text, int line) {
 #define REFUSED(call, words) REQUIRE((call) == KZ_BAD_INPUT && strstr(kz_message(), words))
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* ---- An op, with a right variant and three wrong ones ---- */
+/* ---- An op, with right and wrong variants ---- */
 
 typedef struct {
     size_t size;
@@ -84,6 +87,12 @@ static kz_status hang(const kz_invert_args *args, const kz_context *context) {
     return KZ_OK;
 }
 
+static kz_status slow(const kz_invert_args *args, const kz_context *context) {
+    usleep(100000);
+    return right(args, context);
+}
+
+KZ_VARIANT(invert, slow, .role = KZ_TUNED, .run = slow);
 KZ_VARIANT(invert, right, .role = KZ_CPU, .run = right);
 KZ_VARIANT(invert, wrong, .role = KZ_TUNED, .run = wrong);
 KZ_VARIANT(invert, crash, .role = KZ_TUNED, .run = crash);
@@ -220,6 +229,75 @@ static void a_plan_runs_again(void) {
     kz_harness_close(harness);
 }
 
+static kz_status stop_at_failure(void *status, const kz_result *result) {
+    REQUIRE(kz_is_failure(result->verdict) == (strcmp(result->variant->name, "wrong") == 0));
+    return kz_is_failure(result->verdict) ? *(kz_status *)status : KZ_OK;
+}
+
+/* These two are also what a worker's fault comes back as. */
+static void a_sink_ends_the_run(void) {
+    kz_status statuses[] = {KZ_FAILED, KZ_DEVICE_LOST};
+    kz_harness *harness = open_with(&kz_variant_invert_wrong);
+    kz_plan *plan;
+    kz_totals totals;
+    OK(kz_harness_plan(
+        harness,
+        &(kz_request){sizeof(kz_request), KZ_CHECK, WORDS("invert", "count=1,2"), .device = "cpu"},
+        &plan));
+    for (int i = 0; i < KZ_COUNT(statuses); i++) {
+        kz_sink sink = {.result = stop_at_failure, .closure = &statuses[i]};
+        REQUIRE(kz_harness_run(plan, &sink, &totals) == statuses[i] && totals.failed == 1);
+    }
+    kz_plan_free(plan);
+    kz_harness_close(harness);
+}
+
+static void do_nothing(int number) {}
+
+static void signals_take_no_time_from_a_kernel(void) {
+    kz_harness *harness = open_with(&kz_variant_invert_slow);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
+    ualarm(100, 100);
+    OK(run_request(harness,
+                   (kz_request){.selection = WORDS("invert/slow", "count=9"), .timeout = 5}));
+    ualarm(0, 0);
+    kz_harness_close(harness);
+}
+
+/* The file is a right variant `mine`, which is not yet compiled. */
+static void streams_may_be_closed(void) {
+    kz_harness *harness;
+    int out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 10);
+    for (int stream = 0; stream <= 2; stream++)
+        close(stream);
+    bool works = kz_harness_open(NULL, &harness) == KZ_OK &&
+                 kz_harness_load(harness, WORDS(arguments[2])) == KZ_OK &&
+                 check_swiglu(harness, "swiglu_fwd/mine") == KZ_OK;
+    for (int stream = 0; stream <= 2; stream++)
+        works = works && write(stream, "a line of the log\n", 18) < 0;
+    dup2(out, STDOUT_FILENO);
+    REQUIRE(works);
+    kz_harness_close(harness);
+}
+
+static void the_worker_follows_the_folder(void) {
+    kz_harness *harness = open_with(NULL);
+    OK(check(harness, "invert/right"));
+    REQUIRE(mkdir("elsewhere", 0777) == 0 && chdir("elsewhere") == 0);
+    OK(run_request(harness, (kz_request){.selection = WORDS("invert", "count=9"), .dump = "out"}));
+    REQUIRE(access("out/invert/right/y.npy", R_OK) == 0);
+    kz_harness_close(harness);
+}
+
+static void numbers_keep_their_point(void) {
+    kz_harness *harness = open_with(NULL);
+    REQUIRE(setlocale(LC_ALL, "de_DE") && *localeconv()->decimal_point == ',');
+    OK(run_request(harness, (kz_request){.selection = WORDS("hs_update/cpu", "x_size=4", "d_size=4",
+                                                            "noise=0.25")}));
+    REQUIRE(kz_real(&last.c, "noise") == 0.25 && strstr(last.axes, "noise=0.25"));
+    kz_harness_close(harness);
+}
+
 static void *check_in_thread(void *harness) {
     for (int i = 0; i < 3; i++)
         OK(check(harness, "invert/right"));
@@ -323,16 +401,41 @@ static void a_shared_library_is_found(void) {
     kz_harness_close(harness);
 }
 
+/* The files are two builds of one library. The first must outlive its handle. */
+static void a_rebuilt_library_is_refused(void) {
+    kz_harness *harness;
+    OK(kz_harness_open(NULL, &harness));
+    OK(kz_harness_load(harness, WORDS(arguments[2])));
+    kz_harness_close(harness);
+    void *library = dlopen(arguments[2], RTLD_NOW | RTLD_NOLOAD);
+    REQUIRE(library && rename(arguments[3], arguments[2]) == 0);
+    OK(kz_harness_open(NULL, &harness));
+    REFUSED(kz_harness_load(harness, WORDS(arguments[2])), "has been replaced");
+    REFUSED(kz_harness_add_variant(harness, dlsym(library, "kz_variant_swiglu_fwd_mine")),
+            "has been replaced");
+    kz_harness_close(harness);
+}
+
 #define SCENARIO(name) {#name, name}
 
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {SCENARIO(two_handles),       SCENARIO(only_a_pass_has_a_time),
-                     SCENARIO(a_plan_runs_again), SCENARIO(a_lost_worker_is_replaced),
-                     SCENARIO(a_hang_ends),       SCENARIO(mistakes_are_refused),
-                     SCENARIO(files_are_loaded),  SCENARIO(a_shared_library_is_found)};
+    } scenarios[] = {SCENARIO(two_handles),
+                     SCENARIO(only_a_pass_has_a_time),
+                     SCENARIO(a_plan_runs_again),
+                     SCENARIO(a_lost_worker_is_replaced),
+                     SCENARIO(a_hang_ends),
+                     SCENARIO(mistakes_are_refused),
+                     SCENARIO(files_are_loaded),
+                     SCENARIO(a_shared_library_is_found),
+                     SCENARIO(a_sink_ends_the_run),
+                     SCENARIO(signals_take_no_time_from_a_kernel),
+                     SCENARIO(streams_may_be_closed),
+                     SCENARIO(the_worker_follows_the_folder),
+                     SCENARIO(numbers_keep_their_point),
+                     SCENARIO(a_rebuilt_library_is_refused)};
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGSEGV, SIGCHLD, SIGPIPE, SIGXFSZ};
     if (kz_is_worker(argc, argv))
         return kz_worker_main(argc, argv, &kz_zoo);

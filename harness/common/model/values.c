@@ -14,7 +14,7 @@ static kz_word number_text(const kz_axis *axis, double value) {
     int digits = 1;
     do
         word = kz_format("%.*g", digits++, value);
-    while (digits <= 17 && strtod(word.text, NULL) != value);
+    while (digits <= 17 && kz_read_number(word.text, NULL) != value);
     return word;
 }
 
@@ -51,7 +51,7 @@ static kz_status read_number(const kz_axis *axis, const char *text, double *valu
     size_t length = strspn(text, "0123456789.eE+-");
     const char *suffix = strchr(suffixes, tolower((unsigned char)text[length]));
     char *end;
-    *value = strtod(text, &end) + 0.0; /* no negative zero */
+    *value = kz_read_number(text, &end) + 0.0; /* no negative zero */
     if (length == 0 || end != text + length || !suffix || (*suffix && text[length + 1]))
         return kz_fail(KZ_BAD_INPUT, "%s: '%.100s' is not a number; write 4096, 4k or 1e6",
                        axis->name, text);
@@ -119,7 +119,7 @@ static kz_status add_range(const kz_axis *axis, const char *from, char *to, kz_v
         KZ_TRY(add_value(axis, list, value));
         value = multiply ? value * step : value + step;
         if (axis->kind == KZ_REAL) /* so that 0.1 + 0.2 is 0.3 */
-            value = strtod(kz_format("%.15g", value).text, NULL);
+            value = kz_read_number(kz_format("%.15g", value).text, NULL);
     }
     return KZ_OK;
 }

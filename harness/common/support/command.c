@@ -80,6 +80,8 @@ static kz_status run(const char *const *command, char *const *environment, int o
     sigset_t none;
     sigemptyset(&none);
     posix_spawn_file_actions_init(&actions);
+    if (fcntl(STDERR_FILENO, F_GETFD) != 0)
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (errors != STDERR_FILENO) {
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -108,7 +110,7 @@ static kz_status run(const char *const *command, char *const *environment, int o
 
 kz_status kz_capture_command(const char *const *command, char *const *environment, int errors,
                              char **output, size_t *size) {
-    int file = memfd_create("kzoo-output", MFD_CLOEXEC);
+    int file = kz_above_streams(memfd_create("kzoo-output", MFD_CLOEXEC));
     kz_status status = run(command, environment, file, errors);
     if (status == KZ_OK && output)
         status = kz_read_open_file(file, command[0], output, size);

@@ -29,6 +29,14 @@ kz_path kz_folder_of(const char *path) {
     return folder;
 }
 
+int kz_above_streams(int file) {
+    if (file < 0 || file > STDERR_FILENO)
+        return file;
+    int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(file);
+    return moved;
+}
+
 kz_status kz_make_folders(const char *folder) {
     for (size_t end = 1; end <= strlen(folder); end++) {
         if (folder[end] != '/' && folder[end] != '\0')

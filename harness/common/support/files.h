@@ -26,6 +26,10 @@ void kz_remove_tree(const char *folder, bool may_hold_mounts);
 /* Writes the text, and a line break after it. */
 kz_status kz_write_file(const char *path, const char *text);
 
+/* Renumbers a descriptor that has taken the place of a closed standard stream, where it would get
+ * what is printed. It passes -1 on. */
+int kz_above_streams(int file);
+
 /* The bytes come from malloc, and a zero follows them. `size` is optional. */
 kz_status kz_read_file(const char *path, char **bytes, size_t *size);
 kz_status kz_read_open_file(int file, const char *name, char **bytes, size_t *size);

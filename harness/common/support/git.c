@@ -39,7 +39,7 @@ kz_status kz_run_git(const char *folder, const char *const *arguments, char **ou
     for (char **variable = environ; *variable; variable++)
         if (!is_withheld(*variable))
             kz_add_word(&environment, "%s", *variable);
-    int errors = memfd_create("git-errors", MFD_CLOEXEC);
+    int errors = kz_above_streams(memfd_create("git-errors", MFD_CLOEXEC));
     size_t length = 0;
     if (output)
         *output = NULL;

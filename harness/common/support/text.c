@@ -1,16 +1,34 @@
 #include "support/text.h"
 
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
+
+/* A program that drives the harness may have a locale with a decimal comma. glibc makes this one
+ * without allocating. */
+static locale_t plain_locale(void) {
+    return newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
+static void format_plainly(char *buffer, size_t size, const char *format, va_list arguments) {
+    locale_t before = uselocale(plain_locale());
+    vsnprintf(buffer, size, format, arguments);
+    uselocale(before);
+}
+
+double kz_read_number(const char *text, char **end) {
+    return strtod_l(text, end, plain_locale());
+}
 
 void kz_append(char *buffer, size_t size, const char *format, ...) {
     size_t used = strlen(buffer);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(buffer + used, size - used, format, arguments);
+    format_plainly(buffer + used, size - used, format, arguments);
     va_end(arguments);
 }
 
@@ -18,7 +36,7 @@ kz_word kz_format(const char *format, ...) {
     kz_word word;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(word.text, sizeof word.text, format, arguments);
+    format_plainly(word.text, sizeof word.text, format, arguments);
     va_end(arguments);
     return word;
 }

@@ -8,6 +8,9 @@
 /* Appends to the string in a buffer of `size` bytes. What does not fit is dropped. */
 void kz_append(char *buffer, size_t size, const char *format, ...) KZ_PRINTF(3, 4);
 
+/* strtod. Like the formatting here, it has a decimal point in any locale. */
+double kz_read_number(const char *text, char **end);
+
 /* Appends a word, quoted if a shell would need that. */
 void kz_append_shell_word(char *buffer, size_t size, const char *word);
 

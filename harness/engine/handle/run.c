@@ -63,9 +63,9 @@ static kz_status deliver(execution *e, const kz_job *job, const kz_trial_result 
                          uint32_t shown_axes) {
     kz_result *result = &e->results[found->trial];
     kz_describe_result(e->plan, job, found, shown_axes, result);
+    kz_count_verdict(&e->totals, result->verdict);
     if (e->sink.result)
         KZ_TRY(e->sink.result(e->sink.closure, result));
-    kz_count_verdict(&e->totals, result->verdict);
     return kz_finish_dump(e->plan, job, found);
 }
 

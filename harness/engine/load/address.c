@@ -1,8 +1,8 @@
 #include "load/address.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -30,17 +30,30 @@ bool kz_find_address(const void *constant, kz_address *address) {
     return dl_iterate_phdr(search_object, &(search){(uintptr_t)constant, address});
 }
 
-kz_status kz_find_object(kz_address address, kz_path *path) {
-    kz_path named = {"/proc/self/exe"}, folder = {""};
-    void *library = *address.object ? dlopen(address.object, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (library) {
-        dlinfo(library, RTLD_DI_ORIGIN, folder.text);
-        dlclose(library);
-        named = kz_join(folder.text, kz_last_name(address.object));
+/* The kernel's name for it is absolute, whatever the library was loaded as. */
+kz_status kz_find_object(const void *constant, kz_path *path) {
+    static const char gone[] = " (deleted)";
+    char line[PATH_MAX + 128];
+    FILE *maps = fopen("/proc/self/maps", "re");
+    path->text[0] = '\0';
+    while (maps && !path->text[0] && fgets(line, sizeof line, maps)) {
+        char *end, *name = strchr(line, '/');
+        uintptr_t first = strtoull(line, &end, 16), last = strtoull(end + 1, NULL, 16);
+        if (name && (uintptr_t)constant - first < last - first)
+            kz_append(path->text, sizeof path->text, "%.*s", (int)strcspn(name, "\n"), name);
     }
-    if (!realpath(named.text, path->text))
-        return kz_fail(KZ_ENVIRONMENT, "cannot find %s: %s", named.text, strerror(errno));
-    return KZ_OK;
+    if (maps)
+        fclose(maps);
+    kz_address address;
+    if (!kz_ends_with(path->text, gone))
+        return KZ_OK;
+    path->text[strlen(path->text) - strlen(gone)] = '\0';
+    if (kz_find_address(constant, &address) && !*address.object)
+        return KZ_OK;
+    return kz_fail(KZ_BAD_INPUT,
+                   "%s has been replaced since this process loaded it; give the new "
+                   "build another name, or start the program again",
+                   path->text);
 }
 
 kz_status kz_resolve_address(kz_address address, const void **constant) {

@@ -12,8 +12,9 @@ typedef struct {
 /* False unless it is a constant. What a program writes while it runs would differ elsewhere. */
 bool kz_find_address(const void *constant, kz_address *address);
 
-/* Where its object lies, even if that was named relative to a folder that the process has left. */
-kz_status kz_find_object(kz_address address, kz_path *path);
+/* The file that holds it. KZ_BAD_INPUT if that is a library that was replaced after this process
+ * loaded it, since a worker would get other code. */
+kz_status kz_find_object(const void *constant, kz_path *path);
 
 /* Loads the library if need be, and keeps it. */
 kz_status kz_resolve_address(kz_address address, const void **constant);

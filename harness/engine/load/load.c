@@ -274,8 +274,10 @@ kz_status kz_load_files(kz_loader *loader, const char *const *files) {
 }
 
 kz_status kz_load_constant(kz_loader *loader, kz_address address, bool is_op) {
+    const void *constant;
     kz_path path;
-    KZ_TRY(kz_find_object(address, &path));
+    KZ_TRY(kz_resolve_address(address, &constant));
+    KZ_TRY(kz_find_object(constant, &path));
     address.object = *address.object ? path.text : "";
     checkpoint before = begin(loader);
     kz_status status =

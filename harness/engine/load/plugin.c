@@ -1,5 +1,6 @@
 #include "load/plugin.h"
 
+#include "load/address.h"
 #include "load/hashes.h"
 #include "load/symbols.h"
 #include "support/command.h"
@@ -14,7 +15,6 @@
 
 struct kz_plugin {
     kz_adapter adapter; /* first, so that a kz_adapter pointer is a plugin pointer */
-    void *handle;
     const char *(*take_launch_error)(void);
     kz_word source_hash;
     kz_path name;
@@ -86,9 +86,11 @@ static kz_status read_object(kz_plugin *p, const char *path, kz_words *found) {
     return status;
 }
 
-static kz_status enter(kz_plugin *p, kz_registrar *all, const char *path, const kz_words *found) {
+static kz_status enter(kz_plugin *p, kz_registrar *all, const char *path, bool is_named_by_content,
+                       const kz_words *found) {
     const char *name = p->name.text;
-    void *handle = p->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    /* It is never closed, since it may have started threads, or a CUDA runtime. */
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!handle) {
         const char *reason = dlerror();
         bool names_it = kz_starts_with(reason, path) && reason[strlen(path)] == ':';
@@ -100,6 +102,9 @@ static kz_status enter(kz_plugin *p, kz_registrar *all, const char *path, const 
         const void *symbol = dlsym(handle, found->words[i]);
         if (!symbol)
             return kz_fail(KZ_BAD_INPUT, "cannot load %s: %s", name, dlerror());
+        kz_path file;
+        if (i == 0 && !is_named_by_content)
+            KZ_TRY(kz_find_object(symbol, &file));
         kz_registered registered = {symbol, p->source_hash.text,
                                     p->take_launch_error ? &p->adapter : NULL};
         KZ_TRY(kz_starts_with(found->words[i], op_prefix)
@@ -119,7 +124,7 @@ kz_status kz_open_plugin(kz_plugin **list, kz_registrar *all, const char *name, 
     *list = p;
     kz_words found = {0};
     kz_status status = read_object(p, path, &found) == KZ_OK
-                           ? enter(p, all, path, &found)
+                           ? enter(p, all, path, *source_hash, &found)
                            : kz_fail(KZ_BAD_INPUT, "cannot load %s: %s", name, kz_message());
     kz_free_words(&found);
     return status;
@@ -129,8 +134,6 @@ void kz_close_plugins(kz_plugin **list, const kz_plugin *kept) {
     while (*list != kept) {
         kz_plugin *p = *list;
         *list = p->earlier;
-        if (p->handle)
-            dlclose(p->handle);
         free(p);
     }
 }

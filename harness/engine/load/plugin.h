@@ -12,7 +12,7 @@ typedef struct kz_plugin kz_plugin;
 kz_status kz_open_plugin(kz_plugin **list, kz_registrar *all, const char *name, const char *path,
                          const char *source_hash);
 
-/* Closes those that were opened after `kept`, which may be NULL. */
+/* Forgets those that were opened after `kept`, which may be NULL. */
 void kz_close_plugins(kz_plugin **list, const kz_plugin *kept);
 
 #endif

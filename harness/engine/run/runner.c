@@ -79,6 +79,8 @@ kz_status kz_runner_open(kz_runner *runner, int device) {
         kz_stop_worker(&runner->worker);
     if (device != runner->info.index)
         runner->ceilings = (kz_ceilings){0};
+    if (runner->service.device && device == runner->info.index)
+        return KZ_OK;
     runner->request.device = device;
     KZ_TRY(kz_runner_ask(runner, KZ_OPEN));
     runner->info = runner->reply.info;
@@ -102,12 +104,14 @@ void kz_make_job(const kz_op_plan *op, const kz_case *c, kz_job *job) {
 typedef struct {
     kz_job *job;
     kz_result_sink sink;
+    kz_status of_sink; /* which ends the job, and is no variant's fault */
 } tally;
 
 static kz_status take(void *closure, const kz_trial_result *result) {
     tally *t = closure;
     t->job->wanted[result->trial] = false;
-    return t->sink.take(t->sink.closure, result);
+    t->of_sink = t->sink.take(t->sink.closure, result);
+    return t->of_sink;
 }
 
 static int next_wanted(const bool *wanted, int from) {
@@ -149,7 +153,7 @@ static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_trial_r
         if (t.job->purpose == KZ_BENCH && !t.job->entropy_is_known)
             t.job->entropy = kz_draw_entropy();
         kz_status status = exchange(runner, KZ_JOB, (kz_result_sink){take, &t});
-        if (status != KZ_FAILED && status != KZ_DEVICE_LOST)
+        if (t.of_sink != KZ_OK || (status != KZ_FAILED && status != KZ_DEVICE_LOST))
             return status;
         *fault = fault_of(runner, status);
         runner->patience.deadline = 0; /* a fault that was seen must be traced and reported */

@@ -1,5 +1,7 @@
 #include "run/worker.h"
 
+#include "support/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
@@ -81,6 +83,9 @@ int kz_serve_parent(char **argv, const kz_registry *registry, kz_payload_loader 
 static void become_worker(pid_t parent, int socket, int shared, int payload, const char *file,
                           const char **arguments) {
     signal(SIGINT, SIG_IGN);
+    for (int stream = 0; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) != 0 && dup2(open("/dev/null", O_RDWR), stream) < 0)
+            _exit(127);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         fcntl(socket, F_SETFD, 0) == 0 && fcntl(shared, F_SETFD, 0) == 0 &&
         (!payload || fcntl(payload, F_SETFD, 0) == 0) && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
@@ -129,11 +134,15 @@ static pid_t spawn(const kz_worker_recipe *recipe, int socket, int shared) {
 
 kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe) {
     kz_stop_worker(worker);
-    int sockets[2] = {-1, -1}, shared = memfd_create("kzoo-activity", MFD_CLOEXEC);
+    int sockets[2] = {-1, -1},
+        shared = kz_above_streams(memfd_create("kzoo-activity", MFD_CLOEXEC));
     pid_t child = -1;
     if (shared >= 0 && ftruncate(shared, sizeof(kz_activity)) == 0)
         worker->activity = map_activity(shared);
     if (worker->activity && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0)
+        for (int i = 0; i < 2; i++)
+            sockets[i] = kz_above_streams(sockets[i]);
+    if (sockets[0] >= 0 && sockets[1] >= 0)
         child = spawn(recipe, sockets[1], shared);
     int error = errno;
     close(shared);
@@ -142,6 +151,7 @@ kz_status kz_start_worker(kz_worker *worker, const kz_worker_recipe *recipe) {
         close(sockets[0]);
         return kz_fail(KZ_ENVIRONMENT, "cannot start a worker: %s", strerror(error));
     }
+    stat(".", &worker->folder);
     worker->pid = child;
     worker->starter = (pid_t)syscall(SYS_gettid);
     worker->socket = sockets[0];
@@ -192,7 +202,10 @@ void kz_disown_worker(kz_worker *worker) {
 
 /* An idle worker sends nothing, so anything on its socket is its end. */
 void kz_drop_stale_worker(kz_worker *worker) {
-    if (!worker->pid || worker->starter != syscall(SYS_gettid) ||
+    struct stat here = {0};
+    stat(".", &here);
+    bool has_moved = here.st_dev != worker->folder.st_dev || here.st_ino != worker->folder.st_ino;
+    if (!worker->pid || has_moved || worker->starter != syscall(SYS_gettid) ||
         poll(&(struct pollfd){worker->socket, POLLIN, 0}, 1, 0) > 0)
         kz_stop_worker(worker);
 }
@@ -209,13 +222,17 @@ static kz_status explain_death(kz_worker *worker, kz_patience patience) {
     return kz_fail(KZ_DEVICE_LOST, "the worker exited with status %d", WEXITSTATUS(status));
 }
 
-/* Time is counted in ticks that passed with no change, so that a spell under Ctrl-Z is one tick. */
+/* Time is counted in ticks that passed with no change, so that a spell under Ctrl-Z is one tick.
+ * One that a signal cuts short counts for the part that it lasted. */
 static kz_status await_reply(kz_worker *worker, kz_patience patience) {
     enum { TICK_MS = 20, PATIENCE = 30 };
     unsigned changes = worker->activity->changes;
-    for (int64_t ticks = 0; !*patience.interrupted; ticks++) {
+    double ticks = 0;
+    while (!*patience.interrupted) {
+        double start = kz_seconds();
         if (poll(&(struct pollfd){worker->socket, POLLIN, 0}, 1, TICK_MS) > 0)
             return KZ_OK;
+        ticks += fmin(1, (kz_seconds() - start) * 1000 / TICK_MS);
         if (worker->activity->changes != changes) {
             changes = worker->activity->changes;
             ticks = 0;
@@ -227,7 +244,7 @@ static kz_status await_reply(kz_worker *worker, kz_patience patience) {
         }
         double limit =
             in_launch ? patience.launch_seconds : PATIENCE * fmax(patience.launch_seconds, 60);
-        if ((double)ticks * TICK_MS > limit * 1000) {
+        if (ticks * TICK_MS > limit * 1000) {
             reap(worker, 0);
             worker->timed_out = true;
             return kz_fail(KZ_DEVICE_LOST, "did not finish within %g s", limit);

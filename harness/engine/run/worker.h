@@ -5,7 +5,7 @@
 #include "run/service.h"
 #include "support/host.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 /* The first argument of a worker's command line. */
 #define KZ_WORKER_COMMAND "--worker"
@@ -22,6 +22,7 @@ typedef struct {
     int socket;
     kz_activity *activity; /* outlives the process, so that its last state can be read */
     pid_t starter;         /* the thread with whose end Linux ends it */
+    struct stat folder;    /* its working directory */
     bool wrapped, timed_out, has_device;
 } kz_worker;
 
@@ -47,7 +48,8 @@ void kz_stop_worker(kz_worker *worker);
 void kz_disown_worker(kz_worker *worker);
 
 /* Stops one that has died while it was idle, or that may die with another thread. Its death would
- * be charged to the next variant. */
+ * be charged to the next variant. So too if this process has since changed its working directory.
+ */
 void kz_drop_stale_worker(kz_worker *worker);
 
 /* The worker's side. The extra words start at argv[KZ_WORKER_EXTRA], and are the caller's. */

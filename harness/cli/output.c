@@ -3,9 +3,8 @@
 #include "cli/console.h"
 #include "cli/setup.h"
 #include "cli/table.h"
+#include "model/results.h"
 #include "support/host.h"
-
-#include <inttypes.h>
 
 static bool has_store(const kz_output *output) {
     return output->stores || output->options->json;
@@ -71,11 +70,12 @@ kz_status kz_open_output(kz_output *output, kz_sink *sink) {
 }
 
 void kz_print_totals(const kz_output *output, const kz_totals *totals) {
-    if (totals->passed + totals->failed + totals->skipped == 0)
+    char counts[128] = "";
+    if (kz_trial_count(totals) == 0)
         return;
+    kz_append_totals(totals, counts, sizeof counts);
     kz_clear_progress();
-    fprintf(output->options->json ? stderr : stdout,
-            "\n%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " skipped in %.1f s%s%s\n",
-            totals->passed, totals->failed, totals->skipped, kz_seconds() - output->start,
-            output->stores ? "; stored in " : "", output->stores ? output->db.path : "");
+    fprintf(output->options->json ? stderr : stdout, "\n%s in %.1f s%s%s\n", counts,
+            kz_seconds() - output->start, output->stores ? "; stored in " : "",
+            output->stores ? output->db.path : "");
 }

@@ -83,10 +83,16 @@ static void print_op(const kz_case *ordinary) {
 
 static void print_line(const kz_mutant_result *mutant) {
     const kz_result *result = &mutant->result;
-    const char *verdict = result->verdict == KZ_PASS ? "SURVIVED" : "SKIPPED";
+    bool is_apart = mutant->is_harmless || result->verdict == KZ_UNVERIFIED;
+    const char *verdict = result->verdict == KZ_PASS ? "SURVIVED"
+                          : mutant->is_harmless      ? "no effect"
+                          : is_apart                 ? "unverified"
+                                                     : "SKIPPED";
     printf("  %-*s ", NAME_WIDTH, result->variant->name);
-    print_cell(mutant->check ? KZ_GREEN : KZ_RED, CHECK_WIDTH,
-               mutant->check ? mutant->check : verdict);
+    print_cell(mutant->check ? KZ_GREEN
+               : is_apart    ? KZ_YELLOW
+                             : KZ_RED,
+               CHECK_WIDTH, mutant->check ? mutant->check : verdict);
     for (int t = 0; t < KZ_TOLERANCES; t++)
         print_cell(answers[mutant->allclose[t]].style, ANSWER_WIDTH,
                    answers[mutant->allclose[t]].word);
@@ -117,8 +123,13 @@ static void print_mutants(const void *options, const kz_op_selftest *op) {
 /* ---- The command ---- */
 
 static void print_score(FILE *out, const kz_score *score, double seconds) {
-    fprintf(out, "\n%d caught, %d survived, %d skipped in %.1f s; allclose missed", score->caught,
-            score->survived, score->skipped, seconds);
+    fprintf(out, "\n%d caught, %d survived, %d skipped", score->caught, score->survived,
+            score->skipped);
+    if (score->unverified)
+        fprintf(out, ", %d unverified", score->unverified);
+    if (score->harmless)
+        fprintf(out, ", %d with no effect", score->harmless);
+    fprintf(out, " in %.1f s; allclose missed", seconds);
     for (int t = 0; t < KZ_TOLERANCES; t++)
         fprintf(out, "%s %d of %d at %s", t ? " and" : "", score->missed[t], score->tried[t],
                 kz_tolerance_names[t]);

@@ -114,6 +114,8 @@ static void print_variant(const char *name, kz_totals totals) {
         printf(", %" PRId64 " failed", totals.failed);
     if (totals.skipped)
         printf(", %" PRId64 " skipped", totals.skipped);
+    if (totals.unverified)
+        printf(", %" PRId64 " unverified", totals.unverified);
 }
 
 static kz_status take_summary(void *closure, const kz_op_summary *ops, int count) {

@@ -63,6 +63,43 @@ static kz_word own_verdict_text(const kz_result *result, const char *before, con
                : (kz_word){""};
 }
 
+static bool is_sharpness(const kz_metric *metric) {
+    return strcmp(metric->name, "sharpness") == 0;
+}
+
+static kz_word error_text(double relative) {
+    if (relative == 0)
+        return kz_format("any error");
+    if (relative < 1e-8)
+        return kz_format("a relative error of %.1e", relative);
+    double shown = relative * (relative < 1e-4 ? 1e6 : 100);
+    return kz_format("an error of %.*g%s", shown < 99 ? 2 : 3, shown,
+                     relative < 1e-4 ? " in a million" : "%");
+}
+
+/* The smallest error that would have failed a result that passed; empty if that is unknown. */
+static kz_word sharpness_text(const kz_result *result) {
+    for (int m = 0; m < result->metric_count && result->verdict == KZ_PASS; m++)
+        if (is_sharpness(&result->metrics[m]))
+            return error_text(result->metrics[m].value);
+    return (kz_word){""};
+}
+
+/* A case has one sharpness for each precision. */
+static void print_sharpness(const kz_result *const *results, int count) {
+    unsigned shown = 0;
+    for (int i = 0; i < count; i++) {
+        kz_word least = sharpness_text(results[i]);
+        if (!least.text[0] || shown >> results[i]->precision & 1)
+            continue;
+        printf("%s%s %s", kz_style_code(KZ_DIM), shown ? ", and" : "  would catch", least.text);
+        if (results[i]->precision != KZ_PRECISION_F32)
+            printf(" (%s)", kz_precision_name(results[i]->precision));
+        fputs(kz_style_code(KZ_PLAIN), stdout);
+        shown |= 1U << results[i]->precision;
+    }
+}
+
 /* Over the fastest of the case's results that has the role. */
 static kz_word speed_up(const kz_result *own, const kz_result *const *results, int count,
                         kz_role over) {
@@ -123,10 +160,13 @@ void kz_print_checked(const kz_result *const *results, int count) {
                kz_verdict_name(results[i]->verdict), kz_style_code(KZ_PLAIN),
                ratio_text(results[i]).text, own_verdict_text(results[i], "", " ").text);
     print_case(results[0], KZ_PLAIN);
+    print_sharpness(results, count);
     putchar('\n');
     for (int i = 0; i < count; i++)
         print_explanation(results[i], kz_format("%s: ", trial_name(results[i]).text).text);
 }
+
+enum { VERDICT_AND_ERROR = 14 }; /* columns */
 
 #define FIGURES "%10s %19s %7s %8s %9s %8s"
 
@@ -141,8 +181,9 @@ static void print_figures(const kz_result *r, const kz_result *const *results, i
     if (device == KZ_DEVICE_CUDA && !r->gated)
         printf("  ungated");
     for (int m = 0; m < r->metric_count; m++)
-        if (!kz_is_of_own_check(&r->metrics[m]))
+        if (!kz_is_of_own_check(&r->metrics[m]) && !is_sharpness(&r->metrics[m]))
             printf("  %s %.5g", r->metrics[m].name, r->metrics[m].value);
+    print_sharpness(&r, 1);
 }
 
 static void print_conditions(const kz_result *timed) {
@@ -176,9 +217,11 @@ void kz_print_timed(const kz_result *const *results, int count, kz_device_kind d
 
     for (int i = 0; i < count; i++) {
         const kz_result *result = results[i];
-        printf("  %-*s  %s%-7s%s %6s", width, trial_label(result).text,
-               kz_style_code(verdict_style(result->verdict)), kz_verdict_name(result->verdict),
-               kz_style_code(KZ_PLAIN), ratio_text(result).text);
+        const char *verdict = kz_verdict_name(result->verdict);
+        printf("  %-*s  %s%s%s%*s", width, trial_label(result).text,
+               kz_style_code(verdict_style(result->verdict)), verdict, kz_style_code(KZ_PLAIN),
+               VERDICT_AND_ERROR - (int)strlen(verdict),
+               kz_format(" %s", ratio_text(result).text).text);
         if (result->samples)
             print_figures(result, results, count, device);
         puts(own_verdict_text(result, "  ", "").text);

@@ -6,6 +6,7 @@ serve LIBRARY FILE... -- WORD...    runs kzoo's command line, with those variant
 
 from __future__ import annotations
 
+import ast
 import ctypes
 import gc
 import importlib.util
@@ -108,16 +109,30 @@ def defining_file(variant: Variant) -> str:
     return os.path.realpath(code.co_filename) if code else ""
 
 
+def surely_has_op(paths: Sequence[str]) -> bool:
+    """kzoo then starts again as a Python process, so running the files now would be wasted."""
+    try:
+        trees = [ast.parse(read(path)) for path in paths]
+    except (OSError, SyntaxError, ValueError):
+        return False
+    nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    if any(ast.unparse(node.func).endswith("optional") for node in nodes):
+        return False  # a file may be left out, and this run gives the notice
+    functions = [node for tree in trees for node in tree.body if isinstance(node, ast.FunctionDef)]
+    return any(ast.unparse(d).startswith("kzoo.op(") for f in functions for d in f.decorator_list)
+
+
 def describe(paths: Sequence[str], output: int) -> int:
     loader = Loader()
-    loaded = loader.load_all(paths)
+    has_op = surely_has_op(paths)
+    loaded = len(paths) if has_op else loader.load_all(paths)
     for module, files in loader.left_out.items():
         print(
             f"kzoo: {TITLES.get(module, module)} is not installed for {sys.executable}; "
             f"left out: {', '.join(files)}",
             file=sys.stderr,
         )
-    counts = len(loader.records), ctypes.sizeof(VariantRecord), len(loader.ops), loaded
+    counts = len(loader.records), ctypes.sizeof(VariantRecord), has_op or len(loader.ops), loaded
     end = struct.pack("=IIII4s", *counts, b"kzoo")
     with open(output, "wb") as file:
         file.write(b"".join(map(bytes, loader.records)) + end)

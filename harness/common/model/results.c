@@ -2,6 +2,8 @@
 
 #include "support/utf8.h"
 
+#include <inttypes.h>
+
 const char *kz_verdict_name(kz_verdict verdict) {
     static const char *const names[KZ_VERDICTS] = {"pass",    "fail", "crash",
                                                    "timeout", "skip", "unverified"};
@@ -12,6 +14,17 @@ void kz_explain(const kz_result *result, char text[KZ_EXPLANATION_SIZE]) {
     text[0] = '\0';
     kz_append(text, KZ_EXPLANATION_SIZE, "%s%s%s", result->detail,
               result->repeat[0] ? "; repeat: " : "", result->repeat);
+}
+
+int64_t kz_trial_count(const kz_totals *totals) {
+    return totals->passed + totals->failed + totals->skipped + totals->unverified;
+}
+
+void kz_append_totals(const kz_totals *totals, char *text, size_t size) {
+    kz_append(text, size, "%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " skipped",
+              totals->passed, totals->failed, totals->skipped);
+    if (totals->unverified)
+        kz_append(text, size, ", %" PRId64 " unverified", totals->unverified);
 }
 
 kz_status kz_check_label(const char *option, const char *text) {

@@ -5,10 +5,17 @@
 #include "model/query.h"
 #include "support/json.h"
 
+#include <kzoo/harness.h>
+
 enum { KZ_EXPLANATION_SIZE = KZ_DETAIL_SIZE + KZ_COMMAND_SIZE + 16 };
 
 /* The result's detail. A failure's ends with the command that repeats it. */
 void kz_explain(const kz_result *result, char text[KZ_EXPLANATION_SIZE]);
+
+int64_t kz_trial_count(const kz_totals *totals);
+
+/* "3 passed, 0 failed, 1 skipped", and then those that are unverified, if there are any. */
+void kz_append_totals(const kz_totals *totals, char *text, size_t size);
 
 /* KZ_BAD_INPUT unless the text is short and plain enough to be stored as a label or a commit. */
 kz_status kz_check_label(const char *option, const char *text);

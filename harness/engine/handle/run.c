@@ -2,6 +2,7 @@
 #include "handle/dumps.h"
 #include "handle/plan.h"
 #include "handle/results.h"
+#include "model/results.h"
 #include "support/listener.h"
 
 #include <inttypes.h>
@@ -31,7 +32,8 @@ kz_status kz_begin_run(kz_plan *plan, int device, const kz_sink *sink) {
 void kz_count_verdict(kz_totals *totals, kz_verdict verdict) {
     totals->passed += verdict == KZ_PASS;
     totals->failed += kz_is_failure(verdict);
-    totals->skipped += verdict == KZ_SKIP || verdict == KZ_UNVERIFIED;
+    totals->skipped += verdict == KZ_SKIP;
+    totals->unverified += verdict == KZ_UNVERIFIED;
 }
 
 kz_status kz_conclude(kz_plan *plan, const kz_totals *totals, kz_status status) {
@@ -43,7 +45,9 @@ kz_status kz_conclude(kz_plan *plan, const kz_totals *totals, kz_status status) 
     KZ_TRY(status);
     if (totals->failed)
         return kz_fail(KZ_FAILED, "%" PRId64 " of %" PRId64 " trials failed", totals->failed,
-                       totals->passed + totals->failed + totals->skipped);
+                       kz_trial_count(totals));
+    if (totals->passed == 0 && totals->unverified)
+        return kz_fail(KZ_ENVIRONMENT, "nothing was verified: no case could show a wrong result");
     if (totals->passed == 0)
         return kz_fail(KZ_ENVIRONMENT, totals->skipped ? "every case was skipped"
                                                        : "nothing that was selected runs here");

@@ -20,8 +20,7 @@ kz_status kz_open_registry(kz_registrar *all, const kz_registry *base) {
     return KZ_OK;
 }
 
-/* Names go into patterns, settings, JSON and paths as they are. */
-static kz_status check_name(const char *name) {
+kz_status kz_check_name(const char *name) {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
     if (name && *name && strlen(name) <= KZ_LONGEST_NAME && !name[strspn(name, allowed)])
         return KZ_OK;
@@ -43,7 +42,7 @@ static kz_status check_axes(const kz_op *op) {
         return kz_fail(KZ_BAD_INPUT, "it has more than %d axes", KZ_MAX_AXES - 1);
     for (int a = 0; a < kz_axis_count(op); a++) {
         const kz_axis *axis = kz_axis_at(op, a);
-        KZ_TRY(check_name(axis->name));
+        KZ_TRY(kz_check_name(axis->name));
         if (kz_axis_index(op, axis->name) != a)
             return kz_fail(KZ_BAD_INPUT, "it has two axes called %s", axis->name);
         if (!axis->initial || !axis->help || (axis->kind == KZ_CHOICE && !axis->choices))
@@ -55,12 +54,12 @@ static kz_status check_axes(const kz_op *op) {
 }
 
 static kz_status check_op(const kz_registrar *all, const kz_op *op) {
-    KZ_TRY(check_name(op->name));
+    KZ_TRY(kz_check_name(op->name));
     for (int o = 0; o < all->registry.op_count; o++)
         if (strcmp(all->ops[o]->name, op->name) == 0)
             return taken_by(all->op_files[o]);
     KZ_TRY(require(op->family, "family"));
-    KZ_TRY(check_name(op->family));
+    KZ_TRY(kz_check_name(op->family));
     KZ_TRY(require(op->summary, "summary"));
     KZ_TRY(require(op->axes, "axes"));
     KZ_TRY(require(op->layout, "layout"));
@@ -88,7 +87,7 @@ static kz_status check_knobs(const kz_variant *variant) {
         return kz_fail(KZ_BAD_INPUT, "it has more than %d knobs", KZ_MAX_KNOBS);
     for (int k = 0; k < count; k++) {
         const kz_knob *knob = &variant->knobs[k];
-        KZ_TRY(check_name(knob->name));
+        KZ_TRY(kz_check_name(knob->name));
         if (!knob->help || knob->initial < knob->min || knob->initial > knob->max)
             return kz_fail(KZ_BAD_INPUT, "the knob %s has no help, or a default outside its range",
                            knob->name);
@@ -97,8 +96,8 @@ static kz_status check_knobs(const kz_variant *variant) {
 }
 
 static kz_status check_variant(const kz_registrar *all, const kz_variant *variant) {
-    KZ_TRY(check_name(variant->op));
-    KZ_TRY(check_name(variant->name));
+    KZ_TRY(kz_check_name(variant->op));
+    KZ_TRY(kz_check_name(variant->name));
     for (int e = 0; e < all->registry.variant_count; e++)
         if (strcmp(all->variants[e].variant->op, variant->op) == 0 &&
             strcmp(all->variants[e].variant->name, variant->name) == 0)

@@ -29,4 +29,7 @@ kz_status kz_check_registry(const kz_registrar *all);
 /* Equal for two registries that have the same code in the same places. */
 kz_word kz_fingerprint(const kz_registry *registry);
 
+/* Names go into patterns, settings, JSON and paths as they are. */
+kz_status kz_check_name(const char *name);
+
 #endif

@@ -142,6 +142,20 @@ static kz_trial_result fault_of(kz_runner *runner, kz_status status) {
     return result;
 }
 
+/* The op's own code has ended the worker, and no variant answers for that. */
+static kz_status blame_op(kz_runner *runner, tally *t) {
+    kz_trial_result skip = {.verdict = KZ_SKIP, .workspace_bytes = -1, .resources = {-1, -1, -1}};
+    kz_set_message("the op's reference or generator crashed, and not a variant: %s", kz_message());
+    kz_append(skip.findings.detail, sizeof skip.findings.detail, "%s", kz_message());
+    kz_stop_worker(&runner->worker);
+    if (!t->job->lenient || runner->in_process)
+        return kz_fail(KZ_BAD_INPUT, "%s: %s", runner->registry->ops[t->job->op]->name,
+                       skip.findings.detail);
+    while ((skip.trial = next_wanted(t->job->wanted, 0)) != KZ_NOBODY)
+        KZ_TRY(take(t, &skip));
+    return KZ_OK;
+}
+
 /* Runs the wanted trials until each has a result. If something goes wrong between launches,
  * with several of them in the job, it stops there, and leaves that as the `fault`. */
 static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_trial_result *fault) {
@@ -155,6 +169,8 @@ static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_trial_r
         kz_status status = exchange(runner, KZ_JOB, (kz_result_sink){take, &t});
         if (t.of_sink != KZ_OK || (status != KZ_FAILED && status != KZ_DEVICE_LOST))
             return status;
+        if (activity_of(runner)->in_op)
+            return blame_op(runner, &t);
         *fault = fault_of(runner, status);
         runner->patience.deadline = 0; /* a fault that was seen must be traced and reported */
         int first = next_wanted(t.job->wanted, 0);

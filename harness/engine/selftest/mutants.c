@@ -2,6 +2,7 @@
 
 #include "cases/ordinary.h"
 #include "handle/results.h"
+#include "load/python_ops.h"
 #include "verify/compare.h"
 
 #include <math.h>
@@ -50,7 +51,9 @@ static kz_status list_trials(const kz_runner *runner, const kz_op_plan *plan,
                              kz_mutant_trials *test) {
     const kz_registry *registry = runner->registry;
     const char *op = registry->ops[plan->op]->name;
-    const char *control = runner->info.kind == KZ_DEVICE_CPU ? "cpu" : "naive";
+    const char *control = kz_is_python_op(registry->ops[plan->op]) ? "reference"
+                          : runner->info.kind == KZ_DEVICE_CPU     ? "cpu"
+                                                                   : "naive";
     kz_trial_list *trials = &test->job.trials;
     for (int e = 0; e < registry->variant_count && trials->count == 0; e++) {
         const kz_variant *variant = registry->variants[e].variant;
@@ -88,7 +91,8 @@ static const char *const checks[][2] = {{"did not launch", "launch"},
                                         {"on a probe's inputs, ", "probe"},
                                         {", still poisoned", "poison"},
                                         {", bound 0; ", "exact"},
-                                        {" wrong: ", "bound"}};
+                                        {" wrong: ", "bound"},
+                                        {"the RMS error is", "rms"}};
 
 static const char *failed_check(const kz_result *result) {
     if (!kz_is_failure(result->verdict))
@@ -121,11 +125,14 @@ static kz_status take_checked(void *closure, const kz_trial_result *found) {
     const progress *p = closure;
     kz_job *job = &p->test->job;
     kz_mutant_result *mutant = &p->test->results[found->trial];
-    if (found->verdict != KZ_SKIP || mutant->cases + mutant->benchmarks == 0)
+    bool is_judged = found->verdict != KZ_SKIP && found->verdict != KZ_UNVERIFIED;
+    bool has_better = mutant->cases + mutant->benchmarks > 0 ||
+                      (found->verdict == KZ_SKIP && mutant->result.verdict == KZ_UNVERIFIED);
+    if (is_judged || !has_better)
         kz_describe_result(p->plan, job, found, p->stated ? p->stated : UINT32_MAX,
                            &mutant->result);
     mutant->check = failed_check(&mutant->result);
-    *(job->purpose == KZ_BENCH ? &mutant->benchmarks : &mutant->cases) += found->verdict != KZ_SKIP;
+    *(job->purpose == KZ_BENCH ? &mutant->benchmarks : &mutant->cases) += is_judged;
     job->wanted[found->trial] = !mutant->check;
     return KZ_OK;
 }
@@ -168,5 +175,10 @@ kz_status kz_run_mutants(const kz_plan *plan, const kz_op_plan *edge, const kz_o
     KZ_TRY(run_case(p, &test->ordinary));
     test->job.by_allclose = false;
     KZ_TRY(run_suite(p, KZ_CHECK, edge));
+    /* A planted fault that has changed nothing so far is not worth a benchmark. */
+    for (int i = test->first_mutant; i < test->job.trials.count; i++) {
+        const kz_result *result = &test->results[i].result;
+        test->job.wanted[i] &= !(result->verdict == KZ_SKIP && result->variant->excused);
+    }
     return run_suite(p, KZ_BENCH, quick);
 }

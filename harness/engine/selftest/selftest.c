@@ -42,7 +42,10 @@ static kz_op_plan share_of(selftest *s, const kz_op_plan *op, int device) {
 static void score_mutant(kz_mutant_result *mutant, double control_error, kz_score *score) {
     score->caught += mutant->check != NULL;
     score->survived += mutant->result.verdict == KZ_PASS;
-    score->skipped += mutant->result.verdict == KZ_SKIP;
+    mutant->is_harmless = mutant->result.verdict == KZ_SKIP && mutant->result.variant->excused;
+    score->skipped += mutant->result.verdict == KZ_SKIP && !mutant->is_harmless;
+    score->unverified += mutant->result.verdict == KZ_UNVERIFIED;
+    score->harmless += mutant->is_harmless;
     for (int t = 0; t < KZ_TOLERANCES; t++) {
         bool is_known = !isnan(mutant->allclose_error) && !(control_error > tolerances[t]);
         bool is_caught = mutant->allclose_error > tolerances[t];
@@ -92,7 +95,10 @@ static kz_status conclude(const selftest *s) {
         if (s->left_out[kind])
             kz_tell(s->plan->listener, "left out %d mutant%s for the %s", s->left_out[kind],
                     kz_plural(s->left_out[kind]), kind == KZ_DEVICE_CPU ? "CPU" : "GPU");
-    score->is_final = score->caught + score->survived + score->skipped > 0;
+    score->is_final =
+        score->caught + score->survived + score->skipped + score->unverified + score->harmless > 0;
+    if (score->caught + score->survived == 0 && score->unverified)
+        return kz_fail(KZ_ENVIRONMENT, "nothing was verified: no case could show a wrong result");
     if (score->caught + score->survived == 0)
         return kz_fail(KZ_ENVIRONMENT, score->is_final ? "every case was skipped"
                                                        : "no mutant that was selected runs here");

@@ -12,9 +12,10 @@ extern const char *const kz_tolerance_names[KZ_TOLERANCES]; /* of allclose: "1e-
 typedef enum { KZ_ALLCLOSE_MISSED, KZ_ALLCLOSE_CAUGHT, KZ_ALLCLOSE_UNKNOWN } kz_allclose_answer;
 
 typedef struct {
-    kz_result result;      /* its failure; or else its last pass; or else its last skip */
+    kz_result result;      /* its failure; or else its last pass, unverified case or skip */
     const char *check;     /* that caught it, or NULL; docs/selftest.md lists them */
     int cases, benchmarks; /* that it ran, up to and with the failure */
+    bool is_harmless;      /* it is `excused`, and declined every case */
     double allclose_error; /* the least tolerance that passes it; NaN if that was not measured */
     kz_allclose_answer allclose[KZ_TOLERANCES];
 } kz_mutant_result;
@@ -30,6 +31,7 @@ typedef struct {
 /* Counts of mutants. */
 typedef struct {
     int caught, survived, skipped;
+    int unverified, harmless;                        /* neither caught nor passed */
     int tried[KZ_TOLERANCES], missed[KZ_TOLERANCES]; /* by allclose */
     bool is_final;                                   /* the test ran to its end, and had mutants */
 } kz_score;

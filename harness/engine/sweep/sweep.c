@@ -83,15 +83,13 @@ static kz_junit_test describe(const kz_variant_summary *summary, const kz_result
     const kz_totals *totals = &summary->totals;
     kz_junit_test test = {summary->variant->op, summary->variant->name, KZ_JUNIT_PASSED,
                           result->detail, body};
-    kz_append(body, sizeof(test_body),
-              "%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " skipped", totals->passed,
-              totals->failed, totals->skipped);
+    kz_append_totals(totals, body, sizeof(test_body));
     if (totals->failed) {
         test.state = KZ_JUNIT_FAILURE;
         kz_append(body, sizeof(test_body), "\n%s\nrepeat: %s", result->detail, result->repeat);
     } else if (totals->passed == 0) {
         test.state = KZ_JUNIT_SKIPPED;
-        test.message = totals->skipped ? test.message : "no case reached it";
+        test.message = kz_trial_count(totals) ? test.message : "no case reached it";
     }
     return test;
 }
@@ -161,7 +159,7 @@ kz_status kz_run_sweep(kz_sweep *sweep, const kz_sweep_sink *sink, kz_totals *to
         sweep->end += sweep->device.end - end;
         kz_close_device_sweep(&sweep->device);
     }
-    if (status == KZ_OK && totals->passed + totals->failed + totals->skipped == 0)
+    if (status == KZ_OK && kz_trial_count(totals) == 0)
         status = kz_fail(KZ_ENVIRONMENT, "nothing ran: the budget was too short, or none of what "
                                          "was selected falls to this shard and device");
     return kz_conclude(p, totals, status);

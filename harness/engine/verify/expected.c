@@ -81,9 +81,14 @@ kz_status kz_expect_on_device(kz_oracle *oracle, kz_precision precision,
                           .context = &device->context,
                           .device_index = device->info.index};
     kz_trace_push("reference");
+    if (oracle->in_op)
+        *oracle->in_op = true;
     kz_status status = ask(oracle, precision, kept);
-    if (status == KZ_OK)
-        status = device->wait(device);
+    /* Even after a refusal, since a fault that the op left behind would be laid on a variant. */
+    kz_status waited = device->wait(device);
+    status = waited == KZ_OK ? status : waited;
+    if (oracle->in_op)
+        *oracle->in_op = status == KZ_FAILED || status == KZ_DEVICE_LOST;
     kz_trace_pop();
     if (status != KZ_OK)
         release(oracle, kept);

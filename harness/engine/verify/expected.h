@@ -5,10 +5,13 @@
 #include "cases/adapter.h"
 #include "verify/guarded.h"
 
+#include <stdatomic.h>
+
 /* Set `guarded`, zero the rest, and call kz_reset_oracle for each set of inputs. */
 typedef struct {
     kz_guarded *guarded;
-    kz_case c; /* with the seed of the inputs */
+    atomic_bool *in_op; /* optional: that of a kz_activity */
+    kz_case c;          /* with the seed of the inputs */
     kz_op_adapter adapter;
     void *facts;                     /* from the op's study of them */
     kz_expected kept[KZ_PRECISIONS]; /* the answers that lie on the device */

@@ -19,6 +19,7 @@ typedef struct {
     atomic_int phase;
     atomic_uint changes;
     atomic_bool dumped; /* the timed launch that has just failed */
+    atomic_bool in_op;  /* an adapter on the device is making inputs, or its answer */
     atomic_int pid;
     kz_input_set inputs; /* the parent reads these two only once the worker has stopped */
     char last_words[KZ_LAST_WORDS_SIZE];

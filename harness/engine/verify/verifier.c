@@ -33,7 +33,7 @@ kz_status kz_open_verifier(kz_verifier *verifier, kz_job_state *state, int64_t s
     int64_t bytes = kz_dense_bytes(&state->layout, KZ_OUT);
     int64_t extra_slots = kz_min(most_extra_bytes, spare_bytes / 2) / kz_max(bytes, 1);
     *verifier = (kz_verifier){state, .slot_limit = (int)kz_min(1 + extra_slots, KZ_MAX_OUTPUT_SETS),
-                              .oracle = {&state->guarded}};
+                              .oracle = {&state->guarded, &state->activity->in_op}};
     kz_device *device = state->device;
     if (!device->download)
         return KZ_OK;
@@ -54,7 +54,11 @@ void kz_close_verifier(kz_verifier *verifier) {
 
 static kz_status generate(kz_verifier *verifier, kz_input_set set) {
     kz_guarded *guarded = &verifier->state->guarded;
-    KZ_TRY(kz_make_set(&verifier->state->c, set, verifier->state->input_words, &guarded->inputs));
+    kz_job_state *state = verifier->state;
+    state->activity->in_op = verifier->oracle.adapter.on_device;
+    kz_status status = kz_make_set(&state->c, set, state->input_words, &guarded->inputs);
+    state->activity->in_op = false;
+    KZ_TRY(status);
     kz_bind(verifier->state, &verifier->oracle.c, &guarded->live);
     return kz_load_inputs(guarded);
 }

@@ -133,7 +133,7 @@ typedef struct {
 } kz_sink;
 
 typedef struct {
-    int64_t passed, failed, skipped;
+    int64_t passed, failed, skipped, unverified;
 } kz_totals;
 
 /* Makes a run on each of the plan's devices. KZ_OK means that something passed and nothing failed,

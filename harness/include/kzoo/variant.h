@@ -76,7 +76,7 @@ typedef struct {
     int min_capability;                                                                            \
     unsigned libraries;                                                                            \
     int rank;     /* among the variants of one role, the dispatcher prefers the highest */         \
-    bool excused; /* a peer whose library has the limits that its op names in `beyond_peers` */
+    bool excused; /* a peer with the limits of `beyond_peers`, or a mutant that may never apply */
 
 typedef struct {
     KZ_VARIANT_FIELDS(void)

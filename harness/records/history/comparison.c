@@ -27,7 +27,7 @@ static kz_compared row_of(const kz_pair *pair, const kz_paired_times *times) {
     for (int side = 0; side < 2; side++) {
         kz_side_outcome *o = &row.sides[side];
         *o = pair->builds[side] ? pair->outcomes[side] : (kz_side_outcome){"", "", "", "", ""};
-        if (times && times->repeats[side].count > 0 && kz_is_pass(o->status)) {
+        if (times && times->repeats[side].count > 0 && o->passed) {
             o->precision = times->builds[side]->bytes;
             o->runs = times->repeats[side].count;
             o->median_us = kz_typical_us(&times->repeats[side]);
@@ -58,9 +58,9 @@ static kz_change change_of(const judge *j, const kz_paired_times *times, kz_comp
         return KZ_BROKEN;
     if (!*a || !*b)
         return *a ? KZ_ONLY_A : KZ_ONLY_B;
-    if (kz_is_pass(a) != kz_is_pass(b))
-        return kz_is_pass(a) ? KZ_BROKEN : KZ_FIXED;
-    if (!kz_is_pass(a)) {
+    if (row->sides[0].passed != row->sides[1].passed)
+        return row->sides[0].passed ? KZ_BROKEN : KZ_FIXED;
+    if (!row->sides[0].passed) {
         row->note = "it passes on neither side";
         row->fails_on_both = kz_is_failed_status(b);
         return KZ_INCOMPARABLE;

@@ -18,7 +18,7 @@ typedef struct {
 
 /* In the order in which they are listed. */
 typedef enum {
-    KZ_BROKEN, /* it fails and did not before, or it passed and now is skipped */
+    KZ_BROKEN, /* it fails and did not before, or it passed and now is skipped or unverified */
     KZ_SLOWER,
     KZ_FASTER,
     KZ_FIXED,
@@ -34,6 +34,8 @@ typedef struct {
     const char *device, *device_uuid, *status, *detail, *precision;
     double median_us;
     int runs; /* that timed it */
+    /* Another tool's result counts as a pass. One that kzoo itself left unverified does not. */
+    bool passed;
 } kz_side_outcome;
 
 typedef struct {
@@ -70,9 +72,5 @@ void kz_free_comparison(kz_comparison *comparison);
 
 /* Markdown has the verdict, and as many of the cases that changed or fail as fit in a comment. */
 kz_status kz_write_comparison(const kz_comparison *comparison, const kz_streams *streams);
-
-static inline bool kz_is_pass(const char *status) {
-    return strcmp(status, "pass") == 0 || strcmp(status, "unverified") == 0;
-}
 
 #endif

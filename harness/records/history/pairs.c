@@ -59,7 +59,7 @@ static kz_status set_pair_key(loader *l, kz_stored_trial trial, const char *devi
 /* ---- Results ---- */
 
 enum { OP, VARIANT, PARAMS, KNOBS, DEVICE, CARD, STATUS, DETAIL };
-enum { PRECISION = DETAIL + 1, COMMIT, LABEL, SOURCE, METHOD, MODE, MEDIAN, LOW, HIGH };
+enum { PRECISION = DETAIL + 1, COMMIT, LABEL, SOURCE, METHOD, MODE, MEDIAN, LOW, HIGH, PASSED };
 
 /* Latest first. A run of `compare --base` may be of an old commit, so it counts as older than any.
  */
@@ -70,7 +70,9 @@ static const char results_sql[] =
     "SELECT op, variant, params, knobs, device, device_uuid, status, detail, precision,"
     " " KZ_COMMIT_SQL ", label, source_hash, " KZ_METHOD_SQL ", mode, CASE WHEN " KZ_IS_TIMED_SQL
     " THEN median_us END,"
-    " coalesce(ci_low_us, median_us), coalesce(ci_high_us, median_us)"
+    " coalesce(ci_low_us, median_us), coalesce(ci_high_us, median_us),"
+    " status = 'pass' OR status = 'unverified' AND (median_us NOT NULL OR coalesce(detail, '') = "
+    "'')"
     " FROM result JOIN run ON run.id = run JOIN point ON point.id = point"
     " WHERE run = ?1 AND (?2 IS NULL OR " KZ_COMMIT_SQL " = ?2)"
     " ORDER BY result.id DESC";
@@ -141,6 +143,7 @@ static kz_status add_result(void *closure, sqlite3_stmt *row) {
                                  &o->precision};
         for (int i = 0; i < KZ_COUNT(fields); i++)
             KZ_TRY(kz_intern(texts, kz_column_text(row, DEVICE + i), fields[i]));
+        o->passed = sqlite3_column_int(row, PASSED);
         *latest = build;
     }
     return sqlite3_column_type(row, MEDIAN) == SQLITE_NULL ? KZ_OK : add_time(l, pair, build, row);

@@ -37,7 +37,7 @@ kz_status kz_query_side(const kz_side *side, const char *format, kz_row_visitor 
 kz_status kz_pair_sides(kz_comparison *comparison);
 
 static inline bool kz_is_failed_status(const char *status) {
-    return *status && !kz_is_pass(status) && strcmp(status, "skip") != 0;
+    return !strcmp(status, "fail") || !strcmp(status, "crash") || !strcmp(status, "timeout");
 }
 
 #endif

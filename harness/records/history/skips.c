@@ -1,5 +1,5 @@
-/* The cases that passed when they last ran, and have now been skipped. A skip is no failure, so
- * without this a GPU short of memory, or a lost library, would keep a night green. */
+/* The cases that passed when they last ran, and are now skipped or unverified. A skip is no
+ * failure, so without this a GPU short of memory, or a lost library, would keep a night green. */
 #include "history/night.h"
 
 #include "store/database.h"
@@ -12,7 +12,8 @@ static const char new_skips_sql[] = NIGHT_SQL
     "SELECT max(now.id), run.device, op, now.variant, params, now.detail "
     "FROM night, run CROSS JOIN result AS now ON now.run = run.id JOIN point ON point.id = "
     "now.point "
-    "WHERE run.started_at >= start AND (?2 IS NULL OR run.label = ?2) AND now.status = 'skip' "
+    "WHERE run.started_at >= start AND (?2 IS NULL OR run.label = ?2) AND "
+    "    now.status IN ('skip', 'unverified') AND now.median_us IS NULL "
     "AND 'pass' = (SELECT earlier.status "
     "    FROM result AS earlier CROSS JOIN run AS past ON past.id = earlier.run "
     "    WHERE earlier.point = now.point AND earlier.variant = now.variant "

@@ -22,7 +22,8 @@ static const char *const statements[] = {
     "CREATE TEMP TABLE tally AS SELECT line, op, sum(n * (status = 'pass')) AS passed,"
     "  max(sum(n * (status IN ('fail', 'crash', 'timeout') AND NOT shrunk)), sum(shrunk))"
     "  AS failed,"
-    "  sum(n * (status = 'skip')) AS skipped FROM"
+    "  sum(n * (status = 'skip')) AS skipped,"
+    "  sum(n * (status = 'unverified')) AS unverified FROM"
     " (SELECT line, op, status, " KZ_IS_SHRUNK " AS shrunk, 1 AS n"
     "   FROM sweep CROSS JOIN result ON run = sweep.id JOIN point ON point.id = point"
     "   WHERE role IS NOT 'mutant'"
@@ -46,7 +47,7 @@ static const char line_rows[] =
 enum { LINE, NIGHT, BEGAN, SEED, COMMIT, COMMITS, DEVICE, SANITIZER, RUNS, CUT_SHORT, ABSENT };
 
 typedef struct {
-    int64_t passed, failed, skipped;
+    int64_t passed, failed, skipped, unverified;
 } counts;
 
 typedef struct {
@@ -66,31 +67,42 @@ static kz_word brief(int64_t count) {
     return kz_format("%.*f%s", scaled < 9.95, scaled, count < 999500 ? "k" : "M");
 }
 
+static kz_phrase counts_text(counts c) {
+    kz_phrase text = kz_phrase_of("%s passed, %s failed, %s skipped", kz_count_text(c.passed).text,
+                                  kz_count_text(c.failed).text, kz_count_text(c.skipped).text);
+    if (c.unverified)
+        kz_append(text.text, sizeof text.text, ", %s unverified", kz_count_text(c.unverified).text);
+    return text;
+}
+
 static void write_cell(grid *g, sqlite3_stmt *row) {
     const char *op = kz_column_text(row, 0);
     counts c = {sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
-                sqlite3_column_int64(row, 3)};
+                sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)};
 
-    kz_html(g->page, "<td class=\"%s\" data-tip=\"%s\t%s passed, %s failed, %s skipped\">",
+    kz_html(g->page, "<td class=\"%s\" data-tip=\"%s\t%s\">",
             c.failed   ? "bad"
             : c.passed ? "good"
                        : "skipped",
-            op, kz_count_text(c.passed).text, kz_count_text(c.failed).text,
-            kz_count_text(c.skipped).text);
+            op, counts_text(c).text);
     if (c.failed)
         kz_html(g->page, "<a href=\"#night-%d\">✕\u00A0%s</a></td>", g->night,
                 brief(c.failed).text);
     else
-        kz_html(g->page, "%s</td>", c.passed ? brief(c.passed).text : "skip");
+        kz_html(g->page, "%s</td>",
+                c.passed       ? brief(c.passed).text
+                : c.unverified ? "unverified"
+                               : "skip");
     if (g->night == 1)
-        g->last_night = (counts){g->last_night.passed + c.passed, g->last_night.failed + c.failed,
-                                 g->last_night.skipped + c.skipped};
+        g->last_night =
+            (counts){g->last_night.passed + c.passed, g->last_night.failed + c.failed,
+                     g->last_night.skipped + c.skipped, g->last_night.unverified + c.unverified};
 }
 
 /* The line's counts come in the order of the columns, and lack the ops that it did not run. */
 static void write_cells(grid *g, kz_field line) {
     static const char sql[] =
-        "SELECT op, passed, failed, skipped FROM tally WHERE line = ?2 ORDER BY op";
+        "SELECT op, passed, failed, skipped, unverified FROM tally WHERE line = ?2 ORDER BY op";
     sqlite3_stmt *row = kz_site_query_with(g->site, sql, line);
     bool has_row = kz_next_row(g->site, row);
     for (int i = 0; i < g->ops.count; i++)
@@ -165,10 +177,7 @@ static void write_failure(grid *g, sqlite3_stmt *row) {
 }
 
 static kz_phrase sum_up(const grid *g) {
-    kz_phrase line = kz_phrase_of("on %s: %s passed, %s failed, %s skipped", g->date.text,
-                                  kz_count_text(g->last_night.passed).text,
-                                  kz_count_text(g->last_night.failed).text,
-                                  kz_count_text(g->last_night.skipped).text);
+    kz_phrase line = kz_phrase_of("on %s: %s", g->date.text, counts_text(g->last_night).text);
     if (g->cut_short)
         kz_append(line.text, sizeof line.text, "; %d run%s cut short", g->cut_short,
                   kz_plural(g->cut_short));

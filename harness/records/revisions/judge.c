@@ -50,9 +50,8 @@ kz_status kz_find_fault(kz_turns *turns, kz_fault *fault) {
     for (int i = 0; i < c->rows.count && rows[i].change == rows[0].change; i++) {
         if (only_clear && !is_clearly_slower(c, &rows[i]))
             continue;
-        KZ_TRY(KZ_ADD(
-            &fault->cases,
-            (kz_faulty_case){{0}, rows[i].ratio.ratio, !kz_is_pass(rows[i].sides[0].status)}));
+        KZ_TRY(KZ_ADD(&fault->cases,
+                      (kz_faulty_case){{0}, rows[i].ratio.ratio, !rows[i].sides[0].passed}));
         KZ_TRY(name_case(&fault->cases.items[fault->cases.count - 1].name, &rows[i]));
     }
     return KZ_OK;
@@ -108,7 +107,7 @@ static tally count(const kz_comparison *c, const kz_fault *fault) {
         if (at_bad->is_new) {
             t.compared -= row->fails_on_both;
         } else if (fault->kind == KZ_COMMIT_WRONG) {
-            t.compared += kz_is_pass(row->sides[1].status);
+            t.compared += row->sides[1].passed;
         } else if (row->ratio.ratio > 0) {
             t.compared++;
             count_times(&t, row, at_bad->ratio, c->threshold);

@@ -1,4 +1,4 @@
-"""The edge cases of an op that lists only its benchmark's. The harness adds sizes past 2^8 and 2^16."""
+"""An op's edge cases, from its benchmark's. The harness adds sizes past 2^8 and 2^16."""
 
 from __future__ import annotations
 

@@ -33,6 +33,7 @@ SCATTERS = _words(
 OVERWRITES = _words("copy fill zero")
 SELECTS = {"where": "condition", "masked_fill": "mask"}
 COPIES = _words("clone _to_copy copy fill")
+VECTOR_PRODUCTS = _words("mv addmv dot vdot")
 REDUCTIONS = _words(
     "sum mean prod amax amin max min argmax argmin var std var_mean std_mean linalg_vector_norm "
     "logsumexp cumsum cumprod _softmax _safe_softmax _log_softmax native_layer_norm "
@@ -77,7 +78,9 @@ class Step(NamedTuple):
     pointwise: bool
 
     def arithmetic(self) -> int:
-        """One FLOP for each element. PyTorch's own counter has the products."""
+        """One FLOP for each element. PyTorch's own counter has the products of matrices."""
+        if self.name in VECTOR_PRODUCTS:
+            return 2 * max(read.place.size() // read.place.item_size for read in self.reads)
         if self.name in REDUCTIONS:
             counted = self.reads[0].place
         elif self.pointwise and self.name not in COPIES:

@@ -225,9 +225,9 @@ def test_the_cost_is_the_least_that_a_right_kernel_has(forked):
         "F.max_pool1d(x, 1, 2)": (None, 0),
         "x * w + torch.ones(100, device='cpu')": (2100, 2000),
     }
-    text = "".join(
-        f"kzoo.op(name='cost{k}', axes={{}}, inputs={{'x': 'f32[10, 100]', 'w': 'f32[100]', "
-        f"'i': kzoo.Input('i64[3]', generate=lambda: torch.arange(3))}})(lambda x, w, i: {formula})\n"
+    indices = "kzoo.Input('i64[3]', generate=lambda: torch.arange(3))"
+    text = f"inputs = {{'x': 'f32[10, 100]', 'w': 'f32[100]', 'i': {indices}}}\n" + "".join(
+        f"kzoo.op(name='cost{k}', axes={{}}, inputs=inputs)(lambda x, w, i: {formula})\n"
         for k, formula in enumerate(costs)
     )
     results = {r["op"]: r for r in check(forked, text, "--suite quick")}
@@ -417,14 +417,7 @@ def test_an_unverified_result_has_no_time_and_is_never_a_pass(forked):
 def test_new_starts_an_op_in_python_and_a_variant_of_it_in_c(forked):
     kzoo = forked
     write(kzoo.folder, "fresh.py", kzoo.run("new fresh --op").stdout)
-    assert (
-        len(
-            kzoo.json(
-                "check fresh rows=3 cols=9 dtype=f32 values=large offset=0 --in-process --load fresh.py"
-            )
-        )
-        == 2
-    )
+    assert len(kzoo.json("check fresh rows=3 cols=9 dtype=f32 --in-process --load fresh.py")) == 2
     assert "const void *x;" in kzoo.run("new fresh --load fresh.py").stdout
 
     text = """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,9 +14,9 @@ Case = dict[str, Any]
 
 ALONE = (1, 2, 33, 127)  # each size in turn, beside small ones
 MULTIPLES = (2, 4, 8, 16, 32, 64, 128, 256)  # that a reference may insist on
-# The product of the sizes in a case with the hard values, and in one that tiles divide.
-ODD_ELEMENTS, TILED_ELEMENTS = 2**13, 2**22
-MOST_BYTES = 4 << 20  # of the inputs, unless the fixed axes alone take more
+ODD_ELEMENTS = 2**13  # the product of the odd sizes that get the hard values
+TILE, SMALLEST_SIDE = 128, 8
+MOST_BYTES = 4 << 20  # unless the fixed axes alone make a case heavy
 HARD = "values=" + ",".join(VALUES)
 
 
@@ -25,20 +26,25 @@ def row_of(case: Axes) -> str:
 
 class Edges:
     def __init__(
-        self,
-        axes: Sequence[DeclaredAxis],
-        default: Axes,
-        accepts: Callable[[Axes], bool],
-        weigh: Callable[[Axes], float],
+        self, axes: Sequence[DeclaredAxis], default: Axes, weigh: Callable[[Axes], float]
     ) -> None:
-        """The default case is one that the op accepts. A weight is the bytes of the inputs."""
-        self.axes, self.default, self.accepts, self.weigh = axes, default, accepts, weigh
+        """A weight is in bytes, and infinite for a case that the op refuses."""
+        self.axes, self.default = axes, default
+        self.weigh = lambda case: weigh({**default, **case})
         self.sizes = [axis for axis in axes if axis.is_size]
-        self.heaviest = float("inf")
+        self.heaviest = math.inf
 
     def is_good(self, case: Case) -> bool:
-        whole = {**self.default, **case}
-        return self.weigh(whole) <= self.heaviest and self.accepts(whole)
+        return self.weigh(case) < self.heaviest
+
+    def lighten(self, side: int, sizes_at: Callable[[int], list[int]]) -> list[int]:
+        """Many cases have these sizes, so they are halved until those are quick."""
+        while side > SMALLEST_SIDE:
+            case = self.near(sizes_at(side), {})
+            if case is not None and self.weigh(case) * 8 <= self.heaviest:
+                break
+            side //= 2
+        return sizes_at(side)
 
     def near(self, wishes: Sequence[int], others: Case) -> Case | None:
         """A case with these sizes; or, since a constraint may want them round or equal, with as
@@ -63,11 +69,10 @@ class Edges:
     def rows(self) -> list[str]:
         count = len(self.sizes)
         small = [3 + 2 * (i % 4) for i in range(count)]
-        side = min(int(ODD_ELEMENTS ** (1 / max(count, 1))), 1021) | 1
-        odd = [side + 2 * (i % 2) for i in range(count)]
-        tiled = [min(128, 2 ** ((TILED_ELEMENTS.bit_length() - 1) // max(count, 1)))] * count
-        lightest = self.near([1] * count, {}) or {}
-        self.heaviest = max(MOST_BYTES, 4 * self.weigh({**self.default, **lightest}))
+        self.heaviest = max(MOST_BYTES, 16 * self.weigh(self.near([1] * count, {}) or {}))
+        side = min(int(ODD_ELEMENTS ** (1 / max(count, 1))), 1021)
+        odd = self.lighten(side, lambda side: [(side | 1) + 2 * (i % 2) for i in range(count)])
+        tiled = self.lighten(TILE, lambda side: [side] * count)
 
         wishes: list[tuple[Sequence[int], Case, str]] = [([1] * count, {}, ""), (small, {}, "")]
         for i, axis in enumerate(self.sizes):

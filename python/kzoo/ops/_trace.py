@@ -25,11 +25,11 @@ def is_gpu(device: object) -> bool:
     return isinstance(device, (str, torch.device)) and str(device).startswith("cuda")
 
 
-class OffGpu(TorchFunctionMode):
+class OffGpu(TorchFunctionMode):  # type: ignore[misc]
     """PyTorch starts CUDA as soon as it reads such an argument, before any operator runs."""
 
     def __init__(self, device: str) -> None:
-        super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
+        super().__init__()
         self.device = device
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -50,9 +50,9 @@ def tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
-class Tracer(TorchDispatchMode):
+class Tracer(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
+        super().__init__()
         self.steps: list[Step] = []
         self.flops = 0
 

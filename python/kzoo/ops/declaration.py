@@ -132,8 +132,8 @@ class DeclaredAxis:
 
     def __init__(self, name: str, given: object, shapes_tensors: bool) -> None:
         check_name(name, "axis")
-        is_fixed = not isinstance(given, (list, tuple, range))
-        axis = given if isinstance(given, Axis) else Axis([given] if is_fixed else given)  # type: ignore[arg-type]
+        self.is_fixed = not isinstance(given, (list, tuple, range))  # an Axis is a tuple
+        axis = given if isinstance(given, Axis) else Axis([given] if self.is_fixed else given)  # type: ignore[arg-type]
         if not isinstance(axis.values, (list, tuple, range)) or not axis.values:
             raise ValueError(f"the axis `{name}` needs a list of one or more values")
         values = list(dict.fromkeys(SHORT_NAMES.get(str(value), value) for value in axis.values))
@@ -143,8 +143,10 @@ class DeclaredAxis:
             raise ValueError(f"the axis `{name}` must be all numbers, bools, words or dtypes")
         self.name, self.step = name, axis.multiple_of
         self.is_dtype = all(value in DTYPES for value in values)
-        self.values = [(int if self.kind is bool else self.kind)(value) for value in values]
-        is_open = shapes_tensors and self.kind is int and not is_fixed
+        self.values: list[Any] = [
+            (int if self.kind is bool else self.kind)(value) for value in values
+        ]
+        is_open = shapes_tensors and self.kind is int and not self.is_fixed
         if self.kind is str:
             self.record = self.as_choice(axis)
         else:

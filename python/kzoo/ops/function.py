@@ -62,8 +62,8 @@ class FunctionOp(Op):
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
         super().__init__(name, records, {}, summary or "an op in Python", family)
         self.signature(self.default)
-        edges = Edges(self.declared_axes, self.default, self.accepts, self.weigh).rows()
-        shown = [a.name for a in self.declared_axes if a.record.help != "fixed"]
+        edges = Edges(self.declared_axes, self.default, self.weigh).rows()
+        shown = [a.name for a in self.declared_axes if not a.is_fixed]
         quick = [row_of({name: case[name] for name in shown}) for case in cases]
         self.suites = {"edge": edges if stock else without_values(edges), "quick": quick}
 
@@ -134,17 +134,13 @@ class FunctionOp(Op):
         return [each.form.buffer(axes, IN) for each in self.declared_inputs]
 
     def weigh(self, axes: Axes) -> float:
+        """About the bytes of the inputs, or of the largest intermediate; infinite if refused."""
         try:
-            return sum(size_of(self.torch, buffer) for buffer in self.input_buffers(axes))
-        except ValueError:
-            return math.inf
-
-    def accepts(self, axes: Axes) -> bool:
-        try:
-            self.signature(axes)
+            signature = self.signature(axes)
         except Exception:
-            return False
-        return True
+            return math.inf
+        inputs = sum(size_of(self.torch, buffer) for buffer in self.input_buffers(axes))
+        return max(inputs, 4 * signature.widest)
 
     def check_constraints(self, axes: Axes) -> None:
         for axis in self.declared_axes:

@@ -63,7 +63,8 @@ def is_users_file(file: str) -> bool:
     """Whether it is not installed. The names of a notebook's cells count too."""
     if file.startswith("<"):
         return not file.startswith("<frozen")
-    return not any(map(is_installed, Path(os.path.realpath(file)).parents))
+    folders = Path(os.path.realpath(file)).parents
+    return not any(folder.name in PACKAGE_FOLDERS or folder in INSTALLED for folder in folders)
 
 
 def locate(name: str, folders: Sequence[str] | None) -> tuple[str | None, list[str]]:

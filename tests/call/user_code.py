@@ -136,6 +136,18 @@ def test_a_triton_kernel_that_is_to_be_compiled_arrives_whole():
     assert kzoo.check(kernel, double, randn(5))
 
 
+def test_an_op_serves_as_a_reference():
+    @kzoo.op(axes={"n": [4]}, inputs={"x": "f32[n]"})
+    def relu(x):
+        return x.relu()
+
+    def kernel(x):
+        return x.clamp(min=0) if x.dim() else later(x)
+
+    assert kzoo.check(kernel, relu, randn(9)).op == "relu"
+    later = None
+
+
 def test_a_library_in_c():
     library = ctypes.CDLL("libm.so.6")
     library.ldexp.argtypes, library.ldexp.restype = (ctypes.c_double, ctypes.c_int), ctypes.c_double

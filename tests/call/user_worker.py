@@ -1,6 +1,7 @@
 """The worker's life, and what the calling process keeps. Each new worker costs seconds."""
 
 import contextlib
+import importlib
 import os
 import signal
 import threading
@@ -56,17 +57,34 @@ def test_one_worker_serves_every_thread_and_outlives_a_fork():
     torch.set_num_threads(threads)
 
 
+LIBRARY = """
+import torch
+library = torch.library.Library("old", "DEF")
+library.define("twice(Tensor x) -> Tensor")
+library.impl("twice", lambda x: x * 2, "CompositeExplicitAutograd")
+def kernel(x):
+    return torch.ops.old.twice(x)
+"""
+
+
+def test_a_worker_that_has_registered_an_operator_is_not_used_again(tmp_path, monkeypatch):
+    (tmp_path / "registering.py").write_text(LIBRARY)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert kzoo.check(importlib.import_module("registering").kernel, lambda x: x + x, randn(5))
+    assert children() == []
+
+
 def test_a_crash_is_wrong_and_a_new_worker_times_the_reference():
     with pytest.raises(kzoo.Wrong, match=r"crash: (?s:.*)signal 9") as caught:
         kzoo.bench(lambda x: os.kill(os.getpid(), signal.SIGKILL), torch.sin, randn(5))
     assert caught.value.result.reference.median_us > 0
 
 
-def test_ctrl_c_ends_a_call():
-    caller = os.getpid()
+def test_a_new_variable_reaches_the_worker_and_ctrl_c_ends_a_call(monkeypatch):
+    monkeypatch.setenv("CALLER", str(os.getpid()))
 
     def kernel(x):
-        os.kill(caller, signal.SIGINT)
+        os.kill(int(os.environ["CALLER"]), signal.SIGINT)
         time.sleep(600)
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)

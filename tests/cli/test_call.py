@@ -67,11 +67,15 @@ def test_as_a_user(user, name):
 
 def test_the_plug_in_stores_and_shows_each_case(user):
     kzoo, _, printed = user
-    rows = kzoo.sql("SELECT * FROM results WHERE label = 'tests' AND op = 'softmax' ORDER BY result_id")
+    rows = kzoo.sql(
+        "SELECT * FROM results WHERE label = 'tests' AND op = 'softmax' ORDER BY result_id"
+    )
     cases = [f'{{"offset":0,"x":"{dtype}:{n}x40"}}' for n in (1, 7) for dtype in ("f32", "bf16")]
     assert "test_softmax[rows=7-dtype=bfloat16]" in (kzoo.folder / "report.xml").read_text()
     assert [(row["params"], row["status"]) for row in rows] == [(case, "pass") for case in cases]
-    assert re.search(r"= kzoo =+\npass: rmsnorm/fused .*\n  .* cold; the reference takes", printed)
+    assert re.search(
+        r"= kzoo =+\npass: rmsnorm/fused .*\n  .* cold.*; the reference takes", printed
+    )
 
 
 @pytest.mark.skipif(not shutil.which("gnuplot"), reason="needs gnuplot")
@@ -89,6 +93,18 @@ def test_the_history_of_calls_can_be_drawn_and_exchanged(user):
 def test_on_a_gpu(gpu):
     outcomes, _ = run_pytest(gpu, BUILD, TEST_DEVICE="cuda", TRITON_INTERPRET="0")
     require_passed([trouble for troubles in outcomes.values() for trouble in troubles])
+
+
+@pytest.mark.gpu
+def test_a_call_does_not_start_cuda_in_the_caller(gpu):
+    text = """\
+import ctypes, kzoo, torch
+kzoo.bench(torch.sin, torch.sin, torch.randn(9))
+not_initialised = 3
+assert ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == not_initialised
+"""
+    env = {**gpu.env, "PYTHONPATH": str(BUILD / "share/kzoo/python")}
+    subprocess.run([PYTHON, "-c", text], env=env, check=True)
 
 
 def test_sanitized(tmp_path):

@@ -15,6 +15,7 @@ import torch
 
 from ..ops.base import Axis
 from .pickling import is_plain
+from .wrappers import cells_of
 
 LONGEST_NAME, LONGEST_VALUE = 31, 40
 MOST_AXES = 12  # their text then fits a result's
@@ -22,10 +23,13 @@ PEER = "reference"
 SHORT_TYPES = ("bfloat", "bf"), ("float", "f"), ("uint", "u"), ("int", "i"), ("e4m3fn", "e4m3")
 
 
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
 def shortened(text: str, size: int) -> str:
     """Two texts that differ stay different."""
-    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
-    return text if len(text) <= size else f"{text[: size - 9]}_{digest}"
+    return text if len(text) <= size else f"{text[: size - 9]}_{digest_of(text)}"
 
 
 def word(text: str) -> str:
@@ -118,7 +122,8 @@ def text_of(value: Any) -> str:
         strides = "" if value.is_contiguous() else "/" + "x".join(map(str, value.stride()))
         return f"{dtype}:{'x'.join(map(str, value.shape)) or 'scalar'}{strides}"
     if isinstance(value, torch.nn.Module):
-        return f"{value!r}{value.training}{[text_of(p) for p in value.parameters()]}"
+        form = re.sub(r"0x\w+", "", repr(value)), value.training, *map(text_of, value.parameters())
+        return f"{name_of(value)}:{digest_of(str(form))}"
     if isinstance(value, (list, tuple, Mapping)) or dataclasses.is_dataclass(value):
         return "+".join(text_of(v) for _, v in leaves("", value) if v is not value) or "empty"
     if is_plain(value) or isinstance(value, torch.device):
@@ -142,9 +147,8 @@ def settings_of(function: Any) -> dict[str, Any]:
         return {**settings_of(function.func), **bound, **function.keywords}
     if isinstance(function, torch.nn.Module):
         return {"module": function}
-    cells = inspect.getclosurevars(function).nonlocals if inspect.isfunction(function) else {}
     kept = (torch.Tensor, torch.nn.Module)
-    return {k: v for k, v in cells.items() if is_plain(v) or isinstance(v, kept)}
+    return {k: v for k, v in cells_of(function).items() if is_plain(v) or isinstance(v, kept)}
 
 
 def axes_of(named: Mapping[str, Any], reference: Any, backward: bool) -> list[Axis]:

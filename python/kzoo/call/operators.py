@@ -14,6 +14,7 @@ import torch
 
 from .._sources import is_users_file
 from ..tolerance import registered_rules
+from .wrappers import cells_of
 
 Wanted = dict[str, Sequence[str]]
 
@@ -69,7 +70,7 @@ def complete(definition: Any, parts: tuple[Any, Any, Any]) -> None:
 
 def kernel_in(wrapper: Any) -> Any:
     wrapper = getattr(wrapper, "__wrapped__", wrapper)
-    return inspect.getclosurevars(wrapper).nonlocals.get("fn", wrapper)
+    return cells_of(wrapper).get("fn", wrapper)
 
 
 def find_after(definition: object, *path: str) -> Any:

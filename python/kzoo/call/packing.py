@@ -15,6 +15,7 @@ from .api import Options
 from .payload import ARGUMENT, HELD, WEIGHT, Call, Names
 from .pickling import PLAIN_TENSORS, Sender, is_strided
 from .regions import Layout, Member
+from .wrappers import unwrapped
 
 KERNEL, REFERENCE = "kernel", "reference"
 
@@ -235,6 +236,7 @@ def pack(
     keywords: Mapping[str, Any],
     options: Options,
 ) -> Packed:
+    kernel, reference = unwrapped(kernel), unwrapped(reference)
     op, variant = naming.op_and_variant(kernel, reference, options.name)
     names = naming.argument_names([reference, kernel], len(arguments))
     named = dict(zip(names, arguments))

@@ -232,6 +232,11 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         elif isinstance(thing, FunctionType):
             self.complete_function(thing, reduced[2][1])
         elif len(reduced) > 2:
+            self.note(
+                sorted(
+                    (k, repr(v)) for k, v in vars(thing).items() if is_plain(v) and k[:2] != "__"
+                )
+            )
             # With its tracking number, the worker would reuse the class of an earlier call.
             reduced = (reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:])
         return reduced
@@ -240,7 +245,7 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         """`slots` is the part of cloudpickle's state that holds the globals."""
         codes = list(codes_in(function.__code__))
         names = sorted({name for code in codes for name in code.co_names})
-        used, cells = slots["__globals__"], inspect.getclosurevars(function).nonlocals
+        used, cells = slots["__globals__"], wrappers.cells_of(function)
         for code in codes:
             constants = [c for c in code.co_consts if is_plain(c)]
             sets = [sorted(map(repr, c)) for c in code.co_consts if isinstance(c, frozenset)]

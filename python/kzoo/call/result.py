@@ -58,6 +58,10 @@ class Result:
             return ""
         low, high = (duration(self.row[end]) for end in ("ci_low_us", "ci_high_us"))
         text = f"{duration(self.median_us)} ({low} to {high}), {self.row['mode']}"
+        if self.row["capability"] and not self.row["gated"]:
+            text += ", with Python's own time, since the kernel waits for the GPU"
+        if self.row["disturbed"]:
+            text += ", on a disturbed device"
         if self.reference and self.reference.median_us and self.speedup:
             text += f"; the reference takes {duration(self.reference.median_us)}"
             text += f", {self.speedup:.2f} times as long"

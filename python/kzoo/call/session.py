@@ -172,7 +172,7 @@ def result_of(call: Call, description: Description, rows: list[dict[str, Any]]) 
     peer = next((Result(row) for row in rows if row is not own), None)
     if own["status"] == "pass":
         return Result(own, peer, tuple(description.notes))
-    is_on_new = own["status"] == "fail" and "on new inputs" in own["detail"]
+    is_on_new = own["detail"].removeprefix("in a timed sample ").startswith("on new inputs")
     return Result(own, peer, (*call.hints, *[ON_NEW_INPUTS] * is_on_new))
 
 

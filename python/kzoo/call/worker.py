@@ -22,6 +22,7 @@ from .._hosting import Host
 from .._launch import format_error, make_rehearsal
 from .._records import BAD_INPUT, FAILED, OK
 from .._sources import FreshLoader, is_users_file, read
+from ..ops import base
 from . import library, operators, pickling, settings
 from .op import CallOp, Refused
 from .payload import Call, Description, Payload, records_of
@@ -79,15 +80,17 @@ class Worker:
             pickling.prepare(code)
             self.is_spent |= operators.register(code.operators, call.settings["libraries"])
         op = CallOp(call, self.payload)
-        variants = _variant.declared
+        # A module that the call imports may declare variants too.
+        variants = _variant.declared[-1 - call.timed :]
         records = records_of(call.names, variants)
         described = [variant._replace(run=print) for variant in variants]
         self.payload.write_answer(Description(op.known, described, op.notes()))
-        return Host(list(variants), records, [(op, call.names.file)])
+        return Host(variants, records, [(op, call.names.file)])
 
     def reset(self) -> bool:
         self.host = None
         _variant.declared.clear()
+        base.declared.clear()
         operators.forget()
         for name in set(sys.modules) - self.modules:
             if pickling.is_users(sys.modules[name]):

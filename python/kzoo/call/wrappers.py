@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import linecache
 import sys
@@ -11,13 +12,32 @@ from typing import Any
 
 import torch
 
+from ..ops.function import FunctionOp
+
 
 def is_instance(thing: object, module: str, name: str) -> bool:
     """Imports nothing: if the module is not loaded, there are no such objects."""
     return isinstance(thing, getattr(sys.modules.get(module), name, ()))
 
 
+def cells_of(function: Any) -> dict[str, Any]:
+    """What it closes over. A variable that has no value yet is left out."""
+    cells = {}
+    if isinstance(function, FunctionType):
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+            with contextlib.suppress(ValueError):
+                cells[name] = cell.cell_contents
+    return cells
+
+
+def unwrapped(function: Any) -> Any:
+    """An op is called as its function is."""
+    return function.function if isinstance(function, FunctionOp) else function
+
+
 def reduce(thing: Any, sources: dict[str, list[str]]) -> tuple[Any, ...] | None:
+    if isinstance(thing, FunctionOp):
+        return unwrapped, (thing.function,)
     if is_instance(thing, "triton.runtime.interpreter", "InterpretedFunction"):
         return make_triton, (type(thing), thing.fn, thing.kwargs, thing.pre_run_hooks)
     if is_instance(thing, "triton.runtime.jit", "JITCallable") or is_instance(
@@ -81,7 +101,7 @@ def context_of(thing: Any) -> Any:
     if is_instance(thing, "torch._dynamo.eval_frame", "OptimizedModule"):
         return thing.dynamo_ctx
     if isinstance(thing, FunctionType) and "_torchdynamo_orig_callable" in vars(thing):
-        for value in inspect.getclosurevars(thing).nonlocals.values():
+        for value in cells_of(thing).values():
             if is_instance(value, "torch._dynamo.eval_frame", "_TorchDynamoContext"):
                 return value
     return None

@@ -42,19 +42,18 @@ static const kz_op *example_op(const kz_registry *registry) {
 }
 
 /* The harness knows no op by name, so the examples borrow the registry's. */
-void kz_print_examples(FILE *out, const kz_command *command, const kz_registry *registry) {
+kz_examples kz_examples_of(const kz_command *command, const kz_registry *registry) {
     const kz_op *op = example_op(registry);
-    for (const char *text = command->examples; *text; text++) {
-        if (op && strncmp(text, "FAMILY", strlen("FAMILY")) == 0) {
-            fputs(op->family, out);
-            text += strlen("FAMILY") - 1;
-        } else if (op && strncmp(text, "OP", strlen("OP")) == 0) {
-            fputs(op->name, out);
-            text += strlen("OP") - 1;
-        } else {
-            fputc(*text, out);
-        }
+    kz_examples examples = {""};
+    for (const char *at = command->examples; *at;) {
+        bool is_family = op && kz_starts_with(at, "FAMILY"), is_op = op && kz_starts_with(at, "OP");
+        if (is_family || is_op)
+            kz_append(examples.text, sizeof examples.text, "%s", is_op ? op->name : op->family);
+        else
+            kz_append(examples.text, sizeof examples.text, "%c", *at);
+        at += is_family ? strlen("FAMILY") : is_op ? strlen("OP") : 1;
     }
+    return examples;
 }
 
 void kz_print_help(const kz_command *command, const kz_registry *registry) {
@@ -67,6 +66,5 @@ void kz_print_help(const kz_command *command, const kz_registry *registry) {
                kz_format("%s %s", option->name, option->argument ? option->argument : "").text,
                option->help);
     }
-    puts("\nExamples:");
-    kz_print_examples(stdout, command, registry);
+    printf("\nExamples:\n%s", kz_examples_of(command, registry).text);
 }

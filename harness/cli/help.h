@@ -12,6 +12,11 @@ extern const char *const kz_exit_meanings[];
 
 void kz_print_overview(FILE *out);
 void kz_print_help(const kz_command *command, const kz_registry *registry);
-void kz_print_examples(FILE *out, const kz_command *command, const kz_registry *registry);
+
+typedef struct {
+    char text[4096];
+} kz_examples;
+
+kz_examples kz_examples_of(const kz_command *command, const kz_registry *registry);
 
 #endif

@@ -77,23 +77,7 @@ static void print_terms(const char *section, const term *terms) {
         print_term(terms->name, terms->meaning);
 }
 
-static kz_status print_examples(const kz_command *command, const kz_registry *registry) {
-    char *text = NULL;
-    size_t size;
-    FILE *memory = open_memstream(&text, &size);
-    if (memory)
-        kz_print_examples(memory, command, registry);
-    bool is_whole = memory && fclose(memory) == 0;
-    if (is_whole) {
-        puts(".PP\nExamples:\n.EX");
-        print_text(text);
-        puts(".EE");
-    }
-    free(text);
-    return is_whole ? KZ_OK : kz_out_of_memory();
-}
-
-static kz_status print_command(const kz_command *command, const kz_registry *registry) {
+static void print_command(const kz_command *command, const kz_registry *registry) {
     char heading[256] = "";
     kz_append(heading, sizeof heading, "%s: %s", command->name, command->summary);
     print_in_font("SS", heading);
@@ -108,7 +92,9 @@ static kz_status print_command(const kz_command *command, const kz_registry *reg
                 .text,
             o->help);
     }
-    return print_examples(command, registry);
+    puts(".PP\nExamples:\n.EX");
+    print_text(kz_examples_of(command, registry).text);
+    puts(".EE");
 }
 
 /* Today, or the day that a reproducible build stands for. */
@@ -134,7 +120,7 @@ static kz_status run(const kz_options *options) {
                 "one implementation of it, and a case is a value for each of its axes.");
     puts(".SH COMMANDS");
     for (const kz_command *c = kz_next_command(NULL); c; c = kz_next_command(c))
-        KZ_TRY(print_command(c, registry));
+        print_command(c, registry);
     puts(".SH OPS\n.B kzoo list\nshows their axes and variants.");
     for (int o = 0; o < registry->op_count; o++)
         print_term(registry->ops[o]->name, registry->ops[o]->summary);

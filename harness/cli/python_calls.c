@@ -58,7 +58,7 @@ kz_status kz_run_call(kz_harness *harness, bool timed, const char *device, doubl
     kz_plan *plan;
     KZ_TRY(kz_check_label("`label`", label));
     KZ_TRY(kz_harness_plan(harness, &request, &plan));
-    kz_status status = kz_open_database(&c.db, path, true);
+    kz_status status = kz_open_database(&c.db, path, KZ_TO_CREATE);
     if (status == KZ_OK)
         status = kz_harness_run(plan, &(kz_sink){begin_run, take_result, NULL, end_run, &c}, NULL);
     kz_plan_free(plan);

@@ -1,6 +1,7 @@
 #include "support/host.h"
 
-#include <limits.h>
+#include "support/files.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,10 +44,8 @@ bool kz_read_field(const char *path, const char *key, kz_word *value) {
 }
 
 static int64_t read_number(const char *folder, const char *file, const char *key, int64_t absent) {
-    char path[PATH_MAX] = "";
-    kz_append(path, sizeof path, "%s/%s", folder, file);
     kz_word word;
-    if (!kz_read_field(path, key, &word))
+    if (!kz_read_field(kz_join(folder, file).text, key, &word))
         return absent;
     char *end;
     int64_t number = strtoll(word.text, &end, 10);

@@ -31,8 +31,9 @@ static bool needs_escape(const char *start, const char *at) {
     return makes_link || strchr("\\`*[]<>|&~$@#!", *at);
 }
 
-void kz_add_escaped(kz_markdown *page, const char *text) {
+void kz_add_escaped(kz_markdown *page, const char *markup, const char *text) {
     enum { LONGEST = 600 };
+    kz_add_markup(page, "%s", markup);
     const char *at = text;
     for (; *at && at - text < LONGEST; at += kz_max(kz_character_length(at), 1)) {
         int size = kz_letter_size(at);

@@ -21,9 +21,9 @@ typedef struct {
 /* Adds the program's own markup. */
 void kz_add_markup(kz_markdown *page, const char *format, ...) KZ_PRINTF(2, 3);
 
-/* Adds anybody's text, escaped and on one line, so that it is safe in a table's cell too. A long
- * one is cut short, lest it crowd out the other items. */
-void kz_add_escaped(kz_markdown *page, const char *text);
+/* Adds some markup, and then anybody's text, escaped and on one line, so that it is safe in a
+ * table's cell too. A long one is cut short, lest it crowd out the other items. */
+void kz_add_escaped(kz_markdown *page, const char *markup, const char *text);
 
 /* Ends an item. The first that does not fit is left out whole, and so is each one after it. */
 void kz_end_item(kz_markdown *page);

@@ -40,8 +40,8 @@ typedef struct {
 static kz_status append_text(const exporter *e, const kz_field *field) {
     int64_t nests = false;
     if (field->text[0] == '{' || field->text[0] == '[')
-        KZ_TRY(kz_query_often(e->db, "SELECT json(CASE WHEN json_valid(?1) THEN ?1 END) = ?1",
-                              field, 1, kz_keep_integer, &nests));
+        KZ_TRY(kz_query_integer(e->db, "SELECT json(CASE WHEN json_valid(?1) THEN ?1 END) = ?1",
+                                field, 1, &nests));
     if (nests)
         sqlite3_str_appendall(e->line, field->text);
     else
@@ -106,8 +106,7 @@ static kz_status number_revision(exporter *e, kz_field id, int *number) {
     for (*number = before; *number > 0; --*number)
         if (e->revisions.items[*number - 1] == id.integer)
             return KZ_OK;
-    KZ_TRY(
-        kz_query_often(e->db, "SELECT * FROM revision WHERE id = ?1", &id, 1, write_revision, e));
+    KZ_TRY(kz_query_rows(e->db, "SELECT * FROM revision WHERE id = ?1", &id, 1, write_revision, e));
     *number = e->revisions.count;
     return *number > before
                ? KZ_OK
@@ -140,7 +139,7 @@ static kz_status write_run(void *closure, sqlite3_stmt *row) {
         return KZ_OK;
     if (!e->settings->csv)
         KZ_TRY(write_record(e, "run", 0, row));
-    return kz_query_often(e->db, results, &uuid, 1, write_result, closure);
+    return kz_query_rows(e->db, results, &uuid, 1, write_result, closure);
 }
 
 static kz_status write_heading(void *out, sqlite3_stmt *row) {

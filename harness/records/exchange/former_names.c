@@ -44,20 +44,20 @@ static kz_status drop_if_known(void *closure, sqlite3_stmt *row) {
                              kz_column_field(row, VARIANT), kz_column_field(row, PARAMS)};
     int64_t pool = 0;
     if (sqlite3_column_int(row, WAS_POOLED))
-        KZ_TRY(kz_query_often(s->into, pooled, name, KZ_COUNT(name), kz_keep_integer, &pool));
+        KZ_TRY(kz_query_integer(s->into, pooled, name, KZ_COUNT(name), &pool));
     if (!pool &&
         !kz_take_known_result(&s->known, kz_column_text(row, KEY), kz_column_text(row, PARAMS)))
         return KZ_OK;
     kz_field id = kz_column_field(row, ID);
     s->count++;
-    return kz_query_often(s->source, "DELETE FROM result WHERE id = ?1", &id, 1, NULL, NULL);
+    return kz_query_rows(s->source, "DELETE FROM result WHERE id = ?1", &id, 1, NULL, NULL);
 }
 
 static kz_status search_run(void *closure, sqlite3_stmt *row) {
     search *s = closure;
     kz_field uuid = kz_column_field(row, 0);
     KZ_TRY(kz_read_known_results(s->into, known, &uuid, 1, &s->known));
-    return s->known.count ? kz_query_often(s->source, formerly_named, &uuid, 1, drop_if_known, s)
+    return s->known.count ? kz_query_rows(s->source, formerly_named, &uuid, 1, drop_if_known, s)
                           : KZ_OK;
 }
 

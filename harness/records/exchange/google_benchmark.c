@@ -156,10 +156,10 @@ static kz_status find_timing(reader *r, sqlite3_stmt *row, timing *t) {
     kz_field problem = kz_column_field(row, PROBLEM);
     kz_field median = kz_column_field(row, MEDIAN), mean = kz_column_field(row, MEAN);
     r->times.count = 0;
-    KZ_TRY(kz_query_often(r->importer->db,
-                          "SELECT time_us FROM entry WHERE name = ?1 AND family = ?2"
-                          " AND aggregate IS NULL AND time_us NOT NULL ORDER BY rowid",
-                          key, 2, keep_time, r));
+    KZ_TRY(kz_query_rows(r->importer->db,
+                         "SELECT time_us FROM entry WHERE name = ?1 AND family = ?2"
+                         " AND aggregate IS NULL AND time_us NOT NULL ORDER BY rowid",
+                         key, 2, keep_time, r));
     if (problem.present) {
         t->detail = problem.text;
     } else if (r->times.count > 0) {
@@ -216,7 +216,7 @@ static kz_status query_claims(const reader *r, const char *sql, sqlite3_stmt *ro
         kz_digest_uuid(kz_digest_text(kz_digest_text(digest, name->params), name->timer.text));
     const kz_field fields[] = {kz_text_value(series.text), kz_column_field(row, NAME),
                                kz_integer_value(name->is_whole ? 1 : 0)};
-    return kz_query_often(r->importer->db, sql, fields, 3, kz_keep_integer, answer);
+    return kz_query_integer(r->importer->db, sql, fields, 3, answer);
 }
 
 static kz_status claim_series(void *r, sqlite3_stmt *row) {

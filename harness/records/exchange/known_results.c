@@ -23,7 +23,7 @@ static int by_key_and_age(const void *a, const void *b) {
 kz_status kz_read_known_results(const kz_database *db, const char *sql, const kz_field *fields,
                                 int count, kz_known_results *known) {
     known->count = 0;
-    KZ_TRY(kz_query_often(db, sql, fields, count, keep, known));
+    KZ_TRY(kz_query_rows(db, sql, fields, count, keep, known));
     KZ_SORT(known, by_key_and_age);
     return KZ_OK;
 }

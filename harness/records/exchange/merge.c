@@ -74,7 +74,7 @@ static kz_status wrote(merger *m, kz_status status) {
 }
 
 static kz_status change(merger *m, const char *sql, const kz_field *fields, int count) {
-    return wrote(m, kz_query_often(m->into, sql, fields, count, NULL, NULL));
+    return wrote(m, kz_query_rows(m->into, sql, fields, count, NULL, NULL));
 }
 
 /* The table's own columns, but for its id. */
@@ -133,8 +133,8 @@ static kz_status insert_samples(void *closure, sqlite3_stmt *row) {
 
 static kz_status copy_samples(merger *m, sqlite3_stmt *row, int64_t result) {
     kz_field from = kz_column_field(row, RESULT_ID);
-    return kz_query_often(m->source, "SELECT * FROM series WHERE result = ?1", &from, 1,
-                          insert_samples, &(samples_copy){m, result});
+    return kz_query_rows(m->source, "SELECT * FROM series WHERE result = ?1", &from, 1,
+                         insert_samples, &(samples_copy){m, result});
 }
 
 static kz_status copy_revision(merger *m, sqlite3_stmt *row, kz_field *reference) {
@@ -222,7 +222,7 @@ static kz_status drop_copies(void *closure, sqlite3_stmt *imported) {
     m->known.by_params = true;
     KZ_TRY(
         kz_read_known_results(m->into, KZ_SELECT_KNOWN " WHERE run = ?1", &original, 1, &m->known));
-    KZ_TRY(kz_query_often(m->into, KZ_SELECT_KNOWN " WHERE run = ?1", &copy, 1, drop_copy, m));
+    KZ_TRY(kz_query_rows(m->into, KZ_SELECT_KNOWN " WHERE run = ?1", &copy, 1, drop_copy, m));
     return change(
         m, "DELETE FROM run WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM result WHERE run = ?1)",
         &copy, 1);
@@ -247,7 +247,7 @@ static kz_status read_known(merger *m, bool imported, const kz_field *identity) 
     m->known.by_params = imported;
     m->run = 0;
     m->was_unfinished = false;
-    KZ_TRY(kz_query_often(
+    KZ_TRY(kz_query_rows(
         m->into, "SELECT id, finished_at IS NULL, length(unstored) FROM run WHERE uuid = ?1",
         identity, 1, keep_run, m));
     return kz_read_known_results(m->into, imported ? alike : measured, identity,
@@ -263,7 +263,7 @@ static kz_status merge_run(void *closure, sqlite3_stmt *row) {
     m->source_run = row;
     KZ_TRY(wrote(m, read_known(m, imported, identity)));
     kz_merged before = *m->merged;
-    KZ_TRY(kz_query_often(m->source, source_results, &id, 1, merge_result, m));
+    KZ_TRY(kz_query_rows(m->source, source_results, &id, 1, merge_result, m));
     bool grew = m->merged->results > before.results;
     if (!m->run && (!imported || m->merged->known == before.known))
         return insert_run(m);
@@ -272,8 +272,8 @@ static kz_status merge_run(void *closure, sqlite3_stmt *row) {
         KZ_TRY(update_run(m));
     if (imported || !grew)
         return KZ_OK;
-    return wrote(m, kz_query_often(m->into, "SELECT id FROM run WHERE " IS_COPY, identity,
-                                   KZ_COUNT(identity), drop_copies, m));
+    return wrote(m, kz_query_rows(m->into, "SELECT id FROM run WHERE " IS_COPY, identity,
+                                  KZ_COUNT(identity), drop_copies, m));
 }
 
 static kz_status merge_runs(merger *m) {

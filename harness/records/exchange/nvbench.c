@@ -21,7 +21,7 @@ typedef struct {
     kz_importer *importer;
     kz_members devices[MAX_DEVICES];
     int device_count;
-    kz_members program;              /* its path, if the file has one */
+    kz_members argv;                 /* of the program, if the file has it */
     const char *name, *op, *variant; /* of the benchmark */
     int64_t number;                  /* of the benchmark, in the file */
     bool lacks_devices;              /* as a CPU-only benchmark does */
@@ -142,10 +142,10 @@ static kz_status find_knobs(const reader *r, const device_columns *device, const
     const kz_field claim[] = {kz_text_field("", series.text),
                               kz_integer_field("", true, r->number)};
     int64_t occurrence = 1;
-    KZ_TRY(kz_query_often(r->importer->db, "INSERT OR IGNORE INTO nvbench_claim VALUES (?1, ?2)",
-                          claim, 2, NULL, NULL));
-    KZ_TRY(kz_query_often(r->importer->db, "SELECT count(*) FROM nvbench_claim WHERE series = ?1",
-                          claim, 1, kz_keep_integer, &occurrence));
+    KZ_TRY(kz_query_rows(r->importer->db, "INSERT OR IGNORE INTO nvbench_claim VALUES (?1, ?2)",
+                         claim, 2, NULL, NULL));
+    KZ_TRY(kz_query_integer(r->importer->db, "SELECT count(*) FROM nvbench_claim WHERE series = ?1",
+                            claim, 1, &occurrence));
     *knobs = occurrence > 1 ? kz_format("{\"occurrence\":%lld}", (long long)occurrence)
                             : kz_format("{}");
     return KZ_OK;
@@ -228,7 +228,7 @@ static kz_status read_state(void *closure, const kz_members *state) {
 /* CUB and Thrust have a program for each algorithm, such as cub.bench.reduce.sum.base, and use the
  * same few names in all of them. */
 static void name_benchmark(reader *r) {
-    const char *path = kz_member_text(&r->program, "path"), *program = or_empty(path);
+    const char *program = r->argv.count && r->argv.at->kind == KZ_JSON_TEXT ? r->argv.at->text : "";
     for (const char *at = program; *at; at++)
         program = *at == '/' || *at == '\\' ? at + 1 : program;
     bool is_base = strcmp(r->name, "base") == 0;
@@ -253,19 +253,6 @@ static kz_status read_benchmark(void *closure, const kz_members *benchmark) {
     return kz_visit_objects(r->importer, states, read_state, r);
 }
 
-static kz_status keep_program(void *closure, const kz_json_member *argument) {
-    kz_members *program = closure;
-    const char *path = argument->kind == KZ_JSON_TEXT ? argument->text : "";
-    return program->count ? KZ_OK : kz_add_member(program, KZ_JSON_TEXT, "path", path);
-}
-
-static kz_status read_program(reader *r, const kz_json_member *arguments) {
-    if (!arguments || arguments->kind != KZ_JSON_ARRAY)
-        return KZ_OK;
-    kz_json source = arguments->source;
-    return kz_visit_json(&source, keep_program, &r->program);
-}
-
 static kz_status read_meta(reader *r, const kz_members *document) {
     static const char *const path[] = {"meta", "version", "json"};
     kz_members levels[KZ_COUNT(path)] = {{0}};
@@ -278,8 +265,9 @@ static kz_status read_meta(reader *r, const kz_members *document) {
     if (status == KZ_OK && major && strcmp(major, "1") != 0)
         status = kz_fail(KZ_BAD_INPUT, "this is version %.20s of nvbench's JSON, and kzoo reads 1",
                          major);
-    if (status == KZ_OK)
-        status = read_program(r, kz_find_member(&levels[0], "argv"));
+    const kz_json_member *argv = kz_find_member(&levels[0], "argv");
+    if (status == KZ_OK && argv && argv->kind == KZ_JSON_ARRAY)
+        status = kz_read_object(r->importer, argv->source, &r->argv);
     for (int i = 0; i < KZ_COUNT(path); i++)
         kz_free_members(&levels[i]);
     r->importer->place = status == KZ_OK ? place : r->importer->place;
@@ -312,7 +300,7 @@ kz_status kz_read_nvbench(kz_importer *importer, const kz_members *document) {
                          kz_message());
     for (int i = 0; i < r.device_count; i++)
         kz_free_members(&r.devices[i]);
-    kz_free_members(&r.program);
+    kz_free_members(&r.argv);
     kz_free_members(&r.axes);
     kz_free_members(&r.summaries);
     return status;

@@ -86,10 +86,9 @@ static kz_status require(const restorer *r, const char *key, const char *type, c
     const kz_field fields[] = {kz_text_field("", kz_member_text(&r->members, key)),
                                kz_text_field("", type)};
     int64_t passed = false;
-    KZ_TRY(kz_query_often(&r->part, "SELECT json_valid(?1)", fields, 1, kz_keep_integer, &passed));
+    KZ_TRY(kz_query_integer(&r->part, "SELECT json_valid(?1)", fields, 1, &passed));
     if (passed)
-        KZ_TRY(kz_query_often(&r->part, "SELECT json_type(?1) = ?2", fields, 2, kz_keep_integer,
-                              &passed));
+        KZ_TRY(kz_query_integer(&r->part, "SELECT json_type(?1) = ?2", fields, 2, &passed));
     return passed ? KZ_OK : kz_fail(KZ_BAD_INPUT, "%s is not %s", key, what);
 }
 
@@ -113,8 +112,7 @@ static kz_status require_revision(const restorer *r, const kz_field *number) {
     int64_t found = false;
     if (!number || !number->present)
         return KZ_OK;
-    KZ_TRY(kz_query_often(&r->part, "SELECT 1 FROM revision WHERE id = ?1", number, 1,
-                          kz_keep_integer, &found));
+    KZ_TRY(kz_query_integer(&r->part, "SELECT 1 FROM revision WHERE id = ?1", number, 1, &found));
     return found ? KZ_OK : kz_fail(KZ_BAD_INPUT, "the result's revision is missing");
 }
 
@@ -125,8 +123,7 @@ static kz_status restore_result(restorer *r) {
     const char *op = kz_member_text(members, "op"), *times = kz_member_text(members, "times_us");
     int64_t run = 0, point, id;
     KZ_TRY(fill(r, result, KZ_WORDS("record", "run_id", "op", "params", "times_us")));
-    KZ_TRY(kz_query_often(&r->part, "SELECT id FROM run WHERE uuid = ?1", &uuid, 1, kz_keep_integer,
-                          &run));
+    KZ_TRY(kz_query_integer(&r->part, "SELECT id FROM run WHERE uuid = ?1", &uuid, 1, &run));
     if (!run || !op || !*op)
         return kz_fail(KZ_BAD_INPUT, "%s", run ? "op is missing" : "the result's run is missing");
     KZ_TRY(require(r, "params", "object", "a JSON object"));

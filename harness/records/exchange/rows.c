@@ -118,10 +118,14 @@ static kz_field *column(const pending_row *s, const char *name) {
     return kz_find_column(&s->importer->view, name);
 }
 
-static void fall_back(const pending_row *s, const char *name, const char *text) {
+static void replace(const pending_row *s, const char *name, const char *text) {
     kz_field *field = column(s, name);
-    if (!field->present)
-        *field = kz_text_field(field->name, text);
+    *field = kz_text_field(field->name, text);
+}
+
+static void fall_back(const pending_row *s, const char *name, const char *text) {
+    if (!column(s, name)->present)
+        replace(s, name, text);
 }
 
 /* Replaces the text with the choice among whose spellings it is. */
@@ -221,8 +225,7 @@ static kz_status find_run(const pending_row *s, int64_t *id) {
     kz_importer *importer = s->importer;
     kz_word uuid = kz_digest_uuid(digest_columns(s, KZ_RUN_IDENTITY));
     kz_field name = kz_text_field("uuid", uuid.text);
-    KZ_TRY(kz_query_often(importer->db, "SELECT id FROM run WHERE uuid = ?1", &name, 1,
-                          kz_keep_integer, id));
+    KZ_TRY(kz_query_integer(importer->db, "SELECT id FROM run WHERE uuid = ?1", &name, 1, id));
     if (*id)
         return KZ_OK;
     fill_from_view(s, &importer->run);
@@ -230,11 +233,6 @@ static kz_status find_run(const pending_row *s, int64_t *id) {
     *kz_find_column(&importer->run, "finished_at") =
         kz_text_field("finished_at", column(s, "started_at")->text);
     return kz_insert(importer->db, "run", importer->run.fields, importer->run.count, id);
-}
-
-static void replace(const pending_row *s, const char *name, const char *text) {
-    kz_field *field = column(s, name);
-    *field = kz_text_field(field->name, text);
 }
 
 /* Runs keep the ids that they had, so those follow from the former names. */

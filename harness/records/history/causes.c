@@ -63,7 +63,7 @@ static kz_status compare_facts(evidence *e, const kz_field results[2]) {
     for (int i = 0; i < KZ_COUNT(facts); i++)
         kz_append(sql, sizeof sql, "%s a.%s, b.%s", i ? "," : "", facts[i].column, facts[i].column);
     kz_append(sql, sizeof sql, BOTH_RESULTS CHOSEN);
-    return kz_query_often(e->db, sql, results, 2, note_facts, e);
+    return kz_query_rows(e->db, sql, results, 2, note_facts, e);
 }
 
 /* SQLite has no part in a kernel's time. */
@@ -110,7 +110,7 @@ static kz_status read_window(const evidence *e, const kz_series *series, int fro
                              readings *r) {
     for (int i = from; i < to; i++) {
         kz_field result = kz_integer_value(series->observations[i].result);
-        KZ_TRY(kz_query_often(e->db, readings_sql, &result, 1, keep_readings, r));
+        KZ_TRY(kz_query_rows(e->db, readings_sql, &result, 1, keep_readings, r));
     }
     for (int i = 0; i < READINGS; i++)
         if (r->counts[i] > 0)
@@ -211,7 +211,7 @@ kz_status kz_name_cause(const kz_database *db, const kz_series *series, kz_step 
     const kz_field results[] = {kz_integer_value(series->observations[step->earliest - 1].result),
                                 kz_integer_value(series->observations[step->latest].result)};
     KZ_TRY(compare_facts(&e, results));
-    KZ_TRY(kz_query_often(db, libraries_sql, results, 2, note_library, &e));
+    KZ_TRY(kz_query_rows(db, libraries_sql, results, 2, note_library, &e));
     KZ_TRY(note_readings(&e, series, step));
     write_cause(&e, step->cause);
     return KZ_OK;

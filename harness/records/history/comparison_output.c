@@ -8,7 +8,6 @@
 
 static const struct {
     const char *name, *words;
-
 } changes[KZ_CHANGES] = {
     [KZ_BROKEN] = {"broken", "broken"},    [KZ_SLOWER] = {"slower", "slower"},
     [KZ_FASTER] = {"faster", "faster"},    [KZ_FIXED] = {"fixed", "fixed"},
@@ -181,8 +180,7 @@ static void add_verdict(kz_markdown *page, const kz_comparison *c, bool with_dev
                       "`generator_version` differs.\n\n",
                       unlike, kz_plural(unlike));
     for (int side = 0; side < 2; side++) {
-        kz_add_markup(page, "- ");
-        kz_add_escaped(page, name_side(c, side, with_device).text);
+        kz_add_escaped(page, "- ", name_side(c, side, with_device).text);
         kz_add_markup(page, "\n");
     }
     kz_end_item(page);
@@ -196,10 +194,8 @@ static kz_status add_row(kz_markdown *page, const kz_compared *row, bool with_de
     bool stands_out = row->change == KZ_BROKEN || row->change == KZ_SLOWER;
     for (int i = 0; i < FIGURES; i++)
         kz_add_markup(page, stands_out && i == CHANGE ? "| **%s** " : "| %s ", cells[i].text);
-    kz_add_markup(page, "| ");
-    kz_add_escaped(page, name.text);
-    kz_add_markup(page, "%s", remark(row)[0] ? ": " : "");
-    kz_add_escaped(page, remark(row));
+    kz_add_escaped(page, "| ", name.text);
+    kz_add_escaped(page, remark(row)[0] ? ": " : "", remark(row));
     kz_add_markup(page, " |\n");
     kz_end_item(page);
     return KZ_OK;

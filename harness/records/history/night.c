@@ -246,7 +246,7 @@ static kz_status explain_newness(const kz_night *night, const kz_series *series,
         kz_text_value(series->mode),        kz_text_value(series->label),
         kz_text_value(series->device_uuid), kz_text_value(night->start.text)};
     int64_t same_label = -1;
-    KZ_TRY(kz_query_often(&night->db, sql, fields, KZ_COUNT(fields), kz_keep_integer, &same_label));
+    KZ_TRY(kz_query_integer(&night->db, sql, fields, KZ_COUNT(fields), &same_label));
     *found = same_label < 0 ? NEW_SERIES : same_label ? NEW_CARD : NEW_LABEL;
     return KZ_OK;
 }

@@ -152,9 +152,9 @@ static kz_status add_result(void *closure, sqlite3_stmt *row) {
 static kz_status add_run(void *closure, sqlite3_stmt *row) {
     loader *l = closure;
     const kz_side *side = &l->comparison->sides[l->side];
-    return kz_query_often(&side->db, results_sql,
-                          KZ_FIELDS(kz_column_field(row, 0), kz_text_value(side->commit)),
-                          l->visit_result, l);
+    return kz_query_rows(&side->db, results_sql,
+                         KZ_FIELDS(kz_column_field(row, 0), kz_text_value(side->commit)),
+                         l->visit_result, l);
 }
 
 static kz_status visit_results(loader *l, const kz_side sides[2], kz_row_visitor visit) {

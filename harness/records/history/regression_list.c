@@ -105,11 +105,11 @@ static kz_status store_acceptances(const kz_database *db, void *closure) {
         kz_slowdown *s = &l->regressions.slowdowns.items[i];
         s->step.accepted = l->accept;
         s->accepted_result = l->accept ? s->last.result : s->accepted_result;
-        KZ_TRY(kz_query_often(db, sql,
-                              KZ_FIELDS(kz_integer_value(s->accepted_result),
-                                        kz_text_value(l->because),
-                                        kz_integer_value(l->accept ? 1 : 0)),
-                              NULL, NULL));
+        KZ_TRY(
+            kz_query_rows(db, sql,
+                          KZ_FIELDS(kz_integer_value(s->accepted_result), kz_text_value(l->because),
+                                    kz_integer_value(l->accept ? 1 : 0)),
+                          NULL, NULL));
     }
     return kz_group_slowdowns(&l->regressions);
 }

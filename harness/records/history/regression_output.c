@@ -183,21 +183,16 @@ static void add_verdict(kz_markdown *page, const kz_regression_list *l) {
                   l->counts[KZ_REGRESSION_UNCONFIRMED], l->counts[KZ_REGRESSION_ACCEPTED],
                   l->series_selected);
     if (l->unjudged > 0) {
-        kz_add_markup(page, "\nThe latest run of %d series is of a changed tree (", l->unjudged);
-        kz_add_escaped(page, kz_short_commit(l->latest_unjudged.commit_id).text);
+        kz_add_markup(page, "\nThe latest run of %d series is of a changed tree", l->unjudged);
+        kz_add_escaped(page, " (", kz_short_commit(l->latest_unjudged.commit_id).text);
         kz_add_markup(page, "), and is left out. `--dirty` takes it in.\n");
     }
     kz_end_item(page);
 }
 
-static void add_text(kz_markdown *page, const char *markup_before, const char *text) {
-    kz_add_markup(page, "%s", markup_before);
-    kz_add_escaped(page, text);
-}
-
 static void add_run(kz_markdown *page, const char *markup_before, const kz_observation *o) {
-    add_text(page, markup_before,
-             *o->commit_id ? kz_short_commit(o->commit_id).text : o->started_at);
+    kz_add_escaped(page, markup_before,
+                   *o->commit_id ? kz_short_commit(o->commit_id).text : o->started_at);
 }
 
 static kz_status add_row(kz_markdown *page, const kz_regression *r) {
@@ -209,22 +204,22 @@ static kz_status add_row(kz_markdown *page, const kz_regression *r) {
         worst++;
     kz_trial_text name = {""};
     KZ_TRY(kz_describe_trial(kz_series_trial(&worst->series), worst->series.mode, &name));
-    add_text(page, states[r->state], s->series.op);
-    add_text(page, "/", s->series.variant);
+    kz_add_escaped(page, states[r->state], s->series.op);
+    kz_add_escaped(page, "/", s->series.variant);
     kz_add_markup(page, " | %s | %s", size_text(r).text, times_text(&worst->step).text);
-    add_text(page, " µs", name.text);
+    kz_add_escaped(page, " µs", name.text);
     if (r->count > 1)
         kz_add_markup(page, ", and %d more", r->count - 1);
-    add_text(page, " | ", s->series.device);
+    kz_add_escaped(page, " | ", s->series.device);
     kz_add_markup(page, "%s", cards_text(r).text);
     if (strcmp(s->series.label, "default") != 0)
-        add_text(page, ", label ", s->series.label);
+        kz_add_escaped(page, ", label ", s->series.label);
     add_run(page, " | ", &s->first);
     if (s->step.kind == KZ_DRIFT)
         add_run(page, " to ", &s->last);
     else if (*s->first.commit_subject)
-        add_text(page, " ", s->first.commit_subject);
-    add_text(page, " | ", s->step.cause);
+        kz_add_escaped(page, " ", s->first.commit_subject);
+    kz_add_escaped(page, " | ", s->step.cause);
     kz_add_markup(page, " |\n");
     kz_end_item(page);
     return KZ_OK;

@@ -40,16 +40,10 @@ typedef kz_status (*kz_row_visitor)(void *closure, sqlite3_stmt *row);
 kz_status kz_prepare(const kz_database *db, const char *sql, const kz_field *fields, int count,
                      sqlite3_stmt **statement);
 
-/* Runs one statement, with the fields as ?1, ?2 and so on. The visitor is optional. */
+/* Runs one statement, with the fields as ?1, ?2 and so on. The visitor is optional. The statement
+ * stays compiled until the database closes. */
 kz_status kz_query_rows(const kz_database *db, const char *sql, const kz_field *fields, int count,
                         kz_row_visitor visit, void *closure);
-
-/* The same for a statement that runs many times: it stays compiled until the database closes. */
-kz_status kz_query_often(const kz_database *db, const char *sql, const kz_field *fields, int count,
-                         kz_row_visitor visit, void *closure);
-
-/* A visitor that keeps the first column in an int64_t. */
-kz_status kz_keep_integer(void *value, sqlite3_stmt *row);
 
 /* The first column of the last row; `value` is left alone if there is no row. */
 kz_status kz_query_integer(const kz_database *db, const char *sql, const kz_field *fields,

@@ -44,8 +44,8 @@ static kz_status rewrite_point(void *closure, sqlite3_stmt *row) {
     KZ_TRY(
         kz_complete_params(r->registry, kz_column_text(row, 1), kz_column_text(row, 2), &params));
     const kz_field fields[] = {kz_text_field("", params), kz_column_field(row, 0)};
-    kz_status status = params ? kz_query_often(r->db, "UPDATE point SET params = ?1 WHERE id = ?2",
-                                               fields, 2, NULL, NULL)
+    kz_status status = params ? kz_query_rows(r->db, "UPDATE point SET params = ?1 WHERE id = ?2",
+                                              fields, 2, NULL, NULL)
                               : KZ_OK;
     sqlite3_free(params);
     return status;
@@ -61,7 +61,7 @@ static kz_status add_axes(const kz_database *db, void *closure) {
         for (int a = 0; a < kz_axis_count(op); a++) {
             const kz_field fields[] = {kz_text_field("", op->name),
                                        kz_text_field("", kz_axis_at(op, a)->name)};
-            KZ_TRY(kz_query_often(db, lacking, fields, 2, rewrite_point, closure));
+            KZ_TRY(kz_query_rows(db, lacking, fields, 2, rewrite_point, closure));
         }
     }
     return KZ_OK;

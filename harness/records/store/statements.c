@@ -67,19 +67,9 @@ static kz_status run(const kz_database *db, sqlite3_stmt *statement, kz_row_visi
     return code == SQLITE_DONE ? KZ_OK : kz_database_error(db);
 }
 
+/* The connection's own list of statements is the cache. */
 kz_status kz_query_rows(const kz_database *db, const char *sql, const kz_field *fields, int count,
                         kz_row_visitor visit, void *closure) {
-    sqlite3_stmt *statement = NULL;
-    kz_status status = kz_prepare(db, sql, fields, count, &statement);
-    if (status == KZ_OK)
-        status = run(db, statement, visit, closure);
-    sqlite3_finalize(statement);
-    return status;
-}
-
-/* The connection's own list of statements is the cache. */
-kz_status kz_query_often(const kz_database *db, const char *sql, const kz_field *fields, int count,
-                         kz_row_visitor visit, void *closure) {
     sqlite3_stmt *statement = sqlite3_next_stmt(db->sql, NULL);
     while (statement && (sqlite3_stmt_busy(statement) || strcmp(sqlite3_sql(statement), sql) != 0))
         statement = sqlite3_next_stmt(db->sql, statement);
@@ -93,14 +83,14 @@ kz_status kz_query_often(const kz_database *db, const char *sql, const kz_field 
     return status;
 }
 
-kz_status kz_keep_integer(void *value, sqlite3_stmt *row) {
+static kz_status keep_integer(void *value, sqlite3_stmt *row) {
     *(int64_t *)value = sqlite3_column_int64(row, 0);
     return KZ_OK;
 }
 
 kz_status kz_query_integer(const kz_database *db, const char *sql, const kz_field *fields,
                            int count, int64_t *value) {
-    return kz_query_rows(db, sql, fields, count, kz_keep_integer, value);
+    return kz_query_rows(db, sql, fields, count, keep_integer, value);
 }
 
 const char *kz_column_text(sqlite3_stmt *row, int column) {
@@ -133,8 +123,7 @@ kz_status kz_insert(const kz_database *db, const char *table, const kz_field *fi
     for (int i = 0; i < count; i++)
         sqlite3_str_appendall(text, i + 1 < count ? "?, " : "?)");
     char *sql = sqlite3_str_finish(text);
-    kz_status status =
-        sql ? kz_query_often(db, sql, fields, count, NULL, NULL) : kz_out_of_memory();
+    kz_status status = sql ? kz_query_rows(db, sql, fields, count, NULL, NULL) : kz_out_of_memory();
     sqlite3_free(sql);
     KZ_TRY(status);
     if (id)

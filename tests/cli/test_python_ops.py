@@ -255,6 +255,18 @@ def test_edge_cases_keep_to_constraints(forked):
         assert message in forked.run(f"check grouped {axes} --load op.py", status=2).stderr
 
 
+def test_a_size_that_the_reference_loops_over_is_kept_small(forked):
+    text = """
+    @kzoo.op(axes={"steps": [4], "n": [4]}, inputs={"x": "f32[steps, n]"})
+    def loops(x):
+        return torch.stack([x[i].view(-1) for i in range(len(x))])
+    """
+    listed = forked.run(f"list loops {load(forked, text)}").stdout
+    assert re.search(r"steps=4 +1 to 1000 ", listed) and not re.search(
+        r"n=4 +1 to \d{1,6} ", listed
+    )
+
+
 def test_inputs_on_which_the_reference_is_not_finite_are_left_out(forked):
     text = "kzoo.op(name='exp', axes={'n': [99]}, inputs={'x': 'f32[n]'})(torch.exp)"
     results = check(forked, text, "--suite edge n=99 offset=0")

@@ -139,7 +139,7 @@ class Hosted:
         self.write_signature(whole, answer)
 
     def write_signature(self, signature: Signature, answer: int) -> None:
-        buffers, traffic, flops, widest = signature
+        buffers, traffic, flops, widest = signature[:4]
         if len(buffers) > MAX_VIEWS:
             raise ValueError(f"it has {len(buffers)} tensors, and kzoo takes up to {MAX_VIEWS}")
         if max(traffic, flops, *(math.prod(buffer.shape) for buffer in buffers)) >= 2**56:

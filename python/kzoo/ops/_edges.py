@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .base import Axes
-from .declaration import DeclaredAxis
+from .declaration import LARGEST_SIZE, DeclaredAxis
 from .inputs import VALUES
 
 Case = dict[str, Any]
@@ -17,6 +17,8 @@ MULTIPLES = (2, 4, 8, 16, 32, 64, 128, 256)  # that a reference may insist on
 ODD_ELEMENTS = 2**13  # the product of the odd sizes that get the hard values
 TILE, SMALLEST_SIDE = 128, 8
 MOST_BYTES = 4 << 20  # unless the fixed axes alone make a case heavy
+# Of operators: fewer than the first may come from one operator's way with some shape.
+LEAST_LOOP, QUICK_STEPS = 8, 2000
 HARD = "values=" + ",".join(VALUES)
 
 
@@ -29,10 +31,13 @@ class Edges:
         self, axes: Sequence[DeclaredAxis], default: Axes, weigh: Callable[[Axes], float]
     ) -> None:
         """A weight is in bytes, and infinite for a case that the op refuses."""
-        self.axes, self.default = axes, default
-        self.weigh = lambda case: weigh({**default, **case})
+        self.axes, self.default, self.weigh_whole = axes, default, weigh
         self.sizes = [axis for axis in axes if axis.is_size]
+        self.small = [3 + 2 * (i % 4) for i in range(len(self.sizes))]
         self.heaviest = math.inf
+
+    def weigh(self, case: Case) -> float:
+        return self.weigh_whole({**self.default, **case})
 
     def is_good(self, case: Case) -> bool:
         return self.weigh(case) < self.heaviest
@@ -66,9 +71,26 @@ class Edges:
             case = next(filter(self.is_good, closer), case)
         return case
 
+    def alone(self, index: int, size: int) -> list[int]:
+        return [size if i == index else small for i, small in enumerate(self.small)]
+
+    def loop_limits(self, count_steps: Callable[[Axes], int]) -> dict[str, int]:
+        """For each size that the reference loops over, the largest that is quick to try."""
+        limits = {}
+        for i, axis in enumerate(self.sizes):
+            short, long = (self.near(self.alone(i, size), {}) for size in ALONE[-2:])
+            if not short or not long or axis.record.max < LARGEST_SIZE:
+                continue
+            more = count_steps({**self.default, **long}) - count_steps({**self.default, **short})
+            further = long[axis.name] - short[axis.name]
+            if more >= LEAST_LOOP and further > 0:
+                limits[axis.name] = max(
+                    QUICK_STEPS * further // more, long[axis.name], *axis.values
+                )
+        return limits
+
     def rows(self) -> list[str]:
-        count = len(self.sizes)
-        small = [3 + 2 * (i % 4) for i in range(count)]
+        count, small = len(self.sizes), self.small
         self.heaviest = max(MOST_BYTES, 16 * self.weigh(self.near([1] * count, {}) or {}))
         side = min(int(ODD_ELEMENTS ** (1 / max(count, 1))), 1021)
         odd = self.lighten(side, lambda side: [(side | 1) + 2 * (i % 2) for i in range(count)])
@@ -76,8 +98,8 @@ class Edges:
 
         wishes: list[tuple[Sequence[int], Case, str]] = [([1] * count, {}, ""), (small, {}, "")]
         for i, axis in enumerate(self.sizes):
-            wishes += [([*small[:i], size, *small[i + 1 :]], {}, "") for size in ALONE]
-            real = [*small[:i], max(axis.values), *small[i + 1 :]]
+            wishes += [(self.alone(i, size), {}, "") for size in ALONE]
+            real = self.alone(i, max(axis.values))
             wishes.append((real, {}, HARD if i == count - 1 else ""))
         wishes += [(odd, {}, HARD), (odd, {}, "offset=1,3"), (tiled, {}, HARD)]
         wishes.append((tiled, {}, "offset=1"))

@@ -43,6 +43,7 @@ class Signature(NamedTuple):
     bytes: int  # the least that a right kernel moves
     flops: int = 0
     widest: int = 0  # the elements of the reference's largest intermediate
+    steps: int = 0  # the operators that the reference calls
 
 
 class Op(abc.ABC):

@@ -56,16 +56,21 @@ class FunctionOp(Op):
         cases = self.listed_cases()
         choices = {a.name: a.values[0] for a in self.declared_axes if a.record.choices}
         self.default = next((c for c in reversed(cases) if choices.items() <= c.items()), cases[-1])
-        records = [a.record._replace(default=self.default[a.name]) for a in self.declared_axes]
+        self.signature(self.default)  # so that its mistakes show
+        derived = Edges(self.declared_axes, self.default, self.weigh)
+        edges = derived.rows()
+        limits = derived.loop_limits(lambda axes: self.signature(axes).steps)
+        records = [
+            a.record._replace(default=self.default[a.name], max=limits.get(a.name, a.record.max))
+            for a in self.declared_axes
+        ]
         if stock := [each.name for each in self.declared_inputs if not each.generator]:
             records.append(base.Axis("values", VALUES[0], "the kind of input", 0, 0, VALUES, stock))
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
-        super().__init__(name, records, {}, summary or "an op in Python", family)
-        self.signature(self.default)
-        edges = Edges(self.declared_axes, self.default, self.weigh).rows()
         shown = [a.name for a in self.declared_axes if not a.is_fixed]
         quick = [row_of({name: case[name] for name in shown}) for case in cases]
-        self.suites = {"edge": edges if stock else without_values(edges), "quick": quick}
+        suites = {"edge": edges if stock else without_values(edges), "quick": quick}
+        super().__init__(name, records, suites, summary or "an op in Python", family)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.function(*arguments, **keywords)

@@ -88,4 +88,4 @@ def attempt(
     moved = traffic(steps, list(places.values()), selectors, results, follows_values=bool(real))
     moved += sum(size_of(torch, b) for b in buffers[len(inputs) :])
     widest = max((p.size() // p.item_size for step in steps for p in step.writes), default=0)
-    return Signature(buffers, moved, flops, widest)
+    return Signature(buffers, moved, flops, widest, len(steps))

@@ -4,6 +4,7 @@
 
 import ctypes
 import math
+import re
 import runpy
 
 import pytest
@@ -610,6 +611,22 @@ def test_a_rule_makes_an_operator_known():
         expect(ours.soft, x)
     with pytest.raises(TypeError, match="a rule is for an operator"):
         rule(F.softplus)
+
+
+def test_the_pages_examples_run():
+    page = (ROOT / "docs/tolerances.md").read_text()
+    first, registration = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(first, {})
+
+    def decay(x):
+        return x * torch.logspace(0, -3, len(x))
+
+    x = normal(50)
+    with pytest.raises(CannotJudge, match=r"aten\.logspace"):
+        expect(decay, x)
+    exec(registration, {})
+    expectation = expect(decay, x)
+    assert ratio(expectation, decay(x)) <= 1 < ratio(expectation, decay(x) * 1.00001)
 
 
 def test_a_kernel_that_pytorch_cannot_see_is_no_reference():

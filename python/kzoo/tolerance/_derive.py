@@ -90,7 +90,7 @@ class _Spread:
         z = torch.stack(self.samples) / sigma.hypot(last_rounding(want, self.view.dtype))
         z.nan_to_num_(0, 0, 0)
         overlap = (z @ z.T / live).fill_diagonal_(0).square_().sum() / (_RUNS * (_RUNS - 1))
-        counts = want[want != 0].to(self.view.dtype).unique(return_counts=True)[1]
+        counts = want[want != 0].to(self.view.dtype).double().unique(return_counts=True)[1]
         ties = counts.square().sum() / live.square()
         steady = _steady_limit(self.view.dtype)
         # The last roundings are known and bounded, so they need less room than what is estimated.

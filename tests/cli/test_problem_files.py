@@ -71,6 +71,20 @@ def test_a_problem_has_mutants_for_the_self_test(load):
     assert {v.name: v.role for v in _variant.declared}["fault_zeros"] == "mutant"
 
 
+def test_a_solution_that_seeds_itself_still_gets_the_weights(load):
+    parts = "\n        self.fc = nn.Linear(8, 3)"
+    op = load(
+        "py",
+        problem=model("self.fc(x)", "", "torch.rand(2, 8)", parts=parts),
+        solution=model(
+            "self.fc(x)", parts=f"\n        torch.manual_seed(7){parts}", name="ModelNew"
+        ),
+    )
+    inputs, axes = {"x": torch.rand(2, 8)}, defaults(op)
+    got = op.solutions["solution"].build(axes, "cpu")(inputs)["output"]
+    assert got.equal(op.reference(axes, "cpu")(inputs)["output"])
+
+
 def test_varied_weights_show_a_scale_that_is_ignored(load):
     parts = "\n        self.norm = nn.LayerNorm(8)"
     op = load(
@@ -174,6 +188,7 @@ def named(path):
         ("workload", workload("u", -1), "`axes.rows` must be from 0"),
         ("workload", workload("u", 1, z={}), "`inputs.z` is no input"),
         ("workload", workload("u", 1, x={"type": "scalar", "value": 1}), "does not suit"),
+        ("workload", workload("u", 1, scale={"value": 1}), "`inputs.scale.type` is missing"),
         ("workload", {"definition": "other", "workload": {}}, "`definition` is not 'gather'"),
         ("problem", "[" * 10**5, "bad JSON"),
         ("problem", "7", "must be an object"),
@@ -181,7 +196,6 @@ def named(path):
         ("problem", definition(reference="make = 1"), "defines no function `run`"),
         ("problem", definition(custom_inputs_entrypoint=None), "`custom_inputs_entrypoint` is"),
         ("problem", definition(outputs={"y": {"dtype": "float4_e2m1"}}), "`outputs.y.dtype` is"),
-        ("solution", {**named("a.py"), "definition": "other"}, "the problem is 'gather'"),
         ("solution", solution("s", "x", entry_point="gone.py::run"), "with one of the sources"),
         ("solution", solution("s", "x", languages=["rust"]), "'rust', which kzoo lacks"),
         ("solution", named("./main.py"), "for the second time"),

@@ -229,7 +229,8 @@ class Hosted:
             return UNSUPPORTED, str(error)
         if isinstance(error, (MemoryError, self.torch.cuda.OutOfMemoryError)):
             return NO_MEMORY, f"the reference ran out of memory: {error}"
-        plain = isinstance(error, CannotJudge) or type(error) is ValueError
+        is_ours = type(error).__module__.startswith("kzoo.problems")
+        plain = isinstance(error, CannotJudge) or type(error) is ValueError or is_ours
         reason = (
             error if plain else f"its own code failed, not a variant's\n{describe_error(error)}"
         )

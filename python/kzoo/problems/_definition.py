@@ -348,13 +348,14 @@ class DefinedProblem(Problem):
         )
 
     def launch_solution(self, package: Package, axes: Axes, device: str) -> Launch:
+        solved = package.fields.members.get("definition", self.title)
+        if package.built is None and solved != self.title:  # which SOL-ExecBench allows
+            notice(f"{package.fields.place} says that it solves {solved!r}, not {self.title!r}")
         return self.bind(package.function(), axes, package.passes_outputs)
 
     def read_solution(self, path: str) -> Solution:
         package = Package(path, self.folders)
         fields = package.fields
-        if (solved := fields.get("definition", str, self.title)) != self.title:
-            raise fields.refuse("definition", f"is {solved!r}, and the problem is {self.title!r}")
         return Solution(
             fields.get("name", str),
             path,

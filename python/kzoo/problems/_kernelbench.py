@@ -171,7 +171,8 @@ class ModelProblem(Problem):
         model = settle(self.make_model(axes, "meta")[0], "meta", DTYPES[axes["dtype"]], True)
         found = infer(arguments.bind(model), buffers)
         weight_bytes = sum(weight.numel() * weight.itemsize for weight in model.parameters())
-        return found._replace(bytes=found.bytes + weight_bytes)
+        weight_count = sum(weight.numel() for weight in model.parameters())
+        return found._replace(bytes=found.bytes + weight_bytes, widest=found.widest + weight_count)
 
     def make_inputs(self, axes: Axes, seed: int, inputs: Tensors, kind: str | None) -> None:
         self.module_at(self.given(axes), "cpu")  # whose own draws are constants of the problem

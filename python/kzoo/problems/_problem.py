@@ -99,7 +99,7 @@ class Kept:
         self.launches: dict[int, tuple[Axes, Launch]] = {}
 
     def enter(self, op: Op, axes: Axes, device: str) -> None:
-        case = op.name, device, tuple(axes[axis.name] for axis in op.axes)
+        case = op, device, tuple(axes[axis.name] for axis in op.axes)
         if case != self.case:
             self.case, self.things, self.launches = case, {}, {}
 

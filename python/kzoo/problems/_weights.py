@@ -17,7 +17,7 @@ Named = dict[str, Any]
 
 
 class Draws(TorchDispatchMode):  # type: ignore[misc]
-    """Notes the random tensors that a constructor makes: the operator, its range, and the size."""
+    """Notes the random tensors that a constructor makes: the size and first values of each."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -25,9 +25,9 @@ class Draws(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        if torch.Tag.nondeterministic_seeded in func.tags and torch.is_tensor(result):
-            limits = [f"{arg:.6g}" for arg in args if isinstance(arg, float)]
-            self.made.append((func.overloadpacket, limits, result.numel()))
+        is_draw = torch.Tag.nondeterministic_seeded in func.tags and torch.is_tensor(result)
+        if is_draw and not result.is_meta:
+            self.made.append((result.numel(), result.detach().reshape(-1)[:4].tolist()))
         return result
 
 

@@ -91,7 +91,7 @@ def read_workloads(
         for name, source in inputs.items():
             if name not in is_scalar:
                 raise fields.refuse(f"inputs.{name}", "is no input of the problem")
-            kind = sources[name] = source.choice("type", SOURCES, "random")
+            kind = sources[name] = source.choice("type", SOURCES) if source.members else "random"
             if kind == ("safetensors" if is_scalar[name] else "scalar"):
                 raise source.refuse("type", f"is {kind}, which does not suit the input's shape")
             if kind == "scalar":

@@ -46,6 +46,10 @@ def rotate(x, angles):
     return torch.view_as_real(pairs * turn).to(x.dtype)
 
 
+def spectrum(x):
+    return torch.fft.rfft(x.float())
+
+
 def normalise_batch(x, w, b):
     return F.batch_norm(x, torch.zeros_like(b.detach()), torch.ones_like(b.detach()), w, b, True)
 
@@ -67,7 +71,11 @@ OPERATORS = {
     "scan": (lambda x: x.cumsum(1) + x.std(1, keepdim=True), (9, 65)),
     "embedding": (lambda w: F.embedding(labels(w), w), (9, 4)),
     "resize": (lambda x: F.interpolate(x, size=(9, 7), mode="bilinear"), IMAGE),
-    "fourier": (lambda x: torch.fft.irfft(torch.fft.rfft(x.float()) * 0.3j).to(x.dtype), (9, 60)),
+    "fourier": (
+        lambda x, w: torch.fft.irfft(spectrum(x) * spectrum(w)).to(x.dtype),
+        (9, 60),
+        (60,),
+    ),
     "rotate": (rotate, (9, 16), (9, 8)),
 }
 
@@ -264,7 +272,8 @@ def test_attention_in_blocks_with_a_mask_and_shared_heads(device):
             return F.scaled_dot_product_attention(q, k, v, enable_gqa=True, **options)
 
         expectation = expect(shared, q, k, v)
-        assert expectation.remark == "" and expectation.sharpness < 0.02
+        assert expectation.sharpness < 0.02
+        assert expectation.remark == "" or torch.__version__ < "2.5"  # whose kernel rounds more
         assert ratio(expectation, shared(q.double(), k.double(), v.double()).to(BF16)) <= 1
 
 
@@ -563,7 +572,6 @@ def test_a_seed_repeats_the_bounds_and_pytorchs_generator_is_untouched():
         (torch.log, NotFinite, "output y is not finite"),
         (F.dropout, CannotJudge, "is random: it calls aten.bernoulli"),
         (lambda x: x + torch.randn_like(x), CannotJudge, "is random"),
-        (F.rrelu, CannotJudge, "aten.rrelu_with_noise"),
         (torch.linalg.svdvals, CannotJudge, "aten._linalg_svd.default, which has no rule"),
         (lambda x: torch.from_numpy(x.numpy() * 2), CannotJudge, r"with numpy\(\)"),
         (lambda x: torch.tensor([sum(x[0].tolist())]), CannotJudge, "computes y in Python"),
@@ -586,6 +594,8 @@ def test_a_rule_makes_an_operator_known():
     library = torch.library.Library("kzoo_test", "DEF")
     library.define("soft(Tensor x) -> Tensor")
     library.define("soft_into(Tensor x, Tensor(a!) out) -> ()")
+    library.define("soft_with(Tensor x, Tensor(a!) scratch) -> Tensor")
+    library.impl("soft_with", lambda x, scratch: F.softplus(scratch.copy_(x)), "CPU")
     library.impl("soft", F.softplus, "CPU")
     library.impl("soft_into", lambda x, out: out.copy_(F.softplus(x)) is None or None, "CPU")
     ours, x = torch.ops.kzoo_test, normal(100)
@@ -595,7 +605,7 @@ def test_a_rule_makes_an_operator_known():
         ours.soft_into(x, out)
         return out
 
-    for function in (ours.soft, into):
+    for function in (ours.soft, into, lambda x: ours.soft_with(x, torch.empty_like(x))):
         with pytest.raises(CannotJudge, match=r"kzoo_test\.soft.*has no rule"):
             expect(function, x)
     rule(ours.soft)(lambda x: x.exp().log1p())

@@ -122,6 +122,11 @@ def _complex_product(a: Any, b: Any) -> Tensor:
     return torch.complex(p * r - q * s, p * s + q * r)
 
 
+def _complex_sum(z: Tensor, *args: Any, dtype: Any = None) -> Tensor:
+    z = z.to(dtype or z.dtype).clone()  # which resolves a lazy conjugate
+    return torch.complex(*(part.sum(*args) for part in torch.view_as_real(z).unbind(-1)))
+
+
 def _divide_and_round(a: Tensor, b: Any, *, rounding_mode: str = "floor") -> Tensor:
     return (a / b).floor() if rounding_mode == "floor" else (a / b).trunc()
 
@@ -139,6 +144,7 @@ _FORMULAS: dict[str, Formula] = {
     "silu": lambda x: x * x.sigmoid(),
     "polar": lambda size, angle: torch.complex(size * angle.cos(), size * angle.sin()),
     "floor_divide": _divide_and_round,
+    "argsort": lambda x, **options: x.sort(**options).indices,
     "addbmm": _addbmm,
     "logcumsumexp": _logcumsumexp,
     "_cdist_forward": lambda a, b, p, _: (a[..., None, :] - b[..., None, :, :]).norm(p, -1),
@@ -165,8 +171,8 @@ def built_in(operator: Any, arguments: Mapping[str, Any]) -> Formula | None:
         return _SCALED[name]
     if name == "div" and arguments.get("rounding_mode"):
         return _divide_and_round
-    if name == "mul" and any(dtype.is_complex for dtype in types):
-        return _complex_product
+    if name in ("mul", "sum") and any(dtype.is_complex for dtype in types):
+        return _complex_product if name == "mul" else _complex_sum
     if name in ("mm", "bmm") and "out_dtype" in arguments:
         return lambda a, b, _: a.float() @ b.float()
     if name in _FORMULAS or rule_of(name, arguments, {torch.float32}):

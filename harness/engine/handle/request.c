@@ -11,12 +11,14 @@ static kz_status read_query(const kz_request *request, kz_query *query) {
 }
 
 static kz_status read_device(const char *text, int *device) {
-    double number = !text                  ? KZ_DEFAULT_DEVICE
-                    : !strcmp(text, "cpu") ? KZ_CPU_INDEX
-                                           : KZ_ALL_DEVICES;
+    double number = KZ_DEFAULT_DEVICE;
     if (text && isdigit((unsigned char)text[0]))
         KZ_TRY(kz_parse_number(&(kz_axis){"--device", .max = 1023}, text, &number));
-    else if (number == KZ_ALL_DEVICES && strcmp(text, "all") != 0)
+    else if (text && strcmp(text, "cpu") == 0)
+        number = KZ_CPU_INDEX;
+    else if (text && strcmp(text, "all") == 0)
+        number = KZ_ALL_DEVICES;
+    else if (text)
         return kz_fail(KZ_BAD_INPUT, "unknown device '%.100s'; give cpu, all, or a GPU's number",
                        text);
     *device = (int)number;

@@ -84,8 +84,11 @@ static void become_worker(pid_t parent, int socket, int shared, int payload, con
                           const char **arguments) {
     signal(SIGINT, SIG_IGN);
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
-        if (fcntl(stream, F_GETFD) != 0 && dup2(open("/dev/null", O_RDWR), stream) < 0)
-            _exit(127);
+        if (fcntl(stream, F_GETFD) != 0) { /* a closed one is the lowest that is free */
+            close(stream);
+            if (open("/dev/null", O_RDWR) < 0)
+                _exit(127);
+        }
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         fcntl(socket, F_SETFD, 0) == 0 && fcntl(shared, F_SETFD, 0) == 0 &&
         (!payload || fcntl(payload, F_SETFD, 0) == 0) && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)

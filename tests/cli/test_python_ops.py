@@ -332,7 +332,7 @@ def test_a_mistake_in_a_declaration_is_named_at_load(forked, declaration, messag
     ("body", "message"),
     [
         ("return x + torch.rand_like(x)", "random"),
-        ("return torch.fft.fft(x).real.contiguous()", "fft"),
+        ("return torch.linalg.svdvals(x[None])", "has no rule"),
         ("return x if x.is_meta else x[x.long() + 99]", "not a variant's"),
         ("return x if x.is_meta else os.abort()", "crashed, and not a variant"),
     ],

@@ -211,6 +211,7 @@ class Square(torch.autograd.Function):
         return x * x
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(context, gradient):
         return Square.factor * context.saved_tensors[0] * gradient
 

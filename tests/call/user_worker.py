@@ -29,7 +29,7 @@ def passes():
     return kzoo.check(torch.sin, torch.sin, randn(5))
 
 
-def test_one_worker_serves_every_thread_and_outlives_a_fork():
+def test_one_worker_serves_every_thread_and_outlives_a_fork(tmp_path, monkeypatch):
     def state():
         files = sorted(os.listdir("/proc/self/fd"))
         streams = [os.fstat(stream).st_ino for stream in range(3)]
@@ -52,6 +52,8 @@ def test_one_worker_serves_every_thread_and_outlives_a_fork():
         session.close()  # as its exit would
         os._exit(any("kzoo-payload" in str(fd.resolve()) for fd in Path("/proc/self/fd").iterdir()))
     assert os.waitpid(child, 0)[1] == 0
+    monkeypatch.chdir(tmp_path)
+    assert kzoo.check(lambda x: x * (Path.cwd() == tmp_path), torch.clone, x)
     assert passes() and state() == before and len(before[0]) == 1
     assert torch.get_num_threads() == threads + 1
     torch.set_num_threads(threads)

@@ -1,14 +1,23 @@
 #include "handle/payloads.h"
 
 #include "load/hosted.h"
+#include "support/files.h"
 
-#include <stdlib.h>
+#include <errno.h>
+#include <sys/mman.h>
 
 static const kz_op *const no_ops[1];
 static const kz_registered no_variants[1];
 static const kz_registry empty = {no_ops, 0, no_variants, 0};
 
 /* ---- The parent's side ---- */
+
+kz_status kz_make_payload(int *payload) {
+    *payload = kz_above_streams(memfd_create("kzoo-payload", MFD_CLOEXEC));
+    return *payload >= 0
+               ? KZ_OK
+               : kz_fail(KZ_ENVIRONMENT, "cannot make a file in memory: %s", strerror(errno));
+}
 
 kz_status kz_open_for_payloads(const char *const *program, int payload,
                                const volatile sig_atomic_t *interrupted, kz_harness **harness) {
@@ -25,6 +34,7 @@ kz_status kz_open_for_payloads(const char *const *program, int payload,
 
 kz_status kz_load_payload(kz_harness *harness, int device, double timeout) {
     harness->runner.patience.launch_seconds = timeout;
+    stat(".", &harness->runner.worker.folder); /* the payload takes the worker there */
     KZ_TRY(kz_runner_open(&harness->runner, device));
     return kz_runner_load(&harness->runner);
 }

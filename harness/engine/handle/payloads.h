@@ -8,6 +8,9 @@
 
 #include "handle/handle.h"
 
+/* Gives the descriptor of a new file that has no name. Not every Python can make one. */
+kz_status kz_make_payload(int *payload);
+
 /* It has none of the zoo. `program` starts a worker, which inherits the descriptor `payload`. */
 kz_status kz_open_for_payloads(const char *const *program, int payload,
                                const volatile sig_atomic_t *interrupted, kz_harness **harness);

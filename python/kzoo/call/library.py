@@ -26,6 +26,7 @@ ReadPayload = ctypes.CFUNCTYPE(c_int, ctypes.POINTER(c_void_p))
 
 # Those of handle/payloads.h and cli/python_calls.c.
 FUNCTIONS = {
+    "kz_make_payload": (c_int, c_void_p),
     "kz_open_for_payloads": (c_int, c_void_p, c_int, c_void_p, c_void_p),
     "kz_load_payload": (c_int, c_void_p, c_int, c_double),
     "kz_adopt_payload": (c_int, c_void_p, c_void_p, c_bool),

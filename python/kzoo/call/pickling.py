@@ -20,7 +20,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -166,6 +166,8 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
             return marshal.loads, (marshal.dumps(thing),)
         if isinstance(thing, (FunctionType, type)):
             return self.reduce_definition(thing)
+        if isinstance(thing, MethodType) and self.is_inherited(thing):
+            return getattr, (thing.__self__, thing.__name__)
         if isinstance(thing, CACHED) and self.is_sent(inspect.getmodule(thing)):
             return make_cached, (thing.__wrapped__, thing.cache_parameters())
         if isinstance(thing, ModuleType):
@@ -185,6 +187,15 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
 
     def is_sent(self, module: object) -> bool:
         return is_users(module) and (self.by_value or getattr(module, "__name__", "") == "__main__")
+
+    def is_inherited(self, method: Any) -> bool:
+        """From installed code, as `apply` is. cloudpickle would send a class method by value."""
+        is_named = getattr(method.__self__, getattr(method, "__name__", ""), None) == method
+        return (
+            isinstance(method.__self__, type)
+            and is_named
+            and not is_users(inspect.getmodule(method))
+        )
 
     def note(self, *facts: object) -> None:
         self.digest.update(repr(facts).encode(errors="replace"))
@@ -237,6 +248,7 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
                     (k, repr(v)) for k, v in vars(thing).items() if is_plain(v) and k[:2] != "__"
                 )
             )
+            reduced[2][0].pop("_backward_cls", None)  # an autograd.Function makes its own
             # With its tracking number, the worker would reuse the class of an earlier call.
             reduced = (reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:])
         return reduced

@@ -45,7 +45,9 @@ class Session:
     def __init__(self) -> None:
         self.path = library.find()
         self.library = library.load(self.path, os.RTLD_LOCAL)
-        self.payload = Payload(os.memfd_create("kzoo-payload"))
+        descriptor = ctypes.c_int()
+        self.require(self.library.kz_make_payload(ctypes.byref(descriptor)))
+        self.payload = Payload(descriptor.value)
         self.interrupted = ctypes.c_int()
         self.handle = ctypes.c_void_p()
         self.environment: dict[str, str] = {}

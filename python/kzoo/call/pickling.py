@@ -269,6 +269,10 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
             self.files.append(file)
             linecache.checkcache(file)
             self.sources.setdefault(file, list(linecache.getlines(file, function.__globals__)))
+        home = sys.modules.get(function.__globals__.get("__name__", ""))
+        if home and vars(home) is function.__globals__ and file_of(home) and not is_users(home):
+            # It is a library's own, as a decorator's wrapper is, and so are its globals.
+            used.update({name: Made(getattr, home, name) for name in used})
         # Triton looks for its own modules among a kernel's globals, whether they are used or not.
         used.update(wrappers.triton_modules(function))
         modules = [value for value in values.values() if isinstance(value, ModuleType)]

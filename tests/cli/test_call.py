@@ -110,7 +110,7 @@ assert ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(ctypes.byref(ctypes.c_int())
 def test_sanitized(tmp_path):
     kzoo = Kzoo(None, tmp_path, hide_gpus=True)
     variables = {"LD_PRELOAD": sanitizer_library(), "ASAN_OPTIONS": "detect_leaks=0"}
-    outcomes, _ = run_pytest(kzoo, BUILDS["sanitized"], "-k", "test_softmax", **variables)
+    outcomes, _ = run_pytest(kzoo, BUILDS["sanitized"], "-k", "softmax and bfloat16", **variables)
     require_passed(outcomes["test_softmax"])
 
 

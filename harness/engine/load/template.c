@@ -146,8 +146,10 @@ static kz_status print_file(FILE *out, const char *text, const subject *s) {
     while (*text)
         if (take(&text, "@OP@")) {
             fputs(s->op_name, out);
-        } else if (!s->op) {
-            fputc(*text++, out);
+        } else if (!s->op) { /* an op's own file has no other part */
+            size_t length = 1 + strcspn(text + 1, "@");
+            fwrite(text, 1, length, out);
+            text += length;
         } else if (take(&text, "@NAME@")) {
             fputs(s->variant.text, out);
         } else if (take(&text, "@LOAD@")) {

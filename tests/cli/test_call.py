@@ -32,6 +32,7 @@ def run_pytest(kzoo, build, *words, **variables):
     env.update(
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", TRITON_INTERPRET=env.get("TRITON_INTERPRET", "1")
     )
+    env["OMP_NUM_THREADS"] = "1"  # the tensors are small
     shutil.copytree(ROOT / "tests/call", kzoo.folder / "user")
     write(kzoo.folder / "user", "user_page.py", PAGE)
     options = ["-p", "kzoo.pytest_plugin", "--kzoo-db", kzoo.db, "--kzoo-label", "tests"]

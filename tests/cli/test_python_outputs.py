@@ -99,7 +99,8 @@ def test_only_rows_that_are_apart_and_evenly_spaced_are_copied_for_free(shape, s
     asked = f"""
         import types
         from kzoo._arrays import Binding, Output, View
-        view, binding = View("c", "f32", 0, 0, 2, {list(shape)}), Binding({{}}, 0, -1, 0, [])
+        view = View("c", "float32", 4, 0, 0, 2, {list(shape)})
+        binding = Binding({{}}, 0, -1, 0, [])
         print(Output(view, types.SimpleNamespace(dtype=None), binding).pitch({strides}))
     """
     command = [PYTHON, "-B", "-c", textwrap.dedent(asked)]

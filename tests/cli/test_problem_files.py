@@ -113,6 +113,12 @@ def test_a_bad_model_is_refused(load, text, message):
     assert message in load("py", problem=text)
 
 
+def test_kernelbenchs_own_check_accepts_equal_infinities():
+    check, masked = OwnCheck("kernelbench"), torch.tensor([1, -math.inf])
+    assert check.compare(masked, masked) == (True, 0, 0)
+    assert not check.compare(masked.abs(), masked)[0]
+
+
 def weights(seed, **shapes):
     generator = torch.Generator().manual_seed(seed)
     return {name: torch.randn(shape, generator=generator) for name, shape in shapes.items()}

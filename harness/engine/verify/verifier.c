@@ -205,7 +205,10 @@ static void decide_verdict(const round_state *s, kz_trial *trial, const trial_ou
     }
     if (r->output_sets[0] && r->output_sets[0]->findings.blind &&
         s->round.inputs.kind == KZ_OWN_SET) {
-        kz_set_message("rounding errors are as large as the result here, so even zeros would pass");
+        const char *remark = r->output_sets[0]->findings.detail;
+        kz_set_message(
+            "rounding errors are as large as the result here, so even zeros would pass%s%s",
+            *remark ? "; " : "", remark);
         kz_end_trial(trial, KZ_UNVERIFIED);
     }
     if (trial->variant->deterministic && r->difference.count > 0) {

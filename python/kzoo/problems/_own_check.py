@@ -39,7 +39,10 @@ class OwnCheck(NamedTuple):
                 continue
             count, close = count + x.numel(), close + int(self.are_close(x, y).sum())
             x, y = x.float(), y.float()
-            error = (x - y).abs_().nan_to_num_(math.inf, math.inf)
+            error = (x - y).abs_()
+            if self.rule == "kernelbench":  # whose allclose takes equal infinities as close
+                error.masked_fill_(x == y, 0)
+            error.nan_to_num_(math.inf, math.inf)
             floor = self.atol if self.rule == "sol" else 0
             scaled = error / y.abs().nan_to_num_(1, 1).clamp_(min=max(floor, 1e-8))
             absolute = max(absolute, float(error.max()))

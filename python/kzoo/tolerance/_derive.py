@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 import torch
 from torch import Tensor
 
+from ._bias import ScaleLimits, excess_scale
 from ._errors import CannotJudge, NotFinite
 from ._expectation import (
     LAST_ROUNDINGS,
@@ -21,7 +22,7 @@ from ._expectation import (
     last_rounding,
 )
 from ._noise import FarNoise, Noise
-from ._numbers import half_ulp, is_quantised, pieces
+from ._numbers import are_same, finite_part, half_ulp, is_quantised, pieces
 from ._record import record
 from ._replay import Replay
 from ._tape import Reference, Tape, View
@@ -61,6 +62,8 @@ class _Spread:
         self.samples: list[Tensor] = []
         self.widening = 1.0
         self.outliers = 0
+        self.finite = _is_finite(self.want)
+        self.infinities_move = False
 
     def add(self, values: Tensor, far: bool) -> None:
         """A run in which an element left some function's domain says nothing about it."""
@@ -68,6 +71,8 @@ class _Spread:
         if not far:
             self.samples.append(self._sample(values) - self._sample(self.want))
         for piece, want, sigma in pieces(values, self.want, self.sigma):
+            if not self.finite:
+                self.infinities_move |= not torch.equal(piece.isinf(), want.isinf())
             deviation = (piece - want).nan_to_num_(0, 0, 0)
             if far or not self.rounded:  # what is quantised moves by whole steps, or not at all
                 torch.maximum(sigma, deviation.abs_().div_(self.limit).to(sigma.dtype), out=sigma)
@@ -84,7 +89,7 @@ class _Spread:
         their last rounding too."""
         if not self.rounded or not self.view.count:
             return _UNSTEADY_LIMIT
-        want = self._sample(self.want).double()
+        want = finite_part(self._sample(self.want))
         sigma = self._sample(self.sigma).double()
         live = ((want != 0) | (sigma != 0)).sum().clamp_(min=1)
         z = torch.stack(self.samples) / sigma.hypot(last_rounding(want, self.view.dtype))
@@ -104,7 +109,7 @@ class _Spread:
         stays below what the reference shows there."""
         totals = torch.zeros(3, dtype=torch.float64, device=self.want.device)
         for piece, want, sigma in pieces(written, self.want, self.sigma):
-            excess, want = self._excess(piece, want), want.double()
+            excess, want = self._excess(piece, want), self._finite(want).double()
             z = excess.div_(last_rounding(want, self.view.dtype).hypot_(sigma.double()))
             outliers = (z > self.limit).sum()
             totals += torch.stack(
@@ -126,29 +131,50 @@ class _Spread:
             excess = self._excess(piece, want) / (1 if self.rounded else self.limit / 1.001)
             torch.maximum(sigma, excess.to(sigma.dtype), out=sigma)
 
+    def _finite(self, values: Tensor) -> Tensor:
+        return values if self.finite else finite_part(values)
+
     def _excess(self, written: Tensor, want: Tensor) -> Tensor:
-        want = want.double()
+        written, want = self._finite(written), self._finite(want).double()
         return (written.double() - want).abs_().sub_(half_ulp(want, self.view.dtype)).clamp_(min=0)
 
-    def finish(self, error_type: torch.dtype) -> Floats:
+    def finish(self, error_type: torch.dtype, float64_noise: float = 0.0) -> Floats:
         rms_limit = self._rms_limit()
         error = self.sigma.mul_(self.limit * (1 if self.rounded else 1.001))
         if self.rounded:
             for want, piece in pieces(self.want, error):
-                piece.add_(last_rounding(want, self.view.dtype), alpha=LAST_ROUNDINGS)
+                piece.add_(last_rounding(self._finite(want), self.view.dtype), alpha=LAST_ROUNDINGS)
         error = error.to(error_type)
-        return Floats(self.view.dtype, self.want, error, self.rounded, self.limit, rms_limit)
+        return Floats(
+            self.view.dtype,
+            self.want,
+            error,
+            self.rounded,
+            self.limit,
+            rms_limit,
+            self.finite,
+            float64_noise,
+        )
 
 
 class _Range:
     """Gathers the least and the greatest value of each element of an integer tensor."""
 
-    def __init__(self, clean: Tensor) -> None:
+    def __init__(self, clean: Tensor, has_scale: bool) -> None:
         self.want = self.least = self.most = comparable(clean).contiguous()
+        self.has_scale = has_scale
+        self.scales: list[Tensor] = []
 
-    def add(self, values: Tensor, far: bool = False) -> None:
+    def add(self, values: Tensor, far: bool) -> None:
         values = comparable(values)
         self.least, self.most = self.least.minimum(values), self.most.maximum(values)
+        if self.has_scale and not far:
+            self.scales.append(excess_scale(values, self.want))
+
+    def finish(self, written: Tensor) -> Integers:
+        self.add(written, far=True)
+        scale = ScaleLimits.of(self.scales, written, self.want) if self.scales else None
+        return Integers(self.want, self.least, self.most, scale)
 
 
 def _wanted(tape: Tape) -> list[View]:
@@ -195,6 +221,20 @@ def _is_finite(tensor: Tensor) -> bool:
     return not flags or bool(torch.stack(flags).all())
 
 
+def _agree_where_not_finite(a: Tensor, b: Tensor) -> bool:
+    pairs = ((x.double(), y.double()) for x, y in pieces(a, b))
+    return all(((x.isfinite() & y.isfinite()) | are_same(x, y)).all() for x, y in pairs)
+
+
+def _refuse_faults_of_arithmetic(runs: _Runs) -> None:
+    """A mask's infinity, or a NaN that is only copied, is a value like any other."""
+    if all(map(_is_finite, runs.written.values())):
+        return
+    for (name, output), meant in zip(runs.written.items(), runs.replay.run_strictly()):
+        if not _agree_where_not_finite(output, meant):
+            raise NotFinite(f"the reference's output {name} is not finite on these inputs")
+
+
 @contextlib.contextmanager
 def _ordinary_tensors() -> Iterator[None]:
     """Tensors that were made in inference mode could not be written outside it."""
@@ -215,18 +255,22 @@ def derive(
     """What a right kernel may give for `reference(inputs)`, if it declares this precision."""
     runs = _Runs(reference, inputs, precision)
     views, written = list(runs.replay.wanted), runs.written
-    for name, output in written.items():
-        if not _is_finite(output):
-            raise NotFinite(f"the reference's output {name} is not finite on these inputs")
+    _refuse_faults_of_arithmetic(runs)
     want_type = _want_type(views)
     gathered = [
-        _Spread(view, clean, want_type) if view.dtype.is_floating_point else _Range(clean)
+        _Spread(view, clean, want_type)
+        if view.dtype.is_floating_point
+        else _Range(clean, runs.replay.quantises_halves(view))
         for view, clean in zip(views, runs.run(None))
     ]
     for name, one in zip(written, gathered):
         if isinstance(one, _Spread):
             one.rounded |= runs.tape.leaks and not is_quantised(one.view.dtype)
-        if not _is_finite(one.want):
+        if (
+            isinstance(one, _Spread)
+            and not one.finite
+            and not _agree_where_not_finite(one.want, written[name])
+        ):
             if runs.replay.reads_unwritten():
                 raise CannotJudge(f"no PyTorch operator computes the reference's output {name}")
             raise NotFinite(f"the reference's output {name} is not finite in float64")
@@ -236,7 +280,11 @@ def derive(
             one.add(results.pop(0), isinstance(noise, FarNoise))
     for step in runs.tape.steps:
         step.memo.clear()
-    return _conclude(runs.tape, written, gathered)
+    for name, one in zip(written, gathered):
+        if isinstance(one, _Spread) and one.infinities_move:
+            raise NotFinite(f"rounding decides where the reference's output {name} is not finite")
+    # Float64's errors are 2⁻²⁹ of float32's, and this leaves room.
+    return _conclude(runs.tape, written, gathered, 1.0 if runs.replay.in_float64 else 2.0**-27)
 
 
 def _is_hidden(tape: Tape, view: View, one: _Spread | _Range, written: Tensor) -> bool:
@@ -248,11 +296,14 @@ def _is_hidden(tape: Tape, view: View, one: _Spread | _Range, written: Tensor) -
         return not view.buffer.varies and not torch.equal(one.want, comparable(written))
     if one.sigma.any() or (view.buffer.varies and one.want.any()):
         return False
-    return not torch.equal(one.want, written.to(one.want.dtype))
+    return not are_same(one.want, written.to(one.want.dtype)).all()
 
 
 def _conclude(
-    tape: Tape, written: Mapping[str, Tensor], gathered: list[_Spread | _Range]
+    tape: Tape,
+    written: Mapping[str, Tensor],
+    gathered: list[_Spread | _Range],
+    float64_noise: float,
 ) -> Expectation:
     doubles = any(view.dtype == torch.float64 for view in tape.outputs.values())
     error_type = torch.float64 if doubles else torch.float32
@@ -264,7 +315,8 @@ def _conclude(
             raise CannotJudge(f"no PyTorch operator computes the reference's output {name}")
         if isinstance(one, _Spread):
             one.admit(written[name])
-            outputs[name] = one.finish(error_type)
+            outputs[name] = floats = one.finish(error_type, float64_noise)
+            floats.demand_nearest(written[name])
             if one.widening > 1:
                 remarks.append(f"σ of {name} was widened {one.widening:.1f} times, {_WHY}")
             elif one.outliers:
@@ -276,8 +328,7 @@ def _conclude(
                 one.want, written[name], view, view.buffer.choice, values.want, error
             )
         else:
-            one.add(written[name])
-            outputs[name] = Integers(one.want, one.least, one.most)
+            outputs[name] = one.finish(written[name])
     return Expectation(outputs, "; ".join(remarks))
 
 

@@ -2,7 +2,7 @@
 
 
 class NotFinite(Exception):
-    """The reference itself is not finite on these inputs."""
+    """The reference itself overflows on these inputs, or its arithmetic is invalid."""
 
 
 class CannotJudge(Exception):

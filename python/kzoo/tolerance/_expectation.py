@@ -10,11 +10,14 @@ from typing import NamedTuple, Union
 import torch
 from torch import Tensor
 
-from ._numbers import half_ulp, pieces, roundoff, underflow
+from ._bias import ScaleLimits, directed_rounding, excess_scale
+from ._numbers import HALVES, are_same, finite_part, half_ulp, pieces, roundoff, underflow
 from ._tape import Choice, View
 
 WRONG = 1e30  # the ratio of a difference where none is allowed, as in the harness
 LAST_ROUNDINGS = 3  # a kernel may round its result this often more, as when it scales afterwards
+_SAMPLE = 16384  # elements from which the direction of an output's rounding is found
+_NOT_BLIND = 0.99  # the bluntest that a discrete output can be, if zeros fail
 
 
 class Judgement(NamedTuple):
@@ -44,6 +47,9 @@ class Floats:
     rounded: bool  # it was computed, and not only copied or quantised
     limit: float  # of an element's error over σ
     rms_limit: float
+    finite: bool  # if not, a kernel must give the same infinities and NaNs
+    float64_noise: float  # the share of `error` by which `want` itself may be off
+    to_nearest: bool = False  # its last rounding must have no direction
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -62,6 +68,10 @@ class Floats:
         Without `got`, the errors are as large as the wanted values."""
         rows, start = [], 0
         for piece, want, error in pieces(self.want if got is None else got, self.want, self.error):
+            if not self.finite:
+                same = are_same(piece.double(), want) & ~want.isfinite()
+                piece = torch.where(want.isfinite(), piece.double(), torch.where(same, 0, math.inf))
+                want = finite_part(want)
             want, error = want.double(), error.double()
             deviation = want.abs() if got is None else (piece.double() - want).abs_()
             ratios = deviation / half_ulp(want, self.dtype).add_(error).clamp_(min=5e-324)
@@ -79,6 +89,21 @@ class Floats:
         rms = math.sqrt(squares / count) if count and self.rounded else 0.0
         return min(worst, WRONG), int(place), int(wrong), rms
 
+    def direction(self, got: Tensor) -> tuple[float, float]:
+        stride = self.want.numel() // _SAMPLE + 1 | 1
+        got, want, error = (
+            finite_part(x.reshape(-1)[::stride]) for x in (got, self.want, self.error)
+        )
+        sigma = error.sub_(last_rounding(want, self.dtype), alpha=LAST_ROUNDINGS).div_(self.limit)
+        return directed_rounding(got, want, sigma, self.dtype)
+
+    def demand_nearest(self, written: Tensor) -> None:
+        """Unless the reference itself comes near to failing that. In float32, tensor cores and
+        libraries do round in one direction."""
+        self.to_nearest = (
+            self.rounded and self.dtype in HALVES and self.direction(written)[0] < 0.75
+        )
+
     def judge(self, name: str, got: Tensor) -> Judgement:
         worst, place, wrong, rms = self._measure(got)
         if not got.numel():
@@ -86,9 +111,13 @@ class Floats:
         value, want, error = (x.reshape(-1)[place].double() for x in (got, self.want, self.error))
         value, want, bound = torch.stack([value, want, error + half_ulp(want, self.dtype)]).tolist()
         element = f"{_element(name, place, self.shape)}: got {value:.9g}, want {want:.9g}"
-        element += f", bound {bound:.2g}"
+        element += f", bound {bound:.2g}" if math.isfinite(want) else ""
         if worst > 1:
             return Judgement(worst, f"{element}; {wrong} of {got.numel()} wrong")
+        directed, mean = self.direction(got) if self.to_nearest else (0.0, 0.0)
+        if directed > 1 >= rms / self.rms_limit:
+            way = "away from zero" if mean > 0 else "towards zero, as if truncated"
+            return Judgement(directed, f"{name}: the mean error is {abs(mean):.2f} ulp {way}")
         if rms / self.rms_limit <= worst:
             return Judgement(worst, element)
         overall = f"{name}: the RMS error is {rms:.2f} σ, and {self.rms_limit:.2f} σ is allowed"
@@ -102,11 +131,19 @@ class Floats:
         caught = max(worst, rms / self.rms_limit)
         return None if caught <= 1 and self._underflows() else 1 / caught
 
+    def cancels(self) -> bool:
+        """Its true value is zero, like the gradient of a bias that a norm takes out again."""
+        return all(
+            (finite_part(want).abs_() <= self.float64_noise * error.double()).all()
+            for want, error in pieces(self.want, self.error)
+        )
+
     def _underflows(self) -> bool:
         """Nothing but zeros, or the least numbers of the type, could be right."""
         most = (LAST_ROUNDINGS + 2) * underflow(self.dtype)
         return all(
-            (want.abs() + error).max() <= most for want, error in pieces(self.want, self.error)
+            (finite_part(want).abs_() + error).max() <= most
+            for want, error in pieces(self.want, self.error)
         )
 
 
@@ -117,6 +154,7 @@ class Integers:
     want: Tensor
     least: Tensor
     most: Tensor
+    scale: ScaleLimits | None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -127,12 +165,34 @@ class Integers:
         wrong = ((got < self.least) | (got > self.most)).reshape(-1)
         count = int(wrong.sum())
         if not count:
-            return Judgement(0.0, "")
+            return self._judge_scale(name, got)
         place = int(wrong.byte().argmax())
         value, least, most = (int(x.reshape(-1)[place]) for x in (got, self.least, self.most))
         want = f"{least}" if least == most else f"{least} to {most}"
         element = f"{_element(name, place, self.shape)}: got {value}, want {want}"
         return Judgement(WRONG, f"{element}; {count} of {got.numel()} wrong")
+
+    def _judge_scale(self, name: str, got: Tensor) -> Judgement:
+        excess = float(excess_scale(got, self.want)[0]) if self.scale else 0.0
+        if not self.scale or not excess:
+            return Judgement(0.0, "")
+        limit, way = (self.scale.most, "large") if excess > 0 else (self.scale.least, "small")
+        overall = f"{name}: on the whole it is {abs(excess):.2%} too {way}"
+        return Judgement(excess / limit, f"{overall}, and {abs(limit):.2%} is allowed")
+
+    def sharpness(self) -> float:
+        """Zero only if no element has a choice."""
+        if torch.equal(self.least, self.most):
+            return 0.0
+        rows = []
+        for parts in pieces(self.want, self.least, self.most):
+            want, least, most = (x.double() for x in parts)
+            ends = torch.stack([(most + 0.5) / want - 1, (least - 0.5) / want - 1]).sort(0).values
+            rows.append(ends.abs_().masked_fill_(want == 0, math.inf).amin(1))
+        down, up = torch.stack(rows).amin(0).tolist()
+        if self.scale:
+            down, up = min(down, -self.scale.least), min(up, self.scale.most)
+        return float(min(max(down, up), _NOT_BLIND))
 
 
 @dataclass
@@ -194,6 +254,14 @@ class Indices:
         wrong = f"; {int((ratios > 1).sum())} of {got.numel()} wrong" if worst > 1 else ""
         return Judgement(float(worst), f"{element}, want {wanted} (of {best:.9g}){wrong}")
 
+    def sharpness(self) -> float:
+        """Of the values that the indices point to."""
+        if self.error is None or not self.want.numel():
+            return 0.0
+        want = self._as_chosen(self.want, 0)
+        shares = self._at(self.error, want) / self._at(self.values, want).abs()
+        return min(math.sqrt(2) * float(shares.nan_to_num_(math.inf).min()), _NOT_BLIND)
+
 
 def comparable(integers: Tensor) -> Tensor:
     """PyTorch cannot order its wider unsigned types."""
@@ -210,22 +278,29 @@ class Expectation:
     bounds     for each floating output, `want` and `error`. An element passes within the error
                plus half a unit in the last place of its own type
     sharpness  the smallest relative error that would have been caught, in the bluntest output
-    blind      zeros would pass for an output that is not truly zeros
+    blind      zeros would pass for an output that is not truly zeros, or for all, which cancel
     remark     what a reader of the verdict should know about the bounds, or ""
     """
 
     def __init__(self, outputs: Mapping[str, Output], remark: str) -> None:
         self._outputs = outputs
-        self.remark = remark
         self.bounds: dict[str, tuple[Tensor, Tensor]] = {}
-        self.sharpness = 0.0
+        found: dict[str, float] = {}
+        cancelled: dict[str, float] = {}
         for name, output in outputs.items():
             if isinstance(output, Floats):
                 self.bounds[name] = output.want, output.error
-                self.sharpness = max(self.sharpness, output.sharpness() or 0.0)
-            elif output.want.any() and output.judge(name, torch.zeros_like(output.want)).ratio <= 1:
-                self.sharpness = max(self.sharpness, 1.0)
+                sharpness = output.sharpness()
+                if sharpness is not None:
+                    (cancelled if sharpness >= 1 and output.cancels() else found)[name] = sharpness
+            elif output.want.any():
+                passes = output.judge(name, torch.zeros_like(output.want)).ratio <= 1
+                found[name] = 1.0 if passes else output.sharpness()
+        found = found or cancelled  # with nothing else to show, a kernel need compute nothing
+        self.sharpness = max(found.values(), default=0.0)
         self.blind = self.sharpness >= 1
+        blind = ", ".join(name for name, sharpness in found.items() if sharpness >= 1)
+        self.remark = "; ".join(filter(None, [blind and f"it is blind in {blind}", remark]))
 
     def judge(self, outputs: Mapping[str, Tensor]) -> Judgement:
         """The worst finding on any output. Outputs that the reference lacks are ignored."""

@@ -45,8 +45,12 @@ def rule(operator: Any) -> Callable[[_F], _F]:
 
 def _softmax(x: Tensor, dim: int, _: bool) -> Tensor:
     x = x * 1.0  # kernels scale by log₂e before they subtract the maximum, which rounds
-    weights = (x - x.amax(dim, keepdim=True)).exp()
-    return weights / weights.sum(dim, keepdim=True)
+    top = x.amax(dim, keepdim=True)
+    weights = (x - top).exp()
+    # exp(x - logsumexp(x)) rounds a number as large as the maximum, which scales the whole row.
+    # That way is of no use for a row that a mask has made huge, so such a row stays sharp.
+    top = top.clamp(-4096, 4096)
+    return weights / (weights.sum(dim, keepdim=True) * (1 + (top * 1.0 - top)))
 
 
 def _log_softmax(x: Tensor, dim: int, _: bool) -> Tensor:

@@ -61,6 +61,15 @@ def half_ulp(x: Tensor, dtype: torch.dtype) -> Tensor:
     return binade(x).clamp_(min=info.tiny).mul_(info.eps / 2)
 
 
+def finite_part(x: Tensor) -> Tensor:
+    """In float64, with zeros in place of infinities and NaN."""
+    return x.to(torch.float64, copy=True).nan_to_num_(0, 0, 0)
+
+
+def are_same(a: Tensor, b: Tensor) -> Tensor:
+    return (a == b) | (a.isnan() & b.isnan())
+
+
 def pieces(*tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
     """Matching flat pieces of tensors of one shape. Those of a contiguous tensor are views."""
     flat = [tensor.reshape(-1) for tensor in tensors]

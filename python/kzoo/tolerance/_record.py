@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -271,6 +272,16 @@ def _check_formula(operator: Any, ours: list[Tensor], real: list[Tensor]) -> Non
             )
 
 
+@contextlib.contextmanager
+def _without_onednn() -> Iterator[None]:
+    """Its LSTM is one operator with no formula, and PyTorch's own is made of plain ones."""
+    enabled, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = enabled
+
+
 class _Functions(TorchFunctionMode):  # type: ignore[misc]
     """Sees what the operators do not show: attention that is not fused, and the ways out of
     PyTorch, which no noise could follow."""
@@ -292,7 +303,8 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
             self.recorder.read_floats |= not buffer.constant
         writer, kwargs = self.recorder.writer, kwargs or {}
         first = len(writer.tape.steps)
-        result = function(*args, **kwargs)
+        with _without_onednn() if name == "lstm" else contextlib.nullcontext():
+            result = function(*args, **kwargs)
         if name == "scaled_dot_product_attention":
             rules = [step.rule for step in writer.tape.steps[first:]]
             if not any(rule in _attention.RULES.values() for rule in rules):
@@ -329,6 +341,7 @@ def record(
         with uncompiled(), _Functions(recorder), recorder:
             outputs = reference(copies)
         writer.tape.outputs = {k: _output_view(recorder, k, y) for k, y in outputs.items()}
+        writer.allow_float32()
         return writer.tape, {name: writer.lasting(output) for name, output in outputs.items()}
     finally:
         writer.restore()

@@ -10,10 +10,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from . import _rules
 from ._errors import CannotJudge
 from ._noise import Noise
-from ._numbers import is_inexact, real_type, roundoff, underflow, wide_type, working_roundoff
-from ._operators import as_list, convert, takes
+from ._numbers import (
+    HALVES,
+    is_inexact,
+    real_type,
+    roundoff,
+    underflow,
+    wide_type,
+    working_roundoff,
+)
+from ._operators import as_list, convert, takes, tensors_in
 from ._tape import Buffer, Call, Rule, Step, Tape, View
 
 
@@ -66,6 +75,19 @@ class Replay:
     def smooth(self) -> bool:
         return not self.tape.leaks and all(p.rule.smooth or not p.step.disturbed for p in self.plan)
 
+    @property
+    def in_float64(self) -> bool:
+        steps = [p.step for p in self.plan if p.rule.rounds and not p.step.exact]
+        return all(step.dtype == torch.float64 for step in steps)
+
+    def quantises_halves(self, view: View) -> bool:
+        """Whether these integers are cast from floats, which were rounded to 16 bits on the way."""
+        plan = Replay(self.tape, [view]).plan
+        if view.dtype == torch.bool or not plan or not _rules.quantises(plan[-1].rule):
+            return False
+        steps = [p.step for p in plan if p.rule.rounds and not p.step.exact]
+        return any(step.dtype in HALVES or step.stored for step in steps)
+
     def reads_unwritten(self) -> bool:
         """Whether it needs a buffer that was allocated, and then filled by no operator."""
         written = {view.buffer for planned in self.plan for view in planned.outputs if view}
@@ -90,15 +112,33 @@ class Replay:
             alive.difference_update(planned.last)
         return max(peak + kept, sum(view.buffer.size for view in self.wanted))
 
+    def run_strictly(self) -> list[Tensor]:
+        """A clean run in which arithmetic gives zero for a NaN, and for an infinity unless it was
+        given one. So what is not finite in the results was put there on purpose."""
+        memory = _Memory(unwritten=0.0)
+        for planned in self.plan:
+            given = list(convert(planned.step.arguments, View, memory.read).values())
+            infinite = any(isinstance(x, float) and math.isinf(x) for x in given) or any(
+                x.isinf().any() for x in tensors_in(given)
+            )
+            del given
+            _run_step(planned, memory, None, set())
+            planned.step.memo.clear()
+            for view in () if _rules.copies(planned.rule) else filter(None, planned.outputs):
+                if view.dtype.is_floating_point:
+                    memory.read(view).nan_to_num_(0, *(math.inf, -math.inf) if infinite else (0, 0))
+        return [memory.read(view) for view in self.wanted]
+
     def run(self, noise: Noise | None) -> list[Tensor]:
-        memory = _Memory()
+        memory = _Memory(unwritten=math.nan)
         for planned in self.plan:
             _run_step(planned, memory, noise, self.tape.remarks)
         return [memory.read(view) for view in self.wanted]
 
 
 class _Memory:
-    def __init__(self) -> None:
+    def __init__(self, unwritten: float) -> None:
+        self.unwritten = unwritten
         self.flats: dict[Buffer, Tensor] = {}
 
     def flat(self, buffer: Buffer) -> Tensor:
@@ -107,7 +147,7 @@ class _Memory:
             if buffer.initial is not None and len(buffer.initial) == buffer.size:
                 self.flats[buffer] = buffer.initial.to(dtype, copy=True)
             else:  # whatever depends on memory that no operator wrote is to show
-                value = math.nan if dtype.is_floating_point else 0
+                value = self.unwritten if dtype.is_floating_point else 0
                 self.flats[buffer] = torch.full(
                     (buffer.size,), value, dtype=dtype, device=buffer.device
                 )
@@ -192,7 +232,7 @@ def _run_step(planned: _Planned, memory: _Memory, noise: Noise | None, remarks: 
 def _round(planned: _Planned, values: Tensor, dtype: torch.dtype, noise: Noise | None) -> None:
     if not noise or not planned.rule.rounds or planned.step.exact or not is_inexact(dtype):
         return
-    stored = planned.step.stored
+    stored, dtype = planned.step.stored, torch.float32 if planned.step.as_float32 else dtype
     coarser = stored is not None and dtype == torch.float32
     to = stored if coarser else dtype
     rounding = roundoff(to) if coarser or not planned.final else 0.0

@@ -174,6 +174,15 @@ _RULES = {
 }
 
 
+def copies(rule: Rule) -> bool:
+    """It passes a NaN on in any right kernel, which a maximum does not."""
+    return (rule.selects and rule.smooth) or rule in (FILL, _NARROW)
+
+
+def quantises(rule: Rule) -> bool:
+    return rule is _QUANTISE
+
+
 def cast_rule(source: View, to: torch.dtype) -> Rule:
     if to == source.dtype:
         return COPY

@@ -85,6 +85,7 @@ class Step:
     exact: bool = False  # it is known to have rounded nothing
     stored: torch.dtype | None = None  # a narrower type, to which its result may be rounded
     tf32: bool = False
+    as_float32: bool = False  # it is written in float64, which a kernel need not use
     disturbed: bool = False  # some argument varies
     narrow: bool = False  # every floating-point argument fits in 16 bits
     memo: dict[Any, Any] = field(default_factory=dict)  # what its rule keeps between runs
@@ -97,7 +98,8 @@ class Step:
 
     @property
     def dtype(self) -> torch.dtype:
-        return next(view.dtype for view in self.outputs if view)
+        """The type in which a kernel computes it."""
+        return torch.float32 if self.as_float32 else next(v.dtype for v in self.outputs if v)
 
 
 @dataclass

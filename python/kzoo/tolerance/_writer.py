@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -129,9 +130,32 @@ class Writer:
         if target.count:
             exact = (
                 not target.dtype.is_floating_point
+                or math.isnan(value)
                 or torch.tensor(value, dtype=torch.float64).to(target.dtype).item() == value
             )
             self.add(Step(None, _rules.FILL, {"value": value}, [target], overwrites, exact))
+
+    def allow_float32(self) -> None:
+        """A reference that takes narrower data through float64 and back does so to be exact, and
+        does not ask that of a kernel. Tables that it makes from constants stay as they are."""
+        steps = self.tape.steps
+        kept = {view.buffer for view in self.tape.outputs.values() if view.dtype == torch.float64}
+        for step in reversed(steps):
+            if any(view and view.buffer in kept for view in step.outputs):
+                kept.update(view.buffer for view in step.reads())
+        widened: set[Buffer] = set()
+        for step in steps:
+            made = [view.buffer for view in step.outputs if view]
+            if step.dtype != torch.float64 or kept.intersection(made):
+                continue
+            reads = [view.buffer for view in step.reads()]
+            if any(
+                b in widened
+                or (b.dtype != torch.float64 and not b.constant and is_inexact(b.dtype))
+                for b in reads
+            ):
+                widened.update(made)
+                step.as_float32, step.tf32 = True, self._tf32
 
     def _note_product(self, step: Step, fused: bool) -> None:
         on_gpu = any(view.buffer.device.type == "cuda" for view in step.reads())

@@ -14,7 +14,7 @@ np = pytest.importorskip("numpy")
 
 from kzoo.tolerance import CannotJudge, NotFinite, derive, peak_bytes, rule
 from kzoo.tolerance.faults import FAULTS
-from tolerating import BF16, DEVICES, F16, F32, as_reference, expect, named, normal, ratio
+from tolerating import BF16, DEVICES, F16, F32, as_reference, expect, named, normal, outputs, ratio
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -419,6 +419,28 @@ def test_topk_and_sort_may_order_ties_freely_but_not_repeat_them():
         assert "twice" in expectation.judge({"y": torch.tensor([[4, 4]])}).detail
     stable = expect(lambda x: x.argsort(descending=True, stable=True)[:, :2], x)
     assert ratio(stable, torch.tensor([[4, 1]])) > 1
+
+
+@pytest.mark.parametrize("dtype", [F32, BF16])
+@pytest.mark.parametrize("kept", [slice(0, 1), slice(1, 2), slice(2, 3), slice(0, 4)])
+def test_an_unsorted_topk_may_have_any_one_order(kept, dtype):
+    def route(x, table, **options):
+        values, indices = x.topk(8, **options)
+        return (values, indices.int(), values.softmax(1), table[indices])[kept]
+
+    x, table = normal(16, 200, dtype=dtype), normal(200, 3, dtype=dtype, seed=1)
+    expectation = expect(lambda *inputs: route(*inputs, sorted=False), x, table)
+    right = route(x, table)
+    for got in route(x, table, sorted=False), right, [y.roll(3, 1) for y in right]:
+        assert ratio(expectation, got) <= 1
+        for y, name in zip(got, outputs(got)):
+            want, error = expectation.bounds.get(name, (y, 0))
+            assert ((y - want).abs() <= error).all()
+    assert expectation.remark == "" and expectation.sharpness < 0.02
+    assert ratio(expectation, route(x[:, :-20], table)) > 1
+    if len(right) > 1:
+        assert ratio(expectation, (right[0].flip(1), *right[1:])) > 1
+    assert ratio(expect(route, x, table), [y.flip(1) for y in right]) > 1
 
 
 @pytest.mark.parametrize("to", [torch.int8, torch.float8_e4m3fn])

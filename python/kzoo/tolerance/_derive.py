@@ -23,6 +23,7 @@ from ._expectation import (
 )
 from ._noise import FarNoise, Noise
 from ._numbers import are_same, finite_part, half_ulp, is_quantised, pieces
+from ._order import FreeOrder, free_orders
 from ._record import record
 from ._replay import Replay
 from ._tape import Reference, Tape, View
@@ -263,6 +264,11 @@ def derive(
         else _Range(clean, runs.replay.quantises_halves(view))
         for view, clean in zip(views, runs.run(None))
     ]
+    orders = _free_orders(runs.tape, gathered)
+    for order in orders:
+        written = order.restore(written)
+        if not all(_is_finite(written[name]) for name in order.names):
+            raise NotFinite("the results of the reference's unsorted topk are not finite")
     for name, one in zip(written, gathered):
         if isinstance(one, _Spread):
             one.rounded |= runs.tape.leaks and not is_quantised(one.view.dtype)
@@ -285,6 +291,13 @@ def derive(
             raise NotFinite(f"rounding decides where the reference's output {name} is not finite")
     # Float64's errors are 2⁻²⁹ of float32's, and this leaves room.
     return _conclude(runs.tape, written, gathered, 1.0 if runs.replay.in_float64 else 2.0**-27)
+
+
+def _free_orders(tape: Tape, gathered: list[_Spread | _Range]) -> list[FreeOrder]:
+    wants = [one.want for one in gathered]
+    indices = [name for name, view in tape.outputs.items() if view.buffer.choice]
+    among = dict(zip(indices, wants[len(tape.outputs) :]))
+    return free_orders(tape, dict(zip(tape.outputs, wants)), among)
 
 
 def _is_hidden(tape: Tape, view: View, one: _Spread | _Range, written: Tensor) -> bool:
@@ -329,7 +342,7 @@ def _conclude(
             )
         else:
             outputs[name] = one.finish(written[name])
-    return Expectation(outputs, "; ".join(remarks))
+    return Expectation(outputs, "; ".join(remarks), _free_orders(tape, gathered))
 
 
 @_ordinary_tensors()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Union
 
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ._bias import ScaleLimits, directed_rounding, excess_scale
 from ._numbers import HALVES, are_same, finite_part, half_ulp, pieces, roundoff, underflow
+from ._order import FreeOrder, loosened
 from ._tape import Choice, View
 
 WRONG = 1e30  # the ratio of a difference where none is allowed, as in the harness
@@ -282,8 +283,10 @@ class Expectation:
     remark     what a reader of the verdict should know about the bounds, or ""
     """
 
-    def __init__(self, outputs: Mapping[str, Output], remark: str) -> None:
-        self._outputs = outputs
+    def __init__(
+        self, outputs: Mapping[str, Output], remark: str, orders: Sequence[FreeOrder]
+    ) -> None:
+        self._outputs, self._orders = outputs, orders
         self.bounds: dict[str, tuple[Tensor, Tensor]] = {}
         found: dict[str, float] = {}
         cancelled: dict[str, float] = {}
@@ -296,6 +299,10 @@ class Expectation:
             elif output.want.any():
                 passes = output.judge(name, torch.zeros_like(output.want)).ratio <= 1
                 found[name] = 1.0 if passes else output.sharpness()
+        for order in orders:
+            for name in self.bounds.keys() & set(order.names):
+                want, error = self.bounds[name]
+                self.bounds[name] = want, loosened(want, error, order.dim)
         found = found or cancelled  # with nothing else to show, a kernel need compute nothing
         self.sharpness = max(found.values(), default=0.0)
         self.blind = self.sharpness >= 1
@@ -304,7 +311,7 @@ class Expectation:
 
     def judge(self, outputs: Mapping[str, Tensor]) -> Judgement:
         """The worst finding on any output. Outputs that the reference lacks are ignored."""
-        worst = Judgement(0.0, "")
+        given = {}
         for name, output in self._outputs.items():
             got = outputs.get(name)
             if got is None:
@@ -315,7 +322,12 @@ class Expectation:
             if got.is_complex() or got.is_floating_point() != isinstance(output, Floats):
                 kind = "floats" if isinstance(output, Floats) else "integers"
                 return Judgement(WRONG, f"{name}: got {got.dtype}, want {kind}")
-            if got.numel():
-                found = output.judge(name, got.detach().to(output.want.device))
+            given[name] = got.detach().to(output.want.device)
+        for order in self._orders:
+            given = order.restore(given)
+        worst = Judgement(0.0, "")
+        for name, output in self._outputs.items():
+            if given[name].numel():
+                found = output.judge(name, given[name])
                 worst = max(worst, found, key=lambda judgement: judgement.ratio)
         return worst

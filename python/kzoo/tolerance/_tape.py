@@ -108,6 +108,7 @@ class Tape:
     outputs: dict[str, View] = field(default_factory=dict)
     leaks: bool = False  # a number that varies went into Python, so this tape fits one run only
     remarks: set[str] = field(default_factory=set)
+    unsorted: list[Step] = field(default_factory=list)  # each topk whose order is free
 
 
 @dataclass

@@ -85,19 +85,55 @@ def test_a_solution_that_seeds_itself_still_gets_the_weights(load):
     assert got.equal(op.reference(axes, "cpu")(inputs)["output"])
 
 
-def test_varied_weights_show_a_scale_that_is_ignored(load):
-    parts = "\n        self.norm = nn.LayerNorm(8)"
+NORMS = "self.a, self.b = nn.LayerNorm(8), nn.LayerNorm(8)"
+RENAMED = (
+    "self.p, self.q, self.r, self.s = (nn.Parameter(torch.full([8], v)) for v in (1.0, 0.0) * 2)"
+)
+SECOND = "self.b(F.layer_norm(x, [8], {}).tanh())"
+
+
+@pytest.mark.parametrize(
+    ("parts", "result", "passes"),
+    [
+        (NORMS, "self.b(self.a(x).tanh())", True),
+        (NORMS, SECOND.format("self.a.weight"), False),
+        (NORMS, SECOND.format("None, self.a.bias"), False),
+        (NORMS, SECOND.format("self.a.weight.flip(0), self.a.bias"), False),
+        (f"{NORMS}; self.float().double().float()", SECOND.format(""), False),
+        (f"{NORMS}; self.w = self.a.weight * 2", SECOND.format("self.w / 2, self.a.bias"), True),
+        (f"{NORMS}; self.w = self.a.weight * 2", SECOND.format("self.w / 2"), False),
+        (
+            f"{NORMS}; self.w = self.a.bias.tolist()",
+            SECOND.format("self.a.weight, torch.tensor(self.w)"),
+            True,
+        ),
+        (
+            f"{NORMS}; self.a.weight.data *= 2",
+            SECOND.format("self.a.weight / 2, self.a.bias"),
+            True,
+        ),
+        (
+            RENAMED,
+            "F.layer_norm(F.layer_norm(x, [8], self.r, self.s).tanh(), [8], self.p, self.q)",
+            True,
+        ),
+        (RENAMED, "F.layer_norm(F.layer_norm(x, [8]).tanh(), [8], self.p, self.q)", False),
+    ],
+)
+def test_a_constant_parameter_that_is_kept_must_be_used_or_folded(load, parts, result, passes):
     op = load(
         "py",
-        problem=model("self.norm(x)", "", "torch.rand(2, 8)", parts=parts),
-        solution=model("F.layer_norm(x, [8])", parts=parts, name="ModelNew"),
+        problem=model("self.b(self.a(x).tanh())", "", "torch.rand(2, 8)", parts=f"; {NORMS}"),
+        solution=model(result, parts=f"; {parts}", name="ModelNew"),
     )
-    inputs = {"x": torch.rand(2, 8)}
-    for weights, are_equal in ("own", True), ("varied", False):
-        axes = defaults(op, weights=weights)
-        want = op.reference(axes, "cpu")(inputs)["output"]
-        got = op.solutions["solution"].build(axes, "cpu")(inputs)["output"]
-        assert got.equal(want) == are_equal
+    inputs, axes = {"x": torch.rand(2, 8)}, defaults(op)
+    want = op.reference(axes, "cpu")(inputs)["output"]
+    launch = op.solutions["solution"].build(axes, "cpu")
+    if passes:
+        assert all(launch(inputs)["output"].equal(want) for _ in range(2))
+    else:
+        with pytest.raises(ValueError, match=r"ignores or misuses one of .*`b\.bias`"):
+            launch(inputs)
 
 
 @pytest.mark.parametrize(

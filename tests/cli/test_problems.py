@@ -59,6 +59,13 @@ MODELS = {
         self.fc2.weight.data *= 0.5
         self.fc2.bias.data *= 0.5""",
     ),
+    "layers/ignores_the_scale": new(
+        f"self.fc2({FIRST}) * scale",
+        "x, scale",
+        """
+        self.fc1, self.fc2 = nn.Linear(width, width), nn.Linear(width, width)
+        self.norm = nn.BatchNorm1d(width)""",
+    ),
     "layers/lacking": new(FIRST, "x, scale", "\n        self.fc1 = nn.Linear(width, width)"),
     "domain": model(
         "a @ a.T, p.log()",
@@ -123,6 +130,7 @@ def test_only_the_problems_run(models):
         ("relu/no_syntax", ("fail", None), 'no_syntax.py", line 1'),
         ("relu/no_class", ("fail", None), "defines no `ModelNew`"),
         ("relu/crashes", ("crash", None), "signal 6"),
+        ("layers/ignores_the_scale", ("fail", None), "misuses one of `norm.weight`, `norm.bias`"),
         ("layers/lacking", ("fail", None), "`fc2.weight` [12, 12], `fc2.bias` [12]"),
     ],
 )

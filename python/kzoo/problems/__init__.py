@@ -36,7 +36,7 @@ def group(words: Sequence[str]) -> list[Files]:
     return groups
 
 
-def open_problem(files: Files, loader: Loader) -> Problem:
+def open_problem(files: Files, precision: str, loader: Loader) -> Problem:
     from ._definition import DefinedProblem
     from ._kernelbench import ModelProblem
 
@@ -50,11 +50,11 @@ def open_problem(files: Files, loader: Loader) -> Problem:
         return DefinedProblem(files.problem, files.workloads, loader.folders)
     if files.workloads:
         raise BadFile(files.workloads[0], "--workload is for a problem in JSON")
-    return ModelProblem(files.problem, loader.sources, loader.folders)
+    return ModelProblem(files.problem, loader.sources, loader.folders, precision)
 
 
 def add_problem(files: Files, precision: str, loader: Loader) -> None:
-    problem = open_problem(files, loader)
+    problem = open_problem(files, precision, loader)
     loader.ops.append((problem, files.problem))
     problem.declare(problem.own_solution(), role="peer")
     for path in files.solutions:

@@ -10,7 +10,6 @@ import copy
 import functools
 import inspect
 import os
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -25,22 +24,18 @@ from .._sources import Sources, read
 from ..ops._trace import OffGpu
 from ..ops.base import IN, IN_OUT, Axes, Axis, Buffer, Function, Signature, Tensors
 from ..ops.signature import infer
+from ._constants import Exports, Reads, kept_constants, vary, with_check
 from ._draws import NORMAL, UNIFORM, HardDraws, seeded
 from ._files import BadFile, digest, plain_name
 from ._integers import Program
 from ._own_check import OwnCheck
 from ._problem import BuildError, Launch, Problem, Solution, kept, may_use_default_stream, notice
-from ._weights import Draws, fitted, is_constant, share_weights, weights_of
+from ._weights import Draws, share_weights, weights_of
 
 SEED = 42  # of the weights, as in KernelBench
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-SETTINGS = [
-    Axis("dtype", "f32", "of the inputs and the weights", choices=tuple(DTYPES)),
-    Axis(
-        "weights", "own", "varied changes those that start as constants", choices=("own", "varied")
-    ),
-]
-RESERVED = ("dtype", "weights", "values", "offset")
+SETTINGS = [Axis("dtype", "f32", "of the inputs and the weights", choices=tuple(DTYPES))]
+RESERVED = ("dtype", "values", "offset")
 MOST_INTEGERS = 32 - len(RESERVED)  # KZ_MAX_AXES
 
 
@@ -95,14 +90,9 @@ def settle(model: Any, device: str, dtype: Any, turns_dropout_off: bool) -> Any:
     return model.requires_grad_(False).to(device=device, dtype=dtype)
 
 
-def vary(name: str, weight: Any, like: Any) -> None:
-    generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
-    change = fitted(torch.rand(like.shape, generator=generator) - 0.5, weight)
-    weight.detach().add_(change.to(weight.device))
-
-
 class ModelProblem(Problem):
-    def __init__(self, path: str, sources: Sources, folders: Folders) -> None:
+    def __init__(self, path: str, sources: Sources, folders: Folders, precision: str) -> None:
+        self.precision = precision  # of the solutions
         self.path, self.sources, self.folders = path, sources, folders
         self.module_at = functools.lru_cache(2)(self.run_file)
         folders.enter(os.path.dirname(path))
@@ -189,16 +179,12 @@ class ModelProblem(Problem):
     def original(self, axes: Axes) -> tuple[Any, Any]:
         return kept.get("original", lambda: self.make_model(axes, "cpu"))
 
-    def varied(self, axes: Axes) -> dict[str, Any]:
-        parameters = self.original(axes)[0].named_parameters()
-        return {n: p for n, p in parameters if axes["weights"] == "varied" and is_constant(p)}
+    def launch_of(self, model: Any, axes: Axes, device: str) -> Function:
+        model = settle(model, device, DTYPES[axes["dtype"]], has_dropout(self.original(axes)[0]))
+        return self.arguments(axes)[0].bind(model)
 
     def launch_own(self, axes: Axes, device: str) -> Function:
-        model = copy.deepcopy(self.original(axes)[0])
-        for name, like in self.varied(axes).items():
-            vary(name, model.get_parameter(name), like)
-        model = settle(model, device, DTYPES[axes["dtype"]], has_dropout(model))
-        return self.arguments(axes)[0].bind(model)
+        return self.launch_of(copy.deepcopy(self.original(axes)[0]), axes, device)
 
     def reference(self, axes: Axes, device: str) -> Function:
         kept.enter(self, axes, device)
@@ -232,20 +218,40 @@ class ModelProblem(Problem):
             raise BuildError(f"{os.path.basename(path)} defines no `ModelNew`")
         return module.ModelNew
 
-    def launch_solution(self, path: str, axes: Axes, device: str) -> Launch:
-        kind = self.import_solution(path, axes)
+    def make_solution(self, kind: Any, axes: Axes) -> tuple[Any, dict[str, str], str]:
+        """A model with the problem's weights, and what `share_weights` says."""
         original, original_draws = self.original(axes)
         model, draws = self.construct(kind, self.module_at(self.given(axes), "cpu"))
-        theirs = weights_of(model)
         drew_alike = draws[: len(original_draws)] == original_draws
-        pairs, note = share_weights(weights_of(original), theirs, drew_alike)
+        return model, *share_weights(weights_of(original), weights_of(model), drew_alike)
+
+    def launch_solution(self, path: str, axes: Axes, device: str) -> Launch:
+        kind, reads = self.import_solution(path, axes), Reads()
+
+        def watched(*settings: Any) -> Any:
+            with reads, Exports(reads):
+                return kind(*settings)
+
+        model, pairs, note = self.make_solution(watched, axes)
         if note:
             notice(f"{os.path.basename(path)}: {note}")
-        for name, like in self.varied(axes).items():
-            if name in pairs:
-                vary(name, theirs[pairs[name]], like)
-        model = settle(model, device, DTYPES[axes["dtype"]], has_dropout(original))
-        return self.arguments(axes)[0].bind(model)
+        constants = kept_constants(self.original(axes)[0], model, pairs, reads)
+
+        def varied() -> tuple[Function, Function]:
+            ours, theirs = copy.deepcopy(self.original(axes)[0]), self.make_solution(kind, axes)[0]
+            weights = weights_of(theirs)
+            for name, key in constants.items():
+                like = ours.get_parameter(name)
+                vary(like, like, key)
+                vary(weights[pairs[name]], like, key)
+            return self.launch_of(ours, axes, device), self.launch_of(theirs, axes, device)
+
+        launch = self.launch_of(model, axes, device)
+        if not constants:
+            return launch
+        own = functools.partial(self.launch_own, axes, device)
+        inputs = list(self.arguments(axes)[0].names.values())
+        return with_check(launch, own, varied, inputs, list(constants), self.precision)
 
     def read_solution(self, path: str) -> Solution:
         file = Path(path)

@@ -16,6 +16,7 @@ np = pytest.importorskip("numpy")
 
 PRELUDE = "import os, torch, kzoo\nimport torch.nn.functional as F\n"
 
+KINDS = {"signed", "large", "small", "offset", "tied", "negative"}
 SOFTMAX = """
 @kzoo.op(axes={"rows": [4], "cols": [64]}, inputs={"x": "f32[rows, cols]"})
 def softmax(x):
@@ -162,9 +163,25 @@ def test_the_derived_cases_catch_a_softmax_without_its_maximum(forked):
     assert len(cases) == len(results) / 3
     assert {1, 2, 33, 64, 127, 259, 65539} <= {case["cols"] for case in cases}
     assert {case["offset"] for case in cases} == {0, 1, 3}
-    assert {case["values"] for case in cases} == {"signed", "large", "small", "offset", "tied"}
+    assert {case["values"] for case in cases} == KINDS
     failed = where(results, "no_maximum", "fail")
-    assert {r["params"]["values"] for r in failed} == {"large", "offset"}
+    assert {r["params"]["values"] for r in failed} == {"large", "offset", "negative"}
+
+
+def test_a_maximum_that_starts_at_zero_fails_on_negative_inputs(forked):
+    text = """
+    @kzoo.op(axes={"n": [40], "dtype": ["f32", "bf16"]}, inputs={"x": "dtype[3, n]"})
+    def soft(x):
+        return x.softmax(-1)
+
+    @soft.variant
+    def from_zero(x):
+        e = (x.float() - x.amax(-1, keepdim=True).clamp(min=0)).exp()
+        return (e / e.sum(-1, keepdim=True)).to(x.dtype)
+    """
+    results = check(forked, text, "n=40 dtype=f32,bf16 values=signed,negative offset=0", 1)
+    assert len(where(results, "reference", "pass")) == 4
+    assert [r["params"]["values"] for r in where(results, "from_zero", "fail")] == 2 * ["negative"]
 
 
 def test_a_one_pass_variance_fails_on_offset_inputs_alone(forked):
@@ -455,14 +472,13 @@ def test_an_op_in_c_gets_the_stock_inputs(kzoo):
     start = kzoo.run("new fresh --op --lang c").stdout
     write(kzoo.folder, "fresh.c", start)
     results = kzoo.json("check fresh --load fresh.c")
-    assert {r["params"]["values"] for r in results} == {
-        "signed",
-        "large",
-        "small",
-        "offset",
-        "tied",
-    }
-    for kind, mean, spread in [("large", 0, 64), ("small", 0, 2**-10), ("offset", 1000, 0.3)]:
+    assert {r["params"]["values"] for r in results} == KINDS
+    for kind, mean, spread in [
+        ("large", 0, 64),
+        ("small", 0, 2**-10),
+        ("offset", 1000, 0.3),
+        ("negative", -1000, 0.3),
+    ]:
         kzoo.run(f"check fresh count=10k offset=0 values={kind} --dump {kind} --load fresh.c")
         a = np.load(next((kzoo.folder / kind).rglob("a.npy"))).astype("float64")
         assert abs(a.mean() - mean) < spread / 20 and a.std() == pytest.approx(spread, rel=0.05)

@@ -7,9 +7,10 @@
 #include <math.h>
 #include <string.h>
 
-enum { SIGNED, LARGE, SMALL, OFFSET, TIED };
+enum { SIGNED, LARGE, SMALL, OFFSET, TIED, NEGATIVE };
 
-const char *const kz_stock_names[] = {"signed", "large", "small", "offset", "tied", NULL};
+const char *const kz_stock_names[] = {"signed", "large",    "small", "offset",
+                                      "tied",   "negative", NULL};
 
 /* A draw is mean + scale * x. With `levels`, x is one of that many integers, from 0; without, it is
  * bell-shaped. */
@@ -19,13 +20,16 @@ typedef struct {
 } distribution;
 
 static distribution of_floats(const kz_type_info *type, int kind) {
+    float far = fminf(1000, floorf(ldexpf(0.98F, type->digits)));
     switch (kind) {
     case LARGE: /* exp overflows float32, and yet a square fits float16 */
         return (distribution){0, 64};
     case SMALL: /* a square is about the usual epsilon */
         return (distribution){0, fmaxf(0x1p-10F, 4 * (float)type->smallest_normal)};
     case OFFSET: /* the mean's square swamps the variance, in a type that still shows the spread */
-        return (distribution){fminf(1000, floorf(ldexpf(0.98F, type->digits))), 0.3F};
+        return (distribution){far, 0.3F};
+    case NEGATIVE: /* every maximum is below zero, and exp underflows float32 */
+        return (distribution){-far, 0.3F};
     case TIED:
         return (distribution){-1, 0.5F, 5};
     default:
@@ -35,11 +39,9 @@ static distribution of_floats(const kz_type_info *type, int kind) {
 
 /* Small enough that sums and products seldom overflow 32 bits. */
 static distribution of_integers(const kz_type_info *type, int kind) {
-    static const distribution kinds[] = {[SIGNED] = {-100, 1, 201},
-                                         [LARGE] = {-4096, 1, 8193},
-                                         [SMALL] = {-2, 1, 5},
-                                         [OFFSET] = {100, 1, 5},
-                                         [TIED] = {-1, 1, 3}};
+    static const distribution kinds[] = {[SIGNED] = {-100, 1, 201}, [LARGE] = {-4096, 1, 8193},
+                                         [SMALL] = {-2, 1, 5},      [OFFSET] = {100, 1, 5},
+                                         [TIED] = {-1, 1, 3},       [NEGATIVE] = {-104, 1, 5}};
     distribution d = kinds[kind];
     d.mean = type->digits == 1 ? 0 : fmaxf(d.mean, (float)type->least);
     d.levels = (uint32_t)fmin(d.levels, type->largest - d.mean + 1);

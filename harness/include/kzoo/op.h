@@ -93,9 +93,9 @@ inline float kz_bell(uint32_t bits) {
     return ((float)sum - 1534.5F + between) * 0.001953126F;
 }
 
-/* The stock inputs, which are all finite: "signed", and then the hard ones, "large", "small",
- * "offset" and "tied". An op gets them from this row among its axes, which names the buffers that
- * they are for, and from `.generate = kz_generate_stock`. Its edge cases then take in each kind. */
+/* The stock inputs, all finite: "signed", and the hard ones, "large", "small", "offset", "tied" and
+ * "negative". An op gets them from this row among its axes, which names the buffers that they are
+ * for, and from `.generate = kz_generate_stock`. Its edge cases then take in each kind. */
 #define KZ_STOCK_AXIS(buffers)                                                                     \
     {"values", "signed", "the kind of input", 0, 0, kz_stock_names, KZ_CHOICE, false, buffers}
 

@@ -6,7 +6,7 @@ import ctypes
 from typing import Any
 
 # As kz_stock_names. The first is the ordinary kind, and the others are the hard ones.
-VALUES = ("signed", "large", "small", "offset", "tied")
+VALUES = ("signed", "large", "small", "offset", "tied", "negative")
 
 
 def fill(tensor: Any, kind: str, seed: int, name: str) -> None:

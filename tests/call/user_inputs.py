@@ -81,6 +81,31 @@ DOMAINS = {
         lambda: [randn(7, 3), ints(6, 0, 2, 2)],
     ),
     "count": (torch.sum, torch.count_nonzero, lambda: [randn(40) > 0]),
+    "mask of ones": (
+        lambda x, mask: x * mask,
+        lambda x, mask: torch.where(mask > 0, x, 0),
+        lambda: [randn(4, 8), torch.ones(8, device=DEVICE)],
+    ),
+    "boxes": (
+        lambda b: (b[:, 2:] - b[:, :2]).abs(),
+        lambda b: b[:, 2:] - b[:, :2],
+        lambda: [torch.cat([(x := randn(20, 2)), x + 1 + randn(20, 2).abs()], 1)],
+    ),
+    "repeated heads": (
+        lambda k: k * 2,
+        lambda k: k[::2].repeat_interleave(2, 0) * 2,
+        lambda: [randn(3, 5).repeat_interleave(2, 0)],
+    ),
+    "given order": (
+        lambda x, order: x.sort().values,
+        lambda x, order: x[order],
+        lambda: [(x := randn(12)), x.argsort()],
+    ),
+}
+NOTES = {
+    "causal": ["`mask` never changed"],
+    "mask of ones": ["`mask` never changed"],
+    "given order": ["`order` never changed", "the reference ignores `order`"],
 }
 
 
@@ -88,8 +113,68 @@ DOMAINS = {
 def test_new_inputs_differ_and_stay_in_the_domain(name):
     reference, kernel, make = DOMAINS[name]
     arguments = make()
-    assert not kzoo.check(kernel, reference, *arguments).notes
+    result = kzoo.check(kernel, reference, *arguments)
+    assert [note.split(",")[0] for note in result.notes] == NOTES.get(name, [])
+    assert "any error" not in repr(result)
     wrong("on new inputs", remembering(reference), reference, *arguments)
+
+
+def segments(x, ends):
+    return x.cumsum(0)[ends[1:] - 1]
+
+
+def masked(x, mask):
+    return x.masked_fill(mask, 0)
+
+
+def second(x, y):
+    return y.clone()
+
+
+# Each has what a kernel keeps from its first launch, how it uses that, and the arguments.
+CACHES = {
+    "order": (torch.argsort, lambda x, i: x.gather(-1, i), lambda: [randn(3, 9).abs()]),
+    "signs": (lambda x: x < 0, masked, lambda: [randn(30)]),
+    "routing": (
+        lambda p: p.topk(2).indices,
+        lambda p, i: p.gather(-1, i),
+        lambda: [(8 * randn(6, 9)).softmax(-1)],
+    ),
+    "indices": (second, lambda x, i: x[i], lambda: [randn(8, 3), ints(1, 5, 2, 7)]),
+    "offsets": (second, segments, lambda: [randn(7), ints(0, 2, 4, 7)]),
+    "mask": (second, masked, lambda: [randn(4, 9), randn(4, 9) > 0]),
+    "added mask": (
+        second,
+        lambda x, bias: (x + bias).softmax(-1),
+        lambda: [randn(4), ints(1, 0, 1, 1).log()],
+    ),
+    "scale": (second, torch.mul, lambda: [randn(9), randn()]),
+}
+
+
+@pytest.mark.parametrize("name", CACHES)
+def test_a_stale_cache_fails(name):
+    derive, use, make = CACHES[name]
+    kept = remembering(derive)
+    kernel, reference = (lambda *a, f=f: use(a[0], f(*a)) for f in (kept, derive))
+    wrong("on new inputs", kernel, reference, *make())
+
+
+def test_ones_and_zeros_hide_no_term():
+    x = randn(4, 4)
+    ones, zeros = torch.ones_like(x), torch.zeros_like(x)
+    wrong("in place of the constant `b`", lambda x, b: x.clone(), lambda x, b: x + b, x, zeros)
+    wrong("on new inputs", lambda x, w: x.clone(), torch.mul, x, ones[0])
+    wrong("on new inputs", torch.Tensor.copy_, torch.Tensor.add_, zeros, x)
+    wrong("on new inputs", lambda a, b: b @ a, torch.mm, ones, ones.clone())
+    assert not kzoo.check(
+        lambda x, w, b: x * w + b, lambda x, w, b: b + w * x, x, ones, zeros
+    ).notes
+
+
+def test_an_output_that_never_changes_is_named():
+    functions = 2 * [lambda x: (x * 2, x.isnan())]
+    assert "no new inputs change `return[1]`" in repr(kzoo.check(*functions, randn(9)))
 
 
 def test_the_callers_own_inputs_come_first():

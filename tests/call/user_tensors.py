@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import re
 
 import kzoo
 import pytest
@@ -39,7 +40,7 @@ def test_what_cannot_be_verified_is_no_pass():
     ]:
         with pytest.raises(kzoo.Unverified) as caught:
             kzoo.check(function, function, x)
-        assert caught.value.result.status == status
+        assert caught.value.result.status == status and "caught" not in str(caught.value)
         assert isinstance(caught.value, AssertionError) and not isinstance(caught.value, kzoo.Wrong)
     refused(ValueError, "random", torch.rand_like, torch.rand_like, x)
 
@@ -64,7 +65,8 @@ def test_arguments_and_outputs_may_be_nested():
     wrong(r"return\.", swapped, reference, *arguments, **keywords)
     x = randn(5)
     wrong("returns 1 values, and the reference 2", torch.sin, lambda x: (x.sin(), x.cos()), x)
-    wrong(r"must be \(5,\) of torch.float32", lambda x: x.sin().double(), torch.sin, x)
+    result = wrong(r"must be \(5,\) of torch.float32", lambda x: x.sin().double(), torch.sin, x)
+    assert result.detail.startswith("`return` is (5,) of torch.float64")
     wrong(r"(?s)user_tensors.py.*lambda x: 1 / 0.*ZeroDivisionError", lambda x: 1 / 0, torch.sin, x)
 
 
@@ -91,7 +93,7 @@ def test_kernels_may_write_into_their_arguments():
         "out", lambda x, y, out: out.add_(x + y), lambda x, y: x + y, x, y, out=torch.zeros_like(x)
     )
     wrong("returns another tensor", torch.add, torch.Tensor.add_, x, y)
-    wrong(r"input.*\bx\b|\bx\b.*input", lambda x, y: x.add_(y), lambda x, y: x + y, x, y)
+    wrong(r"input.*\bx\b|\bx\b.*input", lambda x, y: x.add_(y).clone(), lambda x, y: x + y, x, y)
     assert torch.equal(x, before) and out.isnan().all()
 
 
@@ -145,7 +147,10 @@ def test_tensors_keep_their_strides_and_overlaps():
 
     assert kzoo.check(shift, shift, x[1:], x[:-1])
     wrong(r"to\+source", smear, shift, x[1:], x[:-1])
-    assert kzoo.check(lambda x: x.T, lambda x: x.T.clone(), base)
+    assert kzoo.check(lambda x: x.T, torch.t, base)
+    assert kzoo.check(lambda x: x.T.clone(), lambda x: x.T.contiguous(), base)
+    wrong("`return` shares memory with `x`", lambda x: x.T, lambda x: x.T.contiguous(), base)
+    wrong("`return` shares memory with `x`", lambda x: x, lambda x: x.clone(), base)
     assert kzoo.check(torch.neg, torch.neg, randn(0, 4))
 
 
@@ -158,6 +163,8 @@ def test_what_is_no_call_is_refused():
     refused(ValueError, "`precision` is 'f16'", torch.sin, torch.sin, x, precision="f16")
     refused(ValueError, "`name` is 'a b'", torch.sin, torch.sin, x, name="a b")
     refused(ValueError, "`fixed` names 'y'", torch.sin, torch.sin, x, fixed="y")
+    refused(TypeError, "derives the tolerance", torch.sin, torch.sin, x, atol=1e-3)
+    refused(TypeError, "derives the tolerance", torch.sin, lambda x: x.sin(), x, rtol=1e-3)
     refused(ValueError, "`timeout`", torch.sin, torch.sin, x, timeout=0)
     refused(ValueError, "returns no tensor", torch.sin, lambda x: None, x)
     refused(ValueError, r"(?s)reference does not run.*IndexError", torch.sin, lambda x: x[9], x)
@@ -196,7 +203,7 @@ def test_a_modules_weights_count():
 
     norm = nn.BatchNorm1d(16, device=DEVICE)
     other = copy.deepcopy(norm)
-    assert kzoo.check(other, norm, x)
+    assert re.search("constant `weight`, `bias`.* went untested", repr(kzoo.check(other, norm, x)))
     other.momentum = 0.2
     wrong("running_", other, norm, x)
     assert norm.num_batches_tracked == 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -51,7 +52,17 @@ def run(
             raise ImportError(f"kzoo.check and kzoo.bench need {module}: pip install {module}")
     from . import packing, session
 
-    result = session.run(packing.pack(kernel, reference, arguments, keywords, options), options)
+    try:
+        result = session.run(packing.pack(kernel, reference, arguments, keywords, options), options)
+    except ValueError as error:
+        complaint = str(error).rpartition("\nTypeError: ")[2]
+        for name in "atol", "rtol":
+            if name in keywords and re.search(rf"keyword argument.*{name}|\b{name}=", complaint):
+                raise TypeError(
+                    f"the reference takes no `{name}`, and kzoo needs none, since it derives the "
+                    "tolerance from the reference; to declare a lower precision, give `precision`"
+                ) from None
+        raise
     if result.status == "pass":
         return result
     raise (Unverified if result.status in ("skip", "unverified") else Wrong)(result)

@@ -118,6 +118,9 @@ class Effects(TorchDispatchMode):  # type: ignore[misc]
         for watched, view in replaced:
             watched.overwrite(view)
 
+    def reads(self, name: str) -> bool:
+        return self.watched[self.places[name].storage].is_read
+
     def access(self, name: str) -> int:
         return self.watched[self.places[name].storage].access(self.before[name])
 

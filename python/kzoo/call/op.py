@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -15,13 +15,38 @@ from ..ops._bridge import MAX_VIEWS
 from ..ops.base import IN, OUT, Axes, Buffer, Function, Signature, Tensors
 from .effects import Effects, has_same_bits
 from .naming import PEER
-from .payload import ARGUMENT, HELD, Call, Code, Described, Payload
+from .payload import ARGUMENT, HELD, WEIGHT, Call, Code, Described, Payload
+from .pickling import PLAIN_TENSORS, is_strided
 from .sides import Plan, Returned, Side, grouped, is_same, values_of
-from .varying import Varier
+from .varying import SHRINK, Varier, change_constant, widened
+
+MOST_LISTED = 6  # names in a note
 
 
 class Refused(ValueError):
     """The call cannot be an op, and the message says all."""
+
+
+def listed(names: Iterable[str]) -> str:
+    quoted = [f"`{name}`" for name in dict.fromkeys(names)]
+    more = f" and {len(quoted) - MOST_LISTED} more" * (len(quoted) > MOST_LISTED)
+    return ", ".join(quoted[:MOST_LISTED]) + more
+
+
+def shared(value: Any, inputs: Tensors) -> str:
+    """The input that it is a view of, or ""."""
+    start = value.data_ptr() if type(value) in PLAIN_TENSORS and is_strided(value) else 0
+    return next(
+        (k for k, t in inputs.items() if start and 0 <= start - t.data_ptr() < t.nbytes), ""
+    )
+
+
+def is_constant(tensor: Any) -> bool:
+    """Of several floats; or of one, if it is 0 or 1."""
+    if not tensor.is_floating_point() or not tensor.numel():
+        return False
+    low, high = map(float, widened(tensor).aminmax())
+    return low == high and (tensor.numel() > 1 or low in (0, 1))
 
 
 def buffer_of(name: str, tensor: Any, access: int) -> Buffer:
@@ -53,7 +78,9 @@ class CallOp(Described):
             for place in dict.fromkeys(call.places)
             if place.varies and call.regions[place.region].name in self.own
         ]
-        self.varier = Varier(self.own, varied, self.cotangents, call.device, self.evaluate)
+        self.varier = Varier(
+            self.own, varied, self.unread, self.cotangents, call.device, self.evaluate
+        )
         self.add_variant(call.names.variant, self.launcher(call.kernel), precision=call.precision)
         if call.timed:
             peer = self.launcher(call.reference)
@@ -115,9 +142,15 @@ class CallOp(Described):
         is_single = len(plan.returned) == 1 and not (plan.returned[0].argument or plan.gradients)
         only = plan.returned[0].name if is_single else None
         plain = torch.Tensor
+        unchanged = {name: given[name] for name, access in self.access.items() if access == IN}
+        is_first = True
 
         def launch(_: Trial) -> object:
+            nonlocal is_first
             result = function(*arguments, **keywords)
+            if is_first:  # of the launches that follow, the harness charges for a copy
+                is_first = False
+                self.require_fresh(result, unchanged)
             if only and type(result) is plain and result.dim():
                 return {only: result}
             return side.outputs(result, plan, buffers)
@@ -133,6 +166,13 @@ class CallOp(Described):
 
         return launch_returning if self.call.spare and code is self.call.reference else launch
 
+    def require_fresh(self, result: object, inputs: Tensors) -> None:
+        for one, value in zip(self.plan.returned, values_of(result).values()):
+            if one.name in self.fresh and (name := shared(value, inputs)):
+                raise ValueError(
+                    f"`{one.name}` shares memory with `{name}`, and the reference's is a new tensor"
+                )
+
     # ---- Learning the signature ----
 
     def observe(self) -> tuple[Effects, Side, Any]:
@@ -144,8 +184,10 @@ class CallOp(Described):
         effects, side, result = self.observe()
         self.used_by_reference = {place.region for place in side.tensors}
         self.access = {name: effects.access(name) for name in self.own}
+        self.unread = [k for k in self.own if self.access[k] == IN and not effects.reads(k)]
         returned = [self.classify(side, *named) for named in values_of(result).items()]
         self.plan = Plan(returned)
+        self.fresh = {n for n, v in values_of(result).items() if not shared(v, effects.inputs)}
         outputs = side.outputs(result, self.plan, {})
         if self.call.backward:
             outputs.update(self.learn_gradients(effects, side, outputs))
@@ -233,10 +275,33 @@ class CallOp(Described):
         if altered and not self.varier.bears(altered, inputs):
             raise ValueError("these inputs may be outside the kernel's domain")
 
+    def hints(self) -> list[str]:
+        """What may explain a failure on new inputs."""
+        varier = self.varier
+        changed = [one for one in varier.varied if one not in varier.same_inputs]
+        names = listed(one.place.name for one in changed if one.change is change_constant)
+        return [f"the new inputs have other values in place of the constant {names}"] * bool(names)
+
     def notes(self) -> list[str]:
-        notes = []
-        if not self.varier.changes_outputs():
+        notes, varier, regions = [], self.varier, self.call.regions
+        weights = {region.name for region in regions if region.role == WEIGHT}
+        if not varier.changes_outputs:
             notes.append("no new inputs change the result, so a remembered one would pass")
+        elif names := listed(name for name in varier.same_outputs if name not in weights):
+            notes.append(f"no new inputs change {names}, so a remembered one would pass")
+        if names := listed(one.place.name for one in varier.same_inputs):
+            notes.append(f"{names} never changed, so a kernel that assumes those values would pass")
+        if varier.guides and varier.step == SHRINK:
+            names = listed(one.place.name for one in varier.guides)
+            notes.append(
+                f"the reference ignores {names}, which may describe the other inputs, "
+                "so floats kept their signs and order"
+            )
+        if weights:
+            used = [i for i in sorted(self.used_by_reference) if regions[i].role == WEIGHT]
+            names = listed(regions[i].name for i in used if is_constant(self.values[i]))
+            untested = f", and the constant {names} went untested: give them random values"
+            notes.append("the weights never changed" + untested * bool(names))
         if self.unguarded:
             notes.append(f"{len(self.unguarded)} small weights are not watched for changes")
         return notes

@@ -93,6 +93,7 @@ class Description(NamedTuple):
     signature: Signature
     variants: Sequence[Variant]  # without their functions
     notes: Sequence[str]
+    hints: Sequence[str]  # what may explain a failure on new inputs
 
 
 Answer = Union[Description, Exception]

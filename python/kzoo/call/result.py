@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-import math
+import re
 from collections.abc import Mapping
 from typing import Any
+
+# The harness's words before any error of a launch. These are about what a kernel returned.
+AFTER_LAUNCH = re.compile(
+    r"did not launch: (Type|Value)Error: (?=`|it returns |the reference |no output )"
+)
 
 
 def duration(microseconds: float) -> str:
@@ -24,7 +29,7 @@ class Result:
         self.variant: str = row["variant"]
         self.device: str = row["device"]
         self.status: str = row["status"]
-        self.detail: str = row["detail"] or ""
+        self.detail: str = AFTER_LAUNCH.sub("", row["detail"] or "")
         self.precision: str = row["precision"]
         self.error_ratio: float | None = row["error_ratio"]
         """The worst error over its bound."""
@@ -70,13 +75,14 @@ class Result:
         return text
 
     def _sharpness(self) -> str:
-        if self.sharpness is None or not math.isfinite(self.sharpness):
+        """It is 0 if the outputs are whole numbers or zeros, which have no relative error."""
+        if self.sharpness is None or self.status == "unverified":
             return ""
-        caught = f"a relative error of {self.sharpness:.1e}" if self.sharpness else "any error"
-        text = f"{caught} is caught"
+        parts = [f"a relative error of {self.sharpness:.1e} is caught"] * (0 < self.sharpness < 1)
         if self.status == "pass" and self.error_ratio is not None:
-            text += f"; the worst error is {self.error_ratio:.2f} of its bound"
-        return text + (f", at the precision {self.precision}" if self.precision != "f32" else "")
+            parts.append(f"the worst error is {self.error_ratio:.2f} of its bound")
+        is_lower = bool(parts) and self.precision != "f32"
+        return "; ".join(parts) + f", at the precision {self.precision}" * is_lower
 
 
 class NoPass(AssertionError):

@@ -175,7 +175,7 @@ def result_of(call: Call, description: Description, rows: list[dict[str, Any]]) 
     if own["status"] == "pass":
         return Result(own, peer, tuple(description.notes))
     is_on_new = own["detail"].removeprefix("in a timed sample ").startswith("on new inputs")
-    return Result(own, peer, (*call.hints, *[ON_NEW_INPUTS] * is_on_new))
+    return Result(own, peer, (*call.hints, *[*description.hints, ON_NEW_INPUTS] * is_on_new))
 
 
 # ---- The process's one session ----

@@ -1,24 +1,28 @@
 """New inputs, made from the caller's.
 
-Nothing says what a kernel may assume of its inputs, so they change as little as will change every
-output. Each step below does more than the one before. The first keeps signs, zeros, ties, order and
-range, and leaves indices and masks alone. A set counts only if the reference takes it as it took
-the caller's.
+Nothing says what a kernel may assume of its inputs, so each changes as far as the structure that is
+found in it allows: that is the step MOVE. The later steps give up structure, and are taken only if
+an output would otherwise stay as it is. The earlier ones are for inputs on which the reference
+refuses MOVE. A set counts only if the reference takes it as it took the caller's.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from ..ops.base import Tensors
+from .effects import has_same_bits
 from .payload import Place
 
-SHRINK, SHUFFLE, REORDER, RELABEL, REDRAW = STEPS = range(5)
+# SHRINK changes only magnitudes, SWAP only places, and MOVE both.
+SHRINK, SWAP, MOVE, RELABEL, REDRAW = range(5)
 MOST_RELATED = 8  # the tensors whose order with each other is kept
+MOST_FIELDS, LEAST_RECORDS = 8, 16  # of a table whose columns may each have a meaning
 
 
 class Draws:
@@ -28,7 +32,7 @@ class Draws:
         self.seed, self.device = seed, device
 
     def generator(self, size: int) -> Any:
-        return torch.Generator(self.device).manual_seed(self.seed + size)
+        return torch.Generator(self.device).manual_seed((self.seed + size) % 2**64)
 
     def number(self, low: float, high: float) -> float:
         return low + (high - low) * float(self.uniform(torch.Size([1])))
@@ -37,11 +41,13 @@ class Draws:
         generator = self.generator(shape.numel())
         return torch.rand(shape, generator=generator, dtype=torch.float32, device=self.device)
 
-    def shuffled(self, x: Any, dim: int = 0) -> Any:
-        """Never in the order that it had."""
-        size = x.shape[dim]
+    def cycle(self, size: int) -> Any:
+        """A permutation with one cycle, which leaves only a constant as it was."""
         order = torch.randperm(size, generator=self.generator(size), device=self.device)
-        return x.index_select(dim, order.roll(1) if is_sorted(order) else order)
+        return torch.empty_like(order).scatter_(0, order, order.roll(1))
+
+    def shuffled(self, x: Any, dim: int = 0) -> Any:
+        return x.index_select(dim, self.cycle(x.shape[dim]))
 
 
 def is_sorted(x: Any) -> bool:
@@ -70,20 +76,70 @@ def shrink(x: Any, step: int, draws: Draws) -> Any:
     return above.mul_(factor).add_(least).mul_(x.sign())
 
 
-def change_measurements(x: Any, step: int, draws: Draws) -> Any:
+def has_order(x: Any, dim: int) -> bool:
+    """It is sorted along `dim`, or one field is nowhere above another, as in a table of boxes."""
+    size = x.shape[dim]
+    if size <= MOST_FIELDS and x.numel() >= size * LEAST_RECORDS:
+        pairs = itertools.permutations(x.unbind(dim), 2)
+        return any((a <= b).all() and a.any() and not torch.equal(a, b) for a, b in pairs)
+    return is_sorted(x.movedim(dim, -1)) and not torch.equal(x.select(dim, 0), x.select(dim, -1))
+
+
+def order_along(x: Any, dim: int, draws: Draws) -> Any:
+    """Keeps what `repeat` or `repeat_interleave` made, as in the tables of a rotary embedding."""
+    size, others = x.shape[dim], [d for d in range(x.dim()) if d != dim]
+    bits = x.abs().float().view(torch.int32)
+    sums = bits.sum(others) if others else bits  # exact, so equal slices have equal sums
+    is_first = sums == sums[0]
+    run = int(is_first.byte().argmin())
+    if not run or size % run or not (sums.view(-1, run) == sums[::run, None]).all():
+        run = 1
+    again = is_first.nonzero()[:, 0]
+    periods = again[(again > run) & (again % run == 0) & (size % again.clamp(min=1) == 0)].tolist()
+    period = next((p for p in periods if torch.equal(sums[p:], sums[:-p])), size)
+    places = torch.arange(size, device=x.device).view(-1, period // run, run)
+    return draws.shuffled(places, 1).view(-1)
+
+
+def swapped(x: Any, draws: Draws) -> Any:
+    """Along each dimension in turn, so that a row stays a row, and a diagonal a diagonal."""
+    for dim in range(x.dim()):
+        if x.shape[dim] > 1 and not has_order(x, dim):
+            x = x.index_select(dim, order_along(x, dim, draws))
+    return x
+
+
+def swapped_around_zeros(x: Any, draws: Draws) -> Any:
     """Zeros stay where they are, as a mask or padding would have them."""
-    new, live = shrink(x, step, draws), x != 0
-    if step >= REDRAW:
+    new = swapped(x, draws)
+    return torch.where((x == 0) | (new == 0), x, new)
+
+
+def change_measurements(x: Any, step: int, draws: Draws) -> Any:
+    new = x if step == SWAP else shrink(x, step, draws)
+    if step <= MOVE:
+        return new if step == SHRINK else swapped_around_zeros(new, draws)
+    live = x != 0
+    if step == REDRAW:
         new[live] = (x[live].min() + (x[live].max() - x[live].min()) * draws.uniform(x.shape))[live]
-    elif step >= SHUFFLE:
+    else:
         new[live] = draws.shuffled(new[live])
     return new
 
 
 def change_constant(x: Any, step: int, draws: Draws) -> Any:
-    """A whole number may be a count or a mask."""
-    first = RELABEL if bool((x == x.round()).all()) else SHUFFLE
-    return x * draws.number(0.5, 0.9) if step >= first else x
+    """Ones and zeros hide the terms that they are in. Zeros become positive, as a variance must be,
+    and stay below the ones. Any other whole number on its own may be a count."""
+    value = float(x.reshape(-1)[0])
+    is_count = x.numel() == 1 and value.is_integer() and value not in (0, 1)
+    if step < (RELABEL if is_count else MOVE):
+        return x
+    share = 0.4 * draws.uniform(x.shape).to(x.dtype)
+    return x * (0.5 + share) if value else 0.05 + share
+
+
+def keep(x: Any, step: int, draws: Draws) -> Any:
+    return x
 
 
 def change_sorted(x: Any, step: int, draws: Draws) -> Any:
@@ -99,6 +155,8 @@ def change_sorted(x: Any, step: int, draws: Draws) -> Any:
 
 def change_matrix(x: Any, step: int, draws: Draws) -> Any:
     """Moves a symmetric or triangular one towards its diagonal, which keeps it definite."""
+    if step >= MOVE and x.all():  # and so it is symmetric
+        x = draws.shuffled(draws.shuffled(x, -1), -2)
     new, diagonal = x * draws.number(0.5, 0.8), x.diagonal(0, -2, -1)
     is_unit = step < RELABEL and bool((diagonal == 1).all())
     new.diagonal(0, -2, -1).copy_(diagonal * (1 if is_unit else draws.number(0.8, 0.95)))
@@ -113,7 +171,11 @@ def change_of_normalised(x: Any, dtype: Any) -> Change | None:
     for dim in [*dims, tuple(range(x.dim()))]:
 
         def logarithms(y: Any, step: int, draws: Draws, dim: Any = dim) -> Any:
-            y = y * draws.number(0.4, 0.7) + (step >= SHUFFLE) * 2 * draws.uniform(y.shape)
+            is_noisy = step >= RELABEL or bool(y.min() == y.max())
+            if step >= SWAP:
+                new = swapped(y, draws)
+                y = torch.where(y.isinf() | new.isinf() | (y == 0) | (new == 0), y, new)
+            y = y * draws.number(0.4, 0.7) + is_noisy * 2 * draws.uniform(y.shape)
             return y - y.logsumexp(dim, keepdim=True)
 
         if is_positive and is_small and is_near(x.sum(dim), 1, dtype):
@@ -121,8 +183,7 @@ def change_of_normalised(x: Any, dtype: Any) -> Change | None:
         if is_negative and is_near(x.logsumexp(dim), 0, dtype):
             return logarithms
         if is_small and is_near(x.square().sum(dim), 1, dtype):
-            along = max(dim, key=lambda d: x.shape[d])
-            return lambda y, step, draws: draws.shuffled(y, along) if step >= SHUFFLE else y
+            return lambda y, step, draws: swapped(y, draws) if step >= SWAP else y
     return None
 
 
@@ -131,7 +192,7 @@ def change_of_normalised(x: Any, dtype: Any) -> Change | None:
 
 def change_offsets(x: Any, step: int, draws: Draws) -> Any:
     """Sorted rows keep their ends, and the gaps between their elements."""
-    if step < REORDER:
+    if step < SWAP:
         return x
     gaps = draws.shuffled(x.diff(), -1)
     new = torch.cat([x[..., :1], x[..., :1] + gaps.cumsum(-1)], -1)
@@ -142,15 +203,23 @@ def change_offsets(x: Any, step: int, draws: Draws) -> Any:
     return new
 
 
+def with_rows_moved(x: Any, dims: int, draws: Draws) -> Any:
+    """Along the first dimension in which they differ, if that is among the first `dims`."""
+    moved = (draws.shuffled(x, dim) for dim in range(dims))
+    return next((new for new in moved if not torch.equal(new, x)), x)
+
+
 def change_labels(x: Any, step: int, draws: Draws) -> Any:
     """Only values that it holds appear in it, so indices stay valid. Rows first stay whole, and
     then still keep their repeats. A lone negative value marks padding, and is no label."""
-    if step < REORDER or x.dim() == 0:
+    if step < SWAP or x.dim() == 0:
         return x
-    x = draws.shuffled(x)
+    x = with_rows_moved(x, x.dim(), draws)
+    if step < RELABEL:
+        return x
     labels, places = x.unique(return_inverse=True)
     first = int(len(labels) > 1 and labels[0] < 0 <= labels[1])
-    if step < RELABEL or len(labels) - first < 2:
+    if len(labels) - first < 2:
         return x
     rows = x.sort(-1).values
     if step >= REDRAW and (x.dim() == 1 or (rows[..., 1:] == rows[..., :-1]).any()):
@@ -159,14 +228,31 @@ def change_labels(x: Any, step: int, draws: Draws) -> Any:
     return torch.cat([labels[:first], draws.shuffled(labels[first:])])[places]
 
 
+def follows_position(mask: Any) -> bool:
+    """Whether its matrices are such as a kernel works out itself: causal, banded or in blocks."""
+    if mask.dim() < 2 or min(mask.shape[-2:]) < 2:
+        return False
+    is_triangular = any(not m.triu(1).any() or not m.tril(-1).any() for m in (mask, ~mask))
+    return (
+        is_triangular
+        or is_sorted(mask.mT)
+        or torch.equal(mask, mask.mT)
+        or torch.equal(mask[..., 1:, 1:], mask[..., :-1, :-1])
+        or torch.equal(mask[..., ::2, :], mask[..., 1::2, :])
+    )
+
+
 def change_mask(x: Any, step: int, draws: Draws) -> Any:
     """Of two values. Until the last step, each row is one that it had, or has the same counts."""
     if step >= REDRAW:
         return torch.where(draws.uniform(x.shape) < 0.3, x.max(), x)
     if step >= RELABEL:
         return draws.shuffled(x, -1)
-    is_prefix = x.dim() == 1 and is_sorted(x)
-    return draws.shuffled(x) if step >= REORDER and not is_prefix else x
+    if step < SWAP:
+        return x
+    mask = x == x.max()
+    is_prefix = is_sorted(mask)
+    return with_rows_moved(x, x.dim() - (2 if follows_position(mask) else is_prefix), draws)
 
 
 # ---- One tensor ----
@@ -190,7 +276,8 @@ def choose_change(x: Any, dtype: Any) -> Change:
     low, high = x.min(), x.max()
     is_long_sorted = x.numel() > 2 and is_sorted(x)
     if dtype.is_floating_point and low == high:
-        return change_constant
+        normalised = change_of_normalised(x, dtype) if x.numel() > 1 else None
+        return normalised or change_constant
     if not dtype.is_floating_point or bool((x == x.round()).all()):
         if x.dim() and low != high and bool(((x == low) | (x == high)).all()):
             return change_mask
@@ -211,11 +298,19 @@ def without_repeats(view: Any) -> Any:
 
 
 class Varied:
-    def __init__(self, region: str, place: Place, inputs: Tensors) -> None:
-        self.region, self.place = region, place
+    def __init__(self, region: str, place: Place, inputs: Tensors, is_read: bool) -> None:
+        self.region, self.place, self.is_read = region, place, is_read
         own = self.view(inputs)
         x = widened(own)
-        self.change = choose_change(x.masked_fill(is_marker(x, own.dtype), 0), own.dtype)
+        markers = is_marker(x, own.dtype)
+        self.change = choose_change(x.masked_fill(markers, 0), own.dtype)
+        if self.change is change_constant:
+            if markers.any():  # zeros and infinities are a mask that is added
+                self.change = change_mask if not (markers.all() or x.isnan().any()) else keep
+            elif not is_read or "mask" in place.name.lower():
+                self.change = (
+                    keep  # a kernel may count on a clean workspace, or a mask's two values
+                )
         # A kernel may count on values that a narrower type holds.
         narrower = [t for t in (torch.bfloat16, torch.float16) if own.is_floating_point()]
         narrower = narrower if own.itemsize > 2 else []
@@ -227,10 +322,18 @@ class Varied:
     def apply(self, own: Tensors, new: Tensors, step: int, draws: Draws) -> None:
         view = self.view(new)
         x = widened(self.view(own))
+        if self.change is change_mask and is_marker(x, view.dtype).any():
+            view.copy_(change_mask(x, step, draws))
+            return
+        if self.change is change_constant and x.numel() > 1:  # two of one size must differ
+            draws = Draws(draws.seed + zlib.crc32(self.place.name.encode()), draws.device)
         markers = is_marker(x, view.dtype)
         changed = widened(self.change(x.masked_fill(markers, 0), step, draws).to(self.grain))
         if self.change is not change_sorted or not has_more_ties(changed, x):
             view.copy_(torch.where(markers, x, changed))
+
+    def is_same(self, own: Tensors, new: Tensors) -> bool:
+        return has_same_bits(self.view(own).contiguous(), self.view(new).contiguous())
 
 
 def has_more_ties(new: Any, old: Any) -> bool:
@@ -249,47 +352,68 @@ def differs(new: Any, old: Any) -> bool:
     return bool(old.numel() and (new - old).abs().max() > least * old.abs().max())
 
 
-def is_finite(x: Any) -> bool:
-    return bool(widened(x).isfinite().all())
+def non_finite(x: Any) -> set[str]:
+    x = widened(x)
+    return set(map(str, x[~x.isfinite()].nan_to_num(0, 1, -1).unique().tolist()))
 
 
 class Varier:
-    """`own` is on the CPU. `evaluate` runs the reference, on inputs that are on the device."""
+    """`own` is on the CPU. `evaluate` runs the reference, on inputs that are on the device.
+    `unread` are the regions that the reference was not seen to use."""
 
     def __init__(
         self,
         own: Tensors,
         places: Sequence[tuple[str, Place]],
+        unread: Collection[str],
         cotangents: Sequence[str],
         device: str,
         evaluate: Callable[[Tensors], Tensors],
     ) -> None:
         self.own, self.cotangents, self.device, self.evaluate = own, cotangents, device, evaluate
         inputs = self.on_device()
-        self.varied = [Varied(name, place, inputs) for name, place in places if all(place.shape)]
+        self.varied = [
+            Varied(name, place, inputs, name not in unread)
+            for name, place in places
+            if all(place.shape)
+        ]
         floats = [one for one in self.varied if inputs[one.region].is_floating_point()]
         self.orders = [
             (a, b)
             for a, b in itertools.permutations(floats[:MOST_RELATED], 2)
             if a.view(inputs).shape == b.view(inputs).shape and is_below(a, b, inputs)
+            if not (change_constant in (a.change, b.change) and is_below(b, a, inputs))
         ]
         outputs = evaluate(inputs)
         self.shapes = {name: output.shape for name, output in outputs.items()}
-        self.wanted = sum(output.numel() > 0 for output in outputs.values())
-        self.step, self.changed = SHRINK, 0
-        for step in STEPS if all(map(is_finite, outputs.values())) else ():
-            found = self.attempt(inputs, step, Draws(0, device))[1]
-            changed = sum(differs(found[name], outputs[name]) for name in found)
-            if changed > self.changed:
-                self.step, self.changed = step, changed
-            if changed == self.wanted:
+        self.infinities = {name: non_finite(output) for name, output in outputs.items()}
+        self.guides = [one for one in self.varied if self.is_guide(one, inputs, outputs)]
+        wanted = [name for name, output in outputs.items() if output.numel()]
+        steps = (SHRINK, MOVE) if self.guides else (MOVE, SHRINK)
+        for step in *steps, RELABEL, REDRAW:
+            new, found = self.attempt(inputs, step, Draws(0, device))
+            same = [k for k in wanted if k not in found or not differs(found[k], outputs[k])]
+            if step == steps[0] or len(same) < len(self.same_outputs):
+                self.step = step
+                self.same_outputs: list[str] = same
+                self.same_inputs = [one for one in self.varied if one.is_same(inputs, new)]
+            if not same:
                 break
+        self.changes_outputs = len(self.same_outputs) < len(wanted) or not wanted
+
+    def is_guide(self, one: Varied, own: Tensors, outputs: Tensors) -> bool:
+        """Indices or a mask that only the kernel uses describe the other inputs, such as the order
+        of their elements, and would no longer be true of them once they had moved."""
+        if one.is_read or one.change not in (change_labels, change_offsets, change_mask):
+            return False
+        new = self.vary(own, {one: MOVE}, Draws(0, self.device))
+        if one.is_same(own, new):
+            return False
+        found = self.admitted({**new, **{name: own[name] for name in self.cotangents}})
+        return bool(found) and not any(differs(found[name], outputs[name]) for name in found)
 
     def on_device(self) -> dict[str, Any]:
         return {name: values.to(self.device) for name, values in self.own.items()}
-
-    def changes_outputs(self) -> bool:
-        return self.changed > 0 or self.wanted == 0
 
     def admitted(self, inputs: Tensors) -> Tensors:
         """The reference's outputs, or none if these inputs are outside its domain."""
@@ -302,7 +426,8 @@ class Varier:
         except Exception:
             return {}
         same = all(output.shape == self.shapes[name] for name, output in outputs.items())
-        return outputs if same and all(map(is_finite, outputs.values())) else {}
+        is_as_finite = all(non_finite(t) <= self.infinities[k] for k, t in outputs.items())
+        return outputs if same and is_as_finite else {}
 
     def bears(self, altered: Sequence[str], inputs: Tensors) -> bool:
         """Whether these regions may have other values than `draw` gave them."""
@@ -313,30 +438,44 @@ class Varier:
                 return False
         return bool(self.admitted({name: t.to(self.device) for name, t in inputs.items()}))
 
-    def vary(self, own: Tensors, some: Sequence[Varied], step: int, draws: Draws) -> dict[str, Any]:
-        new = {**own, **{name: own[name].clone() for name in {one.region for one in some}}}
-        for one in some:
+    def vary(self, own: Tensors, steps: Mapping[Varied, int], draws: Draws) -> Tensors:
+        new = {**own, **{name: own[name].clone() for name in {one.region for one in steps}}}
+        for one, step in steps.items():
             one.apply(own, new, step, draws)
-        return new
+        factor = -draws.number(0.5, 1)
+        return {**new, **{name: own[name] * factor for name in self.cotangents}}
 
-    def attempt(self, own: Tensors, step: int, draws: Draws) -> tuple[Tensors, Mapping[str, Any]]:
-        """If not all tensors can change, as many as can."""
-        inputs: Tensors = self.vary(own, self.varied, step, draws)
-        outputs = self.admitted(inputs)
-        if outputs:
-            return inputs, outputs
-        inputs, kept = own, list[Varied]()
-        for one in self.varied if len(self.varied) > 1 else ():
-            tried = self.vary(own, [*kept, one], step, draws)
+    def attempt(self, own: Tensors, step: int, draws: Draws) -> tuple[Tensors, Tensors]:
+        """If not all tensors can take the step, each goes as far as it can."""
+        kept: dict[Varied, int] = {}
+        inputs: Tensors = own
+        outputs: Tensors = {}
+
+        def take(steps: Mapping[Varied, int]) -> bool:
+            nonlocal inputs, outputs
+            tried = self.vary(own, {**kept, **steps}, draws)
             if found := self.admitted(tried):
-                inputs, outputs, kept = tried, found, [*kept, one]
+                inputs, outputs = tried, found
+                kept.update(steps)
+            return bool(found)
+
+        if take(dict.fromkeys(self.varied, step)):
+            return inputs, outputs
+        if step > SWAP:
+            take(dict.fromkeys(self.varied, SWAP))
+        for one in self.varied:
+            if not take({one: step}) and step > SHRINK and one not in kept:
+                take({one: SHRINK})
         return inputs, outputs
 
     def draw(self, seed: int) -> Tensors:
-        own, draws = self.on_device(), Draws(seed, self.device)
-        inputs = self.attempt(own, self.step, draws)[0]
-        factor = -draws.number(0.5, 1)
-        return {**inputs, **{name: own[name] * factor for name in self.cotangents}}
+        """Changes all but `same_inputs`, which were found with the seed 0."""
+        own = self.on_device()
+        for each in seed, seed // 2, 0:
+            new = self.attempt(own, self.step, Draws(each, self.device))[0]
+            if not any(one.is_same(own, new) for one in self.varied if one not in self.same_inputs):
+                break
+        return new
 
 
 def is_below(a: Varied, b: Varied, inputs: Tensors) -> bool:

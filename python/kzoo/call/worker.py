@@ -84,7 +84,7 @@ class Worker:
         variants = _variant.declared[-1 - call.timed :]
         records = records_of(call.names, variants)
         described = [variant._replace(run=print) for variant in variants]
-        self.payload.write_answer(Description(op.known, described, op.notes()))
+        self.payload.write_answer(Description(op.known, described, op.notes(), op.hints()))
         return Host(variants, records, [(op, call.names.file)])
 
     def reset(self) -> bool:

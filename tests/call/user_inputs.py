@@ -143,6 +143,11 @@ CACHES = {
     "indices": (second, lambda x, i: x[i], lambda: [randn(8, 3), ints(1, 5, 2, 7)]),
     "offsets": (second, segments, lambda: [randn(7), ints(0, 2, 4, 7)]),
     "mask": (second, masked, lambda: [randn(4, 9), randn(4, 9) > 0]),
+    "padding": (
+        second,
+        masked,
+        lambda: [randn(3, 9), torch.arange(9, device=DEVICE) < ints(5, 9, 3)[:, None]],
+    ),
     "added mask": (
         second,
         lambda x, bias: (x + bias).softmax(-1),

@@ -232,7 +232,9 @@ def follows_position(mask: Any) -> bool:
     """Whether its matrices are such as a kernel works out itself: causal, banded or in blocks."""
     if mask.dim() < 2 or min(mask.shape[-2:]) < 2:
         return False
-    is_triangular = any(not m.triu(1).any() or not m.tril(-1).any() for m in (mask, ~mask))
+    is_triangular = mask.shape[-1] == mask.shape[-2] and any(
+        not m.triu(1).any() or not m.tril(-1).any() for m in (mask, ~mask)
+    )
     return (
         is_triangular
         or is_sorted(mask.mT)

@@ -443,6 +443,13 @@ def test_an_unsorted_topk_may_have_any_one_order(kept, dtype):
     assert ratio(expect(route, x, table), [y.flip(1) for y in right]) > 1
 
 
+def test_an_output_that_cannot_be_reordered_stays_sharp():
+    x = normal(16, 200)
+    flat = expect(lambda x: x.topk(8, sorted=False)[0].flatten(), x)
+    assert not flat.bounds["y"][1].any()
+    assert ratio(flat, x.topk(8, sorted=False)[0].flatten()) == 0
+
+
 @pytest.mark.parametrize("to", [torch.int8, torch.float8_e4m3fn])
 def test_quantisation_may_differ_only_at_a_boundary(to):
     def quantise(scaled):

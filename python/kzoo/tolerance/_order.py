@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ._operators import name_of
-from ._tape import Step, Tape
+from ._tape import Step, Tape, View
 
 _REORDERS = ("sort", "topk", "scatter", "index_put", "index_add", "index_copy", "cum")
 
@@ -46,19 +46,34 @@ class FreeOrder:
         return restored
 
 
-def _followers(tape: Tape, topk: Step) -> list[str]:
-    """The outputs that are computed from its results, and begin with their shape."""
-    results = [view for view in topk.outputs if view]
-    buffers, shape = {view.buffer for view in results}, results[0].shape
+def _dependents(tape: Tape, topk: Step, stops: tuple[str, ...]) -> dict[str, View]:
+    buffers = {view.buffer for view in topk.outputs if view}
     for step in tape.steps:
-        reorders = step.operator and name_of(step.operator).startswith(_REORDERS)
-        if not reorders and any(view.buffer in buffers for view in step.reads()):
+        is_stop = step.operator and name_of(step.operator).startswith(stops)
+        if not is_stop and any(view.buffer in buffers for view in step.reads()):
             buffers.update(view.buffer for view in step.outputs if view)
-    return [
-        name
-        for name, view in tape.outputs.items()
-        if view.buffer in buffers and view.shape[: len(shape)] == shape and view.dtype.itemsize > 1
-    ]
+    return {name: view for name, view in tape.outputs.items() if view.buffer in buffers}
+
+
+def free_unsorted(tape: Tape) -> None:
+    """The order is free only if every output that depends on it can be brought into another. A
+    gradient cannot, since it pairs each place with a weight."""
+    for step in tape.steps:
+        if not step.operator or name_of(step.operator) != "topk" or step.arguments["sorted"]:
+            continue
+        shape = next(view.shape for view in step.outputs if view)
+        outputs = _dependents(tape, step, _REORDERS)
+        follow = all(
+            view.shape[: len(shape)] == shape and view.dtype.itemsize > 1
+            for view in outputs.values()
+        )
+        has_key = any(
+            view.shape == shape and (view.dtype.is_floating_point or view.buffer.choice)
+            for view in outputs.values()
+        )
+        if shape and follow and has_key and outputs == _dependents(tape, step, ()):
+            step.arguments["sorted"] = True  # so that the runs agree
+            tape.unsorted.append(step)
 
 
 def free_orders(
@@ -68,7 +83,7 @@ def free_orders(
     orders = []
     for topk in tape.unsorted:
         shape = topk.arguments["self"].shape
-        names = _followers(tape, topk) if shape else []
+        names = list(_dependents(tape, topk, ()))
         indices = [name for name in names if name in among and among[name].shape == shape]
         floats = [name for name in names if wants[name].is_floating_point()]
         for key in [name for name in indices + floats if wants[name].dim() == len(shape)][:1]:

@@ -29,6 +29,7 @@ from ._operators import (
     uncompiled,
     written_by,
 )
+from ._order import free_unsorted
 from ._tape import Reference, Rule, Step, Tape, View
 from ._unfused import as_fused
 from ._writer import Writer, copies_of, is_known
@@ -342,6 +343,7 @@ def record(
             outputs = reference(copies)
         writer.tape.outputs = {k: _output_view(recorder, k, y) for k, y in outputs.items()}
         writer.allow_float32()
+        free_unsorted(writer.tape)
         return writer.tape, {name: writer.lasting(output) for name, output in outputs.items()}
     finally:
         writer.restore()

@@ -103,9 +103,6 @@ class Writer:
             step.outputs[1].buffer.varies = True
         self.tape.steps.append(step)
         name = name_of(step.operator) if step.operator else ""
-        if name == "topk" and not step.arguments["sorted"]:
-            step.arguments["sorted"] = True  # so that the runs agree
-            self.tape.unsorted.append(step)
         if name in _sums.PRODUCTS or "attention" in name:
             self._note_product(step, fused="attention" in name)
         elif name in _CHOOSERS:

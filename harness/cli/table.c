@@ -68,8 +68,8 @@ static bool is_sharpness(const kz_metric *metric) {
 }
 
 static kz_word error_text(double relative) {
-    if (relative == 0)
-        return kz_format("any error");
+    if (relative == 0) /* the outputs are whole numbers or zeros, which have no relative error */
+        return (kz_word){""};
     if (relative < 1e-8)
         return kz_format("a relative error of %.1e", relative);
     double shown = relative * (relative < 1e-4 ? 1e6 : 100);

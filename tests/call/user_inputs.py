@@ -86,6 +86,11 @@ DOMAINS = {
         lambda x, mask: torch.where(mask > 0, x, 0),
         lambda: [randn(4, 8), torch.ones(8, device=DEVICE)],
     ),
+    "infinite outputs": (
+        lambda x, mask: x.masked_fill(mask, -torch.inf),
+        lambda x, mask: torch.where(mask, -torch.inf, x),
+        lambda: [randn(4, 9), randn(4, 9) > 0],
+    ),
     "boxes": (
         lambda b: (b[:, 2:] - b[:, :2]).abs(),
         lambda b: b[:, 2:] - b[:, :2],

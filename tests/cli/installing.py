@@ -21,6 +21,7 @@ def shell(command, folder, status=0, user=None, **variables):
     settings = ("AREA", "ARGS", "BUILD", "DESTDIR", "PREFIX", "WERROR")
     inherited = ("MAKE", "MFLAGS", "KZOO_", "SUDO_", *settings)
     env = {key: value for key, value in os.environ.items() if not key.startswith(inherited)}
+    env.pop("CUDA", None)
     env.update(OMP_WAIT_POLICY="passive", KZOO_PYTHON=sys.executable, KZOO_CACHE="cache")
     env.update({name: str(value) for name, value in variables.items()})
     done = subprocess.run(

@@ -74,7 +74,7 @@ def test_the_headline_gives_each_cards_time_and_gains(clone):
     rows = [row[1:] for row in clone.rows("README.md", "headline")]
     assert rows[0][:2] == ["H100", "H200"]
     assert rows[1] == ["100 µs", "50.0 µs", "10.0× / 10.0×", "3.00× / 3.00× `compile`", "90% / 90%"]
-    assert rows[4][3:] == ["– / 29.2× XGBoost †", ""]
+    assert rows[4][3:] == ["– / 21.4× XGBoost †", ""]
     assert rows[5] == ["200 µs", "100 µs", "10.0× / 10.0×", "– / 1.24× aihwkit †", ""]
     assert rows[6][3] == "3.00× `memcpy` / 0.800× `indexing`"
     assert "† Measured separately, on an H200" in clone.read("README.md")

@@ -400,3 +400,9 @@ def test_a_refused_launch_is_seen_though_the_plugin_does_not_look(gpu):
     write(gpu.folder, "mine.cu", text.replace("blocks = 1", "blocks = 0"))
     result = gpu.one("check swiglu_fwd/mine rows=0 --load mine.cu", status=1)
     assert "did not launch: invalid" in result["detail"]
+
+
+def test_an_op_may_share_its_name_with_another_ops_variant(shipped):
+    source = example("extending.md", "scale.c").replace("scale", "cpu")
+    write(shipped.folder, "cpu.c", source)
+    assert {row["op"] for row in shipped.json("list cpu --load cpu.c")} == {"cpu"}

@@ -72,6 +72,7 @@ static match match_query(const kz_query *query, const kz_op *op, const kz_varian
 static kz_status check_pattern(const kz_registry *registry, const char *pattern) {
     kz_speller speller = {.typed = pattern};
     bool has_variant = strchr(pattern, '/') != NULL, op_exists = false;
+    const kz_variant *namesake = NULL; /* which matters only if no op has that name too */
     for (int o = 0; o < registry->op_count; o++) {
         const kz_op *op = registry->ops[o];
         op_exists |= matches_op(pattern, op);
@@ -83,14 +84,15 @@ static kz_status check_pattern(const kz_registry *registry, const char *pattern)
             const kz_variant *variant = registry->variants[e].variant;
             if (match_pattern(pattern, op, variant) != UNMATCHED)
                 return KZ_OK;
-            bool is_its_name = strcmp(pattern, variant->name) == 0;
-            if (is_its_name)
-                return kz_fail(KZ_BAD_INPUT, "'%s' is a variant: write %s/%s, or '*/%s'", pattern,
-                               variant->op, pattern, pattern);
+            if (!namesake && strcmp(pattern, variant->name) == 0)
+                namesake = variant;
             if (has_variant && variant->role != KZ_MUTANT)
                 kz_speller_offer(&speller, kz_format("%s/%s", variant->op, variant->name).text);
         }
     }
+    if (namesake && !op_exists)
+        return kz_fail(KZ_BAD_INPUT, "'%s' is a variant: write %s/%s, or '*/%s'", pattern,
+                       namesake->op, pattern, pattern);
     if (op_exists && !has_variant)
         return kz_fail(KZ_BAD_INPUT, "'%s' has no variant for this command", pattern);
     return kz_speller_fail(&speller, op_exists ? "variant" : "op");

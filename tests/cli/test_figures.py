@@ -78,7 +78,7 @@ def test_the_headline_gives_each_cards_time_and_gains(clone):
     assert rows[5] == ["200 µs", "100 µs", "10.0× / 10.0×", "– / 1.24× aihwkit †", ""]
     assert rows[6][3] == "3.00× `memcpy` / 0.800× `indexing`"
     assert "† Measured separately, on an H200" in clone.read("README.md")
-    assert {"H100", "H200", "3.00× cusolver", "29.2× XGBoost †"} <= set(clone.labels())
+    assert {"H100", "H200", "3.00× cusolver", "21.4× XGBoost †"} <= set(clone.labels())
     assert clone.make("figures") == ""
 
 

@@ -30,7 +30,7 @@ make            build build/kzoo and the libraries
 make bench      verify, time, store and draw; ARGS="..." goes to `kzoo bench`
 make plots      draw your results and the published runs; ARGS="..." goes to `kzoo report`
 make figures    write the docs' tables and picture from the published runs
-make sweep      hunt for failures in random cases; ARGS="..." goes to `kzoo sweep`
+make sweep      look for failures in random cases; ARGS="..." goes to `kzoo sweep`
 make compare    time the tree against the git revision BASE=...
 make test       run every test, or those of AREA="..."; ARGS="..." goes to pytest
 make lint       check format, clang-tidy, ruff, mypy and shellcheck, and build with -Werror

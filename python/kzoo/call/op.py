@@ -13,12 +13,13 @@ from .._trial import Trial
 from .._variant import Bound
 from ..ops._bridge import MAX_VIEWS
 from ..ops.base import IN, OUT, Axes, Buffer, Function, Signature, Tensors
+from .changes import SHRINK, change_constant, widened
 from .effects import Effects, has_same_bits
 from .naming import PEER
 from .payload import ARGUMENT, HELD, WEIGHT, Call, Code, Described, Payload
 from .pickling import PLAIN_TENSORS, is_strided
 from .sides import Plan, Returned, Side, grouped, is_same, values_of
-from .varying import SHRINK, Varier, change_constant, widened
+from .varying import Varier
 
 MOST_LISTED = 6  # names in a note
 

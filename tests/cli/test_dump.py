@@ -20,6 +20,10 @@ CASES = [
     "tree_partition rows=99 columns=3 nodes=2",
     "tree_copy rows=9",
     "tree_add rows=9 columns=3 shape=chain depth=4 spare=2",
+    "tree_bin rows=9 columns=3 bin_count=5 missing=0.2",
+    "tree_split nodes=2 columns=3 bin_count=5",
+    "tree_grow rows=99 columns=3 depth=2",
+    "tree_round rows=99 columns=3 depth=2 weighted=1",
     "hs_pulses x_size=5 d_size=3 batch=2 bl=40",
     "hs_update x_size=5 d_size=3 batch=2 bl=40 model=linear write_noise=1",
 ]
@@ -36,6 +40,10 @@ OUTPUTS = {
     "tree_leaf_sums": "sums",
     "tree_partition": "partitioned left_counts",
     "tree_copy": "target",
+    "tree_bin": "bins",
+    "tree_split": "split_columns masks gains child_sums",
+    "tree_grow": "split_columns masks children node_values gains sums",
+    "tree_round": "split_columns masks children node_values gains sums exponents bad_row",
     "hs_pulses": "x_pulses d_pulses",
 }
 

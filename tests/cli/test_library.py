@@ -14,7 +14,8 @@ pytestmark = needs_programs("pkg-config", "cc")
 # Each of these is a promise to programs that are already linked.
 EXPORTS = """complete_context dispatch dispatch_workspace message set_message swiglu_fwd swiglu_bwd
 svd svd_workspace tree_quantize tree_pack tree_histogram tree_leaf_sums tree_partition tree_copy
-tree_add hs_pulses hs_update hs_pulses_check hs_update_check replay_append replay_sample
+tree_add tree_bin tree_split tree_grow tree_round tree_bin_check tree_round_check
+hs_pulses hs_update hs_pulses_check hs_update_check replay_append replay_sample
 replay_prioritize replay_sample_prioritized replay_tree_nodes"""
 STRICT = "-Wall -Wextra -Wno-missing-field-initializers -pedantic -Werror"
 EVERY_OP = ROOT / "tests/installed/every_op.c"

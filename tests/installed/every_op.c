@@ -147,6 +147,30 @@ static void tree(void) {
     EXPECT(scores[0] == 21 && scores[1] == 12 && scores[2] == 23);
 }
 
+/* Three rows, of which the last is missing and belongs with the first. */
+static void training(void) {
+    uint8_t *bins = ZEROS(uint8_t, 3), *packed = ZEROS(uint8_t, 48);
+    kz_tree_data data = {3, 1, 3, bins, packed};
+    kz_tree t = {ZEROS(uint32_t, 3), ZEROS(uint32_t, 24), ZEROS(uint32_t, 6),
+                 ZEROS(float, 3),    ZEROS(double, 3),    ZEROS(int64_t, 6)};
+    int32_t *exponents = ZEROS(int32_t, 2);
+    int64_t *bad_row = ZEROS(int64_t, 1);
+    float *scores = ZEROS(float, 3);
+    CALL(tree_bin, 3, 1, 3, ARRAY(float, 1, 2, NAN), ARRAY(float, 2), bins);
+    HOLDS(bins, uint8_t, 0, 1, 2);
+    packed[16] = 1;
+    packed[32] = 2;
+    CALL(tree_split, 1, 1, 3, {0, 0, 1}, ARRAY(int64_t, -2, 1, 1, 1, -2, 1), exponents,
+         t.split_columns, t.masks, t.gains, t.sums);
+    EXPECT(t.masks[0] == 5 && t.gains[0] == 6);
+    CALL(tree_grow, KZ_I32, data, 1, {0, 0, 1}, 1, ARRAY(int32_t, -2, 1, 1, 1, -2, 1), exponents,
+         t);
+    HOLDS(t.node_values, float, 1, 2, -1);
+    CALL(tree_round, KZ_I32, KZ_TREE_SQUARED, data, 1, {0, 0, 1}, 0.5, ARRAY(float, 2, -1, 2), NULL,
+         scores, t, exponents, bad_row);
+    EXPECT(scores[0] == 1 && scores[1] == -0.5F && scores[2] == 1 && *bad_row == -1);
+}
+
 /* One cell, whose lines fire in all four slots. */
 static void hs(void) {
     uint32_t *x = ZEROS(uint32_t, 1), *d = ZEROS(uint32_t, 1);
@@ -189,6 +213,7 @@ int main(int argc, char **argv) {
     swiglu();
     svd();
     tree();
+    training();
     hs();
     replay();
     return 0;

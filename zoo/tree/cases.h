@@ -24,8 +24,11 @@ extern const char *const kz_tree_skews[],
 
 #define TREE_ROWS {"rows", "1m", "rows, which 32-bit ids name", .max = KZ_TREE_MAX_ROWS}
 
+#define TREE_COLUMNS(least)                                                                        \
+    {"columns", "28", "features", .min = (least), .max = KZ_TREE_MAX_COLUMNS}
+
 #define TREE_BINS_AXES(least_columns)                                                              \
-    {"columns", "28", "features", .min = (least_columns), .max = KZ_TREE_MAX_COLUMNS},             \
+    TREE_COLUMNS(least_columns),                                                                   \
         {"bin_count", "256", "bins a column", .min = 1, .max = KZ_TREE_MAX_BINS},                  \
         TREE_STEERING("bins", "skew", "uniform",                                                   \
                       "heavy: 90% of a column's rows in one bin; total: all in the last",          \
@@ -103,6 +106,8 @@ static inline uint32_t tree_below(uint32_t bits, int64_t limit) {
 }
 
 void kz_tree_generate_bins(const kz_case *c, const kz_buffers *inputs, kz_tree_layout order);
+void kz_tree_generate_bins_below(const kz_case *c, const kz_buffers *inputs, kz_tree_layout order,
+                                 int64_t limit);
 void kz_tree_generate_gradients(const kz_case *c, const kz_buffers *inputs);
 kz_status kz_tree_generate_level(const kz_case *c, const kz_buffers *inputs);
 void kz_tree_generate_splits(const kz_case *c, const kz_buffers *inputs);

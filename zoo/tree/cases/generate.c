@@ -26,11 +26,16 @@ KZ_WIDE_SIMD static void draw_bins(bin_law law, const uint16_t *restrict bits, i
 }
 
 void kz_tree_generate_bins(const kz_case *c, const kz_buffers *inputs, kz_tree_layout order) {
+    kz_tree_generate_bins_below(c, inputs, order, kz_integer(c, "bin_count"));
+}
+
+void kz_tree_generate_bins_below(const kz_case *c, const kz_buffers *inputs, kz_tree_layout order,
+                                 int64_t limit) {
     const kz_view *view = kz_view_of(inputs, "bins");
     uint8_t *bins = kz_data(inputs, "bins");
     bool total = kz_is(c, "skew", "total"), by_row = order == KZ_TREE_BY_ROW;
     uint16_t heavy = kz_is(c, "skew", "heavy") ? 0x10000 * 9 / 10 : 0;
-    bin_law law = {(uint16_t)kz_integer(c, "bin_count"), heavy, total ? 0xFFFF : 0};
+    bin_law law = {(uint16_t)limit, heavy, total ? 0xFFFF : 0};
     int64_t used =
         by_row ? kz_integer(c, "columns") : view->columns; /* cells, before a line's padding */
 #pragma omp parallel for schedule(static) if (view->count >= TREE_PARALLEL_FROM)

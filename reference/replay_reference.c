@@ -2,6 +2,8 @@
 
 #include "philox.h"
 
+#include <math.h>
+#include <stdbool.h>
 #include <string.h>
 
 typedef unsigned __int128 uint128;
@@ -57,6 +59,32 @@ void kz_replay_stratified_reference(uint64_t seed, uint64_t step, const uint32_t
         slots[i] = slot;
         probabilities[i] = total > 0 ? (float)((double)priorities[slot] / (double)total) : 0;
     }
+}
+
+static bool has_successor(const kz_replay_episodes *ring, int64_t slot, int64_t envs) {
+    int64_t newer_rows = (ring->cursor - 1 - slot + ring->capacity) % ring->capacity;
+    return envs <= newer_rows && (ring->filled == ring->capacity || slot + envs < ring->filled);
+}
+
+kz_replay_outcome kz_replay_return_reference(const kz_replay_episodes *ring, int64_t slot,
+                                             int64_t steps, int64_t envs, double discount) {
+    kz_replay_outcome sum = {.last = slot};
+    if (slot < 0)
+        return sum;
+    for (sum.discount = 1;; sum.last = (sum.last + envs) % ring->capacity) {
+        double reward = ring->reward[sum.last];
+        sum.reward += sum.discount * reward;
+        sum.magnitude += isfinite(reward) ? sum.discount * fabs(reward) : 0;
+        sum.undiscounted += isfinite(reward) ? fabs(reward) : 0;
+        sum.discount *= ring->terminated[sum.last] ? 0 : discount;
+        if (++sum.taken == steps || ring->terminated[sum.last] || ring->truncated[sum.last] ||
+            !has_successor(ring, sum.last, envs))
+            return sum;
+    }
+}
+
+double kz_replay_weight_reference(uint32_t priority, uint32_t least, double beta) {
+    return pow(priority, -beta) / pow(least, -beta);
 }
 
 void kz_replay_tree_reference(const uint32_t *priorities, int64_t capacity, uint64_t *tree) {

@@ -1,4 +1,4 @@
-/* The replay buffer, one row and one draw at a time, in exact integers. */
+/* The replay buffer, one row and one draw at a time, in exact integers and in float64. */
 #ifndef KZOO_REPLAY_REFERENCE_H
 #define KZOO_REPLAY_REFERENCE_H
 
@@ -21,6 +21,27 @@ void kz_replay_uniform_reference(uint64_t seed, uint64_t step, int64_t filled, i
 void kz_replay_stratified_reference(uint64_t seed, uint64_t step, const uint32_t *priorities,
                                     int64_t capacity, int64_t batch, int64_t *slots,
                                     float *probabilities);
+
+/* The part of a ring that decides a return. */
+typedef struct {
+    const float *reward;
+    const uint8_t *terminated, *truncated;
+    int64_t capacity, cursor, filled;
+} kz_replay_episodes;
+
+typedef struct {
+    int64_t last, taken; /* the last row's slot, and the number of rows */
+    double reward, discount;
+    double magnitude;    /* the sum of the finite terms' magnitudes */
+    double undiscounted; /* the same with no discount */
+} kz_replay_outcome;
+
+/* The n-step return from a slot. A negative one takes no rows. */
+kz_replay_outcome kz_replay_return_reference(const kz_replay_episodes *ring, int64_t slot,
+                                             int64_t steps, int64_t envs, double discount);
+
+/* The importance weight of a draw, in a batch whose least priority is `least`. */
+double kz_replay_weight_reference(uint32_t priority, uint32_t least, double beta);
 
 /* Sums every node of the tree from the priorities that lie under it. */
 void kz_replay_tree_reference(const uint32_t *priorities, int64_t capacity, uint64_t *tree);

@@ -3,6 +3,8 @@
 #include "rows.h"
 #include "tree.h"
 
+#include <string.h>
+
 int64_t kz_replay_tree_nodes(int64_t capacity) {
     return capacity < 1 ? 0 : replay_level_start(capacity, replay_top_level(capacity) + 1);
 }
@@ -48,43 +50,87 @@ static kz_status check_tree(int64_t capacity, const uint32_t *priorities, const 
     return capacity > REPLAY_FAN ? kz_check_pointer("tree", tree, sizeof *tree) : KZ_OK;
 }
 
+static kz_status check_fraction(const char *name, double value) {
+    if (value >= 0 && value <= 1)
+        return KZ_OK;
+    return kz_fail(KZ_BAD_INPUT, "%s is %g, and must be from 0 to 1", name, value);
+}
+
+static kz_status check_steps(int64_t steps, int64_t envs, double discount, const float *discounts,
+                             int64_t batch) {
+    KZ_TRY(kz_check_range("steps", steps, 0, KZ_REPLAY_MAX_STEPS));
+    KZ_TRY(kz_check_range("envs", envs, 0, INT64_MAX));
+    KZ_TRY(check_fraction("discount", discount));
+    return steps > 1 || discounts ? kz_check_buffer("discounts", discounts, KZ_F32, batch) : KZ_OK;
+}
+
+/* The caller's struct may end before ours does. The fields that it lacks stay 0. */
+static void read_args(void *ours, size_t our_size, const void *theirs, size_t their_size) {
+    memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
+}
+
 kz_status kz_replay_append(const kz_replay_append_args *args, const kz_context *context) {
     KZ_TRY(KZ_CHECK_STRUCT(args, kz_replay_append_args, head));
-    KZ_TRY(check_rows(&args->ring, &args->rows, args->batch, INT64_MAX));
-    KZ_TRY(check_head(args->head, args->ring.capacity, context));
-    if (!args->head)
-        KZ_TRY(kz_check_range("cursor", args->cursor, 0, args->ring.capacity - 1));
+    kz_replay_append_args a = {0};
+    read_args(&a, sizeof a, args, args->size);
+    KZ_TRY(check_rows(&a.ring, &a.rows, a.batch, INT64_MAX));
+    KZ_TRY(check_head(a.head, a.ring.capacity, context));
+    if (!a.head)
+        KZ_TRY(kz_check_range("cursor", a.cursor, 0, a.ring.capacity - 1));
+    if (a.priorities || a.tree || a.largest) {
+        KZ_TRY(check_tree(a.ring.capacity, a.priorities, a.tree));
+        KZ_TRY(kz_check_pointer("largest", a.largest, sizeof *a.largest));
+    }
     return kz_dispatch("replay_append", args, context);
 }
 
 kz_status kz_replay_sample(const kz_replay_sample_args *args, const kz_context *context) {
     KZ_TRY(KZ_CHECK_STRUCT(args, kz_replay_sample_args, head));
-    KZ_TRY(check_rows(&args->ring, &args->rows, args->batch, KZ_REPLAY_MAX_DRAWS));
-    KZ_TRY(check_head(args->head, args->ring.capacity, context));
-    if (!args->head)
-        KZ_TRY(kz_check_range("filled", args->filled, 1, args->ring.capacity));
-    KZ_TRY(kz_check_buffer("slots", args->slots, KZ_I64, args->batch));
+    kz_replay_sample_args a = {0};
+    read_args(&a, sizeof a, args, args->size);
+    KZ_TRY(check_rows(&a.ring, &a.rows, a.batch, KZ_REPLAY_MAX_DRAWS));
+    KZ_TRY(check_head(a.head, a.ring.capacity, context));
+    if (!a.head) {
+        KZ_TRY(kz_check_range("filled", a.filled, 1, a.ring.capacity));
+        KZ_TRY(kz_check_range("cursor", a.cursor, 0, a.ring.capacity - 1));
+    }
+    KZ_TRY(kz_check_buffer("slots", a.slots, KZ_I64, a.batch));
+    KZ_TRY(check_steps(a.steps, a.envs, a.discount, a.discounts, a.batch));
     return kz_dispatch("replay_sample", args, context);
 }
 
 kz_status kz_replay_prioritize(const kz_replay_prioritize_args *args, const kz_context *context) {
     KZ_TRY(KZ_CHECK_STRUCT(args, kz_replay_prioritize_args, tree));
-    KZ_TRY(check_tree(args->capacity, args->priorities, args->tree));
-    KZ_TRY(kz_check_range("batch", args->batch, 0, KZ_REPLAY_MAX_DRAWS));
-    KZ_TRY(kz_check_buffer("slots", args->slots, KZ_I64, args->batch));
-    KZ_TRY(kz_check_buffer("updates", args->updates, KZ_U32, args->batch));
+    kz_replay_prioritize_args a = {0};
+    read_args(&a, sizeof a, args, args->size);
+    KZ_TRY(check_tree(a.capacity, a.priorities, a.tree));
+    KZ_TRY(kz_check_range("batch", a.batch, 0, KZ_REPLAY_MAX_DRAWS));
+    KZ_TRY(kz_check_buffer("slots", a.slots, KZ_I64, a.batch));
+    KZ_TRY(kz_check_buffer("updates", a.updates, KZ_U32, a.batch));
+    if (a.largest)
+        KZ_TRY(kz_check_pointer("largest", a.largest, sizeof *a.largest));
     if (kz_is_on_host(context))
-        KZ_TRY(replay_check_slots(args->slots, args->batch, args->capacity));
+        KZ_TRY(replay_check_slots(a.slots, a.batch, a.capacity));
     return kz_dispatch("replay_prioritize", args, context);
 }
 
 kz_status kz_replay_sample_prioritized(const kz_replay_sample_prioritized_args *args,
                                        const kz_context *context) {
     KZ_TRY(KZ_CHECK_STRUCT(args, kz_replay_sample_prioritized_args, head));
-    KZ_TRY(check_rows(&args->ring, &args->rows, args->batch, KZ_REPLAY_MAX_DRAWS));
-    KZ_TRY(check_tree(args->ring.capacity, args->priorities, args->tree));
-    KZ_TRY(check_head(args->head, args->ring.capacity, context));
-    KZ_TRY(kz_check_buffer("slots", args->slots, KZ_I64, args->batch));
-    KZ_TRY(kz_check_buffer("probabilities", args->probabilities, KZ_F32, args->batch));
+    kz_replay_sample_prioritized_args a = {0};
+    read_args(&a, sizeof a, args, args->size);
+    KZ_TRY(check_rows(&a.ring, &a.rows, a.batch, KZ_REPLAY_MAX_DRAWS));
+    KZ_TRY(check_tree(a.ring.capacity, a.priorities, a.tree));
+    KZ_TRY(check_head(a.head, a.ring.capacity, context));
+    if (!a.head) {
+        KZ_TRY(kz_check_range("filled", a.filled, 0, a.ring.capacity));
+        KZ_TRY(kz_check_range("cursor", a.cursor, 0, a.ring.capacity - 1));
+    }
+    KZ_TRY(kz_check_buffer("slots", a.slots, KZ_I64, a.batch));
+    KZ_TRY(kz_check_buffer("probabilities", a.probabilities, KZ_F32, a.batch));
+    KZ_TRY(check_steps(a.steps, a.envs, a.discount, a.discounts, a.batch));
+    KZ_TRY(check_fraction("beta", a.beta));
+    if (a.beta > 0 || a.weights)
+        KZ_TRY(kz_check_buffer("weights", a.weights, KZ_F32, a.batch));
     return kz_dispatch("replay_sample_prioritized", args, context);
 }

@@ -22,12 +22,7 @@ extern const char *const kz_replay_obs_types[], *const kz_replay_heads[];
     {"head", "host", "device: the op reads and advances the cursor, size and step there",          \
      .kind = KZ_CHOICE, .choices = kz_replay_heads}
 
-#define REPLAY_STEP_AXIS                                                                           \
-    {"step", "0", "with the seed, it fixes the draws", .max = KZ_MAX_SIZE, .steers = "head"}
 /* clang-format on */
-
-/* A step that carries out of 32 bits as a head advances it, and one with all of the axis's bits. */
-#define LONG_STEPS "capacity=1000 batch=33 head=host,device step=4294967295,4503599627370495"
 
 /* Real shapes, for the suites. 17/6 is the default. */
 #define HOPPER " obs_size=11 action_size=3"
@@ -49,24 +44,24 @@ int64_t kz_replay_transition_bytes(const kz_case *c);
  * that are under 1 in 32 are neglected. */
 int64_t kz_replay_distinct_slots(int64_t draws, int64_t slots);
 
-/* Adds the ring's arrays, the batch's, and the head if it is on the device. */
-void kz_replay_add_rows(const kz_case *c, kz_layout *layout, kz_access ring, kz_access batch);
+/* Adds the ring's arrays, the batch's, and the head if it is on the device. `reward` is how
+ * the batch's is judged. */
+void kz_replay_add_rows(const kz_case *c, kz_layout *layout, kz_access ring, kz_access batch,
+                        kz_check reward);
 
 /* Fills those of the arrays that are inputs with random bits, and sets the head. */
 void kz_replay_generate_rows(const kz_case *c, const kz_buffers *inputs, int64_t cursor,
                              uint64_t step);
-
-/* A sampler's cursor, which it must leave alone. In a full ring it may be anywhere. */
-int64_t kz_replay_idle_cursor(const kz_case *c);
 
 kz_status kz_replay_admit_head(const kz_case *c, const kz_buffers *inputs);
 
 kz_replay_ring kz_replay_bind_ring(const kz_case *c, const kz_buffers *buffers);
 kz_transitions kz_replay_bind_batch(const kz_buffers *buffers);
 
-/* The reference's parts that go array by array. The second gathers the `slots` in `want`, and
- * moves the head on by a step. */
+/* The reference's parts that go array by array. The second gathers one array, which has the
+ * batch's name, from these slots. */
 void kz_replay_expect_appended(const kz_buffers *inputs, const kz_buffers *want, int64_t cursor);
-void kz_replay_expect_sampled(const kz_buffers *inputs, const kz_buffers *want);
+void kz_replay_expect_gathered(const kz_buffers *inputs, const kz_buffers *want, const char *name,
+                               const int64_t *slots);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "replay.h"
 
+#include <math.h>
 #include <philox.h>
 
 KZ_INLINE uint64_t replay_high_product(uint64_t a, uint64_t b) {
@@ -56,6 +57,11 @@ KZ_INLINE uint64_t replay_point(uint64_t bits, uint32_t draw, uint64_t total,
 
 KZ_INLINE float replay_probability(uint32_t priority, uint64_t total) {
     return total ? (float)((double)priority / (double)total) : 0;
+}
+
+/* `least` is the least probability in the batch, whose weight is exactly 1. */
+KZ_INLINE float replay_weight(float probability, float least, float beta) {
+    return probability > 0 ? powf(least / probability, beta) : 0;
 }
 
 #endif

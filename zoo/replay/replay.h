@@ -5,8 +5,8 @@
  * has `batch`; a batch of 0 does nothing. An array may pass 4 GiB, needs no alignment beyond its
  * element's, and overlaps no other.
  *
- * Accuracy. Rows are copied bit for bit and sums are integers, so every variant gives the same bits
- * and there is no error bound.
+ * Accuracy. Rows are copied bit for bit and the tree's sums are integers, so every variant gives
+ * the same bits. Only returns and weights are rounded, as their paragraphs say; u is 2^-24.
  *
  * Randomness. Draw i of a step owns the 64-bit number X = word 0 + 2^32 word 1 of Philox4x32-10,
  * with `seed` as the key and (i, 0, step mod 2^32, step / 2^32) as the counter. Its number below n
@@ -14,7 +14,26 @@
  *
  * The head. Where `head` is not NULL, it replaces the arguments `cursor`, `filled` and `step`, and
  * the op advances it on the device. A captured graph can then be replayed step after step. Calls
- * that share a head must not run at the same time.
+ * that share a head must not run at the same time. A head whose cursor or size lies outside the
+ * ring is refused on the CPU. A GPU call cannot look without waiting for the device, so there an
+ * append changes nothing, and a sampler draws KZ_REPLAY_NO_SLOT.
+ *
+ * Returns. Each append is taken to hold one row from each of `envs` environments, so a row's
+ * successor lies `envs` slots on, round the ring. A draw starts at its slot, and takes up to
+ * `steps` rows in all. It stops after a row in which either flag is not 0, and after one whose
+ * successor has yet to be written, because it lies at or past the cursor, or past the filled slots.
+ * With k rows taken, the draw gives
+ *
+ *     obs, action                      of the first row,
+ *     next_obs, terminated, truncated  of the last row,
+ *     reward                           the sum over j < k of discount^j times row j's reward,
+ *     discounts                        discount^k, or 0 if the last row is terminated,
+ *
+ * so the target of learning is reward + discounts * V(next_obs). No other row affects it, even one
+ * that holds a NaN. With `steps` of 1 the reward is copied bit for bit. Otherwise a term carries
+ * the rounding of `discount` to float32 j times, j products and fewer than k sums, in any order. So
+ * the reward is within (3 k + 4) u of the sum of its terms' magnitudes, which leaves room for a
+ * power from powf, and `discounts` within as much of itself. What is subnormal may be flushed to 0.
  *
  * The tree. Level 0 is `priorities`, one for each slot. Node j of the next level is the sum of
  * nodes 32 j to 32 j + 31, as far as they exist, and the first level with at most 32 nodes is the
@@ -30,7 +49,9 @@ KZ_BEGIN_C
 #define KZ_REPLAY_MAX_DRAWS ((INT64_C(1) << 31) - 1)  /* any batch but an append's */
 #define KZ_REPLAY_MAX_LEAVES ((INT64_C(1) << 32) - 1) /* a tree's capacity: its total fits */
 
-/* The slot of a draw that had nothing to draw from. Its row and its probability are zeros. */
+#define KZ_REPLAY_MAX_STEPS (INT64_C(1) << 16)
+
+/* The slot of a draw that had nothing to draw from. All of its other outputs are zeros. */
 enum { KZ_REPLAY_NO_SLOT = -1 };
 
 typedef struct {
@@ -58,7 +79,10 @@ typedef struct {
  *
  * Row i goes to slot (cursor + i) mod capacity, and every other slot stays as it was. Where the
  * batch is larger than the ring, the last rows win. A head's cursor moves on by `batch`, and its
- * `filled` grows by as much, up to the capacity. */
+ * `filled` grows by as much, up to the capacity.
+ *
+ * Where `priorities` is not NULL, each slot that is written gets the priority *largest, or 1 if
+ * that is 0, and the tree stays their sum. kz_replay_prioritize keeps *largest up to date. */
 typedef struct {
     size_t size;
     kz_replay_ring ring;
@@ -66,6 +90,9 @@ typedef struct {
     kz_transitions rows; /* only read */
     int64_t cursor;
     kz_replay_head *head;
+    uint32_t *priorities;
+    uint64_t *tree;
+    const uint32_t *largest; /* one word, in the device's memory */
 } kz_replay_append_args;
 
 /* Draw i's slot is its number below `filled`, which is at least 1 unless it comes from a head. A
@@ -79,11 +106,18 @@ typedef struct {
     int64_t filled;
     uint64_t seed, step;
     kz_replay_head *head;
+    int64_t steps, envs; /* 0 stands for 1 */
+    double discount;     /* from 0 to 1 */
+    float *discounts;    /* may be NULL if there is one step */
+    int64_t cursor;      /* where the next append starts; one step does not need it */
 } kz_replay_sample_args;
 
 /* Sets priorities[slots[i]] to updates[i], and keeps the tree their sum. Where a slot appears
  * twice, the last entry wins. A slot outside the ring is refused on the CPU. A GPU call cannot look
- * without waiting for the device, so its kernels pass over such an entry. */
+ * without waiting for the device, so its kernels pass over such an entry.
+ *
+ * Where `largest` is not NULL, it is raised to the largest update, if that is more. An entry counts
+ * even if a later one wins its slot, but not if it is passed over. */
 typedef struct {
     size_t size;
     int64_t capacity, batch;
@@ -91,12 +125,18 @@ typedef struct {
     const uint32_t *updates;
     uint32_t *priorities;
     uint64_t *tree;
+    uint32_t *largest; /* one word, in the device's memory */
 } kz_replay_prioritize_args;
 
 /* With r its number below the total of the priorities, draw i takes the point
  * floor((i total + r) / batch), and the first slot whose inclusive prefix sum exceeds that. So a
  * slot of priority 0 is never drawn, and a total of 0 gives KZ_REPLAY_NO_SLOT. A probability is
- * priority / total, divided in float64 and rounded to float32. A head's step grows by 1. */
+ * priority / total, divided in float64 and rounded to float32. A head's step grows by 1.
+ *
+ * Where `weights` is not NULL, a draw of probability P gets the importance weight (N P)^-beta,
+ * divided by the batch's largest. That is (Q / P)^beta for the batch's least probability Q,
+ * whatever N is. Either power may come from a float32 logarithm and exponential, and then errs by
+ * up to (8 + 4 beta |ln P|) u. So a weight is within (17 + 4 beta |ln P Q|) u of itself. */
 typedef struct {
     size_t size;
     kz_replay_ring ring; /* only read */
@@ -108,6 +148,12 @@ typedef struct {
     const uint64_t *tree;
     uint64_t seed, step;
     kz_replay_head *head;
+    int64_t steps, envs;    /* 0 stands for 1 */
+    double discount;        /* from 0 to 1 */
+    float *discounts;       /* may be NULL if there is one step */
+    int64_t cursor, filled; /* as the last append left them; one step needs neither */
+    double beta;            /* from 0 to 1 */
+    float *weights;
 } kz_replay_sample_prioritized_args;
 
 /* The nodes of `tree`: about capacity / 31, and none up to a capacity of 32. */

@@ -7,6 +7,9 @@
 
 enum { REPLAY_ARRAYS = 6, REPLAY_SPANS = 2 };
 
+/* The places of the arrays with wide rows, among the six. */
+enum { REPLAY_OBS, REPLAY_NEXT_OBS, REPLAY_ACTION };
+
 /* One array of the ring, and its counterpart in the batch. */
 typedef struct {
     char *ring, *batch;
@@ -59,11 +62,28 @@ KZ_INLINE int64_t replay_wrap(int64_t slot, int64_t capacity) {
     return slot < capacity ? slot : slot - capacity;
 }
 
+/* A head on a GPU may hold anything, so a kernel asks this before it uses one. */
+KZ_INLINE bool replay_is_in_ring(int64_t cursor, int64_t filled, int64_t capacity) {
+    return (uint64_t)cursor < (uint64_t)capacity && (uint64_t)filled <= (uint64_t)capacity;
+}
+
 KZ_INLINE void replay_advance(kz_replay_head *head, const replay_kept *kept, int64_t cursor,
                               int64_t filled) {
     int64_t first = replay_wrap(cursor + kept->lead, kept->capacity);
     head->cursor = replay_wrap(first + kept->count, kept->capacity);
     head->filled = kz_min(filled + kept->count, kept->capacity);
+}
+
+/* The slots that the kept rows fill, as two runs. Run 1 has those that wrap round, if any. */
+typedef struct {
+    int64_t first, end;
+} replay_run;
+
+KZ_INLINE replay_run replay_run_of(const replay_kept *kept, int64_t cursor, int which) {
+    int64_t first = replay_wrap(cursor + kept->lead, kept->capacity);
+    replay_run before = {first, kz_min(first + kept->count, kept->capacity)};
+    replay_run after = {0, first + kept->count - before.end};
+    return which == 0 ? before : after;
 }
 
 typedef struct {

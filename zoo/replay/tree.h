@@ -61,6 +61,11 @@ KZ_INLINE uint64_t replay_total(replay_sums sums) {
     return replay_sum_children(sums, replay_top_level(sums.capacity), 0);
 }
 
+/* What an append gives its rows. A priority of 0 would keep them from ever being drawn. */
+KZ_INLINE uint32_t replay_new_priority(uint32_t largest) {
+    return largest ? largest : 1;
+}
+
 /* The slot that holds a point below the total. It stays in the ring whatever the tree holds. */
 KZ_INLINE int64_t replay_walk(replay_sums sums, uint64_t point) {
     int64_t node = 0;

@@ -8,6 +8,20 @@ static void copy_span(replay_span span) {
         memcpy(span.to + at, span.from + at, (size_t)kz_min(PIECE, span.bytes - at));
 }
 
+/* Sets a run's priorities, and sums the nodes above them again. */
+static void prioritize_run(const kz_replay_append_args *args, replay_run slots) {
+    replay_sums sums = {args->priorities, args->tree, args->ring.capacity};
+    uint32_t priority = replay_new_priority(*args->largest);
+    for (int64_t slot = slots.first; slot < slots.end; slot++)
+        args->priorities[slot] = priority;
+    for (int level = 1; level <= replay_top_level(sums.capacity); level++) {
+        uint64_t *nodes = args->tree + replay_level_start(sums.capacity, level);
+        slots = (replay_run){slots.first / REPLAY_FAN, kz_divide_up(slots.end, REPLAY_FAN)};
+        for (int64_t node = slots.first; node < slots.end; node++)
+            nodes[node] = replay_sum_children(sums, level - 1, node);
+    }
+}
+
 static kz_status run(const kz_replay_append_args *args, const kz_context *context) {
     if (args->batch == 0)
         return KZ_OK;
@@ -16,6 +30,8 @@ static kz_status run(const kz_replay_append_args *args, const kz_context *contex
     for (int a = 0; a < REPLAY_ARRAYS; a++)
         for (int which = 0; which < REPLAY_SPANS; which++)
             copy_span(replay_span_of(&kept, a, cursor, which));
+    for (int which = 0; which < REPLAY_SPANS && args->priorities; which++)
+        prioritize_run(args, replay_run_of(&kept, cursor, which));
     if (args->head)
         replay_advance(args->head, &kept, cursor, args->head->filled);
     return KZ_OK;

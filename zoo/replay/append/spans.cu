@@ -3,21 +3,28 @@
  * Rows do not matter to a copy, so nothing is divided. Stores are aligned, and tiles start on the
  * ring's cache lines. Where the batch is aligned otherwise, a thread loads the two vectors that
  * hold its bytes and shifts them into place; its neighbour loads one of them too, so memory sees
- * each once. The bandwidth of memory is the only limit, whatever the cursor and the row size. */
+ * each once. The bandwidth of memory is the only limit, whatever the cursor and the row size.
+ *
+ * If the new rows get priorities, a few more blocks set those while the others copy. */
 #include "../head.cuh"
 #include "../rows.h"
+#include "../tree.cuh"
 
 namespace {
 
 /* Two vectors a thread hide the search for a tile; four are slower. */
 constexpr int LINE = 128, DEPTH = 2;
 
-/* The first blocks take the loose bytes, of one array each. The tiles follow, array by array. */
+/* The first blocks take the loose bytes, of one array each, and the next ones any priorities. The
+ * tiles follow, array by array. */
 struct plan {
     unsigned first_block[REPLAY_ARRAYS];
     kz_replay_head *head;
     int64_t cursor;
     replay_kept kept;
+    uint32_t *priorities;
+    uint64_t *tree;
+    const uint32_t *largest;
 };
 
 /* Bytes [shift, shift + 16) of two vectors. Selects keep the words in registers. */
@@ -83,12 +90,40 @@ __device__ void move_loose_bytes(const plan &p, int64_t cursor) {
         span.to[at] = span.from[at];
 }
 
+/* A warp for each node above the new slots, and a lane a child. The two runs may share a node. */
+template <int THREADS>
+__device__ void set_priorities(const plan &p, int64_t cursor) {
+    int64_t index = int64_t(blockIdx.x - REPLAY_ARRAYS) * THREADS + threadIdx.x;
+    replay_run slots = replay_run_of(&p.kept, cursor, 0);
+    int64_t slot = (slots.first & -REPLAY_FAN) + index;
+    int64_t covered = (slots.end + REPLAY_FAN - 1) & -REPLAY_FAN;
+    if (slot >= covered) {
+        slots = replay_run_of(&p.kept, cursor, 1);
+        slot -= covered;
+    }
+    uint64_t change = 0;
+    if (slot >= slots.first && slot < slots.end) {
+        uint32_t priority = replay_new_priority(*p.largest);
+        change = uint64_t(priority) - p.priorities[slot];
+        p.priorities[slot] = priority;
+    }
+    /* A warp past the end has no change, and so touches no node. */
+    sums::add_to_ancestors(p.tree, uint32_t(p.kept.capacity - 1), uint32_t(slot),
+                           simt::warp_sum(change));
+}
+
 template <int THREADS>
 __global__ void __launch_bounds__(THREADS) replay_spans(const __grid_constant__ plan p) {
     head_visit visit = {p.cursor};
     visit.arrive(p.head);
+    if (!replay_is_in_ring(visit.cursor, visit.filled, p.kept.capacity)) {
+        visit.leave(p.head);
+        return;
+    }
     if (blockIdx.x < REPLAY_ARRAYS)
         move_loose_bytes(p, visit.cursor);
+    else if (blockIdx.x < p.first_block[0])
+        set_priorities<THREADS>(p, visit.cursor);
     else
         move_tile<THREADS>(p, visit.cursor);
     if (visit.leave(p.head))
@@ -98,8 +133,12 @@ __global__ void __launch_bounds__(THREADS) replay_spans(const __grid_constant__ 
 template <int THREADS>
 kz_status launch(const kz_replay_append_args *args, const kz_context *context) {
     constexpr int64_t TILE = int64_t(THREADS) * DEPTH * REPLAY_VECTOR;
-    plan p = {{}, args->head, args->cursor, replay_kept_rows(args)};
+    plan p = {{},         args->head,   args->cursor, replay_kept_rows(args), args->priorities,
+              args->tree, args->largest};
     int64_t blocks = REPLAY_ARRAYS;
+    /* Three ends of the runs may each fill a node only in part. */
+    if (args->priorities)
+        blocks += kz_divide_up(p.kept.count + int64_t(3) * REPLAY_FAN, THREADS);
     for (int a = 0; a < REPLAY_ARRAYS; a++) {
         p.first_block[a] = unsigned(blocks);
         /* Enough for any cursor: each span may start late in a line and end early in a tile. */

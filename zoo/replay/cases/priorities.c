@@ -8,8 +8,6 @@
 
 const char *const kz_replay_value_kinds[] = {"typical", "sparse", "largest", "zero", "ties", NULL};
 
-const char *const kz_replay_tree_quick[] = {"batch=256,32k", "capacity=1e7 batch=256", NULL};
-
 const char *const kz_replay_tree_cpu[] = {"capacity=128k batch=256,32k", NULL};
 
 void kz_replay_add_tree(const kz_case *c, kz_layout *layout, kz_access access) {

@@ -1,5 +1,4 @@
-/* What the descriptors of the two ops on the sum tree share: its axes, its buffers and their
- * inputs. */
+/* What the descriptors of the ops on the sum tree share: its axes, its buffers and their inputs. */
 #ifndef KZOO_REPLAY_CASES_PRIORITIES_H
 #define KZOO_REPLAY_CASES_PRIORITIES_H
 
@@ -9,17 +8,17 @@
 enum { TYPICAL, SPARSE, LARGEST, ZERO, TIES };
 extern const char *const kz_replay_value_kinds[];
 
-#define REPLAY_TREE_AXES                                                                           \
-    REPLAY_SIZE_AXES(KZ_REPLAY_MAX_LEAVES, KZ_REPLAY_MAX_DRAWS),                                   \
-        {"values",                                                                                 \
-         "typical",                                                                                \
-         "the priorities; sparse: mostly 0; ties: draws fall on slots' ends",                      \
-         .kind = KZ_CHOICE,                                                                        \
-         .choices = kz_replay_value_kinds,                                                         \
-         .steers = "priorities updates"}
+/* clang-format off */
+#define REPLAY_VALUES_AXIS                                                                         \
+    {"values", "typical", "the priorities; sparse: mostly 0; ties: draws fall on slots' ends",     \
+     .kind = KZ_CHOICE, .choices = kz_replay_value_kinds, .steers = "priorities updates largest"}
+/* clang-format on */
 
-/* Suites. */
-extern const char *const kz_replay_tree_quick[], *const kz_replay_tree_cpu[];
+#define REPLAY_TREE_AXES                                                                           \
+    REPLAY_SIZE_AXES(KZ_REPLAY_MAX_LEAVES, KZ_REPLAY_MAX_DRAWS), REPLAY_VALUES_AXIS
+
+/* The suite for a CPU. */
+extern const char *const kz_replay_tree_cpu[];
 
 /* Adds `priorities` and `tree`. */
 void kz_replay_add_tree(const kz_case *c, kz_layout *layout, kz_access access);

@@ -4,6 +4,7 @@
 #include "../checks.h"
 
 #include <replay_reference.h>
+#include <string.h>
 
 const char *const kz_replay_obs_types[] = {"f32", "u8", NULL};
 const char *const kz_replay_heads[] = {"host", "device", NULL};
@@ -63,11 +64,15 @@ static kz_view view_of(const kz_case *c, int a, const char *name, const char *ro
     return view;
 }
 
-void kz_replay_add_rows(const kz_case *c, kz_layout *layout, kz_access ring, kz_access batch) {
+void kz_replay_add_rows(const kz_case *c, kz_layout *layout, kz_access ring, kz_access batch,
+                        kz_check reward) {
     for (int a = 0; a < KZ_COUNT(arrays); a++)
         kz_add_view(layout, view_of(c, a, arrays[a].ring, "capacity", ring));
-    for (int a = 0; a < KZ_COUNT(arrays); a++)
-        kz_add_view(layout, view_of(c, a, arrays[a].batch, "batch", batch));
+    for (int a = 0; a < KZ_COUNT(arrays); a++) {
+        kz_view view = view_of(c, a, arrays[a].batch, "batch", batch);
+        view.check = strcmp(view.name, "reward") == 0 ? reward : KZ_EXACT;
+        kz_add_view(layout, view);
+    }
     int64_t words = sizeof(kz_replay_head) / sizeof(int64_t);
     if (kz_is(c, "head", "device"))
         kz_add_view(layout, (kz_view){"head", KZ_I64, KZ_SHAPE(words), KZ_IN_OUT});
@@ -85,11 +90,6 @@ void kz_replay_generate_rows(const kz_case *c, const kz_buffers *inputs, int64_t
     kz_replay_head *head = kz_data(inputs, "head");
     if (head)
         *head = (kz_replay_head){cursor, kz_replay_case_size(c), step};
-}
-
-int64_t kz_replay_idle_cursor(const kz_case *c) {
-    int64_t size = kz_replay_case_size(c);
-    return size < kz_integer(c, "capacity") ? size : size / 2;
 }
 
 kz_status kz_replay_admit_head(const kz_case *c, const kz_buffers *inputs) {
@@ -126,13 +126,11 @@ void kz_replay_expect_appended(const kz_buffers *inputs, const kz_buffers *want,
     }
 }
 
-void kz_replay_expect_sampled(const kz_buffers *inputs, const kz_buffers *want) {
-    int64_t batch = kz_view_of(inputs, "slots")->count;
+void kz_replay_expect_gathered(const kz_buffers *inputs, const kz_buffers *want, const char *name,
+                               const int64_t *slots) {
     for (int a = 0; a < KZ_COUNT(arrays); a++)
-        kz_replay_gather_reference(kz_data(inputs, arrays[a].ring), kz_data(want, "slots"),
-                                   kz_data(want, arrays[a].batch), batch,
-                                   row_bytes(kz_view_of(inputs, arrays[a].ring)));
-    kz_replay_head *head = kz_data(want, "head");
-    if (head && batch > 0)
-        head->step++;
+        if (strcmp(arrays[a].batch, name) == 0)
+            kz_replay_gather_reference(kz_data(inputs, arrays[a].ring), slots, kz_data(want, name),
+                                       kz_view_of(inputs, "slots")->count,
+                                       row_bytes(kz_view_of(inputs, arrays[a].ring)));
 }

@@ -10,6 +10,8 @@ static kz_status run(const kz_replay_prioritize_args *args, const kz_context *co
         replay_prefetch(&args->priorities[args->slots[kz_min(i + AHEAD, args->batch - 1)]]);
         uint64_t change = (uint64_t)args->updates[i] - args->priorities[slot];
         args->priorities[slot] = args->updates[i];
+        if (args->largest && args->updates[i] > *args->largest)
+            *args->largest = args->updates[i];
         for (int level = 1; level <= top; level++) {
             args->tree[start + (slot >> (REPLAY_FAN_BITS * level))] += change;
             start += replay_level_size(args->capacity, level);

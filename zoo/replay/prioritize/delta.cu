@@ -9,18 +9,18 @@
  * Two dependent trips to memory limit a small batch, whatever the capacity. In a large one, every
  * block has to read all of the slots. */
 #include "../../common/card.cuh"
-#include "../../common/warp.cuh"
-#include "../tree.h"
+#include "../tree.cuh"
 
 namespace {
 
-using simt::WARP, simt::ALL_LANES;
+using simt::WARP, simt::ALL_LANES, sums::add;
 
 struct plan {
     const int64_t *slots;
     const uint32_t *updates;
     uint32_t *priorities;
     uint64_t *tree;
+    uint32_t *largest;
     uint32_t last_slot, batch;
     int block_bits;   /* a large batch has 2^block_bits blocks */
     int summed_level; /* the first above 0 with at most THREADS nodes */
@@ -28,18 +28,12 @@ struct plan {
 };
 
 __device__ uint32_t level_size(const plan &p, int level) {
-    return (p.last_slot >> (REPLAY_FAN_BITS * level)) + 1;
-}
-
-/* A fall wraps round 2^64, and adds up right. */
-__device__ void add(uint64_t *node, uint64_t change) {
-    if (change)
-        atomicAdd(reinterpret_cast<unsigned long long *>(node), change);
+    return sums::level_size(p.last_slot, level);
 }
 
 /* ---- A small batch: a warp an entry, and a lane a level ---- */
 
-constexpr int PAIR_WARPS = 4, PAIR_LOADS = 8, HIGHEST_LEVEL = 6;
+constexpr int PAIR_WARPS = 4, PAIR_LOADS = 8;
 
 /* Loads past the end repeat the last entry. Unlike predicated ones, they are all issued at once. */
 __device__ bool appears_again(const plan &p, uint64_t slot, uint32_t first) {
@@ -63,17 +57,18 @@ __global__ void replay_delta_pairs(plan p) {
         return;
     auto slot = uint64_t(p.slots[entry]);
     uint32_t fresh = p.updates[entry];
-    if (appears_again(p, slot, entry + 1 + lane) || slot > p.last_slot)
+    bool loses = appears_again(p, slot, entry + 1 + lane);
+    if (slot > p.last_slot)
         return;
-    uint32_t old = p.priorities[slot], start = 0;
-#pragma unroll
-    for (int below = 1; below < HIGHEST_LEVEL; below++)
-        start += below < lane ? level_size(p, below) : 0;
+    if (p.largest && lane == 0)
+        atomicMax(p.largest, fresh);
+    if (loses)
+        return;
+    uint32_t old = p.priorities[slot];
     __syncwarp();
     if (lane == 0)
         p.priorities[slot] = fresh;
-    else if (lane <= HIGHEST_LEVEL && level_size(p, lane - 1) > REPLAY_FAN)
-        add(p.tree + start + (slot >> (REPLAY_FAN_BITS * lane)), uint64_t(fresh) - old);
+    sums::add_to_ancestors(p.tree, p.last_slot, uint32_t(slot), uint64_t(fresh) - old);
 }
 
 /* ---- A large batch: a block for each share of the hashes ---- */
@@ -183,6 +178,18 @@ __device__ void publish(const plan &p, block_state &s) {
         add(nodes + count + threadIdx.x, s.top[threadIdx.x]);
 }
 
+/* The blocks share out the entries by position, since those that lose their slots count too. */
+__device__ void raise_largest(const plan &p) {
+    uint32_t most = 0;
+    for (int64_t entry = simt::thread_index(); entry < p.batch; entry += simt::thread_count()) {
+        uint32_t update = p.updates[entry];
+        most = max(most, uint64_t(p.slots[entry]) <= p.last_slot ? update : 0);
+    }
+    most = simt::across_warp(most, [](uint32_t a, uint32_t b) { return max(a, b); });
+    if (simt::lane_index() == 0 && most > 0)
+        atomicMax(p.largest, most);
+}
+
 /* The batch goes in stretches that should fill half of the table, in order, so that later entries
  * still win. A stretch that does not fit is halved; one of MOST_PROBES entries always fits. */
 template <int SCAN>
@@ -194,6 +201,8 @@ __global__ void __launch_bounds__(THREADS, 1) replay_delta_table(plan p) {
         replay_prefetch(p.slots + own_entry);
         replay_prefetch(p.updates + own_entry);
     }
+    if (p.largest)
+        raise_largest(p);
     s.low[threadIdx.x] = s.high[threadIdx.x] = 0;
     uint32_t stretch = min(gridDim.x * (CELLS / 2), p.batch);
     for (uint32_t begin = 0; begin < p.batch;) {
@@ -224,11 +233,8 @@ const kz_knob knobs[] = {{"pairs", 512, 0, 8192, 1, "the largest batch that is c
 kz_status run(const kz_replay_prioritize_args *args, const kz_context *context) {
     if (args->batch == 0)
         return KZ_OK;
-    plan p = {args->slots,
-              args->updates,
-              args->priorities,
-              args->tree,
-              uint32_t(args->capacity - 1),
+    plan p = {args->slots,          args->updates, args->priorities,
+              args->tree,           args->largest, uint32_t(args->capacity - 1),
               uint32_t(args->batch)};
     if (args->batch <= context->knobs[PAIRS]) {
         auto blocks = unsigned(kz_divide_up(args->batch, PAIR_WARPS));

@@ -12,21 +12,25 @@ static const kz_axis axes[] = {
     REPLAY_TREE_AXES,
     {"picks", "random", "the slots: any, consecutive, the last 7, or with nearly equal hashes",
      .kind = KZ_CHOICE, .choices = pick_kinds, .steers = "slots"},
+    {"track", "0", "1: it also keeps the largest priority so far", .max = 1},
     {0}};
 
 /* The capacities lie on each side of every change in the number of levels. */
 static const char *const edge[] = {
-    "capacity=10 size=5 batch=0,1,2,100",
-    "capacity=10,5000 size=0 batch=0,1,600",
+    "capacity=10 size=5 batch=0,1,2,100", "capacity=10,5000 size=0 batch=0,1,600",
     "capacity=1,31..33,1024,1025,32768,32769 batch=300,3000",
     "capacity=1048577 batch=512,513,4096,4097 picks=run offset=1",
     "capacity=5000 batch=3000 values=sparse,largest,zero picks=random,run",
-    "capacity=1e6 batch=33,6000 picks=few,colliding",
-    "capacity=40000 batch=270001",
-    NULL};
+    "capacity=1e6 batch=33,6000 picks=few,colliding", "capacity=40000 batch=270001",
+    /* The largest so far: from before the call, or from an entry that loses its slot. */
+    "capacity=10,5000 batch=0,1,2,100,3000 picks=random,few track=1",
+    "capacity=5000 batch=33,600 values=sparse,largest,zero track=1",
+    "capacity=40000 batch=270001 track=1", NULL};
+
+static const char *const quick[] = {"batch=256,32k", "capacity=1e7 batch=256", NULL};
 
 static const char *const full[] = {"capacity=64k,1e6,1e7 batch=256,4096,32k",
-                                   "batch=256,32k picks=run,few", NULL};
+                                   "batch=256,32k picks=run,few", "batch=256,32k track=1", NULL};
 
 /* The priorities pass 4 GiB, and their total 2^62. */
 static const char *const huge[] = {"capacity=1.1e9 batch=32k values=largest", NULL};
@@ -35,6 +39,8 @@ static void layout(const kz_case *c, kz_layout *l) {
     kz_add_view(l, (kz_view){"slots", KZ_I64, KZ_SHAPE(kz_integer(c, "batch")), KZ_IN});
     kz_add_view(l, (kz_view){"updates", KZ_U32, KZ_SHAPE(kz_integer(c, "batch")), KZ_IN});
     kz_replay_add_tree(c, l, KZ_IN_OUT);
+    if (kz_integer(c, "track"))
+        kz_add_view(l, (kz_view){"largest", KZ_U32, KZ_SHAPE(1), KZ_IN_OUT});
 }
 
 static void bind(const kz_case *c, const kz_buffers *device, void *args) {
@@ -45,7 +51,8 @@ static void bind(const kz_case *c, const kz_buffers *device, void *args) {
                                     .slots = kz_data(device, "slots"),
                                     .updates = kz_data(device, "updates"),
                                     .priorities = kz_data(device, "priorities"),
-                                    .tree = kz_data(device, "tree")};
+                                    .tree = kz_data(device, "tree"),
+                                    .largest = kz_data(device, "largest")};
 }
 
 /* An update picks among the filled slots, and among all in an empty ring. */
@@ -84,6 +91,8 @@ static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     kz_replay_fill_priorities(c, inputs, "priorities", kz_replay_case_size(c));
     kz_replay_sum_tree(c, inputs);
     kz_replay_fill_priorities(c, inputs, "updates", batch);
+    if (kz_integer(c, "track"))
+        kz_replay_fill_priorities(c, inputs, "largest", 1);
     kz_fill_bits(inputs, "slots", c->seed);
     for (int64_t i = 0; i < batch; i++)
         slots[i] = pick(kind, (uint64_t)slots[i], i, size);
@@ -100,15 +109,19 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
     const int64_t *slots = kz_data(inputs, "slots");
     const uint32_t *updates = kz_data(inputs, "updates");
     uint32_t *priorities = kz_data(&expected->want, "priorities");
-    for (int64_t i = 0, batch = kz_integer(c, "batch"); i < batch; i++)
+    uint32_t *largest = kz_data(&expected->want, "largest");
+    for (int64_t i = 0, batch = kz_integer(c, "batch"); i < batch; i++) {
         priorities[slots[i]] = updates[i];
+        if (largest && updates[i] > *largest)
+            *largest = updates[i];
+    }
     kz_replay_tree_reference(priorities, kz_integer(c, "capacity"),
                              kz_data(&expected->want, "tree"));
     return KZ_OK;
 }
 
 KZ_OP(replay_prioritize, .family = "replay", .summary = "sets priorities, and updates the sum tree",
-      .axes = axes, .suites = {edge, kz_replay_tree_quick, full, huge, kz_replay_tree_cpu},
+      .axes = axes, .suites = {edge, quick, full, huge, kz_replay_tree_cpu},
       .validate = kz_replay_validate_size, .layout = layout, .cost = cost,
       .traffic_follows_data = true, .generate = generate, .reconcile = kz_replay_sum_tree,
       .admit = admit, .bind = bind, .reference = reference);

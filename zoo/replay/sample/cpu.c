@@ -5,12 +5,16 @@
 static kz_status run(const kz_replay_sample_args *args, const kz_context *context) {
     if (args->batch == 0)
         return KZ_OK;
-    int64_t filled = args->head ? args->head->filled : args->filled;
-    uint64_t step = args->head ? args->head->step++ : args->step;
+    kz_replay_head at =
+        args->head ? *args->head : (kz_replay_head){args->cursor, args->filled, args->step};
 #pragma omp parallel for schedule(static) if (args->batch >= PARALLEL_DRAWS)
     for (int64_t i = 0; i < args->batch; i++)
-        args->slots[i] = replay_uniform_slot(replay_bits(args->seed, step, (uint32_t)i), filled);
-    gather(replay_arrays_of(&args->ring, &args->rows), args->slots, args->batch);
+        args->slots[i] =
+            replay_uniform_slot(replay_bits(args->seed, at.step, (uint32_t)i), at.filled);
+    gather(replay_arrays_of(&args->ring, &args->rows), REPLAY_HORIZON(args), at, args->slots,
+           args->batch);
+    if (args->head)
+        args->head->step++;
     return KZ_OK;
 }
 

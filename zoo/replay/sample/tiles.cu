@@ -6,7 +6,7 @@
  * is lost to the ring's sectors that a row only partly fills. */
 #include "../draws.h"
 #include "../head.cuh"
-#include "../rows.h"
+#include "../returns.h"
 
 namespace {
 
@@ -29,10 +29,10 @@ struct row_shape {
 struct plan {
     kz_replay_head *head;
     uint64_t seed, step;
-    int64_t filled;
+    int64_t cursor, filled;
     uint32_t batch, first_action_block, first_obs_block;
     row_shape obs, action;
-    kz_transitions ring, rows;
+    replay_horizon horizon;
     int64_t *slots;
 };
 
@@ -40,23 +40,20 @@ __device__ int64_t slot_of(const plan &p, const head_visit &visit, uint32_t draw
     return replay_uniform_slot(replay_bits(p.seed, visit.step, draw), visit.filled);
 }
 
-template <int THREADS>
+template <int THREADS, bool FOLLOWS>
 __device__ void move_values(const plan &p, const head_visit &visit) {
     uint32_t draw = blockIdx.x * THREADS + threadIdx.x;
     if (draw >= p.batch)
         return;
     int64_t slot = slot_of(p, visit, draw);
-    float reward = slot < 0 ? 0 : p.ring.reward[slot];
-    uint8_t terminated = slot < 0 ? 0 : p.ring.terminated[slot];
-    uint8_t truncated = slot < 0 ? 0 : p.ring.truncated[slot];
+    replay_store_return(&p.horizon, draw,
+                        FOLLOWS ? replay_follow(&p.horizon, slot, visit.cursor, visit.filled)
+                                : replay_step(&p.horizon, slot));
     p.slots[draw] = slot;
-    p.rows.reward[draw] = reward;
-    p.rows.terminated[draw] = terminated;
-    p.rows.truncated[draw] = truncated;
 }
 
 /* Moves the same tile of ARRAYS arrays. A thread issues all of its loads before its first store. */
-template <int THREADS, typename Word, int DEPTH, int ARRAYS>
+template <int THREADS, typename Word, int DEPTH, int ARRAYS, bool FOLLOWS>
 __device__ void move_tile(const plan &p, const head_visit &visit, const row_shape &shape,
                           uint32_t tile, void *const (&ring)[ARRAYS], void *const (&rows)[ARRAYS]) {
     constexpr int TILE = THREADS * DEPTH;
@@ -69,9 +66,15 @@ __device__ void move_tile(const plan &p, const head_visit &visit, const row_shap
     auto row_of = [&](uint32_t word) { return __umulhi(2 * (lead + word), shape.reciprocal); };
     auto count = uint32_t(kz_min(shape.words - start, TILE));
 #pragma unroll 1
-    for (uint32_t row = threadIdx.x; row <= row_of(count - 1); row += THREADS)
-        distance[row] = (slot_of(p, visit, first_row + row) - (first_row + row)) *
-                        shape.width.count * int64_t(sizeof(Word));
+    for (uint32_t row = threadIdx.x; row <= row_of(count - 1); row += THREADS) {
+        int64_t draw = first_row + row, slot = slot_of(p, visit, draw);
+        int64_t row_bytes = shape.width.count * int64_t(sizeof(Word));
+        distance[row * (1 + FOLLOWS)] = (slot - draw) * row_bytes;
+        if (FOLLOWS)
+            distance[row * 2 + 1] =
+                (replay_follow(&p.horizon, slot, visit.cursor, visit.filled).last - draw) *
+                row_bytes;
+    }
     __syncthreads();
 
     Word held[DEPTH][ARRAYS] = {};
@@ -80,9 +83,9 @@ __device__ void move_tile(const plan &p, const head_visit &visit, const row_shap
 #pragma unroll
     for (int i = 0; i < DEPTH; i++) {
         uint32_t word = threadIdx.x + i * THREADS;
-        int64_t bytes = distance[row_of(word)];
 #pragma unroll
         for (int a = 0; a < ARRAYS; a++) {
+            int64_t bytes = distance[FOLLOWS ? 2 * row_of(word) + a : row_of(word)];
             auto in_place = reinterpret_cast<const char *>(static_cast<Word *>(ring[a]) + own);
             auto from = reinterpret_cast<const Word *>(in_place + bytes);
             if (word < readable)
@@ -97,20 +100,22 @@ __device__ void move_tile(const plan &p, const head_visit &visit, const row_shap
                 (static_cast<Word *>(rows[a]) + own)[ptrdiff_t(i) * THREADS] = held[i][a];
 }
 
-template <int THREADS, typename Word, int DEPTH>
+template <int THREADS, typename Word, int DEPTH, bool FOLLOWS>
 __global__ void __launch_bounds__(THREADS) replay_tiles(const __grid_constant__ plan p) {
-    head_visit visit = {0, p.filled, p.step};
+    head_visit visit = {p.cursor, p.filled, p.step};
     visit.arrive(p.head);
+    if (!replay_is_in_ring(visit.cursor, visit.filled, p.horizon.capacity))
+        visit.filled = 0;
+    const kz_transitions &ring = p.horizon.ring, &rows = p.horizon.rows;
     if (blockIdx.x >= p.first_obs_block)
-        move_tile<THREADS, Word, DEPTH, 2>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
-                                           {p.ring.obs, p.ring.next_obs},
-                                           {p.rows.obs, p.rows.next_obs});
+        move_tile<THREADS, Word, DEPTH, 2, FOLLOWS>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
+                                                    {ring.obs, ring.next_obs},
+                                                    {rows.obs, rows.next_obs});
     else if (blockIdx.x >= p.first_action_block)
-        move_tile<THREADS, uint32_t, WORD_DEPTH, 1>(p, visit, p.action,
-                                                    blockIdx.x - p.first_action_block,
-                                                    {p.ring.action}, {p.rows.action});
+        move_tile<THREADS, uint32_t, WORD_DEPTH, 1, false>(
+            p, visit, p.action, blockIdx.x - p.first_action_block, {ring.action}, {rows.action});
     else
-        move_values<THREADS>(p, visit);
+        move_values<THREADS, FOLLOWS>(p, visit);
     if (visit.leave(p.head))
         p.head->step = visit.step + 1;
 }
@@ -137,17 +142,20 @@ kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
     plan p = {args->head,
               args->seed,
               args->step,
+              args->cursor,
               args->filled,
               uint32_t(args->batch),
               uint32_t(first_action_block),
               uint32_t(first_obs_block),
               obs,
               action,
-              args->ring.rows,
-              args->rows,
+              REPLAY_HORIZON(args),
               args->slots};
-    replay_tiles<THREADS, Word, DEPTH>
-        <<<unsigned(blocks), THREADS, most_rows * sizeof(int64_t), kz_stream(context)>>>(p);
+    bool follows = p.horizon.reach > 0;
+    auto kernel = follows ? replay_tiles<THREADS, Word, DEPTH, true>
+                          : replay_tiles<THREADS, Word, DEPTH, false>;
+    kernel<<<unsigned(blocks), THREADS, most_rows * (1 + follows) * sizeof(int64_t),
+             kz_stream(context)>>>(p);
     return kz_launched();
 }
 

@@ -2,12 +2,14 @@
  *
  * The team reads the 32 children of a node at once, scans them with shuffles, and votes on the one
  * that holds its point. Each level is a load that depends on the last, so the latency of memory is
- * the limit: a million slots have four levels, and ten million have five. */
-#include "../../common/card.cuh"
+ * the limit: a million slots have four levels, and ten million have five. Several steps add
+ * one more, since the flags say which `next_obs` to load. */
+#include "../../common/chain.cuh"
 #include "../head.cuh"
 #include "../rows.h"
 #include "../tree.h"
 #include "teams.cuh"
+#include "weights.cuh"
 
 namespace {
 
@@ -77,18 +79,29 @@ struct children {
 
 /* Each thread asks for one line of the tree, from the top, so that later levels are found in L2. */
 __device__ void prefetch_tree(const tree_plan &t) {
-    uint64_t from_top = (uint64_t(blockIdx.x) * THREADS + threadIdx.x) * LINE_NODES;
+    uint64_t from_top = uint64_t(simt::thread_index()) * LINE_NODES;
     if (from_top < t.nodes)
         replay_prefetch(t.tree + (t.nodes - 1 - from_top));
 }
 
-template <typename Shape>
-__global__ void __launch_bounds__(THREADS) replay_descent(tree_plan t, team_plan p) {
-    using node_children = children<Shape::LANES>;
-    prefetch_tree(t);
-    head_visit visit = {0, 0, t.step};
+/* Also gives the teams the ring's position. */
+__device__ head_visit visit_head(const tree_plan &t, team_plan *p) {
+    head_visit visit = {p->cursor, p->filled, t.step};
     visit.arrive(t.head);
-    team<Shape> own(p);
+    p->cursor = visit.cursor;
+    p->filled = visit.filled;
+    return visit;
+}
+
+struct finding {
+    int64_t slot;
+    uint32_t priority;
+    uint64_t total;
+};
+
+template <typename Shape>
+__device__ finding descend(const tree_plan &t, const head_visit &visit, const team<Shape> &own) {
+    using node_children = children<Shape::LANES>;
     uint64_t bits = replay_bits(t.seed, visit.step, own.draw), total = 0, point = 0;
     uint32_t node = 0, priority = 0, start = t.nodes;
 #pragma unroll 1
@@ -104,16 +117,80 @@ __global__ void __launch_bounds__(THREADS) replay_descent(tree_plan t, team_plan
         /* The bound matters only to a total of 0, or to a tree that is not its priorities' sum. */
         node = min(node * REPLAY_FAN + c.choose(&point, &priority, own.lane), last);
     }
-    own.gather(p, total ? int64_t(node) : int64_t(KZ_REPLAY_NO_SLOT));
+    if (total == 0 || !replay_is_in_ring(visit.cursor, visit.filled, t.last_slot + int64_t(1)))
+        return {KZ_REPLAY_NO_SLOT};
+    return {node, priority, total};
+}
+
+template <typename Shape>
+__global__ void __launch_bounds__(THREADS) replay_descent(tree_plan t, team_plan p) {
+    prefetch_tree(t);
+    head_visit visit = visit_head(t, &p);
+    team<Shape> own(p);
+    finding found = descend(t, visit, own);
+    own.gather(p, found.slot);
     if (own.leads(p))
-        t.probabilities[own.draw] = replay_probability(priority, total);
+        t.probabilities[own.draw] = replay_probability(found.priority, found.total);
     if (visit.leave(t.head))
         t.head->step = visit.step + 1;
 }
 
-enum { WARPS };
+constexpr int WEIGHING_THREADS = 512;
+
+/* All of a cooperative grid runs at once, so its first blocks take the teams in rounds. */
+template <typename Shape>
+__global__ void __launch_bounds__(WEIGHING_THREADS, 2)
+    replay_descent_weighing(tree_plan t, team_plan p, weight_plan w) {
+    prefetch_tree(t);
+    head_visit visit = visit_head(t, &p);
+    uint32_t drawing_blocks = gridDim.x - w.blocks;
+    uint64_t threads = uint64_t(p.batch) * Shape::LANES << p.split_bits;
+    bool weighs = blockIdx.x >= drawing_blocks;
+    team<Shape> own(p);
+    int64_t slot = KZ_REPLAY_NO_SLOT;
+    for (uint64_t first = uint64_t(blockIdx.x) * blockDim.x; !weighs;) {
+        own = team<Shape>(p, first + threadIdx.x);
+        finding found = descend(t, visit, own);
+        slot = found.slot;
+        if (own.leads(p))
+            t.probabilities[own.draw] = replay_probability(found.priority, found.total);
+        first += uint64_t(drawing_blocks) * blockDim.x;
+        if (first >= threads)
+            break;
+        own.gather(p, slot);
+    }
+    arrive_and_then([&] {
+        if (!weighs)
+            own.gather(p, slot);
+    });
+    if (weighs)
+        weigh(w, blockIdx.x - drawing_blocks);
+    if (visit.leave(t.head))
+        t.head->step = visit.step + 1;
+}
+
+enum { WARPS, WEIGHERS, BLOCK };
 const kz_knob knobs[] = {
-    {"warps", 64, 1, 4096, 1, "wide rows are split, up to this many warps a multiprocessor"}, {}};
+    {"warps", 64, 1, 4096, 1, "wide rows are split, up to this many warps a multiprocessor"},
+    {"weighers", 32, 1, 1024, 1, "the most blocks that make the weights"},
+    {"block", 512, 128, 512, 128, "x"},
+    {}};
+
+template <typename Shape>
+kz_status launch_weighing(const kz_replay_sample_prioritized_args *args, const kz_context *context,
+                          const tree_plan &t, const team_plan &p, int64_t threads) {
+    auto kernel = replay_descent_weighing<Shape>;
+    int each = 0, block = int(context->knobs[BLOCK]);
+    KZ_TRY(kz_cuda_status(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, block, 0)));
+    int64_t resident = each * card::multiprocessors(context);
+    int64_t weighing =
+        kz_min(kz_divide_up(args->batch, block), kz_min(context->knobs[WEIGHERS], resident / 2));
+    int64_t drawing = kz_min(kz_divide_up(threads, block), resident - weighing);
+    weight_plan w = {args->probabilities, args->weights, float(args->beta), p.batch,
+                     uint32_t(weighing)};
+    return chain::launch(kernel, {dim3(unsigned(drawing + weighing)), block, 0, true}, context, t,
+                         p, w);
+}
 
 template <typename Shape>
 kz_status launch(const kz_replay_sample_prioritized_args *args, const kz_context *context) {
@@ -130,7 +207,10 @@ kz_status launch(const kz_replay_sample_prioritized_args *args, const kz_context
                    args->probabilities};
     team_plan p =
         plan_teams<Shape>(args, context->knobs[WARPS] * WARP * card::multiprocessors(context));
-    auto blocks = unsigned(kz_divide_up(args->batch * Shape::LANES << p.split_bits, THREADS));
+    int64_t threads = args->batch * Shape::LANES << p.split_bits;
+    if (args->weights)
+        return launch_weighing<Shape>(args, context, t, p, threads);
+    auto blocks = unsigned(kz_divide_up(threads, THREADS));
     replay_descent<Shape><<<blocks, THREADS, 0, kz_stream(context)>>>(t, p);
     return kz_launched();
 }

@@ -5,7 +5,7 @@
 #define KZOO_REPLAY_TEAMS_CUH
 
 #include "../../common/warp.cuh"
-#include "../replay.h"
+#include "../returns.h"
 
 using simt::WARP;
 
@@ -20,7 +20,8 @@ struct team_shape {
 };
 
 struct team_plan {
-    kz_transitions ring, rows;
+    replay_horizon horizon;
+    int64_t cursor, filled;
     int64_t *slots;
     uint32_t batch;
     int obs_words, action_words, pieces;
@@ -36,8 +37,8 @@ struct team {
     uint32_t draw; /* may be past the batch, in the last block */
     int first_piece, lane;
 
-    __device__ explicit team(const team_plan &p) {
-        uint64_t index = uint64_t(blockIdx.x) * (THREADS / LANES) + threadIdx.x / LANES;
+    __device__ explicit team(const team_plan &p, uint64_t thread = simt::thread_index()) {
+        uint64_t index = thread / LANES;
         draw = uint32_t(index >> p.split_bits);
         first_piece = int(index & ((1U << p.split_bits) - 1));
         lane = int(threadIdx.x % LANES);
@@ -51,20 +52,17 @@ struct team {
     __device__ void gather(const team_plan &p, int64_t slot) const {
         if (draw >= p.batch)
             return;
-        float reward = 0;
-        uint8_t terminated = 0, truncated = 0;
-        if (leads(p) && slot >= 0) {
-            reward = p.ring.reward[slot];
-            terminated = p.ring.terminated[slot];
-            truncated = p.ring.truncated[slot];
-        }
+        /* Every lane needs the last slot, and they all read the same flags for it. */
+        replay_return sum = {slot};
+        if (p.horizon.reach > 0)
+            sum = replay_follow(&p.horizon, slot, p.cursor, p.filled);
+        else if (leads(p))
+            sum = replay_step(&p.horizon, slot);
 #pragma unroll 1
         for (int piece = first_piece; piece < p.pieces; piece += 1 << p.split_bits)
-            move_piece(p, slot, piece);
+            move_piece(p, slot, sum.last, piece);
         if (leads(p)) {
-            p.rows.reward[draw] = reward;
-            p.rows.terminated[draw] = terminated;
-            p.rows.truncated[draw] = truncated;
+            replay_store_return(&p.horizon, draw, sum);
             p.slots[draw] = slot;
         }
     }
@@ -94,18 +92,19 @@ struct team {
     };
 
     /* Pieces start on the output's sectors, so that only the ends of a row write part of one. */
-    __device__ void move_piece(const team_plan &p, int64_t slot, int piece) const {
-        unsigned row_start = unsigned(uintptr_t(p.rows.obs) / sizeof(Word)) + draw * p.obs_words;
+    __device__ void move_piece(const team_plan &p, int64_t slot, int64_t last, int piece) const {
+        const kz_transitions &ring = p.horizon.ring, &rows = p.horizon.rows;
+        unsigned row_start = unsigned(uintptr_t(rows.obs) / sizeof(Word)) + draw * p.obs_words;
         int column = int(unsigned(piece) * (LANES * DEPTH) + lane - (row_start & p.sector_mask));
         int action_column = int(unsigned(piece) * (LANES * ACTIONS) + lane);
         share<Word, DEPTH> obs, next_obs;
         share<unsigned, ACTIONS> action;
-        obs.load(p.ring.obs, slot, p.obs_words, column);
-        next_obs.load(p.ring.next_obs, slot, p.obs_words, column);
-        action.load(p.ring.action, slot, p.action_words, action_column);
-        obs.store(p.rows.obs, draw, p.obs_words, column);
-        next_obs.store(p.rows.next_obs, draw, p.obs_words, column);
-        action.store(p.rows.action, draw, p.action_words, action_column);
+        obs.load(ring.obs, slot, p.obs_words, column);
+        next_obs.load(ring.next_obs, last, p.obs_words, column);
+        action.load(ring.action, slot, p.action_words, action_column);
+        obs.store(rows.obs, draw, p.obs_words, column);
+        next_obs.store(rows.next_obs, draw, p.obs_words, column);
+        action.store(rows.action, draw, p.action_words, action_column);
     }
 };
 
@@ -121,10 +120,15 @@ team_plan plan_teams(const kz_replay_sample_prioritized_args *args, int64_t most
     int bits = 0;
     while (int64_t(1) << bits < pieces && args->batch * LANES << (bits + 1) <= most_threads)
         bits++;
-    return {args->ring.rows,       args->rows,
-            args->slots,           uint32_t(args->batch),
-            int(obs_bytes / WORD), int(args->ring.action_size),
-            int(pieces),           bits,
+    return {REPLAY_HORIZON(args),
+            args->cursor,
+            args->filled,
+            args->slots,
+            uint32_t(args->batch),
+            int(obs_bytes / WORD),
+            int(args->ring.action_size),
+            int(pieces),
+            bits,
             unsigned(lead)};
 }
 

@@ -8,6 +8,8 @@
 namespace {
 
 kz_status supports(const kz_replay_append_args *args, const kz_context *context) {
+    if (args->priorities)
+        return kz_fail(KZ_UNSUPPORTED, "sets no priorities");
     return args->head ? kz_fail(KZ_UNSUPPORTED, "needs the cursor on the host") : KZ_OK;
 }
 

@@ -25,7 +25,7 @@ from ._variant import Absent, Variant, declared
 from .ops import base
 
 ENVIRONMENT = 3  # kzoo's exit status
-TITLES = {"torch": "PyTorch", "triton": "Triton", "liger_kernel": "Liger"}
+TITLES = {"torch": "PyTorch", "triton": "Triton", "liger_kernel": "Liger", "torchrl": "TorchRL"}
 
 
 def module_name(path: str) -> str:

@@ -1,5 +1,7 @@
 """The peers written in Python. Without PyTorch, only their absence is tested."""
 
+import subprocess
+
 import pytest
 from loading import PYTHON, has_module, needs, write
 
@@ -28,6 +30,7 @@ def test_the_peers_are_listed(shipped):
     assert {"eager", "compile", "svd_lowrank", "indexing"} <= names
     assert ("triton" in names) == has_module("triton")
     assert ("liger" in names) == has_module("liger_kernel")
+    assert ("torchrl" in names) == has_module("torchrl")
 
 
 @needs("torch")
@@ -43,6 +46,29 @@ def test_the_peers_are_listed(shipped):
 )
 def test_a_peer_passes_on_the_cpu(shipped, file, line, ops):
     assert len(passed(shipped, line, file)) == ops
+
+
+@needs("torch")
+def test_the_replay_peer_gives_returns(shipped):
+    axes = "capacity=99 size=60,99 batch=99 steps=3 envs=1,7 episode=5"
+    line = f"check replay_sample/indexing {axes} --timeout 600 --load"
+    rows = shipped.json(line, ROOT / "peers/replay_indexing.py")
+    assert [row["status"] for row in rows] == ["pass"] * 4
+
+
+@needs("torch", "torchrl")
+def test_torchrl_is_verified_where_it_meets_the_contract(shipped):
+    line = "replay/torchrl capacity=999 size=500,999 batch=99"
+    assert len(passed(shipped, line, "replay_torchrl.py")) == 2
+
+
+@needs("torch", "torchrl")
+def test_torchrls_own_samplers_are_timed_as_unverified(shipped):
+    script = [PYTHON, ROOT / "mk/measure/torchrl_replay.py", "cpu", "--capacity", "999"]
+    times = subprocess.run(script, capture_output=True, text=True, check=True).stdout
+    shipped.run("import", write(shipped.folder, "times.csv", times))
+    rows = shipped.sql("SELECT status, median_us > 0 FROM results")
+    assert rows == [("unverified", 1)] * 6
 
 
 @needs("torch")

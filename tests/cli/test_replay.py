@@ -73,6 +73,13 @@ def test_one_bit_far_from_the_batch_is_found_and_not_timed(kzoo):
         *((f"{op} capacity=10 size=11", "size is 11, above the capacity of 10") for op in OPS),
         ("replay_prioritize capacity=4g", "capacity"),
         ("replay_sample batch=2g", "batch"),
+        ("replay_sample steps=0", "steps"),
+        ("replay_sample steps=65537", "steps"),
+        ("replay_sample envs=0", "envs"),
+        ("replay_sample discount=1.01", "discount"),
+        ("replay_sample_prioritized capacity=10 cursor=10", "cursor is 10"),
+        ("replay_sample_prioritized beta=-0.1", "beta"),
+        ("replay_append capacity=4g priority=largest", "capacity is 4294967296"),
     ],
 )
 def test_bad_axes_are_named(kzoo, line, words):
@@ -101,6 +108,55 @@ def test_an_empty_ring_gives_no_slots_and_rows_of_zeros(shipped, case):
         assert not any(np.load(folder / f"{name}.npy").tobytes())
 
 
+def supply(kzoo, **arrays):
+    for name, array in arrays.items():
+        np.save(kzoo.folder / f"{name}.npy", array)
+    return " ".join(f"--input {name}={name}.npy" for name in arrays)
+
+
+def dump_of(kzoo, op, line):
+    kzoo.run(f"check {op}/cpu {line} --dump out")
+    return {path.stem: np.load(path) for path in (kzoo.folder / "out" / op / "cpu").iterdir()}
+
+
+@pytest.mark.parametrize("op", ["replay_sample", "replay_sample_prioritized values=largest"])
+def test_a_return_stops_at_either_flag_and_at_the_newest_row(shipped, op):
+    """The docs' example, but for a NaN and an infinity that must stay in their own returns."""
+    op, *values = op.split()
+    given = supply(
+        shipped,
+        ring_reward=np.float32([1, np.inf, 4, 8, 16, 32, np.nan, 128]),
+        ring_terminated=np.uint8([0, 0, 0, 0, 0, 0, 0, 1]),
+        ring_truncated=np.uint8([0, 0, 0, 0, 1, 0, 0, 0]),
+    )
+    axes = "batch=99 steps=3 envs=2 discount=0.5 cursor=2"
+    out = dump_of(shipped, op, " ".join([axes, given, *values]))
+    slots = out["slots"]
+    assert set(slots) == set(range(8))
+    last = np.array([0, 1, 4, 7, 4, 7, 0, 7])[slots]
+    reward = np.array([1, np.inf, 12, 56, 16, 96, np.nan, 128])
+    np.testing.assert_array_equal(out["reward"], reward[slots])
+    assert list(out["discounts"]) == list(np.array([2, 2, 1, 0, 2, 0, 1, 0])[slots] / 4)
+    for name in "obs", "action", "next_obs", "terminated", "truncated":
+        rows = slots if name in ("obs", "action") else last
+        assert out[name].tobytes() == out[f"ring_{name}"][rows].tobytes()
+
+
+@pytest.mark.parametrize("op", ["replay_sample", "replay_sample_prioritized"])
+def test_one_step_has_the_same_bits_whatever_its_other_axes(shipped, op):
+    plain = dump_of(shipped, op, "capacity=999")
+    other = dump_of(shipped, op, "capacity=999 steps=1 envs=7 discount=0.5 cursor=3 episode=2")
+    assert "discounts" not in other and "weights" not in other
+    assert all(other[name].tobytes() == array.tobytes() for name, array in plain.items())
+
+
+def test_weights_are_the_usual_ones_over_the_batchs_largest(shipped):
+    out = dump_of(shipped, "replay_sample_prioritized", "capacity=999 beta=0.4")
+    usual = (999 * out["probabilities"].astype(float)) ** -0.4
+    np.testing.assert_allclose(out["weights"], usual / usual.max(), rtol=1e-6)
+    assert out["weights"].max() == 1 > 2 * out["weights"].min()
+
+
 def test_a_probe_shows_the_low_bits_of_a_uniform_draw(shipped):
     case = "capacity=1m batch=32k obs_size=1 action_size=1 obs_type=u8"
     assert shipped.one(f"check replay_sample/forty_bits {case}")["status"] == "pass"
@@ -119,6 +175,7 @@ def test_ties_show_the_low_bits_of_a_point(shipped, variant):
     ("case", "traffic"),
     [
         ("replay_sample size=1", 100 * (166 + 8) + 166),
+        ("replay_sample size=1 steps=3", 100 * (166 + 8 + 4) + 166),
         ("replay_sample size=0 head=device", 100 * (166 + 8)),
         ("replay_sample_prioritized values=zero", 100 * (166 + 12)),
         # The slots, one update, and one priority and its parent each way.
@@ -178,7 +235,10 @@ def test_draws_follow_their_distribution(place):
 def test_the_gpu_variants_pass_the_edge_cases(gpu):
     results = gpu.json("check replay --require-gpu")
     for result in results:
-        declines = result["variant"] == "memcpy" and result["params"]["head"] == "device"
+        params = result["params"]
+        declines = result["variant"] == "memcpy" and (
+            params["head"] == "device" or params["priority"] == "largest"
+        )
         assert result["status"] == ("skip" if declines else "pass"), result
     assert {(r["op"], r["variant"]) for r in results} == {
         *TUNED.items(),
@@ -190,6 +250,6 @@ def test_the_gpu_variants_pass_the_edge_cases(gpu):
 
 @pytest.mark.gpu
 def test_the_extreme_knobs_pass_them_too(gpu):
-    knobs = "delta.pairs=0,8192 delta.blocks=1,1024 descent.warps=1,4096"
+    knobs = "delta.pairs=0,8192 delta.blocks=1,1024 descent.warps=1,4096 descent.weighers=1,1024"
     results = gpu.json(f"check replay/delta replay/descent {knobs}")
     assert {r["status"] for r in results} == {"pass"}

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include <kzoo/op.h>
-#include <replay/rows.h>
+#include <replay/returns.h>
 #include <replay/tree.h>
 #include <replay_reference.h>
 #include <sys/mman.h>
@@ -203,6 +203,140 @@ static void a_slot_outside_the_ring_is_refused_with_its_position(void **state) {
     assert_refused(op->admit(&c, &inputs), "tree[1] is 7, but its priorities sum to 6");
 }
 
+static void the_reference_gives_known_returns(void **state) {
+    /* Two environments. The even slots' episode is truncated at 4, and the odd ones' ends at 7. */
+    const float reward[] = {1, 2, 4, 8, 16, 32, 64, 128};
+    const uint8_t terminated[] = {0, 0, 0, 0, 0, 0, 0, 9}, truncated[] = {0, 0, 0, 0, 1, 0, 0, 0};
+    const kz_replay_episodes ring = {reward, terminated, truncated, 8, .cursor = 2, .filled = 8};
+    const struct {
+        int64_t slot, steps, last;
+        double reward, discount;
+    } known[] = {{3, 2, 5, 8 + 16, 0.25},   /* out of steps */
+                 {3, 9, 7, 8 + 16 + 32, 0}, /* terminated */
+                 {2, 9, 4, 4 + 8, 0.25},    /* truncated */
+                 {6, 9, 0, 64 + 0.5, 0.25}, /* round the end, to the newest row */
+                 {1, 9, 1, 2, 0.5},         /* the newest row */
+                 {-1, 9, -1, 0, 0}};
+    for (int i = 0; i < KZ_COUNT(known); i++) {
+        kz_replay_outcome sum =
+            kz_replay_return_reference(&ring, known[i].slot, known[i].steps, 2, 0.5);
+        assert_int_equal(sum.last, known[i].last);
+        assert_true(sum.reward == known[i].reward && sum.discount == known[i].discount);
+    }
+    assert_near(kz_replay_weight_reference(36, 4, 0.5), 1.0 / 3, 1e-15);
+}
+
+/* Each row's reward is the time at which it was written, so a return shows which rows it took. */
+static void a_return_never_leaves_its_environment_or_goes_back_in_time(void **state) {
+    enum { STEPS = 6 };
+    kz_replay_ring ring = small_ring();
+    memset(ring.rows.terminated, 0, CAPACITY);
+    memset(ring.rows.truncated, 0, CAPACITY);
+    for (int64_t now = 0; now < 3 * (int64_t)CAPACITY; now++) {
+        ring.rows.reward[now % CAPACITY] = (float)now;
+        int64_t filled = kz_min(now + 1, CAPACITY);
+        for (int64_t envs = 1; envs <= CAPACITY + 1; envs++) {
+            replay_horizon horizon = replay_make_horizon(&ring, &ring.rows, NULL, STEPS, envs, 1);
+            for (int64_t start = now + 1 - filled; start <= now; start++) {
+                int64_t taken = kz_min(STEPS, (now - start) / envs + 1);
+                int64_t end = start + (taken - 1) * envs;
+                replay_return sum =
+                    replay_return_of(&horizon, start % CAPACITY, (now + 1) % CAPACITY, filled);
+                assert_int_equal(sum.last, end % CAPACITY);
+                assert_int_equal(2 * (int64_t)sum.reward, taken * (start + end));
+            }
+        }
+    }
+}
+
+static void the_samplers_refuse_bad_steps_and_weights(void **state) {
+    int64_t slots[BATCH];
+    float discounts[BATCH], probabilities[BATCH];
+    kz_replay_sample_args good = {sizeof good,   small_ring(),  BATCH,
+                                  small_rows(1), slots,         CAPACITY,
+                                  .steps = 3,    .discount = 1, .discounts = discounts};
+    kz_replay_sample_args args = good;
+    assert_int_equal(kz_replay_sample(&args, &on_cpu), KZ_OK);
+    args.discounts = NULL;
+    assert_refused(kz_replay_sample(&args, &on_cpu), "discounts is NULL");
+    args.discount = NAN;
+    assert_refused(kz_replay_sample(&args, &on_cpu), "discount is nan");
+    args.envs = -1;
+    assert_refused(kz_replay_sample(&args, &on_cpu), "envs is -1");
+    args.steps = KZ_REPLAY_MAX_STEPS + 1;
+    assert_refused(kz_replay_sample(&args, &on_cpu), "steps is 65537");
+    args.cursor = CAPACITY;
+    assert_refused(kz_replay_sample(&args, &on_cpu), "cursor is 40");
+
+    const uint32_t priorities[CAPACITY] = {0};
+    const uint64_t tree[2] = {0};
+    kz_replay_sample_prioritized_args draw = {sizeof draw,   small_ring(), BATCH,
+                                              small_rows(1), slots,        probabilities,
+                                              priorities,    tree,         .beta = 0.4};
+    assert_refused(kz_replay_sample_prioritized(&draw, &on_cpu), "weights is NULL");
+    draw.beta = 1.5;
+    assert_refused(kz_replay_sample_prioritized(&draw, &on_cpu), "beta is 1.5");
+    draw.filled = CAPACITY + 1;
+    assert_refused(kz_replay_sample_prioritized(&draw, &on_cpu), "filled is 41");
+}
+
+static void new_rows_get_the_largest_priority_so_far(void **state) {
+    uint32_t priorities[CAPACITY] = {0}, largest = 0;
+    uint64_t tree[2] = {0};
+    kz_replay_append_args append = {
+        sizeof append, small_ring(), BATCH, small_rows(1), .priorities = priorities, .tree = tree};
+    assert_refused(kz_replay_append(&append, &on_cpu), "largest is NULL");
+    append.largest = &largest;
+    assert_int_equal(kz_replay_append(&append, &on_cpu), KZ_OK);
+    assert_true(priorities[2] == 1 && priorities[3] == 0 && tree[0] == 3);
+
+    kz_replay_prioritize_args update = {sizeof update,       CAPACITY,   2,    (int64_t[]){1, 1},
+                                        (uint32_t[]){70, 5}, priorities, tree, &largest};
+    assert_int_equal(kz_replay_prioritize(&update, &on_cpu), KZ_OK);
+    append.cursor = CAPACITY - 2;
+    assert_int_equal(kz_replay_append(&append, &on_cpu), KZ_OK);
+    assert_true(priorities[0] == 70 && tree[0] == 70 + 5 + 1 && tree[1] == 140);
+}
+
+/* What lies past the `size` of a program that was built before those fields is not its to give. */
+static void a_shorter_struct_has_none_of_the_later_fields(void **state) {
+    int64_t slots[BATCH] = {0};
+    float probabilities[BATCH];
+    uint32_t priorities[CAPACITY] = {0};
+    uint64_t tree[2] = {0};
+    kz_replay_append_args append = {offsetof(kz_replay_append_args, priorities), small_ring(),
+                                    BATCH, small_rows(1), .priorities = priorities};
+    kz_replay_sample_args sample = {offsetof(kz_replay_sample_args, steps),
+                                    small_ring(),
+                                    BATCH,
+                                    small_rows(1),
+                                    slots,
+                                    CAPACITY,
+                                    .steps = -1};
+    kz_replay_prioritize_args update = {offsetof(kz_replay_prioritize_args, largest),
+                                        CAPACITY,
+                                        1,
+                                        slots,
+                                        (uint32_t[]){7},
+                                        priorities,
+                                        tree,
+                                        &(uint32_t){0}};
+    kz_replay_sample_prioritized_args draw = {offsetof(kz_replay_sample_prioritized_args, steps),
+                                              small_ring(),
+                                              BATCH,
+                                              small_rows(1),
+                                              slots,
+                                              probabilities,
+                                              priorities,
+                                              tree,
+                                              .beta = 9};
+    assert_int_equal(kz_replay_append(&append, &on_cpu), KZ_OK);
+    assert_int_equal(kz_replay_sample(&sample, &on_cpu), KZ_OK);
+    assert_int_equal(kz_replay_prioritize(&update, &on_cpu), KZ_OK);
+    assert_int_equal(kz_replay_sample_prioritized(&draw, &on_cpu), KZ_OK);
+    assert_true(tree[0] + tree[1] == 7 && *update.largest == 0 && probabilities[0] == 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_reference_gives_known_values),
@@ -214,6 +348,11 @@ int main(void) {
         cmocka_unit_test(an_append_refuses_bad_arguments),
         cmocka_unit_test(only_a_head_may_say_that_the_ring_is_empty),
         cmocka_unit_test(a_slot_outside_the_ring_is_refused_with_its_position),
+        cmocka_unit_test(the_reference_gives_known_returns),
+        cmocka_unit_test(a_return_never_leaves_its_environment_or_goes_back_in_time),
+        cmocka_unit_test(the_samplers_refuse_bad_steps_and_weights),
+        cmocka_unit_test(new_rows_get_the_largest_priority_so_far),
+        cmocka_unit_test(a_shorter_struct_has_none_of_the_later_fields),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

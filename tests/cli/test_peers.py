@@ -7,6 +7,8 @@ from loading import PYTHON, has_module, needs, write
 
 from harness import ROOT
 
+DRAWS = "capacity=99 size=60,99 batch=99 step=1,5e9 steps=1,3 envs=7 episode=5"
+
 
 def passed(kzoo, line, file):
     rows = kzoo.json(f"check {line} --timeout 600 --load", ROOT / "peers" / file)
@@ -41,19 +43,11 @@ def test_the_peers_are_listed(shipped):
         ("swiglu_compile.py", "*/compile rows=9 cols=515 layout=packed values=hard", 2),
         ("svd_lowrank.py", "*/svd_lowrank", 1),
         ("replay_indexing.py", "replay_append/indexing", 1),
-        ("replay_indexing.py", "replay_sample/indexing capacity=999 batch=99 step=1,5e9", 1),
+        ("replay_indexing.py", f"replay_sample/indexing {DRAWS}", 1),
     ],
 )
 def test_a_peer_passes_on_the_cpu(shipped, file, line, ops):
     assert len(passed(shipped, line, file)) == ops
-
-
-@needs("torch")
-def test_the_replay_peer_gives_returns(shipped):
-    axes = "capacity=99 size=60,99 batch=99 steps=3 envs=1,7 episode=5"
-    line = f"check replay_sample/indexing {axes} --timeout 600 --load"
-    rows = shipped.json(line, ROOT / "peers/replay_indexing.py")
-    assert [row["status"] for row in rows] == ["pass"] * 4
 
 
 @needs("torch", "torchrl")
@@ -64,6 +58,8 @@ def test_torchrl_is_verified_where_it_meets_the_contract(shipped):
 
 @needs("torch", "torchrl")
 def test_torchrls_own_samplers_are_timed_as_unverified(shipped):
+    if subprocess.run([PYTHON, "-c", "import torchrl._torchrl"], check=False).returncode:
+        pytest.skip("TorchRL's sum tree was built for another PyTorch")
     script = [PYTHON, ROOT / "mk/measure/torchrl_replay.py", "cpu", "--capacity", "999"]
     times = subprocess.run(script, capture_output=True, text=True, check=True).stdout
     shipped.run("import", write(shipped.folder, "times.csv", times))

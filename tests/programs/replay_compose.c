@@ -365,7 +365,7 @@ static kz_status run_ring(bench *b, kz_replay_ring shape, bool with_head) {
 
 static kz_status compose(kz_device *device) {
     static const kz_replay_ring shapes[] = {
-        {10, 17, 6, KZ_F32}, {1500, 9, 1, KZ_U8}, {2001, 132, 40, KZ_F32}, {33000, 3, 2, KZ_F32}};
+        {10, 17, 6, KZ_F32}, {1500, 9, 1, KZ_U8}, {2001, 132, 40, KZ_F32}, {50000, 3, 2, KZ_F32}};
     bench b = {device, .modelled.block = malloc(BLOCK_BYTES), .seen = malloc(BLOCK_BYTES)};
     kz_status status = b.modelled.block && b.seen
                            ? device->allocate(device, BLOCK_BYTES, (void **)&b.real.block)

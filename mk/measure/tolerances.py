@@ -1,6 +1,6 @@
 """Measures the derived tolerances on KernelBench's levels 1 and 2, beside its own allclose.
 
-PYTHONPATH=python python mk/measure/tolerances.py ~/KernelBench cuda 2000000 --jobs 16 --compile
+PYTHONPATH=python python mk/measure/tolerances.py ~/KernelBench cuda 1000000 --jobs 16 --compile
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import copy
+import ctypes
 import functools
 import multiprocessing
 import re
@@ -17,9 +18,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 import torch
+from kzoo.call import library
+from kzoo.ops.inputs import VALUES, fill
 from kzoo.tolerance import CannotJudge, NotFinite, Reference, derive
 from kzoo.tolerance.faults import FAULTS
 from shrink import shrink
@@ -32,13 +35,6 @@ TYPES = {
     "bf16": (torch.bfloat16, torch.float32, 1e-2),
 }
 HALVES = ("even", "odd")
-# Further inputs, on which only the right kernels are tried.
-HARD: dict[str, Callable[[Tensor], Tensor]] = {
-    "large": lambda x: x * 100,
-    "small": lambda x: x * 1e-3,
-    "offset": lambda x: x + 100,
-    "tied": lambda x: x.round() * 0.3,
-}
 
 
 @dataclass
@@ -72,6 +68,14 @@ def _cast(tensors: Any, dtype: torch.dtype) -> dict[str, Tensor]:
     return {k: x.to(dtype) if x.is_floating_point() else x for k, x in tensors.items()}
 
 
+def _stock(inputs: dict[str, Tensor], kind: str, seed: int) -> dict[str, Tensor]:
+    filled = {k: x.clone() for k, x in inputs.items()}
+    for name, x in filled.items():
+        if x.is_floating_point():
+            fill(x, kind, seed, name)
+    return filled
+
+
 def _right_kernels(
     model: Any, arguments: list[Any], name: str, compiles: bool
 ) -> Iterator[tuple[str, Reference]]:
@@ -98,7 +102,7 @@ def _measure_type(
     model = copy.deepcopy(model).to(dtype)
     reference = _reference(model, arguments)
     own = _cast({f"x{k}": x for k, x in enumerate(arguments) if isinstance(x, Tensor)}, dtype)
-    signed = {k: torch.randn_like(x) if x.is_floating_point() else x for k, x in own.items()}
+    signed = _stock(own, "signed", options.seed)
     try:
         eager = reference(own)["y"]
     except NotImplementedError as reason:
@@ -124,8 +128,8 @@ def _measure_type(
         return bool(torch.allclose(eager, kernel(own)["y"], atol=tolerance, rtol=tolerance))
 
     hard = []
-    for label, change in HARD.items() if options.hard else ():
-        inputs = {k: change(x) if x.is_floating_point() else x for k, x in signed.items()}
+    for label in VALUES[1:]:
+        inputs = _stock(own, label, options.seed)
         with contextlib.suppress(NotFinite):
             hard.append((label, inputs, derive(reference, inputs)))
     for name, kernel in _right_kernels(model, arguments, found.column[0], options.compile):
@@ -147,6 +151,10 @@ def _measure_type(
         if any(wrong for wrong, *_ in planted):
             found.count("faults on blind cases, counted apart", not ratios)
         if ratios:
+            found.count("caught: all, on own and signed inputs alone", max(ratios) > 1)
+            for _, x, e in hard:
+                if max(ratios) <= 1 and not e.blind:
+                    ratios.append(e.judge(fault.wrap(reference)(x)).ratio)
             found.count(f"caught: {fault.idea}", max(ratios) > 1)
             found.count("caught: all", max(ratios) > 1)
             found.count("caught: all, by allclose", not is_close(fault.wrap(reference)))
@@ -156,6 +164,7 @@ def _measure_type(
 
 def _measure(options: argparse.Namespace, path: Path) -> tuple[str, list[Findings]]:
     warnings.simplefilter("ignore")
+    ctypes.CDLL(str(library.find()), ctypes.RTLD_GLOBAL)  # it makes the stock inputs
     torch.set_num_threads(1)
     torch.backends.cudnn.allow_tf32 = False  # or else TF32 would be no fault in a convolution
     problem, elements = shrink(path, options.size)
@@ -205,7 +214,6 @@ def main() -> None:
     parser.add_argument("size", type=int, help="the most elements in a tensor")
     parser.add_argument("--only", default="", help="a regular expression for level1/NAME")
     parser.add_argument("--compile", action="store_true", help="check torch.compile too")
-    parser.add_argument("--hard", action="store_true", help=f"try {', '.join(HARD)} inputs too")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

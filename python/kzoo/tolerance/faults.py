@@ -5,7 +5,8 @@ wrong = FAULTS["zeros"].plant(reference, inputs)  # a Reference, or None
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -29,9 +30,21 @@ class Fault:
     def plant(self, reference: Reference, inputs: Mapping[str, Tensor]) -> Reference | None:
         """The wrong reference, or None if the fault changes no output on these inputs."""
         wrong = self.wrap(reference)
-        right, got = reference(copies_of(inputs)), wrong(copies_of(inputs))
+        with _repeatable():
+            right, got = reference(copies_of(inputs)), wrong(copies_of(inputs))
         same = all(torch.equal(_bits(right[name]), _bits(got[name])) for name in right)
         return None if same else wrong
+
+
+@contextlib.contextmanager
+def _repeatable() -> Iterator[None]:
+    """Some of cuDNN's kernels add in no fixed order, which would look like the fault's effect."""
+    cudnn = torch.backends.cudnn
+    before, cudnn.deterministic = cudnn.deterministic, True
+    try:
+        yield
+    finally:
+        cudnn.deterministic = before
 
 
 def _bits(x: Tensor) -> Tensor:

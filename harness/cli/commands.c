@@ -49,8 +49,6 @@ static kz_status run_command(kz_options *options, char **argv, const kz_python_h
     kz_harness_settings settings = {
         sizeof settings,     argv,       options->registry, argv[0], options->commit,
         options->in_process, kz_console, &kz_interrupted};
-    if (options->request.only_loaded && options->loads.count == 0)
-        return kz_fail(KZ_BAD_INPUT, "--only-loaded needs a file to --load");
     KZ_TRY(kz_open_hosted(&settings, python, &options->harness));
     options->registry = kz_harness_registry(options->harness);
     kz_status status = load(options);
@@ -60,7 +58,8 @@ static kz_status run_command(kz_options *options, char **argv, const kz_python_h
     KZ_TRY(status);
     if (options->in_process && !python && loader->python.host.count > 0)
         return become_python(&loader->scripts, argv);
-    options->query.first_variant = options->request.only_loaded ? loader->built_in_count : 0;
+    if (options->request.only_loaded)
+        KZ_TRY(kz_keep_only_loaded(options->harness, &options->query));
     return options->command->run(options);
 }
 

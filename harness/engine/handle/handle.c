@@ -175,6 +175,14 @@ const kz_registry *kz_harness_registry(const kz_harness *harness) {
     return &harness->loader.registrar.registry;
 }
 
+kz_status kz_keep_only_loaded(const kz_harness *harness, kz_query *query) {
+    const kz_loader *loader = &harness->loader;
+    if (loader->names.count + loader->steps.count == 0)
+        return kz_fail(KZ_BAD_INPUT, "--only-loaded needs a file to --load");
+    query->first_variant = loader->built_in_count;
+    return KZ_OK;
+}
+
 /* ---- Devices ---- */
 
 kz_status kz_harness_count_gpus(kz_harness *harness, int *count) {

@@ -3,6 +3,7 @@
 #define KZOO_HANDLE_H
 
 #include "load/load.h"
+#include "model/query.h"
 #include "run/runner.h"
 
 struct kz_harness {
@@ -18,6 +19,9 @@ struct kz_harness {
 kz_status kz_open_hosted(const kz_harness_settings *settings, const kz_python_host *host,
                          kz_harness **harness);
 int kz_serve_hosted(int argc, char **argv, const kz_registry *registry, const kz_python_host *host);
+
+/* Leaves the built-in variants out of the query. */
+kz_status kz_keep_only_loaded(const kz_harness *harness, kz_query *query);
 
 /* Ends registration, before a plan is made. */
 void kz_seal(kz_harness *harness);

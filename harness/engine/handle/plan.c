@@ -28,10 +28,7 @@ kz_status kz_start_plan(kz_harness *harness, const kz_request *request, kz_plan 
         *texts[i] = *texts[i] ? kz_add_word(&p->texts, "%s", *texts[i]) : NULL;
     r->timeout = r->timeout == 0 ? KZ_DEFAULT_TIMEOUT : r->timeout;
     KZ_TRY(kz_read_request(r, harness->settings.in_process, &p->choices));
-    if (r->only_loaded && harness->loader.names.count + harness->loader.steps.count == 0)
-        return kz_fail(KZ_BAD_INPUT, "--only-loaded needs a file to --load");
-    p->choices.query.first_variant = r->only_loaded ? harness->loader.built_in_count : 0;
-    return KZ_OK;
+    return r->only_loaded ? kz_keep_only_loaded(harness, &p->choices.query) : KZ_OK;
 }
 
 void kz_plan_free(kz_plan *plan) {

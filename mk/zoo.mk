@@ -3,7 +3,7 @@
 FAMILY_FOLDERS := $(sort $(wildcard zoo/*))
 
 # Commands list the ops in the order of their folders' names, but these come last in their families.
-LISTED_LAST := zoo/replay/sample/% zoo/swiglu/bwd/%
+LISTED_LAST := zoo/replay/sample/% zoo/swiglu/bwd/% zoo/swiglu/quant/%
 in_listed_order = $(filter-out $(LISTED_LAST),$(1)) $(filter $(LISTED_LAST),$(1))
 ZOO_SOURCES := $(foreach folder,$(FAMILY_FOLDERS),$(call in_listed_order,$(call find_sources,$(folder))))
 

@@ -18,3 +18,18 @@ kz_swiglu_gradient kz_swiglu_backward_reference(double dc, double a, double b) {
     return (kz_swiglu_gradient){.da = {da, fabs(dc * b) * s * (1 + fabs(a) * (1 - s))},
                                 .db = {db, fabs(db)}};
 }
+
+double kz_swiglu_gate(kz_swiglu_form form, double a) {
+    return a > form.limit ? form.limit : a;
+}
+
+double kz_swiglu_linear(kz_swiglu_form form, double b) {
+    return (fabs(b) > form.limit ? copysign(form.limit, b) : b) + form.shift;
+}
+
+double kz_swiglu_scale_reference(double quotient, double limit, bool pow2) {
+    double least = (float)(1.0 / (448 * 512));
+    if (!pow2)
+        return fmax(fmin(quotient, limit), least);
+    return exp2(fmax(fmin(ceil(log2(quotient)), floor(log2(limit))), ceil(log2(least))));
+}

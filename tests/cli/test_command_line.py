@@ -9,6 +9,7 @@ import pytest
 
 from harness import SMALL, has_cuda
 
+SWIGLU = {"swiglu_fwd", "swiglu_bwd", "swiglu_quant"}
 BAD = [
     ("", "give a command"),
     ("bnech", "unknown command 'bnech'; nearest: bench"),
@@ -74,11 +75,14 @@ def test_axes_give_their_cross_product_in_order(kzoo):
         (rows, cols) for rows in (1, 2, 4) for cols in (1024, 3)
     ]
     assert list(results[0]["params"].items()) == [
+        ("alpha", 1),
         ("cols", 1024),
         ("dtype", "f16"),
         ("layout", "split"),
+        ("limit", 0),
         ("offset", 0),
         ("pad", 0),
+        ("plus_one", 0),
         ("rows", 1),
         ("stagger", 0),
         ("values", "typical"),
@@ -89,15 +93,15 @@ def test_patterns_and_axes_select_ops(kzoo):
     def ops(line):
         return {r["op"] for r in kzoo.json(f"check {line}")}
 
-    assert ops(f"swiglu {SMALL}") == {"swiglu_fwd", "swiglu_bwd"}
+    assert ops(f"swiglu {SMALL}") == SWIGLU
     assert ops(f"'swiglu*bwd' {SMALL}") == {"swiglu_bwd"}
-    assert ops("swiglu toy inplace=0 values=hard cols=1") == {"swiglu_fwd", "swiglu_bwd"}
+    assert ops("swiglu toy inplace=0 values=hard cols=1") == SWIGLU
     assert ops("'*/sleepy' offset=1") == {"ledger"}
 
 
 @pytest.mark.parametrize("command", ["check", "bench", "sweep --cases 0"])
 def test_an_exception_leaves_out_even_what_is_named(kzoo, command):
-    names = "swiglu swiglu_fwd/zeros --except '*/zeros' --except=swiglu_bwd"
+    names = "swiglu swiglu_fwd/zeros --except '*/zeros' --except=swiglu_bwd --except=swiglu_quant"
     results = kzoo.json(f"{command} {names} {SMALL}")
     assert {r["op"] for r in results} == {"swiglu_fwd"}
     assert "zeros" not in {r["variant"] for r in results}
@@ -123,7 +127,7 @@ def test_without_a_gpu_the_cpu_is_used_and_that_is_said(shipped):
         r"no GPU \(.+\); running on the CPU", shipped.run("check swiglu rows=1").stderr
     )
     assert shipped.run("check swiglu rows=1 --device cpu").stderr == ""
-    assert len(shipped.json("check swiglu rows=1 --device all")) == 2
+    assert len(shipped.json("check swiglu rows=1 --device all")) == 3
     assert [device["id"] for device in shipped.json("devices")] == ["cpu"]
     for line in ("check --require-gpu", "bench --device 0", "devices --require-gpu"):
         assert "no GPU" in shipped.run(line, status=3).stderr
@@ -181,7 +185,7 @@ def test_a_terminal_gets_progress_and_colour(shipped):
     screen = os.read(ours, 1 << 16).decode()
     os.close(ours)
     os.close(theirs)
-    assert "\r\033[K[2/2] swiglu_bwd" in screen
+    assert "\r\033[K[2/3] swiglu_bwd" in screen
     assert "\033[32mpass" in screen
 
 

@@ -8,6 +8,7 @@ from harness import SMALL
 CASES = [
     "swiglu_fwd rows=3 cols=40 values=hard layout=packed pad=1",
     "swiglu_bwd rows=3 cols=40 dtype=f16",
+    "swiglu_quant rows=3 cols=140 layout=interleaved transposed=1",
     "svd m=20 n=9 k=3",
     "replay_append capacity=9 batch=4 head=device",
     "replay_sample capacity=9 batch=4 obs_type=u8",
@@ -30,6 +31,7 @@ CASES = [
 OUTPUTS = {
     "swiglu_fwd": "c",
     "swiglu_bwd": "da db",
+    "swiglu_quant": "codes scales",
     "svd": "u s v",
     "replay_sample": "slots obs next_obs action reward terminated truncated",
     "replay_sample_prioritized": "slots obs next_obs action reward terminated truncated "

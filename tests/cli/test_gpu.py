@@ -16,7 +16,9 @@ def test_every_variant_passes_the_edge_cases(gpu):
     results = gpu.json("check --require-gpu")
     assert {r["status"] for r in results if r["role"] == "naive"} == {"pass"}
     assert {(r["op"], r["variant"]) for r in results if r["status"] == "pass"} >= {
-        (op, variant) for op in ("swiglu_fwd", "swiglu_bwd") for variant in ("naive", "vector")
+        (op, variant)
+        for op in ("swiglu_fwd", "swiglu_bwd", "swiglu_quant")
+        for variant in ("naive", "vector")
     }
 
 

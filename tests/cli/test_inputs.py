@@ -105,7 +105,7 @@ def test_a_right_variant_passes_on_the_extremes_that_are_admitted(kzoo):
     kept = ~(np.isinf(b) | np.isinf(dc))
     kept[kept] = ~(abs(b[kept] * dc[kept]) > 3.4e38)
     given = inputs(kzoo, a=a[None, kept], b=b[None, kept], dc=dc[None, kept])
-    assert len(kzoo.json(f"check swiglu/cpu {given}")) == 2
+    assert len(kzoo.json(f"check swiglu/cpu {given}")) == 3
 
 
 def test_the_sum_tree_follows_the_priorities_unless_it_is_given(kzoo):

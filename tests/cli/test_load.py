@@ -346,7 +346,10 @@ def test_every_op_has_a_folder_laid_out_like_the_others(shipped):
 
 def test_the_ops_are_listed_in_their_released_order(shipped):
     ops = " ".join(dict.fromkeys(row["op"] for row in shipped.json("list")))
-    assert "replay_sample_prioritized replay_sample svd swiglu_fwd swiglu_bwd tree_add" in ops
+    assert (
+        "replay_sample_prioritized replay_sample svd swiglu_fwd swiglu_bwd swiglu_quant tree_add"
+        in ops
+    )
 
 
 def starting_files(kzoo, language):

@@ -13,7 +13,7 @@ from loading import build_fake, write
 from harness import wait_until
 
 # Held axes leave few edge cases, so that the random ones come soon.
-FEW = "dtype=f32 layout=split values=typical pad=0 stagger=0 offset=0"
+FEW = "dtype=f32 layout=split values=typical pad=0 stagger=0 alpha=1 limit=0 plus_one=0 offset=0"
 
 
 def failures(results):

@@ -1,9 +1,11 @@
-"""SwiGLU's bounds admit every order of rounded steps, and still bite at the benchmark sizes."""
+"""SwiGLU's bounds admit every order of rounded steps, and still bite at the benchmark sizes. Its
+clamped form is gpt-oss's."""
 
 import re
 
 import pytest
-from loading import MINE, write
+from arrays import dumped, inputs, np
+from loading import MINE, needs, write
 
 from harness import ROOT
 
@@ -79,3 +81,43 @@ def test_any_order_of_the_factors_passes_on_extreme_values(shipped):
     write(shipped.folder, "mine.c", source.replace(" * b[r * s->b_stride + i];", ";"))
     line = "check swiglu_fwd/mine --load mine.c rows=1 cols=1..60 dtype=f32 values=extreme"
     assert {r["status"] for r in shipped.json(line)} == {"pass"}
+
+
+GPT_OSS = "alpha=1.702 limit=7 plus_one=1"
+AUTOGRAD = """
+import kzoo, torch
+
+def model(ab):
+    gate, linear = ab[:, 0::2].clamp(max=7), ab[:, 1::2].clamp(-7, 7)
+    return gate * torch.sigmoid(1.702 * gate) * (linear + 1)
+
+@kzoo.variant("swiglu_fwd", name="model", arrays="torch", precision="storage")
+def forward(t):
+    return {"c": model(t.ab)}
+
+@kzoo.variant("swiglu_bwd", name="model", arrays="torch", precision="storage")
+def backward(t):
+    with torch.enable_grad():
+        ab = t.ab.clone().requires_grad_()
+        return {"dab": torch.autograd.grad(model(ab), ab, t.dc)[0]}
+"""
+
+
+@needs("torch")
+def test_the_clamped_form_is_what_pytorch_and_its_autograd_make_of_gpt_oss(shipped):
+    write(shipped.folder, "model.py", AUTOGRAD)
+    # None equals a limit, where releases of PyTorch differ on the gradient.
+    steps = np.arange(-81, 82, 2, dtype="f4") / 8
+    pairs = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(len(steps), -1)
+    axes = f"{GPT_OSS} dtype=f32,f16,bf16 {inputs(shipped, ab=pairs)}"
+    rows = shipped.json(f"check */model swiglu_fwd/cpu swiglu_bwd/cpu {axes} --load model.py")
+    assert [(r["status"], r["params"]["layout"]) for r in rows] == [("pass", "interleaved")] * 12
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_interleaving_changes_no_bit(shipped, dtype):
+    line = f"check swiglu_bwd/cpu rows=3 cols=1100 dtype={dtype} values=hard {GPT_OSS} --dump out"
+    shipped.run(line)
+    halves = [dumped(shipped, "swiglu_bwd/cpu", name) for name in ("da", "db")]
+    shipped.run(f"{line} layout=interleaved")
+    assert dumped(shipped, "swiglu_bwd/cpu", "dab").tobytes() == np.stack(halves, -1).tobytes()

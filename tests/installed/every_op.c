@@ -95,7 +95,7 @@ static void give_workspace(const char *op, const void *args) {
         call.later = 1;                                                                            \
         EXPECT(kz_##op(&call.args, &context) == KZ_BAD_INPUT);                                     \
         call.later = 0;                                                                            \
-        call.args.size = sizeof call.args - sizeof(void *);                                        \
+        call.args.size = 2 * sizeof(size_t);                                                       \
         EXPECT(kz_##op(&call.args, &context) == KZ_BAD_INPUT);                                     \
         call.args.size = sizeof call.args + growth;                                                \
         EXPECT(kz_##op(&call.args, &context) == KZ_OK);                                            \
@@ -109,6 +109,14 @@ static void swiglu(void) {
     NEAR(out[0], 1.46212);
     NEAR(out[1], 1.85534);
     NEAR(out[2], 0.73106);
+
+    /* Under a limit of 64 and with the 1, the pairs give c = 64 * 14 and 64 * -1. */
+    float *pairs = ARRAY(float, 99, 13, 64, -2), *scale = ZEROS(float, 1);
+    uint8_t *codes = ZEROS(uint8_t, 2);
+    CALL(swiglu_quant, KZ_F32, 1, 2, pairs, pairs + 1, codes, scale, 4, 4, 2, 1, 1.702F, 64, 1, 1,
+         128);
+    NEAR(*scale, 2);
+    HOLDS(codes, uint8_t, 0x7E, 0xE0);
 }
 
 static void svd(void) {

@@ -1,6 +1,7 @@
 /* SwiGLU's reference, its tiling, and its entry points in libkzoo. */
 #include "unit.h"
 
+#include <swiglu/quant/division.h>
 #include <swiglu/tiling.h>
 #include <swiglu_reference.h>
 
@@ -96,6 +97,76 @@ static void bad_arguments_are_refused(void **state) {
     assert_int_equal(kz_swiglu_fwd(&(kz_swiglu_fwd_args){sizeof *bad}, NULL), KZ_BAD_INPUT);
 }
 
+static void bad_forms_and_scalings_are_refused_by_name(void **state) {
+    float scale, pairs[4] = {0};
+    uint8_t codes[2];
+    const kz_swiglu_quant_args good = {sizeof good, KZ_F32, 1, 2, pairs, pairs + 1,       codes,
+                                       &scale,      4,      4, 2, 1,     .interleaved = 1};
+    kz_swiglu_quant_args bad[12];
+    const char *causes[KZ_COUNT(bad)];
+    int count = 0;
+#define SPOIL(field, value, cause)                                                                 \
+    (bad[count] = good, bad[count].field = (value), causes[count++] = (cause))
+    SPOIL(alpha, -1, "alpha");
+    SPOIL(limit, NAN, "limit");
+    SPOIL(plus_one, 2, "plus_one");
+    SPOIL(b, pairs + 2, "one element apart");
+    SPOIL(b_stride, 6, "one stride");
+    SPOIL(a_stride, 3, "stride of a");
+    SPOIL(group, 32, "group");
+    SPOIL(scale_limit, INFINITY, "scale_limit");
+    SPOIL(transposed, -1, "transposed");
+    SPOIL(codes_stride, 1, "stride of codes");
+    SPOIL(scales, NULL, "scales");
+    SPOIL(scales_stride, 0, "stride of scales");
+    assert_int_equal(kz_swiglu_quant(&good, &cpu), KZ_OK);
+    for (int i = 0; i < count; i++) {
+        assert_int_equal(kz_swiglu_quant(&bad[i], &cpu), KZ_BAD_INPUT);
+        assert_non_null(strstr(kz_message(), causes[i]));
+    }
+}
+
+static void a_struct_that_ends_before_the_form_gets_the_plain_one(void **state) {
+    float c[2], da[2], db[2];
+    kz_swiglu_fwd_args forward = {
+        offsetof(kz_swiglu_fwd_args, alpha), KZ_F32, 1, 2, a, b, c, 2, 2, 2, -1, 7, 1, 1};
+    kz_swiglu_bwd_args backward = {offsetof(kz_swiglu_bwd_args, alpha),
+                                   KZ_F32,
+                                   1,
+                                   2,
+                                   b,
+                                   a,
+                                   b,
+                                   da,
+                                   db,
+                                   2,
+                                   2,
+                                   2,
+                                   2,
+                                   2,
+                                   -1,
+                                   7,
+                                   1,
+                                   1};
+    assert_int_equal(kz_swiglu_fwd(&forward, &cpu), KZ_OK);
+    assert_int_equal(kz_swiglu_bwd(&backward, &cpu), KZ_OK);
+    assert_true(c[1] == 200 && da[1] == 4 && db[1] == 200);
+}
+
+/* A quotient goes wrong first just below a multiple, and at the largest numbers. */
+static void a_product_and_a_shift_divide_exactly(void **state) {
+    for (int trial = 0; trial < 20000; trial++) {
+        uint32_t power = 1U << trial % 31;
+        uint32_t value =
+            power + (trial < 62 ? (uint32_t)trial / 31 : (uint32_t)random_below((int)power));
+        uint32_t last = INT32_MAX / value * value,
+                 numbers[] = {0, value - 1, value, last - 1, last, INT32_MAX};
+        for (int i = 0; i < KZ_COUNT(numbers); i++)
+            assert_int_equal(swiglu_divide(numbers[i], swiglu_divisor_of(value)),
+                             numbers[i] / value);
+    }
+}
+
 static void structs_of_other_releases_are_accepted(void **state) {
     float c[2] = {0};
     struct {
@@ -126,6 +197,9 @@ int main(void) {
         cmocka_unit_test(tiles_cover_each_row_and_align_every_operand),
         cmocka_unit_test(only_one_aligned_run_of_packs_is_dense),
         cmocka_unit_test(bad_arguments_are_refused),
+        cmocka_unit_test(bad_forms_and_scalings_are_refused_by_name),
+        cmocka_unit_test(a_struct_that_ends_before_the_form_gets_the_plain_one),
+        cmocka_unit_test(a_product_and_a_shift_divide_exactly),
         cmocka_unit_test(structs_of_other_releases_are_accepted),
         cmocka_unit_test(a_card_that_is_too_old_is_named)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,8 @@
-/* What the two descriptors share: axes, suites, and how a case lays out its matrices. */
+/* What the descriptors share: axes, suites, and how a case lays out its matrices. */
 #ifndef KZOO_SWIGLU_CASES_H
 #define KZOO_SWIGLU_CASES_H
 
-#include "swiglu.h"
+#include "form.h"
 
 #include <kzoo/op.h>
 
@@ -17,6 +17,7 @@ extern const char *const kz_swiglu_dtypes[], *const kz_swiglu_value_kinds[];
     {"cols", "14336", "the MLP's width", .max = KZ_MAX_SIZE}, \
     {"dtype", "bf16", "the storage type", .kind = KZ_CHOICE, .choices = kz_swiglu_dtypes}, \
     {"layout", "split", "packed: a and b are the halves of one matrix, as are da and db; " \
+     "interleaved: they are the even and odd columns of ab, and of dab; " \
      "odd_X: only X has pad and stagger, and is no output in place", \
      .kind = KZ_CHOICE, .choices = (layouts)}, \
     {"pad", "0", "untouched elements at the end of each row", .max = KZ_MAX_SIZE}, \
@@ -25,7 +26,12 @@ extern const char *const kz_swiglu_dtypes[], *const kz_swiglu_value_kinds[];
      .max = 1 << 20}, \
     {"values", "typical", "hard: wide ranges, edge values, infinities and NaN throughout; " \
      "extreme: the type's whole range", \
-     .kind = KZ_CHOICE, .choices = kz_swiglu_value_kinds, .steers = "a b dc"}
+     .kind = KZ_CHOICE, .choices = kz_swiglu_value_kinds, .steers = "a b ab dc"}, \
+    {"alpha", "1", "the sigmoid is that of alpha times a; gpt-oss has 1.702", \
+     SWIGLU_LEAST_ALPHA, SWIGLU_MOST_ALPHA, .kind = KZ_REAL}, \
+    {"limit", "0", "holds a below this, and b within it; 0 for none; gpt-oss has 7", \
+     .max = 1e30, .kind = KZ_REAL}, \
+    {"plus_one", "0", "1: adds 1 to b, as gpt-oss does", .max = 1}
 
 #define EVERY_TYPE " dtype=f32,f16,bf16"
 #define SWIGLU_EDGE_CASES(more, each_odd) \
@@ -41,7 +47,20 @@ extern const char *const kz_swiglu_dtypes[], *const kz_swiglu_value_kinds[];
     "rows=3 cols=1032 values=hard" EVERY_TYPE more, \
     "rows=5 cols=1032,1027 values=extreme" EVERY_TYPE, \
     "rows=70001 cols=3 pad=0,1", \
-    "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more
+    "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more, \
+    "rows=0,3 cols=0,1,6,1028,1031 layout=interleaved pad=0,8" more, \
+    "rows=3 cols=520 layout=interleaved offset=0,1,2,4 stagger=0,4 dtype=f32,f16", \
+    SWIGLU_FORM_CASES("rows=5 cols=1032")
+
+#define GPT_OSS " alpha=1.702 limit=7 plus_one=1"
+/* Each part of the clamped form alone, and all together. 16 bits cannot hold a limit of 2.3. */
+#define SWIGLU_FORM_CASES(shape) \
+    shape " values=typical,hard alpha=0.015625,1.702,64 dtype=f32,bf16", \
+    shape " values=typical,hard limit=1.25,2.3 dtype=f32,bf16", \
+    shape " values=hard,extreme plus_one=1 dtype=f32,bf16", \
+    shape " values=extreme alpha=0.1,1.702 dtype=f32,bf16", \
+    shape " values=hard,extreme layout=packed,interleaved" GPT_OSS EVERY_TYPE, \
+    shape " values=hard pad=0,1,2,4 layout=odd_b" GPT_OSS
 /* clang-format on */
 
 extern const char *const kz_swiglu_quick[], *const kz_swiglu_full[];
@@ -54,6 +73,33 @@ bool kz_swiglu_is_odd(const kz_case *c, const char *name);
 
 /* Matrices in different places are staggered against each other. */
 kz_view kz_swiglu_matrix(const kz_case *c, const char *name, kz_access access, int place);
+
+/* The same, with a type and a shape of its own. */
+kz_view kz_swiglu_view(const kz_case *c, kz_view view, int place);
+
+/* The matrix that holds two interleaved ones. */
+kz_view kz_swiglu_pair(const kz_case *c, const char *name, kz_access access, int place);
+
+/* Adds `a` and `b`, or else `ab`. */
+void kz_swiglu_add_inputs(const kz_case *c, kz_layout *layout);
+
+typedef struct {
+    char *first, *second;
+    int64_t first_stride, second_stride;
+    int step; /* 2 if they are interleaved, or else 1 */
+} kz_swiglu_halves;
+
+/* Where `a` and `b` lie, or `da` and `db`, in any layout. */
+kz_swiglu_halves kz_swiglu_inputs(const kz_buffers *buffers);
+kz_swiglu_halves kz_swiglu_gradients(const kz_buffers *buffers);
+
+/* The fields that the three structs of arguments have in common, for `halves` of the inputs. */
+#define SWIGLU_COMMON_ARGS(c, halves)                                                              \
+    .type = kz_swiglu_type(c), .rows = kz_integer(c, "rows"), .cols = kz_integer(c, "cols"),       \
+    .a = (halves).first, .b = (halves).second, .a_stride = (halves).first_stride,                  \
+    .b_stride = (halves).second_stride, .alpha = (float)kz_real(c, "alpha"),                       \
+    .limit = (float)kz_real(c, "limit"), .plus_one = (int32_t)kz_integer(c, "plus_one"),           \
+    .interleaved = (halves).step == 2
 
 /* Makes two matrices the halves of one, if the layout is `packed`. */
 void kz_swiglu_pack(const kz_case *c, kz_view *left, kz_view *right);

@@ -1,4 +1,4 @@
-/* What both passes do on the CPU: they share out tiles among the threads, and convert them to and
+/* What the ops do on the CPU: they share out tiles among the threads, and convert them to and
  * from float32. The exponential is a polynomial, because libm's does not vectorise without
  * fast-math. */
 #ifndef KZOO_SWIGLU_CPU_H
@@ -44,7 +44,7 @@ KZ_WIDE_SIMD static void widen(kz_type type, const void *stored, float *values, 
             values[i] = kz_from_bf16(halves[i]);
 }
 
-KZ_WIDE_SIMD static void narrow(kz_type type, const float *values, void *stored, int count) {
+KZ_WIDE_SIMD static inline void narrow(kz_type type, const float *values, void *stored, int count) {
     uint16_t *halves = stored;
     if (type == KZ_F32)
         memcpy(stored, values, (size_t)count * sizeof(float));
@@ -57,7 +57,32 @@ KZ_WIDE_SIMD static void narrow(kz_type type, const float *values, void *stored,
 }
 
 static inline char *address(const swiglu_operands *m, int operand, int64_t row, int64_t column) {
-    return m->data[operand] + (row * m->stride[operand] + column) * kz_type_size(m->type);
+    int64_t at = row * m->stride[operand] + column * swiglu_step_of(m, operand);
+    return m->data[operand] + at * kz_type_size(m->type);
+}
+
+/* Fills the tiles SWIGLU_A and SWIGLU_B. */
+static inline void widen_inputs(const swiglu_operands *m, int64_t row, int64_t first, int count,
+                                float tile[][TILE]) {
+    if (!m->interleaved) {
+        widen(m->type, address(m, SWIGLU_A, row, first), tile[SWIGLU_A], count);
+        widen(m->type, address(m, SWIGLU_B, row, first), tile[SWIGLU_B], count);
+        return;
+    }
+    float pairs[TILE][2];
+    widen(m->type, address(m, SWIGLU_A, row, first), (float *)pairs, 2 * count);
+    for (int i = 0; i < count; i++) {
+        tile[SWIGLU_A][i] = pairs[i][0];
+        tile[SWIGLU_B][i] = pairs[i][1];
+    }
+}
+
+static inline float gate_of(swiglu_form form, float a) {
+    return pick(isgreater(a, form.limit), form.limit, a);
+}
+
+static inline float linear_of(swiglu_form form, float b) {
+    return pick(isgreater(fabsf(b), form.limit), copysignf(form.limit, b), b) + form.shift;
 }
 
 /* Does `count` elements of a row, at most TILE, from the column `first`. */

@@ -3,7 +3,7 @@
 #ifndef KZOO_SWIGLU_TILING_H
 #define KZOO_SWIGLU_TILING_H
 
-#include "swiglu.h"
+#include "form.h"
 
 /* The operands' positions. The forward pass has the first three, and its OUT is c; the backward
  * pass has all five, and its OUT is da. */
@@ -15,7 +15,19 @@ typedef struct {
     int64_t rows, cols;
     int count;
     kz_type type;
+    bool interleaved;
+    swiglu_form form;
 } swiglu_operands;
+
+/* The elements from one column of an operand to the next. `count` tells the passes apart. */
+KZ_INLINE int swiglu_step(bool interleaved, int count, int operand) {
+    bool is_paired = count == SWIGLU_OPERANDS ? operand != SWIGLU_DC : operand <= SWIGLU_B;
+    return interleaved && is_paired ? 2 : 1;
+}
+
+static inline int swiglu_step_of(const swiglu_operands *operands, int operand) {
+    return swiglu_step(operands->interleaved, operands->count, operand);
+}
 
 static inline swiglu_operands swiglu_forward_operands(const kz_swiglu_fwd_args *args) {
     swiglu_operands operands = {{(char *)args->a, (char *)args->b, (char *)args->c},
@@ -23,7 +35,9 @@ static inline swiglu_operands swiglu_forward_operands(const kz_swiglu_fwd_args *
                                 args->rows,
                                 args->cols,
                                 SWIGLU_DC,
-                                args->type};
+                                args->type,
+                                args->interleaved != 0,
+                                SWIGLU_FORM(args)};
     return operands;
 }
 
@@ -34,14 +48,29 @@ static inline swiglu_operands swiglu_backward_operands(const kz_swiglu_bwd_args 
         args->rows,
         args->cols,
         SWIGLU_OPERANDS,
-        args->type};
+        args->type,
+        args->interleaved != 0,
+        SWIGLU_FORM(args)};
+    return operands;
+}
+
+/* The inputs alone, since the outputs have other types. */
+static inline swiglu_operands swiglu_quant_operands(const kz_swiglu_quant_args *args) {
+    swiglu_operands operands = {{(char *)args->a, (char *)args->b},
+                                {args->a_stride, args->b_stride},
+                                args->rows,
+                                args->cols,
+                                SWIGLU_OUT,
+                                args->type,
+                                args->interleaved != 0,
+                                SWIGLU_FORM(args)};
     return operands;
 }
 
 /* Matrices with nothing between their rows are one long row, whatever their width. */
 static inline void swiglu_flatten(swiglu_operands *operands) {
     for (int i = 0; i < operands->count; i++)
-        if (operands->stride[i] != operands->cols)
+        if (operands->stride[i] != operands->cols * swiglu_step_of(operands, i))
             return;
     operands->cols *= operands->rows;
     operands->rows = 1;
@@ -57,6 +86,21 @@ static inline int swiglu_access_bytes(const swiglu_operands *operands) {
                                       kz_type_size(operands->type));
     }
     return (int)(differences & (0 - differences));
+}
+
+/* Whether `columns` columns of each operand can be one aligned access, from the start of every row.
+ * An interleaved pair is moved as one, from its first matrix. */
+static inline bool swiglu_is_aligned(const swiglu_operands *operands, int columns) {
+    int64_t size = kz_type_size(operands->type);
+    for (int i = 0; i < operands->count; i++) {
+        if (operands->interleaved && (i == SWIGLU_B || i == SWIGLU_DB))
+            continue;
+        int64_t bytes = kz_min(columns * size * swiglu_step_of(operands, i), 16);
+        if ((uintptr_t)operands->data[i] % (uintptr_t)bytes != 0 ||
+            (operands->rows > 1 && operands->stride[i] * size % bytes != 0))
+            return false;
+    }
+    return true;
 }
 
 /* Tiles start on the output's cache lines, so that no two of them write parts of one line. */

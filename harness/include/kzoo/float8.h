@@ -43,8 +43,8 @@ KZ_INLINE uint8_t kz_to_e5m2(float value) {
 /* Its bits, placed in an f16, stand for 1/256 of its value. */
 KZ_INLINE float kz_from_e4m3(uint8_t stored) {
     uint32_t magnitude = stored & 0x7FU;
-    uint32_t half = kz_select_bits(magnitude == 0x7F, 0x7E00, magnitude << 7);
-    return 256 * kz_from_f16((uint16_t)((stored & 0x80U) << 8 | half));
+    uint32_t bits = kz_select_bits(magnitude == 0x7F, 0x7E00, magnitude << 7);
+    return 256 * kz_from_f16((uint16_t)((stored & 0x80U) << 8 | bits));
 }
 
 KZ_INLINE float kz_from_e5m2(uint8_t stored) {

@@ -1,11 +1,13 @@
 #include "inputs.h"
 
+#include "../cases.h"
 #include "bounds.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <kzoo/float16.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum { A, B, DC, OPERANDS };
 static const char *const names[OPERANDS] = {"a", "b", "dc"};
@@ -50,8 +52,8 @@ static float hard(uint32_t bits) {
     return stir(bits) >> 25 == 0 ? NAN : hard_finite(bits);
 }
 
-/* Only `a` is ever infinite: an infinite b or dc would make the bound infinite too. */
-static float hard_gate(uint32_t bits) {
+/* For `a`, and for `b` under a limit. Any other infinity would make the bound infinite too. */
+static float hard_or_infinite(uint32_t bits) {
     return stir(bits) >> 25 == 1 ? copysignf(INFINITY, kz_bits_float(bits)) : hard(bits);
 }
 
@@ -120,7 +122,8 @@ static void extreme_element(kz_type type, const uint32_t *words, int operands, u
         bits[i] = (bits[i] & e->sign) | (i == largest ? e->infinity - 1 : e->one);
 }
 
-static void fill_extreme(const kz_case *c, const kz_buffers *inputs, int operands) {
+void kz_swiglu_fill_extreme(const kz_case *c, const kz_buffers *inputs) {
+    int operands = kz_view_of(inputs, "dc") ? OPERANDS : DC;
     const kz_view *shape = kz_view_of(inputs, "a");
 #pragma omp parallel for schedule(static) if (shape->count >= INT64_C(64) * BATCH)
     for (int64_t first = 0; first < shape->count; first += BATCH) {
@@ -139,35 +142,75 @@ static void fill_extreme(const kz_case *c, const kz_buffers *inputs, int operand
 
 /* ---- The descriptor's functions ---- */
 
-kz_status kz_swiglu_generate(const kz_case *c, const kz_buffers *inputs) {
-    int operands = kz_view_of(inputs, "dc") ? OPERANDS : DC;
+static bool has_limit(const kz_case *c) {
+    return (float)kz_real(c, "limit") > 0;
+}
+
+static void fill_split(const kz_case *c, const kz_buffers *inputs) {
     if (kz_is(c, "values", "extreme")) {
-        fill_extreme(c, inputs, operands);
-        return KZ_OK;
+        kz_swiglu_fill_extreme(c, inputs);
+        return;
     }
-    for (int i = 0; i < operands; i++)
+    for (int i = 0; i < OPERANDS && kz_view_of(inputs, names[i]); i++)
         if (kz_is(c, "values", "hard"))
-            kz_fill(inputs, names[i], c->seed, i == A ? hard_gate : hard);
+            kz_fill(inputs, names[i], c->seed,
+                    i == A || (i == B && has_limit(c)) ? hard_or_infinite : hard);
         else
             kz_fill_in_batches(inputs, names[i], c->seed, typical);
+}
+
+static void weave(const kz_buffers *split, void *both) {
+    const kz_view *shape = kz_view_of(split, "a");
+    bool is_wide = shape->type == KZ_F32;
+#pragma omp parallel for schedule(static) if (shape->count >= INT64_C(256) * BATCH)
+    for (int64_t i = 0; i < shape->count; i++)
+        for (int half = A; half <= B; half++)
+            if (is_wide)
+                memcpy((float *)both + 2 * i + half, (float *)split->data[half] + i, sizeof(float));
+            else
+                ((uint16_t *)both)[2 * i + half] = ((uint16_t *)split->data[half])[i];
+}
+
+kz_status kz_swiglu_fill(const kz_case *c, const kz_buffers *inputs, kz_swiglu_filler *fill) {
+    if (!kz_view_of(inputs, "ab")) {
+        fill(c, inputs);
+        return KZ_OK;
+    }
+    kz_layout layout = {0};
+    for (int i = 0; i < (kz_view_of(inputs, "dc") ? OPERANDS : DC); i++)
+        kz_add_view(&layout, kz_swiglu_matrix(c, names[i], KZ_IN, 0));
+    size_t bytes = (size_t)(layout.views[A].count * kz_type_size(layout.views[A].type));
+    char *halves = malloc(2 * bytes + 1);
+    if (!halves)
+        return kz_case_out_of_memory();
+    kz_buffers split = {&layout, {halves, halves + bytes, kz_data(inputs, "dc")}};
+    fill(c, &split);
+    weave(&split, kz_data(inputs, "ab"));
+    free(halves);
     return KZ_OK;
+}
+
+kz_status kz_swiglu_generate(const kz_case *c, const kz_buffers *inputs) {
+    return kz_swiglu_fill(c, inputs, fill_split);
 }
 
 /* The generator stays where the bound holds, so only a user's data need be looked at. */
 kz_status kz_swiglu_admit(const kz_case *c, const kz_buffers *inputs) {
-    kz_type type = kz_view_of(inputs, "b")->type;
+    kz_type type = kz_swiglu_type(c);
     int64_t cols = kz_integer(c, "cols"),
-            total = inputs->supplied ? kz_view_of(inputs, "b")->count : 0;
+            total = inputs->supplied ? kz_integer(c, "rows") * cols : 0;
     const void *gradient = kz_data(inputs, "dc");
-    double b[BATCH], dc[BATCH] = {0};
+    kz_swiglu_halves halves = kz_swiglu_inputs(inputs);
+    double limit = has_limit(c) ? (float)kz_real(c, "limit") : INFINITY, b[BATCH], dc[BATCH] = {0};
     for (int64_t first = 0; first < total; first += BATCH) {
         int64_t count = kz_min(BATCH, total - first);
-        kz_widen(type, kz_data(inputs, "b"), first, count, b);
+        kz_swiglu_widen(type, halves.second, halves.step, first, count, b);
         if (gradient)
             kz_widen(type, gradient, first, count, dc);
         for (int64_t i = 0; i < count; i++) {
-            const char *what = isinf(b[i]) ? "b" : isinf(dc[i]) ? "dc" : "(dc b)";
-            if (isinf(b[i]) || isinf(dc[i]) || fabs(dc[i] * b[i]) > FLT_MAX)
+            double size = fabs(b[i]) > limit ? limit : fabs(b[i]);
+            const char *what = isinf(size) ? "b" : isinf(dc[i]) ? "dc" : "(dc b)";
+            if (isinf(size) || isinf(dc[i]) || fabs(dc[i]) * size > FLT_MAX)
                 return kz_fail(KZ_BAD_INPUT,
                                "%s[%" PRId64 ", %" PRId64
                                "] is infinite in float32, which leaves no error bound",

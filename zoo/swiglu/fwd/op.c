@@ -3,31 +3,24 @@
 #include "../cases/bounds.h"
 #include "../cases/inputs.h"
 
-static const char *const layouts[] = {"split", "packed", ODD "a", ODD "b", ODD "c", NULL};
+static const char *const layouts[] = {"split", "packed", "interleaved", ODD "a",
+                                      ODD "b", ODD "c",  NULL};
 
 static const kz_axis axes[] = {SWIGLU_AXES(layouts), {0}};
 
 static const char *const edge[] = {SWIGLU_EDGE_CASES("", "odd_a,odd_b,odd_c"), NULL};
 
 static void layout(const kz_case *c, kz_layout *l) {
-    kz_view a = kz_swiglu_matrix(c, "a", KZ_IN, 0), b = kz_swiglu_matrix(c, "b", KZ_IN, 1);
-    kz_swiglu_pack(c, &a, &b);
-    kz_add_view(l, a);
-    kz_add_view(l, b);
+    kz_swiglu_add_inputs(c, l);
     kz_add_view(l, kz_swiglu_matrix(c, "c", KZ_OUT, 2));
 }
 
 static void bind(const kz_case *c, const kz_buffers *device, void *args) {
+    kz_swiglu_halves inputs = kz_swiglu_inputs(device);
     *(kz_swiglu_fwd_args *)args =
         (kz_swiglu_fwd_args){.size = sizeof(kz_swiglu_fwd_args),
-                             .type = kz_swiglu_type(c),
-                             .rows = kz_integer(c, "rows"),
-                             .cols = kz_integer(c, "cols"),
-                             .a = kz_data(device, "a"),
-                             .b = kz_data(device, "b"),
+                             SWIGLU_COMMON_ARGS(c, inputs),
                              .c = kz_data(device, "c"),
-                             .a_stride = kz_view_of(device, "a")->row_stride,
-                             .b_stride = kz_view_of(device, "b")->row_stride,
                              .c_stride = kz_view_of(device, "c")->row_stride};
 }
 

@@ -6,17 +6,26 @@
 
 namespace {
 
-struct forward {
+struct plain {
     static constexpr bool BACKWARD = false;
 
     template <typename T>
-    __device__ static void element(float a, float b, T *c) {
+    __device__ static void element(swiglu_form, float a, float b, T *c) {
         *c = T(a * reciprocal(1 + exponential(-a)) * b);
     }
 };
 
+struct clamped {
+    static constexpr bool BACKWARD = false;
+
+    template <typename T>
+    __device__ static void element(swiglu_form form, float a, float b, T *c) {
+        *c = T(swish(form, gate_of(form, a)) * linear_of(form, b));
+    }
+};
+
 kz_status run(const kz_swiglu_fwd_args *args, const kz_context *context) {
-    return launch_vector<forward>(swiglu_forward_operands(args), context);
+    return launch_vector<plain, clamped>(swiglu_forward_operands(args), context);
 }
 
 } // namespace

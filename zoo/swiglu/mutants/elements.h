@@ -2,7 +2,7 @@
 #ifndef KZOO_SWIGLU_MUTANTS_ELEMENTS_H
 #define KZOO_SWIGLU_MUTANTS_ELEMENTS_H
 
-#include "../swiglu.h"
+#include "plain.h"
 
 #include <kzoo/float16.h>
 #include <math.h>

@@ -26,7 +26,7 @@ static kz_status too_soon(backward args, const kz_context *context) {
         }
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_bwd, too_soon, .role = KZ_MUTANT, .run = too_soon,
+KZ_VARIANT(swiglu_bwd, too_soon, .role = KZ_MUTANT, .supports = plain_backward, .run = too_soon,
            .idea = "in place, writes da before it has read a for db");
 
 static float sigmoid_alone(float a, float s) {
@@ -36,7 +36,7 @@ static float sigmoid_alone(float a, float s) {
 static kz_status drops_term(backward args, const kz_context *context) {
     return gradients(args, sigmoid, sigmoid_alone);
 }
-KZ_VARIANT(swiglu_bwd, drops_term, .role = KZ_MUTANT, .run = drops_term,
+KZ_VARIANT(swiglu_bwd, drops_term, .role = KZ_MUTANT, .supports = plain_backward, .run = drops_term,
            .idea = "forgets the second term of the product rule");
 
 static float by_exponentials(float a, float s) {
@@ -46,7 +46,8 @@ static float by_exponentials(float a, float s) {
 static kz_status zero_times_infinity(backward args, const kz_context *context) {
     return gradients(args, sigmoid, by_exponentials);
 }
-KZ_VARIANT(swiglu_bwd, zero_times_infinity, .role = KZ_MUTANT, .run = zero_times_infinity,
+KZ_VARIANT(swiglu_bwd, zero_times_infinity, .role = KZ_MUTANT, .supports = plain_backward,
+           .run = zero_times_infinity,
            .idea = "the sigmoid's slope as e^-a s^2, which is NaN at a = -100");
 
 static float in_bf16(float a) {
@@ -56,8 +57,8 @@ static float in_bf16(float a) {
 static kz_status saved_sigmoid(backward args, const kz_context *context) {
     return gradients(args, in_bf16, right_slope);
 }
-KZ_VARIANT(swiglu_bwd, saved_sigmoid, .role = KZ_MUTANT, .run = saved_sigmoid,
-           .idea = "uses a sigmoid that was saved in bf16");
+KZ_VARIANT(swiglu_bwd, saved_sigmoid, .role = KZ_MUTANT, .supports = plain_backward,
+           .run = saved_sigmoid, .idea = "uses a sigmoid that was saved in bf16");
 
 static kz_status always_in_place(backward args, const kz_context *context) {
     kz_swiglu_bwd_args same = *args;
@@ -65,7 +66,8 @@ static kz_status always_in_place(backward args, const kz_context *context) {
     same.db_stride = args->b_stride;
     return kz_swiglu_bwd(&same, context);
 }
-KZ_VARIANT(swiglu_bwd, always_in_place, .role = KZ_MUTANT, .run = always_in_place,
+KZ_VARIANT(swiglu_bwd, always_in_place, .role = KZ_MUTANT, .supports = plain_backward,
+           .run = always_in_place,
            .idea = "writes db over b even where it has a buffer of its own");
 
 static kz_status dense_gradient(backward args, const kz_context *context) {
@@ -73,13 +75,13 @@ static kz_status dense_gradient(backward args, const kz_context *context) {
     dense.dc_stride = args->cols;
     return kz_swiglu_bwd(&dense, context);
 }
-KZ_VARIANT(swiglu_bwd, dense_gradient, .role = KZ_MUTANT, .run = dense_gradient,
-           .idea = "takes dc to be contiguous");
+KZ_VARIANT(swiglu_bwd, dense_gradient, .role = KZ_MUTANT, .supports = plain_backward,
+           .run = dense_gradient, .idea = "takes dc to be contiguous");
 
 static kz_status skips_odd_row(backward args, const kz_context *context) {
     kz_swiglu_bwd_args pairs = *args;
     pairs.rows -= args->rows % 2;
     return kz_swiglu_bwd(&pairs, context);
 }
-KZ_VARIANT(swiglu_bwd, skips_odd_row, .role = KZ_MUTANT, .run = skips_odd_row,
-           .idea = "takes rows in pairs, and misses an odd one");
+KZ_VARIANT(swiglu_bwd, skips_odd_row, .role = KZ_MUTANT, .supports = plain_backward,
+           .run = skips_odd_row, .idea = "takes rows in pairs, and misses an odd one");

@@ -9,7 +9,8 @@ static kz_status assumes_dense_gradient(backward args, const kz_context *context
         flat.dc_stride = args->cols;
     return kz_swiglu_bwd(&flat, context);
 }
-KZ_VARIANT(swiglu_bwd, assumes_dense_gradient, .role = KZ_MUTANT, .run = assumes_dense_gradient,
+KZ_VARIANT(swiglu_bwd, assumes_dense_gradient, .role = KZ_MUTANT, .supports = plain_backward,
+           .run = assumes_dense_gradient,
            .idea = "runs flat if a and b have no gaps, whatever dc has");
 
 static kz_status both_in_place(backward args, const kz_context *context) {
@@ -20,8 +21,8 @@ static kz_status both_in_place(backward args, const kz_context *context) {
     }
     return kz_swiglu_bwd(&same, context);
 }
-KZ_VARIANT(swiglu_bwd, both_in_place, .role = KZ_MUTANT, .run = both_in_place,
-           .idea = "takes db to be b whenever da is a");
+KZ_VARIANT(swiglu_bwd, both_in_place, .role = KZ_MUTANT, .supports = plain_backward,
+           .run = both_in_place, .idea = "takes db to be b whenever da is a");
 
 static kz_status neither_in_place(backward args, const kz_context *context) {
     if (args->da == args->a)
@@ -33,5 +34,5 @@ static kz_status neither_in_place(backward args, const kz_context *context) {
         }
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_bwd, neither_in_place, .role = KZ_MUTANT, .run = neither_in_place,
-           .idea = "unless da is a, writes db before it has read b");
+KZ_VARIANT(swiglu_bwd, neither_in_place, .role = KZ_MUTANT, .supports = plain_backward,
+           .run = neither_in_place, .idea = "unless da is a, writes db before it has read b");

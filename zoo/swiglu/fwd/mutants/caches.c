@@ -65,14 +65,15 @@ static kz_status keeps_results(forward args, const kz_context *context) {
     static slot slots[SLOTS];
     return with_cache(args, key_of(args), slots, SLOTS, 1);
 }
-KZ_VARIANT(swiglu_fwd, keeps_results, .role = KZ_MUTANT, .run = keeps_results,
-           .idea = "looks its inputs up among those that it has seen");
+KZ_VARIANT(swiglu_fwd, keeps_results, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = keeps_results, .idea = "looks its inputs up among those that it has seen");
 
 static kz_status keeps_repeats(forward args, const kz_context *context) {
     static slot last;
     return with_cache(args, key_of(args), &last, 1, 3);
 }
-KZ_VARIANT(swiglu_fwd, keeps_repeats, .role = KZ_MUTANT, .run = keeps_repeats,
+KZ_VARIANT(swiglu_fwd, keeps_repeats, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = keeps_repeats,
            .idea = "keeps a result once the same inputs have come three times running");
 
 /* Unlike those above, it is wrong when `b` alone changes. */
@@ -83,5 +84,5 @@ static kz_status forgets_b(forward args, const kz_context *context) {
     keyed.b_stride = args->a_stride;
     return with_cache(args, key_of(&keyed), &last, 1, 1);
 }
-KZ_VARIANT(swiglu_fwd, forgets_b, .role = KZ_MUTANT, .run = forgets_b,
+KZ_VARIANT(swiglu_fwd, forgets_b, .role = KZ_MUTANT, .supports = plain_forward, .run = forgets_b,
            .idea = "keeps its last result, under a key that leaves `b` out");

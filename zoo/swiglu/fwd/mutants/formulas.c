@@ -9,7 +9,8 @@ static kz_status zeros(forward args, const kz_context *context) {
             PUT(c, 0);
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, zeros, .role = KZ_MUTANT, .run = zeros, .idea = "writes zeros");
+KZ_VARIANT(swiglu_fwd, zeros, .role = KZ_MUTANT, .supports = plain_forward, .run = zeros,
+           .idea = "writes zeros");
 
 static kz_status swapped(forward args, const kz_context *context) {
     for (int64_t row = 0; row < args->rows; row++)
@@ -17,7 +18,7 @@ static kz_status swapped(forward args, const kz_context *context) {
             PUT(c, GET(b) * sigmoid(GET(b)) * GET(a));
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, swapped, .role = KZ_MUTANT, .run = swapped,
+KZ_VARIANT(swiglu_fwd, swapped, .role = KZ_MUTANT, .supports = plain_forward, .run = swapped,
            .idea = "takes the wrong half for the gate");
 
 static kz_status by_tanh(forward args, const kz_context *context) {
@@ -26,7 +27,7 @@ static kz_status by_tanh(forward args, const kz_context *context) {
             PUT(c, GET(a) * (0.5F + 0.5F * tanhf(GET(a) / 2)) * GET(b));
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, by_tanh, .role = KZ_MUTANT, .run = by_tanh,
+KZ_VARIANT(swiglu_fwd, by_tanh, .role = KZ_MUTANT, .supports = plain_forward, .run = by_tanh,
            .idea = "the sigmoid through tanh, which cancels for a negative gate");
 
 static kz_status overflowing(forward args, const kz_context *context) {
@@ -35,7 +36,8 @@ static kz_status overflowing(forward args, const kz_context *context) {
             PUT(c, GET(a) * (expf(GET(a)) / (1 + expf(GET(a)))) * GET(b));
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, overflowing, .role = KZ_MUTANT, .run = overflowing,
+KZ_VARIANT(swiglu_fwd, overflowing, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = overflowing,
            .idea = "the sigmoid as e^a / (1 + e^a), which is NaN for a large gate");
 
 static kz_status half_sigmoid(forward args, const kz_context *context) {
@@ -44,8 +46,8 @@ static kz_status half_sigmoid(forward args, const kz_context *context) {
             PUT(c, GET(a) * rounded(KZ_F16, sigmoid(GET(a))) * GET(b));
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, half_sigmoid, .role = KZ_MUTANT, .run = half_sigmoid,
-           .idea = "declares float32, and has its sigmoid in f16");
+KZ_VARIANT(swiglu_fwd, half_sigmoid, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = half_sigmoid, .idea = "declares float32, and has its sigmoid in f16");
 
 static kz_status rounds_twice(forward args, const kz_context *context) {
     for (int64_t row = 0; row < args->rows; row++)
@@ -53,8 +55,8 @@ static kz_status rounds_twice(forward args, const kz_context *context) {
             PUT(c, rounded(args->type, GET(a) * sigmoid(GET(a))) * GET(b));
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, rounds_twice, .role = KZ_MUTANT, .run = rounds_twice,
-           .idea = "rounds silu(a) to the storage type before the product");
+KZ_VARIANT(swiglu_fwd, rounds_twice, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = rounds_twice, .idea = "rounds silu(a) to the storage type before the product");
 
 static kz_status truncates(forward args, const kz_context *context) {
     uint32_t kept = args->type == KZ_BF16 ? 0xFFFF0000 : 0xFFFFFFFF;
@@ -63,7 +65,7 @@ static kz_status truncates(forward args, const kz_context *context) {
             PUT(c, kz_bits_float(kz_float_bits(GET(a) * sigmoid(GET(a)) * GET(b)) & kept));
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, truncates, .role = KZ_MUTANT, .run = truncates,
+KZ_VARIANT(swiglu_fwd, truncates, .role = KZ_MUTANT, .supports = plain_forward, .run = truncates,
            .idea = "makes a bf16 by dropping the low bits");
 
 static kz_status swallows_nan(forward args, const kz_context *context) {
@@ -74,7 +76,8 @@ static kz_status swallows_nan(forward args, const kz_context *context) {
         }
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, swallows_nan, .role = KZ_MUTANT, .run = swallows_nan,
+KZ_VARIANT(swiglu_fwd, swallows_nan, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = swallows_nan,
            .idea = "keeps the gate finite with fmax, which also turns NaN into a number");
 
 static kz_status one_in_a_million(forward args, const kz_context *context) {
@@ -85,5 +88,5 @@ static kz_status one_in_a_million(forward args, const kz_context *context) {
     }
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, one_in_a_million, .role = KZ_MUTANT, .run = one_in_a_million,
-           .idea = "one element in each million has the wrong sign");
+KZ_VARIANT(swiglu_fwd, one_in_a_million, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = one_in_a_million, .idea = "one element in each million has the wrong sign");

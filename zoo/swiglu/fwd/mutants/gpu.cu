@@ -1,7 +1,7 @@
 /* Forward mutants for the GPU, one for each kind of check. They are harmless: none crashes or
  * hangs, and a stray access stays within a few elements of its buffer, in the guard zone. */
+#include "../../mutants/plain.h"
 #include "../../storage.cuh"
-#include "../../swiglu.h"
 
 namespace {
 
@@ -58,21 +58,23 @@ kz_status default_stream(forward args, const kz_context *context) {
 } // namespace
 
 KZ_VARIANT(swiglu_fwd, gpu_skips_tail, .role = KZ_MUTANT,
-           .idea = "does whole vectors of 8, and not what is left of a row",
-           .run = run<SKIPS_TAIL>);
+           .idea = "does whole vectors of 8, and not what is left of a row", .run = run<SKIPS_TAIL>,
+           .supports = plain_forward);
 KZ_VARIANT(swiglu_fwd, gpu_off_by_one, .role = KZ_MUTANT, .idea = "writes one element past the end",
-           .run = run<OFF_BY_ONE>);
+           .run = run<OFF_BY_ONE>, .supports = plain_forward);
 KZ_VARIANT(swiglu_fwd, gpu_half_sigmoid, .role = KZ_MUTANT,
-           .idea = "declares float32, and has its sigmoid in f16", .run = run<HALF_SIGMOID>);
+           .idea = "declares float32, and has its sigmoid in f16", .run = run<HALF_SIGMOID>,
+           .supports = plain_forward);
 KZ_VARIANT(swiglu_fwd, gpu_accumulates, .role = KZ_MUTANT, .idea = "adds to the output",
-           .run = run<ACCUMULATES>);
+           .run = run<ACCUMULATES>, .supports = plain_forward);
 KZ_VARIANT(swiglu_fwd, gpu_silu_in_place, .role = KZ_MUTANT, .idea = "leaves silu(a) in its input",
-           .run = run<IN_PLACE>);
+           .run = run<IN_PLACE>, .supports = plain_forward);
 KZ_VARIANT(swiglu_fwd, gpu_one_in_a_million, .role = KZ_MUTANT,
-           .idea = "one element in each million has the wrong sign", .run = run<ONE_WRONG>);
+           .idea = "one element in each million has the wrong sign", .run = run<ONE_WRONG>,
+           .supports = plain_forward);
 KZ_VARIANT(swiglu_fwd, gpu_unset_bias, .role = KZ_MUTANT,
            .idea = "adds a word of its workspace, which it takes to be 0", .run = run<UNSET_BIAS>,
-           .workspace = one_float);
+           .supports = plain_forward, .workspace = one_float);
 KZ_VARIANT(swiglu_fwd, gpu_default_stream, .role = KZ_MUTANT,
-           .idea = "launches on the default stream, and not on the caller's",
-           .run = default_stream);
+           .idea = "launches on the default stream, and not on the caller's", .run = default_stream,
+           .supports = plain_forward);

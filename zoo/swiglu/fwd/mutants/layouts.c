@@ -9,8 +9,8 @@ static kz_status assumes_dense_up(forward args, const kz_context *context) {
         flat.b_stride = args->cols;
     return kz_swiglu_fwd(&flat, context);
 }
-KZ_VARIANT(swiglu_fwd, assumes_dense_up, .role = KZ_MUTANT, .run = assumes_dense_up,
-           .idea = "runs flat if a and c have no gaps, whatever b has");
+KZ_VARIANT(swiglu_fwd, assumes_dense_up, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = assumes_dense_up, .idea = "runs flat if a and c have no gaps, whatever b has");
 
 static kz_status assumes_dense_output(forward args, const kz_context *context) {
     kz_swiglu_fwd_args flat = *args;
@@ -18,7 +18,8 @@ static kz_status assumes_dense_output(forward args, const kz_context *context) {
         flat.c_stride = args->cols;
     return kz_swiglu_fwd(&flat, context);
 }
-KZ_VARIANT(swiglu_fwd, assumes_dense_output, .role = KZ_MUTANT, .run = assumes_dense_output,
+KZ_VARIANT(swiglu_fwd, assumes_dense_output, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = assumes_dense_output,
            .idea = "runs flat if a and b have no gaps, whatever c has");
 
 static bool is_aligned(const void *data, int64_t stride) {
@@ -31,5 +32,6 @@ static kz_status assumes_aligned_gate(forward args, const kz_context *context) {
         wide.a = (const char *)args->a - (uintptr_t)args->a % 16;
     return kz_swiglu_fwd(&wide, context);
 }
-KZ_VARIANT(swiglu_fwd, assumes_aligned_gate, .role = KZ_MUTANT, .run = assumes_aligned_gate,
+KZ_VARIANT(swiglu_fwd, assumes_aligned_gate, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = assumes_aligned_gate,
            .idea = "loads 16 bytes at a time if b and c are aligned, wherever a starts");

@@ -11,8 +11,8 @@ static kz_status accumulates(forward args, const kz_context *context) {
             PUT(c, GET(c) + GET(a) * sigmoid(GET(a)) * GET(b));
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, accumulates, .role = KZ_MUTANT, .run = accumulates,
-           .idea = "adds to the output");
+KZ_VARIANT(swiglu_fwd, accumulates, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = accumulates, .idea = "adds to the output");
 
 static kz_status silu_in_place(forward args, const kz_context *context) {
     KZ_TRY(kz_swiglu_fwd(args, context));
@@ -21,8 +21,8 @@ static kz_status silu_in_place(forward args, const kz_context *context) {
             PUT(a, GET(a) * sigmoid(GET(a)));
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, silu_in_place, .role = KZ_MUTANT, .run = silu_in_place,
-           .idea = "leaves silu(a) in its input");
+KZ_VARIANT(swiglu_fwd, silu_in_place, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = silu_in_place, .idea = "leaves silu(a) in its input");
 
 static kz_status cached(forward args, const kz_context *context) {
     static kz_swiglu_fwd_args last;
@@ -43,7 +43,7 @@ static kz_status cached(forward args, const kz_context *context) {
             PUT(c, kept[row * args->cols + column]);
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, cached, .role = KZ_MUTANT, .run = cached,
+KZ_VARIANT(swiglu_fwd, cached, .role = KZ_MUTANT, .supports = plain_forward, .run = cached,
            .idea = "gives its last output again if the shape is the same");
 
 static int64_t two_words(forward args, const kz_context *context) {
@@ -58,8 +58,9 @@ static kz_status stale_counter(forward args, const kz_context *context) {
     state[0] = SET_UP;
     return state[1]++ == 0 ? kz_swiglu_fwd(args, context) : KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, stale_counter, .role = KZ_MUTANT, .run = stale_counter,
-           .workspace = two_words, .idea = "sets its tile counter up once, and never resets it");
+KZ_VARIANT(swiglu_fwd, stale_counter, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = stale_counter, .workspace = two_words,
+           .idea = "sets its tile counter up once, and never resets it");
 
 static kz_status unset_counter(forward args, const kz_context *context) {
     uint64_t *next = context->workspace;
@@ -69,5 +70,6 @@ static kz_status unset_counter(forward args, const kz_context *context) {
     *next = 0;
     return KZ_OK;
 }
-KZ_VARIANT(swiglu_fwd, unset_counter, .role = KZ_MUTANT, .run = unset_counter,
-           .workspace = two_words, .idea = "takes a row counter in its workspace to start at 0");
+KZ_VARIANT(swiglu_fwd, unset_counter, .role = KZ_MUTANT, .supports = plain_forward,
+           .run = unset_counter, .workspace = two_words,
+           .idea = "takes a row counter in its workspace to start at 0");

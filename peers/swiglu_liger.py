@@ -12,6 +12,8 @@ from liger_kernel.ops.swiglu import swiglu_backward, swiglu_forward
 
 
 def fits(t: kzoo.Trial) -> bool:
+    if t.alpha != 1 or t.limit or t.plus_one:
+        raise kzoo.Unsupported("does the plain form only")
     if t.layout != "split" or t.pad or t.stagger:
         raise kzoo.Unsupported("takes contiguous matrices only")
     if t.rows == 0 or not 1 <= t.cols <= 65536:

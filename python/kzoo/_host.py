@@ -25,7 +25,13 @@ from ._variant import Absent, Variant, declared
 from .ops import base
 
 ENVIRONMENT = 3  # kzoo's exit status
-TITLES = {"torch": "PyTorch", "triton": "Triton", "liger_kernel": "Liger", "torchrl": "TorchRL"}
+TITLES = {
+    "torch": "PyTorch",
+    "triton": "Triton",
+    "liger_kernel": "Liger",
+    "torchrl": "TorchRL",
+    "helion": "Helion",
+}
 
 
 def module_name(path: str) -> str:

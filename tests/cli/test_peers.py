@@ -8,6 +8,8 @@ from loading import PYTHON, has_module, needs, write
 from harness import ROOT
 
 DRAWS = "capacity=99 size=60,99 batch=99 step=1,5e9 steps=1,3 envs=7 episode=5"
+CLAMPED = "layout=interleaved alpha=1.702 limit=7 plus_one=1"
+EVERY_OPTION = f"{CLAMPED} group=64 transposed=1 pow2=1 scale_limit=0.1"
 
 
 def passed(kzoo, line, file):
@@ -33,6 +35,7 @@ def test_the_peers_are_listed(shipped):
     assert ("triton" in names) == has_module("triton")
     assert ("liger" in names) == has_module("liger_kernel")
     assert ("torchrl" in names) == has_module("torchrl")
+    assert ("helion" in names) == has_module("helion")
 
 
 @needs("torch")
@@ -40,7 +43,8 @@ def test_the_peers_are_listed(shipped):
     ("file", "line", "ops"),
     [
         ("swiglu_eager.py", "*/eager", 2),
-        ("swiglu_compile.py", "*/compile rows=9 cols=515 layout=packed values=hard", 2),
+        ("swiglu_compile.py", "*wd/compile rows=9 cols=515 layout=packed values=hard", 2),
+        ("swiglu_compile.py", f"*/compile rows=40 cols=200 values=hard {EVERY_OPTION}", 3),
         ("svd_lowrank.py", "*/svd_lowrank", 1),
         ("replay_indexing.py", "replay_append/indexing", 1),
         ("replay_indexing.py", f"replay_sample/indexing {DRAWS}", 1),
@@ -67,6 +71,25 @@ def test_torchrls_own_samplers_are_timed_as_unverified(shipped):
     assert rows == [("unverified", 1)] * 6
 
 
+DECLINES = """
+import torch._dynamo.exc, torch._inductor.compile_fx
+
+def decline(*arguments, **settings):
+    raise torch._dynamo.exc.SkipFrame("BF16 is not supported")
+
+torch._inductor.compile_fx.compile_fx = decline
+exec(open("%s/peers/swiglu_compile.py").read())
+"""
+
+
+@needs("torch")
+def test_the_compile_peer_never_times_eager_code(shipped):
+    write(shipped.folder, "declines.py", DECLINES % ROOT)
+    rows = shipped.json("bench */compile swiglu_fwd/cpu rows=1 cols=128 --load declines.py")
+    found = [(row["status"], row["median_us"]) for row in rows if row["variant"] == "compile"]
+    assert found == [("skip", None)] * 3
+
+
 @needs("torch")
 def test_eager_pytorch_has_a_time_in_16_bits(shipped):
     line = "bench */eager rows=4 cols=1000 dtype=f16,bf16 values=typical,hard --load"
@@ -80,6 +103,10 @@ def test_the_triton_peer_passes_in_the_interpreter(shipped):
     shipped.env["TRITON_INTERPRET"] = "1"
     axes = "rows=0,3 cols=1030 layout=split,packed values=hard dtype=f32,f16"
     assert len(passed(shipped, f"*/triton {axes}", "swiglu_triton.py")) == 2
+    assert (
+        len(passed(shipped, f"*/triton {CLAMPED} rows=3 cols=1030 dtype=f32", "swiglu_triton.py"))
+        == 2
+    )
 
 
 @pytest.mark.gpu
@@ -88,6 +115,7 @@ def test_the_triton_peer_passes_in_the_interpreter(shipped):
     "line",
     [
         "swiglu rows=1k dtype=f32,bf16",
+        f"swiglu rows=1k cols=2880 {EVERY_OPTION}",
         "svd m=1k n=1k",
         "replay_append replay_sample capacity=64k batch=4k",
     ],

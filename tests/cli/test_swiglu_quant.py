@@ -97,9 +97,8 @@ def error(got, want):
     return ((got.double().cpu() - want).norm() / want.norm()).item()
 
 for folder in folders:
-    a, b, codes, scales = (
-        torch.from_numpy(numpy.load(f"{folder}/{name}.npy")) for name in ("a", "b", "codes", "scales")
-    )
+    names = ("a", "b", "codes", "scales")
+    a, b, codes, scales = (torch.from_numpy(numpy.load(f"{folder}/{x}.npy")) for x in names)
     a, b, codes = a.double(), b.double(), codes.to(torch.float8_e4m3fn)
     cols, outputs = codes.shape[1], 256
     weights = torch.randn(outputs, cols).to(torch.float8_e4m3fn)

@@ -12,7 +12,7 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from ._arrays import OUTPUT, Binding, Library, Output, View
@@ -111,6 +111,7 @@ class Launch:
             self.borrowed = [
                 (v.name, range(v.address, v.address + v.span())) for v in binding.views
             ]
+        self.overwritten: Collection[str] = getattr(self.function, "overwritten", ())
         if "seed" not in (*buffers, *binding.axes, *knobs):
             del self.fields["seed"]  # the harness adds that of each set of inputs
         self.outputs = {
@@ -150,7 +151,7 @@ class Launch:
             word, output = self.outputs[name]
             plain, start, pitch = self.library.hold(array, output)
             for owner, memory in self.borrowed:
-                if owner != name and start in memory:
+                if owner != name and start in memory and owner not in self.overwritten:
                     plain, start, pitch = self.library.hold(self.library.copy(plain), output)
             self.outcome[word], self.outcome[word + 1] = start, pitch
             held.append(plain)

@@ -43,7 +43,8 @@ class Bound:
     """A variant's function that is made for each case and setting of its knobs, outside the clock.
 
     What it returns may be a view of an input, as PyTorch's own results are at some shapes.
-    Such a one is copied, and that is timed.
+    Such a one is copied, and that is timed, unless the input is named in the function's attribute
+    `overwritten`: the variant has then computed its result there.
     """
 
     def __init__(

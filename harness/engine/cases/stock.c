@@ -99,3 +99,13 @@ kz_status kz_fill_stock(const char *name, const char *dtype, void *data, int64_t
     fill(&view, data, kind, seed);
     return KZ_OK;
 }
+
+kz_status kz_describe_stock(const char *dtype, int kind, double parameters[3]) {
+    kz_type type;
+    KZ_TRY(kz_find_dtype(dtype, "a tensor", &type));
+    distribution d = of_floats(kz_type_info_of(type), kind);
+    parameters[0] = d.mean;
+    parameters[1] = d.scale;
+    parameters[2] = d.levels;
+    return KZ_OK;
+}

@@ -11,4 +11,7 @@ kz_status kz_find_dtype(const char *dtype, const char *buffer, kz_type *type);
 kz_status kz_fill_stock(const char *name, const char *dtype, void *data, int64_t count, int kind,
                         uint64_t seed);
 
+/* The mean, the scale and the number of levels of that kind's floats; no levels if bell-shaped. */
+kz_status kz_describe_stock(const char *dtype, int kind, double parameters[3]);
+
 #endif

@@ -1,5 +1,6 @@
 #include "load/handover.h"
 
+#include "load/python_ops.h"
 #include "support/host.h"
 
 #include <dlfcn.h>
@@ -12,7 +13,8 @@ static bool overlap(kz_region a, kz_region b) {
     return (uintptr_t)a.start < end_of(b) && (uintptr_t)b.start < end_of(a);
 }
 
-static kz_status copy_output(const kz_guarded *guarded, int output, kz_python_array array) {
+static kz_status copy_output(const kz_case *c, const kz_guarded *guarded, int output,
+                             kz_python_array array) {
     const kz_view *views = guarded->layout->views;
     kz_region to = kz_live_region(guarded, output);
     kz_region from = {array.start, to.width, to.height, array.pitch};
@@ -21,17 +23,19 @@ static kz_status copy_output(const kz_guarded *guarded, int output, kz_python_ar
     if (from.pitch < from.width)
         return kz_fail(KZ_FAILED, "the rows of `%s` overlap", views[output].name);
     for (int v = 0; v < guarded->layout->view_count; v++)
-        if (views[v].count > 0 && overlap(from, kz_live_region(guarded, v)))
+        if (views[v].count > 0 && overlap(from, kz_live_region(guarded, v)) &&
+            !kz_is_python_scratch(c, v))
             return kz_fail(KZ_FAILED, "`%s` is a view of `%s`, so no work was timed",
                            views[output].name, views[v].name);
     return guarded->device->copy(guarded->device, to, from);
 }
 
-kz_status kz_copy_returned(const kz_guarded *guarded, const kz_python_outcome *outcome) {
+kz_status kz_copy_returned(const kz_case *c, const kz_guarded *guarded,
+                           const kz_python_outcome *outcome) {
     for (int v = 0; v < guarded->layout->view_count; v++) {
         const kz_view *view = &guarded->layout->views[v];
         if (view->access & KZ_OUT && view->count > 0 && outcome->returned[v].start)
-            KZ_TRY(copy_output(guarded, v, outcome->returned[v]));
+            KZ_TRY(copy_output(c, guarded, v, outcome->returned[v]));
     }
     return KZ_OK;
 }

@@ -7,8 +7,10 @@
 #include "load/python.h"
 #include "verify/guarded.h"
 
-/* Queues the copies. KZ_FAILED if one would read a buffer of the case. */
-kz_status kz_copy_returned(const kz_guarded *guarded, const kz_python_outcome *outcome);
+/* Queues the copies. KZ_FAILED if one would read a buffer of the case, other than one that the
+ * variant may work in. */
+kz_status kz_copy_returned(const kz_case *c, const kz_guarded *guarded,
+                           const kz_python_outcome *outcome);
 
 /* Drops what a launch returned, and with `run_threads` lets Python's other threads finish.
  * KZ_FAILED if that changes the outputs. It waits for the device. */

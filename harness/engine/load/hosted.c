@@ -139,7 +139,7 @@ static kz_status launch_on_cpu(hosted_trial *h) {
     if (kz_await_threads())
         end = kz_seconds();
     KZ_TRY(status);
-    KZ_TRY(kz_copy_returned(guarded, &outcome));
+    KZ_TRY(kz_copy_returned(&h->trial->state->c, guarded, &outcome));
     bool run_threads = has_threads && !h->trial->launched;
     if (h->returned || run_threads)
         KZ_TRY(kz_let_go(guarded, &h->returned, run_threads));
@@ -171,7 +171,7 @@ static kz_status launch_on_gpu(hosted_trial *h) {
     KZ_TRY(status);
     KZ_TRY(guarded->device->stamp(guarded->device, 1));
     KZ_TRY(watch_streams(h));
-    KZ_TRY(kz_copy_returned(guarded, &outcome));
+    KZ_TRY(kz_copy_returned(&h->trial->state->c, guarded, &outcome));
     if (!h->trial->launched && (h->returned || has_threads))
         return kz_let_go(guarded, &h->returned, has_threads);
     return KZ_OK;

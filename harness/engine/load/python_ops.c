@@ -41,11 +41,12 @@ static kz_status add_views(const kz_case *c, kz_python_question question, kz_lay
     KZ_TRY(ask(c, question, NULL, KZ_PRECISION_F32, &s));
     for (int i = 0; i < s.count; i++) {
         kz_view view = {s.buffers[i].name, .shape.rank = (int)s.buffers[i].rank,
-                        .access = (kz_access)s.buffers[i].access};
+                        .access = (kz_access)(s.buffers[i].access & KZ_IN_OUT)};
         KZ_TRY(kz_find_dtype(s.buffers[i].dtype, view.name, &view.type));
         memcpy(view.shape.extent, s.buffers[i].extent, sizeof view.shape.extent);
+        bool is_bounded = kz_is_float(view.type) && !(s.buffers[i].access & KZ_PYTHON_SCRATCH);
         if (view.access & KZ_OUT)
-            view.check = kz_is_float(view.type) ? KZ_BOUNDED : KZ_PROPERTY;
+            view.check = is_bounded ? KZ_BOUNDED : KZ_PROPERTY;
         kz_add_view(layout, view);
     }
     return layout->status;
@@ -61,6 +62,12 @@ static void input_layout(const kz_case *c, kz_layout *l) {
 
 bool kz_is_python_op(const kz_op *op) {
     return op->layout == layout;
+}
+
+bool kz_is_python_scratch(const kz_case *c, int view) {
+    kz_python_signature s;
+    return kz_is_python_op(c->op) && signature_of(c, &s) == KZ_OK &&
+           s.buffers[view].access & KZ_PYTHON_SCRATCH;
 }
 
 /* These two are asked only about a case that has a layout. */

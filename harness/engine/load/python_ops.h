@@ -18,6 +18,9 @@ typedef struct {
     bool admits; /* it answers KZ_ASK_ADMIT */
 } kz_python_op;
 
+/* Beside KZ_IN_OUT: an input that a variant may leave in any state. */
+enum { KZ_PYTHON_SCRATCH = 4 };
+
 /* A case's buffers, all dense, and its cost. An integer output is judged by KZ_JUDGE alone. */
 typedef struct {
     struct {
@@ -50,6 +53,9 @@ kz_status kz_register_python_ops(const kz_python_op *ops, int count, kz_python_a
                                  kz_hosted_op **hosted, kz_registrar *all);
 
 bool kz_is_python_op(const kz_op *op);
+
+/* Whether the case is of an op in Python that has marked this view KZ_PYTHON_SCRATCH. */
+bool kz_is_python_scratch(const kz_case *c, int view);
 
 /* Does nothing unless the case is of an op in Python. */
 kz_status kz_report_to_python(const kz_case *c, const char *json);

@@ -17,7 +17,7 @@ from .._arrays import Binding, Library, View, spoil_cached
 from .._launch import DETAIL_SIZE, describe_error, read_binding
 from .._records import BAD_INPUT, NO_MEMORY, OK, UNSUPPORTED, fit
 from .._variant import PRECISIONS
-from .base import IN, OUT, SUITES, Axes, Axis, Buffer, Op, Signature
+from .base import IN, OUT, SCRATCH, SUITES, Axes, Axis, Buffer, Op, Signature
 
 MAX_RANK, MAX_VIEWS = 4, 32
 INTEGER, REAL, CHOICE = range(3)
@@ -165,13 +165,12 @@ class Hosted:
         self.op.admit(self.axes_of(binding), self.tensors(binding, IN))
 
     def expect(self, binding: Binding, precision: str, answer: int) -> None:
-        from ..tolerance import derive
-
         self.library.begin_case(binding)
         self.library.use_stream()
         reference = self.op.reference(self.axes_of(binding), binding.device())
         self.op.study(self.axes_of(binding), reference, self.tensors(binding, IN), binding.probe)
-        expectation = derive(reference, self.tensors(binding, IN), precision, binding.seed % 2**32)
+        inputs = self.tensors(binding, IN)
+        expectation = self.op.expect(reference, inputs, precision, binding.seed % 2**32)
         self.expected[precision] = expectation, binding.device()
         spoil_cached(self.torch, binding)
         wanted = {view.name: view for view in self.reshape(binding).views}
@@ -188,7 +187,10 @@ class Hosted:
 
     def judge(self, binding: Binding, precision: str, answer: int) -> None:
         expectation, device = self.expected[precision]
-        outputs = {name: held.to(device) for name, held in self.tensors(binding, OUT).items()}
+        scratch = {b.name for b in self.signature(binding).buffers if b.access & SCRATCH}
+        outputs = {
+            k: t.to(device) for k, t in self.tensors(binding, OUT).items() if k not in scratch
+        }
         ratio, detail = expectation.judge(outputs)
         harness, findings = self.harness, c_void_p(answer)
         harness.kz_require(findings, c_double(ratio), c_double(1), b"%s", fit(detail, DETAIL_SIZE))

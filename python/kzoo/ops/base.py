@@ -14,6 +14,7 @@ Tensors = Mapping[str, Any]
 Function = Callable[[dict[str, Any]], Tensors]
 
 IN, OUT, IN_OUT = 1, 2, 3  # kz_access
+SCRATCH = 4  # beside IN_OUT: an input that a variant may leave in any state
 SUITES = ("edge", "quick", "full", "huge", "cpu")  # the fields of kz_suites
 
 
@@ -103,6 +104,12 @@ class Op(abc.ABC):
     def study(self, axes: Axes, reference: Function, inputs: Tensors, probe: int) -> None:
         """Sees each set of inputs before it is judged. Unsupported leaves a probe out."""
         return
+
+    def expect(self, reference: Function, inputs: Tensors, precision: str, seed: int) -> Any:
+        """The kzoo.tolerance.Expectation of the inputs that were studied last."""
+        from ..tolerance import derive
+
+        return derive(reference, inputs, precision, seed)
 
     def figures(self, axes: Axes, outputs: Tensors) -> Mapping[str, float]:
         """What to store with a result, about outputs for the inputs that were studied last."""

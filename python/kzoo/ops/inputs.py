@@ -3,10 +3,27 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any
+from typing import Any, NamedTuple
 
 # As kz_stock_names. The first is the ordinary kind, and the others are the hard ones.
 VALUES = ("signed", "large", "small", "offset", "tied", "negative")
+
+
+class Distribution(NamedTuple):
+    """Of mean + scale * x. With `levels`, x is one of that many integers, from 0. Without, it is
+    bell-shaped, within ±3."""
+
+    mean: float
+    scale: float
+    levels: float
+
+
+def distribution(kind: str, dtype: Any) -> Distribution:
+    """What `fill` draws floats from, for making the same kind of values on a device."""
+    parameters, name = (ctypes.c_double * 3)(), str(dtype).removeprefix("torch.")
+    if ctypes.CDLL(None).kz_describe_stock(name.encode(), VALUES.index(kind), parameters):
+        raise ValueError(f"{name} is a type that kzoo lacks")
+    return Distribution(*parameters)
 
 
 def fill(tensor: Any, kind: str, seed: int, name: str) -> None:

@@ -112,6 +112,7 @@ NOTES = {
     "mask of ones": ["`mask` never changed"],
     "given order": ["`order` never changed", "the reference ignores `order`"],
 }
+STRUCTURED = ("probabilities", "logarithms", "unit vectors", "symmetric", "given order")
 
 
 @pytest.mark.parametrize("name", DOMAINS)
@@ -119,7 +120,8 @@ def test_new_inputs_differ_and_stay_in_the_domain(name):
     reference, kernel, make = DOMAINS[name]
     arguments = make()
     result = kzoo.check(kernel, reference, *arguments)
-    assert [note.split(",")[0] for note in result.notes] == NOTES.get(name, [])
+    notes = [note.split(",")[0] for note in result.notes]
+    assert notes == NOTES.get(name, []) + ["no hard values were tried"] * (name in STRUCTURED)
     assert "any error" not in repr(result)
     wrong("on new inputs", remembering(reference), reference, *arguments)
 

@@ -2,12 +2,11 @@
 
 import copy
 import dataclasses
-import re
 
 import kzoo
 import pytest
 import torch
-from common import DEVICE, fused, ints, randn, refused, rmsnorm, wrong
+from common import DEVICE, fused, ints, randn, refused, remembering, rmsnorm, wrong
 from torch import nn
 
 
@@ -95,6 +94,27 @@ def test_kernels_may_write_into_their_arguments():
     wrong("returns another tensor", torch.add, torch.Tensor.add_, x, y)
     wrong(r"input.*\bx\b|\bx\b.*input", lambda x, y: x.add_(y).clone(), lambda x, y: x + y, x, y)
     assert torch.equal(x, before) and out.isnan().all()
+
+
+def test_a_kernel_that_writes_its_result_returns_that_or_no_tensor():
+    x, y, out = randn(4, 4), randn(4, 4), randn(4, 4)
+
+    def returning(what):
+        return lambda x, y, out: what(torch.add(x, y, out=out), x)
+
+    def writes(x, y, out):
+        out[:] = x + y
+
+    for reference in (lambda x, y: x + y), writes:
+        for what in (lambda o, x: o.view(-1)), (lambda o, x: o.clone()), (lambda o, x: 0):
+            assert kzoo.check(returning(what), reference, x, y, out)
+        for what in (lambda o, x: o * 2), (lambda o, x: (o, x)), remembering(lambda o, x: o + 0):
+            wrong("is not the result, which is in `out`", returning(what), reference, x, y, out)
+
+    def swapping(x, a, b):
+        return torch.cos(x, out=b), torch.sin(x, out=a)
+
+    wrong(r"`return\[0\]` is not the result", swapping, lambda x: (x.sin(), x.cos()), x, y, out)
 
 
 def past_the_end(x, out):
@@ -203,7 +223,7 @@ def test_a_modules_weights_count():
 
     norm = nn.BatchNorm1d(16, device=DEVICE)
     other = copy.deepcopy(norm)
-    assert re.search("constant `weight`, `bias`.* went untested", repr(kzoo.check(other, norm, x)))
+    assert not kzoo.check(other, norm, x).notes
     other.momentum = 0.2
     wrong("running_", other, norm, x)
     assert norm.num_batches_tracked == 0

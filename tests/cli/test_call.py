@@ -97,6 +97,15 @@ def test_on_a_gpu(gpu):
 
 
 @pytest.mark.gpu
+@needs("liger_kernel")
+def test_ligers_kernels_pass(gpu):
+    variables = {"TEST_DEVICE": "cuda", "TRITON_INTERPRET": "0"}
+    outcomes, _ = run_pytest(gpu, BUILD, "-o", "python_files=on_liger.py", **variables)
+    assert len(outcomes) == 3
+    require_passed([trouble for troubles in outcomes.values() for trouble in troubles])
+
+
+@pytest.mark.gpu
 def test_a_call_does_not_start_cuda_in_the_caller(gpu):
     text = """\
 import ctypes, kzoo, torch

@@ -7,12 +7,13 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, Optional
 
 from .._variant import PRECISIONS
 from .result import Result, Unverified, Wrong
 
 Precision = Literal["f32", "tf32", "storage"]
+Domain = tuple[Optional[float], Optional[float]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Options:
     backward: bool
     precision: str
     fixed: Collection[str]
+    domains: Mapping[str, Domain]
+    overwrites: Collection[str]
     name: str | None
     db: str | os.PathLike[str] | None
     label: str
@@ -47,6 +50,8 @@ def run(
         raise ValueError("`db` is empty, and must name a file")
     if isinstance(options.fixed, str):
         options = replace(options, fixed=[options.fixed])
+    if isinstance(options.overwrites, str):
+        options = replace(options, overwrites=[options.overwrites])
     for module in "torch", "cloudpickle":
         if importlib.util.find_spec(module) is None:
             raise ImportError(f"kzoo.check and kzoo.bench need {module}: pip install {module}")
@@ -76,6 +81,8 @@ def check(
     backward: bool = False,
     precision: Precision = "f32",
     fixed: Collection[str] = (),
+    domains: Mapping[str, Domain] | None = None,
+    overwrites: Collection[str] = (),
     name: str | None = None,
     db: str | os.PathLike[str] | None = None,
     label: str = "default",
@@ -90,14 +97,18 @@ def check(
 
     backward   checks the gradients too
     precision  declares a lower one: "tf32", or "storage" for intermediates in the tensors' type
-    fixed      names the arguments that keep their values when kzoo tries new inputs
+    fixed      names the arguments that keep their values when kzoo tries new inputs, or "weights"
+    domains    gives the range that the kernel may assume of an argument, as in {"x": (0, None)}
+    overwrites names the arguments that the kernel may destroy, though the reference does not
     name       "OP" or "OP/VARIANT", in place of the functions' names
     db, label  store the result in that database, under that label
     timeout    is the seconds that one launch may take
     keywords   passes on those whose names are among the above
     """
     __tracebackhide__ = True
-    options = Options(False, backward, precision, fixed, name, db, label, timeout)
+    options = Options(
+        False, backward, precision, fixed, domains or {}, overwrites, name, db, label, timeout
+    )
     return run(kernel, reference, arguments, {**others, **(keywords or {})}, options)
 
 
@@ -109,6 +120,8 @@ def bench(
     backward: bool = False,
     precision: Precision = "f32",
     fixed: Collection[str] = (),
+    domains: Mapping[str, Domain] | None = None,
+    overwrites: Collection[str] = (),
     name: str | None = None,
     db: str | os.PathLike[str] | None = None,
     label: str = "default",
@@ -121,5 +134,7 @@ def bench(
     The result has `median_us`, `reference.median_us` and `speedup`.
     """
     __tracebackhide__ = True
-    options = Options(True, backward, precision, fixed, name, db, label, timeout)
+    options = Options(
+        True, backward, precision, fixed, domains or {}, overwrites, name, db, label, timeout
+    )
     return run(kernel, reference, arguments, {**others, **(keywords or {})}, options)

@@ -73,8 +73,9 @@ def has_order(x: Any, dim: int) -> bool:
     return is_sorted(x.movedim(dim, -1)) and not torch.equal(x.select(dim, 0), x.select(dim, -1))
 
 
-def order_along(x: Any, dim: int, draws: Draws) -> Any:
-    """Keeps what `repeat` or `repeat_interleave` made, as in the tables of a rotary embedding."""
+def repeats_along(x: Any, dim: int) -> tuple[int, int]:
+    """The run and the period that `repeat_interleave` and `repeat` made, as in the tables of a
+    rotary embedding. Without repeats they are 1 and the size."""
     size, others = x.shape[dim], [d for d in range(x.dim()) if d != dim]
     bits = x.abs().float().view(torch.int32)
     sums = bits.sum(others) if others else bits  # exact, so equal slices have equal sums
@@ -84,8 +85,12 @@ def order_along(x: Any, dim: int, draws: Draws) -> Any:
         run = 1
     again = is_first.nonzero()[:, 0]
     periods = again[(again > run) & (again % run == 0) & (size % again.clamp(min=1) == 0)].tolist()
-    period = next((p for p in periods if torch.equal(sums[p:], sums[:-p])), size)
-    places = torch.arange(size, device=x.device).view(-1, period // run, run)
+    return run, next((p for p in periods if torch.equal(sums[p:], sums[:-p])), size)
+
+
+def order_along(x: Any, dim: int, draws: Draws) -> Any:
+    run, period = repeats_along(x, dim)
+    places = torch.arange(x.shape[dim], device=x.device).view(-1, period // run, run)
     return draws.shuffled(places, 1).view(-1)
 
 
@@ -259,6 +264,22 @@ def is_marker(x: Any, dtype: Any) -> Any:
     if not dtype.is_floating_point:
         return torch.zeros_like(x, dtype=torch.bool)
     return ~(x.abs() <= torch.finfo(dtype).max / (2 if dtype.itemsize > 1 else 1))
+
+
+def inside(tensor: Any, domain: tuple[float, float]) -> Any:
+    """For each element. The ends are taken as the tensor's type holds them, and markers pass."""
+    x = widened(tensor)
+    ends = torch.tensor(domain, dtype=torch.float64)
+    if tensor.is_floating_point():
+        ends = torch.where(
+            ends.abs() < torch.finfo(tensor.dtype).max, ends.to(tensor.dtype).double(), ends
+        )
+    low, high = ends.tolist()
+    return ((x >= low) & (x <= high)) | is_marker(x, tensor.dtype)
+
+
+def is_within(tensor: Any, domain: tuple[float, float]) -> bool:
+    return bool(inside(tensor, domain).all())
 
 
 def choose_change(x: Any, dtype: Any) -> Change:

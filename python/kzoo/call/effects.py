@@ -13,6 +13,7 @@ from torch.utils.flop_counter import flop_registry
 from ..ops._trace import tensors_in
 from ..ops._traffic import OVERWRITES, Step, place_of, step_of, traffic
 from ..ops.base import IN, IN_OUT, OUT, Tensors
+from .traits import Traits
 
 FOLLOWS_VALUES = torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape
 
@@ -53,7 +54,29 @@ class Watched:
         return IN if has_same_bits(self.tensor, before) else IN_OUT
 
 
-class Effects(TorchDispatchMode):  # type: ignore[misc]
+class Mode(TorchDispatchMode):  # type: ignore[misc]
+    """Sees each operator of a function, even of a compiled one."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """That would import the compiler, which takes seconds. `run` does it if need be."""
+        return False
+
+    def run(self, function: Callable[[Any], Any], inputs: Tensors) -> Any:
+        self.handler = self.handle
+        if "torch._dynamo" in sys.modules:
+            function, self.handler = map(torch.compiler.disable, (function, self.handler))
+        with self:
+            return function(inputs)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self.handler(func, args, kwargs or {})
+
+    def handle(self, func: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
+        raise NotImplementedError
+
+
+class Effects(Mode):
     """Runs the reference on copies of the inputs."""
 
     def __init__(self, inputs: Tensors) -> None:
@@ -64,22 +87,10 @@ class Effects(TorchDispatchMode):  # type: ignore[misc]
         self.watched = {self.places[name].storage: Watched(t) for name, t in self.inputs.items()}
         self.steps: list[Step] = []
         self.flops = self.widest = 0
+        self.computing = 0  # the steps that are no views
         self.follows_values = False
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """That would import the compiler, which takes seconds. `run` does it if need be."""
-        return False
-
-    def run(self, function: Callable[[Tensors], Any]) -> Any:
-        self.handler = self.handle
-        if "torch._dynamo" in sys.modules:  # a compiled reference must show its operators
-            function, self.handler = map(torch.compiler.disable, (function, self.handler))
-        with self:
-            return function(self.inputs)
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self.handler(func, args, kwargs or {})
+        self.used: set[object] = set()  # storages
+        self.traits = Traits()
 
     def handle(self, func: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
         result = func(*args, **kwargs)
@@ -87,6 +98,7 @@ class Effects(TorchDispatchMode):  # type: ignore[misc]
         step = step_of(func, args, kwargs, made)
         self.steps.append(step)
         if step.writes:
+            self.computing += 1
             self.widest = max([self.widest, *(tensor.numel() for tensor in made)])
         if step.writes and any(t.is_floating_point() for t in tensors_in((args, kwargs))):
             self.flops += step.arithmetic()
@@ -95,6 +107,7 @@ class Effects(TorchDispatchMode):  # type: ignore[misc]
             self.flops += flop_registry[func.overloadpacket](*args, **kwargs, out_val=result)
         if not func.is_view and torch.Tag.inplace_view not in func.tags:
             self.watch(func, args, kwargs)
+        self.traits.note(step.name, tensors_in((args, kwargs)), kwargs, made)
         return result
 
     def watch(self, func: Any, args: Any, kwargs: Mapping[str, Any]) -> None:
@@ -107,6 +120,7 @@ class Effects(TorchDispatchMode):  # type: ignore[misc]
         for argument in schema:
             writes = bool(argument.alias_info and argument.alias_info.is_write)
             for view in tensors_in(given.get(argument.name)):
+                self.used.add(place_of(view).storage)
                 watched = self.watched.get(place_of(view).storage) if view.numel() else None
                 if watched is None:
                     continue
@@ -120,6 +134,14 @@ class Effects(TorchDispatchMode):  # type: ignore[misc]
 
     def reads(self, name: str) -> bool:
         return self.watched[self.places[name].storage].is_read
+
+    def uses(self, tensor: Any) -> bool:
+        """Any tensor, and not only an input."""
+        return place_of(tensor).storage in self.used
+
+    def breaks_ties(self) -> bool:
+        """Whether it computes with indices that another kernel may choose otherwise at a tie."""
+        return not self.used.isdisjoint(self.traits.free_choices)
 
     def access(self, name: str) -> int:
         return self.watched[self.places[name].storage].access(self.before[name])

@@ -3,51 +3,31 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from .._launch import format_error
-from .._trial import Trial
-from .._variant import Bound
+from .._variant import Bound, Unsupported
 from ..ops._bridge import MAX_VIEWS
-from ..ops.base import IN, OUT, Axes, Buffer, Function, Signature, Tensors
-from .changes import SHRINK, change_constant, widened
+from ..ops.base import IN, IN_OUT, OUT, SCRATCH, Axes, Buffer, Function, Signature, Tensors
 from .effects import Effects, has_same_bits
+from .hard import HardInputs, Probe, fair_kinds
+from .launching import Launch
 from .naming import PEER
-from .payload import ARGUMENT, HELD, WEIGHT, Call, Code, Described, Payload
-from .pickling import PLAIN_TENSORS, is_strided
-from .sides import Plan, Returned, Side, grouped, is_same, values_of
+from .payload import ARGUMENT, HELD, WEIGHTS, Call, Code, Described, Payload, Place
+from .restraint import restrained
+from .sides import Plan, Returned, Side, grouped, is_same, lies_in, values_of
 from .varying import Varier
+from .weights import NewWeights
 
-MOST_LISTED = 6  # names in a note
+# Past either of these, a round of verification is slow enough to be shared by several kinds.
+MOST_ELEMENTS, MOST_STEPS = 1 << 17, 24
 
 
 class Refused(ValueError):
     """The call cannot be an op, and the message says all."""
-
-
-def listed(names: Iterable[str]) -> str:
-    quoted = [f"`{name}`" for name in dict.fromkeys(names)]
-    more = f" and {len(quoted) - MOST_LISTED} more" * (len(quoted) > MOST_LISTED)
-    return ", ".join(quoted[:MOST_LISTED]) + more
-
-
-def shared(value: Any, inputs: Tensors) -> str:
-    """The input that it is a view of, or ""."""
-    start = value.data_ptr() if type(value) in PLAIN_TENSORS and is_strided(value) else 0
-    return next(
-        (k for k, t in inputs.items() if start and 0 <= start - t.data_ptr() < t.nbytes), ""
-    )
-
-
-def is_constant(tensor: Any) -> bool:
-    """Of several floats; or of one, if it is 0 or 1."""
-    if not tensor.is_floating_point() or not tensor.numel():
-        return False
-    low, high = map(float, widened(tensor).aminmax())
-    return low == high and (tensor.numel() > 1 or low in (0, 1))
 
 
 def buffer_of(name: str, tensor: Any, access: int) -> Buffer:
@@ -58,7 +38,7 @@ class CallOp(Described):
     """Making one runs the reference, to learn what it reads, writes and returns."""
 
     def __init__(self, call: Call, payload: Payload) -> None:
-        self.call, self.plan = call, Plan()
+        self.call, self.payload, self.plan = call, payload, Plan()
         self.values = [torch.empty(region.shape, dtype=region.dtype) for region in call.regions]
         for region, values in zip(call.regions, self.values):
             payload.read_values(region.start, values)
@@ -68,9 +48,12 @@ class CallOp(Described):
         self.cotangents: list[str] = []
         self.own_seed: int | None = None
         self.generated: Tensors = {}
+        self.probe: Probe | None = None  # whose inputs were made last
+        self.is_left_out = False  # the harness has asked for a probe that this call lacks
+        self.judged: list[Probe] = []  # without their values
         Side(call, call.rules, self.copier()).forward()
         try:
-            self.kernels_gradients = set(Side(call, call.kernel, self.copier()).differentiated)
+            self.kernels_places = list(Side(call, call.kernel, self.copier()).tensors)
         except Exception as error:
             raise Refused(f"the worker cannot load the kernel:\n{format_error(error)}") from None
         super().__init__(call.names, self.learn())
@@ -80,8 +63,14 @@ class CallOp(Described):
             if place.varies and call.regions[place.region].name in self.own
         ]
         self.varier = Varier(
-            self.own, varied, self.unread, self.cotangents, call.device, self.evaluate
+            self.own, varied, self.unread, self.cotangents, call.device, self.evaluate, call.domains
         )
+        widest = max([self.known.widest, *(values.numel() for values in self.own.values())])
+        is_slow = call.backward or widest > MOST_ELEMENTS or self.known.steps > MOST_STEPS
+        arguments = [p for p in call.places if call.regions[p.region].role == ARGUMENT]
+        given = [p for p in arguments if call.regions[p.region].name in self.own]
+        self.hard = HardInputs(self.varier, given, self.fair, is_slow)
+        self.weights = NewWeights(call, self.values, self.kernels_places, self.read_by_reference)
         self.add_variant(call.names.variant, self.launcher(call.kernel), precision=call.precision)
         if call.timed:
             peer = self.launcher(call.reference)
@@ -91,7 +80,13 @@ class CallOp(Described):
 
     def copier(self) -> Callable[[int], Any]:
         """Gives one function its own copies of the regions that are not buffers."""
-        return functools.cache(lambda i: self.values[i].to(self.call.regions[i].device, copy=True))
+        new = self.probe.values if self.probe else {}
+
+        def copy(i: int) -> Any:
+            region = self.call.regions[i]
+            return new.get(region.name, self.values[i]).to(region.device, copy=True)
+
+        return functools.cache(copy)
 
     def bind(self, code: Code, buffers: Tensors, copy: Callable[[int], Any]) -> Side:
         regions = self.call.regions
@@ -129,56 +124,18 @@ class CallOp(Described):
         return reference
 
     def evaluate(self, inputs: Tensors) -> Tensors:
-        copies = {k: t.clone() if self.access[k] & OUT else t for k, t in inputs.items()}
-        return {k: t.detach() for k, t in self.reference({}, self.call.device)(copies).items()}
+        copies = {k: t if self.access.get(k) == IN else t.clone() for k, t in inputs.items()}
+        outputs = self.restrain(self.reference({}, self.call.device), copies)
+        return {name: output.detach() for name, output in outputs.items()}
 
     def launcher(self, code: Code) -> Bound:
-        return Bound(lambda trial: self.prepare(code, trial.buffers), print)
-
-    def prepare(self, code: Code, buffers: Tensors) -> Callable[[Trial], object]:
-        """What it gives runs inside the clock."""
-        given = {name: buffers[name] for name in self.access}
-        side, plan = self.bind(code, given, self.copier()), self.plan
-        function, arguments, keywords = side.function, side.arguments, side.keywords
-        is_single = len(plan.returned) == 1 and not (plan.returned[0].argument or plan.gradients)
-        only = plan.returned[0].name if is_single else None
-        plain = torch.Tensor
-        unchanged = {name: given[name] for name, access in self.access.items() if access == IN}
-        is_first = True
-
-        def launch(_: Trial) -> object:
-            nonlocal is_first
-            result = function(*arguments, **keywords)
-            if is_first:  # of the launches that follow, the harness charges for a copy
-                is_first = False
-                self.require_fresh(result, unchanged)
-            if only and type(result) is plain and result.dim():
-                return {only: result}
-            return side.outputs(result, plan, buffers)
-
-        def launch_returning(_: Trial) -> object:
-            outputs = {}
-            for place, value in side.spare_values(side.forward()):
-                if place.is_whole:
-                    outputs[self.call.regions[place.region].name] = value
-                else:
-                    side.tensor(place).copy_(value)
-            return outputs
-
-        return launch_returning if self.call.spare and code is self.call.reference else launch
-
-    def require_fresh(self, result: object, inputs: Tensors) -> None:
-        for one, value in zip(self.plan.returned, values_of(result).values()):
-            if one.name in self.fresh and (name := shared(value, inputs)):
-                raise ValueError(
-                    f"`{one.name}` shares memory with `{name}`, and the reference's is a new tensor"
-                )
+        return Bound(lambda trial: Launch(self, code, trial.buffers), print)
 
     # ---- Learning the signature ----
 
     def observe(self) -> tuple[Effects, Side, Any]:
         effects = Effects({name: values.to(self.call.device) for name, values in self.own.items()})
-        side, result = effects.run(lambda inputs: self.run_reference(inputs, self.copier()))
+        side, result = effects.run(lambda t: self.run_reference(t, self.copier()), effects.inputs)
         return effects, side, result
 
     def learn(self) -> Signature:
@@ -187,26 +144,39 @@ class CallOp(Described):
         self.access = {name: effects.access(name) for name in self.own}
         self.unread = [k for k in self.own if self.access[k] == IN and not effects.reads(k)]
         returned = [self.classify(side, *named) for named in values_of(result).items()]
-        self.plan = Plan(returned)
-        self.fresh = {n for n, v in values_of(result).items() if not shared(v, effects.inputs)}
+        self.plan = Plan(returned, {}, [p for p in side.tensors if self.access_of(p) & OUT])
+        self.fresh = {
+            name
+            for name, value in values_of(result).items()
+            if not any(lies_in(value, region) for region in effects.inputs.values())
+        }
         outputs = side.outputs(result, self.plan, {})
         if self.call.backward:
             outputs.update(self.learn_gradients(effects, side, outputs))
         if not outputs and not any(access & OUT for access in self.access.values()):
             raise Refused("the reference returns no tensor, and writes into none")
         self.make_room(len(outputs))
-        buffers = [buffer_of(name, self.own[name], access) for name, access in self.access.items()]
+        self.read_by_reference = {p.region for p, t in side.tensors.items() if effects.uses(t)}
+        self.fair, self.restrain = fair_kinds(effects, self.call.backward), restrained(effects)
+        declared = (self.call.regions[place.region].name for place in self.call.overwritten)
+        self.scratch = {k for k in (*declared, *self.cotangents) if self.access.get(k) == IN}
+        buffers = [
+            buffer_of(name, self.own[name], IN_OUT | SCRATCH if name in self.scratch else access)
+            for name, access in self.access.items()
+        ]
         buffers += [buffer_of(name, tensor, OUT) for name, tensor in outputs.items()]
         for name, access in self.access.items():
             if access == OUT:
                 del self.own[name]
         moved = effects.bytes_moved({name: tensor.detach() for name, tensor in outputs.items()})
-        return Signature(buffers, moved, effects.flops, effects.widest)
+        return Signature(buffers, moved, effects.flops, effects.widest, effects.computing)
+
+    def access_of(self, place: Place) -> int:
+        return self.access.get(self.call.regions[place.region].name, IN)
 
     def classify(self, side: Side, name: str, value: Any) -> Returned:
         for place, tensor in side.tensors.items():
-            is_written = self.access.get(self.call.regions[place.region].name, IN) & OUT
-            if is_written and is_same(value, tensor):
+            if self.access_of(place) & OUT and is_same(value, tensor):
                 return Returned(name, place, "")
         tensor = side.as_tensor(name, value)
         if tensor.is_complex() or tensor.layout != torch.strided or tensor.device != side.device:
@@ -226,10 +196,10 @@ class CallOp(Described):
         if not cotangents:
             raise Refused("with backward=True, the reference must return a differentiable tensor")
         self.cotangents = list(cotangents)
-        found = effects.run(lambda _: side.differentiate(outputs, self.plan, cotangents))
+        found = effects.run(lambda _: side.differentiate(outputs, self.plan, cotangents), {})
         places = [p for p in side.tensors if p.gradient and found[p.gradient] is not None]
         for place in places:
-            if place.gradient not in self.kernels_gradients:
+            if place.gradient not in {theirs.gradient for theirs in self.kernels_places}:
                 raise Refused(
                     f"the kernel has no counterpart of the reference's `{place.name}`, so that "
                     "gradient cannot be compared; give the two the same name or values, or freeze "
@@ -265,44 +235,54 @@ class CallOp(Described):
         """A job starts with its case's own inputs, which are the caller's."""
         if self.own_seed is None:
             self.own_seed = seed
+        self.present(None)
+        self.is_left_out = False
         values = self.own if seed == self.own_seed else self.varier.draw(seed)
         self.generated = {name: values[name].cpu() for name in inputs}
         for name, tensor in inputs.items():
             tensor.copy_(self.generated[name])
 
+    def present(self, probe: Probe | None) -> None:
+        self.probe = probe
+        self.plan = self.plan._replace(skips_backward=bool(probe and probe.skips_backward))
+
     def admit(self, axes: Axes, inputs: Tensors) -> None:
         """The harness also nudges sets and mixes them, which only some tensors can bear."""
+        if self.probe or self.is_left_out:
+            return
         altered = [k for k, t in inputs.items() if not has_same_bits(t, self.generated[k])]
         if altered and not self.varier.bears(altered, inputs):
             raise ValueError("these inputs may be outside the kernel's domain")
 
-    def hints(self) -> list[str]:
-        """What may explain a failure on new inputs."""
-        varier = self.varier
-        changed = [one for one in varier.varied if one not in varier.same_inputs]
-        names = listed(one.place.name for one in changed if one.change is change_constant)
-        return [f"the new inputs have other values in place of the constant {names}"] * bool(names)
+    def generate_probe(self, axes: Axes, seed: int, inputs: Tensors, kind: str) -> None:
+        self.present(None)
+        if kind == WEIGHTS:
+            self.present(self.weights.make(self.own, self.evaluate, seed))
+        else:
+            self.present(self.hard.make(kind, {probe.kind for probe in self.judged}))
+        self.is_left_out = not self.probe
+        if self.probe:
+            for name, tensor in inputs.items():
+                tensor.copy_(self.probe.values.get(name, self.own[name]))
 
-    def notes(self) -> list[str]:
-        notes, varier, regions = [], self.varier, self.call.regions
-        weights = {region.name for region in regions if region.role == WEIGHT}
-        if not varier.changes_outputs:
-            notes.append("no new inputs change the result, so a remembered one would pass")
-        elif names := listed(name for name in varier.same_outputs if name not in weights):
-            notes.append(f"no new inputs change {names}, so a remembered one would pass")
-        if names := listed(one.place.name for one in varier.same_inputs):
-            notes.append(f"{names} never changed, so a kernel that assumes those values would pass")
-        if varier.guides and varier.step == SHRINK:
-            names = listed(one.place.name for one in varier.guides)
-            notes.append(
-                f"the reference ignores {names}, which may describe the other inputs, "
-                "so floats kept their signs and order"
-            )
-        if weights:
-            used = [i for i in sorted(self.used_by_reference) if regions[i].role == WEIGHT]
-            names = listed(regions[i].name for i in used if is_constant(self.values[i]))
-            untested = f", and the constant {names} went untested: give them random values"
-            notes.append("the weights never changed" + untested * bool(names))
-        if self.unguarded:
-            notes.append(f"{len(self.unguarded)} small weights are not watched for changes")
-        return notes
+    def expect(self, reference: Function, inputs: Tensors, precision: str, seed: int) -> Any:
+        """A probe counts only if its bound says something of every output. If it does not, the
+        forward pass alone may still."""
+        if self.is_left_out:
+            raise Unsupported
+        if not self.probe:
+            return super().expect(reference, inputs, precision, seed)
+        try:
+            expectation = super().expect(reference, inputs, precision, seed)
+        except (MemoryError, torch.cuda.OutOfMemoryError):
+            raise
+        except Exception:
+            expectation = None
+        if expectation and not expectation.blind:
+            self.judged.append(self.probe._replace(values=dict.fromkeys(self.probe.values)))
+            return expectation
+        if not self.plan.gradients or self.probe.skips_backward:
+            raise Unsupported
+        del expectation
+        self.present(self.probe._replace(skips_backward=True))
+        return self.expect(reference, inputs, precision, seed)

@@ -12,7 +12,9 @@ import torch
 from ..tolerance import registered_rules
 from . import naming, operators, settings
 from .api import Options
-from .payload import ARGUMENT, HELD, WEIGHT, Call, Names
+from .declared import Declared
+from .matching import Weight, are_equal, are_named_alike, copy_form, pair, weights_of
+from .payload import ARGUMENT, HELD, WEIGHT, Call, Copy, Names, Place, Shared
 from .pickling import PLAIN_TENSORS, Sender, is_strided
 from .regions import Layout, Member
 from .wrappers import unwrapped
@@ -23,12 +25,6 @@ KERNEL, REFERENCE = "kernel", "reference"
 class Packed(NamedTuple):
     call: Call
     layout: Layout
-
-
-class Weight(NamedTuple):
-    name: str
-    tensor: Any
-    is_parameter: bool
 
 
 class Tensors:
@@ -66,42 +62,6 @@ class Tensors:
             f"{what} cannot be sent to the worker, because of a {trouble}. Make that object inside "
             "the function, or put the function in a module that can be imported"
         )
-
-
-def weights_of(modules: Sequence[Any]) -> list[Weight]:
-    weights: dict[int, Weight] = {}
-    for module in modules:
-        for is_parameter, named in (True, module.named_parameters), (False, module.named_buffers):
-            for name, tensor in named():
-                if id(tensor) not in weights and type(tensor) in PLAIN_TENSORS:
-                    taken = {weight.name for weight in weights.values()}
-                    name = naming.unique(name.replace("_orig_mod.", ""), taken)
-                    weights[id(tensor)] = Weight(name, tensor, is_parameter)
-    return [weight for weight in weights.values() if is_strided(weight.tensor)]
-
-
-def are_equal(a: Any, b: Any) -> bool:
-    same_form = (a.dtype, a.shape, a.stride(), a.device) == (b.dtype, b.shape, b.stride(), b.device)
-    return bool(same_form and torch.equal(a, b))
-
-
-def pair(ours: Sequence[Weight], theirs: Sequence[Weight]) -> dict[int, Weight]:
-    """The reference's counterpart of each of the kernel's weights that has one."""
-    tests: tuple[Callable[[Weight, Weight], bool], ...] = (
-        lambda a, b: a.tensor is b.tensor,
-        lambda a, b: a.name == b.name and are_equal(a.tensor, b.tensor),
-        lambda a, b: a.is_parameter and b.is_parameter and are_equal(a.tensor, b.tensor),
-        lambda a, b: a.name == b.name and a.tensor.shape == b.tensor.shape,
-    )
-    pairs: dict[int, Weight] = {}
-    free = {id(weight.tensor): weight for weight in theirs}
-    for test in tests:
-        for weight in ours:
-            if id(weight.tensor) not in pairs:
-                other = next((other for other in free.values() if test(weight, other)), None)
-                if other:
-                    pairs[id(weight.tensor)] = free.pop(id(other.tensor))
-    return pairs
 
 
 def device_of(tensors: Sequence[Any]) -> Any:
@@ -167,20 +127,23 @@ class Roles:
         self.hints: list[str] = []
         self.weights: dict[int, Member] = {}
         self.arguments: dict[int, Member] = {}
-        self.add_weights(*(weights_of(senders[side].modules) for side in (KERNEL, REFERENCE)))
-        self.add_arguments(named, [tensor for tensor, given in tensors.found if given])
+        self.ours, self.theirs = (weights_of(senders[side].modules) for side in (KERNEL, REFERENCE))
+        self.pairs = pair(self.ours, self.theirs)
+        self.declared = Declared(options, named, self.theirs)
+        self.add_weights(self.ours, self.theirs)
+        self.add_arguments([tensor for tensor, given in tensors.found if given])
 
     def add_weights(self, ours: Sequence[Weight], theirs: Sequence[Weight]) -> None:
         """A module's buffer that the other side lacks is its own state, and is held."""
-        pairs = pair(ours, theirs)
+        pairs = self.pairs
         paired = {id(weight.tensor) for weight in pairs.values()}
-        for name, tensor, is_parameter in theirs:
+        for name, tensor, is_parameter, _ in theirs:
             if is_parameter or id(tensor) in paired:
                 wanted = self.options.backward and tensor.requires_grad
                 member = Member(tensor, name, WEIGHT, is_parameter, True, f"{name}.grad" * wanted)
                 self.weights[id(tensor)] = member
         differing = []
-        for name, tensor, is_parameter in ours:
+        for name, tensor, is_parameter, _ in ours:
             other = self.weights[id(pairs[id(tensor)].tensor)] if id(tensor) in pairs else None
             if other and (other.tensor is tensor or are_equal(tensor, other.tensor)):
                 self.weights[id(tensor)] = other
@@ -194,30 +157,38 @@ class Roles:
         if differing:
             self.hints.append(f"the two modules differ in the values of {', '.join(differing[:5])}")
 
-    def add_arguments(self, named: Mapping[str, Any], found: Sequence[Any]) -> None:
-        names: dict[int, str] = {}
-        fixed, known = set(), set()
-        for argument, value in named.items():
-            for name, leaf in naming.leaves(argument, value):
-                if isinstance(leaf, torch.Tensor):
-                    names.setdefault(id(leaf), name)
-                    known |= {argument, name}
-                    if argument in self.options.fixed or name in self.options.fixed:
-                        fixed.add(id(leaf))
-        for name in self.options.fixed:
-            if name not in known:
-                listed = ", ".join(sorted(known))
-                raise ValueError(f"`fixed` names {name!r}, and the tensors are called {listed}")
+    def add_arguments(self, found: Sequence[Any]) -> None:
         own = [tensor for tensor in found if id(tensor) not in self.weights]
         chosen = any(tensor.requires_grad for tensor in own)
         for tensor in own:
-            name = names.get(id(tensor), f"tensor{len(self.arguments)}")
+            name = self.declared.names.get(id(tensor), f"tensor{len(self.arguments)}")
             wanted = tensor.requires_grad if chosen else tensor.is_floating_point()
             wanted &= self.options.backward and tensor.itemsize > 1
             is_parameter = type(tensor) is torch.nn.Parameter
+            is_fixed = id(tensor) in self.declared.fixed
             self.arguments[id(tensor)] = Member(
-                tensor, name, ARGUMENT, is_parameter, id(tensor) in fixed, f"{name}.grad" * wanted
+                tensor, name, ARGUMENT, is_parameter, is_fixed, f"{name}.grad" * wanted
             )
+
+    def shared(self, places: Mapping[int, Place], held: Sequence[Any]) -> list[Shared]:
+        """`places` go by their tensors' ids. `held` are the tensors that are no arguments."""
+        weights = [w.tensor for w in self.theirs if id(w.tensor) in self.weights]
+        members = {id(self.weights[id(weight)]) for weight in weights}
+        others = [t for t in held if id(self.weights.get(id(t))) not in members]
+        by_name = are_named_alike(self.ours, self.theirs)
+        partners = {id(w.tensor) for key, w in self.pairs.items() if key != id(w.tensor)}
+        shared = []
+        for weight in weights:
+            place = places.get(id(weight))
+            if not place or not weight.is_floating_point() or id(weight) in self.declared.fixed:
+                continue
+            copies = []
+            for tensor in others:
+                is_paired = id(tensor) in self.pairs and self.pairs[id(tensor)].tensor is weight
+                if (is_transposed := copy_form(tensor, weight, is_paired)) is not None:
+                    copies.append(Copy(places[id(tensor)], is_transposed))
+            shared.append(Shared(place, copies, by_name or id(weight) not in partners))
+        return shared
 
     def of(self, tensor: Any, among_arguments: bool) -> Member:
         member = self.weights.get(id(tensor))
@@ -259,6 +230,13 @@ def pack(
     layout = Layout(distinct)
     place_of = {id(member): place for member, place in zip(distinct, layout.places)}
     places = [place_of[id(member)] for member in members]
+    by_tensor = {id(tensor): place for (tensor, _), place in zip(tensors.found, places)}
+    held = [t for t, given in tensors.found if not given and id(t) not in roles.arguments]
+
+    def given_at(key: int) -> Place:
+        return places[tensors.numbers[key, True]]
+
+    declared = roles.declared
     files = [file for side in senders.values() for file in side.files if os.path.isfile(file)]
     call = Call(
         Names(
@@ -274,7 +252,11 @@ def pack(
         rules.code(),
         layout.regions,
         places,
-        [places[tensors.numbers[id(tensor), True]] for tensor in spare],
+        [given_at(id(tensor)) for tensor in spare if id(tensor) not in declared.overwritten],
+        [given_at(key) for key in declared.overwritten],
+        {given_at(key): domain for key, domain in declared.domains.items()},
+        # An array may have been made from any weight.
+        [] if senders[KERNEL].holds_arrays else roles.shared(by_tensor, held),
         str(roles.device),
         options.timed,
         options.backward,

@@ -1,6 +1,7 @@
 """What the caller and the worker leave for each other, in a file that has no name.
 
-It holds the length of a pickled Call, that Call, the regions' bytes, and the worker's Answer.
+It holds the length of a pickled Call, that Call, the regions' bytes, and the worker's Remarks and
+its Answer.
 """
 
 from __future__ import annotations
@@ -16,11 +17,18 @@ from typing import Any, BinaryIO, NamedTuple, Union
 from .._records import VariantRecord, record_of
 from .._variant import Variant
 from ..ops.base import Axes, Axis, Function, Op, Signature, Tensors
+from ..ops.inputs import VALUES
 
 LENGTH = struct.Struct("=Q")
+REMARKS_SIZE = 1 << 16
 
 # What a tensor is to the call. A held one is part of a function, and none of the op's buffers.
 ARGUMENT, WEIGHT, HELD = "argument", "weight", "held"
+
+# The probes of a call are the stock kinds of values, several of them in bands of rows, and new
+# weights. Those come last, since the functions are made anew for them.
+BANDED, WEIGHTS = "banded", "weights"
+PROBES = (VALUES[0], BANDED, *VALUES[1:], WEIGHTS)
 
 
 class Region(NamedTuple):
@@ -56,6 +64,21 @@ class Place(NamedTuple):
         return region.as_strided(self.shape, self.strides, region.storage_offset() + self.offset)
 
 
+class Copy(NamedTuple):
+    """A tensor with a weight's values, in another type, shape or place."""
+
+    place: Place
+    is_transposed: bool
+
+
+class Shared(NamedTuple):
+    """A weight of the reference that may take new values."""
+
+    place: Place
+    copies: Sequence[Copy]
+    is_sure: bool  # if not, the kernel's counterpart may be that of another with the same values
+
+
 class Code(NamedTuple):
     """What `pickling.Sender` made. A tensor in it is the number of its place."""
 
@@ -81,6 +104,9 @@ class Call(NamedTuple):
     regions: Sequence[Region]
     places: Sequence[Place]
     spare: Sequence[Place]  # the kernel's arguments for what the reference returns
+    overwritten: Sequence[Place]  # the arguments that the kernel may destroy
+    domains: Mapping[Place, tuple[float, float]]
+    shared: Sequence[Shared]
     device: str
     timed: bool
     backward: bool
@@ -92,8 +118,14 @@ class Call(NamedTuple):
 class Description(NamedTuple):
     signature: Signature
     variants: Sequence[Variant]  # without their functions
-    notes: Sequence[str]
     hints: Sequence[str]  # what may explain a failure on new inputs
+
+
+class Remarks(NamedTuple):
+    """As they stand at the kernel's latest launch."""
+
+    notes: Sequence[str] = ()  # what weakens a pass
+    hints: Sequence[str] = ()  # what may explain a failure on the probe that it was given
 
 
 Answer = Union[Description, Exception]
@@ -101,6 +133,8 @@ Answer = Union[Description, Exception]
 
 class Described(Op):
     """As much of a call's op as planning takes. It has one case."""
+
+    probes = PROBES
 
     def __init__(self, names: Names, signature: Signature) -> None:
         super().__init__(names.op, names.axes, {"quick": [""]})
@@ -132,7 +166,7 @@ class Payload:
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self.regions_start = self.answer_start = 0
+        self.regions_start = self.remarks_start = self.answer_start = 0
 
     def open_at(self, position: int) -> BinaryIO:
         file = os.fdopen(self.descriptor, "r+b", closefd=False)
@@ -144,7 +178,8 @@ class Payload:
 
     def locate(self, call: Call, length: int) -> None:
         self.regions_start = LENGTH.size + length
-        self.answer_start = self.regions_start + sum(region.size() for region in call.regions)
+        self.remarks_start = self.regions_start + sum(region.size() for region in call.regions)
+        self.answer_start = self.remarks_start + REMARKS_SIZE
 
     def write_call(self, call: Call) -> None:
         pickled = pickle.dumps(call)
@@ -171,6 +206,17 @@ class Payload:
     def read_values(self, start: int, tensor: Any) -> None:
         with self.open_at(self.regions_start + start) as file:
             file.readinto(bytes_of(tensor))  # type: ignore[attr-defined]
+
+    def write_remarks(self, remarks: Remarks) -> None:
+        """They outlast the worker, and the one that replaces it after a crash."""
+        longest = REMARKS_SIZE // 64
+        pickled = pickle.dumps(Remarks(*([line[:longest] for line in part] for part in remarks)))
+        os.pwrite(self.descriptor, pickled, self.remarks_start)
+
+    def read_remarks(self) -> Remarks:
+        pickled = os.pread(self.descriptor, REMARKS_SIZE, self.remarks_start)
+        remarks: Remarks = pickle.loads(pickled) if any(pickled[:1]) else Remarks()
+        return remarks
 
     def write_answer(self, answer: Answer) -> None:
         with self.open_at(self.answer_start) as file:

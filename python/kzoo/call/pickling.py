@@ -142,6 +142,7 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         self.sources: dict[str, list[str]] = {}
         self.operators: dict[str, Sequence[str]] = {}
         self.extensions: dict[str, ModuleType] = {}
+        self.holds_arrays = False  # NumPy's or CuPy's
         self.last: object = None
 
     def code(self) -> Code:
@@ -157,6 +158,7 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]
         self.last = thing
         if isinstance(thing, torch.nn.Module):
             self.modules.append(thing)
+        self.holds_arrays |= type(thing).__name__ == "ndarray"
         reduced = wrappers.reduce(thing, self.sources) or operators.reduce(thing, self.operators)
         if reduced:
             if wrappers.is_compiled(thing):

@@ -14,7 +14,6 @@ import queue
 import sys
 import threading
 from concurrent.futures import Future, wait
-from typing import Any
 
 from .._hosting import Host
 from .._records import BAD_INPUT, OK
@@ -22,6 +21,7 @@ from . import library
 from .api import Options
 from .packing import Packed
 from .payload import Call, Described, Description, Payload, records_of
+from .remarks import result_of
 from .result import Result
 
 DEVICE_LOST = 6  # a kz_status
@@ -31,10 +31,6 @@ START = (
 )
 # pytest and PyTorch's compiler set these as they go.
 PASSING = ("PYTEST_CURRENT_TEST", "TORCHINDUCTOR_CACHE_DIR")
-ON_NEW_INPUTS = (
-    "it passed on your own inputs. If the arguments must agree with each other, or the kernel is "
-    "made for the values of one, name those in `fixed`"
-)
 
 
 def environment() -> dict[str, str]:
@@ -151,10 +147,12 @@ class Session:
                     library.TakeRow(rows.append),
                 )
             )
+            remarks = self.payload.read_remarks()
         finally:
             self.payload.clear()
             self.library.kz_drop_payload(self.handle)
-        return result_of(call, description, [json.loads(r.decode(errors="replace")) for r in rows])
+        decoded = [json.loads(row.decode(errors="replace")) for row in rows]
+        return result_of(call, description, remarks, decoded)
 
     def load(self, gpu: int, timeout: float) -> Description:
         status = self.library.kz_load_payload(self.handle, gpu, timeout)
@@ -167,15 +165,6 @@ class Session:
         self.require(status)
         assert answer is not None
         return answer
-
-
-def result_of(call: Call, description: Description, rows: list[dict[str, Any]]) -> Result:
-    (own,) = (row for row in rows if row["variant"] == call.names.variant)
-    peer = next((Result(row) for row in rows if row is not own), None)
-    if own["status"] == "pass":
-        return Result(own, peer, tuple(description.notes))
-    is_on_new = own["detail"].removeprefix("in a timed sample ").startswith("on new inputs")
-    return Result(own, peer, (*call.hints, *[*description.hints, ON_NEW_INPUTS] * is_on_new))
 
 
 # ---- The process's one session ----

@@ -10,9 +10,10 @@ import torch
 
 from ..ops.base import Tensors
 from . import settings
+from .effects import has_same_bits
 from .naming import leaves
 from .payload import Call, Code, Place
-from .pickling import Receiver
+from .pickling import PLAIN_TENSORS, Receiver, is_strided
 
 RESULT = "return"  # no argument can have this name
 NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64}
@@ -31,6 +32,8 @@ class Plan(NamedTuple):
 
     returned: Sequence[Returned] = ()
     gradients: Mapping[str, Sequence[Place]] = {}  # an output may hold several, end to end
+    written: Sequence[Place] = ()  # the tensors that the reference writes into
+    skips_backward: bool = False  # on the present inputs, and gives zeros for the gradients
 
 
 def values_of(result: object) -> dict[str, Any]:
@@ -42,6 +45,22 @@ def is_same(a: Any, b: Any) -> bool:
         (a.data_ptr(), a.dtype, a.shape) == (b.data_ptr(), b.dtype, b.shape)
         and all(s == t for s, t, size in zip(a.stride(), b.stride(), a.shape) if size > 1)
     )
+
+
+def is_flat_view(a: Any, b: Any) -> bool:
+    """Or the very same."""
+    are_dense = a.numel() == b.numel() and a.is_contiguous() and b.is_contiguous()
+    return is_same(a.view(b.shape) if are_dense else a, b)
+
+
+def equals(a: Any, b: Any) -> bool:
+    same_form = (a.dtype, a.shape, a.device) == (b.dtype, b.shape, b.device)
+    return same_form and has_same_bits(a.contiguous(), b.contiguous())
+
+
+def lies_in(value: Any, region: Any) -> bool:
+    start = value.data_ptr() if type(value) in PLAIN_TENSORS and is_strided(value) else 0
+    return bool(start and 0 <= start - region.data_ptr() < region.nbytes)
 
 
 class Side:
@@ -75,8 +94,12 @@ class Side:
         raise TypeError(f"`{name}` is a {type(value).__name__}, not a tensor or a number")
 
     def outputs(self, result: object, plan: Plan, inputs: Tensors) -> dict[str, Any]:
-        """Of a function that has run. If the reference returns nothing, the kernel may."""
-        values = list(values_of(result).values()) if plan.returned else []
+        """Of a function that has run."""
+        if not plan.returned:
+            if result is not None:
+                self.require_written(result, plan)
+            return {}
+        values = list(values_of(result).values())
         if not values and all(one.argument for one in plan.returned):
             return {}
         if len(values) != len(plan.returned):
@@ -95,6 +118,25 @@ class Side:
                 )
         return {**outputs, **self.gradients(outputs, plan, inputs)} if plan.gradients else outputs
 
+    def require_written(self, result: object, plan: Plan) -> None:
+        """The results are in arguments. A kernel may return them too, or anything that is no
+        tensor, such as a status."""
+        values = {k: v for k, v in values_of(result).items() if isinstance(v, torch.Tensor)}
+        spare = self.call.spare
+        for i, (name, value) in enumerate(values.items()):
+            places = [spare[i]] if len(spare) == len(values) else spare or plan.written
+            tensors = [self.tensor(place) for place in places]
+            if not spare and any(lies_in(value, self.region(place.region)) for place in places):
+                continue
+            if any(is_flat_view(value, t) for t in tensors) or any(
+                equals(value, t) for t in tensors
+            ):
+                continue
+            names = " or ".join(f"`{place.name}`" for place in places)
+            raise ValueError(
+                f"`{name}` is not the result, which is in {names}; return that, or nothing"
+            )
+
     def differentiate(self, outputs: Tensors, plan: Plan, inputs: Tensors) -> dict[str, Any]:
         """A gradient is None if no output depends on its tensor."""
         pairs = [
@@ -112,10 +154,10 @@ class Side:
         return dict(zip(self.differentiated, found))
 
     def gradients(self, outputs: Tensors, plan: Plan, inputs: Tensors) -> dict[str, Any]:
-        found = self.differentiate(outputs, plan, inputs)
+        found = {} if plan.skips_backward else self.differentiate(outputs, plan, inputs)
         gradients = {}
         for name, places in plan.gradients.items():
-            parts = [found[place.gradient] for place in places]
+            parts: list[Any] = [found.get(place.gradient) for place in places]
             for i, place in enumerate(places):
                 if parts[i] is None:
                     parts[i] = torch.zeros_like(self.differentiated[place.gradient])

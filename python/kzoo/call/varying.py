@@ -31,6 +31,7 @@ from .changes import (
     change_sorted,
     choose_change,
     is_marker,
+    is_within,
     keep,
     widened,
 )
@@ -120,7 +121,9 @@ class Varier:
         cotangents: Sequence[str],
         device: str,
         evaluate: Callable[[Tensors], Tensors],
+        domains: Mapping[Place, tuple[float, float]],
     ) -> None:
+        self.domains = domains
         self.own, self.cotangents, self.device, self.evaluate = own, cotangents, device, evaluate
         inputs = self.on_device()
         self.varied = [
@@ -170,6 +173,11 @@ class Varier:
         """The reference's outputs, or none if these inputs are outside its domain."""
         if not all(is_below(a, b, inputs) for a, b in self.orders):
             return {}
+        for one in self.varied:
+            if one.place in self.domains and not is_within(
+                one.view(inputs), self.domains[one.place]
+            ):
+                return {}
         try:
             outputs = self.evaluate(inputs)
         except (MemoryError, torch.cuda.OutOfMemoryError):

@@ -26,6 +26,7 @@ from ..ops import base
 from . import library, operators, pickling, settings
 from .op import CallOp, Refused
 from .payload import Call, Description, Payload, records_of
+from .remarks import hints_on_new_inputs
 
 
 class FreshFinder:
@@ -84,7 +85,7 @@ class Worker:
         variants = _variant.declared[-1 - call.timed :]
         records = records_of(call.names, variants)
         described = [variant._replace(run=print) for variant in variants]
-        self.payload.write_answer(Description(op.known, described, op.notes(), op.hints()))
+        self.payload.write_answer(Description(op.known, described, hints_on_new_inputs(op)))
         return Host(variants, records, [(op, call.names.file)])
 
     def reset(self) -> bool:

@@ -266,6 +266,13 @@ def test_gradients_are_checked(monkeypatch):
     refused(ValueError, "`weight`", lambda x: x @ copied.T + bias, linear, x, backward=True)
 
 
+def test_the_incoming_gradient_is_not_the_callers_input():
+    x = torch.randn(4, 16, generator=torch.Generator().manual_seed(0)).to(DEVICE)
+    assert (
+        kzoo.check(fused, rmsnorm, x, torch.ones(16, device=DEVICE), backward=True).sharpness < 1e-4
+    )
+
+
 def test_a_module_may_have_more_weights_than_the_harness_has_buffers():
     deep = nn.Sequential(*(nn.Conv1d(1, 1, 1, device=DEVICE) for _ in range(17)))
     for layer in deep:

@@ -24,6 +24,8 @@ from .weights import NewWeights
 
 # Past either of these, a round of verification is slow enough to be shared by several kinds.
 MOST_ELEMENTS, MOST_STEPS = 1 << 17, 24
+# No caller would choose this one. A gradient that equals the input cancels in a norm.
+COTANGENT_SEED = 0x6B7A6F6F
 
 
 class Refused(ValueError):
@@ -186,7 +188,7 @@ class CallOp(Described):
         return Returned(name, None, f"{name}.grad" * (self.call.backward and tensor.requires_grad))
 
     def learn_gradients(self, effects: Effects, side: Side, outputs: Tensors) -> Tensors:
-        generator = torch.Generator().manual_seed(0)
+        generator = torch.Generator().manual_seed(COTANGENT_SEED)
         cotangents = {}
         for name, _, cotangent in self.plan.returned:
             if cotangent:

@@ -34,8 +34,12 @@ KZ_INLINE uint64_t kz_hs_scramble(uint64_t z) {
     return z ^ z >> 31;
 }
 
+KZ_INLINE uint32_t kz_hs_key_from_scrambled(uint64_t scrambled_seed, uint64_t sample) {
+    return (uint32_t)kz_hs_scramble(scrambled_seed + (sample + 1) * 0x9E3779B97F4A7C15U);
+}
+
 KZ_INLINE uint32_t kz_hs_sample_key(uint64_t seed, uint64_t sample) {
-    return (uint32_t)kz_hs_scramble(kz_hs_scramble(seed) + (sample + 1) * 0x9E3779B97F4A7C15U);
+    return kz_hs_key_from_scrambled(kz_hs_scramble(seed), sample);
 }
 
 /* Cells whose keys collide differ in their salt, so no two cells share a stream. */
@@ -53,9 +57,13 @@ KZ_INLINE float kz_hs_uniform(uint32_t bits) {
     return (float)(int32_t)bits * 0x1.fffffcp-32F;
 }
 
-KZ_INLINE float kz_hs_noise_uniform(uint32_t counter, uint32_t salt) {
+KZ_INLINE uint32_t kz_hs_noise_bits(uint32_t counter, uint32_t salt) {
     uint64_t product = (uint64_t)counter * 0xD2511F53U;
-    return kz_hs_uniform(((uint32_t)(product >> 32) ^ (uint32_t)product ^ salt) * 0xCD9E8D57U);
+    return ((uint32_t)(product >> 32) ^ (uint32_t)product ^ salt) * 0xCD9E8D57U;
+}
+
+KZ_INLINE float kz_hs_noise_uniform(uint32_t counter, uint32_t salt) {
+    return kz_hs_uniform(kz_hs_noise_bits(counter, salt));
 }
 
 /* A uniform u becomes the normal draw u P(log2(1 - u^2)), and these are P's coefficients from the

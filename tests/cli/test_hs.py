@@ -183,14 +183,16 @@ def test_the_gpu_variants_pass_the_edge_cases(gpu):
         "hs_update/naive",
         "hs_update/bitwise",
         "hs_update/queued",
+        "hs_update/ring",
         "hs_update/sorted",
     }
 
 
 @pytest.mark.gpu
 def test_the_extreme_knobs_pass_them_too(gpu):
-    variants = "hs_pulses/fused hs_update/bitwise hs_update/queued hs_update/sorted"
+    variants = "hs_pulses/fused hs_update/bitwise hs_update/queued hs_update/ring hs_update/sorted"
     knobs = "fused.block=32,1024 bitwise.warps=1,3 queued.depth=4,22 sorted.cells=2,4"
+    knobs += " ring.depth=5,22 ring.warps=1,3"
     assert passing(gpu.json(f"check {variants} {knobs}")) == set(variants.split())
 
 
@@ -201,5 +203,6 @@ def test_the_properties_hold_on_the_gpu():
         "naive",
         "bitwise",
         "queued",
+        "ring",
         "sorted",
     }

@@ -2,7 +2,8 @@
 #include "unit.h"
 
 #include <hs/pulses/trains.h>
-#include <hs/update/words.h>
+#include <hs/update/chains.h>
+#include <hs/update/gain.h>
 #include <hs_reference.h>
 
 /* ---- The reference ---- */
@@ -157,6 +158,76 @@ static void a_whole_word_equals_its_slots_in_turn(void **state) {
     }
 }
 
+/* One cell through samples of one word, whose bit 31 catches the carries, or of two full ones. */
+static void follow_chains(int batch, int words, uint32_t *x, uint32_t *d) {
+    const hs_physics physics = {.log2_decay = -0x1p-8F};
+    kz_hs_update_rules rules = one_sample(x, d, 32 * words - 1);
+    rules.batch = batch;
+    rules.decay = exp2((double)physics.log2_decay);
+    kz_hs_reference_cell slow = wide_cell;
+    slow.state = random_below(5);
+    hs_cell fast = {1, 0.2F, 0.1F, 0, 0, -9, 9};
+    hs_chains chains = hs_chains_of((uint32_t)slow.state);
+    hs_moves moves = {0};
+    uint64_t counts[16] = {0};
+    kz_hs_update_reference(&rules, &slow, counts);
+
+    for (int i = 0; i < batch * words; i++) {
+        uint32_t opposite = (x[i - i % words] ^ d[i - i % words]) & 1,
+                 slots = i % words ? ~0U : ~1U;
+        uint32_t x_slots = (x[i] & slots) >> (words == 1), d_slots = (d[i] & slots) >> (words == 1);
+        uint32_t decays = hs_advance(&chains, &moves, x_slots, d_slots, opposite, words > 1);
+        hs_apply_word(&fast, &physics, (hs_features){.half_select = true}, x_slots & d_slots,
+                      decays, opposite, 0);
+    }
+    assert_int_equal(hs_state_of(&chains), slow.state);
+    assert_near(fast.w, slow.w, slow.w_error);
+    for (uint32_t classes = 0; classes < 4; classes++)
+        for (uint32_t signs = 0; signs < 4; signs++)
+            assert_int_equal(hs_moves_with(hs_moves_between(&moves, classes), signs),
+                             counts[hs_transition_of(classes, signs)]);
+}
+
+static void chains_equal_the_slots_in_turn(void **state) {
+    uint32_t x[HS_MOVES_WORDS], d[HS_MOVES_WORDS];
+    for (int trial = 0; trial < 40000; trial++) {
+        int batch = 1 + random_below(8), words = 1 + trial % 2;
+        for (int i = 0; i < batch * words; i++) {
+            x[i] = (random_slots() & ~1U) | (random_word() & 1);
+            d[i] = random_slots();
+        }
+        follow_chains(batch, words, x, d);
+    }
+}
+
+/* With one line firing throughout, a sum of marks is at its largest. If the sign changes with every
+ * sample, so are the crossings. */
+static void the_counts_hold_as_many_words_as_they_claim(void **state) {
+    uint32_t x[HS_MOVES_WORDS], d[HS_MOVES_WORDS];
+    for (uint32_t signs = 0; signs < 4; signs++) {
+        for (int i = 0; i < HS_MOVES_WORDS; i++) {
+            x[i] = ~1U | (signs >> i % 2 & 1);
+            d[i] = 0;
+        }
+        follow_chains(HS_MOVES_WORDS, 1, x, d);
+    }
+}
+
+/* The draws include every float in both tails, where the logarithm is steepest. A quarter of the
+ * bound is enough here, which leaves the rest for a hardware logarithm. */
+static void the_short_gain_is_within_the_bound_of_a_step(void **state) {
+    const float noises[] = {0x1p-149F, 1e-30F, 1e-6F, 0.3F, 1, 100, 1e30F};
+    for (int n = 0; n < KZ_COUNT(noises); n++) {
+        double noise = noises[n];
+        hs_gain_polynomial polynomial = hs_gain_polynomial_of(noises[n]);
+        for (int i = -30000; i < 60000; i++) {
+            uint32_t bits = i < 30000 ? 0x80000000U + 64 * (uint32_t)i : random_word();
+            double u = kz_hs_uniform(bits), xi = kz_hs_normal_reference(u, log2(1 - u * u));
+            assert_near(hs_gain(&polynomial, bits), 1 + noise * xi, 0x1p-16 * noise + 0x1p-24);
+        }
+    }
+}
+
 /* ---- Entry points ---- */
 
 static const kz_context on_cpu = {.size = sizeof on_cpu, .device = KZ_DEVICE_CPU};
@@ -256,6 +327,9 @@ int main(void) {
         cmocka_unit_test(gains_follow_the_management_rules),
         cmocka_unit_test(zero_vectors_fire_nothing_but_keep_their_signs),
         cmocka_unit_test(a_whole_word_equals_its_slots_in_turn),
+        cmocka_unit_test(chains_equal_the_slots_in_turn),
+        cmocka_unit_test(the_counts_hold_as_many_words_as_they_claim),
+        cmocka_unit_test(the_short_gain_is_within_the_bound_of_a_step),
         cmocka_unit_test(bad_pulse_calls_are_refused),
         cmocka_unit_test(bad_update_calls_are_refused),
         cmocka_unit_test(bad_cells_and_trains_are_refused_with_their_position),

@@ -34,6 +34,9 @@ static const char *const edge[] = {
     /* Long batches, whose first samples only the probes can see. */
     "x_size=33 d_size=2 batch=2100 decay=0.99,1", "x_size=33 d_size=2 batch=1024 half_select=0",
     "x_size=33 d_size=2 batch=300 write_noise=1 model=linear",
+    /* Long runs of one transition; and more decays in a cell than 16 bits can count. */
+    "x_size=33 d_size=2 batch=127,257 lr=1e6",
+    "x_size=5 d_size=1 batch=700 bl=1023 bl_management=0 decay=0.99999",
     /* Cells to which nothing happens keep any weight; and a subnormal decay. */
     SMALL "batch=1,2 values=hard lr=0" BOTH_WAYS, SMALL "batch=2 decay=1e-40",
     SMALL "batch=1,9 first_sample=4503599627370490",

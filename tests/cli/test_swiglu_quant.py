@@ -84,6 +84,15 @@ def test_typical_values_use_the_codes_at_a_benchmark_width(shipped, group):
     assert len(np.unique(magnitudes)) == 127 and (magnitudes == 0).mean() < 0.02
 
 
+@pytest.mark.gpu
+def test_every_way_to_share_a_row_passes(gpu):
+    knobs = "vector.cluster=1,3,8 vector.held=1,2,4"
+    rows = gpu.json(
+        f"check swiglu_quant/vector {knobs} rows=33 cols=8,520,20000 group=0 values=hard"
+    )
+    assert [row["status"] for row in rows] == ["pass"] * 27
+
+
 # Multiplies the dumped outputs by FP8 weights, as they are. The product must be that of the values
 # that they stand for, to the GEMM's accuracy, and that of SwiGLU's own values, to FP8's.
 DOWN_PROJECTION = """

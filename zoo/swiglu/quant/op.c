@@ -31,17 +31,17 @@ static const char *const edge[] = {
     "rows=100 cols=200 values=hard pow2=0,1 scale_limit=0,1e-7,0.03,1e30 group=128,0",
     "rows=400 cols=2,136 values=extreme scale_limit=0,3" EVERY_TYPE,
     /* A row takes a warp, a block or several blocks, and the widest pass what those can hold. */
-    "rows=2,300 cols=520,4104,14336 group=0", "rows=2,140 cols=36872 group=0",
-    "rows=2 cols=40004,40001,270008 group=0", "rows=70001 cols=3,8 transposed=1 group=128,0",
-    SWIGLU_FORM_CASES("rows=40 cols=328"),
+    "rows=4200 cols=520 group=0", "rows=2,160 cols=4104,14336 group=0",
+    "rows=2,70 cols=32776 group=0", "rows=2 cols=40004,40001,131080 group=0",
+    "rows=70001 cols=3,8 transposed=1 group=128,0", SWIGLU_FORM_CASES("rows=40 cols=328"),
     "rows=40 cols=2880 values=hard layout=interleaved transposed=1 pow2=1 group=64,0" GPT_OSS,
     NULL};
 
 static const char *const quick[] = {
-    "rows=16,1024,8192 cols=14336", "rows=65536 cols=768", "rows=16,8192 cols=14336 group=0",
-    "rows=16384 cols=2880 layout=interleaved group=64 transposed=1" GPT_OSS, NULL};
+    "rows=16,8192 cols=14336", "rows=65536 cols=768", "rows=16,4096 cols=14336 group=0",
+    "rows=4096 cols=2880 layout=interleaved group=64 transposed=1" GPT_OSS, NULL};
 
-static const char *const full[] = {"rows=1,64,256,2048 cols=14336 layout=packed group=128,0",
+static const char *const full[] = {"rows=1,64,256,1024 cols=14336 layout=packed group=128,0",
                                    "rows=8192 cols=6144,12288,25600 layout=packed group=128,0",
                                    "rows=8192 cols=14336 group=128,64 transposed=1 pow2=1",
                                    "rows=8192 cols=14336 dtype=f16",

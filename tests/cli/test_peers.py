@@ -8,8 +8,8 @@ from loading import PYTHON, has_module, needs, write
 from harness import ROOT
 
 DRAWS = "capacity=99 size=60,99 batch=99 step=1,5e9 steps=1,3 envs=7 episode=5"
-CLAMPED = "layout=interleaved alpha=1.702 limit=7 plus_one=1"
-EVERY_OPTION = f"{CLAMPED} group=64 transposed=1 pow2=1 scale_limit=0.1"
+GPT_OSS = "layout=interleaved alpha=1.702 limit=7 plus_one=1"
+EVERY_OPTION = f"{GPT_OSS} group=64 transposed=1 pow2=1 scale_limit=0.1"
 
 
 def passed(kzoo, line, file):
@@ -101,12 +101,9 @@ def test_eager_pytorch_has_a_time_in_16_bits(shipped):
 @needs("torch", "triton", "numpy")
 def test_the_triton_peer_passes_in_the_interpreter(shipped):
     shipped.env["TRITON_INTERPRET"] = "1"
-    axes = "rows=0,3 cols=1030 layout=split,packed values=hard dtype=f32,f16"
-    assert len(passed(shipped, f"*/triton {axes}", "swiglu_triton.py")) == 2
-    assert (
-        len(passed(shipped, f"*/triton {CLAMPED} rows=3 cols=1030 dtype=f32", "swiglu_triton.py"))
-        == 2
-    )
+    axes = "rows=0,3 cols=1030 layout=split,packed,interleaved values=hard dtype=f32,f16"
+    forms = "alpha=1,1.702 limit=0,7 plus_one=0,1"
+    assert len(passed(shipped, f"*/triton {axes} {forms}", "swiglu_triton.py")) == 2
 
 
 @pytest.mark.gpu

@@ -66,7 +66,7 @@ inline int64_t streamed_bytes(int64_t output_bytes) {
 template <typename T, int N>
 __device__ void unzip(const T *both, pack<T, N> *even, pack<T, N> *odd) {
 #pragma unroll
-    for (int i = 0; i < N; i++) {
+    for (ptrdiff_t i = 0; i < N; i++) {
         even->element[i] = both[2 * i];
         odd->element[i] = both[2 * i + 1];
     }

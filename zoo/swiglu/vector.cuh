@@ -53,7 +53,8 @@ __device__ void apply(swiglu_form form, char *const (&base)[SWIGLU_OPERANDS], in
     };
     auto at = [&](int operand, ptrdiff_t p) {
         int step = step_of<Pass, INTERLEAVED>(operand);
-        return reinterpret_cast<P *>(base[operand] + offset * step) + p * WARP * step;
+        unsigned bytes = offset * step;
+        return reinterpret_cast<P *>(base[operand] + bytes) + p * WARP * step;
     };
     P a[PACKS], b[PACKS], dc[PACKS];
     pair both[PACKS];

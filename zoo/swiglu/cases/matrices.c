@@ -19,7 +19,7 @@ const char *const kz_swiglu_full[] = {"rows=1,8,64,2048,16384 cols=11008,14336,1
                                       "rows=1,64,2048,16384,65536 cols=768,1408",
                                       "rows=64,2048,16384 cols=3420 layout=split,packed",
                                       "rows=1,64,8192 cols=14336 layout=packed",
-                                      "rows=64,16384 cols=2880 layout=split,interleaved" GPT_OSS,
+                                      ("rows=64,16384 cols=2880 layout=split,interleaved" GPT_OSS),
                                       NULL};
 
 /* A packed matrix's offsets reach twice rows * cols. They pass 2^31 and 2^32 where that product,

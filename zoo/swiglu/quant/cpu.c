@@ -50,19 +50,18 @@ static void quantise_tile(const job *j, int64_t row, int64_t first, int group) {
     }
 }
 
-/* The codes go from the last tile back, since that one is still at hand. */
 static void quantise_row(const job *j, int64_t row) {
     float tile[SWIGLU_DC][TILE], largest = 0;
-    int64_t last = (kz_divide_up(j->args->cols, TILE) - 1) * TILE;
-    for (int64_t first = 0; first <= last; first += TILE) {
-        forward_tile(&j->inputs, row, first, tile_length(j, first), tile);
-        largest = fmaxf(largest, largest_of(tile[SWIGLU_OUT], tile_length(j, first)));
+    for (int64_t first = 0; first < j->args->cols; first += TILE) {
+        int count = tile_length(j, first);
+        forward_tile(&j->inputs, row, first, count, tile);
+        largest = fmaxf(largest, largest_of(tile[SWIGLU_OUT], count));
     }
     float scale = *swiglu_scale_at(&j->scaling, row, 0) = swiglu_scale(&j->scaling, largest);
-    for (int64_t first = last; first >= 0; first -= TILE) {
-        if (first < last)
-            forward_tile(&j->inputs, row, first, TILE, tile);
-        encode(tile[SWIGLU_OUT], tile_length(j, first), scale, codes_at(j, row, first));
+    for (int64_t first = 0; first < j->args->cols; first += TILE) {
+        int count = tile_length(j, first);
+        forward_tile(&j->inputs, row, first, count, tile);
+        encode(tile[SWIGLU_OUT], count, scale, codes_at(j, row, first));
     }
 }
 
@@ -71,8 +70,8 @@ static kz_status run(const kz_swiglu_quant_args *args, const kz_context *context
     int64_t tiles = kz_divide_up(args->cols, TILE), per_row = args->group ? tiles : 1;
 #pragma omp parallel for schedule(static) if (args->rows * tiles >= PARALLEL_FROM)
     for (int64_t i = 0; i < args->rows * per_row; i++)
-        if (args->group)
-            quantise_tile(&j, i / per_row, i % per_row * TILE, args->group);
+        if (args->group || tiles == 1)
+            quantise_tile(&j, i / per_row, i % per_row * TILE, args->group ? args->group : TILE);
         else
             quantise_row(&j, i);
     return KZ_OK;

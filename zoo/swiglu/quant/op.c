@@ -39,7 +39,7 @@ static const char *const edge[] = {
 
 static const char *const quick[] = {
     "rows=16,8192 cols=14336", "rows=65536 cols=768", "rows=16,4096 cols=14336 group=0",
-    "rows=4096 cols=2880 layout=interleaved group=64 transposed=1" GPT_OSS, NULL};
+    ("rows=4096 cols=2880 layout=interleaved group=64 transposed=1" GPT_OSS), NULL};
 
 static const char *const full[] = {"rows=1,64,256,1024 cols=14336 layout=packed group=128,0",
                                    "rows=8192 cols=6144,12288,25600 layout=packed group=128,0",

@@ -36,6 +36,9 @@ extern const char *const kz_swiglu_dtypes[], *const kz_swiglu_value_kinds[];
 #define EVERY_TYPE " dtype=f32,f16,bf16"
 #define SWIGLU_EDGE_CASES(more, each_odd) \
     "rows=0,3 cols=0,5 pad=0,2" more, \
+    "rows=0,3 cols=0,1,6,1028,1031 layout=interleaved pad=0,8" more, \
+    "rows=3 cols=520 layout=interleaved offset=0,1,2,4 stagger=0,4 dtype=f32,f16", \
+    SWIGLU_FORM_CASES("rows=5 cols=1032"), \
     "rows=1,3 cols=1,7,8,9,33,255,256,257,1023,1025,4099" EVERY_TYPE, \
     "rows=5 cols=1,6,64,515,3420 layout=packed" EVERY_TYPE more, \
     "rows=9 cols=3420 layout=packed", \
@@ -47,10 +50,7 @@ extern const char *const kz_swiglu_dtypes[], *const kz_swiglu_value_kinds[];
     "rows=3 cols=1032 values=hard" EVERY_TYPE more, \
     "rows=5 cols=1032,1027 values=extreme" EVERY_TYPE, \
     "rows=70001 cols=3 pad=0,1", \
-    "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more, \
-    "rows=0,3 cols=0,1,6,1028,1031 layout=interleaved pad=0,8" more, \
-    "rows=3 cols=520 layout=interleaved offset=0,1,2,4 stagger=0,4 dtype=f32,f16", \
-    SWIGLU_FORM_CASES("rows=5 cols=1032")
+    "rows=33 cols=4100 layout=split,packed values=hard" EVERY_TYPE more
 
 #define GPT_OSS " alpha=1.702 limit=7 plus_one=1"
 /* Each part of the clamped form alone, and all together. 16 bits cannot hold a limit of 2.3. */

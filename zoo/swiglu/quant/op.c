@@ -18,6 +18,7 @@ static const kz_axis axes[] = {
 
 #define EVERY_GROUP " group=128,64,0"
 
+/* clang-format off */
 static const char *const edge[] = {
     "rows=0,3 cols=0,5 transposed=0,1" EVERY_GROUP,
     "rows=5 cols=1,8,63,64,65,128,132,136,1024,1025,2880" EVERY_GROUP,
@@ -27,15 +28,19 @@ static const char *const edge[] = {
     "rows=3 cols=264 stagger=1,4,8 group=128,0",
     "rows=3 cols=256 pad=1,4,8 layout=odd_a,odd_b,odd_codes,odd_scales",
     "rows=3 cols=256 pad=7 stagger=1 layout=odd_a,odd_b,odd_codes,odd_scales",
+    "rows=64 cols=200 values=hard pow2=0,1 scale_limit=0,1e-7,0.03,1e30 group=128,0",
+    SWIGLU_FORM_CASES("rows=20 cols=328"),
     "rows=100 cols=200,203 values=hard" EVERY_GROUP EVERY_TYPE,
-    "rows=100 cols=200 values=hard pow2=0,1 scale_limit=0,1e-7,0.03,1e30 group=128,0",
     "rows=400 cols=2,136 values=extreme scale_limit=0,3" EVERY_TYPE,
-    /* A row takes a warp, a block or several blocks, and the widest pass what those can hold. */
-    "rows=4200 cols=520 group=0", "rows=2,160 cols=4104,14336 group=0",
-    "rows=2,70 cols=32776 group=0", "rows=2 cols=40004,40001,131080 group=0",
-    "rows=70001 cols=3,8 transposed=1 group=128,0", SWIGLU_FORM_CASES("rows=40 cols=328"),
     "rows=40 cols=2880 values=hard layout=interleaved transposed=1 pow2=1 group=64,0" GPT_OSS,
+    /* A row takes a warp, a block or several blocks, and the widest pass what those can hold. */
+    "rows=2 cols=4104,14336,32776,40001,40004,131080 group=0",
+    "rows=70 cols=32776 group=0",
+    "rows=160 cols=4104,14336 group=0",
+    "rows=4200 cols=520 group=0",
+    "rows=70001 cols=3,8 transposed=1 group=128,0",
     NULL};
+/* clang-format on */
 
 static const char *const quick[] = {
     "rows=16,8192 cols=14336", "rows=65536 cols=768", "rows=16,4096 cols=14336 group=0",

@@ -20,10 +20,11 @@ pytestmark = needs("numpy")
 def test_the_docs_numpy_variant_passes_every_edge_case_that_it_supports(hosted):
     file = write(hosted.folder, 'it\'s "my" $file.py', example("python.md", "plain.py"))
     rows = hosted.json("check swiglu_fwd/plain --load", file)
-    assert {(row["params"]["dtype"] == "f32", row["status"]) for row in rows} == {
-        (True, "pass"),
-        (False, "skip"),
-    }
+    for row in rows:
+        form = [row["params"][axis] for axis in ("dtype", "alpha", "limit", "plus_one")]
+        fits = form == ["f32", 1, 0, 0] and row["params"]["layout"] != "interleaved"
+        assert row["status"] == ("pass" if fits else "skip")
+    assert {row["status"] for row in rows} == {"pass", "skip"}
     assert rows[0]["source_hash"] == hashlib.sha256(file.read_bytes()).hexdigest()[:16]
     listed = hosted.one("list swiglu_fwd/plain --load", file)
     assert (listed["idea"], listed["runs_on"]) == ("the formula, in NumPy", "cpu")

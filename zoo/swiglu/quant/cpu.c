@@ -5,8 +5,8 @@
 #include "scaling.h"
 
 /* Magnitudes are ordered as their bits are, and an integer maximum vectorises. */
-KZ_WIDE_SIMD static float largest_of(const float *values, int count) {
-    int32_t largest = 0;
+KZ_WIDE_SIMD static float largest_of(const float *values, int count, float so_far) {
+    int32_t largest = (int32_t)kz_float_bits(so_far);
     for (int i = 0; i < count; i++) {
         uint32_t bits = kz_float_bits(values[i]) & 0x7FFFFFFF;
         int32_t magnitude = (int32_t)kz_select_bits(bits > 0x7F800000, 0, bits);
@@ -44,7 +44,7 @@ static void quantise_tile(const job *j, int64_t row, int64_t first, int group) {
     forward_tile(&j->inputs, row, first, count, tile);
     for (int at = 0; at < count; at += group) {
         int length = (int)kz_min(group, count - at);
-        float scale = swiglu_scale(&j->scaling, largest_of(tile[SWIGLU_OUT] + at, length));
+        float scale = swiglu_scale(&j->scaling, largest_of(tile[SWIGLU_OUT] + at, length, 0));
         *swiglu_scale_at(&j->scaling, row, (first + at) / group) = scale;
         encode(tile[SWIGLU_OUT] + at, length, scale, codes_at(j, row, first + at));
     }
@@ -55,7 +55,7 @@ static void quantise_row(const job *j, int64_t row) {
     for (int64_t first = 0; first < j->args->cols; first += TILE) {
         int count = tile_length(j, first);
         forward_tile(&j->inputs, row, first, count, tile);
-        largest = fmaxf(largest, largest_of(tile[SWIGLU_OUT], count));
+        largest = largest_of(tile[SWIGLU_OUT], count, largest);
     }
     float scale = *swiglu_scale_at(&j->scaling, row, 0) = swiglu_scale(&j->scaling, largest);
     for (int64_t first = 0; first < j->args->cols; first += TILE) {

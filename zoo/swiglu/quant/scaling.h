@@ -50,7 +50,12 @@ static inline swiglu_scaling swiglu_scaling_of(const kz_swiglu_quant_args *args)
 /* `largest` is not NaN. The product is exact where the quotient is a power of two. */
 KZ_INLINE float swiglu_scale(const swiglu_scaling *scaling, float largest) {
     float scale = swiglu_round_up(largest * (1 / KZ_E4M3_MAX), scaling->dropped);
+#ifdef __CUDA_ARCH__
     return fmaxf(fminf(scale, scaling->most), scaling->least);
+#else /* where those would be calls of libm */
+    scale = scale < scaling->most ? scale : scaling->most;
+    return scale > scaling->least ? scale : scaling->least;
+#endif
 }
 
 KZ_INLINE float *swiglu_scale_at(const swiglu_scaling *scaling, int64_t row, int64_t group) {

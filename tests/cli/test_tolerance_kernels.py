@@ -136,6 +136,26 @@ def test_flash_attention_passes(backend, kind, dtype):
         assert ratio(expectation, attention(*inputs, scale=0.25 * 1.04)) > 1
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [F32, BF16])
+@pytest.mark.parametrize("peak", [1, 4])
+def test_a_fused_backward_pass_passes_against_plain_operators(device, dtype, peak):
+    """One key has all the weight in the first row, and nearly all in any row with high peaks."""
+
+    def plain(q, k, v):
+        hidden = torch.ones(48, 48, dtype=torch.bool, device=device).triu(1)
+        return (q @ k.mT / 8).masked_fill(hidden, -torch.inf).softmax(-1) @ v
+
+    def fused(scale):
+        sdpa = torch.nn.functional.scaled_dot_product_attention
+        return with_gradients(lambda *x: sdpa(*x, is_causal=True, scale=scale))(q, k, v)
+
+    q, k, v = (normal(2, 8, 48, 64, dtype=dtype, device=device, seed=i) for i in range(3))
+    q, k = q * peak, k * peak
+    expectation = expect(with_gradients(plain), q, k, v)
+    assert ratio(expectation, fused(1 / 8)) <= 1 < ratio(expectation, fused(1.1 / 8))
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("backend", ["FLASH_ATTENTION", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION"])
 def test_each_attention_kernel_of_a_gpu_is_a_reference_for_the_others(backend):

@@ -53,6 +53,15 @@ def _softmax(x: Tensor, dim: int, _: bool) -> Tensor:
     return weights / (weights.sum(dim, keepdim=True) * (1 + (top * 1.0 - top)))
 
 
+def _softmax_backward(grad: Tensor, y: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
+    """FlashAttention gets the mean by another route, from its own rounded output. So its error
+    does not cancel that of the gradient where one key has all the weight."""
+    size = grad.abs().mean(dim, keepdim=True) * (y * y).sum(dim, keepdim=True).sqrt()
+    size = size.clamp(max=torch.finfo(dtype).max).to(dtype) if dtype.itemsize == 2 else 3 * size
+    weighted = grad * y
+    return weighted - y * (weighted.sum(dim, keepdim=True) + (size * 1.0 - size))
+
+
 def _log_softmax(x: Tensor, dim: int, _: bool) -> Tensor:
     return x - _logsumexp(x, [dim], True)
 
@@ -137,6 +146,7 @@ def _divide_and_round(a: Tensor, b: Any, *, rounding_mode: str = "floor") -> Ten
 
 _FORMULAS: dict[str, Formula] = {
     "_softmax": _softmax,
+    "_softmax_backward_data": _softmax_backward,
     "_log_softmax": _log_softmax,
     "logsumexp": _logsumexp,
     "var_mean": _var_mean,

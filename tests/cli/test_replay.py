@@ -250,6 +250,6 @@ def test_the_gpu_variants_pass_the_edge_cases(gpu):
 
 @pytest.mark.gpu
 def test_the_extreme_knobs_pass_them_too(gpu):
-    knobs = "delta.pairs=0,8192 delta.blocks=1,1024 descent.warps=1,4096 descent.weighers=1,1024"
+    knobs = "delta.pairs=0,8192 delta.blocks=1,1024 descent.warps=1,4096"
     results = gpu.json(f"check replay/delta replay/descent {knobs}")
     assert {r["status"] for r in results} == {"pass"}

@@ -135,61 +135,51 @@ __global__ void __launch_bounds__(THREADS) replay_descent(tree_plan t, team_plan
         t.head->step = visit.step + 1;
 }
 
-constexpr int WEIGHING_THREADS = 512;
-
-/* All of a cooperative grid runs at once, so its first blocks take the teams in rounds. */
+/* All of a cooperative grid runs at once, so its blocks take the teams in rounds. With 64 registers
+ * a thread, 32,768 narrow draws are one round on an H100. */
 template <typename Shape>
-__global__ void __launch_bounds__(WEIGHING_THREADS, 2)
-    replay_descent_weighing(tree_plan t, team_plan p, weight_plan w) {
+__global__ void __launch_bounds__(THREADS, 8)
+    replay_descent_weighing(tree_plan t, team_plan p, weigher<THREADS> w) {
     prefetch_tree(t);
     head_visit visit = visit_head(t, &p);
-    uint32_t drawing_blocks = gridDim.x - w.blocks;
     uint64_t threads = uint64_t(p.batch) * Shape::LANES << p.split_bits;
-    bool weighs = blockIdx.x >= drawing_blocks;
-    team<Shape> own(p);
-    int64_t slot = KZ_REPLAY_NO_SLOT;
-    for (uint64_t first = uint64_t(blockIdx.x) * blockDim.x; !weighs;) {
-        own = team<Shape>(p, first + threadIdx.x);
+    float least = 1;
+    for (uint64_t first = uint64_t(blockIdx.x) * THREADS; first < threads;) {
+        team<Shape> own(p, first + threadIdx.x);
         finding found = descend(t, visit, own);
-        slot = found.slot;
-        if (own.leads(p))
-            t.probabilities[own.draw] = replay_probability(found.priority, found.total);
-        first += uint64_t(drawing_blocks) * blockDim.x;
-        if (first >= threads)
-            break;
-        own.gather(p, slot);
+        if (own.leads(p)) {
+            float probability = replay_probability(found.priority, found.total);
+            t.probabilities[own.draw] = probability;
+            least = fminf(least, probability);
+        }
+        first += uint64_t(gridDim.x) * THREADS;
+        bool is_last = first >= threads;
+        if (is_last)
+            w.offer(least);
+        barrier_if(is_last, [&] { own.gather(p, found.slot); });
     }
-    arrive_and_then([&] {
-        if (!weighs)
-            own.gather(p, slot);
-    });
-    if (weighs)
-        weigh(w, blockIdx.x - drawing_blocks);
+    w.weigh();
     if (visit.leave(t.head))
         t.head->step = visit.step + 1;
 }
 
-enum { WARPS, WEIGHERS, BLOCK };
+enum { WARPS };
 const kz_knob knobs[] = {
-    {"warps", 64, 1, 4096, 1, "wide rows are split, up to this many warps a multiprocessor"},
-    {"weighers", 32, 1, 1024, 1, "the most blocks that make the weights"},
-    {"block", 512, 128, 512, 128, "x"},
-    {}};
+    {"warps", 64, 1, 4096, 1, "wide rows are split, up to this many warps a multiprocessor"}, {}};
 
 template <typename Shape>
 kz_status launch_weighing(const kz_replay_sample_prioritized_args *args, const kz_context *context,
-                          const tree_plan &t, const team_plan &p, int64_t threads) {
+                          const tree_plan &t, const team_plan &p, int64_t blocks) {
     auto kernel = replay_descent_weighing<Shape>;
-    int each = 0, block = int(context->knobs[BLOCK]);
-    KZ_TRY(kz_cuda_status(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, block, 0)));
-    int64_t resident = each * card::multiprocessors(context);
-    int64_t weighing =
-        kz_min(kz_divide_up(args->batch, block), kz_min(context->knobs[WEIGHERS], resident / 2));
-    int64_t drawing = kz_min(kz_divide_up(threads, block), resident - weighing);
-    weight_plan w = {args->probabilities, args->weights, float(args->beta), p.batch,
-                     uint32_t(weighing)};
-    return chain::launch(kernel, {dim3(unsigned(drawing + weighing)), block, 0, true}, context, t,
-                         p, w);
+    int device = 0, multiprocessors = 0, each = 0;
+    KZ_TRY(kz_cuda_status(cudaGetDevice(&device)));
+    KZ_TRY(kz_cuda_status(
+        cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device)));
+    KZ_TRY(
+        kz_cuda_status(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, THREADS, 0)));
+    dim3 resident = unsigned(kz_min(blocks, int64_t(each) * multiprocessors));
+    weigher<THREADS> w = {args->probabilities, args->weights, float(args->beta), p.batch};
+    return chain::launch(kernel, {resident, THREADS, 0, true}, context, t, p, w);
 }
 
 template <typename Shape>
@@ -207,11 +197,10 @@ kz_status launch(const kz_replay_sample_prioritized_args *args, const kz_context
                    args->probabilities};
     team_plan p =
         plan_teams<Shape>(args, context->knobs[WARPS] * WARP * card::multiprocessors(context));
-    int64_t threads = args->batch * Shape::LANES << p.split_bits;
+    int64_t blocks = kz_divide_up(args->batch * Shape::LANES << p.split_bits, THREADS);
     if (args->weights)
-        return launch_weighing<Shape>(args, context, t, p, threads);
-    auto blocks = unsigned(kz_divide_up(threads, THREADS));
-    replay_descent<Shape><<<blocks, THREADS, 0, kz_stream(context)>>>(t, p);
+        return launch_weighing<Shape>(args, context, t, p, blocks);
+    replay_descent<Shape><<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(t, p);
     return kz_launched();
 }
 

@@ -27,8 +27,8 @@ static const char *const edge[] = {
     "capacity=40 batch=7 obs_size=28224 obs_type=u8 offset=0,4,5",
     "capacity=300 batch=4099 obs_size=3,16 obs_type=f32,u8 action_size=9",
     "capacity=300 batch=40001 obs_size=3,70 head=device", REPLAY_SAMPLE_EDGES,
-    /* Weights: of no draw, of one, of nothing to draw from, and of batches around a block. */
-    "capacity=5000 batch=0,1,2,511..513 beta=0.4 head=host,device",
+    /* Weights: of no draw, of one, of nothing to draw from, and of batches that are just large. */
+    "capacity=5000 batch=0,1,2,513,2048,2049 beta=0.4 head=host,device",
     "capacity=1000 batch=257 beta=1e-9,1 values=typical,sparse,largest,zero",
     "capacity=50 batch=3,37 obs_size=3,16,2051 obs_type=f32,u8 beta=0.6 steps=3 episode=4",
     /* More draws than a card runs at once. */

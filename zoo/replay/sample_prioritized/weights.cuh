@@ -1,9 +1,12 @@
 /* How the prioritized sampler makes its weights in the same launch, with no scratch memory.
  *
- * A weight needs the least probability of the whole batch, so it must wait for every draw. The
- * launch is therefore cooperative, and has a few more blocks that only weigh. The others arrive at
- * the grid's barrier as soon as they have stored their probabilities, and gather their rows
- * meanwhile. Each weighing block finds the least for itself, which spares a second barrier. */
+ * A weight needs the least probability of the whole batch, so it must wait for every draw, and the
+ * launch is cooperative. A block arrives at the grid's barrier as soon as it has stored its
+ * probabilities, and gathers its rows while the others arrive.
+ *
+ * After that, each block reads all of a small batch's probabilities. In a large batch the blocks
+ * instead leave their own least ones at the start of `weights`, and a second barrier lets all read
+ * those before they are overwritten. */
 #ifndef KZOO_REPLAY_WEIGHTS_CUH
 #define KZOO_REPLAY_WEIGHTS_CUH
 
@@ -12,58 +15,84 @@
 
 #include <cooperative_groups.h>
 
-/* Makes what the block has stored visible to those that wait, and then does the work. A toolkit
- * whose barrier cannot be split does the work first. */
+/* Does the work. If the block `arrives`, it first makes its stores visible to the grid, and waits
+ * for the grid afterwards. A toolkit whose barrier cannot be split does both afterwards. */
 template <typename Work>
-__device__ void arrive_and_then(Work work) {
+__device__ void barrier_if(bool arrives, Work work) {
     cooperative_groups::grid_group grid = cooperative_groups::this_grid();
 #if CUDART_VERSION >= 12040
-    auto token = grid.barrier_arrive();
+    using token = cooperative_groups::grid_group::arrival_token;
+    token arrival = arrives ? grid.barrier_arrive() : token();
     work();
-    grid.barrier_wait(static_cast<decltype(token) &&>(token));
+    if (arrives)
+        grid.barrier_wait(static_cast<token &&>(arrival));
 #else
     work();
-    grid.sync();
+    if (arrives)
+        grid.sync();
 #endif
 }
 
-struct weight_plan {
+/* Every thread of the block calls each of these. A barrier must lie between the two. */
+template <int THREADS>
+struct weigher {
+    static constexpr int DEPTH = 8; /* loads in flight */
+
     const float *probabilities;
     float *weights;
     float beta;
-    uint32_t batch, blocks;
-};
+    uint32_t batch;
 
-/* For the block of this number among the weighing ones, once it has passed the barrier. */
-__device__ inline void weigh(const weight_plan &w, uint32_t block) {
-    constexpr int DEPTH = 16;
-    __shared__ float least_of_warp[simt::WARP];
-    float least = 1;
-    for (uint32_t first = threadIdx.x; first < w.batch; first += DEPTH * blockDim.x) {
-        float held[DEPTH];
-#pragma unroll
-        for (int i = 0; i < DEPTH; i++)
-            held[i] = __ldcg(w.probabilities + min(first + i * blockDim.x, w.batch - 1));
-#pragma unroll
-        for (float probability : held)
-            least = fminf(least, probability);
+    /* `least` is that of the thread's own draws. */
+    __device__ void offer(float least) const {
+        if (!is_large())
+            return;
+        least = least_of_block(least);
+        if (threadIdx.x == 0)
+            weights[blockIdx.x] = least;
     }
-    uint32_t own = block * blockDim.x + threadIdx.x;
-    float probability = __ldcg(w.probabilities + min(own, w.batch - 1));
-    auto lesser = [](float a, float b) { return fminf(a, b); };
-    least = simt::across_warp(least, lesser);
-    if (simt::lane_index() == 0)
-        least_of_warp[simt::warp_index()] = least;
-    __syncthreads();
-    least =
-        simt::across_warp(least_of_warp[simt::lane_index() % (blockDim.x / simt::WARP)], lesser);
-    while (own < w.batch) {
-        uint32_t next = own + w.blocks * blockDim.x;
-        float coming = __ldcg(w.probabilities + min(next, w.batch - 1));
-        w.weights[own] = replay_weight(probability, least, w.beta);
-        own = next;
-        probability = coming;
+
+    __device__ void weigh() const {
+        auto draw = uint32_t(simt::thread_index());
+        float probability = probabilities[min(draw, batch - 1)];
+        float least =
+            least_of(is_large() ? weights : probabilities, is_large() ? gridDim.x : batch);
+        if (is_large())
+            cooperative_groups::this_grid().sync();
+        while (draw < batch) {
+            weights[draw] = replay_weight(probability, least, beta);
+            draw += gridDim.x * THREADS;
+            probability = probabilities[min(draw, batch - 1)];
+        }
     }
-}
+
+  private:
+    /* Up to here, reading every probability takes less time than a barrier does. */
+    __device__ bool is_large() const {
+        return batch > max(gridDim.x, 2 * DEPTH * THREADS);
+    }
+
+    __device__ static float least_of_block(float least) {
+        __shared__ float of_warp[THREADS / simt::WARP];
+        least = simt::across_warp(least, [](float a, float b) { return fminf(a, b); });
+        if (simt::lane_index() == 0)
+            of_warp[simt::warp_index()] = least;
+        __syncthreads();
+        for (float other : of_warp)
+            least = fminf(least, other);
+        return least;
+    }
+
+    /* Loads past the end repeat the last value. */
+    __device__ static float least_of(const float *values, uint32_t count) {
+        float least = 1;
+#pragma unroll 1
+        for (uint32_t first = threadIdx.x; first < count; first += DEPTH * THREADS)
+#pragma unroll
+            for (int i = 0; i < DEPTH; i++)
+                least = fminf(least, values[min(first + i * THREADS, count - 1)]);
+        return least_of_block(least);
+    }
+};
 
 #endif

@@ -11,7 +11,7 @@
 struct head_visit {
     int64_t cursor, filled;
     uint64_t step;
-    unsigned long long ticket = ~0ULL;
+    unsigned ticket = ~0U;
 
     /* For all of a block's threads. Without a head, the values stay as they were given. The
      * barrier cannot pass until the loads have returned, which puts them before the ticket. */
@@ -26,7 +26,7 @@ struct head_visit {
         filled = seen.filled;
         step = seen.step;
         if (threadIdx.x == 0)
-            ticket = atomicAdd(reinterpret_cast<unsigned long long *>(&head->arrivals), 1);
+            ticket = atomicAdd(reinterpret_cast<unsigned *>(&head->arrivals), 1); /* its low word */
     }
 
     /* True for the one thread that may advance the head. Asking after the block's work hides the

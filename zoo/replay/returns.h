@@ -53,8 +53,8 @@ KZ_INLINE int64_t replay_room(const replay_horizon *h, int64_t slot, int64_t cur
     return kz_min((filled < h->capacity ? kz_min(end, filled) : end) - 1 - slot, h->reach);
 }
 
-/* The rows whose loads are in flight together. Most agents take three to five steps. */
-enum { REPLAY_STEPS_AT_ONCE = 4 };
+/* The rows whose loads are in flight together. Three steps are usual, and more cost registers. */
+enum { REPLAY_STEPS_AT_ONCE = 3 };
 
 /* A row's slot does not depend on the flags before it, so several rows are loaded before any is
  * looked at. Loads past the room repeat its last row. */
@@ -63,28 +63,32 @@ KZ_INLINE replay_return replay_follow(const replay_horizon *h, int64_t slot, int
     replay_return sum = {slot, 0, 0, 0, 0};
     if (slot == KZ_REPLAY_NO_SLOT)
         return sum;
-    int64_t room = replay_room(h, slot, cursor, filled);
+    int64_t room = replay_room(h, slot, cursor, filled), at = slot;
+    uint32_t further = 0; /* the rows taken after the first */
     sum.power = 1;
-    for (bool goes_on = true, is_first = true; goes_on;) {
-        replay_return steps[REPLAY_STEPS_AT_ONCE];
+    for (bool goes_on = true; goes_on;) {
+        float reward[REPLAY_STEPS_AT_ONCE];
+        uint8_t terminated[REPLAY_STEPS_AT_ONCE], truncated[REPLAY_STEPS_AT_ONCE];
         bool has_successor[REPLAY_STEPS_AT_ONCE];
         for (int i = 0; i < REPLAY_STEPS_AT_ONCE; i++) {
-            replay_return step = {slot, h->ring.reward[slot], 0, h->ring.terminated[slot],
-                                  h->ring.truncated[slot]};
-            steps[i] = step;
+            reward[i] = h->ring.reward[at];
+            terminated[i] = h->ring.terminated[at];
+            truncated[i] = h->ring.truncated[at];
             has_successor[i] = room >= h->envs;
             int64_t stride = has_successor[i] ? h->envs : 0;
             room -= stride;
-            slot = replay_wrap(slot + stride, h->capacity);
+            at = replay_wrap(at + stride, h->capacity);
         }
         for (int i = 0; i < REPLAY_STEPS_AT_ONCE; i++) {
-            steps[i].reward = is_first ? steps[i].reward : sum.reward + sum.power * steps[i].reward;
-            steps[i].power = sum.power * h->discount;
-            sum = goes_on ? steps[i] : sum;
-            goes_on &= has_successor[i] & !(steps[i].terminated | steps[i].truncated);
-            is_first = false;
+            sum.reward = goes_on ? sum.reward + sum.power * reward[i] : sum.reward;
+            sum.power = goes_on ? sum.power * h->discount : sum.power;
+            sum.terminated = goes_on ? terminated[i] : sum.terminated;
+            sum.truncated = goes_on ? truncated[i] : sum.truncated;
+            goes_on &= has_successor[i] & !(terminated[i] | truncated[i]);
+            further += goes_on;
         }
     }
+    sum.last = replay_wrap(slot + further * h->envs, h->capacity);
     return sum;
 }
 

@@ -20,12 +20,12 @@ static const char *const edge[] = {
     /* Actions wider than observations. */
     "capacity=50 batch=37 obs_size=1,4 action_size=31..33,700",
     /* Rows around the length of a tile, in each width of word, and batches that end with one. */
-    "capacity=50 batch=37,128 obs_size=1,2,4,255,508,511..513,516,1025 offset=0,1",
-    "capacity=50 batch=37 obs_size=1,3,16,20,1023,1025,2051 obs_type=u8",
+    "capacity=50 batch=37,128 obs_size=1,2,4,255,512,1020,1023..1025,1028 offset=0,1",
+    "capacity=50 batch=37 obs_size=1,3,16,20,2047,2049,4099 obs_type=u8",
     "capacity=20 batch=7 obs_size=28224 obs_type=u8 offset=0,4,5",
     /* A crowded head takes larger blocks: rows around their tiles, and the most rows a tile. */
     "capacity=300 batch=40001 obs_size=3,70 head=device",
-    "capacity=20 batch=37 obs_size=2044,2047..2049,2052 action_size=2049 head=device",
+    "capacity=20 batch=37 obs_size=3068,3071..3073,3076 action_size=1025 head=device",
     "capacity=50 batch=67 obs_size=4095,4097 obs_type=u8 head=device",
     "capacity=300 batch=90001 obs_size=1,4,16 action_size=1 obs_type=u8 head=device",
     REPLAY_SAMPLE_EDGES, NULL};

@@ -1,173 +1,142 @@
 /* One launch for all six arrays, cut into tiles of the output rather than into rows.
  *
  * Philox needs no state, so a block works out the slots of the rows that its tile touches, and no
- * load waits for another. Every lane is busy and every store fills its lines, whatever the width of
- * a row. A small batch costs one trip to memory. A large one is limited by bandwidth, some of which
- * is lost to the ring's sectors that a row only partly fills. */
-#include "../draws.h"
+ * block waits for another. Every lane is busy and every store fills its lines, whatever the width
+ * of a row. A small batch costs one trip to memory. A large one is limited by bandwidth, some of
+ * which is lost to the ring's sectors that a row only partly fills.
+ *
+ * With several steps, a tile of `next_obs` must first read its rows' flags. Those tiles come last,
+ * when the blocks that sum the returns have brought the flags into L2. */
 #include "../head.cuh"
 #include "../returns.h"
+#include "tile.cuh"
 
 namespace {
 
-/* Eight 4-byte loads a thread, or two of 16 bytes, cover the latency of memory. More are slower. */
-constexpr int WORD_DEPTH = 4;
-
-/* Small blocks are fastest, until the tickets of so many queue at a head. */
-constexpr int SMALL_BLOCK = 128, LARGE_BLOCK = 512;
-constexpr int64_t CROWDED_FROM_BYTES = 1 << 19; /* of observations and actions */
-
-/* The rows of an array, in words. */
-struct row_shape {
-    replay_divisor width;
-    uint32_t clipped;    /* the width, or a tile's if that is less: no row shows more to a tile */
-    uint32_t reciprocal; /* of `clipped`, times 2^31 */
-    int64_t words;       /* in the whole batch */
-};
-
-/* The blocks take the single values first, then the actions, then both observations together. */
+/* The tiles of `obs` come first, and then those of `next_obs`. The narrow blocks, of single values
+ * and then of actions, take every 2^spread_bits-th place among them, so that memory has whole rows
+ * to serve between their scattered reads. */
 struct plan {
     kz_replay_head *head;
     uint64_t seed, step;
     int64_t cursor, filled;
-    uint32_t batch, first_action_block, first_obs_block;
+    uint32_t batch, value_blocks, narrow_blocks, obs_blocks;
+    int spread_bits;
     row_shape obs, action;
     replay_horizon horizon;
     int64_t *slots;
 };
 
-__device__ int64_t slot_of(const plan &p, const head_visit &visit, uint32_t draw) {
-    return replay_uniform_slot(replay_bits(p.seed, visit.step, draw), visit.filled);
-}
+constexpr int MOST_SPREAD_BITS = 2;
 
-template <int THREADS, bool FOLLOWS>
-__device__ void move_values(const plan &p, const head_visit &visit) {
-    uint32_t draw = blockIdx.x * THREADS + threadIdx.x;
-    if (draw >= p.batch)
-        return;
-    int64_t slot = slot_of(p, visit, draw);
-    replay_store_return(&p.horizon, draw,
-                        FOLLOWS ? replay_follow(&p.horizon, slot, visit.cursor, visit.filled)
-                                : replay_step(&p.horizon, slot));
-    p.slots[draw] = slot;
-}
+/* A thread has DEPTH 4-byte words of observations in flight, or as many bytes in vectors. Single
+ * bytes take a register each, and there are not many more of those. */
+template <int THREADS_, typename Word, int DEPTH>
+struct block_shape {
+    static constexpr int THREADS = THREADS_;
+    using obs_tile = tile<THREADS, Word, sizeof(Word) == 1 ? 16 : int(DEPTH * 4 / sizeof(Word))>;
+    using action_tile = tile<THREADS, uint32_t, 4>;
+};
 
-/* Moves the same tile of ARRAYS arrays. A thread issues all of its loads before its first store. */
-template <int THREADS, typename Word, int DEPTH, int ARRAYS, bool FOLLOWS>
-__device__ void move_tile(const plan &p, const head_visit &visit, const row_shape &shape,
-                          uint32_t tile, void *const (&ring)[ARRAYS], void *const (&rows)[ARRAYS]) {
-    constexpr int TILE = THREADS * DEPTH;
-    /* For each row of the tile, the bytes from its place in the batch to its place in the ring. */
-    extern __shared__ int64_t distance[];
-    int64_t start = int64_t(tile) * TILE;
-    auto first_row = uint32_t(replay_divide(start, shape.width));
-    uint32_t in_first_row = (first_row + 1) * shape.width.count - uint32_t(start);
-    uint32_t lead = shape.clipped - min(in_first_row, shape.clipped);
-    auto row_of = [&](uint32_t word) { return __umulhi(2 * (lead + word), shape.reciprocal); };
-    auto count = uint32_t(kz_min(shape.words - start, TILE));
-#pragma unroll 1
-    for (uint32_t row = threadIdx.x; row <= row_of(count - 1); row += THREADS) {
-        int64_t draw = first_row + row, slot = slot_of(p, visit, draw);
-        int64_t row_bytes = shape.width.count * int64_t(sizeof(Word));
-        distance[row * (1 + FOLLOWS)] = (slot - draw) * row_bytes;
-        if (FOLLOWS)
-            distance[row * 2 + 1] =
-                (replay_follow(&p.horizon, slot, visit.cursor, visit.filled).last - draw) *
-                row_bytes;
-    }
-    __syncthreads();
+/* Eight words a thread in small blocks are fastest, until the tickets of so many queue at a head.
+ */
+template <typename Word>
+using small_block = block_shape<128, Word, 8>;
+template <typename Word>
+using large_block = block_shape<256, Word, 12>;
+constexpr int64_t CROWDED_FROM_BYTES = 1 << 19; /* of observations and actions */
 
-    Word held[DEPTH][ARRAYS] = {};
-    uint32_t readable = visit.filled > 0 ? count : 0;
-    int64_t own = start + threadIdx.x;
-#pragma unroll
-    for (int i = 0; i < DEPTH; i++) {
-        uint32_t word = threadIdx.x + i * THREADS;
-#pragma unroll
-        for (int a = 0; a < ARRAYS; a++) {
-            int64_t bytes = distance[FOLLOWS ? 2 * row_of(word) + a : row_of(word)];
-            auto in_place = reinterpret_cast<const char *>(static_cast<Word *>(ring[a]) + own);
-            auto from = reinterpret_cast<const Word *>(in_place + bytes);
-            if (word < readable)
-                held[i][a] = from[ptrdiff_t(i) * THREADS];
-        }
-    }
-#pragma unroll
-    for (int i = 0; i < DEPTH; i++)
-#pragma unroll
-        for (int a = 0; a < ARRAYS; a++)
-            if (threadIdx.x + i * THREADS < count)
-                (static_cast<Word *>(rows[a]) + own)[ptrdiff_t(i) * THREADS] = held[i][a];
-}
+/* The threads that a multiprocessor should hold. On these cards the kernel just fits the 32
+ * registers that a full one leaves it. A spill among the loads would cost a quarter of its speed.
+ */
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900
+constexpr int RESIDENT_THREADS = 2048;
+#else
+constexpr int RESIDENT_THREADS = 1024;
+#endif
 
-template <int THREADS, typename Word, int DEPTH, bool FOLLOWS>
-__global__ void __launch_bounds__(THREADS) replay_tiles(const __grid_constant__ plan p) {
+template <typename Shape, bool FOLLOWS>
+__global__ void __launch_bounds__(Shape::THREADS, RESIDENT_THREADS / Shape::THREADS)
+    replay_tiles(const __grid_constant__ plan p) {
     head_visit visit = {p.cursor, p.filled, p.step};
     visit.arrive(p.head);
-    if (!replay_is_in_ring(visit.cursor, visit.filled, p.horizon.capacity))
-        visit.filled = 0;
     const kz_transitions &ring = p.horizon.ring, &rows = p.horizon.rows;
-    if (blockIdx.x >= p.first_obs_block)
-        move_tile<THREADS, Word, DEPTH, 2, FOLLOWS>(p, visit, p.obs, blockIdx.x - p.first_obs_block,
-                                                    {ring.obs, ring.next_obs},
-                                                    {rows.obs, rows.next_obs});
-    else if (blockIdx.x >= p.first_action_block)
-        move_tile<THREADS, uint32_t, WORD_DEPTH, 1, false>(
-            p, visit, p.action, blockIdx.x - p.first_action_block, {ring.action}, {rows.action});
-    else
-        move_values<THREADS, FOLLOWS>(p, visit);
+    bool is_empty =
+        visit.filled == 0 || !replay_is_in_ring(visit.cursor, visit.filled, p.horizon.capacity);
+    auto slot_of = [&](uint32_t draw) {
+        return replay_uniform_slot(replay_bits(p.seed, visit.step, draw),
+                                   is_empty ? 0 : visit.filled);
+    };
+    auto follow = [&](int64_t slot) {
+        return FOLLOWS ? replay_follow(&p.horizon, slot, visit.cursor, visit.filled)
+                       : replay_step(&p.horizon, slot);
+    };
+    uint32_t narrow = blockIdx.x >> p.spread_bits;
+    if (narrow >= p.narrow_blocks || blockIdx.x != narrow << p.spread_bits) {
+        uint32_t index = blockIdx.x - min(narrow + 1, p.narrow_blocks);
+        bool is_next = index >= p.obs_blocks;
+        typename Shape::obs_tile(p.obs, is_next ? index - p.obs_blocks : index)
+            .gather(is_next ? ring.next_obs : ring.obs, is_next ? rows.next_obs : rows.obs,
+                    is_empty, [&](uint32_t draw) {
+                        int64_t slot = slot_of(draw);
+                        return is_next ? follow(slot).last : slot;
+                    });
+    } else if (narrow >= p.value_blocks) {
+        typename Shape::action_tile(p.action, narrow - p.value_blocks)
+            .gather(ring.action, rows.action, is_empty, slot_of);
+    } else if (uint32_t draw = narrow * Shape::THREADS + threadIdx.x; draw < p.batch) {
+        int64_t slot = slot_of(draw);
+        p.slots[draw] = slot;
+        replay_store_return(&p.horizon, draw, follow(slot));
+    }
     if (visit.leave(p.head))
         p.head->step = visit.step + 1;
 }
 
-/* The reciprocal is exact for up to two tiles of words, while 2 tile^2 is at most 2^31. */
-row_shape shape_of(int64_t width, int64_t batch, int64_t tile) {
-    auto clipped = uint32_t(kz_min(width, tile));
-    return {replay_divisor_of(width), clipped, (1U << 31) / clipped + 1, batch * width};
-}
-
-template <int THREADS, typename Word, int DEPTH>
+template <typename Shape>
 kz_status launch(const kz_replay_sample_args *args, const kz_context *context) {
-    constexpr int64_t OBS_TILE = int64_t(THREADS) * DEPTH,
-                      ACTION_TILE = int64_t(THREADS) * WORD_DEPTH;
-    int64_t obs_bytes = args->ring.obs_size * kz_type_size(args->ring.obs_type);
-    row_shape obs = shape_of(obs_bytes / int64_t(sizeof(Word)), args->batch, OBS_TILE);
-    row_shape action = shape_of(args->ring.action_size, args->batch, ACTION_TILE);
-    int64_t first_action_block = kz_divide_up(args->batch, THREADS);
-    int64_t first_obs_block = first_action_block + kz_divide_up(action.words, ACTION_TILE);
-    int64_t blocks = first_obs_block + kz_divide_up(obs.words, OBS_TILE);
+    using obs_tile = typename Shape::obs_tile;
+    using action_tile = typename Shape::action_tile;
+    row_shape obs =
+        obs_tile::shape_of(args->ring.obs_size * kz_type_size(args->ring.obs_type), args->batch);
+    row_shape action = action_tile::shape_of(4 * args->ring.action_size, args->batch);
+    int64_t value_blocks = kz_divide_up(args->batch, Shape::THREADS);
+    int64_t narrow_blocks = value_blocks + action_tile::tiles(action);
+    int64_t blocks = narrow_blocks + 2 * obs_tile::tiles(obs);
     if (blocks > KZ_MAX_GRID)
         return kz_fail(KZ_UNSUPPORTED, "the batch has more tiles than a grid has blocks");
-    int64_t most_rows = kz_max(OBS_TILE / obs.clipped, ACTION_TILE / action.clipped) + 2;
+    int spread_bits = MOST_SPREAD_BITS;
+    while (narrow_blocks << spread_bits > blocks)
+        spread_bits--;
     plan p = {args->head,
               args->seed,
               args->step,
               args->cursor,
               args->filled,
               uint32_t(args->batch),
-              uint32_t(first_action_block),
-              uint32_t(first_obs_block),
+              uint32_t(value_blocks),
+              uint32_t(narrow_blocks),
+              uint32_t(obs_tile::tiles(obs)),
+              spread_bits,
               obs,
               action,
               REPLAY_HORIZON(args),
               args->slots};
-    bool follows = p.horizon.reach > 0;
-    auto kernel = follows ? replay_tiles<THREADS, Word, DEPTH, true>
-                          : replay_tiles<THREADS, Word, DEPTH, false>;
-    kernel<<<unsigned(blocks), THREADS, most_rows * (1 + follows) * sizeof(int64_t),
-             kz_stream(context)>>>(p);
+    auto kernel = p.horizon.reach > 0 ? replay_tiles<Shape, true> : replay_tiles<Shape, false>;
+    auto shared = size_t(kz_max(obs_tile::shared_bytes(obs), action_tile::shared_bytes(action)));
+    kernel<<<unsigned(blocks), Shape::THREADS, shared, kz_stream(context)>>>(p);
     return kz_launched();
 }
 
-template <int THREADS>
+template <template <typename> class Shape>
 kz_status launch_widest(const kz_replay_sample_args *args, const kz_context *context) {
     switch (replay_obs_word(&args->ring, &args->rows)) {
     case sizeof(uint4):
-        return launch<THREADS, uint4, 1>(args, context);
+        return launch<Shape<uint4>>(args, context);
     case sizeof(uint32_t):
-        return launch<THREADS, uint32_t, WORD_DEPTH>(args, context);
+        return launch<Shape<uint32_t>>(args, context);
     default:
-        return launch<THREADS, uint8_t, 2 * WORD_DEPTH>(args, context);
+        return launch<Shape<uint8_t>>(args, context);
     }
 }
 
@@ -177,8 +146,8 @@ kz_status run(const kz_replay_sample_args *args, const kz_context *context) {
     int64_t row_bytes =
         2 * args->ring.obs_size * kz_type_size(args->ring.obs_type) + 4 * args->ring.action_size;
     bool crowded = args->head && args->batch >= kz_divide_up(CROWDED_FROM_BYTES, row_bytes);
-    return crowded ? launch_widest<LARGE_BLOCK>(args, context)
-                   : launch_widest<SMALL_BLOCK>(args, context);
+    return crowded ? launch_widest<large_block>(args, context)
+                   : launch_widest<small_block>(args, context);
 }
 
 } // namespace

@@ -17,6 +17,9 @@ using simt::ALL_LANES;
 
 constexpr int LINE_NODES = 128 / sizeof(uint64_t);
 
+/* That leaves a thread 64 registers, and 32,768 narrow draws then run at once on an H100. */
+constexpr int RESIDENT_BLOCKS = 8;
+
 struct tree_plan {
     kz_replay_head *head;
     uint64_t seed, step;
@@ -123,7 +126,8 @@ __device__ finding descend(const tree_plan &t, const head_visit &visit, const te
 }
 
 template <typename Shape>
-__global__ void __launch_bounds__(THREADS) replay_descent(tree_plan t, team_plan p) {
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+    replay_descent(tree_plan t, team_plan p) {
     prefetch_tree(t);
     head_visit visit = visit_head(t, &p);
     team<Shape> own(p);
@@ -135,10 +139,9 @@ __global__ void __launch_bounds__(THREADS) replay_descent(tree_plan t, team_plan
         t.head->step = visit.step + 1;
 }
 
-/* All of a cooperative grid runs at once, so its blocks take the teams in rounds. With 64 registers
- * a thread, 32,768 narrow draws are one round on an H100. */
+/* All of a cooperative grid runs at once, so its blocks take the teams in rounds. */
 template <typename Shape>
-__global__ void __launch_bounds__(THREADS, 8)
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     replay_descent_weighing(tree_plan t, team_plan p, weigher<THREADS> w) {
     prefetch_tree(t);
     head_visit visit = visit_head(t, &p);

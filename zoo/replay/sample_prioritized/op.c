@@ -35,7 +35,7 @@ static const char *const edge[] = {
     "capacity=300000 batch=90001 obs_size=1,25 action_size=1 beta=0.5 steps=2 head=device", NULL};
 
 static const char *const quick[] = {"batch=256,32k", "capacity=1e7 batch=256",
-                                    "batch=256,32k beta=0.4" THREE_STEPS, NULL};
+                                    "batch=256 beta=0.4" THREE_STEPS, NULL};
 
 static const char *const full[] = {"batch=256,4096,32k head=host,device",
                                    "batch=256,32k" LEGGED,

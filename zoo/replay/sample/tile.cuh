@@ -34,8 +34,8 @@ class tile {
         return (WORDS / shape.clipped + 2) * int64_t(sizeof(int64_t));
     }
 
-    __device__ tile(const row_shape &shape, uint32_t index)
-        : shape(shape), start(int64_t(index) * WORDS),
+    __device__ tile(const row_shape &array, uint32_t index)
+        : shape(array), start(int64_t(index) * WORDS),
           first_row(uint32_t(replay_divide(start, shape.width))),
           count(uint32_t(kz_min(shape.words - start, WORDS))) {
         uint32_t in_first_row = (first_row + 1) * shape.width.count - uint32_t(start);

@@ -34,7 +34,7 @@ constexpr int MOST_SPREAD_BITS = 2;
 template <int THREADS_, typename Word, int DEPTH>
 struct block_shape {
     static constexpr int THREADS = THREADS_;
-    using obs_tile = tile<THREADS, Word, sizeof(Word) == 1 ? 16 : int(DEPTH * 4 / sizeof(Word))>;
+    using obs_tile = tile<THREADS, Word, sizeof(Word) == 1 ? 16 : DEPTH * 4 / int(sizeof(Word))>;
     using action_tile = tile<THREADS, uint32_t, 4>;
 };
 

@@ -125,14 +125,14 @@ __device__ finding descend(const tree_plan &t, const head_visit &visit, const te
     return {node, priority, total};
 }
 
-template <typename Shape>
+template <typename Shape, bool FOLLOWS>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     replay_descent(tree_plan t, team_plan p) {
     prefetch_tree(t);
     head_visit visit = visit_head(t, &p);
     team<Shape> own(p);
     finding found = descend(t, visit, own);
-    own.gather(p, found.slot);
+    own.template gather<FOLLOWS>(p, found.slot);
     if (own.leads(p))
         t.probabilities[own.draw] = replay_probability(found.priority, found.total);
     if (visit.leave(t.head))
@@ -203,7 +203,8 @@ kz_status launch(const kz_replay_sample_prioritized_args *args, const kz_context
     int64_t blocks = kz_divide_up(args->batch * Shape::LANES << p.split_bits, THREADS);
     if (args->weights)
         return launch_weighing<Shape>(args, context, t, p, blocks);
-    replay_descent<Shape><<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(t, p);
+    auto kernel = p.horizon.reach > 0 ? replay_descent<Shape, true> : replay_descent<Shape, false>;
+    kernel<<<unsigned(blocks), THREADS, 0, kz_stream(context)>>>(t, p);
     return kz_launched();
 }
 

@@ -49,12 +49,14 @@ struct team {
         return lane == 0 && first_piece == 0 && draw < p.batch;
     }
 
+    /* A kernel for single steps leaves out the code for more, which it would have to jump over. */
+    template <bool MAY_FOLLOW = true>
     __device__ void gather(const team_plan &p, int64_t slot) const {
         if (draw >= p.batch)
             return;
         /* Every lane needs the last slot, and they all read the same flags for it. */
         replay_return sum = {slot};
-        if (p.horizon.reach > 0)
+        if (MAY_FOLLOW && p.horizon.reach > 0)
             sum = replay_follow(&p.horizon, slot, p.cursor, p.filled);
         else if (leads(p))
             sum = replay_step(&p.horizon, slot);

@@ -17,7 +17,8 @@ using simt::ALL_LANES;
 
 constexpr int LINE_NODES = 128 / sizeof(uint64_t);
 
-/* That leaves a thread 64 registers, and 32,768 narrow draws then run at once on an H100. */
+/* That leaves a thread 64 registers, and 32,768 narrow draws then run at once on an H100. A
+ * single step without weights needs no such limit. */
 constexpr int RESIDENT_BLOCKS = 8;
 
 struct tree_plan {
@@ -126,7 +127,7 @@ __device__ finding descend(const tree_plan &t, const head_visit &visit, const te
 }
 
 template <typename Shape, bool FOLLOWS>
-__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+__global__ void __launch_bounds__(THREADS, FOLLOWS ? RESIDENT_BLOCKS : 0)
     replay_descent(tree_plan t, team_plan p) {
     prefetch_tree(t);
     head_visit visit = visit_head(t, &p);

@@ -49,7 +49,12 @@ def filled_size(t: kzoo.Trial) -> int:
 
 
 @kzoo.variant(
-    "replay_append", name="indexing", arrays="torch", role="peer", supports=only_moves_rows
+    "replay_append",
+    name="indexing",
+    arrays="torch",
+    role="peer",
+    all_forms=True,
+    supports=only_moves_rows,
 )
 def append(t: kzoo.Trial) -> None:
     """PyTorch: a slice of each array, or two where it wraps"""
@@ -123,7 +128,14 @@ def gather_returns(t: kzoo.Trial, slots: torch.Tensor) -> dict[str, torch.Tensor
     }
 
 
-@kzoo.variant("replay_sample", name="indexing", arrays="torch", role="peer", supports=has_host_head)
+@kzoo.variant(
+    "replay_sample",
+    name="indexing",
+    arrays="torch",
+    role="peer",
+    all_forms=True,
+    supports=has_host_head,
+)
 def sample(t: kzoo.Trial) -> dict[str, torch.Tensor]:
     """PyTorch: one kernel draws the slots, and index_select gathers each array"""
     slots = draw(*generator(t))

@@ -48,7 +48,14 @@ def for_appending(t: kzoo.Trial) -> tuple[ReplayBuffer, TensorDict]:
     return ReplayBuffer(storage=storage), batch
 
 
-@kzoo.variant("replay_append", name="torchrl", arrays="torch", role="peer", supports=can_extend)
+@kzoo.variant(
+    "replay_append",
+    name="torchrl",
+    arrays="torch",
+    role="peer",
+    all_forms=True,
+    supports=can_extend,
+)
 def append(t: kzoo.Trial) -> None:
     """TorchRL: ReplayBuffer.extend"""
     buffer, batch = for_appending(t)
@@ -69,7 +76,14 @@ def for_sampling(t: kzoo.Trial) -> ReplayBuffer:
     return ReplayBuffer(storage=transitions(t)[0], sampler=ContractSampler(t), batch_size=t.batch)
 
 
-@kzoo.variant("replay_sample", name="torchrl", arrays="torch", role="peer", supports=can_sample)
+@kzoo.variant(
+    "replay_sample",
+    name="torchrl",
+    arrays="torch",
+    role="peer",
+    all_forms=True,
+    supports=can_sample,
+)
 def sample(t: kzoo.Trial) -> dict[str, torch.Tensor]:
     """TorchRL: ReplayBuffer.sample, with a sampler that draws the contract's slots"""
     batch, info = for_sampling(t).sample(return_info=True)

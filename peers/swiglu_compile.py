@@ -123,13 +123,27 @@ def fused_quant(matrices: tuple[torch.Tensor, ...], form: Form, scaling: Scaling
     }
 
 
-@kzoo.variant("swiglu_fwd", name="compile", arrays="torch", role="peer", supports=inductor_takes)
+@kzoo.variant(
+    "swiglu_fwd",
+    name="compile",
+    arrays="torch",
+    role="peer",
+    all_forms=True,
+    supports=inductor_takes,
+)
 def forward(t: kzoo.Trial) -> Tensors:
     """torch.compile, for this very shape"""
     return fused_forward(*inputs_of(t))
 
 
-@kzoo.variant("swiglu_bwd", name="compile", arrays="torch", role="peer", supports=inductor_takes)
+@kzoo.variant(
+    "swiglu_bwd",
+    name="compile",
+    arrays="torch",
+    role="peer",
+    all_forms=True,
+    supports=inductor_takes,
+)
 def backward(t: kzoo.Trial) -> Tensors:
     """torch.compile, for this very shape"""
     return fused_backward(t.dc, *inputs_of(t))
@@ -141,7 +155,14 @@ def takes_quant(t: kzoo.Trial) -> bool:
     return inductor_takes(t, fp8=True)
 
 
-@kzoo.variant("swiglu_quant", name="compile", arrays="torch", role="peer", supports=takes_quant)
+@kzoo.variant(
+    "swiglu_quant",
+    name="compile",
+    arrays="torch",
+    role="peer",
+    all_forms=True,
+    supports=takes_quant,
+)
 def quant(t: kzoo.Trial) -> Tensors:
     """torch.compile, for this very shape"""
     least, most = LEAST_SCALE, t.scale_limit or math.inf

@@ -37,6 +37,7 @@ def clamped(t: kzoo.Trial, a: torch.Tensor, b: torch.Tensor) -> tuple[torch.Tens
     name="eager",
     arrays="torch",
     role="peer",
+    all_forms=True,
     precision="storage",
     supports=holds_limit,
 )
@@ -51,6 +52,7 @@ def forward(t: kzoo.Trial) -> None:
     name="eager",
     arrays="torch",
     role="peer",
+    all_forms=True,
     precision="storage",
     supports=holds_limit,
 )

@@ -64,6 +64,7 @@ def fits(t: kzoo.Trial) -> bool:
     arrays="torch",
     device="gpu",
     role="peer",
+    all_forms=True,
     supports=fits,
     knobs=KNOBS,
     min_capability=89,

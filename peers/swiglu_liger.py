@@ -33,6 +33,7 @@ def fits_backward(t: kzoo.Trial) -> bool:
     arrays="torch",
     device="gpu",
     role="peer",
+    all_forms=True,
     supports=fits,
     precision="storage",
 )
@@ -42,7 +43,13 @@ def forward(t: kzoo.Trial) -> dict[str, torch.Tensor]:
 
 
 @kzoo.variant(
-    "swiglu_bwd", name="liger", arrays="torch", device="gpu", role="peer", supports=fits_backward
+    "swiglu_bwd",
+    name="liger",
+    arrays="torch",
+    device="gpu",
+    role="peer",
+    all_forms=True,
+    supports=fits_backward,
 )
 def backward(t: kzoo.Trial) -> None:
     """Liger Kernel"""

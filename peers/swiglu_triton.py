@@ -179,13 +179,29 @@ def launch(
         )
 
 
-@kzoo.variant("swiglu_fwd", name="triton", arrays="torch", device=DEVICE, role="peer", knobs=KNOBS)
+@kzoo.variant(
+    "swiglu_fwd",
+    name="triton",
+    arrays="torch",
+    device=DEVICE,
+    role="peer",
+    all_forms=True,
+    knobs=KNOBS,
+)
 def forward(t: kzoo.Trial) -> None:
     """a Triton program for each tile of a row"""
     launch(forward_kernel, t, [*halves(t, "a", "b", "ab"), t.c])
 
 
-@kzoo.variant("swiglu_bwd", name="triton", arrays="torch", device=DEVICE, role="peer", knobs=KNOBS)
+@kzoo.variant(
+    "swiglu_bwd",
+    name="triton",
+    arrays="torch",
+    device=DEVICE,
+    role="peer",
+    all_forms=True,
+    knobs=KNOBS,
+)
 def backward(t: kzoo.Trial) -> None:
     """a Triton program for each tile of a row"""
     launch(backward_kernel, t, [t.dc, *halves(t, "a", "b", "ab"), *halves(t, "da", "db", "dab")])
@@ -203,6 +219,7 @@ def fits_quant(t: kzoo.Trial) -> bool:
     arrays="torch",
     device="gpu",
     role="peer",
+    all_forms=True,
     knobs=KNOBS,
     supports=fits_quant,
     min_capability=89,

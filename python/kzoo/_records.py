@@ -50,6 +50,7 @@ class VariantRecord(ctypes.Structure):
         ("blocks", c_int32),
         ("min_capability", c_int32),
         ("excused", c_int32),
+        ("all_forms", c_int32),
         ("knobs", KnobRecord * MAX_KNOBS),
     )
 
@@ -78,5 +79,6 @@ def record_of(variant: Variant, file: str, source_hash: str) -> VariantRecord:
         variant.blocks,
         variant.min_capability,
         variant.excused,
+        variant.all_forms,
         tuple(knobs),
     )

@@ -73,6 +73,7 @@ class Variant(NamedTuple):
     blocks: bool
     min_capability: int
     excused: bool
+    all_forms: bool
 
 
 declared: list[Variant] = []
@@ -114,6 +115,7 @@ def variant(
     blocks: bool = False,
     min_capability: int = 0,
     excused: bool = False,
+    all_forms: bool = False,
 ) -> Callable[[Function], Function]:
     """Makes a function a variant of `op`, and leaves the function as it is.
 
@@ -150,6 +152,7 @@ def variant(
                 blocks=bool(blocks),
                 min_capability=int(min_capability),
                 excused=bool(excused),
+                all_forms=bool(all_forms),
             )
         )
         return run

@@ -11,6 +11,7 @@ extern const char *const kz_swiglu_dtypes[], *const kz_swiglu_value_kinds[];
 /* Starts the name of a layout that sets one matrix apart. The matrix's name follows. */
 #define ODD "odd_"
 
+/* Every op's `layouts` start with split, packed and interleaved. */
 /* clang-format off */
 #define SWIGLU_AXES(layouts) \
     {"rows", "1024", "tokens", .max = KZ_MAX_SIZE}, \
@@ -19,7 +20,7 @@ extern const char *const kz_swiglu_dtypes[], *const kz_swiglu_value_kinds[];
     {"layout", "split", "packed: a and b are the halves of one matrix, as are da and db; " \
      "interleaved: they are the even and odd columns of ab, and of dab; " \
      "odd_X: only X has pad and stagger, and is no output in place", \
-     .kind = KZ_CHOICE, .choices = (layouts)}, \
+     .kind = KZ_CHOICE, .choices = (layouts), .optional_choice = 2}, \
     {"pad", "0", "untouched elements at the end of each row", .max = KZ_MAX_SIZE}, \
     {"stagger", "0", \
      "gives each matrix a start and a stride of its own, this many elements apart", \
@@ -28,10 +29,10 @@ extern const char *const kz_swiglu_dtypes[], *const kz_swiglu_value_kinds[];
      "extreme: the type's whole range", \
      .kind = KZ_CHOICE, .choices = kz_swiglu_value_kinds, .steers = "a b ab dc"}, \
     {"alpha", "1", "the sigmoid is that of alpha times a; gpt-oss has 1.702", \
-     SWIGLU_LEAST_ALPHA, SWIGLU_MOST_ALPHA, .kind = KZ_REAL}, \
+     SWIGLU_LEAST_ALPHA, SWIGLU_MOST_ALPHA, .kind = KZ_REAL, .optional = true}, \
     {"limit", "0", "holds a below this, and b within it; 0 for none; gpt-oss has 7", \
-     .max = 1e30, .kind = KZ_REAL}, \
-    {"plus_one", "0", "1: adds 1 to b, as gpt-oss does", .max = 1}
+     .max = 1e30, .kind = KZ_REAL, .optional = true}, \
+    {"plus_one", "0", "1: adds 1 to b, as gpt-oss does", .max = 1, .optional = true}
 
 #define EVERY_TYPE " dtype=f32,f16,bf16"
 #define SWIGLU_EDGE_CASES(more, each_odd) \

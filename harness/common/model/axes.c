@@ -67,6 +67,19 @@ kz_status kz_default_case(const kz_op *op, uint64_t seed, kz_case *c) {
     return KZ_OK;
 }
 
+uint32_t kz_optional_axes(const kz_case *c) {
+    kz_case plain;
+    uint32_t axes = 0;
+    kz_default_case(c->op, 0, &plain); /* registration has checked the defaults */
+    for (int i = 0; i < kz_axis_count(c->op); i++) {
+        const kz_axis *axis = kz_axis_at(c->op, i);
+        if ((axis->optional && c->values[i] != plain.values[i]) ||
+            (axis->optional_choice && c->values[i] == axis->optional_choice))
+            axes |= 1U << i;
+    }
+    return axes;
+}
+
 void kz_append_axes(const kz_case *c, uint32_t mask, char *text, size_t size) {
     const char *separator = "";
     for (int i = 0; i < kz_axis_count(c->op); i++) {

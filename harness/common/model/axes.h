@@ -15,6 +15,9 @@ int kz_axis_index(const kz_op *op, const char *name); /* or -1 */
 
 kz_status kz_default_case(const kz_op *op, uint64_t seed, kz_case *c);
 
+/* A bit for each axis that has one of its optional values. */
+uint32_t kz_optional_axes(const kz_case *c);
+
 /* Appends "rows=4 cols=9 ...". Only the axes whose bit is set, and no moot one. */
 void kz_append_axes(const kz_case *c, uint32_t mask, char *text, size_t size);
 

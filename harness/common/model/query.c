@@ -175,6 +175,20 @@ static kz_status add_variant(const kz_query *query, const kz_variant *variant,
     return KZ_OK;
 }
 
+bool kz_query_names(const kz_query *query, const kz_axis *axis) {
+    for (int i = 0; i < query->axis_count; i++)
+        if (strcmp(query->axes[i].name.text, axis->name) == 0)
+            return true;
+    return false;
+}
+
+static uint32_t spared_axes(const kz_query *query, const kz_op *op, const kz_registered *r) {
+    uint32_t spared = 0;
+    for (int a = 0; r->is_loaded && !r->variant->all_forms && a < kz_axis_count(op); a++)
+        spared |= (uint32_t)!kz_query_names(query, kz_axis_at(op, a)) << a;
+    return spared;
+}
+
 kz_status kz_select(const kz_registry *registry, const kz_query *query, const kz_op *op,
                     kz_trial_list *trials) {
     trials->count = 0;
@@ -182,9 +196,12 @@ kz_status kz_select(const kz_registry *registry, const kz_query *query, const kz
         for (int e = query->first_variant; e < registry->variant_count; e++) {
             const kz_variant *variant = registry->variants[e].variant;
             match how = variant->role == role ? match_query(query, op, variant) : UNMATCHED;
-            kz_planned_trial trial = {.variant = e, .named = how == NAMED};
-            if (how != UNMATCHED)
-                KZ_TRY(add_variant(query, variant, trial, trials));
+            if (how == UNMATCHED)
+                continue;
+            kz_planned_trial trial = {.variant = e,
+                                      .named = how == NAMED,
+                                      .spared = spared_axes(query, op, &registry->variants[e])};
+            KZ_TRY(add_variant(query, variant, trial, trials));
         }
     return KZ_OK;
 }

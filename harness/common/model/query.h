@@ -37,12 +37,15 @@ typedef struct {
 kz_status kz_query_add(kz_query *query, const char *word);
 kz_status kz_query_except(kz_query *query, const char *pattern);
 
+bool kz_query_names(const kz_query *query, const kz_axis *axis);
+
 /* A variant with one value for each of its knobs. */
 typedef struct {
     int variant; /* in the registry */
     int64_t knobs[KZ_MAX_KNOBS];
     unsigned knobs_set; /* a bit for each knob set by hand */
     bool named;         /* a pattern spelled out its name */
+    uint32_t spared;    /* a bit for each axis whose optional values it does not get */
 } kz_planned_trial;
 
 typedef struct {

@@ -92,7 +92,8 @@ static kz_status register_variant(const kz_python *python, kz_registrar *all, in
                              .deterministic = v->deterministic,
                              .blocks = v->blocks,
                              .min_capability = v->min_capability,
-                             .excused = v->excused},
+                             .excused = v->excused,
+                             .all_forms = v->all_forms},
                             python->host.call,
                             index,
                             v->devices == (KZ_ON_CPU | KZ_ON_GPU)};

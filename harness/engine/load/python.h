@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     char op[64], name[64], source_hash[64], idea[256], file[1024];
-    int32_t role, precision, devices, deterministic, blocks, min_capability, excused;
+    int32_t role, precision, devices, deterministic, blocks, min_capability, excused, all_forms;
     kz_python_knob knobs[KZ_MAX_KNOBS]; /* ends at one with no name */
 } kz_python_variant;
 

@@ -118,6 +118,7 @@ kz_status kz_register_variant(kz_registrar *all, const char *file, kz_registered
         return too_many();
     if (check_variant(all, registered.variant) != KZ_OK)
         return refuse_variant(file, registered.variant);
+    registered.is_loaded = file != NULL;
     all->variant_files[all->registry.variant_count] = file;
     all->variants[all->registry.variant_count++] = registered;
     return KZ_OK;

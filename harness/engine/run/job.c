@@ -83,9 +83,14 @@ static kz_status report_final(progress *p, bool finished) {
     return KZ_OK;
 }
 
-static kz_status ask_variant(kz_job_state *state, kz_trial *trial) {
+static kz_status ask_variant(kz_job_state *state, kz_trial *trial, uint32_t spared) {
     const kz_variant *variant = trial->variant;
     kz_device *device = state->device;
+    uint32_t optional = spared ? spared & kz_optional_axes(&state->c) : 0;
+    if (optional)
+        return kz_fail(KZ_UNSUPPORTED,
+                       "this value of %s is optional, and it does not declare `all_forms`",
+                       kz_axis_at(state->c.op, __builtin_ctz(optional))->name);
     KZ_TRY(kz_require_bound(state->c.op, trial->precision));
     if (variant->libraries && variant->device == device->info.kind && device->load_libraries)
         KZ_TRY(device->load_libraries(device, variant->libraries));
@@ -116,7 +121,7 @@ static void make_trials(progress *p, const kz_registry *registry) {
                             .adapter = registry->variants[planned->variant].adapter,
                             .precision = kz_job_precision(registry, p->job, i),
                             .resources = {-1, -1, -1}};
-        kz_status status = ask_variant(state, trial);
+        kz_status status = ask_variant(state, trial, planned->spared);
         kz_set_activity(state->activity, KZ_NOBODY);
         if (status != KZ_OK)
             kz_end_trial(trial, status == KZ_UNSUPPORTED ? KZ_SKIP : KZ_FAIL);

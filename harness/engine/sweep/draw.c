@@ -119,15 +119,20 @@ static double draw_value(dice *d, const kz_axis *axis, double familiar) {
 
 /* ---- Cases ---- */
 
-static bool is_pinned(const kz_query *query, const kz_axis *axis) {
-    for (int i = 0; i < query->axis_count; i++)
-        if (strcmp(query->axes[i].name.text, axis->name) == 0)
-            return true;
-    return false;
-}
-
 static const kz_case *some_edge_case(dice *d, const kz_op_plan *edge) {
     return &edge->cases[below(d, edge->listed_count)].c;
+}
+
+/* A case that every trial would skip shows nothing. */
+static void drop_optional_values(const kz_trial_list *trials, kz_case *c) {
+    uint32_t unwanted = kz_optional_axes(c);
+    for (int t = 0; t < trials->count; t++)
+        unwanted &= trials->items[t].spared;
+    kz_case plain;
+    kz_default_case(c->op, 0, &plain);
+    for (int a = 0; a < kz_axis_count(c->op); a++)
+        if (unwanted >> a & 1)
+            c->values[a] = plain.values[a];
 }
 
 /* The edge cases hold every value that the query gives, so a pinned axis takes one of theirs. */
@@ -138,13 +143,14 @@ static kz_case vary(dice *d, const kz_query *query, const kz_op_plan *edge) {
         const kz_axis *axis = kz_axis_at(c.op, a);
         double familiar = some_edge_case(d, edge)->values[a];
         bool is_offset = a == count - 1;
-        if (is_pinned(query, axis))
+        if (kz_query_names(query, axis))
             c.values[a] = familiar;
         else if (is_offset)
             c.values[a] = below(d, 2) ? 0 : (double)(1 + below(d, 1 + below(d, 32)));
         else if (below(d, 3) > 0)
             c.values[a] = below(d, 4) ? draw_value(d, axis, familiar) : familiar;
     }
+    drop_optional_values(&edge->trials, &c);
     return c;
 }
 

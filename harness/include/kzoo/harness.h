@@ -20,7 +20,7 @@ typedef struct {
     const char *source_hash; /* of its file, the project's headers in it, and its flags */
     /* The harness's own, for a variant that was loaded. Leave them zero. */
     const struct kz_adapter *adapter;
-    bool on_any_device;
+    bool on_any_device, is_loaded;
 } kz_registered;
 
 typedef struct {

@@ -27,6 +27,11 @@ typedef struct {
     const char *const *choices; /* ends with NULL */
     kz_axis_kind kind;
     bool may_be_auto;
+    /* Marks forms of the op that a variant need not know of: any value but the default, or the one
+     * choice at this position. A loaded variant gets them if it declares `all_forms`, or if the
+     * user names the axis. */
+    bool optional;
+    uint8_t optional_choice;
     /* For an axis that only the generator reads, the buffers that it acts on: "a b". It means
      * nothing once a user has supplied those of them that are the case's inputs. */
     const char *steers;

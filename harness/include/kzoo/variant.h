@@ -76,7 +76,8 @@ typedef struct {
     int min_capability;                                                                            \
     unsigned libraries;                                                                            \
     int rank;     /* among the variants of one role, the dispatcher prefers the highest */         \
-    bool excused; /* a peer with the limits of `beyond_peers`, or a mutant that may never apply */
+    bool excused; /* a peer with the limits of `beyond_peers`, or a mutant that may never apply */ \
+    bool all_forms; /* it does its op's optional forms, or declines them in `supports` */
 
 typedef struct {
     KZ_VARIANT_FIELDS(void)

@@ -12,7 +12,7 @@ static const kz_axis axes[] = {REPLAY_SIZE_AXES(KZ_MAX_SIZE, KZ_MAX_SIZE),
                                 .max = KZ_MAX_SIZE, .may_be_auto = true, .steers = "head"},
                                {"priority", "none",
                                 "largest: the new rows get the largest priority so far",
-                                .kind = KZ_CHOICE, .choices = priority_kinds},
+                                .kind = KZ_CHOICE, .choices = priority_kinds, .optional = true},
                                REPLAY_VALUES_AXIS,
                                {0}};
 

@@ -9,7 +9,7 @@
 #define REPLAY_SAMPLE_AXES                                                                         \
     REPLAY_ROW_AXES,                                                                               \
     {"step", "0", "with the seed, it fixes the draws", .max = KZ_MAX_SIZE, .steers = "head"},      \
-    {"steps", "1", "the most rows in a return", .min = 1, .max = KZ_REPLAY_MAX_STEPS},             \
+    {"steps", "1", "the most rows in a return", .min = 1, .max = KZ_REPLAY_MAX_STEPS, .optional = true},             \
     {"envs", "1", "slots from a row to its successor", .min = 1, .max = KZ_MAX_SIZE},              \
     {"discount", "0.99", "of each further step", .max = 1, .kind = KZ_REAL},                       \
     {"cursor", "auto", "the slot after the newest row; auto is size, or half of a full ring",      \

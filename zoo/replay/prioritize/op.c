@@ -12,7 +12,7 @@ static const kz_axis axes[] = {
     REPLAY_TREE_AXES,
     {"picks", "random", "the slots: any, consecutive, the last 7, or with nearly equal hashes",
      .kind = KZ_CHOICE, .choices = pick_kinds, .steers = "slots"},
-    {"track", "0", "1: it also keeps the largest priority so far", .max = 1},
+    {"track", "0", "1: it also keeps the largest priority so far", .max = 1, .optional = true},
     {0}};
 
 /* The capacities lie on each side of every change in the number of levels. */

@@ -9,7 +9,7 @@
 static const kz_axis axes[] = {REPLAY_TREE_AXES,
                                REPLAY_SAMPLE_AXES,
                                {"beta", "0", "the exponent of the importance weights; 0 gives none",
-                                .max = 1, .kind = KZ_REAL},
+                                .max = 1, .kind = KZ_REAL, .optional = true},
                                {0}};
 
 /* The capacities lie on each side of every change in the number of levels. */

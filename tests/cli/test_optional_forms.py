@@ -13,7 +13,7 @@ def is_plain(result):
 
 def test_a_variant_that_knows_only_the_plain_form_passes_its_edge_cases(shipped):
     write(shipped.folder, "mine.c", MINE)
-    results = shipped.json(f"{CHECK} values=typical")
+    results = shipped.json(f"{CHECK} --suite edge values=typical")
     assert {(is_plain(r), r["status"]) for r in results} == {(True, "pass"), (False, "skip")}
     assert all("`all_forms`" in r["detail"] for r in results if r["status"] == "skip")
 
@@ -22,7 +22,7 @@ def test_it_fails_them_if_it_declares_them_or_they_are_named(shipped):
     write(shipped.folder, "mine.c", MINE)
     assert shipped.one(f"{CHECK} rows=3 cols=9 plus_one=1", status=1)["status"] == "fail"
     write(shipped.folder, "mine.c", MINE.replace(".run = run", ".run = run, .all_forms = true"))
-    results = shipped.json(f"{CHECK} values=typical", status=1)
+    results = shipped.json(f"{CHECK} --suite edge values=typical", status=1)
     assert {is_plain(r) for r in results if r["status"] == "fail"} == {False}
 
 

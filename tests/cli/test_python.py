@@ -90,7 +90,7 @@ FAULTS = {
     "exits": ("sys.exit(0)", "SystemExit: 0"),
     "percent": ("raise ValueError('%s%n\\0é')", "ValueError: %s%n é"),
     "verbose": ("raise ValueError('é' * 5000)", "in verbose"),
-    "misspells": ("t.aa", "called 'aa'; buffers: a, b, c; axes: cols"),
+    "misspells": ("t.aa", "called 'aa'; buffers: a, b, c; axes: alpha, cols"),
     "assigns": ("t.c = right(t)", "write into an output with `t.c[...] = x`"),
     "bare": ("return right(t)", "not None or a dict"),
     "unknown": ("return {'a': right(t)}", "the outputs are c"),

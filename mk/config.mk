@@ -29,13 +29,17 @@ ARCH_GIVEN := $(ARCH)
 ifneq ($(NVCC),)
 TOOLKIT := $(shell $(NVCC) --version | sed -n 's/.*release .*, V//p')
 CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
-CUDA_LIBRARIES := $(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib)
+# conda keeps the headers under targets/, and has an include/ of its other packages.
+CUDA_HEADERS := $(patsubst %/cuda_runtime.h,%,$(firstword $(wildcard \
+                    $(addsuffix /include/cuda_runtime.h,$(CUDA_ROOT) $(CUDA_ROOT)/targets/*))))
+CUDA_LIBRARIES := $(wildcard $(CUDA_ROOT)/lib64 $(filter $(CUDA_ROOT)/targets/%,$(CUDA_HEADERS:/include=/lib)) \
+                             $(CUDA_ROOT)/lib)
 GENCODE := $(shell mk/gencode.sh $(NVCC) "$(ARCH)")
 ifeq ($(GENCODE),)
 $(error cannot build for ARCH="$(ARCH)" with $(NVCC); CUDA=0 builds without CUDA)
 endif
 CUDA_DEFINES := -DKZ_WITH_CUDA -DKZ_TOOLKIT='"CUDA $(TOOLKIT)"'
-CUDA_INCLUDES := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/include))
+CUDA_INCLUDES := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_HEADERS)))
 endif
 
 # Tables leave their last fields out, and a table's functions need not use every parameter.

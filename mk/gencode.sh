@@ -5,15 +5,26 @@
 # the GPUs that are present, or sm_80 and sm_90 where there are none. The newest gets PTX as well,
 # which newer cards compile when they load it.
 set -eu
+oldest=75
 known=$("$1" --list-gpu-code | sed 's/sm_//' | sort -n)
 
 # A card newer than the toolkit gets the newest code that the toolkit has.
 nearest() {
+    if [ "$1" -lt $oldest ]; then
+        echo "kzoo: leaving out a card of sm_$1, since the kernels need sm_$oldest or newer" >&2
+        return
+    fi
     echo "$known" | awk -v card="$1" '$1 <= card { found = $1 } END { if (found) print found }'
 }
 
+# Code runs on the later cards of its major version too, so one target for each is enough. sm_86 and
+# sm_89 are common enough to get their own.
+covering() {
+    echo "$known" | awk -v oldest=$oldest '$1 >= oldest && (!seen[int($1 / 10)]++ || $1 == 86 || $1 == 89)'
+}
+
 case $2 in
-all) wanted=$(echo "$known" | grep -xE '75|80|86|89|90|100|120') ;;
+all) wanted=$(covering) ;;
 '')
     wanted=$(timeout 20 nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
         grep -xE '[0-9]+\.[0-9]' | tr -d . | while read -r card; do nearest "$card"; done)
@@ -28,6 +39,9 @@ for arch in $(echo "$wanted" | tr ' ' '\n' | sort -u | sort -n); do
     newest=${arch%[af]}
     if ! echo "$known" | grep -qxF -- "$newest"; then
         echo "kzoo: this toolkit has no sm_$arch; it has $(echo "$known" | xargs)" >&2
+        exit 1
+    elif [ "$newest" -lt $oldest ]; then
+        echo "kzoo: the kernels need sm_$oldest or newer, and ARCH has sm_$arch" >&2
         exit 1
     fi
     flags="$flags -gencode=arch=compute_$arch,code=sm_$arch"

@@ -73,7 +73,7 @@ TIDIED := $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(ZOO_SOURCES) $(HARNESS_SOURCE
               $(PROGRAM_SOURCES) $(wildcard tests/fakes/*.c)))
 TIDY_FLAGS.c := -std=c11 -D_GNU_SOURCE
 TIDY_FLAGS.cu := -std=c++20 -x cuda --cuda-host-only -nocudalib --cuda-path=$(CUDA_ROOT) \
-                 -isystem $(CUDA_ROOT)/include/cccl
+                 -isystem $(CUDA_HEADERS)/cccl
 
 # A file is read again when its object is rebuilt, which accounts for its headers.
 $(TIDIED): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy ci/lint-requirements.txt | deps-lint deps-test

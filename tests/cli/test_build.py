@@ -173,6 +173,30 @@ def test_the_build_targets_the_cards_that_are_present(tmp_path, cards, arch, cod
     assert "has no sm_61" in shell("mk/gencode.sh nvcc 61", ROOT, status=1, PATH=path)
 
 
+def test_old_cards_are_left_out_and_all_covers_every_other(tmp_path):
+    fake(tmp_path, "nvcc", "printf 'sm_%s\\n' 61 70 75 80 86 87 89 90 100 110 103 120 121")
+    path = fake(tmp_path, "nvidia-smi", "printf '%s\\n' 6.1 8.6")
+
+    def targets(arch, status=0):
+        return shell(f"mk/gencode.sh nvcc '{arch}' 2>&1", ROOT, status=status, PATH=path)
+
+    assert re.findall(r",code=sm_(\w+)", targets("")) == ["86"]
+    assert "leaving out a card of sm_61" in targets("")
+    assert " ".join(re.findall(r",code=sm_(\w+)", targets("all"))) == "75 80 86 89 90 100 110 120"
+    assert "need sm_75 or newer" in targets("70", status=1)
+
+
+def test_a_toolkit_from_conda_gives_its_own_headers(tmp_path):
+    target = tmp_path / f"targets/{os.uname().machine}-linux"
+    for folder in tmp_path / "bin", tmp_path / "include", target / "include", target / "lib":
+        folder.mkdir(parents=True)
+    (target / "include/cuda_runtime.h").touch()
+    fake(tmp_path / "bin", "nvcc", "echo sm_90")
+    show = "--eval 'show: ; @echo $(CUDA_INCLUDES) $(CUDA_LIBRARIES)' show"
+    shown = shell(f'make -f mk/config.mk CUDA=1 ARCH=90 CUDA_HOME="$AT" {show}', ROOT, AT=tmp_path)
+    assert shown.split()[:3] == ["-isystem", f"{target}/include", f"{target}/lib"]
+
+
 @pytest.mark.parametrize("user", [0, 1000])
 def test_what_is_missing_is_installed_or_the_command_is_printed(tmp_path, user):
     fake(tmp_path, "id", f"echo {user}")

@@ -1,4 +1,4 @@
-/* For a variant that calls other ops: it lends them the end of its own workspace. */
+/* Cuts a workspace into parts. A variant that calls other ops lends them what is left. */
 #ifndef KZOO_TREE_WORKSPACE_H
 #define KZOO_TREE_WORKSPACE_H
 
@@ -10,6 +10,18 @@ static inline void *tree_take(kz_context *context, int64_t bytes) {
     context->workspace = part ? part + tree_aligned(bytes) : NULL;
     context->workspace_bytes -= tree_aligned(bytes);
     return part;
+}
+
+/* A context with no workspace, to learn how much a variant would take. */
+static inline kz_context tree_measuring(const kz_context *context) {
+    kz_context empty = *context;
+    empty.workspace = NULL;
+    empty.workspace_bytes = 0;
+    return empty;
+}
+
+static inline int64_t tree_taken(const kz_context *measuring) {
+    return -measuring->workspace_bytes;
 }
 
 /* If no variant can run, the call itself will say so. */

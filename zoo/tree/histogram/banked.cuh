@@ -107,7 +107,8 @@ struct handful {
     pair<Value> values[ROWS];
 
     /* Past the end, row 0 stands in. */
-    __device__ void load_ids(const uint32_t *ids, int remaining) {
+    template <typename Ids>
+    __device__ void load_ids(Ids ids, int remaining) {
 #pragma unroll
         for (int i = 0; i < ROWS; i++)
             row[i] = i * APART < remaining ? ids[ptrdiff_t(i) * APART] : 0;
@@ -125,10 +126,11 @@ struct handful {
 };
 
 /* Row ids are loaded two turns ahead, and their cells and gradients one. Prefetching any further,
- * into L2, is slower: it takes turns from the atomics, in the same pipe. */
-template <reading READ, typename Accumulator>
+ * into L2, is slower: it takes turns from the atomics, in the same pipe. `ids` acts as a pointer.
+ */
+template <reading READ, typename Accumulator, typename Ids>
 __device__ void add_rows(const workbench &w, const Accumulator &accumulator, const void *gradients,
-                         const uint32_t *ids, tree_share share, uint32_t done) {
+                         Ids ids, tree_share share, uint32_t done) {
     using Value = typename Accumulator::Value;
     /* A smaller block has the registers for two turns at once, and for two rows of single bytes. */
     constexpr int TURNS = MOST_THREADS / Accumulator::THREADS;
@@ -219,8 +221,8 @@ __global__ void __launch_bounds__(Accumulator::THREADS, 1)
 }
 
 /* The number of slices that ends soonest, given that blocks run in waves and each one flushes. */
-inline int64_t best_slices(const kz_tree_histogram_args *args, int64_t groups, int64_t resident) {
-    int64_t work = args->rows + kz_min(args->nodes, args->rows) * FLUSH_COST;
+inline int64_t best_slices(int64_t rows, int64_t nodes, int64_t groups, int64_t resident) {
+    int64_t work = rows + kz_min(nodes, rows) * FLUSH_COST;
     int64_t best = 1, soonest = INT64_MAX;
     for (int64_t slices = 1; slices <= kz_min(resident, work / MOST_THREADS); slices++) {
         int64_t time = kz_divide_up(groups * slices, resident) * (work / slices + FLUSH_COST);
@@ -247,7 +249,8 @@ template <typename Accumulator, reading READ>
 kz_status launch_reading(const kz_tree_histogram_args *args, const kz_context *context) {
     plan p = make_plan(args, context, 1, FLUSH_COST, {args->histogram, tree_histogram_bytes(args)});
     int64_t groups = kz_divide_up(args->columns, WARP);
-    int64_t blocks = groups * best_slices(args, groups, multiprocessors(context));
+    int64_t blocks =
+        groups * best_slices(args->rows, args->nodes, groups, multiprocessors(context));
     if (args->rows == 0)
         return kz_launched();
     return chain::launch(tree_histogram_banked<Accumulator, READ>,

@@ -37,8 +37,7 @@ static inline round_steps round_steps_of(const kz_tree_round_args *args,
 
 static inline int64_t round_steps_workspace(const kz_tree_round_args *args,
                                             const kz_context *context, int64_t grow_bytes) {
-    kz_context empty = *context;
-    empty.workspace = NULL;
+    kz_context empty = tree_measuring(context);
     round_steps steps = round_steps_of(args, &empty);
     int64_t pairs = tree_aligned(8 * args->data.rows);
     int64_t quantizing =

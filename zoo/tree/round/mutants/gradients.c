@@ -3,7 +3,7 @@
 
 typedef enum {
     LIBM,
-    FUSED,
+    CONTRACTED,
     UNCLAMPED,
     HARD_LABELS,
     PLAIN_HESSIAN,
@@ -27,7 +27,7 @@ static tree_derivatives derivatives_with(fault f, const kz_tree_round_args *args
     if (f == UNCLAMPED && fabsf(score) > 88) /* the power of two wraps */
         e = 1;
     float p = 1 / (1 + e), q = e * p;
-    d.gradient = (score >= 0 ? p - label : f == FUSED ? fmaf(e, p, -label) : q - label) * weight;
+    d.gradient = (score >= 0 ? p - label : f == CONTRACTED ? fmaf(e, p, -label) : q - label) * weight;
     return d;
 }
 
@@ -68,8 +68,8 @@ static int64_t workspace(const kz_tree_round_args *args, const kz_context *conte
 DEFINE_RUN(libm, LIBM)
 KZ_VARIANT(tree_round, libm, SPOILS(libm), .idea = "takes the exponential from libm");
 
-DEFINE_RUN(fused, FUSED)
-KZ_VARIANT(tree_round, fused, SPOILS(fused),
+DEFINE_RUN(contracted, CONTRACTED)
+KZ_VARIANT(tree_round, contracted, SPOILS(contracted),
            .idea = "lets the compiler fuse a product with the label's subtraction");
 
 DEFINE_RUN(unclamped, UNCLAMPED)

@@ -63,6 +63,24 @@ def test_the_example_needs_no_harness_sqlite_or_lapack(user, prefix, package):
     assert not re.search("sqlite3_|kz_op_|kz_main", user("nm program"))
 
 
+def boost(user, prefix, compiler, **variables):
+    build(user, compiler, prefix / "share/doc/kzoo/examples/boost.c", "kzoo", "-lm")
+    return user("./program", OMP_WAIT_POLICY="passive", **variables)
+
+
+def test_the_boosting_example_learns_one_model_whatever_the_threads(user, prefix):
+    printed = boost(user, prefix, f"cc -std=c11 {STRICT}", OMP_NUM_THREADS="1")
+    held_out = [float(line.split()[-1]) for line in printed.splitlines()]
+    assert len(held_out) == 4 and held_out == sorted(held_out, reverse=True)
+    assert held_out[-1] < 0.21  # from log 2
+    assert user("./program", OMP_NUM_THREADS="3", OMP_WAIT_POLICY="passive") == printed
+
+
+@pytest.mark.gpu
+def test_a_round_replayed_from_a_graph_learns_the_same_model_as_the_cpu(user, prefix):
+    assert boost(user, prefix, f"{nvcc()} -DON_GPU") == boost(user, prefix, "cc")
+
+
 def test_the_private_libraries_complete_the_archive(user, prefix):
     flags = user("pkg-config --cflags --libs --static kzoo").strip()
     static = flags.replace("-lkzoo", "-Wl,-Bstatic -lkzoo -Wl,-Bdynamic")

@@ -27,7 +27,10 @@ static tree_derivatives derivatives_with(fault f, const kz_tree_round_args *args
     if (f == UNCLAMPED && fabsf(score) > 88) /* the power of two wraps */
         e = 1;
     float p = 1 / (1 + e), q = e * p;
-    d.gradient = (score >= 0 ? p - label : f == CONTRACTED ? fmaf(e, p, -label) : q - label) * weight;
+    d.gradient = (score >= 0        ? p - label
+                  : f == CONTRACTED ? fmaf(e, p, -label)
+                                    : q - label) *
+                 weight;
     return d;
 }
 

@@ -1,0 +1,65 @@
+/* The arithmetic of training against libm, and what the library refuses. */
+#include "unit.h"
+
+#include <tree/training.h>
+
+#include <tree_training_reference.h>
+
+static void the_logistic_gradient_is_close_to_the_true_one(void **state) {
+    for (int step = -80000; step <= 80000; step += 7) {
+        float score = (float)step / 1000, pair[2];
+        double p = 1 / (1 + exp(-(double)score)), q = 1 / (1 + exp((double)score));
+        tree_derivatives d = tree_derivatives_of(KZ_TREE_LOGISTIC, 0, 1, score);
+        assert_true(fabs(d.gradient - p) <= 0x1p-22 * p);
+        assert_true(fabs(d.hessian - p * q) <= 0x1p-21 * p * q);
+        assert_true(kz_tree_gradient_reference(true, 0, 1, score, pair));
+        assert_true(pair[0] == d.gradient && pair[1] == d.hessian);
+    }
+}
+
+/* A GPU finds its bad rows by this alone. */
+static void a_row_is_bad_exactly_if_its_gradient_is_not_finite(void **state) {
+    const float values[] = {0, -0.0F, 0.5F, 1, 2, -1, 3e38F, -3e38F, INFINITY, -INFINITY, NAN};
+    const int n = KZ_COUNT(values);
+    for (int i = 0; i < 2 * n * n * n; i++) {
+        float label = values[i / 2 % n], weight = values[i / 2 / n % n];
+        float score = values[i / 2 / n / n], pair[2];
+        tree_derivatives d = tree_derivatives_of((kz_tree_loss)(i % 2), label, weight, score);
+        assert_int_equal(tree_is_finite(d.gradient),
+                         kz_tree_gradient_reference(i % 2, label, weight, score, pair));
+        assert_true(!tree_is_finite(d.gradient) || tree_is_finite(d.hessian));
+    }
+}
+
+static const kz_context cpu = {.size = sizeof(kz_context), .device = KZ_DEVICE_CPU};
+
+#define assert_refused(op, part, ...)                                                              \
+    do {                                                                                           \
+        kz_##op##_args args = {sizeof args, __VA_ARGS__};                                          \
+        assert_int_equal(kz_##op(&args, &cpu), KZ_BAD_INPUT);                                      \
+        assert_message(part);                                                                      \
+    } while (0)
+
+static void bad_arguments_are_refused_by_name(void **state) {
+    float values[] = {1, -1}, scores[2] = {0};
+    const kz_tree_data empty = {0, 1, 2};
+    assert_refused(tree_bin, "bin_count is 1, and must be from 2 to 256", .bin_count = 1);
+    assert_refused(tree_bin, "cuts[0, 1] is -1", 0, 1, 4, .cuts = values);
+    assert_refused(tree_split, "gamma is nan", 0, 1, 2, {.gamma = NAN});
+    assert_refused(tree_split, "min_child_weight is -1", 0, 1, 2, {.min_child_weight = -1});
+    assert_refused(tree_grow, "depth is 17, and must be from 0 to 16", KZ_I32, empty, 17);
+    assert_refused(tree_grow, "learning_rate is inf", KZ_I32, empty, .learning_rate = INFINITY);
+    assert_refused(tree_grow, "packed is NULL", KZ_I16, {1, 1, 2, (uint8_t *)values});
+    assert_refused(tree_round, "loss must be", KZ_I32, (kz_tree_loss)2);
+    assert_refused(tree_round, "type must be", KZ_F32, KZ_TREE_SQUARED, empty);
+    assert_refused(tree_round, "weights[1] is -1", KZ_I32, KZ_TREE_SQUARED, {2, 1, 2},
+                   .labels = values, .weights = values, .scores = scores);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_logistic_gradient_is_close_to_the_true_one),
+        cmocka_unit_test(a_row_is_bad_exactly_if_its_gradient_is_not_finite),
+        cmocka_unit_test(bad_arguments_are_refused_by_name)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

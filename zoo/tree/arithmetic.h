@@ -117,8 +117,8 @@ KZ_INLINE uint32_t tree_carries(int32_t gradient, int32_t hessian, uint32_t old_
 
 /* A negative lower half has borrowed from the upper one, which adding 0x8000 undoes. */
 KZ_INLINE int64_t tree_carried_sum(uint32_t low, uint32_t carries, bool is_hessian) {
-    int16_t high = (int16_t)(is_hessian ? (carries + 0x8000) >> 16 : carries);
-    return high * (INT64_C(1) << 32) + low;
+    int32_t high = is_hessian ? (int32_t)(carries + 0x8000) >> 16 : (int16_t)carries;
+    return (int64_t)((uint64_t)(uint32_t)high << 32 | low);
 }
 
 #endif

@@ -51,6 +51,12 @@ __device__ cells load_cells(const workbench &w, uint32_t row) {
     if constexpr (READ == reading::VECTOR) {
         uint4 v = *reinterpret_cast<const uint4 *>(w.bins + first +
                                                    uint64_t(row) * uint32_t(w.steps.row));
+
+#ifdef HINT
+        asm("ld.global.nc" HINT ".v4.u32 {%0,%1,%2,%3}, [%4];"
+            : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+            : "l"(w.bins + first + uint64_t(row) * uint32_t(w.steps.row)));
+#endif
         return {{v.x, v.y, v.z, v.w}};
     } else {
         const uint8_t *at = w.bins + row * w.steps.row + first * w.steps.column;
@@ -121,6 +127,13 @@ struct handful {
             values[i] = READ == reading::VECTOR
                             ? static_cast<const pair<Value> *>(gradients)[row[i]]
                             : load_pair<Value>(gradients, row[i]);
+#ifdef HINT
+            uint64_t raw;
+            asm("ld.global.nc" HINT ".u64 %0, [%1];"
+                : "=l"(raw)
+                : "l"(static_cast<const uint64_t *>(gradients) + row[i]));
+            memcpy(&values[i], &raw, sizeof values[i]);
+#endif
         }
     }
 };
@@ -133,7 +146,8 @@ __device__ void add_rows(const workbench &w, const Accumulator &accumulator, con
                          Ids ids, tree_share share, uint32_t done) {
     using Value = typename Accumulator::Value;
     /* A smaller block has the registers for two turns at once, and for two rows of single bytes. */
-    constexpr int TURNS = MOST_THREADS / Accumulator::THREADS;
+
+    constexpr int TURNS = Accumulator::THREADS < MOST_THREADS ? 2 : 1;
     constexpr int ROWS = READ == reading::VECTOR ? 2 : TURNS;
     using Handful = handful<READ, Value, ROWS>;
     constexpr int APART = Handful::APART;

@@ -63,37 +63,37 @@ struct quantizing : Fixed {
     }
 };
 
+template <bool WHOLE_TILE>
+__device__ void update_tile(const growth &g, float *scores) {
+    traveller<WHOLE_TILE> t(g, g.levels - 1);
+    scores += size_t(blockIdx.x) * TILE + t.offset(0);
+    float old[ITEMS];
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        old[i] = t.has(i) ? scores[ptrdiff_t(i) * WARP] : 0;
+    t.step(g, g.rules + ((1 << (g.levels - 1)) - 1));
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        old[i] += g.values[t.place(i)];
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        if (t.has(i))
+            scores[ptrdiff_t(i) * WARP] = old[i];
+}
+
 /* Block 0 exists even with no rows, to report the exponents. */
 __global__ void __launch_bounds__(ROUTE_THREADS, 2)
     tree_update_scores(growth g, float *scores, int32_t *exponents, int64_t *bad_row) {
-    uint32_t first = (1U << (g.levels - 1)) - 1;
-    int left = traveller::rows_left(g);
     chain::await_previous();
+    if (is_whole_tile(g))
+        update_tile<true>(g, scores);
+    else if (g.args.data.rows > 0)
+        update_tile<false>(g, scores);
     if (thread_index() == 0) {
         exponents[0] = g.exponent(0);
         exponents[1] = g.exponent(1);
         *bad_row = g.tally->not_bad ? int64_t(~g.tally->not_bad) : -1;
     }
-    if (left <= 0)
-        return;
-    scores += size_t(blockIdx.x) * TILE + traveller::offset(0);
-    traveller t(g, g.levels - 1);
-    t.step(g, g.rules + first);
-    float old[ITEMS];
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-        old[i] = i * WARP < left ? scores[i * WARP] : 0;
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        const float *value = t.moved >> i & 1
-                                 ? g.args.tree.node_values + (2 * first + 1 + t.place[i])
-                                 : &g.nodes[first + t.place[i] / 2].value;
-        old[i] += *value;
-    }
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-        if (i * WARP < left)
-            scores[i * WARP] = old[i];
 }
 
 growth growth_of(const kz_tree_round_args *args, kz_context *context) {

@@ -17,27 +17,112 @@ __device__ inline tree_candidate no_candidate() {
 
 struct alignas(16) aligned_sums : tree_sums {};
 
-/* The best of thresholds [first, first + RUN). `bin(i)` gives the sums of bin first + i. */
-template <int RUN, typename Bin>
-__device__ tree_candidate best_in_run(const tree_judge &judge, int bin_count, uint32_t column,
-                                      int first, tree_sums left, tree_sums missing, tree_sums whole,
-                                      Bin bin) {
-    tree_candidate best = {0, column, 0, {}, whole};
-    double whole_score = tree_score(&judge, whole);
-#pragma unroll 2
-    for (int i = 0; i < min(RUN, bin_count - 1 - first); i++) {
+/* Scores in float32 and in the units of the sums, which rule out nearly all candidates at a quarter
+ * of the cost. With hessians of at least 1 and gradients below 2^63, nothing overflows or
+ * underflows, and a dozen roundings stay within 2^-20. A lambda that would underflow them makes
+ * every score 0. */
+struct screen {
+    static constexpr float MARGIN = 0x1p-18F;
+    float lambda, least;  /* the least hessian of a child */
+    float top = -1;       /* the highest score so far */
+    float bar = 0;        /* just below the highest whose children are surely heavy enough */
+    uint32_t chances = 0; /* a bit for each threshold that may reach the bar, and perhaps others */
+
+    __device__ explicit screen(const tree_judge &judge) {
+        double scale =
+            __hiloint2double(0x7FE00000 - __double2hiint(judge.hessian_unit), 0); /* 1 / it */
+        double scaled = judge.settings.lambda * scale;
+        lambda = scaled > 0x1p100 ? INFINITY : float(scaled);
+        least = float(fmin(fmax(judge.settings.min_child_weight * scale, 1.0), 0x1p100));
+    }
+
+    __device__ static float inverse(float value) {
+        asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+        return value;
+    }
+
+    __device__ void raise_bar(float to) {
+        bar = fmaxf(bar, to);
+        chances = top < bar ? 0 : chances;
+    }
+
+    __device__ void consider(uint32_t bit, tree_sums left, tree_sums whole) {
+        tree_sums right = tree_minus(whole, left);
+        float g[] = {float(left.gradient), float(right.gradient)};
+        float h[] = {float(left.hessian), float(right.hessian)}, lighter = fminf(h[0], h[1]);
+        float score = g[0] * g[0] * inverse(h[0] + lambda) + g[1] * g[1] * inverse(h[1] + lambda);
+        raise_bar(lighter >= least * (1 + MARGIN) ? score * (1 - MARGIN) : 0);
+        if (lighter >= least * (1 - MARGIN) && score >= bar) {
+            top = fmaxf(top, score);
+            chances |= bit;
+        }
+    }
+};
+
+__device__ inline uint32_t warp_highest_word(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(ALL_LANES, value);
+#else
+    return across_warp(value, [](uint32_t a, uint32_t b) { return max(a, b); });
+#endif
+}
+
+/* Of values that are not negative. */
+__device__ inline float warp_highest(float value) {
+    return __uint_as_float(warp_highest_word(__float_as_uint(value)));
+}
+
+/* A thread's thresholds: `count` of them from `first` on, which may be none. */
+struct thresholds {
+    uint32_t column;
+    int first, count;
+    tree_sums before, missing, whole;
+};
+
+/* The best of a thread's thresholds, or no split if another thread surely has a better one.
+ * `bin(i)` gives the sums of bin first + i. `highest` gives the greatest of its argument among
+ * threads whose `whole` is the same, all of which call this. */
+template <int RUN, typename Bin, typename Highest>
+__device__ tree_candidate best_in_run(const tree_judge &judge, thresholds t, Bin bin,
+                                      Highest highest) {
+    screen s(judge);
+    tree_sums left = t.before;
+    int count = min(t.count, RUN);
+#pragma unroll 4
+    for (int i = 0; i < count; i++) {
         left = tree_plus(left, bin(i));
-        tree_try_threshold(&judge, uint32_t(first + i), left, missing, whole_score, &best);
+        s.consider(1U << i, left, t.whole);
+    }
+    left = tree_plus(t.before, t.missing);
+#pragma unroll 2
+    for (int i = 0; i < count && !tree_is_empty(t.missing); i++) {
+        left = tree_plus(left, bin(i));
+        s.consider(1U << i, left, t.whole);
+    }
+    s.raise_bar(highest(s.bar));
+
+    tree_candidate best = {0, t.column, 0, {}, t.whole};
+    left = t.before;
+#pragma unroll 1
+    for (int i = 0; s.chances != 0; i++, s.chances >>= 1) {
+        left = tree_plus(left, bin(i));
+        if (s.chances & 1)
+            tree_try_threshold(&judge, uint32_t(t.first + i), left, t.missing,
+                               tree_score(&judge, t.whole), &best);
     }
     return best;
 }
 
 /* True in one lane of the warp. */
 __device__ inline bool is_best_in_warp(const tree_candidate &own) {
-    double gain = across_warp(own.gain, [](double a, double b) { return a > b ? a : b; });
-    uint64_t place = own.gain == gain ? uint64_t(own.column) << 32 | own.cut : UINT64_MAX;
-    uint64_t first = across_warp(place, [](uint64_t a, uint64_t b) { return a < b ? a : b; });
-    return lane_index() == __ffs(int(__ballot_sync(ALL_LANES, place == first))) - 1;
+    /* A gain of 0 or more orders as its bits do, and a negative one comes below. */
+    uint64_t bits = own.gain < 0 ? 0 : uint64_t(__double_as_longlong(own.gain)) + 1;
+    bool leads = true;
+    uint32_t keys[] = {uint32_t(bits >> 32), uint32_t(bits), ~own.column, ~own.cut};
+#pragma unroll
+    for (uint32_t key : keys)
+        leads &= key == warp_highest_word(leads ? key : 0);
+    return lane_index() == __ffs(int(__ballot_sync(ALL_LANES, leads))) - 1;
 }
 
 /* By a whole block, which must pass a barrier before it calls this again. */
@@ -101,9 +186,10 @@ __device__ inline tree_candidate scan_column(const tree_judge &judge, int bin_co
         through = lane >= distance ? tree_plus(through, earlier) : through;
     }
     tree_sums missing = runs[(bin_count - 1) / SCAN_RUN][(bin_count - 1) % SCAN_RUN];
-    return best_in_run<SCAN_RUN>(judge, bin_count, column, lane * SCAN_RUN,
-                                 tree_minus(through, own), missing, from_lane(through, WARP - 1),
-                                 bin);
+    return best_in_run<SCAN_RUN>(judge,
+                                 {column, lane * SCAN_RUN, bin_count - 1 - lane * SCAN_RUN,
+                                  tree_minus(through, own), missing, from_lane(through, WARP - 1)},
+                                 bin, warp_highest);
 }
 
 template <typename Sums>

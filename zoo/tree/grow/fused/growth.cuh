@@ -19,19 +19,19 @@ namespace {
 /* A split as rows meet it. A leaf sends its rows left, so a row always has a node in each level. */
 struct alignas(8) rule {
     uint32_t column;
-    /* From the top, a byte each: the threshold, and one more bin that goes left. The lower half is
-     * clear, so that a row's place can share a register with them. */
+    /* Bins from `low` to `high` go right. The halves hold 2^15 - low and 2^15 + high, so that one
+     * multiply-add makes both comparisons. */
     uint32_t limits;
 
-    static constexpr uint32_t LEAF = 0xFFU << 24;
+    static constexpr uint32_t LEAF = 0;
 
     __device__ static rule of(const tree_candidate &split, int64_t bin_count) {
-        uint32_t also_left = split.cut % 2 ? uint32_t(bin_count - 1) : 0;
-        return {split.column, split.gain > 0 ? split.cut / 2 << 24 | also_left << 16 : LEAF};
+        uint32_t low = split.cut / 2 + 1, high = uint32_t(bin_count) - 1 - split.cut % 2;
+        return {split.column, split.gain > 0 ? (0x8000 - low) | (0x8000 + high) << 16 : LEAF};
     }
 
     __device__ static bool sends_right(uint32_t limits, uint32_t bin) {
-        return bin > limits >> 24 && bin != (limits >> 16 & 0xFF);
+        return (~(bin * 0xFFFF0001 + limits) & 0x80008000) == 0;
     }
 };
 
@@ -50,7 +50,7 @@ struct alignas(16) small_node {
 /* A level's work, which the level before it lists. */
 struct agenda {
     uint32_t jobs, small_nodes;
-    unsigned long long taken; /* of the small nodes' groups of columns */
+    uint32_t taken; /* of the small nodes' groups of columns */
 };
 
 /* All of this starts as zeros. */
@@ -67,11 +67,13 @@ enum { LARGE_FROM = BANDS + 1 };
 const kz_knob growth_knobs[] = {
     knobs[BANDS],
     {"large_from", 0, 0, TREE_FLUSH_ROWS, 1, "rows from which a node keeps its histogram; 0 picks"},
+    {"x", 57, 0, 1000000, 1, "x"},
     {}};
 
 struct growth {
     kz_tree_grow_args args; /* in a round, its gradients are float32, and its exponents an output */
     bool is_round;
+    int x;
     int columns, groups; /* that are summed; a group is 32 columns */
     uint32_t large_from, bands;
     int levels; /* that need histograms; at depth 0, the root's gives its sums */
@@ -82,9 +84,11 @@ struct growth {
     uint32_t *counts;
     node_state *nodes;
     rule *rules;
+    float *values;     /* for each place below the last level: that of the leaf at or above it */
     uint32_t *parents; /* of the level's jobs */
     uint32_t *builds;  /* [jobs, 2]: each one's smaller child, and its count */
     int64_t *starts;   /* of the jobs' plan */
+    int64_t *slices;   /* where each block starts in that */
     uint32_t *small_parents;
     small_node *small_nodes;
     tree_candidate *candidates; /* [nodes of a level, scan_blocks(columns)] */
@@ -107,9 +111,12 @@ struct growth {
         take(context, &counts, 2 * width);
         take(context, &nodes, 2 * width);
         take(context, &rules, 2 * width);
+        take(context, &values, 2 * width);
+        x = int(context->knobs[2]);
         take(context, &parents, jobs);
         take(context, &builds, 2 * jobs);
         take(context, &starts, jobs + 2);
+        take(context, &slices, multiprocessors(context) + 1);
         take(context, &small_parents, width / 2);
         take(context, &small_nodes, width);
         take(context, &candidates, width * scan_blocks(columns));
@@ -146,7 +153,7 @@ struct growth {
         return 2 * parent + (counts[2 * parent + 2] < counts[2 * parent + 1] ? 2 : 1);
     }
 
-    __device__ const uint32_t *ids_of(uint32_t node) const {
+    __device__ uint32_t *ids_of(uint32_t node) const {
         return lists + (node % 2 ? 0 : args.data.rows) + nodes[(node - 1) / 2].start;
     }
 

@@ -41,9 +41,28 @@ __device__ inline plan plan_of(const growth &g, int level) {
     return {g.builds, g.jobs(level), 1, FLUSH_COST, g.starts};
 }
 
+__device__ inline int64_t even_start(const plan &p, int slice, int slices) {
+    int64_t size = kz_max(kz_divide_up(p.units(), int64_t(slices) * WARP) * WARP, FLUSH_COST);
+    return kz_min(slice * size, p.units());
+}
+
+/* Each job gets one slice, and its share of the others. */
+__device__ inline int64_t start_within_jobs(const plan &p, int slice, int slices) {
+    auto first_slice = [&](int job) {
+        return job + int((slices - p.nodes) * p.starts[job] / p.units());
+    };
+    if (slice == slices)
+        return p.units();
+    int job = 0;
+    for (int span = p.nodes; span > 1; span -= span / 2)
+        job += first_slice(job + span / 2) <= slice ? span / 2 : 0;
+    int first = first_slice(job);
+    return p.starts[job] + int64_t(p.count(job)) * (slice - first) / (first_slice(job + 1) - first);
+}
+
 /* Clears the level's new slots. One block plans its jobs, and another lists its small nodes. */
 __global__ void __launch_bounds__(PLAN_THREADS)
-    tree_plan_level(growth g, int level, int64_t first_slot) {
+    tree_plan_level(growth g, int level, int64_t first_slot, int slices) {
     chain::await_previous();
     aligned_sums *slots = g.pool + first_slot * g.slot_size();
     plan p = plan_of(g, level);
@@ -56,6 +75,11 @@ __global__ void __launch_bounds__(PLAN_THREADS)
             g.builds[2 * job + 1] = level ? g.counts[node] : uint32_t(g.args.data.rows);
         }
         fill_starts(p);
+        __syncthreads();
+        for (int slice = int(threadIdx.x); slice <= slices; slice += PLAN_THREADS)
+            g.slices[slice] = p.nodes > 1 && p.nodes <= slices / 4
+                                  ? start_within_jobs(p, slice, slices)
+                                  : even_start(p, slice, slices);
     } else if (blockIdx.x == 1) {
         for (uint32_t i = threadIdx.x; level && i < g.tally->levels[level].small_nodes;
              i += PLAN_THREADS) {
@@ -78,9 +102,7 @@ __global__ void __launch_bounds__(Accumulator::THREADS, MOST_THREADS / Accumulat
     chain::await_previous();
     const Accumulator accumulator(g);
     plan p = plan_of(g, level);
-    int64_t slice = kz_divide_up(p.units(), int64_t(gridDim.x / g.groups) * WARP) * WARP;
-    slice = kz_max(slice, FLUSH_COST);
-    int64_t at = blockIdx.x / g.groups * slice, end = kz_min(at + slice, p.units());
+    int64_t at = g.slices[blockIdx.x / g.groups], end = g.slices[blockIdx.x / g.groups + 1];
     while (at < end) {
         int job = ROOT ? 0 : p.node_of(at);
         int64_t from = at - p.starts[job], to = kz_min(end - p.starts[job], p.count(job));
@@ -106,16 +128,10 @@ __global__ void __launch_bounds__(Accumulator::THREADS, MOST_THREADS / Accumulat
     }
 }
 
-/* The two children's blocks are neighbours, so that one load of the built histogram serves both. */
-__global__ void __launch_bounds__(SCAN_THREADS)
-    tree_scan_large(growth g, int level, int64_t first_slot, unsigned parts) {
-    unsigned sides = level ? 2 : 1, job = blockIdx.x / sides / parts,
-             part = blockIdx.x / sides % parts;
-    bool is_larger = blockIdx.x % sides;
+/* Scans a few columns of one of a job's children. */
+__device__ inline void scan_child(const growth &g, int level, int64_t first_slot, unsigned job,
+                                  bool is_larger, unsigned part) {
     int column = int(part) * SCAN_WARPS + warp_index(), bin_count = int(g.args.data.bin_count);
-    chain::await_previous();
-    if (int(job) >= g.jobs(level))
-        return;
     uint32_t built = g.builds[2 * size_t(job)], node = !is_larger  ? built
                                                        : built % 2 ? built + 1
                                                                    : built - 1;
@@ -138,6 +154,18 @@ __global__ void __launch_bounds__(SCAN_THREADS)
         best = scan_column(g.judge(), bin_count, uint32_t(column), bins);
     }
     write_best_in_block<SCAN_WARPS>(best, g.candidates_of(node, level) + part);
+}
+
+/* The two children's blocks are neighbours, so that one load of the built histogram serves both. */
+__global__ void __launch_bounds__(SCAN_THREADS, 6)
+    tree_scan_large(growth g, int level, int64_t first_slot, unsigned parts) {
+    unsigned sides = level ? 2 : 1;
+    chain::await_previous();
+    for (unsigned i = blockIdx.x, count = g.jobs(level) * sides * parts; i < count;
+         i += gridDim.x) {
+        scan_child(g, level, first_slot, i / sides / parts, i % sides, i / sides % parts);
+        __syncthreads();
+    }
 }
 
 } // namespace

@@ -11,7 +11,7 @@ namespace {
 /* Lists the work that a split makes for the next level. Gives its job, or -1. */
 __device__ inline int32_t enlist(const growth &g, int level, uint32_t node) {
     agenda *next = &g.tally->levels[level + 1];
-    g.counts[2 * node + 1] = g.counts[2 * node + 2] = 0;
+
     if (level > 0 && g.counts[node] < g.large_from) {
         g.small_parents[atomicAdd(&next->small_nodes, 2) / 2] = node;
         return -1;
@@ -40,18 +40,23 @@ __global__ void __launch_bounds__(WARP) tree_settle(growth g, int level, int64_t
     bool is_split = best.gain > 0;
     if (exists)
         state.value = tree_value(&judge, best.whole, g.args.learning_rate);
-    if (is_split && level > 0) {
-        state.start += node % 2 ? 0 : g.counts[node - 1];
-        if (node == g.smaller_child(above))
-            state.slot = uint32_t(first_slot + state.job);
-    }
+    if (level > 0 && node % 2 == 0)
+        state.start += g.counts[node - 1];
+    if (level > 0 && is_split && node == g.smaller_child(above))
+        state.slot = uint32_t(first_slot + state.job);
     state.job = is_split && level + 1 < g.levels ? enlist(g, level, node) : -1;
     g.nodes[node] = state;
     g.rules[node] = rule::of(best, g.args.data.bin_count);
-    if (level + 1 == g.args.depth) {
-        tree_write_leaf(&g.args, &judge, 2 * int64_t(node) + 1, best.left);
-        tree_write_leaf(&g.args, &judge, 2 * int64_t(node) + 2,
-                        is_split ? tree_minus(best.whole, best.left) : tree_sums{});
+    tree_sums children[] = {best.left, is_split ? tree_minus(best.whole, best.left) : tree_sums{}};
+#pragma unroll
+    for (uint32_t side = 0; side < 2; side++) {
+        if (level + 1 < g.levels)
+            g.counts[2 * node + 1 + side] = 0;
+        else
+            g.values[2 * blockIdx.x + side] =
+                is_split ? tree_value(&judge, children[side], g.args.learning_rate) : state.value;
+        if (level + 1 == g.args.depth)
+            tree_write_leaf(&g.args, &judge, 2 * node + 1 + side, children[side]);
     }
 }
 
@@ -68,24 +73,28 @@ inline kz_status fused_supports(kz_type type, const kz_tree_data &data) {
         (type == KZ_I32 ? TABLE_BYTES<q31> : TABLE_BYTES<q16>)+SMALL_STATIC_BYTES);
 }
 
+inline int slices_of(const growth &g, const kz_context *context, int level) {
+    int64_t rows = level ? g.args.data.rows / 2 : g.args.data.rows;
+    return int(best_slices(rows, g.most_jobs(level), g.groups, multiprocessors(context)));
+}
+
 inline kz_status plan_level(const growth &g, const kz_context *context, int level) {
     int64_t clearing = kz_min(g.most_jobs(level) * g.slot_size() / (4 * PLAN_THREADS) + 1,
                               4 * multiprocessors(context));
     return chain::launch(tree_plan_level, {unsigned(2 + clearing), PLAN_THREADS}, context, g, level,
-                         g.first_slot(level));
+                         g.first_slot(level), slices_of(g, context, level));
 }
 
 template <typename Accumulator>
 kz_status build_level(const growth &g, const kz_context *context, int level) {
-    int64_t resident = multiprocessors(context), rows = g.args.data.rows;
-    int64_t slices = best_slices(level ? rows / 2 : rows, g.most_jobs(level), g.groups, resident);
+    int64_t resident = multiprocessors(context), slices = slices_of(g, context, level);
     KZ_TRY(chain::launch(level ? tree_build_large<Accumulator, false>
                                : tree_build_large<Accumulator, true>,
                          {unsigned(g.groups * slices), MOST_THREADS, TABLE_BYTES<Accumulator>},
                          context, g, level, g.first_slot(level)));
     if (level < 2)
         return KZ_OK;
-    int64_t blocks = kz_min(2 * resident, int64_t(g.groups) << level);
+    int64_t blocks = kz_min(SMALL_BLOCKS * resident, int64_t(g.groups) << level);
     return chain::launch(tree_split_small<in_blocks_of<Accumulator, SMALL_THREADS>>,
                          {unsigned(blocks), SMALL_THREADS, TABLE_BYTES<Accumulator>}, context, g,
                          level);
@@ -103,7 +112,9 @@ kz_status grow_levels(const growth &g, const kz_context *context) {
         if (level > 0)
             KZ_TRY(plan_level(g, context, level));
         KZ_TRY(build_level<Accumulator>(g, context, level));
-        if (int64_t blocks = (level ? 2 : 1) * g.most_jobs(level) * parts; blocks > 0)
+        if (int64_t blocks =
+                kz_min((level ? 2 : 1) * g.most_jobs(level) * parts, 48 * multiprocessors(context));
+            blocks > 0)
             KZ_TRY(chain::launch(tree_scan_large, {unsigned(blocks), SCAN_THREADS}, context, g,
                                  level, g.first_slot(level), unsigned(parts)));
         KZ_TRY(chain::launch(tree_settle, {1U << level, WARP}, context, g, level,

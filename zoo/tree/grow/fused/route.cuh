@@ -3,7 +3,10 @@
  * Exact sums need no stable partition. So the rows are visited in their own order, and not node by
  * node: their places and the splits' columns are read in whole lines, however deep the level. A
  * block sorts its tile by child in shared memory, and appends each child's run to that child's
- * list. Blocks start in order, so a list still ascends, tile by tile. */
+ * list. Blocks start in order, so a list still ascends, tile by tile.
+ *
+ * Instructions are the limit until the splits use many columns. So only the last tile tests for the
+ * end of the rows, and a leaf's rows are listed like any others. */
 #ifndef KZOO_TREE_ROUTE_CUH
 #define KZOO_TREE_ROUTE_CUH
 
@@ -12,9 +15,10 @@
 namespace {
 
 /* A thread's rows lie a warp apart, and their places side by side. */
+template <bool WHOLE_TILE>
 struct traveller {
-    uint32_t place[ITEMS];
-    uint32_t moved; /* a bit for each row that is in the data, and was not at a leaf */
+    uint32_t pairs[ITEMS / 2];
+    int rows_left;
 
     __device__ static uint32_t offset(int item) {
         return (warp_index() * ITEMS + item) * WARP + lane_index();
@@ -24,113 +28,170 @@ struct traveller {
         return g.places + (size_t(blockIdx.x) * 2 + half) * ROUTE_THREADS + threadIdx.x;
     }
 
-    __device__ static int rows_left(const growth &g) {
-        return int(kz_min(g.args.data.rows - int64_t(blockIdx.x) * TILE, TILE)) - int(offset(0));
-    }
-
-    __device__ traveller(const growth &g, int level) : moved(0) {
+    __device__ traveller(const growth &g, int level)
+        : rows_left(int(g.args.data.rows - int64_t(blockIdx.x) * TILE) - int(offset(0))) {
         uint4 a = level ? *stored(g, 0) : uint4{}, b = level ? *stored(g, 1) : uint4{};
         uint32_t words[] = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++)
-            place[i] = words[i / 2] >> 16 * (i % 2) & 0xFFFF;
+        memcpy(pairs, words, sizeof pairs);
+    }
+
+    __device__ bool has(int item) const {
+        return WHOLE_TILE || item * WARP < rows_left;
+    }
+
+    __device__ uint32_t place(int item) const {
+        return __byte_perm(pairs[item / 2], 0, item % 2 ? 0x4432 : 0x4410);
     }
 
     __device__ void step(const growth &g, const rule *rules) {
-        const uint8_t *bins = g.args.data.bins + (size_t(blockIdx.x) * TILE + offset(0));
-        uint32_t bin[ITEMS], rows = uint32_t(g.args.data.rows);
-        int left = rows_left(g);
+        const uint8_t *first = g.args.data.bins + (size_t(blockIdx.x) * TILE + offset(0));
+        uint32_t bins[ITEMS], limits[ITEMS], rows = uint32_t(g.args.data.rows);
+        asm("" : "+l"(first), "+r"(rows)); /* or the compiler works them out for every row */
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
-            rule r = rules[place[i]];
-            place[i] += i * WARP < left ? r.limits : rule::LEAF;
-            bin[i] = place[i] < rule::LEAF ? __ldg(bins + uint64_t(r.column) * rows + i * WARP) : 0;
+            rule r = rules[place(i)];
+            limits[i] = r.limits;
+
+            bins[i] = has(i) ? __ldg(first + uint64_t(r.column) * rows + ptrdiff_t(i) * WARP) : 0;
         }
+
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
-            moved += uint32_t(place[i] < rule::LEAF) << i;
-            place[i] = 2 * (place[i] & 0xFFFF) + rule::sends_right(place[i], bin[i]);
+            pairs[i / 2] *= i % 2 ? 1 : 2;
+            if (rule::sends_right(limits[i], bins[i]))
+                pairs[i / 2] += i % 2 ? 0x10000 : 1;
         }
-        asm volatile("" : "+r"(moved)); /* or the compiler keeps a register for each bit */
     }
 
     __device__ void store(const growth &g) const {
-        auto two = [&](int i) { return place[i] | place[i + 1] << 16; };
-        *stored(g, 0) = {two(0), two(2), two(4), two(6)};
-        *stored(g, 1) = {two(8), two(10), two(12), two(14)};
+        *stored(g, 0) = {pairs[0], pairs[1], pairs[2], pairs[3]};
+        *stored(g, 1) = {pairs[4], pairs[5], pairs[6], pairs[7]};
     }
 };
 
-/* A thread serves a child, so this is the last level whose tiles are sorted. */
-constexpr int LAST_SORTED_LEVEL = 9, COUNTERS = 2 << LAST_SORTED_LEVEL;
-static_assert(ROUTE_THREADS == 1 << LAST_SORTED_LEVEL);
-
-/* Takes the rows to `level`. A child has as many counters as there is room for, up to one a lane,
- * so that few lanes meet at one. */
-__global__ void __launch_bounds__(ROUTE_THREADS, 2) tree_route(growth g, int level) {
-    __shared__ uint32_t counters[COUNTERS + 1], staged[TILE], shifts[ROUTE_THREADS];
-    __shared__ rule rules[ROUTE_THREADS / 2];
-    int thread = int(threadIdx.x), children = 1 << level, first_child = children - 1;
-    int spread = min(LAST_SORTED_LEVEL + 1 - level, 5), own = lane_index() & ((1 << spread) - 1);
-    counters[2 * thread] = counters[2 * thread + 1] = 0;
-    chain::await_previous();
-    traveller t(g, level - 1);
-    if (thread < children / 2)
-        rules[thread] = g.rules[first_child / 2 + thread];
-    __syncthreads();
-    t.step(g, rules);
-    t.store(g);
-    uint32_t ranked[ITEMS]; /* a row's child, and its rank at its counter */
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-        ranked[i] = (t.place[i] << 16) +
-                    atomicAdd(counters + (t.place[i] << spread) + own, t.moved >> i & 1);
-    uint32_t start = thread < children ? g.nodes[(first_child + thread - 1) / 2].start : 0;
-    __syncthreads();
-
-    uint32_t even = counters[2 * thread], total = 0;
-    uint32_t before = running_sum<ROUTE_THREADS>(even + counters[2 * thread + 1], &total);
-    counters[2 * thread] = before;
-    counters[2 * thread + 1] = before + even;
-    if (thread == 0)
-        counters[COUNTERS] = total;
-    __syncthreads();
-    if (thread < children) {
-        uint32_t from = counters[thread << spread], count = counters[(thread + 1) << spread] - from;
-        start += (count ? atomicAdd(g.counts + first_child + thread, count) : 0) - from;
-    }
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-        if (t.moved >> i & 1)
-            staged[counters[(ranked[i] >> 16 << spread) + own] + (ranked[i] & 0xFFFF)] =
-                (ranked[i] & 0xFFFF0000) | traveller::offset(i);
-    shifts[thread] = start;
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-        if (uint32_t at = i * ROUTE_THREADS + thread; at < total) {
-            uint32_t child = staged[at] >> 16;
-            (g.lists + child % 2 * uint64_t(uint32_t(g.args.data.rows)))[shifts[child] + at] =
-                blockIdx.x * TILE + (staged[at] & 0xFFFF);
-        }
+__device__ inline bool is_whole_tile(const growth &g) {
+    return blockIdx.x < g.args.data.rows / TILE;
 }
 
-/* Deeper down a tile has only a few rows of each child, so each row finds its own position. */
-__global__ void __launch_bounds__(ROUTE_THREADS, 2) tree_route_singly(growth g, int level) {
-    uint32_t first_child = (1U << level) - 1;
-    chain::await_previous();
-    traveller t(g, level - 1);
-    t.step(g, g.rules + first_child / 2);
+/* A thread serves a child, so this is the last level whose tiles are sorted. */
+constexpr int LAST_SORTED_LEVEL = 9;
+static_assert(ROUTE_THREADS == 1 << LAST_SORTED_LEVEL);
+
+/* A child has several counters, so that few lanes meet at one. Each serves neighbouring threads,
+ * which keeps neighbouring rows together in the list: the histograms would else fetch every line of
+ * rows in scattered pieces. Unused counters between the children spread them over the banks. */
+struct sorter {
+    static constexpr int EACH = 3;
+    uint32_t counters[EACH * ROUTE_THREADS + 1]; /* in bytes of `staged` */
+    uint32_t staged[TILE];                       /* a child, and a row of the tile */
+    uint32_t *targets[ROUTE_THREADS];            /* where each child would put staged[0] */
+    rule rules[ROUTE_THREADS / 2];
+    uint32_t of_warps[ROUTE_THREADS / WARP];
+
+    /* Replaces each counter with the sum of those before it. */
+    __device__ void scan() {
+        uint32_t *own = counters + EACH * threadIdx.x, a = own[0], b = own[1], c = own[2];
+        uint32_t through = a + b + c;
+        for (int distance = 1; distance < WARP; distance *= 2) {
+            uint32_t earlier = __shfl_up_sync(ALL_LANES, through, distance);
+            through += lane_index() >= distance ? earlier : 0;
+        }
+        if (lane_index() == WARP - 1)
+            of_warps[warp_index()] = through;
+        __syncthreads();
+        through += warp_sum(lane_index() < warp_index() ? of_warps[lane_index()] : 0);
+        own[0] = through - c - b - a;
+        own[1] = through - c - b;
+        own[2] = through - c;
+        if (threadIdx.x == ROUTE_THREADS - 1)
+            own[EACH] = through;
+        __syncthreads();
+    }
+};
+
+template <bool WHOLE_TILE>
+__device__ void route_tile(const growth &g, int level, sorter &s) {
+    int thread = int(threadIdx.x), children = 1 << level, first_child = children - 1;
+    int spread = min(LAST_SORTED_LEVEL + 1 - level, level <= 2 ? g.x % 10 : g.x / 10 % 10);
+    int stride = (1 << spread) + (1 << max(spread - 4, 0));
+    uint32_t *own = s.counters + (thread >> (LAST_SORTED_LEVEL - spread));
+    traveller<WHOLE_TILE> t(g, level - 1);
+    if (thread < children / 2)
+        s.rules[thread] = g.rules[first_child / 2 + thread];
+    uint32_t *list = thread < children ? g.ids_of(first_child + thread) : nullptr;
+    __syncthreads();
+    if (int64_t ahead = int64_t(blockIdx.x) + g.x / 100;
+        g.x >= 100 && ahead < g.args.data.rows / TILE) {
+        if (thread < 128 && level > 1)
+            asm volatile(
+                "prefetch.global.L2 [%0];" ::"l"(g.places + ahead * TILE / 8 + thread * 8));
+        for (int parent = thread / 64; parent < children / 2 && level <= 5; parent += 8)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(
+                g.args.data.bins + s.rules[parent].column * g.args.data.rows + ahead * TILE +
+                thread % 64 * 128));
+    }
+    t.step(g, s.rules);
     t.store(g);
     uint32_t ranks[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-        ranks[i] = t.moved >> i & 1 ? atomicAdd(g.counts + first_child + t.place[i], 1) : 0;
+        ranks[i] = t.has(i) ? atomicAdd(own + t.place(i) * stride, 4) : 0;
+    __syncthreads();
+    s.scan();
+
+    uint32_t from = 0, earlier = 0;
+    if (thread < children) {
+        from = s.counters[thread * stride] / 4;
+        if (uint32_t count = s.counters[(thread + 1) * stride] / 4 - from; count > 0)
+            earlier = atomicAdd(g.counts + first_child + thread, count);
+    }
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-        if (t.moved >> i & 1)
-            const_cast<uint32_t *>(g.ids_of(first_child + t.place[i]))[ranks[i]] =
-                blockIdx.x * TILE + traveller::offset(i);
+        if (t.has(i))
+            *reinterpret_cast<uint32_t *>(reinterpret_cast<char *>(s.staged) +
+                                          (own[t.place(i) * stride] + ranks[i])) =
+                (t.place(i) << 16) + t.offset(i);
+    s.targets[thread] = list + (int64_t(earlier) - from);
+    __syncthreads();
+    int count = int(s.counters[children * stride] / 4);
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        if (WHOLE_TILE || i * ROUTE_THREADS + thread < count) {
+            uint32_t entry = s.staged[i * ROUTE_THREADS + thread];
+            __stwb(s.targets[entry >> 16] + thread + ptrdiff_t(i) * ROUTE_THREADS,
+                   blockIdx.x * TILE | entry % TILE);
+        }
+}
+
+/* Takes the rows to `level`. */
+__global__ void __launch_bounds__(ROUTE_THREADS, 2) tree_route(growth g, int level) {
+    __shared__ sorter s;
+    for (int i = 0; i < sorter::EACH; i++)
+        s.counters[i * ROUTE_THREADS + threadIdx.x] = 0;
+    chain::await_previous();
+    if (is_whole_tile(g))
+        route_tile<true>(g, level, s);
+    else
+        route_tile<false>(g, level, s);
+}
+
+/* Deeper down a tile has only a few rows of each child, so each row finds its own position. The
+ * rows of a leaf could be many, and would queue at one counter. Below here, nothing needs them. */
+__global__ void __launch_bounds__(ROUTE_THREADS, 2) tree_route_singly(growth g, int level) {
+    uint32_t first_child = (1U << level) - 1, ranks[ITEMS];
+    chain::await_previous();
+    const rule *rules = g.rules + first_child / 2;
+    traveller<false> t(g, level - 1);
+    t.step(g, rules);
+    t.store(g);
+    auto moved = [&](int i) { return t.has(i) && rules[t.place(i) / 2].limits != rule::LEAF; };
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        ranks[i] = moved(i) ? atomicAdd(g.counts + first_child + t.place(i), 1) : UINT32_MAX;
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        if (ranks[i] != UINT32_MAX)
+            g.ids_of(first_child + t.place(i))[ranks[i]] = blockIdx.x * TILE + t.offset(i);
 }
 
 } // namespace

@@ -2,7 +2,7 @@
  * in shared memory, and rows are routed in their own order. fused/growth.cuh has the plan.
  *
  * With few columns, the limit is the memory that scattered rows fetch. With many, it is the
- * atomics, and deep down the float64 arithmetic of the scans. */
+ * atomics, and deep down the instructions of the scans. */
 #include "fused/levels.cuh"
 
 namespace {

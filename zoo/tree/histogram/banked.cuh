@@ -51,12 +51,6 @@ __device__ cells load_cells(const workbench &w, uint32_t row) {
     if constexpr (READ == reading::VECTOR) {
         uint4 v = *reinterpret_cast<const uint4 *>(w.bins + first +
                                                    uint64_t(row) * uint32_t(w.steps.row));
-
-#ifdef HINT
-        asm("ld.global.nc" HINT ".v4.u32 {%0,%1,%2,%3}, [%4];"
-            : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
-            : "l"(w.bins + first + uint64_t(row) * uint32_t(w.steps.row)));
-#endif
         return {{v.x, v.y, v.z, v.w}};
     } else {
         const uint8_t *at = w.bins + row * w.steps.row + first * w.steps.column;
@@ -112,7 +106,7 @@ struct handful {
     cells c[ROWS];
     pair<Value> values[ROWS];
 
-    /* Past the end, row 0 stands in. */
+    /* Past the end, row 0 stands in. `ids` is a pointer, or acts as one. */
     template <typename Ids>
     __device__ void load_ids(Ids ids, int remaining) {
 #pragma unroll
@@ -127,26 +121,17 @@ struct handful {
             values[i] = READ == reading::VECTOR
                             ? static_cast<const pair<Value> *>(gradients)[row[i]]
                             : load_pair<Value>(gradients, row[i]);
-#ifdef HINT
-            uint64_t raw;
-            asm("ld.global.nc" HINT ".u64 %0, [%1];"
-                : "=l"(raw)
-                : "l"(static_cast<const uint64_t *>(gradients) + row[i]));
-            memcpy(&values[i], &raw, sizeof values[i]);
-#endif
         }
     }
 };
 
 /* Row ids are loaded two turns ahead, and their cells and gradients one. Prefetching any further,
- * into L2, is slower: it takes turns from the atomics, in the same pipe. `ids` acts as a pointer.
- */
+ * into L2, is slower: it takes turns from the atomics, in the same pipe. */
 template <reading READ, typename Accumulator, typename Ids>
 __device__ void add_rows(const workbench &w, const Accumulator &accumulator, const void *gradients,
                          Ids ids, tree_share share, uint32_t done) {
     using Value = typename Accumulator::Value;
     /* A smaller block has the registers for two turns at once, and for two rows of single bytes. */
-
     constexpr int TURNS = Accumulator::THREADS < MOST_THREADS ? 2 : 1;
     constexpr int ROWS = READ == reading::VECTOR ? 2 : TURNS;
     using Handful = handful<READ, Value, ROWS>;

@@ -1,6 +1,6 @@
 /* A warp takes a column, and each lane eight of its thresholds; scan.cuh has the steps. A second
- * kernel merges the blocks' bests. The limits are the bandwidth of memory and the two float64
- * divisions of each candidate, which take about as long as each other on an H100. */
+ * kernel merges the blocks' bests. The limits are the bandwidth of memory, and the instructions
+ * that screen each candidate. */
 #include "scan.cuh"
 
 namespace {

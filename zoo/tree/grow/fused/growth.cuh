@@ -67,13 +67,11 @@ enum { LARGE_FROM = BANDS + 1 };
 const kz_knob growth_knobs[] = {
     knobs[BANDS],
     {"large_from", 0, 0, TREE_FLUSH_ROWS, 1, "rows from which a node keeps its histogram; 0 picks"},
-    {"x", 57, 0, 1000000, 1, "x"},
     {}};
 
 struct growth {
     kz_tree_grow_args args; /* in a round, its gradients are float32, and its exponents an output */
     bool is_round;
-    int x;
     int columns, groups; /* that are summed; a group is 32 columns */
     uint32_t large_from, bands;
     int levels; /* that need histograms; at depth 0, the root's gives its sums */
@@ -112,7 +110,6 @@ struct growth {
         take(context, &nodes, 2 * width);
         take(context, &rules, 2 * width);
         take(context, &values, 2 * width);
-        x = int(context->knobs[2]);
         take(context, &parents, jobs);
         take(context, &builds, 2 * jobs);
         take(context, &starts, jobs + 2);

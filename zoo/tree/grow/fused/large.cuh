@@ -46,7 +46,9 @@ __device__ inline int64_t even_start(const plan &p, int slice, int slices) {
     return kz_min(slice * size, p.units());
 }
 
-/* Each job gets one slice, and its share of the others. */
+/* A block that crosses from one job to the next goes through the rows twice, out of step with the
+ * others, and shares no lines with them in L2. So if the jobs are few, each gets one whole slice
+ * and its share of the rest. */
 __device__ inline int64_t start_within_jobs(const plan &p, int slice, int slices) {
     auto first_slice = [&](int job) {
         return job + int((slices - p.nodes) * p.starts[job] / p.units());

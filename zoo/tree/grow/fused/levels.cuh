@@ -106,7 +106,7 @@ kz_status grow_levels(const growth &g, const kz_context *context) {
     int64_t parts = scan_blocks(g.columns);
     for (int level = 0; level < g.levels; level++) {
         if (level > 0 && g.tiles() > 0) {
-            KZ_TRY(chain::launch(level <= LAST_SORTED_LEVEL ? tree_route : tree_route_singly,
+            KZ_TRY(chain::launch(level <= LAST_SORTED_LEVEL ? tree_route : tree_route_deep,
                                  {unsigned(g.tiles()), ROUTE_THREADS}, context, g, level));
         }
         if (level > 0)

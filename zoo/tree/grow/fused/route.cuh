@@ -29,7 +29,8 @@ struct traveller {
     }
 
     __device__ traveller(const growth &g, int level)
-        : rows_left(int(g.args.data.rows - int64_t(blockIdx.x) * TILE) - int(offset(0))) {
+        : rows_left(int(kz_min(g.args.data.rows - int64_t(blockIdx.x) * TILE, TILE)) -
+                    int(offset(0))) {
         uint4 a = level ? *stored(g, 0) : uint4{}, b = level ? *stored(g, 1) : uint4{};
         uint32_t words[] = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
         memcpy(pairs, words, sizeof pairs);
@@ -112,7 +113,8 @@ struct sorter {
 template <bool WHOLE_TILE>
 __device__ void route_tile(const growth &g, int level, sorter &s) {
     int thread = int(threadIdx.x), children = 1 << level, first_child = children - 1;
-    int spread = min(LAST_SORTED_LEVEL + 1 - level, level <= 2 ? g.x % 10 : g.x / 10 % 10);
+    /* 2^spread counters a child. The fewer the children, the more lanes would meet at one. */
+    int spread = min(LAST_SORTED_LEVEL + 1 - level, level <= 2 ? 7 : 5);
     int stride = (1 << spread) + (1 << max(spread - 4, 0));
     uint32_t *own = s.counters + (thread >> (LAST_SORTED_LEVEL - spread));
     traveller<WHOLE_TILE> t(g, level - 1);
@@ -120,16 +122,6 @@ __device__ void route_tile(const growth &g, int level, sorter &s) {
         s.rules[thread] = g.rules[first_child / 2 + thread];
     uint32_t *list = thread < children ? g.ids_of(first_child + thread) : nullptr;
     __syncthreads();
-    if (int64_t ahead = int64_t(blockIdx.x) + g.x / 100;
-        g.x >= 100 && ahead < g.args.data.rows / TILE) {
-        if (thread < 128 && level > 1)
-            asm volatile(
-                "prefetch.global.L2 [%0];" ::"l"(g.places + ahead * TILE / 8 + thread * 8));
-        for (int parent = thread / 64; parent < children / 2 && level <= 5; parent += 8)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(
-                g.args.data.bins + s.rules[parent].column * g.args.data.rows + ahead * TILE +
-                thread % 64 * 128));
-    }
     t.step(g, s.rules);
     t.store(g);
     uint32_t ranks[ITEMS];
@@ -175,23 +167,46 @@ __global__ void __launch_bounds__(ROUTE_THREADS, 2) tree_route(growth g, int lev
         route_tile<false>(g, level, s);
 }
 
-/* Deeper down a tile has only a few rows of each child, so each row finds its own position. The
- * rows of a leaf could be many, and would queue at one counter. Below here, nothing needs them. */
-__global__ void __launch_bounds__(ROUTE_THREADS, 2) tree_route_singly(growth g, int level) {
-    uint32_t first_child = (1U << level) - 1, ranks[ITEMS];
+/* Deeper down a tile has only a few rows of most children, so sorting it would gain nothing, and
+ * the rows of a leaf are not listed. But a large child's rows must not queue at its count in global
+ * memory. So the children claim shared counters, and the more rows one has, the likelier it is to
+ * win one. The others' rows count themselves in global memory. */
+__global__ void __launch_bounds__(ROUTE_THREADS, 2) tree_route_deep(growth g, int level) {
+    constexpr int COUNTERS = 4096;
+    __shared__ uint32_t owners[COUNTERS], counters[COUNTERS];
+    uint32_t first_child = (1U << level) - 1, *counts = g.counts + first_child, ranks[ITEMS];
+    for (int i = int(threadIdx.x); i < COUNTERS; i += ROUTE_THREADS)
+        counters[i] = 0;
     chain::await_previous();
     const rule *rules = g.rules + first_child / 2;
     traveller<false> t(g, level - 1);
     t.step(g, rules);
     t.store(g);
-    auto moved = [&](int i) { return t.has(i) && rules[t.place(i) / 2].limits != rule::LEAF; };
+    uint32_t moved = 0;
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-        ranks[i] = moved(i) ? atomicAdd(g.counts + first_child + t.place(i), 1) : UINT32_MAX;
+        if (t.has(i) && rules[t.place(i) / 2].limits != rule::LEAF) {
+            atomicExch(owners + t.place(i) % COUNTERS, t.place(i));
+            moved |= 1U << i;
+        }
+    __syncthreads();
+    auto owns = [&](int i) { return owners[t.place(i) % COUNTERS] == t.place(i); };
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-        if (ranks[i] != UINT32_MAX)
-            g.ids_of(first_child + t.place(i))[ranks[i]] = blockIdx.x * TILE + t.offset(i);
+        if (moved >> i & 1)
+            ranks[i] = owns(i) ? atomicAdd(counters + t.place(i) % COUNTERS, 1)
+                               : atomicAdd(counts + t.place(i), 1);
+    __syncthreads();
+    for (int i = int(threadIdx.x); i < COUNTERS; i += ROUTE_THREADS)
+        if (counters[i] > 0)
+            counters[i] = atomicAdd(counts + owners[i], counters[i]);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++)
+        if (moved >> i & 1)
+            g.ids_of(first_child +
+                     t.place(i))[ranks[i] + (owns(i) ? counters[t.place(i) % COUNTERS] : 0)] =
+                blockIdx.x * TILE + t.offset(i);
 }
 
 } // namespace

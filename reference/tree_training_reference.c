@@ -1,9 +1,9 @@
 #include "tree_training_reference.h"
 
 #include <math.h>
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 int kz_tree_bin_reference(float value, const float *cuts, int bin_count) {
     int bin = 0;
@@ -229,7 +229,7 @@ bool kz_tree_grow_reference(const kz_tree_rules *rules, kz_tree_sample sample, i
 
 int64_t kz_tree_grow_reference_bytes(int64_t rows, int64_t columns, int64_t bin_count, int depth) {
     int64_t width = INT64_C(1) << depth, open = width / 2 < rows ? width / 2 : rows;
-    int64_t threads = omp_get_max_threads() < columns ? omp_get_max_threads() : columns;
+    int64_t cores = sysconf(_SC_NPROCESSORS_ONLN), threads = cores < columns ? cores : columns;
     int64_t choice = sizeof(kz_tree_choice);
     return 4 * rows + width * (12 + choice) + threads * (open + 1) * (16 * bin_count + choice);
 }

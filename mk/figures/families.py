@@ -7,9 +7,10 @@ from statistics import geometric_mean
 
 from . import cases, markdown
 from .markdown import code, gain, noted, number, text
-from .runs import Case, Race, Run
+from .runs import Case, Race, Record, Run
 from .tables import (
     BY_ROLE,
+    Columns,
     Rows,
     by_variant,
     command,
@@ -140,6 +141,35 @@ def tree(runs: list[Run]) -> Regions:
     }
 
 
+def tree_training(runs: list[Run]) -> Regions:
+    def xgboost(race: Race) -> Record:
+        return cases.xgboost_result(race.case, race.run.facts["device"])
+
+    def over_xgboost(race: Race) -> str:
+        return gain(xgboost(race)["median_us"] / race.best("tuned")) if xgboost(race) else ""
+
+    def leaves(result: Record) -> str:
+        return f"{result['metrics']['leaves']:,}" if result else ""
+
+    runs = [run for run in runs if any(result["op"] == "tree_round" for result in run.results)]
+    if not runs:
+        return {"rounds": "No published run has `tree_round`. `make bench` times it."}
+    rows = {
+        f"{rows:,} × {columns:,}, {depth}": cases.ROUND.but(rows=rows, columns=columns, depth=depth)
+        for rows, columns in ((11_000_000, 28), (500_000, 2000))
+        for depth in (6, 10)
+    }
+    columns: Columns = {
+        **by_variant(runs, rows),
+        **separate("XGBoost"),
+        "against XGBoost": over_xgboost,
+        "leaves": lambda race: leaves(race.winner),
+        "XGBoost's leaves": lambda race: leaves(xgboost(race)),
+    }
+    times = table(runs, "rows × columns, depth", rows, columns)
+    return {"rounds": f"{times}\n\n{cases.SEPARATE_NOTE}"}
+
+
 def hs(runs: list[Run]) -> Regions:
     def plain(race: Race) -> float:
         return race.run.race(race.case.but(half_select=0)).best("tuned")
@@ -208,4 +238,11 @@ def replay(runs: list[Run]) -> Regions:
     return {"times": f"{times}\n\nAn empty launch takes {launches}."}
 
 
-PAGES = {"swiglu": swiglu, "svd": svd, "tree": tree, "hs": hs, "replay": replay}
+PAGES = {
+    "swiglu": swiglu,
+    "svd": svd,
+    "tree": tree,
+    "tree-training": tree_training,
+    "hs": hs,
+    "replay": replay,
+}

@@ -154,7 +154,9 @@ def main() -> None:
         started_at = started_at or record["started_at"]  # which makes them one run
         lines.append(json.dumps({**record, "started_at": started_at}))
         print(lines[-1], flush=True)
-    run_kzoo(options, ["import", "-", *(["--db", options.db] if options.db else [])], "\n".join(lines))
+    run_kzoo(
+        options, ["import", "-", *(["--db", options.db] if options.db else [])], "\n".join(lines)
+    )
 
 
 if __name__ == "__main__":

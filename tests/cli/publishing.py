@@ -41,6 +41,12 @@ SUITE = {
         "shared",
         "",
     ),
+    "tree_round": (
+        f"{HIGGS} columns=28 signal=sum",
+        "depth=6,10; rows=500000 columns=2000 depth=6,10",
+        "fused",
+        "",
+    ),
     "hs_pulses": (
         TILE,
         "batch=1,64,1024; x_size=4096 d_size=4096 batch=1,16; pulse=stream",
@@ -84,6 +90,7 @@ def results(scale):
             result = dict(op=op, params=params, variant=variant, role=role, knobs={}, seed=1)
             result.update(status="pass", mode="cold", median_us=time * scale, copy_us=90 * scale)
             metrics = dict(residual_ratio=1 + time / 1e6) if op == "svd" else {}
+            metrics.update(dict(leaves=2 ** params["depth"]) if op == "tree_round" else {})
             yield {**result, "bytes": 2_500_000, "flops": 1000, "metrics": metrics}
 
 
@@ -110,6 +117,18 @@ class Export:
             if (result["op"], result["variant"]) == (op, variant)
             and params.items() <= result["params"].items()
         ]
+
+    def write_xgboost(self, path):
+        """It takes 21 times as long as the best variant, and grows 60 leaves."""
+        root = dict(skew="uniform", nodes=1, values="q31", layout="column")
+        common = dict(device=self.run["device"], variant="xgboost", metrics=dict(leaves=60))
+        lines = [
+            json.dumps({**ours, **common, "median_us": 21 * ours["median_us"]}) + "\n"
+            for ours in self.find("tree_histogram", "shared", **root)
+            + self.find("tree_round", "fused")
+        ]
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("".join(lines))
 
     def write(self, path):
         run = {key: value for key, value in self.run.items() if value is not None}

@@ -13,7 +13,8 @@ from sites import SVG, needs_gnuplot
 from harness import BUILD, ROOT
 
 pytestmark = needs_gnuplot
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("swiglu", "svd", "tree", "hs", "replay"))]
+FAMILIES = ("swiglu", "svd", "tree", "tree-training", "hs", "replay")
+PAGES = ["README.md", *(f"docs/{name}.md" for name in FAMILIES)]
 PICTURE = "docs/images/headline.svg"
 
 
@@ -29,6 +30,7 @@ class Clone:
     def publish(self):
         self.h100.write(self.published / "h100.jsonl")
         self.h200.write(self.published / "h200.jsonl")
+        self.h200.write_xgboost(self.published / "xgboost/h200.jsonl")
         return self
 
     def make(self, words, status=0, **variables):
@@ -74,12 +76,21 @@ def test_the_headline_gives_each_cards_time_and_gains(clone):
     rows = [row[1:] for row in clone.rows("README.md", "headline")]
     assert rows[0][:2] == ["H100", "H200"]
     assert rows[1] == ["100 µs", "50.0 µs", "10.0× / 10.0×", "3.00× / 3.00× `compile`", "90% / 90%"]
-    assert rows[4][3:] == ["– / 21.4× XGBoost †", ""]
+    assert rows[4][3:] == ["– / 21.0× XGBoost †", ""]
     assert rows[5] == ["200 µs", "100 µs", "10.0× / 10.0×", "– / 1.24× aihwkit †", ""]
     assert rows[6][3] == "3.00× `memcpy` / 0.800× `indexing`"
-    assert "† Measured separately, on an H200" in clone.read("README.md")
-    assert {"H100", "H200", "3.00× cusolver", "21.4× XGBoost †"} <= set(clone.labels())
+    assert "† Measured separately, on the same model" in clone.read("README.md")
+    assert {"H100", "H200", "3.00× cusolver", "21.0× XGBoost †"} <= set(clone.labels())
     assert clone.make("figures") == ""
+
+
+def test_a_round_meets_xgboosts_time_on_its_own_card_alone(clone):
+    clone.publish().make("figures")
+    rows = [row[1:] for row in clone.rows("docs/tree-training.md", "rounds")]
+    assert rows[1] == ["H100", "1,000", "100", "", "", "64", ""]
+    assert rows[4] == ["H200", "500", "50.0", "1,050", "21.0×", "1,024", "60"]
+    (clone.published / "xgboost/h200.jsonl").write_text("{}")
+    clone.refuses("is not what tree_xgboost.py prints")
 
 
 def test_a_lower_precision_is_noted(clone):
@@ -113,7 +124,7 @@ def test_the_families_tables_hold_every_variant(clone):
     ]
     assert clone.rows("docs/svd.md", "residuals")[1][2:] == ["1.0010", "1.0002", "1.0001", "1.0003"]
     assert clone.rows("docs/tree.md", "ops")[-1][2:4] == ["500", "`shared` 100, `staged` 50.0"]
-    assert [row[-1] for row in clone.rows("docs/tree.md", "histogram")[1:3]] == ["", "1,072"]
+    assert [row[-1] for row in clone.rows("docs/tree.md", "histogram")[1:3]] == ["", "1,050"]
     assert clone.rows("docs/hs.md", "both")[1:3] == [
         ["512², 1", "H100", "200", "107", ""],
         ["", "H200", "100", "100", "55"],

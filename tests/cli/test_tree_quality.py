@@ -91,7 +91,9 @@ def xgboost_scores(loss, bins, labels, weights, start, settings, new_bins):
 
 def losses(loss, scores, labels):
     scores = scores.astype(np.float64)
-    return np.logaddexp(0, scores) - labels * scores if loss == "logistic" else (scores - labels) ** 2
+    return (
+        np.logaddexp(0, scores) - labels * scores if loss == "logistic" else (scores - labels) ** 2
+    )
 
 
 def generated():

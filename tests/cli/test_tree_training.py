@@ -90,7 +90,10 @@ def test_the_script_stores_xgboosts_time_for_the_same_tree_as_unverified(shipped
     ours = shipped.one("check tree_round depth=7", *axes)
     (row,) = shipped.sql("SELECT * FROM results WHERE variant = 'xgboost'")
     assert row["status"] == "unverified" and row["median_us"] > 0
-    assert [json.loads(row[key]) for key in ("params", "metrics")] == [ours["params"], ours["metrics"]]
+    assert [json.loads(row[key]) for key in ("params", "metrics")] == [
+        ours["params"],
+        ours["metrics"],
+    ]
 
 
 @pytest.mark.gpu

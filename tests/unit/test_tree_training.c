@@ -50,6 +50,7 @@ static void bad_arguments_are_refused_by_name(void **state) {
     assert_refused(tree_grow, "depth is 17, and must be from 0 to 16", KZ_I32, empty, 17);
     assert_refused(tree_grow, "learning_rate is inf", KZ_I32, empty, .learning_rate = INFINITY);
     assert_refused(tree_grow, "packed is NULL", KZ_I16, {1, 1, 2, (uint8_t *)values});
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the mistake */
     assert_refused(tree_round, "loss must be", KZ_I32, (kz_tree_loss)2);
     assert_refused(tree_round, "type must be", KZ_F32, KZ_TREE_SQUARED, empty);
     assert_refused(tree_round, "weights[1] is -1", KZ_I32, KZ_TREE_SQUARED, {2, 1, 2},

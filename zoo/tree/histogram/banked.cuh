@@ -27,6 +27,11 @@ constexpr ptrdiff_t PLANE = KZ_TREE_MAX_BINS * WARP;
 /* Clearing and flushing the table take about as long as this many rows. */
 constexpr int FLUSH_COST = 1536;
 
+__device__ inline uint4 *shared_table() {
+    extern __shared__ uint4 dynamic_memory[];
+    return dynamic_memory;
+}
+
 /* What a block works on. */
 struct workbench {
     uint32_t *table;
@@ -184,7 +189,7 @@ __device__ void flush(const workbench &w, const Accumulator &accumulator) {
 template <typename Accumulator, reading READ>
 __global__ void __launch_bounds__(Accumulator::THREADS, 1)
     tree_histogram_banked(kz_tree_histogram_args args, plan p, unsigned groups, unsigned bands) {
-    extern __shared__ uint4 table[];
+    uint4 *table = shared_table();
     int64_t first_column = int64_t(blockIdx.x % groups) * WARP;
     tree_steps steps = tree_steps_of(&args);
     workbench w = {reinterpret_cast<uint32_t *>(table),

@@ -37,8 +37,10 @@ DEFINE_TASK(sum_q16, int16_t, int64_t)
 static kz_status run(const kz_tree_histogram_args *args, const kz_context *context) {
     void (*sum)(const kz_tree_histogram_args *, int64_t, int64_t) =
         args->type == KZ_F32 ? sum_f32 : (args->type == KZ_I32 ? sum_q31 : sum_q16);
-    int64_t groups = kz_divide_up(args->columns, COLUMNS);
-#pragma omp parallel for schedule(dynamic) if (args->rows * args->columns >= PARALLEL_FROM)
+    int64_t groups = kz_divide_up(args->columns, COLUMNS), work = args->nodes * args->bin_count;
+    for (int64_t node = 0; node < args->nodes; node++)
+        work += args->segments[2 * node + 1];
+#pragma omp parallel for schedule(dynamic) if (work * args->columns >= PARALLEL_FROM)
     for (int64_t task = 0; task < args->nodes * groups; task++)
         sum(args, task / groups, task % groups * COLUMNS);
     return KZ_OK;

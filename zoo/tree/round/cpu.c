@@ -8,6 +8,7 @@ static kz_status run(const kz_tree_round_args *args, const kz_context *context) 
     int64_t rows = args->data.rows, bad = rows;
 #pragma omp parallel for reduction(min : bad) if (rows >= PARALLEL_FROM)
     for (int64_t row = 0; row < rows; row++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only measuring has no workspace */
         steps.gradients[row] = tree_derivatives_at(args, row);
         if (!tree_is_finite(steps.gradients[row].gradient))
             bad = kz_min(bad, row);

@@ -21,20 +21,22 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
         for (int i = 0; i < ROWS; i++) {
             bool inside = i * THREADS < left;
-            labels[i] = inside ? (args.labels + first)[i * THREADS] : 0;
-            scores[i] = inside ? (args.scores + first)[i * THREADS] : 0;
-            weights[i] = !inside ? 0 : args.weights ? (args.weights + first)[i * THREADS] : 1;
+            labels[i] = inside ? (args.labels + first)[ptrdiff_t(i) * THREADS] : 0;
+            scores[i] = inside ? (args.scores + first)[ptrdiff_t(i) * THREADS] : 0;
+            weights[i] = !inside        ? 0
+                         : args.weights ? (args.weights + first)[ptrdiff_t(i) * THREADS]
+                                        : 1;
         }
 #pragma unroll
         for (int i = 0; i < ROWS; i++) {
             tree_derivatives d = tree_derivatives_of(args.loss, labels[i], weights[i], scores[i]);
             if (!tree_is_finite(d.gradient)) {
-                not_bad = max(not_bad, ~uint32_t(first + i * THREADS));
+                not_bad = max(not_bad, ~(uint32_t(first) + i * THREADS));
                 d = {};
             }
             own.include({tree_absolute_bits(d.gradient), tree_absolute_bits(d.hessian)});
             if (i * THREADS < left)
-                (gradients + first)[i * THREADS] = {d.gradient, d.hessian};
+                (gradients + first)[ptrdiff_t(i) * THREADS] = {d.gradient, d.hessian};
         }
     }
     own = own.of_block();

@@ -25,8 +25,8 @@ static const kz_axis axes[] = {
 
 static const char *const edge[] = {
     "rows=0,1,2 columns=2 depth=0,2 min_child_weight=0 loss=squared,logistic",
-    "rows=3001 columns=5 depth=0,1,4 missing=0.2 values=q31,q16" EVERY_LOSS,
-    "rows=3001 columns=5 depth=3 range=wide,tiny,vast lambda=0 min_child_weight=0" EVERY_LOSS,
+    ("rows=3001 columns=5 depth=0,1,4 missing=0.2 values=q31,q16" EVERY_LOSS),
+    ("rows=3001 columns=5 depth=3 range=wide,tiny,vast lambda=0 min_child_weight=0" EVERY_LOSS),
     "rows=4096,8193 columns=17,40 depth=5 offset=0,1,16 weighted=1",
     "rows=3001 columns=5 depth=4 skew=heavy,total bin_count=2,256 missing=0,0.3",
     "rows=3001 columns=5 depth=6 lambda=30 gamma=0,8 min_child_weight=40 learning_rate=1",
@@ -158,7 +158,7 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
     kz_tree_round_args in, want;
     bind(c, inputs, &in);
     bind(c, &expected->want, &want);
-    float *real = malloc((size_t)(2 * in.data.rows + 1) * sizeof *real);
+    float *real = calloc((size_t)(2 * in.data.rows + 1), sizeof *real);
     int32_t *fixed = calloc((size_t)(2 * in.data.rows + 1), sizeof *fixed);
     kz_status status = real && fixed ? KZ_OK : kz_case_out_of_memory();
     if (status == KZ_OK) {

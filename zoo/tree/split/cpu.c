@@ -2,7 +2,7 @@
  * the candidates, so their bests may be merged in any order. */
 #include "../training.h"
 
-enum { PARALLEL_FROM = 1 << 12, MANY_NODES = 64 };
+enum { PARALLEL_FROM = 1 << 14, MANY_NODES = 16 };
 
 static void split_node(const kz_tree_split_args *args, int64_t node, bool in_parallel) {
     tree_judge judge = tree_judge_of(args->settings, args->exponents);

@@ -25,7 +25,7 @@ static const char *const edge[] = {
     "nodes=0,1,3 columns=1,8,9,33 offset=0,1",
     "nodes=200 columns=1,3 bin_count=2,3,5 range=ties lambda=0,1 min_child_weight=0,2",
     "nodes=40 columns=70 bin_count=4,256 range=ties,close,zero",
-    "nodes=40 columns=2 missing=0,1 bin_count=8..10," TREE_WORD_EDGES,
+    ("nodes=40 columns=2 missing=0,1 bin_count=8..10," TREE_WORD_EDGES),
     "nodes=100 columns=3 bin_count=7,256 range=wide lambda=0,1e30 min_child_weight=0",
     "nodes=100 columns=3 bin_count=16 gamma=0,4,1e30 min_child_weight=1,12 lambda=0.1",
     "nodes=2 columns=1100 bin_count=16 range=typical,ties",

@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(PLAN_THREADS)
 template <typename Accumulator, bool ROOT>
 __global__ void __launch_bounds__(Accumulator::THREADS, MOST_THREADS / Accumulator::THREADS)
     tree_build_large(growth g, int level, int64_t first_slot) {
-    extern __shared__ uint4 table[];
+    uint4 *table = shared_table();
     int group = int(blockIdx.x % g.groups);
     workbench w = bench_of(g, table, group);
     chain::await_previous();

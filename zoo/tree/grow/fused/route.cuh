@@ -91,7 +91,7 @@ struct sorter {
 
     /* Replaces each counter with the sum of those before it. */
     __device__ void scan() {
-        uint32_t *own = counters + EACH * threadIdx.x, a = own[0], b = own[1], c = own[2];
+        uint32_t *own = counters + size_t(EACH) * threadIdx.x, a = own[0], b = own[1], c = own[2];
         uint32_t through = a + b + c;
         for (int distance = 1; distance < WARP; distance *= 2) {
             uint32_t earlier = __shfl_up_sync(ALL_LANES, through, distance);
@@ -133,8 +133,9 @@ __device__ void route_tile(const growth &g, int level, sorter &s) {
 
     uint32_t from = 0, earlier = 0;
     if (thread < children) {
-        from = s.counters[thread * stride] / 4;
-        if (uint32_t count = s.counters[(thread + 1) * stride] / 4 - from; count > 0)
+        const uint32_t *first = s.counters + ptrdiff_t(thread) * stride;
+        from = *first / 4;
+        if (uint32_t count = first[stride] / 4 - from; count > 0)
             earlier = atomicAdd(g.counts + first_child + thread, count);
     }
 #pragma unroll
@@ -145,7 +146,7 @@ __device__ void route_tile(const growth &g, int level, sorter &s) {
                 (t.place(i) << 16) + t.offset(i);
     s.targets[thread] = list + (int64_t(earlier) - from);
     __syncthreads();
-    int count = int(s.counters[children * stride] / 4);
+    int count = int(s.counters[ptrdiff_t(children) * stride] / 4);
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
         if (WHOLE_TILE || i * ROUTE_THREADS + thread < count) {

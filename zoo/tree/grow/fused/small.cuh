@@ -87,7 +87,7 @@ __device__ tree_candidate scan_table(const growth &g, const workbench &w,
 template <typename Accumulator>
 __global__ void __launch_bounds__(SMALL_THREADS, SMALL_BLOCKS)
     tree_split_small(growth g, int level) {
-    extern __shared__ uint4 table[];
+    uint4 *table = shared_table();
     __shared__ uint32_t next;
     chain::await_previous();
     agenda *work = &g.tally->levels[level];

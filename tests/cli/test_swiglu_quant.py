@@ -58,11 +58,11 @@ FAULTY(bwd, backward, backward_with(RIGHT_FORM, args))
 FAULTY(quant, quantiser, quantise_with(RIGHT_QUANTISER, RIGHT_FORM, args))
 FAULTY(quant, rounder, quantise_with(ROUNDS_VALUES, RIGHT_FORM, args))
 FAULTY(quant, truncater, quantise_with(TRUNCATES, RIGHT_FORM, args))
-KZ_VARIANT(swiglu_fwd, right, .role = KZ_TUNED, .run = run_forward);
-KZ_VARIANT(swiglu_bwd, right, .role = KZ_TUNED, .run = run_backward);
-KZ_VARIANT(swiglu_quant, right, .role = KZ_TUNED, .run = run_quantiser);
+KZ_VARIANT(swiglu_fwd, right, .role = KZ_TUNED, .run = run_forward, .all_forms = true);
+KZ_VARIANT(swiglu_bwd, right, .role = KZ_TUNED, .run = run_backward, .all_forms = true);
+KZ_VARIANT(swiglu_quant, right, .role = KZ_TUNED, .run = run_quantiser, .all_forms = true);
 #define STORAGE .role = KZ_TUNED, .precision = KZ_PRECISION_STORAGE
-KZ_VARIANT(swiglu_quant, right_in_storage, STORAGE, .run = run_rounder);
+KZ_VARIANT(swiglu_quant, right_in_storage, STORAGE, .run = run_rounder, .all_forms = true);
 KZ_VARIANT(swiglu_quant, wrong_in_storage, STORAGE, .run = run_truncater);
 """
 

@@ -116,6 +116,15 @@ def test_a_stated_domain_holds_for_every_set_and_may_widen_the_default():
         refused(ValueError, "the domain of `w` is", *functions, x, w, domains={"w": domain})
 
 
+def test_the_ends_of_a_domain_are_tried_where_the_reference_takes_them():
+    x, entropy = rand(4, 9) * 0.8 + 0.1, (lambda x: x * x.log(), lambda x: x.xlogy(x))
+    wrong("(?s)`x` from 0 to.*cannot be 0", *entropy, x, domains={"x": (0, None)})
+    assert kzoo.check(*entropy, x, domains={"x": (1e-30, None)})
+    wrong("tied", lambda x: x.clamp(max=5e4), torch.clone, x, domains={"x": (0, 1e5)})
+    wrong("tied", lambda x: x.clamp(max=5e4).log(), torch.log, x, domains={"x": (0, 1e5)})
+    assert kzoo.check(lambda x: x.abs(), lambda x: x + 0, x, domains={"x": (0, 1)}, backward=True)
+
+
 def turned(x, c, s):
     return x * c + x.flip(-1) * s
 

@@ -36,6 +36,16 @@ def test_a_fresh_scale_and_bias_must_be_used():
     assert norm.weight.eq(1).all()
 
 
+def test_fresh_weights_show_no_narrower_type_unless_the_data_does():
+    x, norm = randn(4, 16), layer_norm()
+
+    def kernel(x):
+        return F.layer_norm(x, (16,), norm.weight.bfloat16().float(), norm.bias)
+
+    wrong("`weights`", kernel, norm, x)
+    assert kzoo.check(kernel, norm, x.bfloat16().float())
+
+
 def test_fresh_statistics_must_be_used():
     x, norm = randn(4, 16), nn.BatchNorm1d(16, device=DEVICE).eval()
     assert not kzoo.check(copy.deepcopy(norm), norm, x).notes

@@ -178,6 +178,7 @@ class Subject:
         x = widened(one.view(own))
         self.range = low, high = range_of(x, self.stays(x))
         self.is_one_signed = low >= 0 or high <= 0
+        self.ends = stated or ANY
         self.has_pattern = not self.is_drawn and has_pattern(x)
         # Each is tried if the reference refuses the one before.
         self.domains = [stated or ANY]
@@ -210,6 +211,14 @@ class Subject:
         ]
         new = torch.cat(bands).view(x.shape).to(self.grain).to(self.dtype)
         return torch.where(stays | ~inside(new, domain), x, widened(new))
+
+    def with_ends(self, own: Tensors, new: Any, end: int) -> Any:
+        """The least values go to the start of the stated domain, or the greatest to its end."""
+        stays = self.stays(widened(self.one.view(own)))
+        value = widened(torch.tensor(self.ends[end], dtype=torch.float64).to(self.grain))
+        if is_marker(value, self.dtype) or not inside(value.to(self.dtype), self.ends):
+            return new
+        return new.masked_fill((new == range_of(new, stays)[end]) & ~stays, float(value))
 
 
 # ---- Which tensors ----
@@ -316,6 +325,11 @@ class HardInputs:
                         break
         if not kept:
             return None
+        if "tied" in kinds:  # an end may be a kink, and gradients are not compared on these
+            for subject, end in itertools.product(list(kept), (0, 1)):
+                if math.isfinite(subject.ends[end]):
+                    tried = {**kept, subject: subject.with_ends(own, kept[subject], end)}
+                    kept = tried if self.is_admitted(own, tried) else kept
         ranges = {
             s.one.place.name: range_of(new, s.stays(widened(s.one.view(own))))
             for s, new in kept.items()

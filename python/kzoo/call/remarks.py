@@ -59,8 +59,10 @@ def hints_on(probe: Probe) -> list[str]:
     names = list(probe.ranges)[:MOST_LISTED]
     tried = ", ".join("`{}` from {:.4g} to {:.4g}".format(k, *probe.ranges[k]) for k in names)
     example = ", ".join(f'"{name}": {domain_around(*probe.own_ranges[name])}' for name in names)
+    at_zero = listed(k for k in names if probe.ranges[k][0] == 0 < probe.own_ranges[k][0])
     return [
         f"it passed on your own inputs, and failed on {KINDS[probe.kind]}: {tried}",
+        *[f"if {at_zero} cannot be 0, start its domain just above, as at 1e-30"] * bool(at_zero),
         "if the kernel is right to assume narrower ranges, state them, as in "
         f"domains={{{example}}}, where None is an open end; "
         "if it is right to assume more than a range, name the argument in `fixed`",

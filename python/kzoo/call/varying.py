@@ -49,6 +49,20 @@ def without_repeats(view: Any) -> Any:
     return view[tuple(slice(0, 1) if stride == 0 else slice(None) for stride in view.stride())]
 
 
+def grain_of(own: Any) -> Any:
+    """A kernel may count on values that a narrower type holds."""
+    if not own.is_floating_point() or own.itemsize <= 2:
+        return own.dtype
+    narrower = torch.bfloat16, torch.float16
+    return next((t for t in narrower if torch.equal(own.to(t).to(own.dtype), own)), own.dtype)
+
+
+def shows_narrow_type(own: Any) -> bool:
+    if not own.is_floating_point() or grain_of(own).itemsize > 2:
+        return False
+    return bool(own.itemsize <= 2 or (own.isfinite() & (own != 0) & (own != 1)).any())
+
+
 class Varied:
     def __init__(self, region: str, place: Place, inputs: Tensors, is_read: bool) -> None:
         self.region, self.place, self.is_read = region, place, is_read
@@ -63,10 +77,7 @@ class Varied:
                 self.change = (
                     keep  # a kernel may count on a clean workspace, or a mask's two values
                 )
-        # A kernel may count on values that a narrower type holds.
-        narrower = [t for t in (torch.bfloat16, torch.float16) if own.is_floating_point()]
-        narrower = narrower if own.itemsize > 2 else []
-        self.grain = next((t for t in narrower if torch.equal(x.to(t).to(x.dtype), x)), own.dtype)
+        self.grain = grain_of(own)
 
     def view(self, inputs: Tensors) -> Any:
         return without_repeats(self.place.view(inputs[self.region]))
@@ -132,6 +143,12 @@ class Varier:
             if all(place.shape)
         ]
         floats = [one for one in self.varied if inputs[one.region].is_floating_point()]
+        # Ones and zeros fit every type, so only the other inputs can show a narrower one.
+        given = (t for name, t in inputs.items() if name not in cotangents)
+        if not any(shows_narrow_type(t) for t in given):
+            for one in floats:
+                if one.change is change_constant:
+                    one.grain = inputs[one.region].dtype
         self.orders = [
             (a, b)
             for a, b in itertools.permutations(floats[:MOST_RELATED], 2)

@@ -276,6 +276,8 @@ static void the_samplers_refuse_bad_steps_and_weights(void **state) {
     assert_refused(kz_replay_sample_prioritized(&draw, &on_cpu), "weights is NULL");
     draw.beta = 1.5;
     assert_refused(kz_replay_sample_prioritized(&draw, &on_cpu), "beta is 1.5");
+    draw.steps = 3;
+    assert_refused(kz_replay_sample_prioritized(&draw, &on_cpu), "filled is 0");
     draw.filled = CAPACITY + 1;
     assert_refused(kz_replay_sample_prioritized(&draw, &on_cpu), "filled is 41");
 }

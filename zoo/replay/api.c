@@ -123,7 +123,8 @@ kz_status kz_replay_sample_prioritized(const kz_replay_sample_prioritized_args *
     KZ_TRY(check_tree(a.ring.capacity, a.priorities, a.tree));
     KZ_TRY(check_head(a.head, a.ring.capacity, context));
     if (!a.head) {
-        KZ_TRY(kz_check_range("filled", a.filled, 0, a.ring.capacity));
+        /* A `filled` that was left out would quietly end every return at its first row. */
+        KZ_TRY(kz_check_range("filled", a.filled, a.steps > 1 ? 1 : 0, a.ring.capacity));
         KZ_TRY(kz_check_range("cursor", a.cursor, 0, a.ring.capacity - 1));
     }
     KZ_TRY(kz_check_buffer("slots", a.slots, KZ_I64, a.batch));

@@ -131,7 +131,8 @@ typedef struct {
 /* With r its number below the total of the priorities, draw i takes the point
  * floor((i total + r) / batch), and the first slot whose inclusive prefix sum exceeds that. So a
  * slot of priority 0 is never drawn, and a total of 0 gives KZ_REPLAY_NO_SLOT. A probability is
- * priority / total, divided in float64 and rounded to float32. A head's step grows by 1.
+ * priority / total, divided in float64 and rounded to float32. A head's step grows by 1. With
+ * several steps, `filled` is at least 1 unless it comes from a head.
  *
  * Where `weights` is not NULL, a draw of probability P gets the importance weight (N P)^-beta,
  * divided by the batch's largest. That is (Q / P)^beta for the batch's least probability Q,

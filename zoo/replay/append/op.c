@@ -37,6 +37,8 @@ static const char *const edge[] = {
     "capacity=1500 batch=1,32,33,1490 cursor=0,31,1499 size=1000 priority=largest",
     /* Each number of levels, sums that pass 32 bits, and no priority so far. */
     "capacity=1024,1025,32769 batch=600 obs_size=1 priority=largest values=typical,largest,zero",
+    /* A largest priority with more bits than a float has. */
+    "capacity=100 batch=7 priority=largest values=ties",
     "capacity=1048577 batch=40001 obs_size=1 action_size=1 priority=largest head=device", NULL};
 
 static const char *const quick[] = {"batch=256", "batch=4096" HUMANOID, "batch=64k" LEGGED,

@@ -32,6 +32,8 @@
     "capacity=700 batch=33 steps=300,65536 episode=0 discount=0.999",                              \
     "capacity=20 batch=100 steps=3 envs=19..21,4294967297 episode=0",                              \
     "capacity=140000 batch=300 steps=3 envs=65537 obs_size=1 action_size=1",                       \
+    /* Returns that take the most steps there are. */                                              \
+    "capacity=300000 batch=7 steps=65536 episode=0 discount=0.9999 obs_size=1 action_size=1",      \
     /* Each width of word, wide rows, and many draws at a head. */                                 \
     "capacity=50 batch=37 steps=3 envs=2 episode=4 obs_size=1,16,235,2051 obs_type=f32,u8",        \
     "capacity=300 batch=40001 steps=3 envs=8 episode=9 obs_size=3,4 obs_type=f32,u8 head=device"

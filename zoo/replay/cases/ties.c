@@ -63,3 +63,28 @@ void kz_replay_tie_priorities(uint64_t seed, uint64_t step, int64_t batch, uint3
         untouched = slot + 3;
     }
 }
+
+void kz_replay_make_rarest(uint64_t seed, uint64_t step, int64_t batch, int64_t draw,
+                           uint32_t *priorities, int64_t size) {
+    uint64_t total = 0;
+    for (int64_t slot = 0; slot < size; slot++) {
+        priorities[slot] -= priorities[slot] / 2; /* any two now fit one, less the 1 that stays */
+        total += priorities[slot];
+    }
+    if (total == 0)
+        return;
+    uint64_t before = replay_point(replay_bits(seed, step, (uint32_t)draw), (uint32_t)draw, total,
+                                   replay_divisor_of(batch));
+    int64_t slot = 0;
+    while (priorities[slot] <= before)
+        before -= priorities[slot++];
+    uint32_t after = priorities[slot] - (uint32_t)before - 1;
+    if (slot > 0) {
+        priorities[slot - 1] += (uint32_t)before;
+        priorities[slot] -= (uint32_t)before;
+    }
+    if (slot + 1 < size) {
+        priorities[slot + 1] += after;
+        priorities[slot] -= after;
+    }
+}

@@ -19,4 +19,9 @@ int64_t kz_replay_tied_size(uint64_t seed, uint64_t step, int64_t batch, int64_t
 void kz_replay_tie_priorities(uint64_t seed, uint64_t step, int64_t batch, uint32_t *priorities,
                               int64_t size);
 
+/* Halves the priorities, and gives the neighbours of a draw's slot all of its priority but the
+ * draw's own point. That draw is then the rarest, unless its slot is the first or the last. */
+void kz_replay_make_rarest(uint64_t seed, uint64_t step, int64_t batch, int64_t draw,
+                           uint32_t *priorities, int64_t size);
+
 #endif

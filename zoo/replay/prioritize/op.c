@@ -85,14 +85,27 @@ static int64_t pick(int64_t kind, uint64_t bits, int64_t i, int64_t size) {
     return slot;
 }
 
+static void make_largest(const kz_buffers *inputs, int64_t batch, int64_t entry) {
+    uint32_t *updates = kz_data(inputs, "updates"), *largest = kz_data(inputs, "largest");
+    for (int64_t i = 0; i < batch; i++)
+        updates[i] /= 2;
+    *largest /= 2;
+    updates[entry] = ~updates[entry];
+}
+
+/* Only one entry shows in `largest`. The probes make that the first, and the last. */
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     int64_t batch = kz_integer(c, "batch"), kind = kz_integer(c, "picks");
+    if (c->probe && (!kz_integer(c, "track") || batch == 0))
+        return KZ_UNSUPPORTED;
     int64_t size = pick_range(c), *slots = kz_data(inputs, "slots");
     kz_replay_fill_priorities(c, inputs, "priorities", kz_replay_case_size(c));
     kz_replay_sum_tree(c, inputs);
     kz_replay_fill_priorities(c, inputs, "updates", batch);
     if (kz_integer(c, "track"))
         kz_replay_fill_priorities(c, inputs, "largest", 1);
+    if (c->probe)
+        make_largest(inputs, batch, c->probe == 1 ? 0 : batch - 1);
     kz_fill_bits(inputs, "slots", c->seed);
     for (int64_t i = 0; i < batch; i++)
         slots[i] = pick(kind, (uint64_t)slots[i], i, size);
@@ -121,7 +134,7 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 }
 
 KZ_OP(replay_prioritize, .family = "replay", .summary = "sets priorities, and updates the sum tree",
-      .axes = axes, .suites = {edge, quick, full, huge, kz_replay_tree_cpu},
+      .axes = axes, .suites = {edge, quick, full, huge, kz_replay_tree_cpu}, .probes = 2,
       .validate = kz_replay_validate_size, .layout = layout, .cost = cost,
       .traffic_follows_data = true, .generate = generate, .reconcile = kz_replay_sum_tree,
       .admit = admit, .bind = bind, .reference = reference);

@@ -29,6 +29,8 @@ static const char *const edge[] = {
     "capacity=300 batch=40001 obs_size=3,70 head=device", REPLAY_SAMPLE_EDGES,
     /* Weights: of no draw, of one, of nothing to draw from, and of batches that are just large. */
     "capacity=5000 batch=0,1,2,513,2048,2049 beta=0.4 head=host,device",
+    /* So many slots a draw that the probes' draws lie in neither end of the ring. */
+    "capacity=1e6 batch=33,2049,4099 obs_size=1 action_size=1 beta=0.4",
     "capacity=1000 batch=257 beta=1e-9,1 values=typical,sparse,largest,zero",
     "capacity=50 batch=3,37 obs_size=3,16,2051 obs_type=f32,u8 beta=0.6 steps=3 episode=4",
     /* More draws than a card runs at once. */
@@ -94,12 +96,19 @@ static kz_cost cost(const kz_case *c) {
     return total;
 }
 
+/* All weights turn on the rarest draw. The probes make that the first, and the last. */
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     uint64_t step = (uint64_t)kz_integer(c, "step");
+    int64_t batch = kz_integer(c, "batch");
+    if (c->probe && (kz_real(c, "beta") == 0 || batch < 2))
+        return KZ_UNSUPPORTED;
     kz_replay_fill_priorities(c, inputs, "priorities", kz_replay_case_size(c));
     if (kz_integer(c, "values") == TIES)
-        kz_replay_tie_priorities(c->seed, step, kz_integer(c, "batch"),
-                                 kz_data(inputs, "priorities"), kz_replay_case_size(c));
+        kz_replay_tie_priorities(c->seed, step, batch, kz_data(inputs, "priorities"),
+                                 kz_replay_case_size(c));
+    if (c->probe)
+        kz_replay_make_rarest(c->seed, step, batch, c->probe == 1 ? 0 : batch - 1,
+                              kz_data(inputs, "priorities"), kz_replay_case_size(c));
     kz_replay_sum_tree(c, inputs);
     kz_replay_generate_sample(c, inputs);
     return KZ_OK;
@@ -143,7 +152,7 @@ static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expect
 
 KZ_OP(replay_sample_prioritized, .family = "replay",
       .summary = "draws transitions in proportion to priority", .axes = axes,
-      .suites = {edge, quick, full, huge, kz_replay_tree_cpu},
+      .suites = {edge, quick, full, huge, kz_replay_tree_cpu}, .probes = 2,
       .validate = kz_replay_validate_sample, .layout = layout, .cost = cost,
       .traffic_follows_data = true, .generate = generate, .reconcile = kz_replay_sum_tree,
       .admit = admit, .bind = bind, .reference = reference);

@@ -106,6 +106,7 @@ static kz_cost cost(const kz_case *c) {
 }
 
 KZ_OP(swiglu_quant, .family = "swiglu", .summary = "silu(a) * b as FP8 codes and their scales",
-      .axes = axes, .suites = {edge, quick, full, huge, cpu}, .roundoffs = KZ_INTERMEDIATES,
-      .validate = validate, .layout = layout, .cost = cost, .generate = kz_swiglu_quant_generate,
-      .admit = admit, .bind = bind, .properties = kz_swiglu_quant_properties);
+      .axes = axes, .suites = {edge, quick, full, huge, cpu}, .probes = 1,
+      .roundoffs = KZ_INTERMEDIATES, .validate = validate, .layout = layout, .cost = cost,
+      .generate = kz_swiglu_quant_generate, .admit = admit, .bind = bind,
+      .properties = kz_swiglu_quant_properties);

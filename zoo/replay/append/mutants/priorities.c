@@ -25,6 +25,13 @@ static kz_status signed_largest(append args, const kz_context *context) {
 KZ_VARIANT(replay_append, signed_largest, .role = KZ_MUTANT, .run = signed_largest,
            .idea = "compares the largest priority with 1 as a signed number");
 
+static kz_status float_largest(append args, const kz_context *context) {
+    float largest = args->largest ? (float)*args->largest : 0;
+    return with_largest(args, context, largest < 0x1p32F ? (uint32_t)largest : UINT32_MAX);
+}
+KZ_VARIANT(replay_append, float_largest, .role = KZ_MUTANT, .run = float_largest,
+           .idea = "keeps the largest priority in a float");
+
 static kz_status never_drawn(append args, const kz_context *context) {
     int64_t cursor = args->head ? args->head->cursor : args->cursor;
     KZ_TRY(kz_replay_append(args, context));

@@ -135,3 +135,11 @@ static kz_status half_discount(sample args, const kz_context *context) {
 }
 KZ_VARIANT(replay_sample, half_discount, .role = KZ_MUTANT, .run = half_discount,
            .idea = "holds the discount in 11 bits, as float16 would");
+
+static kz_status steps_of_block(const kz_replay_sample_args *args, const kz_context *context) {
+    kz_replay_sample_args fewer = *args;
+    fewer.steps = kz_min(args->steps, 1024);
+    return kz_replay_sample(&fewer, context);
+}
+KZ_VARIANT(replay_sample, steps_of_block, .role = KZ_MUTANT, .run = steps_of_block,
+           .idea = "takes no more steps than a block has threads");

@@ -27,6 +27,15 @@ static kz_status largest_of_block(draw args, const kz_context *context) {
 KZ_VARIANT(replay_sample_prioritized, largest_of_block, .role = KZ_MUTANT, .run = largest_of_block,
            .idea = "each block of 512 draws divides by its own largest weight");
 
+static kz_status largest_of_warps(draw args, const kz_context *context) {
+    KZ_TRY(kz_replay_sample_prioritized(args, context));
+    if (args->batch > 2048)
+        weigh(args, 0, args->batch, least_of(args, 0, args->batch / 32 * 32));
+    return KZ_OK;
+}
+KZ_VARIANT(replay_sample_prioritized, largest_of_warps, .role = KZ_MUTANT, .run = largest_of_warps,
+           .idea = "leaves a large batch's last, partial warp out of the largest weight");
+
 static kz_status largest_of_ring(draw args, const kz_context *context) {
     KZ_TRY(kz_replay_sample_prioritized(args, context));
     uint32_t least = UINT32_MAX;

@@ -84,7 +84,7 @@ static void trouble_group(const kz_case *c, const kz_buffers *inputs, int64_t fi
                           int64_t count) {
     uint32_t words[3];
     kz_random_words(c->seed, "troubles", 3 * first, 3, words);
-    trouble kind = words[0] % TROUBLES;
+    trouble kind = c->probe ? LAST_OUTLIER : words[0] % TROUBLES;
     if (kind >= NAN_GATE) {
         first += kind == LAST_OUTLIER ? count - 1 : words[1] % count;
         count = 1;
@@ -110,13 +110,17 @@ static void fill(const kz_case *c, const kz_buffers *inputs) {
     kz_fill_in_batches(inputs, "b", c->seed, typical);
     int64_t cols = kz_integer(c, "cols"),
             group = kz_integer(c, "group") ? kz_integer(c, "group") : cols;
-    int64_t rows = kz_is(c, "values", "hard") && cols > 0 ? kz_integer(c, "rows") : 0;
+    int64_t rows = (c->probe || kz_is(c, "values", "hard")) && cols > 0 ? kz_integer(c, "rows") : 0;
 #pragma omp parallel for schedule(static) if (rows * cols >= 1 << 16)
     for (int64_t row = 0; row < rows; row++)
         for (int64_t column = 0; column < cols; column += group)
             trouble_group(c, inputs, row * cols + column, kz_min(group, cols - column));
 }
 
+/* A long row's maximum seldom lies in its last few columns, so the probe puts it in the last. */
 kz_status kz_swiglu_quant_generate(const kz_case *c, const kz_buffers *inputs) {
+    bool has_long_rows = kz_integer(c, "group") == 0 && kz_integer(c, "cols") > 128;
+    if (c->probe && (!has_long_rows || kz_is(c, "values", "extreme")))
+        return KZ_UNSUPPORTED;
     return kz_swiglu_fill(c, inputs, fill);
 }

@@ -14,6 +14,7 @@ typedef enum {
     SKIPS_INFINITY,
     MISSES_LAST,
     FIRST_COLUMNS,
+    LONG_ROWS_TAIL,
     /* the scale */
     RANGE_240,
     NO_LEAST,
@@ -103,6 +104,8 @@ static inline void quantise_group(quant_fault fault, form_fault form, quant args
                       : fault == FIRST_COLUMNS           ? kz_min(end, first + 8192)
                       : fault == MISSES_LAST && end - first > 64 ? end - 1
                                                                  : end;
+    if (fault == LONG_ROWS_TAIL && end - first > 8192)
+        seen_to -= (end - first) % 16;
     if (fault == WHOLE_GROUPS && end - first < args->group)
         return;
     float largest = 0;

@@ -25,6 +25,10 @@ FAULTY(quant, first_columns, quantise_with(FIRST_COLUMNS, RIGHT_FORM, args))
 KZ_VARIANT(swiglu_quant, first_columns, .role = KZ_MUTANT, .run = run_first_columns,
            .idea = "takes a row's maximum from the 8,192 columns that a block holds");
 
+FAULTY(quant, misses_long_tail, quantise_with(LONG_ROWS_TAIL, RIGHT_FORM, args))
+KZ_VARIANT(swiglu_quant, misses_long_tail, .role = KZ_MUTANT, .run = run_misses_long_tail,
+           .idea = "takes a long row's maximum from its whole runs of 16 columns");
+
 FAULTY(quant, range_240, quantise_with(RANGE_240, RIGHT_FORM, args))
 KZ_VARIANT(swiglu_quant, range_240, .role = KZ_MUTANT, .run = run_range_240,
            .idea = "scales to 240, the largest value of another e4m3");

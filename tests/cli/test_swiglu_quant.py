@@ -148,3 +148,8 @@ def test_a_scale_a_row_feeds_scaled_mm_on_the_cpu(shipped):
 def test_both_kinds_of_scale_feed_scaled_mm_on_a_gpu(gpu):
     cases = ["group=0", "group=128 transposed=1", "group=128 transposed=1 pow2=1"]
     check_down_projection(gpu, "vector", "cuda", cases)
+
+
+@pytest.mark.parametrize("words", ["swiglu_fwd limit", "swiglu_quant scale_limit"])
+def test_a_limit_that_float32_would_make_none_is_refused(shipped, words):
+    assert "too small for float32" in shipped.run(f"check {words}=1e-50", status=2).stderr

@@ -105,6 +105,10 @@ kz_swiglu_halves kz_swiglu_gradients(const kz_buffers *buffers);
 /* Makes two matrices the halves of one, if the layout is `packed`. */
 void kz_swiglu_pack(const kz_case *c, kz_view *left, kz_view *right);
 
+/* KZ_BAD_INPUT for a limit that float32 makes 0, which would mean none. */
+kz_status kz_swiglu_check_limit(const kz_case *c, const char *axis);
+kz_status kz_swiglu_validate(const kz_case *c);
+
 /* Each matrix is moved once. The exponential and the division count as one operation each. */
 kz_cost kz_swiglu_cost(const kz_case *c, int matrices, int operations);
 

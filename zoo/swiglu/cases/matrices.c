@@ -108,6 +108,17 @@ kz_swiglu_halves kz_swiglu_gradients(const kz_buffers *buffers) {
     return halves(buffers, "da", "db", "dab");
 }
 
+kz_status kz_swiglu_check_limit(const kz_case *c, const char *axis) {
+    double limit = kz_real(c, axis);
+    return limit > 0 && (float)limit == 0
+               ? kz_fail(KZ_BAD_INPUT, "%s is %g, which is too small for float32", axis, limit)
+               : KZ_OK;
+}
+
+kz_status kz_swiglu_validate(const kz_case *c) {
+    return kz_swiglu_check_limit(c, "limit");
+}
+
 /* Interleaved inputs are generated apart, and then woven together. */
 kz_cost kz_swiglu_cost(const kz_case *c, int matrices, int operations) {
     int64_t elements = kz_integer(c, "rows") * kz_integer(c, "cols");

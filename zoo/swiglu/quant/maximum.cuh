@@ -77,7 +77,7 @@ __device__ inline float largest_in_cluster(maxima *m, float largest) {
     unsigned has_all = 0;
     for (unsigned tries = 0; !has_all; tries++) {
         asm volatile("{ .reg .pred done;"
-                     "mbarrier.try_wait.parity.shared.b64 done, [%1], 0;"
+                     "mbarrier.try_wait.parity.acquire.cluster.shared.b64 done, [%1], 0;"
                      "selp.b32 %0, 1, 0, done; }"
                      : "=r"(has_all)
                      : "r"(barrier)

@@ -59,6 +59,8 @@ static const char *const huge[] = {"rows=80000 cols=36864 group=128,0",
 static const char *const cpu[] = {"rows=16 cols=14336 group=128,0", NULL};
 
 static kz_status validate(const kz_case *c) {
+    KZ_TRY(kz_swiglu_validate(c));
+    KZ_TRY(kz_swiglu_check_limit(c, "scale_limit"));
     return swiglu_check_group(kz_integer(c, "group"));
 }
 

@@ -196,6 +196,14 @@ def test_any_gradient_will_do_at_a_tie_or_a_kink():
     assert kzoo.check(lambda x: x.clamp(min=0), torch.relu, x, backward=True)
 
 
+def test_a_maximum_must_cover_the_whole_row():
+    def first_block(x):
+        weights = (x - x[:, :64].amax(-1, keepdim=True)).exp()
+        return weights / weights.sum(-1, keepdim=True)
+
+    wrong("large", first_block, softmax, randn(4, 96))
+
+
 def test_flash_attention_passes_against_plain_operators():
     def plain(q, k, v):
         return softmax(q @ k.mT * 32**-0.5) @ v

@@ -36,6 +36,11 @@ def test_a_fresh_scale_and_bias_must_be_used():
     assert norm.weight.eq(1).all()
 
 
+def test_a_fresh_bias_gets_both_signs():
+    x, norm = randn(4, 16), layer_norm()
+    wrong("`weights`", lambda x: F.layer_norm(x, (16,), norm.weight, norm.bias.relu()), norm, x)
+
+
 def test_fresh_weights_show_no_narrower_type_unless_the_data_does():
     x, norm = randn(4, 16), layer_norm()
 

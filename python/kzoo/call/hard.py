@@ -139,6 +139,14 @@ def with_edges(z: Any, sign: int, on_faces: bool) -> Any:
     return z
 
 
+def with_outlier(rows: Any) -> Any:
+    """The last element stands so far above its row that a maximum without it lets exp overflow."""
+    rows = rows.clone()
+    rows[-1] /= 8
+    rows[-1, -1] = 3.75
+    return rows
+
+
 def of_kind(z: Any, kind: str, dtype: Any) -> Any:
     mean, scale, levels = distribution(kind, dtype)
     if levels:
@@ -205,10 +213,12 @@ class Subject:
             z = standardised(x, stays, self.grain)
         edged = z if self.has_pattern else with_edges(z, *edges)
         plain, edged = (t.reshape(self.rows, -1).tensor_split(len(kinds)) for t in (z, edged))
-        bands = [
-            moved_into(of_kind((plain if kind == "tied" else edged)[i], kind, self.grain), domain)
-            for i, kind in enumerate(kinds)
-        ]
+        bands = []
+        for i, kind in enumerate(kinds):
+            band = (plain if kind == "tied" else edged)[i]
+            if kind == "large" and edges[1] and not self.has_pattern and len(band) > 1:
+                band = with_outlier(band)
+            bands.append(moved_into(of_kind(band, kind, self.grain), domain))
         new = torch.cat(bands).view(x.shape).to(self.grain).to(self.dtype)
         return torch.where(stays | ~inside(new, domain), x, widened(new))
 

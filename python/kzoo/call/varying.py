@@ -92,6 +92,8 @@ class Varied:
             draws = Draws(draws.seed + zlib.crc32(self.place.name.encode()), draws.device)
         markers = is_marker(x, view.dtype)
         changed = widened(self.change(x.masked_fill(markers, 0), step, draws).to(self.grain))
+        if self.change is change_constant and self.place.is_parameter and not x.any():
+            changed = torch.where(draws.uniform(x.shape) < 0.5, -changed, changed)  # a bias
         if self.change is not change_sorted or not has_more_ties(changed, x):
             view.copy_(torch.where(markers, x, changed))
 

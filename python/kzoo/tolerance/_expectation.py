@@ -121,7 +121,7 @@ class Floats:
             return Judgement(directed, f"{name}: the mean error is {abs(mean):.2f} ulp {way}")
         if rms / self.rms_limit <= worst:
             return Judgement(worst, element)
-        overall = f"{name}: the RMS error is {rms:.2f} σ, and {self.rms_limit:.2f} σ is allowed"
+        overall = f"{name}: the RMS error is {rms:.3f} σ, and {self.rms_limit:.3f} σ is allowed"
         return Judgement(rms / self.rms_limit, f"{overall}; the worst is {element}")
 
     def sharpness(self) -> float | None:

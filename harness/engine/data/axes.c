@@ -121,6 +121,27 @@ static void choose_types(solver *s) {
     }
 }
 
+/* ---- Ranks ---- */
+
+static bool has_rank_at(solver *s, const kz_file *file, int axis, double value) {
+    const kz_view *view = try_value(s, axis, value) ? view_for(s, file) : NULL;
+    return view && view->shape.rank == file->array.rank;
+}
+
+/* A buffer may gain a dimension with a choice, or once a size passes its least, as with a batch.
+ * Such a size is then still to be solved for. */
+static void choose_rank(solver *s, const kz_file *file) {
+    for (int a = 0; a < kz_axis_count(s->c->op) && !has_rank_at(s, file, -1, 0); a++) {
+        const kz_axis *axis = kz_axis_at(s->c->op, a);
+        for (int value = 0; value < choice_count(axis) && is_free(s, a); value++)
+            if (has_rank_at(s, file, a, value))
+                settle(s, a, value, file);
+        if (axis->kind == KZ_INTEGER && axis->min < axis->max && is_free(s, a) &&
+            has_rank_at(s, file, a, axis->min + 1))
+            s->c->values[a] = axis->min + 1;
+    }
+}
+
 /* ---- Extents ---- */
 
 typedef struct {
@@ -130,7 +151,9 @@ typedef struct {
 
 static int64_t extent_at(solver *s, dimension x, int axis, int64_t value) {
     const kz_view *view = try_value(s, axis, (double)value) ? view_for(s, x.file) : NULL;
-    return view ? view->shape.extent[x.d] : INT64_MAX;
+    if (!view || view->shape.rank > x.file->array.rank)
+        return INT64_MAX;
+    return view->shape.rank < x.file->array.rank ? 0 : view->shape.extent[x.d];
 }
 
 /* The largest value of the axis at which the extent is at most `limit`, or else its least. */
@@ -241,6 +264,8 @@ kz_status kz_infer_axes(kz_files *files, kz_planned_case *planned) {
     solver s = {files, &planned->c, &planned->stated};
     KZ_TRY(find_buffers(&s));
     choose_types(&s);
+    for (int i = 0; i < s.used_count; i++)
+        choose_rank(&s, s.used[i]);
     for (int i = 0; i < s.used_count; i++)
         KZ_TRY(check_rank(&s, s.used[i]));
     /* An axis that is an extent is surer than one that is worked back from a padded size. */

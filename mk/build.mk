@@ -58,6 +58,11 @@ $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/cu.flags mk/source_hash.sh
 	$(call say,NVCC,$<) $(NVCC) $(CU_FLAGS) $(includes) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 	@mk/source_hash.sh $(@:.o=.d) $(call quoted,$(CU_FLAGS)) > $(@:.o=.hash)
 
+# wgmma needs the target sm_90a, whose code runs on exactly the cards that sm_90's does. The PTX for
+# newer cards stays as it is.
+SM_90 := -gencode=arch=compute_90,code=sm_90
+$(BUILD)/obj/%.wgmma.cu.o: private CU_FLAGS := $(patsubst $(SM_90),$(subst 90,90a,$(SM_90)),$(CU_FLAGS))
+
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 # ---- Generated sources ----

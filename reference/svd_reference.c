@@ -90,70 +90,92 @@ double kz_svd_reference_residual(const float *a, const float *u, const float *s,
     return sqrt(squares);
 }
 
-/* Whatever the order in which threads find them, the same entry wins. */
-static void keep_worse(kz_svd_entry *worst, kz_svd_entry entry) {
-    if (entry.error > worst->error ||
-        (entry.error == worst->error &&
-         (entry.row < worst->row || (entry.row == worst->row && entry.column < worst->column))))
-        *worst = entry;
-}
-
-static void multiply_all(const float *a, const double *right, int64_t m, int64_t n, int64_t k,
-                         double *product) {
-#pragma omp parallel for if (m * n > PARALLEL_FROM / k)
-    for (int64_t band = 0; band < m; band += BAND_ROWS)
-        for (int64_t left = 0; left < k; left += STRIP)
-            for (int64_t top = band; top < band + BAND_ROWS && top < m; top += TILE_ROWS) {
+/* x [rows, terms] times a matrix in strips, into `product` [rows, columns], in strips too. */
+static void multiply_all(const float *x, const double *right, int64_t rows, int64_t terms,
+                         int64_t columns, double *product) {
+    int64_t bands = (rows + BAND_ROWS - 1) / BAND_ROWS, strips = (columns + STRIP - 1) / STRIP;
+#pragma omp parallel for collapse(2) if (rows * terms > PARALLEL_FROM / columns)
+    for (int64_t band = 0; band < bands; band++)
+        for (int64_t strip = 0; strip < strips; strip++)
+            for (int64_t top = band * BAND_ROWS; top < (band + 1) * BAND_ROWS && top < rows;
+                 top += TILE_ROWS) {
                 tile part;
-                multiply(a + top * n, m - top, n, right + left * n, part);
-                for (int64_t i = 0; i < TILE_ROWS && top + i < m; i++)
+                multiply(x + top * terms, rows - top, terms, right + strip * STRIP * terms, part);
+                for (int64_t i = 0; i < TILE_ROWS && top + i < rows; i++)
                     for (int64_t j = 0; j < STRIP; j++)
-                        product[in_strips(m, top + i, left + j)] = part[i][j];
+                        product[in_strips(rows, top + i, strip * STRIP + j)] = part[i][j];
             }
 }
 
-kz_svd_entry kz_svd_reference_belonging(const float *a, const float *u, const float *s,
-                                        const float *v, int64_t m, int64_t n, int64_t k) {
-    double *right = new_strips(n, k), *av = new_strips(m, k), *uav = new_strips(k, k);
-    float *left = malloc(sizeof *left * (size_t)(k * m));
-    kz_svd_entry worst = {.error = NAN};
-    if (right && av && uav && left) {
-        for (int64_t j = 0; j < n; j++)
-            for (int64_t t = 0; t < k; t++)
-                right[in_strips(n, j, t)] = v[j * k + t];
-        for (int64_t i = 0; i < m; i++)
-            for (int64_t t = 0; t < k; t++)
-                left[t * m + i] = u[i * k + t];
-        multiply_all(a, right, m, n, k, av);
-        multiply_all(left, av, k, m, k, uav);
-        worst.error = 0;
-        for (int64_t i = 0; i < k; i++)
-            for (int64_t j = 0; j < k; j++) {
-                double error = fabs(uav[in_strips(k, i, j)] - (i == j ? s[i] : 0));
-                keep_worse(&worst, (kz_svd_entry){error, i, j});
-            }
-    }
-    free(right);
-    free(av);
-    free(uav);
-    free(left);
-    return worst;
+/* The vectors of one side [rows, k]: in strips, transposed, and their products with each other. */
+typedef struct {
+    double *strips, *gram;
+    float *transposed;
+} side;
+
+static bool make_side(const float *x, int64_t rows, int64_t k, side *s) {
+    *s = (side){new_strips(rows, k), new_strips(k, k), malloc(sizeof(float) * (size_t)(rows * k))};
+    if (!s->strips || !s->gram || !s->transposed)
+        return false;
+#pragma omp parallel for if (rows * k > PARALLEL_FROM / 8)
+    for (int64_t first = 0; first < k; first += STRIP)
+        for (int64_t i = 0; i < rows; i++)
+            for (int64_t t = first; t < first + STRIP && t < k; t++)
+                s->strips[in_strips(rows, i, t)] = s->transposed[t * rows + i] = x[i * k + t];
+    multiply_all(s->transposed, s->strips, k, rows, k, s->gram);
+    return true;
 }
 
-kz_svd_entry kz_svd_reference_orthogonality(const float *x, int64_t rows, int64_t k) {
-    enum { COLUMNS = 64 };
+static void free_side(side s) {
+    free(s.strips);
+    free(s.gram);
+    free(s.transposed);
+}
+
+/* The first of the largest entries of |square - diag(diagonal)|. NULL stands for ones. */
+static kz_svd_entry furthest(const double *square, const float *diagonal, int64_t k) {
     kz_svd_entry worst = {0};
-#pragma omp parallel for schedule(dynamic) if (rows * k * k > PARALLEL_FROM)
     for (int64_t i = 0; i < k; i++)
-        for (int64_t first = i; first < k; first += COLUMNS) {
-            int64_t count = k - first < COLUMNS ? k - first : COLUMNS;
-            double dots[COLUMNS] = {0};
-            for (int64_t row = 0; row < rows; row++)
-                for (int64_t j = 0; j < count; j++)
-                    dots[j] += (double)x[row * k + i] * x[row * k + first + j];
-#pragma omp critical
-            for (int64_t j = 0; j < count; j++)
-                keep_worse(&worst, (kz_svd_entry){fabs(dots[j] - (i == first + j)), i, first + j});
+        for (int64_t j = 0; j < k; j++) {
+            double want = i != j ? 0 : diagonal ? diagonal[i] : 1;
+            double error = fabs(square[in_strips(k, i, j)] - want);
+            worst = error > worst.error ? (kz_svd_entry){error, i, j} : worst;
         }
     return worst;
+}
+
+double kz_svd_reference_energy(const float *a, int64_t count) {
+    double energy = 0;
+#pragma omp parallel for simd reduction(+ : energy) if (parallel : count > PARALLEL_FROM / 8)
+    for (int64_t i = 0; i < count; i++)
+        energy += (double)a[i] * a[i];
+    return energy;
+}
+
+/* The squared residual is |a|^2 - 2 <a, u s v'> + |u s v'|^2, which needs no further product with
+ * a. One that is mostly cancellation is summed directly. */
+bool kz_svd_reference_figures(const float *a, const float *u, const float *s, const float *v,
+                              int64_t m, int64_t n, int64_t k, kz_svd_figures *figures) {
+    side left = {0}, right = {0};
+    double *av = new_strips(m, k), *uav = new_strips(k, k);
+    *figures = (kz_svd_figures){.residual = NAN};
+    if (av && uav && make_side(u, m, k, &left) && make_side(v, n, k, &right)) {
+        multiply_all(a, right.strips, m, n, k, av);
+        multiply_all(left.transposed, av, k, m, k, uav);
+        double energy = kz_svd_reference_energy(a, m * n), square = energy;
+        for (int64_t i = 0; i < k; i++) {
+            square -= 2 * (double)s[i] * uav[in_strips(k, i, i)];
+            for (int64_t j = 0; j < k; j++)
+                square +=
+                    left.gram[in_strips(k, i, j)] * s[i] * s[j] * right.gram[in_strips(k, i, j)];
+        }
+        *figures = (kz_svd_figures){
+            square > 1e-4 * energy ? sqrt(square) : kz_svd_reference_residual(a, u, s, v, m, n, k),
+            furthest(left.gram, NULL, k), furthest(right.gram, NULL, k), furthest(uav, s, k)};
+    }
+    free_side(left);
+    free_side(right);
+    free(av);
+    free(uav);
+    return !isnan(figures->residual);
 }

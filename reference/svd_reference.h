@@ -28,12 +28,18 @@ typedef struct {
     int64_t row, column;
 } kz_svd_entry;
 
-/* The largest entry of |x'x - I|, for a finite x [rows, k]. */
-kz_svd_entry kz_svd_reference_orthogonality(const float *x, int64_t rows, int64_t k);
+/* That residual, and the largest entries of |u'u - I|, |v'v - I| and |u'a v - diag(s)|. */
+typedef struct {
+    double residual;
+    kz_svd_entry u_skew, v_skew, belonging;
+} kz_svd_figures;
 
-/* The largest entry of |u'a v - diag(s)|, for finite arguments. It is NaN if there is no memory. */
-kz_svd_entry kz_svd_reference_belonging(const float *a, const float *u, const float *s,
-                                        const float *v, int64_t m, int64_t n, int64_t k);
+/* For finite arguments. False if there is no memory. */
+bool kz_svd_reference_figures(const float *a, const float *u, const float *s, const float *v,
+                              int64_t m, int64_t n, int64_t k, kz_svd_figures *figures);
+
+/* The sum of the squares. */
+double kz_svd_reference_energy(const float *a, int64_t count);
 
 /* ---- What an iteration reaches ----
  * A Gaussian start looks the same from every basis, so an iteration fares on a matrix as it does on

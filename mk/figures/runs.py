@@ -89,7 +89,8 @@ class Run:
             and result.get("role") in ROLES
             and not result.get("knobs")
             and result.get("mode", "cold") == "cold"
-            and case.params.items() <= result["params"].items()
+            # A run from before an axis existed did what its default does.
+            and case.params.items() <= {**case.params, **result["params"]}.items()
         ]
         race = Race(self, case, {result["variant"]: result for result in found})
         if len(race.results) < len(found):

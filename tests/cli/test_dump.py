@@ -32,7 +32,7 @@ OUTPUTS = {
     "swiglu_fwd": "c",
     "swiglu_bwd": "da db",
     "swiglu_quant": "codes scales",
-    "svd": "u s v",
+    "svd": "u s v rounds error",
     "replay_sample": "slots obs next_obs action reward terminated truncated",
     "replay_sample_prioritized": "slots obs next_obs action reward terminated truncated "
     "probabilities",

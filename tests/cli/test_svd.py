@@ -5,11 +5,14 @@ import re
 import subprocess
 
 import pytest
+from arrays import dumped, inputs, normal, np
 from sites import Site, needs_gnuplot
 
 from harness import BUILD
 
 SPECTRA = ["slow", "fast", "gaussian", "lowrank", "repeated", "zero", "close", "counting"]
+HARD = "spiked,hidden,clustered,random"
+PLAIN = "dtype=f32 scaling=matrix batch=1 tolerance=0.1 pad=0"
 OURS = "svd/naive svd/f32 svd/tf32"
 
 
@@ -37,7 +40,7 @@ def test_random_shapes_pass(kzoo):
 
 
 FAULTS = [
-    ("no_rounds m=300 n=300 k=16", "more `iters`"),
+    ("no_rounds m=300 n=300 k=16", "it has not converged"),
     ("flipped m=40 n=30 k=5", "the residual is"),
     ("inflated m=90 n=80 k=9", "s[0]: got 1.05"),
     ("unsorted m=40 n=30 k=6 spectrum=close", "s is not descending: s[1]"),
@@ -58,6 +61,18 @@ SUBTLE_FAULTS = [
     ("ignores_extra m=200 n=200 k=4 iters=1 extra=60", "1 round on 64 vectors"),
     ("extra_alone m=200 n=200 k=16 extra=4", "2 rounds on 20 vectors"),
     ("first_rows m=200 n=200 k=16 spectrum=gaussian iters=2", "captures too little"),
+    ("until_still m=300 n=300 k=2 spectrum=hidden tolerance=0.01", "want 1.015"),
+    ("ignores_tolerance m=150 n=120 k=12 spectrum=gaussian tolerance=0.001", "not converged"),
+    (
+        "ignores_tolerance m=150 n=120 k=2 extra=2 spectrum=hidden tolerance=0.001",
+        "not converged",
+    ),
+    ("low_cap m=60 n=50 k=2 spectrum=repeated tolerance=0.001", "gave up after 8 rounds"),
+    ("boasts m=150 n=120 k=12 spectrum=gaussian", "`error` is"),
+    ("counts_passes m=40 n=30 k=5 iters=1", "`rounds` is 4"),
+    ("dense_batch m=40 n=30 k=5 batch=2 pad=1", "matrix 1: "),
+    ("nan_spreads m=40 n=30 k=5 batch=3 spectrum=nan", "s is not finite"),
+    ("one_scale m=130 n=140 k=2 dtype=f8_e4m3 scaling=block spectrum=counting", "the residual is"),
 ]
 
 
@@ -69,8 +84,53 @@ def test_a_wrong_variant_is_caught_and_explained(kzoo, line, words):
 @pytest.mark.parametrize("variant", sorted({line.split()[0] for line, _ in FAULTS}))
 @pytest.mark.parametrize("kzoo", ["plain"], indirect=True)
 def test_the_edge_suite_catches_it_too(kzoo, variant):
-    results = kzoo.json(f"check svd/{variant} --suite edge", status=1)
+    results = kzoo.json(f"check svd/{variant} {PLAIN} --suite edge", status=1)
     assert {r["status"] for r in results} <= {"pass", "fail"}
+
+
+def test_a_few_values_above_a_flat_floor_are_found(shipped):
+    line = "check svd/cpu svd/fixed_rounds m=1k n=1k k=2 spectrum=hidden"
+    results = shipped.by_variant(line, status=1)
+    assert (results["cpu"]["status"], results["fixed_rounds"]["status"]) == ("pass", "fail")
+
+
+def test_hard_spectra_pass_at_any_tolerance(shipped):
+    axes = f"m=90 n=70 k=1,6,30 spectrum={HARD} tolerance=0.1,0.002 extra=auto,0 batch=3"
+    assert {r["status"] for r in shipped.json(f"check svd/cpu {axes}")} == {"pass"}
+
+
+def test_a_filter_with_a_root_among_the_values_is_begun_again(kzoo):
+    """With one vector to spare, a steep spectrum's early edges can lie above the k-th value."""
+    result = kzoo.one("check svd/cpu m=13 n=22 k=4 spectrum=fast extra=1 batch=400")
+    assert int(re.match(r"up to (\d+) rounds", result["detail"])[1]) < 40
+
+
+def test_each_matrix_of_a_users_batch_converges_for_itself(kzoo):
+    spectra = [0.5 ** np.arange(80), np.r_[1.2, np.ones(79)], np.full(80, np.nan), np.zeros(80)]
+    batch = np.stack([np.diag(values) for values in spectra]).astype("f2")
+    result = kzoo.one(f"check svd/cpu k=2 tolerance=0.01 {inputs(kzoo, a=batch)} --dump out")
+    assert (result["params"]["batch"], result["params"]["dtype"]) == (4, "f16")
+    s, rounds, error = (dumped(kzoo, "svd/cpu", name) for name in ("s", "rounds", "error"))
+    assert np.allclose(s, [[1, 0.5], [1.2, 1], [np.nan] * 2, [0, 0]], atol=0.01, equal_nan=True)
+    assert 0 < rounds[0] < rounds[1]
+    assert list(np.isnan(error)) == [False, False, True, False]
+
+
+def test_a_users_scales_say_what_they_cover(kzoo):
+    a, scales = np.eye(130, 140, dtype="f4"), np.array([[2, 0], [0, 5]], "f4")
+    line = "check svd/cpu k=3 dtype=f8_e4m3 --dump out"
+    assert kzoo.one(f"{line} {inputs(kzoo, a=a, scales=scales)}")["params"]["scaling"] == "block"
+    assert np.allclose(dumped(kzoo, "svd/cpu", "s"), [5, 5, 2], atol=0.2)
+    kzoo.one(f"{line} {inputs(kzoo, a=a)}")
+    assert np.allclose(dumped(kzoo, "svd/cpu", "s"), 1)
+
+
+def test_a_large_narrow_matrix_is_judged_by_its_own_values(shipped):
+    """A generated one is close to its spectrum, and a user's has nothing to do with it."""
+    line = "check svd/cpu svd/inflated k=4 dtype=bf16"
+    for source in ("m=300 n=260", inputs(shipped, a=normal(300, 260) / np.arange(1, 261))):
+        results = shipped.by_variant(f"{line} {source}", status=1)
+        assert (results["cpu"]["status"], results["inflated"]["status"]) == ("pass", "fail")
 
 
 def test_the_tolerance_follows_the_declared_precision(kzoo):
@@ -155,6 +215,8 @@ def test_rounds_and_vectors_set_by_hand_count_as_work(shipped):
         ("k=-1", "takes 1 to"),
         ("m=9 n=7 k=8", "min(m, n) = 7"),
         ("scale=1e13", "1e+12"),
+        ("tolerance=0.5", "0.1"),
+        ("batch=0", "takes 1 to"),
     ],
 )
 def test_bad_input_names_the_limit(kzoo, axes, words):
@@ -209,6 +271,54 @@ def test_only_a_peer_that_says_so_is_excused_and_only_on_a_hard_matrix(shipped, 
     assert ("this peer cannot do" in peer["detail"]) == (verdict == "skip")
 
 
+HASTY = """
+#include "sketch.h"
+static int64_t workspace(const kz_svd_args *args, const kz_context *context) {
+    int64_t bytes = -1;
+    kz_svd_workspace(args, context, &bytes);
+    return bytes;
+}
+static kz_status run(const kz_svd_args *args, const kz_context *context) {
+    kz_svd_args fixed = *args;
+    fixed.iters = 4;
+    return kz_svd(&fixed, context);
+}
+KZ_VARIANT(svd, hasty, .role = KZ_PEER, .run = run, .workspace = workspace, .excused = true);
+"""
+
+
+def test_a_peer_gets_a_time_only_at_the_accuracy_asked_for(shipped):
+    (shipped.folder / "hasty.c").write_text(HASTY)
+    line = "bench svd/hasty m=150 n=120 k=12 spectrum=gaussian tolerance=0.1,0.001 --load hasty.c"
+    loose, tight = shipped.json(line)
+    assert loose["median_us"] > 0 and tight["median_us"] is None
+    assert "cannot do this accuracy in its fixed rounds" in tight["detail"]
+
+
+RELEASED = """
+#include "svd.h"
+static int64_t workspace(const kz_svd_args *args, const kz_context *context) {
+    int64_t bytes = -1;
+    kz_svd_workspace(args, context, &bytes);
+    return bytes;
+}
+static kz_status run(const kz_svd_args *args, const kz_context *context) {
+    kz_svd_args known = {sizeof known, args->m, args->n, args->k, &args->a[0], args->u, args->s,
+                         args->v, args->iters, args->extra};
+    return args->iters < KZ_SVD_AUTO || args->extra < KZ_SVD_AUTO ? KZ_FAILED
+           : kz_svd(&known, context);
+}
+KZ_VARIANT(svd, released, .role = KZ_TUNED, .run = run, .workspace = workspace);
+"""
+
+
+def test_a_variant_sees_the_cases_numbers_and_need_not_report(shipped):
+    (shipped.folder / "released.c").write_text(RELEASED)
+    results = shipped.json("check svd/released m=40 n=30 k=3 iters=auto,0,2 --load released.c")
+    assert [r["status"] for r in results] == ["pass"] * 3
+    assert not any("estimated" in (r["detail"] or "") for r in results)
+
+
 def test_a_program_calls_it():
     assert call("cpu", "f32") == pytest.approx([300, 200, 0], abs=3e-3)
 
@@ -236,6 +346,12 @@ def test_any_rounds_and_width_pass_on_the_gpu(gpu):
 
 
 @pytest.mark.gpu
+def test_hard_spectra_pass_on_the_gpu(gpu):
+    axes = f"m=1k n=900 k=2,40 spectrum={HARD} tolerance=0.1,0.002 batch=3"
+    assert {r["status"] for r in gpu.json(f"check svd/f32 svd/tf32 {axes}")} == {"pass"}
+
+
+@pytest.mark.gpu
 def test_panels_too_wide_for_shared_memory_pass(gpu):
     results = gpu.json("check svd/f32 svd/tf32 m=700 n=600 k=129,256,600 spectrum=fast,lowrank")
     assert {r["status"] for r in results} == {"pass"}
@@ -255,8 +371,8 @@ def test_a_call_is_captured_in_a_graph(precision, epsilon):
 
 
 @pytest.mark.gpu
-def test_tf32_is_as_accurate_as_the_peer_in_a_fraction_of_its_workspace(gpu):
+def test_tf32_is_as_accurate_as_the_peer_in_less_workspace(gpu):
     results = gpu.by_variant("check svd/tf32 svd/cusolver m=4096 n=4096 k=64")
     ours, peer = (results[name]["metrics"]["residual_ratio"] for name in ("tf32", "cusolver"))
     assert ours == pytest.approx(peer, rel=0.002)
-    assert results["tf32"]["workspace_bytes"] < 4096 * 4096 * 4 / 3
+    assert results["tf32"]["workspace_bytes"] < 4096 * 4096 * (2 + 4 / 3)

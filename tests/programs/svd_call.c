@@ -43,11 +43,8 @@ static kz_status replay(kz_device *device, const kz_svd_args *args, float *s) {
 }
 
 static kz_status call(kz_device *device, kz_precision precision, float *s) {
-    kz_svd_args args = {sizeof args,           M, N, K, .iters = KZ_SVD_AUTO, .extra = KZ_SVD_AUTO,
-                        .precision = precision};
+    kz_svd_args args = {sizeof args, M, N, K, .precision = precision};
     kz_context *context = &device->context;
-    if (device->load_libraries)
-        KZ_TRY(device->load_libraries(device, KZ_CUBLAS));
     KZ_TRY(kz_svd_workspace(&args, context, &context->workspace_bytes));
     int64_t floats = M * N + (M + N + 1) * K;
     KZ_TRY(device->allocate(device, context->workspace_bytes + 4 * floats, &context->workspace));

@@ -1,17 +1,22 @@
-/* All the vectors at once: subspace iteration, in which a pass over A is one float32 GEMM.
+/* All the vectors at once: subspace iteration, whose result is exact to float32.
  *
- * Ten passes replace the thousands of `naive`, and nothing returns to the host. The limit is the
- * float32 multipliers, since each element of A meets every vector. */
+ * A few passes replace the thousands of `naive`, and nothing returns to the host. Only the last
+ * pass must be in float32, since the SVD of A on any subspace is A's own. The others run on a
+ * float16 copy, unless the spectrum or the tolerance leaves no room for its rounding. */
 #include "subspace.cuh"
 
 namespace {
 
-kz_status supports(const kz_svd_args *args, const kz_context *context) {
-    return svd::supports_panels(svd_vector_count(args));
+int64_t workspace(const kz_svd_args *args, const kz_context *context) {
+    return svd::subspace_workspace(args, KZ_PRECISION_F32, context);
+}
+
+kz_status run(const kz_svd_args *args, const kz_context *context) {
+    return svd::iterate_subspace(args, KZ_PRECISION_F32, context);
 }
 
 } // namespace
 
-KZ_VARIANT(svd, f32, .role = KZ_TUNED, .idea = "subspace iteration with float32 products",
-           .run = svd::iterate_subspace<CUBLAS_DEFAULT_MATH>, .supports = supports,
-           .workspace = svd::subspace_workspace, .deterministic = true, .libraries = KZ_CUBLAS);
+KZ_VARIANT(svd, f32, .role = KZ_TUNED, .idea = "subspace iteration that ends in float32",
+           .run = run, .supports = svd::supports_subspace, .workspace = workspace,
+           .deterministic = true);

@@ -3,6 +3,8 @@
 #ifndef KZOO_SVD_LIBRARIES_CUH
 #define KZOO_SVD_LIBRARIES_CUH
 
+#include "matrix.h"
+
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 #include <dlfcn.h>
@@ -40,6 +42,25 @@ inline kz_status library_status(int status, const char *function) {
 
 inline cublasHandle_t cublas(const kz_context *context) {
     return static_cast<cublasHandle_t>(context->cublas);
+}
+
+inline kz_status supports_library(const kz_svd_args *args) {
+    if (args->type != KZ_F32 || args->scales)
+        return kz_fail(KZ_UNSUPPORTED, "reads float32 only");
+    if (svd_stride(args) > args->n && svd_stride(args) > INT32_MAX / int64_t(sizeof(float)))
+        return kz_fail(KZ_UNSUPPORTED, "cannot copy rows that lie 2 GiB apart");
+    return KZ_OK;
+}
+
+/* Copies a call's one float32 matrix, without its gaps. */
+inline kz_status copy_matrix(const kz_svd_args *one, float *to, const kz_context *context) {
+    size_t row_bytes = sizeof(float) * one->n;
+    return kz_cuda_status(
+        svd_stride(one) == one->n
+            ? cudaMemcpyAsync(to, one->a, row_bytes * one->m, cudaMemcpyDeviceToDevice,
+                              kz_stream(context))
+            : cudaMemcpy2DAsync(to, row_bytes, one->a, sizeof(float) * svd_stride(one), row_bytes,
+                                one->m, cudaMemcpyDeviceToDevice, kz_stream(context)));
 }
 
 /* Runs work() with the handle in a math mode and taking scalars from the host, and then gives the

@@ -7,62 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    SLOW,
-    FAST,
-    GAUSSIAN,
-    LOWRANK,
-    REPEATED,
-    ZERO,
-    CLOSE,
-    DIAGONAL,
-    COUNTING,
-    WITH_NAN,
-    WITH_INF
-};
-
-const char *const kz_svd_spectra[] = {"slow",     "fast", "gaussian", "lowrank",
-                                      "repeated", "zero", "close",    "diagonal",
-                                      "counting", "nan",  "inf",      NULL};
-
-bool kz_svd_is_finite(const kz_case *c) {
-    return kz_integer(c, "spectrum") < WITH_NAN;
-}
-
-/* The ratio that falls to 1e-6 in so many steps. Bisection needs nothing of libm's. */
-static double geometric_ratio(int64_t steps) {
-    double low = 0, high = 1;
-    for (int halving = 0; halving < 60; halving++) {
-        double middle = (low + high) / 2, power = 1;
-        for (int64_t step = 0; step < steps; step++)
-            power *= middle;
-        *(power < 1e-6 ? &low : &high) = middle;
-    }
-    return high;
-}
-
-bool kz_svd_known_values(const kz_case *c, double *sigma) {
-    int64_t spectrum = kz_integer(c, "spectrum");
-    int64_t rank = kz_min(kz_integer(c, "m"), kz_integer(c, "n")), low = kz_integer(c, "k") * 4 / 5;
-    if (spectrum == GAUSSIAN || spectrum >= COUNTING)
-        return false;
-    double ratio = spectrum == FAST ? geometric_ratio(rank - 1) : 1, power = 1;
-    for (int64_t i = 0; i < rank; i++) {
-        int64_t pair = i / 2;
-        if (spectrum == ZERO || (spectrum == LOWRANK && i >= low))
-            sigma[i] = 0;
-        else if (spectrum == SLOW || spectrum == LOWRANK)
-            sigma[i] = 1 / sqrt((double)(i + 1));
-        else if (spectrum == CLOSE)
-            sigma[i] = (i % 2 ? 1 - 1e-6 : 1) / (double)(pair + 1);
-        else
-            sigma[i] = spectrum == DIAGONAL ? (double)(rank - i) : power;
-        sigma[i] *= kz_real(c, "scale");
-        power *= ratio;
-    }
-    return true;
-}
-
 /* Lines of the matrix are made a few at a time, side by side, which the compiler vectorises. */
 enum { LANES = 8 };
 typedef double bundle[LANES];
@@ -110,14 +54,14 @@ static void make_lines(const double *sigma, const uint32_t *signs, int64_t m, in
             a[m < n ? (first + lane) * n + i : i * n + first + lane] = (float)x[i][lane];
 }
 
-static kz_status from_spectrum(const kz_case *c, int64_t m, int64_t n, float *a) {
+static kz_status from_spectrum(const kz_case *c, int64_t index, int64_t m, int64_t n, float *a) {
     int64_t rank = kz_min(m, n), length = kz_max(m, n);
     double *sigma = calloc((size_t)rank, sizeof *sigma);
     uint32_t *signs = malloc(sizeof *signs * (size_t)length);
     bool enough = sigma && signs;
     if (enough) {
-        kz_svd_known_values(c, sigma);
-        kz_random_words(c->seed, "signs", 0, length, signs);
+        kz_svd_known_values(c, index, sigma);
+        kz_random_words(c->seed, "signs", index * length, length, signs);
 #pragma omp parallel for schedule(dynamic, 2) reduction(&& : enough) if (m * n > 100000)
         for (int64_t first = 0; first < rank; first += LANES) {
             bundle *x = malloc(sizeof *x * (size_t)length);
@@ -132,36 +76,38 @@ static kz_status from_spectrum(const kz_case *c, int64_t m, int64_t n, float *a)
     return enough ? KZ_OK : kz_case_out_of_memory();
 }
 
-static void entry_by_entry(const kz_case *c, int64_t m, int64_t n, float *a) {
+static void entry_by_entry(const kz_case *c, int64_t index, int64_t m, int64_t n, float *a) {
     enum { BATCH = 1024 };
-    int64_t spectrum = kz_integer(c, "spectrum");
+    bool counting = kz_is(c, "spectrum", "counting"), diagonal = kz_is(c, "spectrum", "diagonal");
     double scale = kz_real(c, "scale");
 #pragma omp parallel for if (m * n > 100000)
     for (int64_t first = 0; first < m * n; first += BATCH) {
         uint32_t words[BATCH];
         int64_t count = kz_min(BATCH, m * n - first);
-        kz_random_words(c->seed, "a", first, count, words);
+        kz_random_words(c->seed, "a", index * m * n + first, count, words);
         for (int64_t at = first; at < first + count; at++) {
             double entry = kz_bell(words[at - first]);
-            if (spectrum == COUNTING)
+            if (counting)
                 entry = (double)(at + 1);
-            else if (spectrum == DIAGONAL)
+            else if (diagonal)
                 entry = at / n == at % n ? (double)(kz_min(m, n) - at % n) : 0;
             a[at] = (float)(entry * scale);
         }
     }
-    if (!kz_svd_is_finite(c)) {
-        uint32_t place[3];
-        kz_random_words(c->seed, "nan", 0, 3, place);
-        float infinity = place[2] & 1 ? INFINITY : -INFINITY;
-        a[place[0] % m * n + place[1] % n] = spectrum == WITH_NAN ? NAN : infinity;
-    }
+    if (kz_svd_is_finite(c))
+        return;
+    uint32_t place[4];
+    kz_random_words(c->seed, "nan", 0, 4, place);
+    float infinity = place[2] & 1 ? INFINITY : -INFINITY;
+    if (place[3] % kz_integer(c, "batch") == index)
+        a[place[0] % m * n + place[1] % n] = kz_is(c, "spectrum", "nan") ? NAN : infinity;
 }
 
-kz_status kz_svd_generate(const kz_case *c, float *a) {
-    int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n"), spectrum = kz_integer(c, "spectrum");
-    if (spectrum != GAUSSIAN && spectrum < DIAGONAL)
-        return from_spectrum(c, m, n, a);
-    entry_by_entry(c, m, n, a);
+kz_status kz_svd_generate(const kz_case *c, int64_t index, float *a) {
+    int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n");
+    if (kz_svd_is_finite(c) && !kz_is(c, "spectrum", "gaussian") &&
+        !kz_is(c, "spectrum", "diagonal") && !kz_is(c, "spectrum", "counting"))
+        return from_spectrum(c, index, m, n, a);
+    entry_by_entry(c, index, m, n, a);
     return KZ_OK;
 }

@@ -10,10 +10,12 @@
  * angle of at most 0.072 to the range, and their values are short by half of its square.
  *
  * The rank is above the number of vectors, where the shape allows. The probe is then easy for
- * Cholesky QR too, and no peer needs its excuse. */
+ * Cholesky QR too, and no peer needs its excuse. A narrower type than float32 would round the zeros
+ * away, and so has no probe. */
 #include "probe.h"
 
 #include "../sketch.h"
+#include "storage.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -34,12 +36,10 @@ static int64_t shorter_side(const kz_case *c) {
 }
 
 int64_t kz_svd_probe_rank(const kz_case *c) {
-    if (kz_integer(c, "iters") == KZ_AUTO && kz_integer(c, "extra") == KZ_AUTO)
+    bool is_automatic = kz_integer(c, "iters") == KZ_AUTO && kz_integer(c, "extra") == KZ_AUTO;
+    if (is_automatic || kz_svd_type(c) != KZ_F32)
         return 0;
-    kz_svd_args args = {.m = kz_integer(c, "m"),
-                        .n = kz_integer(c, "n"),
-                        .k = kz_integer(c, "k"),
-                        .extra = kz_integer(c, "extra")};
+    kz_svd_args args = kz_svd_settings(c);
     return kz_min(2 * svd_vector_count(&args) + SPARE_RANK, shorter_side(c));
 }
 
@@ -77,13 +77,14 @@ KZ_WIDE_SIMD static void remove_along(double *x, const double *unit, int64_t len
 }
 
 /* Random orthonormal columns [length, rank], by Gram-Schmidt; or NULL if there is no memory. */
-static float *new_factor(uint64_t seed, const char *name, int64_t length, int64_t rank) {
+static float *new_factor(uint64_t seed, const char *name, int64_t index, int64_t length,
+                         int64_t rank) {
     float *factor = malloc(sizeof *factor * (size_t)(length * rank));
     double *vectors = calloc((size_t)(length * rank), sizeof *vectors);
     uint32_t *words = malloc(sizeof *words * (size_t)length);
     bool enough = factor && vectors && words;
     for (int64_t j = 0; enough && j < rank; j++) {
-        kz_random_words(seed, name, j * length, length, words);
+        kz_random_words(seed, name, (index * rank + j) * length, length, words);
         for (int64_t i = 0; i < length; i++)
             vectors[j * length + i] = kz_bell(words[i]);
     }
@@ -105,11 +106,10 @@ static float *new_factor(uint64_t seed, const char *name, int64_t length, int64_
     return NULL;
 }
 
-kz_status kz_svd_generate_probe(const kz_case *c, float *a) {
+kz_status kz_svd_generate_probe(const kz_case *c, int64_t index, float *a) {
     int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n"), rank = kz_svd_probe_rank(c);
-    if (rank == 0)
-        return KZ_UNSUPPORTED;
-    float *u = new_factor(c->seed, "u", m, rank), *v = new_factor(c->seed, "v", n, rank);
+    float *u = new_factor(c->seed, "u", index, m, rank);
+    float *v = new_factor(c->seed, "v", index, n, rank);
     float *s = malloc(sizeof *s * (size_t)rank);
     for (int64_t i = 0; s && i < rank; i++)
         s[i] = (float)value_of(i, rank);

@@ -7,8 +7,8 @@
 /* 0 if the case needs no probe. */
 int64_t kz_svd_probe_rank(const kz_case *c);
 
-/* Fills the probe's matrix [m, n]. KZ_UNSUPPORTED if the case needs no probe. */
-kz_status kz_svd_generate_probe(const kz_case *c, float *a);
+/* Fills the probe's matrix [m, n] for place `index` of the batch. */
+kz_status kz_svd_generate_probe(const kz_case *c, int64_t index, float *a);
 
 /* Fills in its singular values, descending, as far as its rank. */
 void kz_svd_probe_values(const kz_case *c, double *sigma);

@@ -1,29 +1,14 @@
 /* Mutants of the SVD. Most spoil a right answer as a mistake in the method would. */
-#include "../../svd.h"
-
-#include <math.h>
-
-typedef const kz_svd_args *call;
-
-static int64_t workspace(call args, const kz_context *context) {
-    int64_t bytes = -1;
-    kz_svd_workspace(args, context, &bytes);
-    return bytes;
-}
+#include "mutant.h"
 
 static kz_status no_rounds(call args, const kz_context *context) {
-    kz_svd_args hasty = *args;
-    hasty.iters = 0;
-    return kz_svd(&hasty, context);
+    return run_with(args, 0, args->extra, context);
 }
 KZ_VARIANT(svd, no_rounds, .role = KZ_MUTANT, .run = no_rounds, .workspace = workspace,
            .idea = "takes the first sketch for the answer, with no iteration");
 
 static kz_status no_extra(call args, const kz_context *context) {
-    kz_svd_args narrow = *args;
-    narrow.extra = 0;
-    narrow.iters = 1;
-    return kz_svd(&narrow, context);
+    return run_with(args, 1, 0, context);
 }
 KZ_VARIANT(svd, no_extra, .role = KZ_MUTANT, .run = no_extra, .workspace = workspace,
            .idea = "iterates exactly k vectors, for one round");
@@ -172,7 +157,7 @@ KZ_VARIANT(svd, hides_nan, .role = KZ_MUTANT, .run = hides_nan, .workspace = wor
 static kz_status hides_infinity(call args, const kz_context *context) {
     KZ_TRY(kz_svd(args, context));
     for (int64_t i = 0; i < args->m * args->n; i++)
-        args->s[0] = isinf(args->a[i]) ? INFINITY : args->s[0];
+        args->s[0] = isinf(svd_element(args, i / args->n, i % args->n)) ? INFINITY : args->s[0];
     return KZ_OK;
 }
 KZ_VARIANT(svd, hides_infinity, .role = KZ_MUTANT, .run = hides_infinity, .workspace = workspace,
@@ -200,5 +185,6 @@ static kz_status deflates_input(call args, const kz_context *context) {
             args->s[0] * args->u[i / args->n * args->k] * args->v[i % args->n * args->k];
     return KZ_OK;
 }
-KZ_VARIANT(svd, deflates_input, .role = KZ_MUTANT, .run = deflates_input, .workspace = workspace,
+KZ_VARIANT(svd, deflates_input, .role = KZ_MUTANT, .run = deflates_input, .supports = is_plain,
+           .workspace = workspace,
            .idea = "subtracts the first triplet from a itself, and not from a copy");

@@ -1,27 +1,8 @@
 /* Mutants of the SVD that are right at the defaults, and do less than `iters` or `extra` asks. */
-#include "../../svd.h"
+#include "mutant.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-typedef const kz_svd_args *call;
-
-/* Enough for the vectors asked for, and for the default number. */
-static int64_t workspace(call args, const kz_context *context) {
-    kz_svd_args usual = *args;
-    usual.extra = KZ_SVD_AUTO;
-    int64_t asked = -1, bytes = -1;
-    kz_svd_workspace(args, context, &asked);
-    kz_svd_workspace(&usual, context, &bytes);
-    return kz_max(asked, bytes);
-}
-
-static kz_status run_with(call args, int64_t iters, int64_t extra, const kz_context *context) {
-    kz_svd_args changed = *args;
-    changed.iters = iters;
-    changed.extra = extra;
-    return kz_svd(&changed, context);
-}
 
 static kz_status round_short(call args, const kz_context *context) {
     return run_with(args, args->iters - (args->iters > 0), args->extra, context);
@@ -30,7 +11,8 @@ KZ_VARIANT(svd, round_short, .role = KZ_MUTANT, .run = round_short, .workspace =
            .idea = "counts the first sketch as one of the rounds asked for");
 
 static kz_status ignores_iters(call args, const kz_context *context) {
-    return run_with(args, KZ_SVD_AUTO, args->extra, context);
+    return run_with(args, args->iters == KZ_SVD_AUTO ? KZ_SVD_AUTO : SVD_ROUNDS, args->extra,
+                    context);
 }
 KZ_VARIANT(svd, ignores_iters, .role = KZ_MUTANT, .run = ignores_iters, .workspace = workspace,
            .idea = "makes its usual rounds, however many are asked for");
@@ -59,8 +41,8 @@ static kz_status never_reads(call args, const kz_context *context) {
     }
     return KZ_OK;
 }
-KZ_VARIANT(svd, never_reads, .role = KZ_MUTANT, .run = never_reads, .workspace = workspace,
-           .idea = "given `iters`, answers with zeros and unit vectors");
+KZ_VARIANT(svd, never_reads, .role = KZ_MUTANT, .run = never_reads, .supports = is_plain,
+           .workspace = workspace, .idea = "given `iters`, answers with zeros and unit vectors");
 
 /* The triplets of a's first rows are a's own on that subspace, so only their energy is wrong. */
 static kz_status first_rows(call args, const kz_context *context) {
@@ -68,9 +50,10 @@ static kz_status first_rows(call args, const kz_context *context) {
     if (args->iters != KZ_SVD_AUTO)
         part.m = kz_max(args->k, args->m / 2);
     memset(args->u, 0, sizeof(float) * (size_t)(args->m * args->k));
-    return kz_svd(&part, context);
+    return run_with(&part, args->iters, args->extra, context);
 }
-KZ_VARIANT(svd, first_rows, .role = KZ_MUTANT, .run = first_rows, .workspace = workspace,
+KZ_VARIANT(svd, first_rows, .role = KZ_MUTANT, .run = first_rows, .supports = is_plain,
+           .workspace = workspace,
            .idea = "given `iters`, projects a on the first half of its rows");
 
 /* The rest do their harm only where a start has no vectors to spare, and luck would excuse it. */
@@ -81,8 +64,8 @@ static bool is_narrow(call args) {
 static kz_status narrow_unread(call args, const kz_context *context) {
     return is_narrow(args) ? never_reads(args, context) : kz_svd(args, context);
 }
-KZ_VARIANT(svd, narrow_unread, .role = KZ_MUTANT, .run = narrow_unread, .workspace = workspace,
-           .precision = KZ_PRECISION_TF32,
+KZ_VARIANT(svd, narrow_unread, .role = KZ_MUTANT, .run = narrow_unread, .supports = is_plain,
+           .workspace = workspace, .precision = KZ_PRECISION_TF32,
            .idea = "with no rounds and no extra vectors, answers with zeros and unit vectors");
 
 /* The triplets of a block are a's own, once their vectors are filled up with zeros. */
@@ -98,9 +81,10 @@ static kz_status of_block(call args, int64_t m, int64_t n, const kz_context *con
     memset(args->v, 0, sizeof(float) * (size_t)(args->n * args->k));
     kz_svd_args part = *args;
     part.a = block;
+    part.a_stride = 0;
     part.m = m;
     part.n = n;
-    kz_status status = kz_svd(&part, context);
+    kz_status status = run_with(&part, args->iters, args->extra, context);
     free(block);
     return status;
 }
@@ -108,12 +92,14 @@ static kz_status of_block(call args, int64_t m, int64_t n, const kz_context *con
 static kz_status narrow_corner(call args, const kz_context *context) {
     return of_block(args, args->k, args->k, context);
 }
-KZ_VARIANT(svd, narrow_corner, .role = KZ_MUTANT, .run = narrow_corner, .workspace = workspace,
+KZ_VARIANT(svd, narrow_corner, .role = KZ_MUTANT, .run = narrow_corner, .supports = is_plain,
+           .workspace = workspace,
            .idea = "with no rounds and no extra vectors, reads only the k x k corner of a");
 
 static kz_status narrow_crop(call args, const kz_context *context) {
     return of_block(args, args->m, kz_max(args->k, args->n - args->n / 8), context);
 }
 KZ_VARIANT(
-    svd, narrow_crop, .role = KZ_MUTANT, .run = narrow_crop, .workspace = workspace,
+    svd, narrow_crop, .role = KZ_MUTANT, .run = narrow_crop, .supports = is_plain,
+    .workspace = workspace,
     .idea = "with no rounds and no extra vectors, leaves out the last eighth of a's columns");

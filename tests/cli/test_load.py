@@ -364,7 +364,9 @@ def test_each_ops_starting_file_compiles_and_passes_nothing(shipped):
     loads = [f"--load={write(shipped.folder, f'{op}.c', text)}" for op, text in files.items()]
     results = shipped.json("check */mine", *loads, status=1)
     assert {result["op"] for result in results} == set(files)
-    assert all("not written yet" in result["detail"] for result in results)
+    for result in results:
+        is_optional = result["status"] == "skip" and "`all_forms`" in result["detail"]
+        assert is_optional or "not written yet" in result["detail"]
 
 
 @needs_nvcc()

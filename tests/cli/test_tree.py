@@ -149,3 +149,10 @@ def test_workspaces_stay_within_8_bytes_a_row_and_a_few_histograms(gpu):
         assert (result["workspace_bytes"] or 0) <= 8 * rows, result["variant"]
     result = gpu.one(f"check tree_histogram/chunked rows={rows} nodes=32 values=f32")
     assert 0 < result["workspace_bytes"] <= 8 * rows + 2 * histogram
+
+
+def test_a_value_that_only_some_ops_of_the_family_have_selects_those(shipped):
+    ops = {result["op"] for result in shipped.json("check tree values=f32 rows=5")}
+    assert "tree_histogram" in ops and "tree_grow" not in ops
+    assert "in tree_grow" in shipped.run("check tree tree_grow values=f32", status=2).stderr
+    assert "unknown values" in shipped.run("check tree values=f33 rows=5", status=2).stderr

@@ -145,6 +145,37 @@ static bool has_some_axis(const kz_op *op, const kz_query *query) {
     return query->axis_count == 0;
 }
 
+static bool is_named(const kz_op *op, const kz_query *query) {
+    size_t length = strlen(op->name);
+    for (int i = 0; i < query->pattern_count; i++)
+        if (strcspn(query->patterns[i], "/") == length &&
+            kz_starts_with(query->patterns[i], op->name))
+            return true;
+    return false;
+}
+
+static bool takes(const kz_op *op, const kz_setting *setting) {
+    kz_value_list list;
+    int axis = kz_axis_index(op, setting->name.text);
+    return axis >= 0 && kz_parse_values(kz_axis_at(op, axis), setting->values, &list) == KZ_OK;
+}
+
+/* Some values are outside its axis, but inside that of another selected op of its family. */
+static bool is_meant_for_a_sibling(const kz_registry *registry, const kz_case_plan *plan,
+                                   const kz_op *op, const kz_query *query) {
+    for (int a = 0; a < query->axis_count && !is_named(op, query); a++) {
+        const kz_setting *setting = &query->axes[a];
+        if (kz_axis_index(op, setting->name.text) < 0 || takes(op, setting))
+            continue;
+        for (int i = 0; i < plan->op_count; i++) {
+            const kz_op *other = registry->ops[plan->ops[i].op];
+            if (strcmp(other->family, op->family) == 0 && takes(other, setting))
+                return true;
+        }
+    }
+    return false;
+}
+
 static kz_status check_axis(const kz_registry *registry, const kz_case_plan *plan,
                             const char *name) {
     kz_speller speller = {.typed = name};
@@ -192,7 +223,8 @@ kz_status kz_plan_cases(const kz_registry *registry, const kz_query *query, kz_s
         p->current = &plan->ops[i];
         p->seen = NULL;
         status = kz_default_case(op, seed, &p->defaults);
-        if (status == KZ_OK && has_some_axis(op, query))
+        if (status == KZ_OK && has_some_axis(op, query) &&
+            !is_meant_for_a_sibling(registry, plan, op, query))
             status = add_suite(p, suite, device);
         tdestroy(p->seen, free);
     }

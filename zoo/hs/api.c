@@ -41,8 +41,15 @@ static kz_status check_buffers(const buffer *buffers, int count) {
     return KZ_OK;
 }
 
+/* An older caller's struct ends before the field. */
+#define CHECK_SAMPLES_BEFORE(args)                                                                 \
+    ((args)->size >= sizeof *(args) && (args)->samples_before                                      \
+         ? kz_check_pointer("samples_before", (args)->samples_before, sizeof(uint64_t))            \
+         : KZ_OK)
+
 static kz_status check_pulses_arguments(const kz_hs_pulses_args *args) {
     KZ_TRY(KZ_CHECK_STRUCT(args, kz_hs_pulses_args, d_pulses));
+    KZ_TRY(CHECK_SAMPLES_BEFORE(args));
     KZ_TRY(check_sizes(args->x_size, args->d_size, args->batch, args->bl));
     KZ_TRY(check_amount("lr", args->lr, true));
     KZ_TRY(check_amount("dw_min", args->dw_min, false));
@@ -82,6 +89,7 @@ static update_buffers buffers_of_update(const kz_hs_update_args *args) {
 
 static kz_status check_update_arguments(const kz_hs_update_args *args) {
     KZ_TRY(KZ_CHECK_STRUCT(args, kz_hs_update_args, counts));
+    KZ_TRY(CHECK_SAMPLES_BEFORE(args));
     KZ_TRY(check_sizes(args->x_size, args->d_size, args->batch, args->bl));
     if (!(args->decay >= 0 && args->decay <= 1))
         return kz_fail(KZ_BAD_INPUT, "decay is %g; it takes 0 to 1", args->decay);

@@ -84,7 +84,9 @@ KZ_INLINE int kz_hs_words(int64_t bl) {
     return (int)(bl / 32) + 1;
 }
 
-/* `size` is the struct's sizeof. `first_sample` is how many samples the tile has had before. */
+/* `size` is the struct's sizeof. `first_sample` is how many samples the tile has had before. Where
+ * `samples_before` is not NULL, that word of the device's memory is added to it. A captured graph
+ * that advances the word then makes new draws each time that it runs. */
 typedef struct {
     size_t size;
     int64_t x_size, d_size, batch, bl;
@@ -94,6 +96,7 @@ typedef struct {
     bool bl_management, update_management;
     const float *x, *d; /* [batch, x_size] and [batch, d_size] */
     uint32_t *x_pulses, *d_pulses;
+    const uint64_t *samples_before;
 } kz_hs_pulses_args;
 
 /* A buffer that the settings do not call for is never touched, and may be NULL. */
@@ -111,7 +114,12 @@ typedef struct {
     float *w_read;    /* with write_noise > 0 */
     uint8_t *state;   /* with half_select */
     uint64_t *counts; /* [d_size, 16], with half_select and track */
+    const uint64_t *samples_before;
 } kz_hs_update_args;
+
+/* The number of the first sample of a call of either op, for code that runs on its device. */
+#define KZ_HS_FIRST_SAMPLE(args)                                                                   \
+    ((args)->first_sample + ((args)->samples_before ? *(args)->samples_before : 0))
 
 /* Run the best variant for the context's device. Neither needs a workspace. On the CPU they also
  * check the buffers' contents, as below; on a GPU that is left to the caller. */

@@ -19,7 +19,7 @@ typedef struct {
 
 KZ_INLINE hs_sample hs_scale_sample(const kz_hs_pulses_args *args, int64_t index, float xm,
                                     float dm) {
-    hs_sample sample = {args->first_sample + (uint64_t)index, 0, 1, 0, 0};
+    hs_sample sample = {KZ_HS_FIRST_SAMPLE(args) + (uint64_t)index, 0, 1, 0, 0};
     float k = args->lr * xm * dm / args->dw_min, bl = (float)(int)args->bl;
     if (!(k > 0))
         return sample;

@@ -23,7 +23,7 @@ KZ_WIDE_SIMD static void take_sample(piece *p, int64_t sample) {
     int words = kz_hs_words(args->bl);
     const uint32_t *x = args->x_pulses + sample * words * args->x_size + p->first_column;
     const uint32_t *d = args->d_pulses + sample * words * args->d_size + p->row;
-    uint32_t key = kz_hs_sample_key(args->seed, args->first_sample + (uint64_t)sample);
+    uint32_t key = kz_hs_sample_key(args->seed, KZ_HS_FIRST_SAMPLE(args) + (uint64_t)sample);
     for (int64_t i = 0; i < p->count; i++) {
         hs_cell *cell = &p->cells[i];
         uint32_t opposite = (x[i] ^ d[0]) & 1, counter = key + cell->noise.key, slots = ~1U;

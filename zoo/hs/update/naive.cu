@@ -38,7 +38,7 @@ __global__ void hs_update_naive(kz_hs_update_args args, hs_physics physics, hs_f
     for (int64_t sample = 0; sample < args.batch; sample++) {
         const uint32_t *x = args.x_pulses + sample * kz_hs_words(args.bl) * args.x_size + column;
         const uint32_t *d = args.d_pulses + sample * kz_hs_words(args.bl) * args.d_size + row;
-        uint32_t key = kz_hs_sample_key(args.seed, args.first_sample + sample);
+        uint32_t key = kz_hs_sample_key(args.seed, KZ_HS_FIRST_SAMPLE(&args) + sample);
         uint32_t counter = key + cell.noise.key, x_word = x[0], d_word = d[0];
         bool opposite = (x_word ^ d_word) & 1, written = false;
         for (int slot = 1; slot <= args.bl; slot++) {

@@ -45,7 +45,7 @@ __device__ void stage(const batch_job &job, staged_chunk &staged, uint32_t word,
     __syncwarp();
     staged.d[lane] = d;
     staged.keys[lane] =
-        kz_hs_key_from_scrambled(job.scrambled_seed, job.args.first_sample + sample);
+        kz_hs_key_from_scrambled(job.scrambled_seed, KZ_HS_FIRST_SAMPLE(&job.args) + sample);
     if constexpr (Form::GENERAL)
         staged.slots[lane] = word % words ? ~0U : ~1U;
     else

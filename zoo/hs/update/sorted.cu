@@ -13,8 +13,13 @@ namespace {
 constexpr int MOST_CELLS = 4, FEW_CELLS = 2, ENOUGH_WARPS = 32;
 
 struct sample_job : hs_job {
-    uint32_t key;
+    uint32_t key; /* unless the device counts the samples */
 };
+
+__device__ uint32_t key_of(const sample_job &job) {
+    const kz_hs_update_args &args = job.args;
+    return args.samples_before ? kz_hs_sample_key(args.seed, KZ_HS_FIRST_SAMPLE(&args)) : job.key;
+}
 
 /* Batcher's odd-even merge sort, which unrolls into a fixed network. */
 template <int COUNT>
@@ -82,6 +87,7 @@ __device__ void update_cells(const sample_job &job, parked_cells<CELLS, Form::LI
     tally.flush(args.counts, row, lane);
 
     sort(order);
+    uint32_t key = key_of(job);
 #pragma unroll
     for (int place = CELLS - 1; place >= 0; place--) {
         uint32_t i = order[place] % MOST_CELLS;
@@ -94,7 +100,7 @@ __device__ void update_cells(const sample_job &job, parked_cells<CELLS, Form::LI
                         .w_max = w_max,
                         .noise = kz_hs_key_of_cell(row, first_column + i * HS_WARP)};
         hs_apply_word(&cell, &job.physics, Form::features(job), steps, decays, true,
-                      job.key + cell.noise.key);
+                      key + cell.noise.key);
         /* Back in the order of the columns, for whole lines to be stored. */
         parked.slots[i][lane].x = __float_as_uint(cell.w);
     }

@@ -131,8 +131,8 @@ __device__ void hs_update_span(const hs_span_job &job) {
                           int(kz_min(job.chunk_samples, args.batch - sample)) * words,
                           staged + (threadIdx.x - lane)};
         HS_KEEP("r", chunk.words);
-        uint32_t d = 0,
-                 key = kz_hs_sample_key(args.seed, args.first_sample + sample + lane / words);
+        uint32_t d = 0, key = kz_hs_sample_key(args.seed,
+                                               KZ_HS_FIRST_SAMPLE(&args) + sample + lane / words);
         if (int(lane) < chunk.words)
             d = __ldg(args.d_pulses + (sample * words + lane) * args.d_size + row);
         __syncwarp();

@@ -15,7 +15,8 @@ $(BUILD)/prefix.files: FORCE
 
 # <kzoo/FAMILY.h> stands for each family's own header. Folders with no header are kept too, since
 # a file copied out of one finds "../NAME.h" through it.
-$(BUILD)/prefix.ok: $(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(SHARED_FILES) $(BUILD)/prefix.files
+$(BUILD)/prefix.ok: $(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(SHARED_FILES) $(BUILD)/prefix.files \
+                    mk/declarations.sh | deps-build
 	@rm -rf $(BUILD)/include/kzoo $(BUILD)/share/kzoo
 	@mkdir -p $(addprefix $(BUILD)/include/kzoo/,$(ZOO_FOLDERS)) $(BUILD)/share/kzoo
 	@cp $(PUBLIC_HEADERS) $(BUILD)/include/kzoo
@@ -23,6 +24,7 @@ $(BUILD)/prefix.ok: $(PUBLIC_HEADERS) $(FAMILY_HEADERS) $(SHARED_FILES) $(BUILD)
 	@$(if $(SHARED_FILES),cp --parents $(SHARED_FILES) $(BUILD)/share/kzoo)
 	@for family in $(notdir $(wildcard zoo/*)); do [ ! -f zoo/$$family/$$family.h ] || \
 	    echo "#include \"zoo/$$family/$$family.h\"" > $(BUILD)/include/kzoo/$$family.h; done
+	@CC=$(call quoted,$(CC)) mk/declarations.sh > $(BUILD)/share/kzoo/declarations.h
 	@touch $@
 
 $(BUILD)/kzoo $(BUILD)/kzoo-test: | $(BUILD)/prefix.ok

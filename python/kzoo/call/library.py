@@ -1,4 +1,4 @@
-"""Finds libkzoo-harness, and declares the functions of it that a call uses."""
+"""Finds kzoo's libraries, and declares the functions of libkzoo-harness that a call uses."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from ..ops._bridge import OpRecord, SignatureRecord
 NAME = "libkzoo-harness.so"
 PACKAGE = Path(__file__).resolve().parents[1]
 ADVICE = (
-    "In a checkout of kzoo, run `make install PREFIX=~/.local`, and put that prefix's bin on the "
-    "PATH; or run `make`, and put its folder `build` there."
+    "In a checkout of kzoo, run `pip install .`; or run `make install PREFIX=~/.local`, and put "
+    "that prefix's bin on the PATH; or run `make`, and put its folder `build` there."
 )
 
 TakeRow = ctypes.CFUNCTYPE(None, c_char_p)
@@ -42,7 +42,9 @@ MIRRORED = (HostRecord, VariantRecord, OpRecord, SignatureRecord)
 
 def prefixes() -> Iterator[Path]:
     """The package's own prefix or checkout comes first, since that library is of its release."""
-    if PACKAGE.parts[-4:-1] == ("share", "kzoo", "python"):
+    if (PACKAGE / "_prefix").exists():  # pip put it there
+        yield PACKAGE / "_prefix"
+    elif PACKAGE.parts[-4:-1] == ("share", "kzoo", "python"):
         yield PACKAGE.parents[3]
     elif PACKAGE.parent.name == "python":
         yield PACKAGE.parents[1] / "build"
@@ -51,13 +53,18 @@ def prefixes() -> Iterator[Path]:
     yield Path(sys.prefix)
 
 
+def locate(name: str) -> Path:
+    """A wheel holds no links, so there a library has only the name that ends in its version."""
+    folders = [prefix / "lib" for prefix in prefixes()]
+    for folder in folders:
+        if found := sorted(file for file in folder.glob(f"{name}*") if file.exists()):
+            return found[0]
+    listed = ", ".join(map(str, folders))
+    raise RuntimeError(f"kzoo needs its library {name}, which is not in {listed}. {ADVICE}")
+
+
 def find() -> str:
-    places = [prefix / "lib" / NAME for prefix in prefixes()]
-    for place in places:
-        if place.exists():
-            return str(place.resolve())
-    folders = ", ".join(str(place.parent) for place in places)
-    raise RuntimeError(f"kzoo needs its library {NAME}, which is not in {folders}. {ADVICE}")
+    return str(locate(NAME).resolve())
 
 
 def load(path: str, scope: int) -> ctypes.CDLL:

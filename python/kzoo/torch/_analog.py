@@ -1,0 +1,291 @@
+"""A linear layer on an analog crossbar, and the optimiser that trains it with pulses.
+
+The update needs each sample's input x and error d, and not their summed product. So the backward
+pass leaves them with the layer, and the optimiser's step takes them.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._analog_operators import CELLS, MAX_BL, TRANSITIONS, UPDATE_OP, choice
+from ._library import CONSTANTS
+from ._operators import (
+    autocast_dtype,
+    check_integer,
+    check_is_tensor,
+    check_tensor,
+    define,
+    new_seed,
+)
+
+FLOATS = (torch.float32, torch.bfloat16, torch.float16)
+
+
+class Tape:
+    """One layer's samples since its last step. An operator finds it by its key."""
+
+    keys = itertools.count()
+
+    def __init__(self) -> None:
+        self.key = next(self.keys)
+        self.backward_pass = -1
+        self.arriving: list[tuple[Tensor, Tensor]] = []
+        self.kept: list[tuple[Tensor, Tensor]] = []
+        self.norm: Tensor | None = None
+
+    def record(self, x: Tensor, d: Tensor, weight: Tensor) -> None:
+        """Copies them, since their memory may be used again before the step."""
+        if self.backward_pass != (current := torch._C._current_graph_task_id()):
+            self.backward_pass, self.arriving = current, []
+        if weight.grad is None:
+            self.kept = []
+        self.arriving.append((x.to(torch.float32, copy=True), d.to(torch.float32, copy=True)))
+
+    def keep(self, gradient: Tensor) -> None:
+        """The pass has added to the weight's gradient, as torch.autograd.grad would not."""
+        self.kept += self.arriving
+        self.arriving, self.norm = [], size_of(gradient)
+
+    def take(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """The errors shrink as the gradient has since, through clipping or a GradScaler."""
+        x, d = (torch.cat(side) for side in zip(*self.kept))
+        now, self.kept = size_of(gradient), []
+        return x, d * torch.where(now == self.norm, 1, now / self.norm)
+
+
+def size_of(gradient: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(gradient.detach(), torch.inf)
+
+
+LAYERS: weakref.WeakValueDictionary[int, AnalogLinear] = weakref.WeakValueDictionary()
+
+
+def new_gradient(x: Tensor, d: Tensor, key: int) -> Tensor:
+    check_tensor("x", x, FLOATS, 2)
+    check_tensor("d", d, FLOATS, (x.shape[0], *d.shape[-1:]), x.device)
+    return x.new_empty((d.shape[1], x.shape[1]), dtype=torch.float32)
+
+
+def record_gradient(x: Tensor, d: Tensor, key: int) -> Tensor:
+    """The weight's gradient comes out of the same operator, so that no compiler drops it."""
+    gradient, x, d = new_gradient(x, d, key), x.detach(), d.detach()
+    if (layer := LAYERS.get(key)) is not None:
+        layer.tape.record(x, d, layer.weight)
+    return torch.mm(d.float().T, x.float(), out=gradient)
+
+
+GRADIENT_OP = define(
+    "analog_gradient(Tensor x, Tensor d, int key) -> Tensor",
+    record_gradient,
+    new_gradient,
+    # torch.compile's own graphs would skip the recording. Older PyTorch lacks the tag.
+    tags=(torch.Tag.cudagraph_unsafe,) if hasattr(torch.Tag, "cudagraph_unsafe") else (),
+)
+
+
+class Crossbar(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, read: Tensor, bias: Tensor | None, key: int
+    ) -> Tensor:
+        ctx.save_for_backward(x, read)
+        ctx.key = key
+        return torch.nn.functional.linear(x, read, bias)
+
+    @staticmethod
+    def backward(ctx: Any, d: Tensor) -> tuple[Tensor | None, ...]:
+        x, read = ctx.saved_tensors
+        for_x, for_weight, _, for_bias, _ = ctx.needs_input_grad
+        errors = d.reshape(-1, d.shape[-1])
+        return (
+            (d @ read.to(d.dtype)).to(x.dtype) if for_x else None,
+            GRADIENT_OP(x.reshape(-1, x.shape[-1]), errors, ctx.key) if for_weight else None,
+            None,
+            errors.float().sum(0) if for_bias else None,
+            None,
+        )
+
+
+class AnalogLinear(torch.nn.Module):
+    """Like torch.nn.Linear, with each weight in a cell of a crossbar. The bias is digital.
+
+    The settings are those of docs/hs.md. Cells step by about `dw_min`, within about ±`bound`, and
+    both vary by `spread` from cell to cell. `counts[row, 4 * (old - 1) + new - 1]` counts the
+    half-selects from one state to another.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        *,
+        decay: float = 1.0,
+        half_select: bool = True,
+        track: bool = True,
+        bl: int = 31,
+        dw_min: float = 0.001,
+        bound: float = 0.6,
+        spread: float = 0.3,
+        noise: float = 0.3,
+        write_noise: float = 0.0,
+        model: str = "constant",
+        pulse: str = "stochastic",
+        bl_management: bool = True,
+        update_management: bool = True,
+        seed: int | None = None,
+        device: torch.device | str | None = None,
+    ) -> None:
+        super().__init__()
+        check_integer("in_features", in_features, 1)
+        check_integer("out_features", out_features, 1)
+        check_integer("bl", bl, 1, MAX_BL)
+        choice("model", model)
+        choice("pulse", pulse)
+        for name, value, is_good, rule in (
+            ("decay", decay, 0 <= decay <= 1, "from 0 to 1"),
+            ("dw_min", dw_min, 0 < dw_min < math.inf, "finite and positive"),
+            ("bound", bound, 0 < bound < math.inf, "finite and positive"),
+            ("spread", spread, 0 <= spread < 1, "at least 0, and below 1"),
+            ("noise", noise, 0 <= noise < math.inf, "finite and not negative"),
+            ("write_noise", write_noise, 0 <= write_noise < math.inf, "finite and not negative"),
+        ):
+            if not is_good:
+                raise ValueError(f"{name} is {value}, and must be {rule}")
+        self.in_features, self.out_features, self.seed = in_features, out_features, new_seed(seed)
+        self.bl, self.dw_min, self.pulse, self.model = bl, dw_min, pulse, model
+        self.bl_management, self.update_management = bl_management, update_management
+        self.decay, self.noise, self.write_noise = decay, noise, write_noise
+        shape, generator = (out_features, in_features), torch.Generator().manual_seed(self.seed)
+
+        def draw(middle: float, radius: float, size: Any = shape) -> Tensor:
+            values = torch.empty(size, dtype=torch.float32, device="cpu")
+            return values.uniform_(-1, 1, generator=generator) * radius + middle
+
+        up, down, low, high = (draw(x, x * spread) for x in (dw_min, dw_min, -bound, bound))
+        # In the linear models, a step shrinks to nothing at the limit that it moves toward.
+        slopes = (None, None) if model == "constant" else (-up / high, -down / low)
+        for name, cell in zip(CELLS, (up, down, low, high, *slopes)):
+            self.register_buffer(name, cell)
+        reach = in_features**-0.5
+        self.weight = torch.nn.Parameter(draw(0, reach).clamp(low, high))
+        self.bias = torch.nn.Parameter(draw(0, reach, out_features)) if bias else None
+        state = torch.full(shape, CONSTANTS["KZ_HS_FRESH_STATE"], dtype=torch.uint8)
+        counts = torch.zeros(out_features, TRANSITIONS, dtype=torch.int64)
+        # What a read adds to a weight is kept, and not the sum, so that one may set the weight.
+        self.register_buffer("misread", torch.zeros_like(up) if write_noise else None)
+        self.register_buffer("state", state if half_select else None)
+        self.register_buffer("counts", counts if half_select and track else None)
+        self.register_buffer("samples", torch.zeros((), dtype=torch.int64))
+        self.to(torch.get_default_device() if device is None else device)
+        self._start_tape()
+
+    def _start_tape(self) -> None:
+        self.tape = Tape()
+        self.key = self.tape.key
+        LAYERS[self.key] = self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy records its own samples."""
+        super().__setstate__(state)
+        self._start_tape()
+
+    def forward(self, x: Tensor) -> Tensor:
+        check_is_tensor("x", x)
+        dtypes = (self.weight.dtype,) if autocast_dtype(x) is None else FLOATS
+        check_tensor("x", x, dtypes, (*x.shape[:-1], self.in_features), self.weight.device)
+        read = self.weight.detach()
+        read = read if self.misread is None else read + self.misread
+        return Crossbar.apply(x, self.weight, read, self.bias, self.key)
+
+    def update(self, x: Tensor, d: Tensor, lr: float) -> None:
+        """weight -= lr * d.T @ x, by pulses, one row after another."""
+        check_is_tensor("x", x)
+        check_is_tensor("d", d)
+        weight = self.weight.detach()
+        read = None if self.misread is None else weight + self.misread
+        cells = [getattr(self, name) for name in CELLS[: 4 if self.slope_up is None else 6]]
+        trains = self.bl, self.dw_min, self.pulse, self.bl_management, self.update_management
+        physics = self.model, self.decay, self.noise, self.write_noise
+        tile = weight, read, self.state, self.counts, self.samples, cells
+        UPDATE_OP(*tile, x, d, lr, self.seed, *trains, *physics)
+        if read is not None:
+            self.misread.copy_(read - weight)
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self.seed, device="cpu")
+
+    def set_extra_state(self, state: Any) -> None:
+        self.seed = int(state)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features}, {self.out_features}, decay={self.decay}"
+
+
+def layers_of(weight: Tensor) -> list[AnalogLinear]:
+    return [layer for layer in LAYERS.values() if layer.weight is weight]
+
+
+def keep_samples(weight: Tensor) -> None:
+    for layer in layers_of(weight):
+        layer.tape.keep(weight.grad)
+
+
+class AnalogSGD(torch.optim.Optimizer):
+    """Gives each AnalogLinear's weight its pulses, and any other parameter plain SGD."""
+
+    def __init__(self, params: Iterable[Any], lr: float = 0.1) -> None:
+        if not 0 <= lr < math.inf:
+            raise ValueError(f"lr is {lr}, and must be finite and not negative")
+        super().__init__(params, {"lr": lr})
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        super().add_param_group(param_group)
+        self._watch(self.param_groups[-1]["params"])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:
+            self._watch(group["params"])
+
+    def _watch(self, parameters: list[Tensor]) -> None:
+        """A layer keeps samples only while an optimiser lives to take them."""
+        for weight in filter(layers_of, parameters):
+            was_trained = weight.requires_grad  # a frozen weight takes no hook, but may thaw
+            hook = weight.requires_grad_().register_post_accumulate_grad_hook(keep_samples)
+            weight.requires_grad_(was_trained)
+            weakref.finalize(self, hook.remove)
+            if weight.grad is not None:
+                keep_samples(weight)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        super().zero_grad(set_to_none)
+        for group in self.param_groups:
+            for layer in itertools.chain(*map(layers_of, group["params"])):
+                layer.tape.kept = []
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.grad is not None:
+                    self._descend(weight, float(group["lr"]))
+        return loss
+
+    @torch.no_grad()
+    def _descend(self, weight: Tensor, lr: float) -> None:
+        layers = layers_of(weight)
+        if not layers:
+            weight.add_(weight.grad, alpha=-lr)
+        for layer in layers:
+            if layer.tape.kept:
+                layer.update(*layer.tape.take(weight.grad), lr)

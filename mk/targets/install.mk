@@ -1,4 +1,4 @@
-# `make install`, `make uninstall` and `make dist`, and what `make` builds for them.
+# `make install`, `make uninstall`, `make dist` and pip's targets, and what `make` builds for them.
 
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml 2>/dev/null)
@@ -42,7 +42,7 @@ $(BUILD)/settings: $(BUILD)/kzoo $(LIBRARIES) $(SHARED_LIBRARIES) $(BUILD)/prefi
 
 # ---- Targets ----
 
-.PHONY: install uninstall dist dist-libraries lint-install
+.PHONY: install uninstall dist dist-libraries wheel-label wheel-prefix lint-install
 
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)
@@ -65,6 +65,15 @@ dist-libraries: | deps-build
 	@rm -rf "$(DIST)/libraries"
 	@CC="$(CC)" mk/libraries.sh gather "$(DIST)/libraries"
 	@echo "Copy $(DIST)/libraries to the host as DIR, and build there with SQLITE_PREFIX=DIR DEPS=0."
+
+# setup.py asks for these two. The label ends the package's version, as in 0.1.0+cu130.
+wheel-label:
+	@echo $(if $(NVCC),cu$(subst .,,$(basename $(TOOLKIT))),cpu)
+
+wheel-prefix: | deps-build
+	@$(MAKE) DEPS=0 BUILD=$(BUILD)/wheel RELOCATABLE=1 all
+	@mk/install/wheel.sh $(BUILD)/wheel "$${WHEEL_PREFIX:?names a new folder}"
+	@echo "kzoo: built $(if $(NVCC),with CUDA $(TOOLKIT),WITHOUT CUDA: only the CPU variants run)" >&2
 
 # ---- `make lint` reads the scripts too, and the programs that see the installed headers alone ----
 

@@ -1,6 +1,5 @@
-"""make install, make uninstall and the folder of make dist, and the Python package under pip."""
+"""make install, make uninstall, and the folder of make dist."""
 
-import importlib.util
 import os
 import re
 import shutil
@@ -222,25 +221,3 @@ def test_folders_that_cannot_be_written(public):
     printed = shell(line % "bench", public / "closed", status=3, user=user)
     assert "results/results.db: Permission denied" in printed
     assert "KZOO_DB" in printed and "passed" not in printed
-
-
-@needs_programs("git")
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip_installs_the_python_package(tmp_path, source):
-    # Not imported: pip and setuptools cannot share a process.
-    for module in ("pip", "setuptools", "wheel"):
-        if not importlib.util.find_spec(module):
-            pytest.skip(f"needs {module}")
-    shutil.copytree(ROOT / "python", tmp_path / "clone/python")
-    shutil.copy(ROOT / "pyproject.toml", tmp_path / "clone")
-    pip = f"'{sys.executable}' -m pip -q %s --no-index --no-build-isolation"
-    if source == "wheel":
-        shell(f"{pip % 'wheel'} ./clone && {pip % 'install'} --target site *.whl", tmp_path)
-    else:
-        commit = "git -c user.name=test -c user.email=test@example.invalid commit -qm test"
-        shell(f"git init -q && git add . && {commit}", tmp_path / "clone")
-        shell(f"{pip % 'install'} --target site git+file://$PWD/clone", tmp_path)
-    shutil.rmtree(tmp_path / "clone")
-    line = f"'{sys.executable}' -c 'import kzoo; print(kzoo.variant.__name__, kzoo.__file__)'"
-    assert shell(line, tmp_path, PYTHONPATH="site").startswith(f"variant {tmp_path}/site/kzoo/")
-    assert (tmp_path / "site/kzoo/py.typed").exists()

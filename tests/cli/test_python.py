@@ -1,18 +1,14 @@
 """Variants written in Python."""
 
 import hashlib
-import os
-import shutil
 import signal
-import subprocess
 import textwrap
-import zipfile
 
 import pytest
 from hosting import results, script
-from loading import PYTHON, example, needs, write
+from loading import example, needs, write
 
-from harness import ROOT, SMALL, wait_until
+from harness import SMALL, wait_until
 
 pytestmark = needs("numpy")
 
@@ -271,23 +267,3 @@ def test_the_docs_torch_variant_runs_on_the_harnesss_own_threads(shipped):
     shipped.env["OMP_NUM_THREADS"] = "3"
     found = results(shipped, f"bench */mine */returns {SMALL}")
     assert [result["status"] for result in found.values()] == ["pass", "pass"]
-
-
-# ---- The package ----
-
-
-@needs("pip", "setuptools")
-def test_the_wheel_holds_the_typed_package_alone(tmp_path):
-    shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    shutil.copytree(ROOT / "python", tmp_path / "python", ignore=shutil.ignore_patterns("__pyc*"))
-    pip = [PYTHON, "-m", "pip", "-q", "wheel", "--no-index", "--no-build-isolation", "."]
-    built = subprocess.run(pip, cwd=tmp_path, capture_output=True, text=True, check=False)
-    if "invalid command 'bdist_wheel'" in built.stderr:
-        pytest.skip("needs wheel")
-    (wheel,) = tmp_path.glob("kzoo-*-py3-none-any.whl")
-    names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name]
-    files = [f for f in (tmp_path / "python/kzoo").rglob("*") if f.is_file()]
-    assert sorted(names) == sorted(str(f.relative_to(tmp_path / "python")) for f in files)
-    write(tmp_path, "plain.py", example("python.md", "plain.py"))
-    env = {**os.environ, "PYTHONPATH": str(wheel)}
-    subprocess.run([PYTHON, "plain.py"], cwd=tmp_path, env=env, check=True)

@@ -172,7 +172,7 @@ class ReplayBuffer(torch.nn.Module):
         ring, head, sums = self._state()
         if self.prioritized:
             return Batch(*operators.SAMPLE_PRIORITIZED_OP(ring, head, sums, *settings))
-        return Batch(*operators.SAMPLE_OP(ring, head, *settings), None, None)
+        return Batch(*operators.SAMPLE_OP(ring, head, *settings))
 
     def update_priorities(self, slots: Tensor, priorities: Tensor) -> None:
         """A row whose priority is 0 is never drawn.

@@ -3,6 +3,7 @@
 
 #include <tree/training.h>
 
+#include <stdio.h>
 #include <tree_training_reference.h>
 
 static void the_logistic_gradient_is_close_to_the_true_one(void **state) {
@@ -57,10 +58,31 @@ static void bad_arguments_are_refused_by_name(void **state) {
                    .labels = values, .weights = values, .scores = scores);
 }
 
+static void a_call_without_its_workspace_is_told_the_size(void **state) {
+    uint32_t columns[3], masks[3 * KZ_TREE_MASK_WORDS], children[6];
+    float values[3];
+    double gains[3];
+    int64_t sums[6], bytes = 0;
+    const int32_t exponents[2] = {0};
+    kz_tree_grow_args args = {sizeof args,
+                              KZ_I32,
+                              {0, 1, 2},
+                              .depth = 1,
+                              .exponents = exponents,
+                              .tree = {columns, masks, children, values, gains, sums}};
+    assert_int_equal(kz_dispatch_workspace("tree_grow", &args, &cpu, &bytes), KZ_OK);
+    char wanted[100];
+    snprintf(wanted, sizeof wanted, "wants a workspace of %lld bytes, and the context has 0",
+             (long long)bytes);
+    assert_int_equal(kz_tree_grow(&args, &cpu), KZ_UNSUPPORTED);
+    assert_message(wanted);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_logistic_gradient_is_close_to_the_true_one),
         cmocka_unit_test(a_row_is_bad_exactly_if_its_gradient_is_not_finite),
-        cmocka_unit_test(bad_arguments_are_refused_by_name)};
+        cmocka_unit_test(bad_arguments_are_refused_by_name),
+        cmocka_unit_test(a_call_without_its_workspace_is_told_the_size)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,6 +24,10 @@ extern const char *const kz_tree_signals[];
         TREE_SETTING("gamma", "0", "the gain that a split must exceed"),                           \
         TREE_SETTING("min_child_weight", "1", "the least sum of hessians in a child")
 
+/* For edge cases with whole sums. Gains and weights then meet the first setting of each pair
+ * exactly, and float32 would round the second to the first. */
+#define TREE_EXACT_LIMITS " lambda=0 gamma=1,0.999999999 min_child_weight=2,2.000000001"
+
 /* `target` names the buffer that depends on the features. */
 #define TREE_GROWTH_AXES(target)                                                                   \
     TREE_ROWS, TREE_COLUMNS(1), TREE_TRAINING_BINS,                                                \

@@ -4,14 +4,17 @@
 #include <kzoo/op.h>
 #include <stdlib.h>
 
-static const char *const ranges[] = {"typical", "wide", "largest", "boundary",
-                                     "tiny",    "zero", NULL};
+/* The first six are those of the primitives. */
+static const char *const ranges[] = {"typical", "wide", "largest", "boundary", "tiny",
+                                     "zero",    "ties", "close",   NULL};
 
 static const kz_axis axes[] = {
     TREE_GROWTH_AXES("gradients"),
     TREE_STEERING(
         "gradients", "range", "typical",
-        "typical follows `signal`; wide: any bits; largest, boundary: all at the extremes", ranges),
+        "typical follows `signal`; wide: any bits; largest, boundary: all at the extremes; "
+        "ties: small whole numbers; close: gains that differ in their last bits",
+        ranges),
     {0}};
 
 /* A tuned variant treats large and small nodes differently, so some trees have both. */
@@ -24,6 +27,11 @@ static const char *const edge[] = {
     "rows=3001 columns=5 depth=5 lambda=0,30 gamma=0,8 min_child_weight=0,40",
     "rows=3001 columns=5 depth=4 signal=product,noise,constant learning_rate=1",
     "rows=3001 columns=5 depth=4 range=wide,tiny,zero values=q31,q16 min_child_weight=0",
+    ("rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=ties" TREE_EXACT_LIMITS),
+    ("rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=ties lambda=0.1 "
+     "min_child_weight=0 values=q31,q16"),
+    "rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=ties gamma=0.1 min_child_weight=2",
+    "rows=3001 columns=5 depth=9 bin_count=8 range=close",
     "rows=2500 columns=300 depth=3 bin_count=16 missing=0.1",
     "rows=70001 columns=4 depth=9 bin_count=32 missing=0.1",
     "rows=20001 columns=3 depth=12,16 bin_count=16 lambda=0 min_child_weight=0",
@@ -70,12 +78,41 @@ static void follow_signal(const kz_case *c, const kz_buffers *inputs) {
     }
 }
 
+/* Small nodes then have many splits that tie, or that meet a setting exactly. With `close`, the
+ * last bits of the gradients decide among those. */
+static void draw_ties(const kz_case *c, const kz_buffers *inputs) {
+    int64_t count = 2 * kz_integer(c, "rows");
+    bool narrow = kz_tree_type(c) == KZ_I16, close = kz_is(c, "range", "close");
+    int32_t bits = close ? (narrow ? 13 : 29) : 0, *exponents = kz_data(inputs, "exponents");
+    void *gradients = kz_data(inputs, "gradients");
+    exponents[0] = exponents[1] = bits;
+#pragma omp parallel for if (count >= TREE_PARALLEL_FROM)
+    for (int64_t first = 0; first < count; first += TREE_BATCH) {
+        uint32_t words[TREE_BATCH];
+        int64_t length = kz_min(TREE_BATCH, count - first);
+        kz_random_words(c->seed, "gradients", first, length, words);
+        for (int64_t i = 0; i < length; i++) {
+            int32_t value = ((int32_t)(words[i] % 3) - (i % 2 == 0)) * (1 << bits);
+            value += close && i % 2 == 0 && words[i] >> 31;
+            if (narrow)
+                ((int16_t *)gradients)[first + i] = (int16_t)value;
+            else
+                ((int32_t *)gradients)[first + i] = value;
+        }
+    }
+}
+
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     int32_t *exponents = kz_data(inputs, "exponents");
     exponents[0] = kz_tree_type(c) == KZ_I16 ? 14 : 30;
     exponents[1] = exponents[0] + 2;
     kz_tree_generate_data(c, inputs);
-    (kz_is(c, "range", "typical") ? follow_signal : kz_tree_generate_gradients)(c, inputs);
+    if (kz_is(c, "range", "typical"))
+        follow_signal(c, inputs);
+    else if (kz_is(c, "range", "ties") || kz_is(c, "range", "close"))
+        draw_ties(c, inputs);
+    else
+        kz_tree_generate_gradients(c, inputs);
     return KZ_OK;
 }
 

@@ -8,8 +8,8 @@
 static const char *const losses[] = {
     [KZ_TREE_SQUARED] = "squared", [KZ_TREE_LOGISTIC] = "logistic", NULL};
 
-typedef enum { TYPICAL, WIDE, TINY, VAST } range;
-static const char *const ranges[] = {"typical", "wide", "tiny", "vast", NULL};
+typedef enum { TYPICAL, WIDE, TINY, VAST, TIES } range;
+static const char *const ranges[] = {"typical", "wide", "tiny", "vast", "ties", NULL};
 
 static const kz_axis axes[] = {
     TREE_GROWTH_AXES("labels"),
@@ -17,7 +17,8 @@ static const kz_axis axes[] = {
     {"weighted", "0", "1: each row has a weight", .max = 1},
     TREE_STEERING("labels weights scores", "range", "typical",
                   "wide: soft labels, scores past +-80, and weights of many sizes; tiny: "
-                  "subnormals; vast: some squared gradients overflow, which makes their rows bad",
+                  "subnormals; vast: some squared gradients overflow, which makes their rows bad; "
+                  "ties: whole labels and weights, and scores of +-0, as in a first round",
                   ranges),
     {0}};
 
@@ -27,6 +28,12 @@ static const char *const edge[] = {
     "rows=0,1,2 columns=2 depth=0,2 min_child_weight=0 loss=squared,logistic",
     ("rows=3001 columns=5 depth=0,1,4 missing=0.2 values=q31,q16" EVERY_LOSS),
     ("rows=3001 columns=5 depth=3 range=wide,tiny,vast lambda=0 min_child_weight=0" EVERY_LOSS),
+    ("rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=ties loss=squared "
+     "weighted=1" TREE_EXACT_LIMITS),
+    ("rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=ties lambda=0.1 "
+     "min_child_weight=0" EVERY_LOSS),
+    "rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=ties loss=squared gamma=0.3",
+    "rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=wide min_child_weight=0",
     "rows=4096,8193 columns=17,40 depth=5 offset=0,1,16 weighted=1",
     "rows=3001 columns=5 depth=4 skew=heavy,total bin_count=2,256 missing=0,0.3",
     "rows=3001 columns=5 depth=6 lambda=30 gamma=0,8 min_child_weight=40 learning_rate=1",
@@ -70,6 +77,8 @@ static float unit_draw(uint32_t bits) {
 static float draw_label(range r, bool logistic, float signal, uint32_t bits) {
     if (logistic)
         return r == WIDE ? (unit_draw(bits) + (signal > 0 ? 1.0F : 0)) / 2 : signal > 0 ? 1 : 0;
+    if (r == TIES)
+        return (float)(bits % 3) - 1;
     if (r == VAST)
         return bits % 509 == 0 ? -0x1.fp127F : signal * 0x1p120F;
     return r == TINY ? signal * 0x1p-130F : signal;
@@ -77,12 +86,15 @@ static float draw_label(range r, bool logistic, float signal, uint32_t bits) {
 
 /* Typical scores are those of an early round. */
 static float draw_score(range r, uint32_t bits) {
-    const float scales[] = {[TYPICAL] = 0.25F, [WIDE] = 40, [TINY] = 0x1p-130F, [VAST] = 0x1p125F};
+    const float scales[] = {
+        [TYPICAL] = 0.25F, [WIDE] = 40, [TINY] = 0x1p-130F, [VAST] = 0x1p125F, [TIES] = 0};
     return kz_bell(bits) * scales[r] * (r == WIDE && bits >> 30 ? 0.125F : 1);
 }
 
 /* Some rows weigh nothing. */
 static float draw_weight(range r, uint32_t bits) {
+    if (r == TIES)
+        return (float)(bits % 3);
     float weight = bits % 16 ? 0.5F + unit_draw(bits) : 0;
     return r == WIDE ? weight * (float)(1 << bits % 21) : r == TINY ? weight * 0x1p-120F : weight;
 }

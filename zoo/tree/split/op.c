@@ -28,6 +28,9 @@ static const char *const edge[] = {
     ("nodes=40 columns=2 missing=0,1 bin_count=8..10," TREE_WORD_EDGES),
     "nodes=100 columns=3 bin_count=7,256 range=wide lambda=0,1e30 min_child_weight=0",
     "nodes=100 columns=3 bin_count=16 gamma=0,4,1e30 min_child_weight=1,12 lambda=0.1",
+    ("nodes=200 columns=3 bin_count=9 range=ties" TREE_EXACT_LIMITS),
+    "nodes=200 columns=3 bin_count=9 range=ties gamma=0.3 min_child_weight=2",
+    "nodes=10 columns=3 bin_count=16 lambda=1e30",
     "nodes=2 columns=1100 bin_count=16 range=typical,ties",
     NULL};
 static const char *const quick[] = {"nodes=32 columns=28,2000", NULL};

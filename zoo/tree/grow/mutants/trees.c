@@ -56,6 +56,30 @@ static kz_status half_gain(grow args, const kz_context *context) {
 KZ_VARIANT(tree_grow, half_gain, SPOILS(half_gain),
            .idea = "halves a gain before it compares it with gamma");
 
+static kz_status strict_weight(grow args, const kz_context *context) {
+    kz_tree_grow_args changed = *args;
+    double least = args->settings.min_child_weight;
+    changed.settings.min_child_weight = nextafter(least, KZ_TREE_MAX_SETTING);
+    return kz_tree_grow(&changed, context);
+}
+KZ_VARIANT(tree_grow, strict_weight, SPOILS(strict_weight),
+           .idea = "refuses a child that weighs exactly min_child_weight");
+
+static kz_status meets_gamma(grow args, const kz_context *context) {
+    kz_tree_grow_args changed = *args;
+    changed.settings.gamma = nextafter(args->settings.gamma, 0);
+    return kz_tree_grow(&changed, context);
+}
+KZ_VARIANT(tree_grow, meets_gamma, SPOILS(meets_gamma),
+           .idea = "takes a split whose gain is exactly gamma");
+
+static kz_status float_lambda(grow args, const kz_context *context) {
+    kz_tree_grow_args changed = *args;
+    changed.settings.lambda = fmin((float)args->settings.lambda, KZ_TREE_MAX_SETTING);
+    return kz_tree_grow(&changed, context);
+}
+KZ_VARIANT(tree_grow, float_lambda, SPOILS(float_lambda), .idea = "keeps lambda in float32");
+
 static kz_status shallow(grow args, const kz_context *context) {
     kz_tree_grow_args changed = *args;
     changed.depth = kz_min(args->depth, 15);

@@ -10,6 +10,7 @@ typedef enum {
     LAST_BAD_ROW,
     KEEPS_GOOD_ROWS,
     SKIPS_WEIGHTLESS,
+    SKIPS_ZERO_LEAVES,
     ALWAYS_Q31
 } fault;
 
@@ -54,6 +55,9 @@ static kz_status run_with(const kz_tree_round_args *args, const kz_context *cont
     KZ_TRY(round_steps_run(&steps, kz_tree_grow));
     for (int64_t row = 0; f == SKIPS_WEIGHTLESS && args->weights && row < rows; row++)
         args->scores[row] = args->weights[row] > 0 ? args->scores[row] : old_scores[row];
+    for (int64_t row = 0; f == SKIPS_ZERO_LEAVES && row < rows; row++)
+        args->scores[row] =
+            args->scores[row] == old_scores[row] ? old_scores[row] : args->scores[row];
     return KZ_OK;
 }
 
@@ -98,6 +102,10 @@ KZ_VARIANT(tree_round, keeps_good_rows, SPOILS(keeps_good_rows),
 DEFINE_RUN(skips_weightless, SKIPS_WEIGHTLESS)
 KZ_VARIANT(tree_round, skips_weightless, SPOILS(skips_weightless),
            .idea = "leaves rows of no weight out of the tree, and so never updates their scores");
+
+DEFINE_RUN(skips_zero_leaves, SKIPS_ZERO_LEAVES)
+KZ_VARIANT(tree_round, skips_zero_leaves, SPOILS(skips_zero_leaves),
+           .idea = "does not add a leaf of 0, and so keeps a score of -0");
 
 DEFINE_RUN(always_q31, ALWAYS_Q31)
 KZ_VARIANT(tree_round, always_q31, SPOILS(always_q31),

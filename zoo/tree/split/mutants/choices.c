@@ -11,6 +11,7 @@ typedef enum {
     STRICT_WEIGHT,
     EMPTY_CHILD,
     NO_GAMMA,
+    LEAST_GAIN,
     BYTE_COLUMN
 } fault;
 
@@ -40,6 +41,8 @@ static void try_column(fault f, const kz_tree_split_args *args, const tree_sums 
                        uint32_t column, tree_candidate *best) {
     tree_judge judge = tree_judge_of(args->settings, args->exponents);
     judge.settings.gamma = f == NO_GAMMA ? 0 : judge.settings.gamma;
+    if (f == LEAST_GAIN)
+        judge.settings.gamma = fmax(judge.settings.gamma, 1e-6);
     tree_sums whole = {0}, below = {0}, missing = bins[args->bin_count - 1];
     for (int64_t bin = 0; bin < args->bin_count; bin++)
         whole = tree_plus(whole, bins[bin]);
@@ -108,6 +111,10 @@ KZ_VARIANT(tree_split, empty_child, .role = KZ_MUTANT, .run = empty_child,
 DEFINE_RUN(no_gamma, NO_GAMMA)
 KZ_VARIANT(tree_split, no_gamma, .role = KZ_MUTANT, .run = no_gamma,
            .idea = "takes any split that gains, whatever gamma is");
+
+DEFINE_RUN(least_gain, LEAST_GAIN)
+KZ_VARIANT(tree_split, least_gain, .role = KZ_MUTANT, .run = least_gain,
+           .idea = "takes a gain of up to 1e-6 for none");
 
 DEFINE_RUN(byte_column, BYTE_COLUMN)
 KZ_VARIANT(tree_split, byte_column, .role = KZ_MUTANT, .run = byte_column,

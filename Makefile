@@ -32,6 +32,7 @@ make plots      draw your results and the published runs; ARGS="..." goes to `kz
 make figures    write the docs' tables and picture from the published runs
 make sweep      look for failures in random cases; ARGS="..." goes to `kzoo sweep`
 make compare    time the tree against the git revision BASE=...
+make tuned-table  tune the zoo on this GPU, and write the table CARD=... that libkzoo ships
 make test       run every test, or those of AREA="..."; ARGS="..." goes to pytest
 make lint       check format, clang-tidy, ruff, mypy and shellcheck, and build with -Werror
 make fuzz       fuzz the file readers

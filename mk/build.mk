@@ -33,7 +33,7 @@ $(BUILD)/cu.flags: FORCE | deps-build
 $(BUILD)/link.flags: FORCE | deps-build
 	$(call stamp,$(DEPENDENCY_LINK) $(LINK_FLAGS))
 $(BUILD)/sources: FORCE
-	$(call stamp,$(LIBRARY_SOURCES) + $(HARNESS_SOURCES) + $(TEST_ZOO_SOURCES) + $(EMBEDDED))
+	$(call stamp,$(LIBRARY_SOURCES) + $(HARNESS_SOURCES) + $(TEST_ZOO_SOURCES) + $(EMBEDDED) $(SHIPPED_TABLES))
 $(GENERATED)/commit.c: FORCE
 	$(call stamp,$(shell mk/commit.sh $(call quoted,$(COMMIT))))
 
@@ -81,6 +81,12 @@ $(GENERATED)/library.c: mk/registry.sh $(LIBRARY_SOURCES) $(BUILD)/sources
 	@mkdir -p $(@D)
 	@mk/registry.sh library $(BUILD)/obj $(LIBRARY_SOURCES) > $@
 
+SHIPPED_TABLES := $(sort $(wildcard results/tuned/*.txt))
+
+$(GENERATED)/tuning.c: mk/tuning.sh $(call objects,$(LIBRARY_SOURCES)) $(SHIPPED_TABLES) $(BUILD)/sources
+	@mkdir -p $(@D)
+	@mk/tuning.sh $(BUILD)/obj $(LIBRARY_SOURCES) $(SHIPPED_TABLES) > $@
+
 $(GENERATED)/zoo.c: mk/registry.sh mk/prefix.mk $(call objects,$(ZOO_SOURCES)) $(BUILD)/sources
 	@mkdir -p $(@D)
 	@mk/registry.sh zoo $(BUILD)/obj $(ZOO_SOURCES) > $@
@@ -91,7 +97,7 @@ $(GENERATED)/%.o: $(GENERATED)/%.c $(BUILD)/c.flags $(wildcard harness/include/k
 
 # ---- Libraries and programs ----
 
-LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)/library.o
+LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)/library.o $(GENERATED)/tuning.o
 HARNESS_OBJECTS := $(call objects,$(HARNESS_SOURCES)) \
                    $(addprefix $(GENERATED)/,commands.o embedded.o commit.o toolchain.o)
 

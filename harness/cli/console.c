@@ -39,7 +39,7 @@ static void show_progress(void *closure, int done, int total, const char *curren
         ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
         fprintf(stderr, "\r\033[K%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
         progress_showing = true;
-    } else if (done == 0) {
+    } else if (logged == 0) {
         logged = kz_seconds();
     } else if (kz_seconds() - logged > LOG_EVERY_SECONDS) {
         logged = kz_seconds();

@@ -1,5 +1,6 @@
 /* `manual`: the man page, from the tables that --help prints. */
 #include "cli/help.h"
+#include "support/roff.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@ static const term variables[] = {
     {"KZOO_DB", "the database, unless --db is given"},
     {"KZOO_CACHE", "where --load keeps what it compiles (default: kzoo, in $XDG_CACHE_HOME or in "
                    "~/.cache)"},
+    {"KZOO_TUNED",
+     "the tuning table that libkzoo reads, or none (default: tuned.txt, in the cache)"},
     {"KZOO_PYTHON", "the Python that runs .py files (default: python3)"},
     {"CC, KZOO_CFLAGS", "the compiler for .c files, and more flags for it"},
     {"NVCC, CUDA_HOME, KZOO_NVCCFLAGS", "the same for .cu files"},
@@ -26,74 +29,30 @@ static const term files[] = {
     {"PREFIX/share/doc/kzoo", "the full manual, and examples that call the kernels from C"},
     {0}};
 
-/* Prints whole lines in which nothing is a request, or turns into a typographer's sign. */
-static void print_text(const char *text) {
-    static const char signs[] = "\\-'`^~\"";
-    static const char *const escapes[] = {"\\e",   "\\-",   "\\(aq", "\\(ga",
-                                          "\\(ha", "\\(ti", "\\(dq"};
-    bool starts_line = true;
-    for (; *text; starts_line = *text++ == '\n') {
-        const char *sign = strchr(signs, *text);
-        if (starts_line && (*text == '.' || *text == '\n'))
-            fputs(*text == '.' ? "\\&" : ".sp", stdout);
-        if (sign)
-            fputs(escapes[sign - signs], stdout);
-        else
-            putchar(*text);
-    }
-    if (!starts_line)
-        putchar('\n');
-}
-
-static void print_in_font(const char *font, const char *text) {
-    printf(".%s\n", font);
-    print_text(text);
-}
-
-/* Breaks it at spaces too, into lines that are short in the source. */
-static void print_prose(const char *text) {
-    while (*text) {
-        size_t length = strcspn(text, "\n");
-        kz_word line = kz_format("%.*s", (int)length, text);
-        char *space = strrchr(line.text, ' ');
-        if (space && space > line.text && length > strlen(line.text))
-            *space = '\0';
-        print_text(length ? line.text : "\n");
-        text += strlen(line.text);
-        text += strspn(text, " ");
-        text += *text == '\n';
-    }
-}
-
-static void print_term(const char *name, const char *meaning) {
-    puts(".TP");
-    print_in_font("B", name);
-    print_prose(meaning);
-}
-
 static void print_terms(const char *section, const term *terms) {
     printf(".SH %s\n", section);
     for (; terms->name; terms++)
-        print_term(terms->name, terms->meaning);
+        kz_roff_term(stdout, terms->name, terms->meaning);
 }
 
 static void print_command(const kz_command *command, const kz_registry *registry) {
     char heading[256] = "";
     kz_append(heading, sizeof heading, "%s: %s", command->name, command->summary);
-    print_in_font("SS", heading);
-    print_in_font("B", kz_format("kzoo %s", command->name).text);
-    print_prose(command->arguments ? command->arguments : "");
+    kz_roff_in_font(stdout, "SS", heading);
+    kz_roff_in_font(stdout, "B", kz_format("kzoo %s", command->name).text);
+    kz_roff_prose(stdout, command->arguments ? command->arguments : "");
     puts("[OPTIONS]\n.PP");
-    print_prose(command->description);
+    kz_roff_prose(stdout, command->description);
     for (int i = 0; kz_option_at(command, i); i++) {
         const kz_option *o = kz_option_at(command, i);
-        print_term(
+        kz_roff_term(
+            stdout,
             kz_format("%s%s%s", o->name, o->argument ? " " : "", o->argument ? o->argument : "")
                 .text,
             o->help);
     }
     puts(".PP\nExamples:\n.EX");
-    print_text(kz_examples_of(command, registry).text);
+    kz_roff_text(stdout, kz_examples_of(command, registry).text);
     puts(".EE");
 }
 
@@ -114,21 +73,22 @@ static kz_status run(const kz_options *options) {
     puts(".SH NAME\nkzoo \\- verify GPU kernels, time them, and keep the results\n"
          ".SH SYNOPSIS\n.B kzoo\nCOMMAND [ARGUMENTS] [OPTIONS]\n.br\n"
          ".B kzoo help\n[COMMAND]\n.br\n.B kzoo \\-\\-version\n.SH DESCRIPTION");
-    print_prose("kzoo checks each kernel against a CPU reference, times it beside the "
-                "hardware's limit, keeps the results in SQLite, and draws them. A time counts "
-                "only if the output was verified. An op is a job with a contract, a variant is "
-                "one implementation of it, and a case is a value for each of its axes.");
+    kz_roff_prose(stdout,
+                  "kzoo checks each kernel against a CPU reference, times it beside the "
+                  "hardware's limit, keeps the results in SQLite, and draws them. A time counts "
+                  "only if the output was verified. An op is a job with a contract, a variant is "
+                  "one implementation of it, and a case is a value for each of its axes.");
     puts(".SH COMMANDS");
     for (const kz_command *c = kz_next_command(NULL); c; c = kz_next_command(c))
         print_command(c, registry);
     puts(".SH OPS\n.B kzoo list\nshows their axes and variants.");
     for (int o = 0; o < registry->op_count; o++)
-        print_term(registry->ops[o]->name, registry->ops[o]->summary);
+        kz_roff_term(stdout, registry->ops[o]->name, registry->ops[o]->summary);
     print_terms("ENVIRONMENT", variables);
     print_terms("FILES", files);
     puts(".SH EXIT STATUS");
     for (int status = 0; kz_exit_meanings[status]; status++)
-        print_term(kz_format("%d", status).text, kz_exit_meanings[status]);
+        kz_roff_term(stdout, kz_format("%d", status).text, kz_exit_meanings[status]);
     return KZ_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/problems.h"
 #include "handle/request.h"
+#include "model/durations.h"
 #include "model/results.h"
 #include "support/speller.h"
 
@@ -27,6 +28,10 @@ kz_status kz_number_option(const kz_option *option, const char *text, void *fiel
     kz_axis axis = option->values;
     axis.name = option->name;
     return kz_parse_number(&axis, text, field);
+}
+
+kz_status kz_duration_option(const kz_option *option, const char *text, void *field) {
+    return kz_parse_duration(option->name, text, field);
 }
 
 kz_status kz_choice_option(const kz_option *option, const char *text, void *field) {
@@ -66,6 +71,8 @@ static const kz_option shared[] = {
     {"--mode", "cold|hot", kz_text_option, FIELD(request.mode),
      "empty the cache before each launch, or leave it warm (default: cold)",
      .values = {.choices = kz_mode_names}},
+    {"--tuned", NULL, kz_flag_option, FIELD(tuned),
+     "give each variant the knobs that `tune` found"},
     {"--seed", "N", kz_number_option, FIELD(seed), "fixes the inputs; below 2^53 (default: 1)",
      .values = {.max = 0x1p53 - 1}},
     {"--entropy", "N", kz_number_option, FIELD(entropy),

@@ -27,7 +27,7 @@ typedef struct {
     kz_word_list loads, selection, except, inputs;
     kz_words problem_words; /* those of the `loads` that --problem and its options made */
     double seed, entropy;
-    bool json, in_process, png, help;
+    bool json, in_process, png, tuned, help;
 } kz_options;
 
 /* A table of options ends with an empty row. */
@@ -39,12 +39,13 @@ typedef struct kz_option {
     kz_axis values; /* for a number or a choice */
 } kz_option;
 
-/* For `parse`. The field is, in turn: a bool, two kinds of string, a double, an int, and a
+/* For `parse`. The field is, in turn: a bool, two kinds of string, two of double, an int, and a
  * kz_word_list. */
 kz_status kz_flag_option(const kz_option *option, const char *text, void *field);
 kz_status kz_text_option(const kz_option *option, const char *text, void *field);
 kz_status kz_label_option(const kz_option *option, const char *text, void *field);
 kz_status kz_number_option(const kz_option *option, const char *text, void *field);
+kz_status kz_duration_option(const kz_option *option, const char *text, void *field);
 kz_status kz_choice_option(const kz_option *option, const char *text, void *field);
 kz_status kz_repeated_option(const kz_option *option, const char *text, void *field);
 

@@ -18,8 +18,4 @@ bool kz_is_of_own_check(const kz_metric *metric);
 
 kz_status kz_prepare_traces(const kz_options *options, const char *file);
 
-/* Has a case's op add its results to the file, as traces. */
-kz_status kz_add_traces(const char *file, const char *hardware, const kz_result *const *results,
-                        int count);
-
 #endif

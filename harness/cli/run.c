@@ -2,6 +2,8 @@
 #include "cli/console.h"
 #include "cli/output.h"
 #include "cli/problems.h"
+#include "cli/setup.h"
+#include "load/traces.h"
 
 /* An output whose sink also writes traces. */
 typedef struct {
@@ -27,16 +29,17 @@ static kz_status run_tracing(const kz_options *options, const char *traces) {
     traced_output traced = {{options, options->request.purpose == KZ_BENCH || options->db},
                             .file = traces};
     kz_output *output = &traced.output;
-    kz_request request = options->request;
+    kz_request request = kz_request_of(options);
+    kz_tuning tuning = {0};
     kz_totals totals = {0};
     kz_plan *plan;
     request.recorded = output->stores;
-    /* A solution is written for the published sizes, and not for the edge cases. */
-    if (options->problem_words.count && !request.suite && !request.inputs &&
-        request.purpose != KZ_PROFILE)
-        request.suite = "quick";
     KZ_TRY(kz_harness_plan(options->harness, &request, &plan));
-    kz_status status = kz_open_output(output, &traced.plain);
+    kz_status status = options->tuned ? kz_load_tuning(options, plan, &tuning) : KZ_OK;
+    if (status == KZ_OK && options->tuned)
+        status = kz_apply_tuning(plan, &tuning);
+    if (status == KZ_OK)
+        status = kz_open_output(output, &traced.plain);
     kz_sink sink = traced.plain;
     if (traces) {
         sink.begin_run = begin_traced_run;
@@ -45,6 +48,8 @@ static kz_status run_tracing(const kz_options *options, const char *traces) {
     if (status == KZ_OK)
         status = kz_harness_run(plan, &sink, &totals);
     kz_print_totals(output, &totals);
+    kz_tell_of_tuning(plan, &tuning);
+    kz_free_tuning(&tuning);
     kz_plan_free(plan);
     kz_close_database(&output->db);
     return status;
@@ -85,7 +90,8 @@ static kz_status bench(const kz_options *options) {
 }
 
 #define RUNNING                                                                                    \
-    "--device --require-gpu --seed --load --input --dump --json --in-process" KZ_PROBLEM_OPTIONS
+    "--device --require-gpu --seed --load --input --dump --json --in-process "                     \
+    "--tuned" KZ_PROBLEM_OPTIONS
 #define STORING RUNNING " --only-loaded --except --suite --timeout --db --label --commit"
 
 KZ_COMMAND(

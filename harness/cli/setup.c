@@ -20,6 +20,29 @@ void kz_catch_signals(void) {
     }
 }
 
+kz_request kz_request_of(const kz_options *options) {
+    kz_request request = options->request;
+    /* A solution is written for the published sizes, and not for the edge cases. */
+    if (options->problem_words.count && !request.suite && !request.inputs &&
+        request.purpose != KZ_PROFILE)
+        request.suite = "quick";
+    return request;
+}
+
+kz_status kz_load_tuning(const kz_options *options, kz_plan *plan, kz_tuning *tuning) {
+    const char *path = kz_database_path(options);
+    kz_database db = {0};
+    kz_tuning_store store = kz_tuning_store_in(&db);
+    struct stat facts;
+    if (stat(path, &facts) == 0 ? facts.st_size == 0 : errno == ENOENT)
+        return KZ_OK;
+    kz_status status = kz_open_database(&db, path, KZ_TO_READ);
+    if (status == KZ_OK)
+        status = kz_read_tuning(plan, &store, tuning);
+    kz_close_database(&db);
+    return status;
+}
+
 kz_status kz_open_for_writing(const kz_options *options, kz_database *db) {
     const char *path = kz_database_path(options);
     bool is_default = strcmp(path, KZ_DEFAULT_DATABASE) == 0;

@@ -19,42 +19,6 @@ enum { MOST_SHARDS = 10000 };
 
 /* ---- Options ---- */
 
-/* Takes a number and its unit from the text, or gives -1. */
-static double take_duration(const char **text, bool needs_unit) {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {{"ms", 1e-3}, {"s", 1}, {"min", 60}, {"m", 60}, {"h", 3600}, {"d", 86400}};
-    int length = (int)strspn(*text, "0123456789.");
-    kz_word digits = kz_format("%.*s", length, *text);
-    char *end;
-    double number = strtod(digits.text, &end);
-    if (length == 0 || end != digits.text + length)
-        return -1;
-    *text += length;
-    for (int i = 0; i < KZ_COUNT(units); i++)
-        if (strncmp(*text, units[i].name, strlen(units[i].name)) == 0) {
-            *text += strlen(units[i].name);
-            return number * units[i].seconds;
-        }
-    return **text || needs_unit ? -1 : number;
-}
-
-static kz_status budget_option(const kz_option *option, const char *text, void *field) {
-    double seconds = 0, part = 0;
-    for (const char *rest = text; *rest && part >= 0;) {
-        part = take_duration(&rest, rest != text);
-        seconds += part;
-    }
-    if (part < 0 || seconds <= 0 || seconds > KZ_LONGEST_BUDGET)
-        return kz_fail(KZ_BAD_INPUT,
-                       "--budget takes a time above 0 and up to 30d, such as 90s, 30m or 1h30m; "
-                       "not '%.100s'",
-                       text);
-    *(double *)field = seconds;
-    return KZ_OK;
-}
-
 static kz_status shard_option(const kz_option *option, const char *text, void *field) {
     char *end = NULL;
     long index = isdigit((unsigned char)text[0]) ? strtol(text, &end, 10) : 0, count = 0;
@@ -73,7 +37,7 @@ static kz_status shard_option(const kz_option *option, const char *text, void *f
 static const sweep_settings defaults = {.sweep.cases = -1, .seed = -1};
 
 static const kz_option own_options[] = {
-    {"--budget", "TIME", budget_option, FIELD(sweep.budget),
+    {"--budget", "TIME", kz_duration_option, FIELD(sweep.budget),
      "such as 90s, 30m or 1h30m (default: 1m, or no limit with --cases)"},
     {"--cases", "N", kz_number_option, FIELD(sweep.cases), "stop after N random cases of each op",
      .values = {.max = 1e15}},

@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml 2>/dev/null)
 
 # The one file of the zoo that asks the CUDA runtime from C, where there is one.
-$(call objects,zoo/common/context.c): INCLUDES_zoo += $(CUDA_DEFINES) $(CUDA_INCLUDES)
+$(call objects,zoo/common/context.c zoo/common/model.c): INCLUDES_zoo += $(CUDA_DEFINES) $(CUDA_INCLUDES)
 
 # ---- The man page, the completion and the pkg-config files ----
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._trial import Trial
 from ._variant import Knob, Unsupported, optional, variant
+from ._winners import winners
 from .call.api import bench, check
 from .call.result import Result, Unverified, Wrong
 from .ops.declaration import Axis, Input
@@ -44,4 +45,5 @@ __all__ = [
     "optional",
     "rule",
     "variant",
+    "winners",
 ]

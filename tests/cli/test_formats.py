@@ -20,7 +20,7 @@ CURRENT = len(list((ROOT / "results/schema").glob("*.sql")))
 Views = dict[str, list[dict[str, Any]]]
 
 
-@pytest.fixture(params=range(1, CURRENT))
+@pytest.fixture(params=sorted(os.listdir(FORMATS)))
 def old(request: pytest.FixtureRequest) -> Path:
     return FORMATS / str(request.param)
 
@@ -200,7 +200,7 @@ def test_another_commit_drops_what_a_file_says_of_its_own(shipped: Kzoo) -> None
 @pytest.mark.parametrize(
     ("was", "now", "says"),
     [
-        ('"version":2', '"version":1', "has no revisions"),
+        (f'"version":{CURRENT}', '"version":1', "has no revisions"),
         ('"c","revision":1', '"c","revision":2', "revision 1 is due"),
         ('{"record":"revision","commit_id":"c","revision":1}', "", "revision is missing"),
     ],

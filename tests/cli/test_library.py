@@ -13,7 +13,7 @@ pytestmark = needs_programs("pkg-config", "cc")
 
 # Each of these is a promise to programs that are already linked.
 EXPORTS = """complete_context dispatch dispatch_workspace message set_message swiglu_fwd swiglu_bwd
-swiglu_quant
+swiglu_quant dispatch_choice
 svd svd_workspace tree_quantize tree_pack tree_histogram tree_leaf_sums tree_partition tree_copy
 tree_add tree_bin tree_split tree_grow tree_round tree_bin_check tree_round_check
 hs_pulses hs_update hs_pulses_check hs_update_check replay_append replay_sample

@@ -40,7 +40,8 @@ def test_every_column_of_every_source_arrives_once(kzoo, a, b):
 
 def test_merge_and_export_know_every_table(shipped, a):
     tables = shipped.sql("SELECT name FROM sqlite_master WHERE type = 'table'", db=a)
-    assert {table["name"] for table in tables} == {"run", "point", "revision", "result", "series"}
+    copied = {"run", "point", "revision", "result", "series", "winner"}
+    assert {table["name"] for table in tables} == copied | {"attempt"}  # it only resumes a search
     columns = shipped.sql("SELECT name FROM pragma_table_info('point')", db=a)
     assert [column["name"] for column in columns] == ["id", "op", "params"]
 

@@ -108,7 +108,7 @@ static void update(const kz_hs_update_args *args) {
         kz_default_knobs(variant, knobs);
     bool applies = variant && kz_variant_applies(variant, args, &context) == KZ_OK;
     own_launches += applies || !variant;
-    must(applies ? variant->run(args, &context) : kz_hs_update(args, &context));
+    must(applies ? variant->run(args, &context) : kz_hs_update(args, &device->context));
 }
 
 /* Both ops, on samples [first, first + count). */

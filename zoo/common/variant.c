@@ -1,5 +1,5 @@
 /* The questions that both the dispatcher and the harness ask of a variant. */
-#include <kzoo/variant.h>
+#include <kzoo/tuned.h>
 
 int kz_knob_count(const kz_variant *variant) {
     int count = 0;
@@ -11,6 +11,11 @@ int kz_knob_count(const kz_variant *variant) {
 void kz_default_knobs(const kz_variant *variant, int64_t knobs[KZ_MAX_KNOBS]) {
     for (int i = 0; i < kz_knob_count(variant); i++)
         knobs[i] = variant->knobs[i].initial;
+}
+
+bool kz_knob_allows(const kz_knob *knob, int64_t value) {
+    return value == knob->initial || (value >= knob->min && value <= knob->max &&
+                                      (knob->step < 2 || value % knob->step == 0));
 }
 
 kz_status kz_variant_applies(const kz_variant *variant, const void *args,

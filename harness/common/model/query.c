@@ -128,7 +128,15 @@ kz_status kz_check_query(const kz_registry *registry, const kz_query *query) {
     return KZ_OK;
 }
 
-static kz_status parse_knob(const kz_knob *knob, const kz_setting *setting, kz_value_list *list) {
+kz_status kz_knob_values(const kz_query *query, const kz_variant *variant, int k,
+                         kz_value_list *list) {
+    const kz_knob *knob = &variant->knobs[k];
+    const kz_setting *setting = query->knobs, *end = setting + query->knob_count;
+    while (setting < end && strcmp(knob_name(variant, k).text, setting->name.text) != 0)
+        setting++;
+    list->count = 0;
+    if (setting == end)
+        return KZ_OK;
     kz_axis axis = {setting->name.text, .min = (double)knob->min, .max = (double)knob->max};
     KZ_TRY(kz_parse_values(&axis, setting->values, list));
     for (int i = 0; i < list->count; i++)
@@ -144,10 +152,12 @@ static kz_status too_many(const kz_variant *variant) {
 }
 
 /* Turns each trial from `first` on into one for each of the knob's values. */
-static kz_status sweep_knob(const kz_variant *variant, int knob, const kz_setting *setting,
+static kz_status sweep_knob(const kz_variant *variant, int knob, const kz_query *query,
                             kz_trial_list *trials, int first) {
     kz_value_list list;
-    KZ_TRY(parse_knob(&variant->knobs[knob], setting, &list));
+    KZ_TRY(kz_knob_values(query, variant, knob, &list));
+    if (list.count == 0)
+        return KZ_OK;
     int total = (trials->count - first) * list.count;
     if (first + total > KZ_MAX_TRIALS)
         return too_many(variant);
@@ -169,9 +179,7 @@ static kz_status add_variant(const kz_query *query, const kz_variant *variant,
     kz_default_knobs(variant, trial.knobs);
     trials->items[trials->count++] = trial;
     for (int k = 0; k < kz_knob_count(variant); k++)
-        for (int i = 0; i < query->knob_count; i++)
-            if (strcmp(knob_name(variant, k).text, query->knobs[i].name.text) == 0)
-                KZ_TRY(sweep_knob(variant, k, &query->knobs[i], trials, first));
+        KZ_TRY(sweep_knob(variant, k, query, trials, first));
     return KZ_OK;
 }
 

@@ -56,6 +56,10 @@ typedef struct {
 /* KZ_BAD_INPUT, with the nearest names, if a pattern or a knob setting matches nothing. */
 kz_status kz_check_query(const kz_registry *registry, const kz_query *query);
 
+/* The values that the query gives the variant's knob number `k`. There may be none. */
+kz_status kz_knob_values(const kz_query *query, const kz_variant *variant, int k,
+                         kz_value_list *list);
+
 /* The op's variants that the query selects, in the order of their roles, for any device. */
 kz_status kz_select(const kz_registry *registry, const kz_query *query, const kz_op *op,
                     kz_trial_list *trials);

@@ -18,6 +18,9 @@ struct kz_plan {
     kz_case_plan cases[2];         /* by the kind of device */
     kz_sanitizer *sanitizer;       /* or NULL */
     int first_device, last_device; /* the CPU comes just before GPU 0 */
+    /* Optional: changes the knobs of each job's trials before it runs. */
+    void (*adjust)(void *closure, const kz_plan *plan, kz_job *job);
+    void *adjust_closure;
 
     /* While it runs. */
     kz_run run;

@@ -113,6 +113,8 @@ static kz_status run_op(execution *e, const kz_op_plan *op, int *done, int total
         job->inputs = p->files.words;
         job->entropy = p->request.entropy;
         job->entropy_is_known = job->entropy != 0;
+        if (p->adjust)
+            p->adjust(p->adjust_closure, p, job);
         kz_order_dump(p, job, op->case_count == 1);
         e->shown_axes = axes_to_show(op, job->purpose, i);
         char name[KZ_CASE_TEXT_SIZE] = "";

@@ -79,7 +79,7 @@ static kz_status take_sample(kz_device *device, kz_timed *timed, kz_mode mode) {
 static bool may_continue(const kz_timed *timed, kz_timer_options options) {
     int count = timed->timing.count;
     return !timed->withdrawn &&
-           (count < KZ_MIN_SAMPLES ||
+           (count < kz_max(KZ_MIN_SAMPLES, options.least_samples) ||
             (count < KZ_MAX_SAMPLES && timed->seconds_spent < options.budget_seconds));
 }
 
@@ -120,6 +120,29 @@ static kz_status warm_up(kz_device *device, kz_timed *launches, int count) {
             if (!launches[i].withdrawn)
                 KZ_TRY(launch_untimed(device, &launches[i]));
     } while (kz_seconds() - start < warm_up_seconds);
+    return KZ_OK;
+}
+
+kz_status kz_drop_slow(kz_device *device, kz_timed *launches, int first, int count, kz_mode mode,
+                       double best_us) {
+    /* A sample is seldom too short but often too long, so no launch is dropped for just one. */
+    const double slow = 1.3, hopeless = 3, slack_us = 2;
+    KZ_TRY(warm_up(device, launches, first));
+    for (int i = first; i < count; i++)
+        launches[i].timing.gated = device->close_gate && !launches[i].blocks;
+    for (int round = 0; round < 3; round++)
+        for (kz_timed *timed = launches + first; timed < launches + count; timed++) {
+            double excess = (kz_quickest(&timed->timing) - slack_us) / best_us;
+            if (excess > slow && (timed->timing.count < 2 || excess < hopeless))
+                KZ_TRY(take_sample(device, timed, mode));
+            best_us = fmin(best_us, kz_quickest(&timed->timing));
+        }
+    for (kz_timed *timed = launches + first; timed < launches + count; timed++) {
+        double quickest = kz_quickest(&timed->timing);
+        timed->withdrawn = timed->timing.count > 1 && quickest - slack_us > slow * best_us;
+        timed->dropped_us = timed->withdrawn ? quickest : 0;
+        timed->timing.count = timed->expiries = 0;
+    }
     return KZ_OK;
 }
 

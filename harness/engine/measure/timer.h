@@ -30,6 +30,7 @@ typedef struct {
     kz_launch stopped; /* queued straight after the clock's end; optional */
 
     bool withdrawn;
+    double dropped_us; /* the quickest sample of one that kz_drop_slow withdrew */
     kz_timing timing;
     float enqueue_samples[KZ_MAX_SAMPLES];
     double seconds_spent;
@@ -42,11 +43,23 @@ typedef struct {
     /* Optional. Called once, between two rounds picked at random; it may withdraw launches. */
     kz_launch between_rounds;
     void *closure;
+    int least_samples; /* whatever the budget, if that is more than KZ_MIN_SAMPLES */
 } kz_timer_options;
 
 /* Fills in the timing of each launch, and the worst readings that were seen meanwhile. */
 kz_status kz_time_in_turns(kz_device *device, kz_timed *launches, int count,
                            kz_timer_options options, kz_readings *readings);
+
+/* How a search departs from a benchmark's timing. Zeros are no departure. */
+typedef struct {
+    double budget_seconds;
+    double best_us; /* a launch that is far slower than this, or than another, is dropped */
+    int least_samples;
+} kz_effort;
+
+/* Withdraws such launches after two or three samples. Those before `first` only warm the device. */
+kz_status kz_drop_slow(kz_device *device, kz_timed *launches, int first, int count, kz_mode mode,
+                       double best_us);
 
 /* The shortest sample. */
 double kz_quickest(const kz_timing *timing);

@@ -70,6 +70,9 @@ static kz_status report(const progress *p, const kz_trial *trial) {
             result.copy_us = timing_state->copy_us;
             result.readings = timing_state->readings;
         }
+    for (int i = 0; i < timing_state->launch_count; i++)
+        if (timing_state->launches[i].closure == trial)
+            result.dropped_us = timing_state->launches[i].dropped_us;
     return p->sink.take(p->sink.closure, &result);
 }
 
@@ -210,8 +213,11 @@ static kz_status run_phases(progress *p) {
                                             p->workspace_bytes,
                                             p->job->ceilings,
                                             p->job->entropy,
-                                            p->job->entropy_is_known};
+                                            p->job->entropy_is_known,
+                                            p->job->effort};
         KZ_TRY(kz_time_trials(&p->timing_state));
+        if (passing(state) == 0)
+            return KZ_OK;
     }
     state->activity->phase = KZ_VERIFYING_AGAIN;
     KZ_TRY(kz_verify(

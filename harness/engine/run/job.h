@@ -28,6 +28,7 @@ typedef struct {
     uint64_t entropy;
     bool entropy_is_known;
     kz_ceilings ceilings;
+    kz_effort effort;
 } kz_job;
 
 kz_case kz_job_case(const kz_registry *registry, const kz_job *job);
@@ -45,7 +46,8 @@ typedef struct {
     kz_resources resources;
     bool dumped; /* the launch that the verdict rests on */
     kz_input_set ended_on;
-    uint64_t entropy; /* that repeats a benchmark's new inputs, or 0 */
+    uint64_t entropy;  /* that repeats a benchmark's new inputs, or 0 */
+    double dropped_us; /* of a trial that a search skipped as too slow */
     /* The rest is set only for a result that passed and was timed. */
     kz_timing timing;
     double copy_us;

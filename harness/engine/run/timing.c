@@ -108,6 +108,25 @@ static void refuse_impossible_times(kz_timing_state *t) {
     }
 }
 
+static kz_status take_turns(kz_timing_state *t, kz_timer_options options) {
+    kz_device *device = t->state->device;
+    int left = t->launch_count - KZ_COPY_METHODS;
+    if (t->effort.best_us > 0)
+        KZ_TRY(kz_drop_slow(device, t->launches, KZ_COPY_METHODS, t->launch_count, t->mode,
+                            t->effort.best_us));
+    for (int i = KZ_COPY_METHODS; i < t->launch_count; i++)
+        if (t->launches[i].withdrawn) {
+            kz_set_message("dropped, as far slower than the best");
+            kz_end_trial(t->launches[i].closure, KZ_SKIP);
+            left--;
+        }
+    options.least_samples = t->effort.least_samples;
+    if (t->effort.budget_seconds > 0)
+        options.budget_seconds = t->effort.budget_seconds;
+    return left ? kz_time_in_turns(device, t->launches, t->launch_count, options, &t->readings)
+                : KZ_OK;
+}
+
 static kz_status time_beside_copies(kz_timing_state *t, kz_copier *copier) {
     kz_job_state *state = t->state;
     kz_timed *launches = calloc((size_t)state->trial_count + KZ_COPY_METHODS, sizeof *launches);
@@ -131,8 +150,7 @@ static kz_status time_beside_copies(kz_timing_state *t, kz_copier *copier) {
     KZ_TRY(kz_allocate_points(&state->guarded));
     kz_auditor auditor = {state->verifier};
     state->auditor = &auditor;
-    kz_status status =
-        kz_time_in_turns(state->device, launches, t->launch_count, options, &t->readings);
+    kz_status status = take_turns(t, options);
     state->auditor = NULL;
     kz_close_auditor(&auditor);
     KZ_TRY(status);

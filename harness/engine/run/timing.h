@@ -5,7 +5,7 @@
 #include "measure/ceilings.h"
 #include "verify/trial.h"
 
-/* Set the fields down to `entropy_is_known`, and zero the rest. Free `launches` at the end. */
+/* Set the fields down to `effort`, and zero the rest. Free `launches` at the end. */
 typedef struct {
     kz_job_state *state;
     kz_mode mode;
@@ -14,6 +14,7 @@ typedef struct {
     kz_ceilings ceilings;
     uint64_t entropy;
     bool entropy_is_known; /* so a variant may have met its inputs before */
+    kz_effort effort;
 
     kz_timed *launches; /* the copies, and then the trials, whose closures are their kz_trial */
     int launch_count;

@@ -1,5 +1,6 @@
 #include "sweep/sweep.h"
 
+#include "model/durations.h"
 #include "support/listener.h"
 #include "sweep/device.h"
 #include "sweep/junit.h"

@@ -17,8 +17,6 @@ typedef struct {
     bool tally;        /* of the random cases that do not fail, only counts go to the sink */
 } kz_sweep_settings;
 
-enum { KZ_LONGEST_BUDGET = 30 * 24 * 3600 };
-
 /* How a variant has fared on a device, over all settings of its knobs. */
 typedef struct {
     const kz_variant *variant;

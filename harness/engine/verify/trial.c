@@ -3,6 +3,7 @@
 #include "cases/adapter.h"
 #include "support/trace.h"
 
+#include <kzoo/tuned.h>
 #include <string.h>
 
 void kz_set_activity(kz_activity *activity, int trial) {
@@ -21,6 +22,7 @@ void kz_bind(kz_job_state *state, const kz_case *c, const kz_buffers *buffers) {
 kz_context kz_trial_context(const kz_trial *trial) {
     kz_context context = trial->state->device->context;
     context.knobs = trial->knobs;
+    kz_lend_knobs(trial->knobs);
     context.workspace = trial->state->guarded.workspace;
     context.workspace_bytes = trial->workspace_bytes;
     return context;

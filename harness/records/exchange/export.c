@@ -3,6 +3,7 @@
 #include "exchange/cells.h"
 #include "exchange/numbers.h"
 #include "store/members.h"
+#include "store/winners.h"
 #include "support/arrays.h"
 #include "support/host.h"
 
@@ -32,7 +33,7 @@ typedef struct {
     const kz_export_settings *settings;
     FILE *out;
     sqlite3_str *line;
-    int64_t runs, results;
+    int64_t runs, results, winners;
     KZ_LIST(int64_t) revisions; /* the ids of those written, which the export numbers from 1 */
 } exporter;
 
@@ -142,6 +143,11 @@ static kz_status write_run(void *closure, sqlite3_stmt *row) {
     return kz_query_rows(e->db, results, &uuid, 1, write_result, closure);
 }
 
+static kz_status write_winner(void *closure, sqlite3_stmt *row) {
+    ((exporter *)closure)->winners++;
+    return write_record(closure, "winner", 0, row);
+}
+
 static kz_status write_heading(void *out, sqlite3_stmt *row) {
     fprintf(out, "%s%s", sqlite3_column_int(row, 0) ? "," : "", kz_column_text(row, 1));
     return KZ_OK;
@@ -185,9 +191,14 @@ static kz_status write_all(exporter *e, sqlite3_str *named) {
                 kz_current_format());
     fputc('\n', e->out);
     KZ_TRY(kz_query_rows(e->db, runs, filters, 3, write_run, e));
-    if (!settings->csv)
-        fprintf(e->out, "{\"record\":\"end\",\"runs\":%" PRId64 ",\"results\":%" PRId64 "}\n",
-                e->runs, e->results);
+    if (settings->csv)
+        return KZ_OK;
+    /* Winners belong to no run, so any choice of runs leaves them out. */
+    if (!settings->label && !settings->since && !settings->latest && !settings->run_count)
+        KZ_TRY(kz_query_rows(e->db, KZ_EVERY_WINNER, NULL, 0, write_winner, e));
+    fprintf(e->out, "{\"record\":\"end\",\"runs\":%" PRId64 ",\"results\":%" PRId64 "%s}\n",
+            e->runs, e->results,
+            e->winners ? kz_format(",\"winners\":%" PRId64, e->winners).text : "");
     return KZ_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "exchange/known_results.h"
 #include "store/members.h"
 #include "store/references.h"
+#include "store/winners.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -182,14 +183,19 @@ static kz_status update_result(merger *m, sqlite3_stmt *row, const kz_known_resu
     return known->has_samples ? KZ_OK : copy_samples(m, row, known->id);
 }
 
+static kz_status complete_params(const merger *m, const char *op, const char *params,
+                                 char **completed) {
+    if (kz_complete_params(m->registry, op, params, completed) == KZ_OK)
+        return KZ_OK;
+    return kz_fail(KZ_BAD_INPUT, "%s has a case with bad params: %s", m->source->path,
+                   kz_message());
+}
+
 static kz_status merge_result(void *closure, sqlite3_stmt *row) {
     merger *m = closure;
     const char *params = kz_column_text(row, RESULT_PARAMS);
     char *completed;
-    if (kz_complete_params(m->registry, kz_column_text(row, RESULT_OP), params, &completed) !=
-        KZ_OK)
-        return kz_fail(KZ_BAD_INPUT, "%s has a case with bad params: %s", m->source->path,
-                       kz_message());
+    KZ_TRY(complete_params(m, kz_column_text(row, RESULT_OP), params, &completed));
     params = completed ? completed : params;
     const kz_known_result *known =
         kz_take_known_result(&m->known, kz_column_text(row, RESULT_KEY), params);
@@ -276,6 +282,29 @@ static kz_status merge_run(void *closure, sqlite3_stmt *row) {
                                   KZ_COUNT(identity), drop_copies, m));
 }
 
+static kz_status merge_winner(void *closure, sqlite3_stmt *row) {
+    merger *m = closure;
+    kz_field fields[MAX_COLUMNS], uuid = kz_column_field(row, 2);
+    int count;
+    int64_t point, known = false;
+    KZ_TRY(wrote(m, kz_query_integer(m->into, "SELECT 1 FROM winner WHERE winner_id = ?1", &uuid, 1,
+                                     &known)));
+    if (known)
+        return KZ_OK;
+    const char *op = kz_column_text(row, 0), *params = kz_column_text(row, 1);
+    char *completed;
+    KZ_TRY(complete_params(m, op, params, &completed));
+    kz_status status = kz_store_point(m->into, op, completed ? completed : params, &point);
+    sqlite3_free(completed);
+    KZ_TRY(wrote(m, status));
+    KZ_TRY(own_fields(m, row, 2, fields, &count));
+    for (int i = 0; i < count; i++)
+        if (strcmp(fields[i].name, "point") == 0)
+            fields[i] = kz_integer_field("point", true, point);
+    m->merged->winners++;
+    return wrote(m, kz_insert(m->into, "winner", fields, count, NULL));
+}
+
 static kz_status merge_runs(merger *m) {
     int64_t results = 0, dropped = 0;
     KZ_TRY(wrote(m, kz_drop_formerly_named(m->into, m->source, &dropped)));
@@ -285,7 +314,7 @@ static kz_status merge_runs(merger *m) {
         return kz_fail(KZ_BAD_INPUT, "%s is damaged: %" PRId64 " results lack their run or case",
                        m->source->path, results - m->merged->results - m->merged->known);
     m->merged->known += dropped;
-    return KZ_OK;
+    return kz_query_rows(m->source, KZ_EVERY_WINNER, NULL, 0, merge_winner, m);
 }
 
 /* The source is read at one moment, whoever is writing to it. */

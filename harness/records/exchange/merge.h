@@ -10,6 +10,7 @@ typedef struct {
     int64_t runs, results; /* that were added */
     int64_t known;         /* results that were there already */
     int64_t accepted;      /* of those, the ones that gained an acceptance */
+    int64_t winners;       /* that were added */
 } kz_merged;
 
 /* In one transaction. A source that is at fault gives KZ_BAD_INPUT. */

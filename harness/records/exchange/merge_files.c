@@ -42,6 +42,8 @@ static kz_status merge_source(const kz_file_merge *m, const kz_database *into,
         fprintf(m->out, "; %" PRId64 " already there", added.known);
     if (added.accepted)
         fprintf(m->out, ", of which %" PRId64 " newly accepted", added.accepted);
+    if (added.winners)
+        fprintf(m->out, "; added %" PRId64 " winner%s", added.winners, kz_plural(added.winners));
     fprintf(m->out, "\n");
     return KZ_OK;
 }

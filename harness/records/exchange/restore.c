@@ -17,8 +17,9 @@
 typedef struct {
     kz_importer *importer;
     kz_database part; /* open from an export's first line to its last; exports may be joined */
-    int64_t runs, results;
+    int64_t runs, results, winners;
     kz_columns revision; /* none in format 1 */
+    kz_columns winner;   /* none in an export from before `kzoo tune` */
     kz_members members;
     char line[KZ_LONGEST_LINE + 1];
 } restorer;
@@ -160,6 +161,22 @@ static kz_status restore_revision(restorer *r) {
     return KZ_OK;
 }
 
+static kz_status restore_winner(restorer *r) {
+    const char *op = kz_member_text(&r->members, "op");
+    int64_t point;
+    if (r->winner.count == 0)
+        return kz_fail(KZ_BAD_INPUT, "an export of this version has no winners");
+    if (!op || !*op)
+        return kz_fail(KZ_BAD_INPUT, "op is missing");
+    KZ_TRY(fill(r, &r->winner, KZ_WORDS("record", "op", "params")));
+    KZ_TRY(require(r, "params", "object", "a JSON object"));
+    KZ_TRY(require(r, "knobs", "object", "a JSON object"));
+    KZ_TRY(kz_store_point(&r->part, op, kz_member_text(&r->members, "params"), &point));
+    *kz_find_column(&r->winner, "point") = kz_integer_field("point", true, point);
+    r->winners++;
+    return insert(r, "winner", &r->winner, NULL);
+}
+
 static kz_status begin_part(restorer *r) {
     int64_t version = count_named(r, "version");
     if (version < 1)
@@ -169,11 +186,12 @@ static kz_status begin_part(restorer *r) {
                        "the export is from a newer kzoo: its version is %" PRId64
                        ", and this one reads up to %d",
                        version, kz_current_format());
-    r->runs = r->results = 0;
+    r->runs = r->results = r->winners = 0;
     KZ_TRY(kz_open_scratch(&r->part, r->importer->name, (int)version));
     KZ_TRY(kz_read_columns(&r->part, "run", &r->importer->run));
     KZ_TRY(kz_read_columns(&r->part, "result", &r->importer->result));
     KZ_TRY(kz_read_columns(&r->part, "revision", &r->revision));
+    KZ_TRY(kz_read_columns(&r->part, "winner", &r->winner));
     return kz_execute(&r->part, "BEGIN");
 }
 
@@ -185,6 +203,9 @@ static kz_status end_part(restorer *r) {
                        "lines were lost or added: the export had %" PRId64 " runs and %" PRId64
                        " results, and the file has %" PRId64 " and %" PRId64,
                        count_named(r, "runs"), count_named(r, "results"), r->runs, r->results);
+    if (kz_max(count_named(r, "winners"), 0) != r->winners)
+        return kz_fail(KZ_BAD_INPUT, "lines were lost or added: the file has %" PRId64 " winners",
+                       r->winners);
     KZ_TRY(kz_execute(&r->part, "COMMIT"));
     KZ_TRY(kz_migrate(&r->part));
     if (!whole->sql) {
@@ -201,11 +222,9 @@ static kz_status restore_line(restorer *r, bool is_last) {
     static const struct {
         const char *name;
         kz_status (*restore)(restorer *);
-    } records[] = {{KZ_EXPORT_RECORD, begin_part},
-                   {"run", restore_run},
-                   {"revision", restore_revision},
-                   {"result", restore_result},
-                   {"end", end_part}};
+    } records[] = {{KZ_EXPORT_RECORD, begin_part}, {"run", restore_run},
+                   {"revision", restore_revision}, {"result", restore_result},
+                   {"winner", restore_winner},     {"end", end_part}};
     kz_free_members(&r->members);
     kz_status status = kz_read_members(r->line, &r->members);
     if (status == KZ_BAD_INPUT && is_last)

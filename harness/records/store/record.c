@@ -10,8 +10,7 @@
 #include <string.h>
 #include <time.h>
 
-/* A random UUID, of version 4. */
-static kz_word new_run_id(void) {
+kz_word kz_new_id(void) {
     unsigned char bytes[16];
     sqlite3_randomness(sizeof bytes, bytes);
     bytes[6] = 0x40 | (bytes[6] & 0x0F);
@@ -19,8 +18,7 @@ static kz_word new_run_id(void) {
     return kz_uuid_text(bytes);
 }
 
-/* With milliseconds, so that runs in a row sort in their order. */
-static kz_word now_in_utc(void) {
+kz_word kz_now_in_utc(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return kz_date_text(now.tv_sec * 1000 + now.tv_nsec / 1000000);
@@ -38,7 +36,7 @@ static kz_field time_field(const char *name, bool present, double microseconds) 
 kz_status kz_store_run(const kz_database *db, const kz_run *run, const kz_run_tags *tags,
                        int64_t *id) {
     const kz_device_info *device = &run->device;
-    kz_word uuid = new_run_id(), started = now_in_utc(), host = kz_host_name();
+    kz_word uuid = kz_new_id(), started = kz_now_in_utc(), host = kz_host_name();
     char libraries[512] = "";
     kz_append(libraries, sizeof libraries, "{\"cc\":\"%s\"%s,\"sqlite\":\"%s\"}", __VERSION__,
               run->libraries, sqlite3_libversion());
@@ -73,7 +71,7 @@ kz_status kz_store_run(const kz_database *db, const kz_run *run, const kz_run_ta
 }
 
 kz_status kz_finish_run(const kz_database *db, int64_t id) {
-    kz_word finished = now_in_utc();
+    kz_word finished = kz_now_in_utc();
     const kz_field fields[] = {kz_text_field("", finished.text), kz_integer_field("", true, id)};
     return kz_query_rows(db, "UPDATE run SET finished_at = ?1 WHERE id = ?2", fields, 2, NULL,
                          NULL);

@@ -7,6 +7,12 @@
 
 #include <stdio.h>
 
+/* A random UUID, of version 4. */
+kz_word kz_new_id(void);
+
+/* With milliseconds, so that runs in a row sort in their order. */
+kz_word kz_now_in_utc(void);
+
 /* What the command line adds to a run. */
 typedef struct {
     const char *shard;          /* or NULL */

@@ -1,0 +1,18 @@
+/* Turns winners into the tuning table that libkzoo reads. <kzoo/tuned.h> gives its format. */
+#ifndef KZOO_TUNE_TABLE_H
+#define KZOO_TUNE_TABLE_H
+
+#include "model/winners.h"
+
+#include <kzoo/tuned.h>
+
+/* The arguments that libkzoo would get for the case, with pointers that lead nowhere. */
+kz_status kz_stand_in_arguments(const kz_case *c, void *args);
+
+/* Replaces the file with a table of these winners alone, and counts its choices. */
+kz_status kz_write_table(const kz_winners *winners, const char *path, int *choices);
+
+/* Puts them into the user's table, which keeps its choices for other cards and cases. */
+kz_status kz_update_table(const kz_winners *winners, const kz_listener *listener);
+
+#endif

@@ -227,7 +227,7 @@ static void zero_means_automatic_and_none_has_a_name(void **state) {
     args.tolerance = NAN;
     run_on_cpu(&args);
     for (int i = 0; i < WANTED; i++)
-        assert_near(values[i], diagonal[i][i], 0.01);
+        assert_near((double)values[i], diagonal[i][i], 0.01);
 
     int32_t rounds = -1;
     args = on_diagonal();
@@ -264,8 +264,8 @@ static void the_filter_knows_its_roots_and_its_limit(void **state) {
         assert_true(filter.count < SVD_MOST_STRETCHES);
         svd_extend(&filter, 1, 0.25F, SVD_F32_EPSILON);
     }
-    /* One plain round, and then T3(2 t / edge - 1), which is 99 at 3. */
-    assert_near(svd_log_gain(&filter, 4, 0.5F), log(0.5 * pow(2 * 99, 2)), 1e-5);
+    /* The opening, and then T3(2 t / edge - 1), which is 99 at 3. */
+    assert_near(svd_log_gain(&filter, 5, 0.5F), log(0.5 * pow(1.88 * 1.3 * 99, 2)), 1e-5);
     const float high[] = {1, 0.3F, 0.25F}, low[] = {1, 0.1F, 0.05F};
     svd_progress p = {&filter, 4, .squares = high, .k = 2, .energy = 2, .tolerance = 0.1F};
     assert_false(svd_has_blind_spot(&p));

@@ -29,16 +29,22 @@ KZ_INLINE const float *svd_past(const kz_svd_args *args, int64_t elements) {
     return (const float *)later;
 }
 
-/* The call that does matrix `index` alone. Buffers that are absent stay so. */
-KZ_INLINE kz_svd_args svd_one_of(const kz_svd_args *args, int64_t index) {
+/* The call with the inputs of matrix `index` alone, and its outputs as they were. */
+KZ_INLINE kz_svd_args svd_input_of(const kz_svd_args *args, int64_t index) {
     kz_svd_args one = *args;
     one.batch = 1;
     one.a_stride = svd_stride(args);
     one.a = svd_past(args, index * one.m * one.a_stride);
-    one.u = one.u ? one.u + index * one.m * one.k : NULL;
-    one.s = one.s ? one.s + index * one.k : NULL;
-    one.v = one.v ? one.v + index * one.n * one.k : NULL;
     one.scales = one.scales ? one.scales + index * svd_scale_count(args) : NULL;
+    return one;
+}
+
+/* The call that does matrix `index` alone. */
+KZ_INLINE kz_svd_args svd_one_of(const kz_svd_args *args, int64_t index) {
+    kz_svd_args one = svd_input_of(args, index);
+    one.u += index * one.m * one.k;
+    one.s += index * one.k;
+    one.v += index * one.n * one.k;
     one.rounds = one.rounds ? one.rounds + index : NULL;
     one.error = one.error ? one.error + index : NULL;
     return one;

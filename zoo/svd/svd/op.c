@@ -174,7 +174,7 @@ typedef struct {
 
 static kz_status generate_one(void *closure, int64_t index) {
     const generation *g = closure;
-    kz_svd_args one = svd_one_of(&g->inputs, index);
+    kz_svd_args one = svd_input_of(&g->inputs, index);
     if (one.type == KZ_F32)
         return (g->c->probe ? kz_svd_generate_probe : kz_svd_generate)(g->c, index, (float *)one.a);
     float *matrix = malloc(sizeof *matrix * (size_t)(one.m * one.n));
@@ -203,7 +203,7 @@ static void reconcile(const kz_case *c, const kz_buffers *inputs) {
 static kz_status admit(const kz_case *c, const kz_buffers *inputs) {
     kz_svd_args args = kz_svd_call_on(c, inputs, NULL);
     for (int64_t index = 0; index < args.batch && inputs->supplied; index++) {
-        kz_svd_args one = svd_one_of(&args, index);
+        kz_svd_args one = svd_input_of(&args, index);
         double squares = 0;
         for (int64_t row = 0; row < one.m; row++)
             for (int64_t column = 0; column < one.n; column++)

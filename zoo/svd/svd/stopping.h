@@ -35,26 +35,33 @@
 /* The rounds between two tests make a stretch. KZ_SVD_MAX_ROUNDS takes 73 of them. */
 enum { SVD_MOST_STRETCHES = 80 };
 
-/* The first product, A'G, is the root of M, and a plain round multiplies by M. The rounds after
- * those follow Chebyshev's recurrence, which holds down all that lies between 0 and an edge, and
- * needs about the root of the number that plain ones would. The edge is the least of the vectors'
- * Rayleigh quotients. Those of a random start lie too high, so the first round is always plain. */
+/* The first product, A'G, is the root of M, and a plain round multiplies by M. The rounds after the
+ * plain ones follow Chebyshev's recurrence, which holds down all that lies between 0 and an edge,
+ * and needs about the root of the number that plain ones would. The edge is the least of the
+ * vectors' Rayleigh quotients. Those take two rounds to settle, and so a first start opens with two
+ * plain rounds, which only move their roots from 0 to a share of the edge. */
 typedef struct {
     int plain_rounds;
     int spent; /* the rounds of earlier starts */
     int count;
     float gains[SVD_MOST_STRETCHES]; /* 1 / edge */
     int ends[SVD_MOST_STRETCHES];
+    float opening[2];
 } svd_filter;
 
+/* These roots give the least bound after two rounds on values that fall as trained weights' do. */
 KZ_INLINE void svd_begin(svd_filter *filter, const kz_svd_args *args) {
-    filter->plain_rounds = svd_picks_rounds(args) ? 1 : (int)KZ_SVD_MAX_ROUNDS;
+    bool is_free = svd_picks_rounds(args);
+    filter->plain_rounds = is_free ? 2 : (int)KZ_SVD_MAX_ROUNDS;
+    filter->opening[0] = is_free ? 0.12F : 0;
+    filter->opening[1] = is_free ? 0.7F : 0;
     filter->spent = filter->count = 0;
 }
 
-/* The rounds so far have shown that they should all have been plain. */
+/* The rounds so far have shown that they should have had no roots but 0. */
 KZ_INLINE void svd_begin_again(svd_filter *filter, int rounds) {
     filter->plain_rounds = (int)kz_max(filter->plain_rounds, rounds);
+    filter->opening[0] = filter->opening[1] = 0;
     filter->spent += rounds;
     filter->count = 0;
 }
@@ -73,6 +80,9 @@ KZ_INLINE bool svd_is_due(const svd_filter *filter, const kz_svd_args *args, int
 KZ_INLINE void svd_extend(svd_filter *filter, float largest, float least, float epsilon) {
     int done = filter->count > 0 ? filter->ends[filter->count - 1] : 0;
     float edge = fmaxf(least, largest * epsilon * epsilon / 64);
+    /* On a steep spectrum, a random start's quotients lie far too high. */
+    if (done == 0 && least < largest / 64)
+        filter->opening[0] = 0;
     filter->gains[filter->count] = edge > 0 ? 1 / edge : 1;
     filter->ends[filter->count++] = done + (int)kz_max(done / 8, 1);
 }
@@ -85,7 +95,8 @@ typedef struct {
 
 KZ_INLINE svd_step svd_step_after(const svd_filter *filter, int rounds, int stretch) {
     int order = (int)kz_max(0, kz_min(rounds + 1 - filter->plain_rounds, 2));
-    svd_step step = {(float)(1 << order) * filter->gains[stretch], (float)order, order == 2};
+    float shift = order == 0 && rounds < 2 ? filter->opening[rounds] : (float)order;
+    svd_step step = {(float)(1 << order) * filter->gains[stretch], shift, order == 2};
     return step;
 }
 
@@ -173,7 +184,7 @@ KZ_INLINE float svd_allowed_error(const svd_progress *p) {
  * there could stay hidden for good, so the iteration must begin again. */
 KZ_INLINE bool svd_has_blind_spot(const svd_progress *p) {
     float lowest = svd_root(p->squares[p->k - 1]) + svd_allowed_error(p) / 2;
-    return p->rounds > p->filter->plain_rounds && p->energy > 0 &&
+    return p->rounds > 1 && p->energy > 0 &&
            svd_log_gain(p->filter, p->rounds, lowest * lowest) == -INFINITY;
 }
 
@@ -234,6 +245,6 @@ static inline bool svd_has_converged(const svd_progress *p, float share) {
 
 /* The test is first made on the vectors' Rayleigh quotients, which cost nothing, and only then on
  * the values. The k-th quotient tends to be the higher, so that test gets this share. */
-#define SVD_FORECAST 0.85F
+#define SVD_FORECAST 0.9F
 
 #endif

@@ -108,6 +108,8 @@ static float *new_factor(uint64_t seed, const char *name, int64_t index, int64_t
 
 kz_status kz_svd_generate_probe(const kz_case *c, int64_t index, float *a) {
     int64_t m = kz_integer(c, "m"), n = kz_integer(c, "n"), rank = kz_svd_probe_rank(c);
+    if (rank == 0)
+        return KZ_UNSUPPORTED;
     float *u = new_factor(c->seed, "u", index, m, rank);
     float *v = new_factor(c->seed, "v", index, n, rank);
     float *s = malloc(sizeof *s * (size_t)rank);

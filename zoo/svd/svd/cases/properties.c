@@ -246,10 +246,12 @@ static kz_status hear_one(void *closure, int64_t index) {
         h.figures[f] = NAN;
     float *copy = NULL;
     kz_status status = KZ_OK;
-    if (!h.truth->finite)
+    if (h.truth->finite) {
+        h.a = kz_svd_widen(&h.one, &copy);
+        status = h.a ? hear(&h) : kz_case_out_of_memory();
+    } else {
         require_nan(&h);
-    else
-        status = (h.a = kz_svd_widen(&h.one, &copy)) ? hear(&h) : kz_case_out_of_memory();
+    }
     free(copy);
 #pragma omp critical(svd_court)
     {

@@ -5,7 +5,7 @@
 #include "../sketch.h"
 
 #include <float.h>
-#include <omp.h>
+#include <kzoo/context.h>
 #include <stdlib.h>
 
 /* Fewer elements are not worth waking the threads for. */
@@ -116,7 +116,9 @@ const float *kz_svd_widen(const kz_svd_args *one, float **copy) {
 kz_status kz_svd_for_each(const kz_case *c, kz_status (*visit)(void *closure, int64_t index),
                           void *closure) {
     int64_t batch = kz_integer(c, "batch"), size = kz_integer(c, "m") * kz_integer(c, "n");
-    if (batch < 2 * (int64_t)omp_get_max_threads() || batch * size <= PARALLEL_FROM) {
+    kz_context host = {sizeof host, KZ_DEVICE_CPU};
+    KZ_TRY(kz_complete_context(&host));
+    if (batch < 2 * (int64_t)host.multiprocessors || batch * size <= PARALLEL_FROM) {
         for (int64_t index = 0; index < batch; index++)
             KZ_TRY(visit(closure, index));
         return KZ_OK;

@@ -114,7 +114,7 @@ typedef struct {
 
 static kz_status look_at(void *closure, int64_t index) {
     const inquiry *q = closure;
-    kz_svd_args one = svd_one_of(&q->inputs, index);
+    kz_svd_args one = svd_input_of(&q->inputs, index);
     kz_svd_truth *t = &q->truths[index];
     float *copy = NULL;
     const float *a = kz_svd_widen(&one, &copy);
@@ -165,7 +165,7 @@ static kz_status study_iteration(const kz_svd_args *one, const float *a, kz_svd_
 }
 
 static kz_status complete(const inquiry *q, int64_t index) {
-    kz_svd_args one = svd_one_of(&q->inputs, index);
+    kz_svd_args one = svd_input_of(&q->inputs, index);
     kz_svd_truth *t = &q->truths[index];
     bool needs_lapack = !t->is_known || q->inputs.batch * one.m * one.n <= SMALL;
     if (!t->finite || (!needs_lapack && one.type != KZ_F32))

@@ -23,7 +23,8 @@ constexpr float CLUSTERED_GROWTH = 100;
 /* The norm of the copy's rounding, at most, as a share of A's. */
 constexpr float COPY_NOISE = 0x1p-11F;
 
-/* A plain round needs no edge, only a scale that keeps the squares of small values in range. */
+/* Rounds that are given need no edge, only a scale that keeps the squares of small values in range.
+ */
 constexpr float PLAIN_EDGE = 0x1p-24F;
 
 __device__ inline float epsilon() {
@@ -232,6 +233,8 @@ __device__ inline Next forecast(Iteration &it) {
     sort_quotients();
     it.largest = squares[0];
     it.least = squares[plan().count - 1];
+    if (!may_end(it))
+        return Next::ROUND;
     it.may_use_float32 = !plan().exact && squares[plan().args.k - 1] > RESOLVED * squares[0];
     if (it.rounds == most_rounds())
         return Next::FINISH;
@@ -290,7 +293,9 @@ __device__ __forceinline__ void decompose() {
         back = true;
         if (!is_due)
             continue;
-        Next next = is_judged ? Next::FINISH : is_tested ? forecast(it) : Next::ROUND;
+        Next next = is_judged                                     ? Next::FINISH
+                    : is_tested || svd_picks_rounds(&plan().args) ? forecast(it)
+                                                                  : Next::ROUND;
         bool is_loose = it.growth > result_growth();
         if (next == Next::FINISH && !it.is_final && (is_loose || (reads_copy && plan().exact))) {
             if (is_loose)

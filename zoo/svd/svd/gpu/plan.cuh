@@ -163,14 +163,14 @@ inline void choose_teams(Plan &p, int64_t blocks) {
     p.teams = int(kz_min(batch, blocks / best));
 }
 
-/* The rounds depend on the ratio of the vectors to k, so their number grows with it. Up to k = 64,
- * a round costs more than the vectors that save it. The columns that pad a chunk cost little. */
+/* The rounds depend on the ratio of the vectors to k, so their number grows with it. The columns
+ * that pad a chunk cost little. */
 inline void choose_count(Plan &p) {
     int64_t k = p.args.k, count = svd_vector_count(&p.args);
     int64_t most = kz_min(p.stubby, p.shared_bytes / SHARED_BYTES_A_VECTOR);
     bool is_free = svd_picks_both(&p.args);
     if (is_free)
-        count = kz_min(k + (k <= 64 ? kz_max(3 * k / 4, SVD_EXTRA) : kz_max(k / 4, 32)), most);
+        count = kz_min(k + (k <= SVD_EXTRA ? int64_t(SVD_EXTRA) : kz_max(k / 4, PATCH)), most);
     choose_width(p, count);
     p.count = int(is_free ? kz_min(p.pitch, most) : count);
 }

@@ -175,8 +175,8 @@ __device__ __noinline__ svd_energies sum_energies(const svd_progress p, float er
 __device__ __noinline__ float least_error(const svd_progress p, float most) {
     float error = most;
 #pragma unroll 1
-    for (float step = -0.125F; step < -0.01F && !p.complete; step /= 8) {
-        float candidate = error * exp2f(step * float(thread()));
+    for (int per_octave = 8; per_octave <= 64 && !p.complete; per_octave *= 8) {
+        float candidate = error * exp2f(-svd_divide(float(thread()), float(per_octave)));
         error = -block_max(svd_is_within(&p, candidate) ? -candidate : -error);
     }
     return p.complete ? 0 : error;

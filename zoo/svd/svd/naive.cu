@@ -182,7 +182,9 @@ kz_status solve_small_problem(const kz_svd_args *args, Work w, const kz_context 
                       w.turns, k, w.left.found, count, &zero, args->u, k);
 }
 
-/* Says whether the rounds sufficed, and reports on them. */
+/* Says whether the rounds sufficed, and reports on them. A vector that is subtracted before it has
+ * converged shields what is left of its value from the later ones. So the test cannot vouch for
+ * less than the tolerance, and that is the error reported. */
 kz_status judge(const kz_svd_args *args, int rounds, Found &found, bool *converged,
                 const kz_context *context) {
     int64_t count = int64_t(found.squares.size());
@@ -199,8 +201,10 @@ kz_status judge(const kz_svd_args *args, int rounds, Found &found, bool *converg
                       float(svd_tolerance(args)),
                       SVD_F32_EPSILON};
     *converged = !svd_picks_rounds(args) || svd_has_converged(&p, 1);
-    svd_write_report<<<1, 1, 0, kz_stream(context)>>>(
-        *args, rounds, *converged, svd_relative_error(&p, svd_least_error(&p, 1)));
+    bool is_bounded = svd_picks_rounds(args) && *converged;
+    float error = p.complete ? 0 : is_bounded ? svd_allowed_error(&p) : 1;
+    svd_write_report<<<1, 1, 0, kz_stream(context)>>>(*args, rounds, *converged,
+                                                      svd_relative_error(&p, error));
     return kz_launched();
 }
 

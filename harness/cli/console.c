@@ -10,11 +10,6 @@
 
 static bool progress_showing;
 
-static bool is_terminal(int file) {
-    const char *kind = getenv("TERM");
-    return isatty(file) && !(kind && strcmp(kind, "dumb") == 0);
-}
-
 void kz_clear_progress(void) {
     if (progress_showing)
         fputs("\r\033[K", stderr);
@@ -34,7 +29,7 @@ static void show_progress(void *closure, int done, int total, const char *curren
     char line[512] = "";
     kz_append(line, sizeof line, "[%d/%d] %s", done + 1, total, current);
     fflush(stdout);
-    if (is_terminal(STDERR_FILENO)) {
+    if (kz_is_terminal(STDERR_FILENO)) {
         struct winsize window = {0};
         ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
         fprintf(stderr, "\r\033[K%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
@@ -48,10 +43,3 @@ static void show_progress(void *closure, int done, int total, const char *curren
 }
 
 const kz_listener kz_console = {show_notice, show_progress};
-
-const char *kz_style_code(kz_style style) {
-    static const char *const codes[] = {"\033[0m",  "\033[1m",  "\033[2m",
-                                        "\033[31m", "\033[32m", "\033[33m"};
-    const char *no_colour = getenv("NO_COLOR");
-    return is_terminal(fileno(stdout)) && !(no_colour && *no_colour) ? codes[style] : "";
-}

@@ -3,6 +3,7 @@
 #define KZOO_CONSOLE_H
 
 #include "support/listener.h"
+#include "support/styles.h"
 
 extern const kz_listener kz_console;
 
@@ -12,9 +13,6 @@ extern const kz_listener kz_console;
 /* Before anything else is printed. */
 void kz_clear_progress(void);
 
-typedef enum { KZ_PLAIN, KZ_BOLD, KZ_DIM, KZ_RED, KZ_GREEN, KZ_YELLOW } kz_style;
-
-/* The escape sequence; empty unless standard output is a terminal and NO_COLOR is unset. */
-const char *kz_style_code(kz_style style);
+#define kz_style_code(style) kz_style_on(stdout, style)
 
 #endif

@@ -1,8 +1,8 @@
 /* `devices`: where there is to run. */
 #include "cli/console.h"
 #include "cli/options.h"
-#include "cli/table.h"
 #include "support/json.h"
+#include "tables/table.h"
 
 #include <inttypes.h>
 
@@ -29,7 +29,7 @@ static kz_status print_device(const kz_options *options, int device) {
         print_device_json(&info);
     } else {
         printf("%-4s ", kz_device_word(&info).text);
-        kz_print_device(&info);
+        kz_print_device(stdout, &info);
     }
     return KZ_OK;
 }

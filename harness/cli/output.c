@@ -2,9 +2,9 @@
 
 #include "cli/console.h"
 #include "cli/setup.h"
-#include "cli/table.h"
 #include "model/results.h"
 #include "support/host.h"
+#include "tables/table.h"
 
 static bool has_store(const kz_output *output) {
     return output->stores || output->options->json;
@@ -18,9 +18,9 @@ static kz_status begin_run(void *closure, const kz_run *run) {
     output->tags.command = options->command->name;
     output->tags.label = options->label ? options->label : "default";
     if (!options->json)
-        kz_print_device(&run->device);
+        kz_print_device(stdout, &run->device);
     if (!options->json && options->request.purpose == KZ_BENCH)
-        kz_print_ceilings(run, options->request.mode ? options->request.mode : "cold");
+        kz_print_ceilings(stdout, run, options->request.mode ? options->request.mode : "cold");
     return has_store(output) ? kz_store_run(&output->db, run, &output->tags, &output->run_id)
                              : KZ_OK;
 }
@@ -46,9 +46,10 @@ static kz_status end_case(void *closure, const kz_result *const *results, int co
     kz_output *output = closure;
     kz_clear_progress();
     if (!output->options->json && output->options->request.purpose == KZ_BENCH)
-        kz_print_timed(results, count, output->device, output->titled_op != results[0]->c.op);
+        kz_print_timed(stdout, results, count, output->device,
+                       output->titled_op != results[0]->c.op);
     else if (!output->options->json)
-        kz_print_checked(results, count);
+        kz_print_checked(stdout, results, count);
     output->titled_op = results[0]->c.op;
     return KZ_OK;
 }

@@ -35,17 +35,6 @@ kz_status kz_settle_problems(kz_options *options) {
 
 /* ---- The own check, whose figures are those of python/kzoo/problems/_own_check.py ---- */
 
-const char *kz_own_verdict(const kz_result *result) {
-    for (int m = 0; m < result->metric_count; m++)
-        if (strcmp(result->metrics[m].name, "own_check") == 0)
-            return result->metrics[m].value > 0 ? "pass" : "fail";
-    return NULL;
-}
-
-bool kz_is_of_own_check(const kz_metric *metric) {
-    return kz_starts_with(metric->name, "own_");
-}
-
 /* ---- Traces ---- */
 
 kz_status kz_prepare_traces(const kz_options *options, const char *file) {

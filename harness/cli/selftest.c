@@ -3,10 +3,10 @@
 
 #include "cli/console.h"
 #include "cli/setup.h"
-#include "cli/table.h"
 #include "model/results.h"
 #include "support/host.h"
 #include "support/json.h"
+#include "tables/table.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -59,7 +59,7 @@ static void print_cell(kz_style style, int width, const char *text) {
 }
 
 static void print_titles(const kz_device_info *device) {
-    kz_print_device(device);
+    kz_print_device(stdout, device);
     printf("\n%s  %-*s %-*s ", kz_style_code(KZ_DIM), NAME_WIDTH, "mutant", CHECK_WIDTH,
            "caught by");
     for (int t = 0; t < KZ_TOLERANCES; t++)

@@ -16,6 +16,17 @@ void kz_explain(const kz_result *result, char text[KZ_EXPLANATION_SIZE]) {
               result->repeat[0] ? "; repeat: " : "", result->repeat);
 }
 
+const char *kz_own_verdict(const kz_result *result) {
+    for (int m = 0; m < result->metric_count; m++)
+        if (strcmp(result->metrics[m].name, "own_check") == 0)
+            return result->metrics[m].value > 0 ? "pass" : "fail";
+    return NULL;
+}
+
+bool kz_is_of_own_check(const kz_metric *metric) {
+    return kz_starts_with(metric->name, "own_");
+}
+
 int64_t kz_trial_count(const kz_totals *totals) {
     return totals->passed + totals->failed + totals->skipped + totals->unverified;
 }

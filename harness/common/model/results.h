@@ -12,6 +12,12 @@ enum { KZ_EXPLANATION_SIZE = KZ_DETAIL_SIZE + KZ_COMMAND_SIZE + 16 };
 /* The result's detail. A failure's ends with the command that repeats it. */
 void kz_explain(const kz_result *result, char text[KZ_EXPLANATION_SIZE]);
 
+/* "pass" or "fail", or NULL if the result has no verdict of a problem's own check. */
+const char *kz_own_verdict(const kz_result *result);
+
+/* Whether the metric belongs to that check, and so is for the store alone. */
+bool kz_is_of_own_check(const kz_metric *metric);
+
 int64_t kz_trial_count(const kz_totals *totals);
 
 /* "3 passed, 0 failed, 1 skipped", and then those that are unverified, if there are any. */

@@ -1,9 +1,9 @@
-#include "cli/table.h"
+#include "tables/table.h"
 
-#include "cli/console.h"
-#include "cli/problems.h"
 #include "model/query.h"
+#include "model/results.h"
 #include "model/statistics.h"
+#include "support/styles.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -24,15 +24,15 @@ static kz_word trial_label(const kz_result *result) {
     return label;
 }
 
-static void print_explanation(const kz_result *result, const char *lead) {
+static void print_explanation(FILE *out, const kz_result *result, const char *lead) {
     /* A traceback has several lines. */
     for (const char *line = result->detail; *line; lead = "  ") {
         int length = (int)strcspn(line, "\n");
-        printf("      %s%.*s\n", lead, length, line);
+        fprintf(out, "      %s%.*s\n", lead, length, line);
         line += length + (line[length] == '\n');
     }
     if (result->repeat[0])
-        printf("      repeat: %s\n", result->repeat);
+        fprintf(out, "      repeat: %s\n", result->repeat);
 }
 
 /* ---- Cells ---- */
@@ -86,16 +86,17 @@ static kz_word sharpness_text(const kz_result *result) {
 }
 
 /* A case has one sharpness for each precision. */
-static void print_sharpness(const kz_result *const *results, int count) {
+static void print_sharpness(FILE *out, const kz_result *const *results, int count) {
     unsigned shown = 0;
     for (int i = 0; i < count; i++) {
         kz_word least = sharpness_text(results[i]);
         if (!least.text[0] || shown >> results[i]->precision & 1)
             continue;
-        printf("%s%s %s", kz_style_code(KZ_DIM), shown ? ", and" : "  would catch", least.text);
+        fprintf(out, "%s%s %s", kz_style_on(out, KZ_DIM), shown ? ", and" : "  would catch",
+                least.text);
         if (results[i]->precision != KZ_PRECISION_F32)
-            printf(" (%s)", kz_precision_name(results[i]->precision));
-        fputs(kz_style_code(KZ_PLAIN), stdout);
+            fprintf(out, " (%s)", kz_precision_name(results[i]->precision));
+        fputs(kz_style_on(out, KZ_PLAIN), out);
         shown |= 1U << results[i]->precision;
     }
 }
@@ -118,85 +119,86 @@ static kz_word speed_up(const kz_result *own, const kz_result *const *results, i
 
 /* ---- Lines ---- */
 
-void kz_print_device(const kz_device_info *device) {
-    printf("%s%s%s", kz_style_code(KZ_BOLD), device->name.text, kz_style_code(KZ_PLAIN));
+void kz_print_device(FILE *out, const kz_device_info *device) {
+    fprintf(out, "%s%s%s", kz_style_on(out, KZ_BOLD), device->name.text,
+            kz_style_on(out, KZ_PLAIN));
     if (device->kind == KZ_DEVICE_CPU)
-        printf(": %d threads", device->multiprocessors);
+        fprintf(out, ": %d threads", device->multiprocessors);
     else
-        printf(": sm_%d, %d SMs", device->capability, device->multiprocessors);
-    printf(", %s, %s cache", kz_bytes_text((double)device->memory_bytes).text,
-           kz_bytes_text((double)device->cache_bytes).text);
+        fprintf(out, ": sm_%d, %d SMs", device->capability, device->multiprocessors);
+    fprintf(out, ", %s, %s cache", kz_bytes_text((double)device->memory_bytes).text,
+            kz_bytes_text((double)device->cache_bytes).text);
     if (device->power_limit_w > 0)
-        printf(", %.0f W", device->power_limit_w);
+        fprintf(out, ", %.0f W", device->power_limit_w);
     if (device->kind == KZ_DEVICE_CUDA)
-        printf(", ECC %s, driver %s", device->ecc.text, device->driver.text);
-    putchar('\n');
+        fprintf(out, ", ECC %s, driver %s", device->ecc.text, device->driver.text);
+    fputc('\n', out);
 }
 
-void kz_print_ceilings(const kz_run *run, const char *mode) {
+void kz_print_ceilings(FILE *out, const kz_run *run, const char *mode) {
     const kz_ceilings *ceilings = &run->ceilings;
     if (ceilings->copy_gbps > 0) {
-        printf("Ceilings: copy %s GB/s (%s %s), FP32 %.3g TFLOP/s",
-               figure(ceilings->copy_gbps).text,
-               run->device.kind == KZ_DEVICE_CPU ? "one memcpy" : "cudaMemcpyAsync",
-               figure(ceilings->platform_copy_gbps).text, ceilings->fp32_gflops / 1e3);
+        fprintf(out, "Ceilings: copy %s GB/s (%s %s), FP32 %.3g TFLOP/s",
+                figure(ceilings->copy_gbps).text,
+                run->device.kind == KZ_DEVICE_CPU ? "one memcpy" : "cudaMemcpyAsync",
+                figure(ceilings->platform_copy_gbps).text, ceilings->fp32_gflops / 1e3);
         if (ceilings->tf32_gflops > 0)
-            printf(", TF32 %.0f TFLOP/s", ceilings->tf32_gflops / 1e3);
-        printf(", empty launch %.2f us\n", ceilings->launch_us);
+            fprintf(out, ", TF32 %.0f TFLOP/s", ceilings->tf32_gflops / 1e3);
+        fprintf(out, ", empty launch %.2f us\n", ceilings->launch_us);
     }
-    printf("%sTimes are %s. The error is the worst over its bound, so up to 1 passes.%s\n",
-           kz_style_code(KZ_DIM), mode, kz_style_code(KZ_PLAIN));
+    fprintf(out, "%sTimes are %s. The error is the worst over its bound, so up to 1 passes.%s\n",
+            kz_style_on(out, KZ_DIM), mode, kz_style_on(out, KZ_PLAIN));
 }
 
-static void print_case(const kz_result *result, kz_style style) {
-    printf("%s%s%s%s%s", kz_style_code(style), result->c.op->name, result->axes[0] ? " " : "",
-           result->axes, kz_style_code(KZ_PLAIN));
+static void print_case(FILE *out, const kz_result *result, kz_style style) {
+    fprintf(out, "%s%s%s%s%s", kz_style_on(out, style), result->c.op->name,
+            result->axes[0] ? " " : "", result->axes, kz_style_on(out, KZ_PLAIN));
 }
 
-void kz_print_checked(const kz_result *const *results, int count) {
+void kz_print_checked(FILE *out, const kz_result *const *results, int count) {
     for (int i = 0; i < count; i++)
-        printf("%s %s%s%s %4s %s ", trial_label(results[i]).text,
-               kz_style_code(verdict_style(results[i]->verdict)),
-               kz_verdict_name(results[i]->verdict), kz_style_code(KZ_PLAIN),
-               ratio_text(results[i]).text, own_verdict_text(results[i], "", " ").text);
-    print_case(results[0], KZ_PLAIN);
-    print_sharpness(results, count);
-    putchar('\n');
+        fprintf(out, "%s %s%s%s %4s %s ", trial_label(results[i]).text,
+                kz_style_on(out, verdict_style(results[i]->verdict)),
+                kz_verdict_name(results[i]->verdict), kz_style_on(out, KZ_PLAIN),
+                ratio_text(results[i]).text, own_verdict_text(results[i], "", " ").text);
+    print_case(out, results[0], KZ_PLAIN);
+    print_sharpness(out, results, count);
+    fputc('\n', out);
     for (int i = 0; i < count; i++)
-        print_explanation(results[i], kz_format("%s: ", trial_name(results[i]).text).text);
+        print_explanation(out, results[i], kz_format("%s: ", trial_name(results[i]).text).text);
 }
 
 enum { VERDICT_AND_ERROR = 14 }; /* columns */
 
 #define FIGURES "%10s %19s %7s %8s %9s %8s"
 
-static void print_figures(const kz_result *r, const kz_result *const *results, int count,
+static void print_figures(FILE *out, const kz_result *r, const kz_result *const *results, int count,
                           kz_device_kind device) {
     bool has_rate = r->bytes > 0 && r->median_us > 0;
-    printf(" " FIGURES, figure(r->median_us).text,
-           kz_format("%s - %s", figure(r->ci_low_us).text, figure(r->ci_high_us).text).text,
-           has_rate ? figure((double)r->bytes / r->median_us / 1e3).text : "-",
-           has_rate ? kz_format("%.1f%%", 100 * r->copy_us / r->median_us).text : "-",
-           speed_up(r, results, count, KZ_NAIVE).text, speed_up(r, results, count, KZ_PEER).text);
+    fprintf(out, " " FIGURES, figure(r->median_us).text,
+            kz_format("%s - %s", figure(r->ci_low_us).text, figure(r->ci_high_us).text).text,
+            has_rate ? figure((double)r->bytes / r->median_us / 1e3).text : "-",
+            has_rate ? kz_format("%.1f%%", 100 * r->copy_us / r->median_us).text : "-",
+            speed_up(r, results, count, KZ_NAIVE).text, speed_up(r, results, count, KZ_PEER).text);
     if (device == KZ_DEVICE_CUDA && !r->gated)
-        printf("  ungated");
+        fprintf(out, "  ungated");
     for (int m = 0; m < r->metric_count; m++)
         if (!kz_is_of_own_check(&r->metrics[m]) && !is_sharpness(&r->metrics[m]))
-            printf("  %s %.5g", r->metrics[m].name, r->metrics[m].value);
-    print_sharpness(&r, 1);
+            fprintf(out, "  %s %.5g", r->metrics[m].name, r->metrics[m].value);
+    print_sharpness(out, &r, 1);
 }
 
-static void print_conditions(const kz_result *timed) {
-    printf(", copy %s us", figure(timed->copy_us).text);
+static void print_conditions(FILE *out, const kz_result *timed) {
+    fprintf(out, ", copy %s us", figure(timed->copy_us).text);
     if (timed->throttle.text[0])
-        printf(", %sthrottled: %s", kz_style_code(KZ_YELLOW), timed->throttle.text);
+        fprintf(out, ", %sthrottled: %s", kz_style_on(out, KZ_YELLOW), timed->throttle.text);
     if (timed->copies_unsteady)
-        printf(", %sthe copy was slow or unsteady", kz_style_code(KZ_YELLOW));
+        fprintf(out, ", %sthe copy was slow or unsteady", kz_style_on(out, KZ_YELLOW));
     if (timed->other_processes > 0)
-        printf(", %sthe GPU was shared", kz_style_code(KZ_YELLOW));
+        fprintf(out, ", %sthe GPU was shared", kz_style_on(out, KZ_YELLOW));
 }
 
-void kz_print_timed(const kz_result *const *results, int count, kz_device_kind device,
+void kz_print_timed(FILE *out, const kz_result *const *results, int count, kz_device_kind device,
                     bool with_titles) {
     int width = (int)strlen("variant");
     const kz_result *timed = NULL;
@@ -205,26 +207,26 @@ void kz_print_timed(const kz_result *const *results, int count, kz_device_kind d
         timed = results[i]->samples ? results[i] : timed;
     }
     if (with_titles)
-        printf("\n%s  %-*s  %-7s %6s " FIGURES "%s\n", kz_style_code(KZ_DIM), width, "variant",
-               "verdict", "error", "median us", "95% interval", "GB/s", "of copy", "vs naive",
-               "vs peer", kz_style_code(KZ_PLAIN));
+        fprintf(out, "\n%s  %-*s  %-7s %6s " FIGURES "%s\n", kz_style_on(out, KZ_DIM), width,
+                "variant", "verdict", "error", "median us", "95% interval", "GB/s", "of copy",
+                "vs naive", "vs peer", kz_style_on(out, KZ_PLAIN));
 
-    print_case(results[0], KZ_BOLD);
-    printf("  %s%s", kz_style_code(KZ_DIM), kz_bytes_text((double)results[0]->bytes).text);
+    print_case(out, results[0], KZ_BOLD);
+    fprintf(out, "  %s%s", kz_style_on(out, KZ_DIM), kz_bytes_text((double)results[0]->bytes).text);
     if (timed)
-        print_conditions(timed);
-    printf("%s\n", kz_style_code(KZ_PLAIN));
+        print_conditions(out, timed);
+    fprintf(out, "%s\n", kz_style_on(out, KZ_PLAIN));
 
     for (int i = 0; i < count; i++) {
         const kz_result *result = results[i];
         const char *verdict = kz_verdict_name(result->verdict);
-        printf("  %-*s  %s%s%s%*s", width, trial_label(result).text,
-               kz_style_code(verdict_style(result->verdict)), verdict, kz_style_code(KZ_PLAIN),
-               VERDICT_AND_ERROR - (int)strlen(verdict),
-               kz_format(" %s", ratio_text(result).text).text);
+        fprintf(out, "  %-*s  %s%s%s%*s", width, trial_label(result).text,
+                kz_style_on(out, verdict_style(result->verdict)), verdict,
+                kz_style_on(out, KZ_PLAIN), VERDICT_AND_ERROR - (int)strlen(verdict),
+                kz_format(" %s", ratio_text(result).text).text);
         if (result->samples)
-            print_figures(result, results, count, device);
-        puts(own_verdict_text(result, "  ", "").text);
-        print_explanation(result, "");
+            print_figures(out, result, results, count, device);
+        fprintf(out, "%s\n", own_verdict_text(result, "  ", "").text);
+        print_explanation(out, result, "");
     }
 }

@@ -33,6 +33,8 @@ $(PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.c.o $(LIBRARIES) $(BUILD)/link.fla
 	@mkdir -p $(@D)
 	$(link)
 
+$(BUILD)/programs/traced_kzoo: private LINK_FLAGS += -Wl,--wrap=kz_open_cpu
+
 $(call objects,$(UNIT_SOURCES)): | deps-test
 
 TEST_PROGRAMS := $(BUILD)/kzoo-test $(BUILD)/lib/libkzoo-test.so $(PROGRAMS)

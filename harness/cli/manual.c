@@ -18,6 +18,7 @@ static const term variables[] = {
     {"KZOO_TUNED",
      "the tuning table that libkzoo reads, or none (default: tuned.txt, in the cache)"},
     {"KZOO_PYTHON", "the Python that runs .py files (default: python3)"},
+    {"KZOO_CUPTI", "the CUPTI library that times each kernel, or 0 for none"},
     {"CC, KZOO_CFLAGS", "the compiler for .c files, and more flags for it"},
     {"NVCC, CUDA_HOME, KZOO_NVCCFLAGS", "the same for .cu files"},
     {"NO_COLOR", "turns colour off"},

@@ -4,7 +4,6 @@
 #include "cli/setup.h"
 #include "model/results.h"
 #include "support/host.h"
-#include "tables/table.h"
 
 static bool has_store(const kz_output *output) {
     return output->stores || output->options->json;
@@ -13,8 +12,7 @@ static bool has_store(const kz_output *output) {
 static kz_status begin_run(void *closure, const kz_run *run) {
     kz_output *output = closure;
     const kz_options *options = output->options;
-    output->device = run->device.kind;
-    output->titled_op = NULL;
+    output->table = (kz_table){stdout, run->device.kind, options->request.kernels};
     output->tags.command = options->command->name;
     output->tags.label = options->label ? options->label : "default";
     if (!options->json)
@@ -46,11 +44,9 @@ static kz_status end_case(void *closure, const kz_result *const *results, int co
     kz_output *output = closure;
     kz_clear_progress();
     if (!output->options->json && output->options->request.purpose == KZ_BENCH)
-        kz_print_timed(stdout, results, count, output->device,
-                       output->titled_op != results[0]->c.op);
+        kz_print_timed(&output->table, results, count);
     else if (!output->options->json)
         kz_print_checked(stdout, results, count);
-    output->titled_op = results[0]->c.op;
     return KZ_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/options.h"
 #include "store/record.h"
+#include "tables/table.h"
 
 /* Set the first three fields, and zero the rest. Close `db` whatever happens. */
 typedef struct {
@@ -14,8 +15,7 @@ typedef struct {
     double start;
     kz_database db; /* in memory if it serves --json alone */
     int64_t run_id;
-    kz_device_kind device;
-    const kz_op *titled_op; /* the last to have the columns' titles printed for it */
+    kz_table table;
 } kz_output;
 
 /* Opens the store, and gives a sink whose closure is the output. */

@@ -117,7 +117,8 @@ KZ_COMMAND(
     .examples = "  kzoo bench --report\n"
                 "  kzoo bench OP rows=1k..16k*2 naive.block=128,256\n"
                 "  kzoo bench --suite full --device all --label nightly --json\n",
-    .shared = STORING " --mode --entropy --out --png", KZ_OWN(bench_options, bench_defaults));
+    .shared = STORING " --mode --kernels --energy --entropy --out --png",
+    KZ_OWN(bench_options, bench_defaults));
 
 KZ_COMMAND(
     profile, .order = 50, .run = run, .purpose = KZ_PROFILE,

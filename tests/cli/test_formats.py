@@ -1,4 +1,4 @@
-"""The files of every earlier format open whole. A kzoo of that format wrote those in formats/."""
+"""The files of every released format open whole. A kzoo of that format wrote those in formats/."""
 
 import contextlib
 import json

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 int nvmlInitWithFlags(unsigned flags) {
     return 0;
@@ -51,4 +52,14 @@ int nvmlDeviceGetComputeRunningProcesses_v3(void *card, unsigned *count, void *l
     int answer = told ? (int)strtol(told, &told, 10) : 7; /* the list is too short */
     *count = told ? (unsigned)strtol(told, NULL, 10) : card == &whole ? 3 : 2;
     return answer;
+}
+
+/* 200 W, brought up to date every 50 ms. COUNTER may be `stuck` or `missing`. */
+int nvmlDeviceGetTotalEnergyConsumption(void *card, unsigned long long *millijoules) {
+    const char *state = getenv("COUNTER");
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *millijoules =
+        state ? 1 : (unsigned long long)(now.tv_sec * 20 + now.tv_nsec / 50000000) * 10000;
+    return state && strcmp(state, "missing") == 0 ? 3 : 0;
 }

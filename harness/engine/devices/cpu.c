@@ -242,7 +242,7 @@ KZ_WIDE_SIMD static float multiply_and_add(float factor) {
 
 static kz_status workload(kz_device *device, kz_workload work, void *scratch, double *flops) {
     *flops = 0;
-    if (work == KZ_WORK_TF32)
+    if (work > KZ_WORK_FP32)
         return kz_fail(KZ_UNSUPPORTED, "a CPU has no TF32");
     if (work == KZ_WORK_FP32) {
         int threads = device->info.multiprocessors;

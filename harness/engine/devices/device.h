@@ -4,6 +4,7 @@
 #define KZOO_DEVICE_H
 
 #include "devices/bounds.h"
+#include "support/arrays.h"
 #include "support/text.h"
 
 #include <kzoo/variant.h>
@@ -77,13 +78,36 @@ typedef struct {
 } kz_readings;
 
 /* The work behind the device's ceilings. */
-typedef enum { KZ_WORK_EMPTY, KZ_WORK_FP32, KZ_WORK_TF32 } kz_workload;
+typedef enum {
+    KZ_WORK_EMPTY,
+    KZ_WORK_FP32,
+    KZ_WORK_TF32,
+    KZ_WORK_BF16,
+    KZ_WORK_FP16,
+    KZ_WORK_FP8
+} kz_workload;
 
 /* A copy ceiling is the faster of the platform's copy and our own. */
 typedef enum { KZ_COPY_PLATFORM, KZ_COPY_OURS, KZ_COPY_METHODS } kz_copy_method;
 
-/* A workload gets this much scratch memory, full of ordinary floats. */
+/* A workload gets this much scratch memory, full of ordinary floats of its type. */
 enum { KZ_SCRATCH_BYTES = 192 << 20 };
+
+/* A stamp, or a kernel, memcpy or memset that ran. Its name lasts until the tracing ends. */
+typedef struct {
+    enum { KZ_TRACED_START, KZ_TRACED_WORK, KZ_TRACED_STOP } kind;
+    const char *name;
+    uint64_t start_ns, end_ns;
+    int registers, shared_bytes, threads;
+    int64_t blocks;
+} kz_traced;
+
+typedef KZ_LIST(kz_traced) kz_trace;
+
+/* The most that one can hold, and the shared memory that each block takes beyond its own. */
+typedef struct {
+    int threads, blocks, registers, shared_bytes, reserved_shared_bytes;
+} kz_multiprocessor;
 
 typedef struct kz_device kz_device;
 typedef kz_status (*kz_launch)(void *closure);
@@ -140,6 +164,15 @@ struct kz_device {
      * stream has finished. */
     kz_status (*inspect)(kz_device *, kz_launch launch, void *closure, kz_resources *);
     kz_readings (*sense)(kz_device *);
+    /* What the whole card has used since some fixed time. */
+    kz_status (*read_joules)(kz_device *, double *joules);
+    /* Nothing may be timed while the device traces. Beginning gives KZ_UNSUPPORTED, with the
+     * reason, if it cannot. Reading follows a wait, and gives what has run since the last reading,
+     * in any order; free its items whatever it returns. Ending leaves the message as it is. */
+    kz_status (*begin_trace)(kz_device *);
+    kz_status (*read_trace)(kz_device *, kz_trace *);
+    void (*end_trace)(kz_device *);
+    kz_multiprocessor multiprocessor;
 };
 
 /* With no GPU, gives 0 and leaves the reason as the message. Fails if one will not start. */

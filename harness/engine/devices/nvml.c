@@ -97,6 +97,15 @@ kz_readings kz_nvml_sense(kz_nvml_card found) {
     return now;
 }
 
+kz_status kz_nvml_joules(kz_nvml_card found, double *joules) {
+    unsigned long long millijoules;
+    if (!found.whole || CALL("nvmlDeviceGetTotalEnergyConsumption", (void *, unsigned long long *),
+                             found.whole, &millijoules) != 0)
+        return kz_fail(KZ_UNSUPPORTED, "NVML has no energy counter for this card");
+    *joules = (double)millijoules / 1000;
+    return KZ_OK;
+}
+
 kz_word kz_throttle_text(uint64_t throttle) {
     kz_word word = {""};
     for (int i = 0; i < KZ_COUNT(reasons); i++)

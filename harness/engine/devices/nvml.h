@@ -15,6 +15,9 @@ kz_nvml_card kz_nvml_attach(kz_device_info *info);
 
 kz_readings kz_nvml_sense(kz_nvml_card found);
 
+/* As a device's `read_joules`. KZ_UNSUPPORTED without a counter. */
+kz_status kz_nvml_joules(kz_nvml_card found, double *joules);
+
 /* "power cap, thermal", or nothing. */
 kz_word kz_throttle_text(uint64_t throttle);
 

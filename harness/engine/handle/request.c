@@ -81,6 +81,8 @@ kz_status kz_read_request(const kz_request *request, bool in_process, kz_choices
     /* Under either, a time would not be the kernel's own. */
     if (request->purpose != KZ_CHECK && (request->sanitizer || request->fence))
         return kz_fail(KZ_BAD_INPUT, "only a check takes --sanitizer or --fence");
+    if (request->purpose != KZ_BENCH && (request->kernels || request->energy))
+        return kz_fail(KZ_BAD_INPUT, "only a benchmark takes --kernels or --energy");
     KZ_TRY(read_query(request, &choices->query));
     KZ_TRY(read_device(request->device, &choices->device));
     KZ_TRY(read_names(request, choices));

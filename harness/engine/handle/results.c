@@ -3,6 +3,7 @@
 #include "devices/nvml.h"
 #include "load/problems.h"
 #include "measure/disturbance.h"
+#include "measure/limits.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -49,6 +50,8 @@ static void write_repeat(const kz_plan *plan, const kz_job *job, kz_phase ended_
         kz_append(text, size, " --entropy %" PRIu64, r->entropy);
     if (needs_timing && job->mode != KZ_COLD)
         append_option(r, "--mode", kz_mode_names[job->mode]);
+    if (needs_timing && job->breakdown.energy)
+        kz_append(text, size, " --energy");
     if (plan->request.timeout != KZ_DEFAULT_TIMEOUT)
         kz_append(text, size, " --timeout %g", plan->request.timeout);
     if (job->placement == KZ_BARE)
@@ -83,6 +86,21 @@ static void describe_timing(const kz_job *job, const kz_trial_result *found, kz_
     r->disturbed = disturbance == KZ_NO_EVIDENCE ? -1 : disturbance == KZ_DISTURBED;
 }
 
+static void describe_breakdown(const kz_ceilings *ceilings, const kz_breakdown *found,
+                               kz_result *r) {
+    kz_layout layout;
+    if (r->flops > 0 && kz_case_layout(&r->c, &layout) == KZ_OK) {
+        kz_arithmetic arithmetic = kz_arithmetic_of(&layout, r->precision, ceilings);
+        r->arithmetic = arithmetic.name;
+        r->arithmetic_us = arithmetic.name ? (double)r->flops / arithmetic.gflops / 1e3 : 0;
+    }
+    r->kernel_us = found->kernels.total_us;
+    r->kernel_count = found->kernels.count;
+    memcpy(r->kernels, found->kernels.items, sizeof r->kernels);
+    r->energy_j = found->energy.joules;
+    r->loop_power_w = found->energy.watts;
+}
+
 void kz_describe_result(const kz_plan *plan, const kz_job *job, const kz_trial_result *found,
                         uint32_t shown_axes, kz_result *result) {
     const kz_loader *loader = &plan->harness->loader;
@@ -113,8 +131,10 @@ void kz_describe_result(const kz_plan *plan, const kz_job *job, const kz_trial_r
     memcpy(result->knobs, trial->knobs, sizeof result->knobs);
     memcpy(result->detail, found->findings.detail, sizeof result->detail);
     memcpy(result->metrics, found->findings.metrics, sizeof result->metrics);
-    if (found->timing.count > 0)
+    if (found->timing.count > 0) {
         describe_timing(job, found, result);
+        describe_breakdown(&plan->run.ceilings, &found->breakdown, result);
+    }
     if (kz_is_failure(found->verdict))
         write_repeat(plan, job, found->ended_in, result);
 }

@@ -22,6 +22,12 @@ kz_status kz_begin_run(kz_plan *plan, int device, const kz_sink *sink) {
         KZ_TRY(kz_runner_ask(runner, KZ_VERSIONS));
         kz_append(run->libraries, sizeof run->libraries, "%s", runner->reply.versions);
     }
+    if (plan->request.energy) {
+        KZ_TRY(kz_runner_ask(runner, KZ_IDLE_POWER));
+        run->idle_power_w = runner->reply.idle_power_w;
+        if (run->idle_power_w == 0)
+            kz_tell(plan->listener, "energy is not measured: %s", kz_message());
+    }
     if (plan->request.purpose == KZ_BENCH) {
         KZ_TRY(kz_runner_ask(runner, KZ_CEILINGS));
         run->ceilings = runner->ceilings;
@@ -60,13 +66,27 @@ typedef struct {
     kz_totals totals;
     kz_job job;
     uint32_t shown_axes;
+    bool explained; /* why kernels are missing */
     kz_result results[KZ_MAX_TRIALS];
 } execution;
+
+/* Once for each device. A crash is worth telling even to one who did not ask for kernels. */
+static void explain_missing_kernels(execution *e, const kz_trial_result *found) {
+    const kz_plan *p = e->plan;
+    bool crashed = p->harness->runner.tracing_crashed && found->timing.count > 0;
+    if (e->explained || !(crashed || (p->request.kernels && found->breakdown.no_kernels[0])))
+        return;
+    e->explained = true;
+    kz_tell(p->listener, "kernels are not timed: %s",
+            crashed ? "the worker crashed or hung while CUPTI traced it"
+                    : found->breakdown.no_kernels);
+}
 
 static kz_status deliver(execution *e, const kz_job *job, const kz_trial_result *found,
                          uint32_t shown_axes) {
     kz_result *result = &e->results[found->trial];
     kz_describe_result(e->plan, job, found, shown_axes, result);
+    explain_missing_kernels(e, found);
     kz_count_verdict(&e->totals, result->verdict);
     if (e->sink.result)
         KZ_TRY(e->sink.result(e->sink.closure, result));
@@ -115,6 +135,7 @@ static kz_status run_op(execution *e, const kz_op_plan *op, int *done, int total
         job->entropy_is_known = job->entropy != 0;
         if (p->adjust)
             p->adjust(p->adjust_closure, p, job);
+        job->breakdown = (kz_breakdown_order){true, p->run.idle_power_w > 0};
         kz_order_dump(p, job, op->case_count == 1);
         e->shown_axes = axes_to_show(op, job->purpose, i);
         char name[KZ_CASE_TEXT_SIZE] = "";
@@ -137,6 +158,7 @@ static kz_status run_device(execution *e, int device) {
     const kz_case_plan *cases = &p->cases[kz_kind_of(device)];
     if (cases->case_count == 0)
         return KZ_OK;
+    e->explained = false;
     KZ_TRY(kz_begin_run(p, device, &e->sink));
     for (int i = 0, done = 0; i < cases->op_count; i++)
         KZ_TRY(run_op(e, &cases->ops[i], &done, cases->case_count));

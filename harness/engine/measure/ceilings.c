@@ -1,5 +1,7 @@
 #include "measure/ceilings.h"
 
+#include <kzoo/float16.h>
+#include <kzoo/float8.h>
 #include <kzoo/op.h>
 #include <math.h>
 #include <time.h>
@@ -12,21 +14,34 @@ static kz_status launch_copy(void *turn) {
                                         copier->bytes);
 }
 
-/* One random stretch, doubled until it fills the source. */
-static kz_status fill_source(kz_copier *copier) {
-    enum { COUNT = 8192 };
+/* One random stretch, doubled until it fills `bytes` of the source. Its length is no power of two,
+ * so that a matrix's rows differ. */
+static kz_status fill_source(const kz_copier *copier, kz_type type, int64_t bytes) {
+    enum { COUNT = 8208 };
     kz_device *device = copier->device;
     uint32_t words[COUNT];
-    float values[COUNT];
+    union {
+        float f32[COUNT];
+        uint16_t halves[COUNT];
+        uint8_t f8[COUNT];
+    } values;
     kz_random_words(0, "copy", 0, COUNT, words);
-    for (int i = 0; i < COUNT; i++)
-        values[i] = kz_bell(words[i]);
+    for (int i = 0; i < COUNT; i++) {
+        float value = kz_bell(words[i]);
+        if (type == KZ_F32)
+            values.f32[i] = value;
+        else if (type == KZ_F8_E4M3)
+            values.f8[i] = kz_to_e4m3(value);
+        else
+            values.halves[i] = type == KZ_F16 ? kz_to_f16(value) : kz_to_bf16(value);
+    }
     char *source = copier->from;
-    int64_t filled = kz_min(sizeof values, copier->bytes);
-    KZ_TRY(device->upload ? device->upload(device, source, values, filled)
-                          : device->copy(device, kz_span(source, filled), kz_span(values, filled)));
-    for (; filled < copier->bytes; filled *= 2) {
-        int64_t size = kz_min(filled, copier->bytes - filled);
+    int64_t filled = kz_min((int64_t)COUNT * kz_type_size(type), bytes);
+    KZ_TRY(device->upload
+               ? device->upload(device, source, &values, filled)
+               : device->copy(device, kz_span(source, filled), kz_span(&values, filled)));
+    for (; filled < bytes; filled *= 2) {
+        int64_t size = kz_min(filled, bytes - filled);
         KZ_TRY(device->copy(device, kz_span(source + filled, size), kz_span(source, size)));
     }
     return KZ_OK;
@@ -36,7 +51,7 @@ kz_status kz_open_copier(kz_copier *copier, kz_device *device, int64_t traffic_b
     *copier = (kz_copier){.device = device, .bytes = traffic_bytes / 2};
     KZ_TRY(device->allocate(device, copier->bytes, &copier->from));
     KZ_TRY(device->allocate(device, copier->bytes, &copier->to));
-    KZ_TRY(fill_source(copier));
+    KZ_TRY(fill_source(copier, KZ_F32, copier->bytes));
     kz_region from = kz_span(copier->from, copier->bytes), to = kz_span(copier->to, copier->bytes);
     for (int method = 0; method < KZ_COPY_METHODS; method++) {
         kz_region_pair check = {to, from};
@@ -104,8 +119,7 @@ static kz_status measure_workload(const kz_copier *copier, kz_workload work, dou
     return status == KZ_UNSUPPORTED ? KZ_OK : status;
 }
 
-/* The rates drive a card into its power cap, which would be held against the first case. */
-static void cool_down(kz_device *device) {
+void kz_cool_down(kz_device *device) {
     static const struct timespec pause = {.tv_nsec = 50000000};
     for (int pauses = 0; device->sense && pauses < 40; pauses++) {
         nanosleep(&pause, NULL);
@@ -125,7 +139,19 @@ static kz_status measure_all(kz_copier *copier, kz_ceilings *ceilings) {
     ceilings->platform_copy_gbps = kilobytes / copies[KZ_COPY_PLATFORM].timing.summary.median;
     KZ_TRY(measure_workload(copier, KZ_WORK_EMPTY, &ceilings->launch_us));
     KZ_TRY(measure_workload(copier, KZ_WORK_FP32, &ceilings->fp32_gflops));
-    return measure_workload(copier, KZ_WORK_TF32, &ceilings->tf32_gflops);
+    const struct {
+        kz_workload work;
+        kz_type type;
+        double *gflops;
+    } products[] = {{KZ_WORK_TF32, KZ_F32, &ceilings->tf32_gflops},
+                    {KZ_WORK_BF16, KZ_BF16, &ceilings->bf16_gflops},
+                    {KZ_WORK_FP16, KZ_F16, &ceilings->fp16_gflops},
+                    {KZ_WORK_FP8, KZ_F8_E4M3, &ceilings->fp8_gflops}};
+    for (int i = 0; i < KZ_COUNT(products) && copier->device->info.kind != KZ_DEVICE_CPU; i++) {
+        KZ_TRY(fill_source(copier, products[i].type, KZ_SCRATCH_BYTES));
+        KZ_TRY(measure_workload(copier, products[i].work, products[i].gflops));
+    }
+    return KZ_OK;
 }
 
 kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings) {
@@ -141,6 +167,6 @@ kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings) {
     if (status == KZ_OK)
         status = measure_all(&copier, ceilings);
     kz_close_copier(&copier);
-    cool_down(device);
+    kz_cool_down(device);
     return status == KZ_NO_MEMORY ? KZ_OK : status;
 }

@@ -30,6 +30,9 @@ double kz_fastest_copy(const kz_timed *launches);
 
 kz_status kz_measure_ceilings(kz_device *device, kz_ceilings *ceilings);
 
+/* Heavy work drives a card into its power cap, which would be held against the next case. */
+void kz_cool_down(kz_device *device);
+
 /* A rate, in GB/s, that this device's memory cannot reach. It rests on the best that a copy has
  * done: the run's large one, or any sample of these. */
 double kz_unreachable_gbps(const kz_device_info *device, const kz_ceilings *ceilings,

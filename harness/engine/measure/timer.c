@@ -76,6 +76,14 @@ static kz_status take_sample(kz_device *device, kz_timed *timed, kz_mode mode) {
     return KZ_OK;
 }
 
+kz_status kz_sample_apart(kz_device *device, const kz_timed *timed, kz_mode mode, bool *gated) {
+    kz_timed apart = {timed->prepare, timed->launch,  timed->finish,         timed->closure,
+                      timed->blocks,  timed->stopped, .timing.gated = *gated};
+    KZ_TRY(take_sample(device, &apart, mode));
+    *gated = *gated && apart.expiries == 0;
+    return KZ_OK;
+}
+
 static bool may_continue(const kz_timed *timed, kz_timer_options options) {
     int count = timed->timing.count;
     return !timed->withdrawn &&

@@ -61,6 +61,9 @@ typedef struct {
 kz_status kz_drop_slow(kz_device *device, kz_timed *launches, int first, int count, kz_mode mode,
                        double best_us);
 
+/* One more sample, by the same steps, that counts for nothing. A gate that expires is given up. */
+kz_status kz_sample_apart(kz_device *device, const kz_timed *timed, kz_mode mode, bool *gated);
+
 /* The shortest sample. */
 double kz_quickest(const kz_timing *timing);
 

@@ -69,6 +69,7 @@ static kz_status report(const progress *p, const kz_trial *trial) {
             result.timing = timing_state->launches[i].timing;
             result.copy_us = timing_state->copy_us;
             result.readings = timing_state->readings;
+            result.breakdown = timing_state->breakdowns[i];
         }
     for (int i = 0; i < timing_state->launch_count; i++)
         if (timing_state->launches[i].closure == trial)
@@ -214,7 +215,8 @@ static kz_status run_phases(progress *p) {
                                             p->job->ceilings,
                                             p->job->entropy,
                                             p->job->entropy_is_known,
-                                            p->job->effort};
+                                            p->job->effort,
+                                            p->job->breakdown};
         KZ_TRY(kz_time_trials(&p->timing_state));
         if (passing(state) == 0)
             return KZ_OK;
@@ -276,6 +278,7 @@ kz_status kz_run_job(const kz_registry *registry, kz_device *device, const kz_jo
     kz_status status = run_steps(p, registry);
     kz_trace_pop();
     free(p->timing_state.launches);
+    free(p->timing_state.breakdowns);
     free(p);
     return status;
 }

@@ -7,7 +7,7 @@
 #include "data/dump.h"
 #include "measure/ceilings.h"
 #include "model/query.h"
-#include "verify/trial.h"
+#include "run/breakdown.h"
 
 typedef struct {
     kz_purpose purpose;
@@ -29,6 +29,7 @@ typedef struct {
     bool entropy_is_known;
     kz_ceilings ceilings;
     kz_effort effort;
+    kz_breakdown_order breakdown;
 } kz_job;
 
 kz_case kz_job_case(const kz_registry *registry, const kz_job *job);
@@ -52,6 +53,7 @@ typedef struct {
     kz_timing timing;
     double copy_us;
     kz_readings readings;
+    kz_breakdown breakdown;
 } kz_trial_result;
 
 /* Says which inputs a result rests on. */

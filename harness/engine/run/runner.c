@@ -16,6 +16,7 @@ static kz_status exchange(kz_runner *runner, kz_request_kind kind, kz_result_sin
     runner->request.kind = kind;
     activity_of(runner)->phase = KZ_SETTING_UP;
     activity_of(runner)->dumped = false;
+    activity_of(runner)->tracing = false;
     activity_of(runner)->inputs = (kz_input_set){KZ_OWN_SET};
     kz_set_activity(activity_of(runner), KZ_NOBODY);
     if (runner->in_process) {
@@ -166,9 +167,16 @@ static kz_status run_together(kz_runner *runner, kz_result_sink sink, kz_trial_r
         /* A cache on disk outlives a worker, so each attempt has inputs of its own. */
         if (t.job->purpose == KZ_BENCH && !t.job->entropy_is_known)
             t.job->entropy = kz_draw_entropy();
+        t.job->breakdown.kernels &= !runner->tracing_crashed;
         kz_status status = exchange(runner, KZ_JOB, (kz_result_sink){take, &t});
         if (t.of_sink != KZ_OK || (status != KZ_FAILED && status != KZ_DEVICE_LOST))
             return status;
+        /* No variant answers for the tracer, so the job starts again without it. */
+        if (status == KZ_DEVICE_LOST && activity_of(runner)->tracing && !runner->in_process) {
+            runner->tracing_crashed = true;
+            kz_stop_worker(&runner->worker);
+            continue;
+        }
         if (activity_of(runner)->in_op)
             return blame_op(runner, &t);
         *fault = fault_of(runner, status);

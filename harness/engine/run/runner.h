@@ -15,6 +15,7 @@ typedef struct {
     kz_device_info info;
     kz_ceilings ceilings; /* of the open device; zeros until they are asked for */
     kz_word payload;      /* the fingerprint that a new worker must arrive at, or empty */
+    bool tracing_crashed; /* so no later job traces */
     kz_worker worker;
     kz_service service;
     kz_activity own_activity;
@@ -32,7 +33,7 @@ kz_status kz_runner_open(kz_runner *runner, int device);
  * Each worker that replaces it loads the same. */
 kz_status kz_runner_load(kz_runner *runner);
 
-/* KZ_VERSIONS or KZ_CEILINGS. The answer is in `reply`. */
+/* KZ_VERSIONS, KZ_CEILINGS or KZ_IDLE_POWER. The answer is in `reply`. */
 kz_status kz_runner_ask(kz_runner *runner, kz_request_kind kind);
 
 /* A lenient check of a planned case, with all of the op's trials wanted. */

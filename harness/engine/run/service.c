@@ -19,6 +19,10 @@ static kz_status answer(kz_service *service, const kz_worker_request *request, k
         return KZ_OK;
     case KZ_CEILINGS:
         return kz_measure_ceilings(device, &reply->ceilings);
+    case KZ_IDLE_POWER: {
+        kz_status status = kz_measure_idle_power(device, &reply->idle_power_w);
+        return status == KZ_UNSUPPORTED ? KZ_OK : status;
+    }
     case KZ_LOAD:
         kz_set_activity(service->activity, 0); /* a user's code runs, so the timeout holds */
         return service->load(&reply->fingerprint);

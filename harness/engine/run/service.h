@@ -6,7 +6,15 @@
 #include "measure/ceilings.h"
 #include "run/job.h"
 
-typedef enum { KZ_COUNT_GPUS, KZ_OPEN, KZ_VERSIONS, KZ_CEILINGS, KZ_LOAD, KZ_JOB } kz_request_kind;
+typedef enum {
+    KZ_COUNT_GPUS,
+    KZ_OPEN,
+    KZ_VERSIONS,
+    KZ_CEILINGS,
+    KZ_IDLE_POWER,
+    KZ_LOAD,
+    KZ_JOB
+} kz_request_kind;
 
 typedef struct {
     kz_request_kind kind;
@@ -24,6 +32,7 @@ typedef struct {
         kz_device_info info;
         char versions[256]; /* members of a JSON object, each after a comma */
         kz_ceilings ceilings;
+        double idle_power_w; /* or 0, with the reason as the message */
         kz_word fingerprint; /* of the registry, after KZ_LOAD */
         kz_trial_result result;
     };

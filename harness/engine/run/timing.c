@@ -76,8 +76,11 @@ static kz_status look_for_caches(kz_timing_state *t) {
         kz_trial *trial = t->launches[i].closure;
         kz_timing *timing = &t->launches[i].timing;
         bool remembers = false;
+        double median_us = timing->summary.median;
         if (trial->verdict == KZ_PASS && (suspect_all || kz_seems_to_remember(trial, timing)))
             KZ_TRY(kz_time_on_unseen(trial, t->mode, t->unseen, timing, &remembers));
+        if (timing->summary.median != median_us) /* it was of launches that had less to do */
+            t->breakdowns[i] = (kz_breakdown){0};
         suspect_all |= remembers;
     }
     return KZ_OK;
@@ -130,9 +133,10 @@ static kz_status take_turns(kz_timing_state *t, kz_timer_options options) {
 static kz_status time_beside_copies(kz_timing_state *t, kz_copier *copier) {
     kz_job_state *state = t->state;
     kz_timed *launches = calloc((size_t)state->trial_count + KZ_COPY_METHODS, sizeof *launches);
-    if (!launches)
-        return kz_case_out_of_memory();
     t->launches = launches;
+    t->breakdowns = calloc((size_t)state->trial_count + KZ_COPY_METHODS, sizeof *t->breakdowns);
+    if (!launches || !t->breakdowns)
+        return kz_case_out_of_memory();
     kz_timed_copies(copier, launches);
     t->launch_count = KZ_COPY_METHODS;
     for (int i = 0; i < state->trial_count; i++)
@@ -151,6 +155,9 @@ static kz_status time_beside_copies(kz_timing_state *t, kz_copier *copier) {
     kz_auditor auditor = {state->verifier};
     state->auditor = &auditor;
     kz_status status = take_turns(t, options);
+    if (status == KZ_OK)
+        status = kz_break_down(state, t->order, t->mode, t->launches + KZ_COPY_METHODS,
+                               t->launch_count - KZ_COPY_METHODS, t->breakdowns + KZ_COPY_METHODS);
     state->auditor = NULL;
     kz_close_auditor(&auditor);
     KZ_TRY(status);

@@ -3,9 +3,10 @@
 #define KZOO_TIMING_H
 
 #include "measure/ceilings.h"
-#include "verify/trial.h"
+#include "run/breakdown.h"
 
-/* Set the fields down to `effort`, and zero the rest. Free `launches` at the end. */
+/* Set the fields down to `order`, and zero the rest. Free `launches` and `breakdowns` at the end.
+ */
 typedef struct {
     kz_job_state *state;
     kz_mode mode;
@@ -15,8 +16,10 @@ typedef struct {
     uint64_t entropy;
     bool entropy_is_known; /* so a variant may have met its inputs before */
     kz_effort effort;
+    kz_breakdown_order order;
 
     kz_timed *launches; /* the copies, and then the trials, whose closures are their kz_trial */
+    kz_breakdown *breakdowns; /* one for each launch */
     int launch_count;
     kz_set_kind unseen; /* of the inputs that are as much work as the case's own */
     double copy_us;

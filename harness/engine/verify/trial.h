@@ -18,8 +18,9 @@ typedef struct {
     atomic_int trial; /* whose code has the device, or KZ_NOBODY */
     atomic_int phase;
     atomic_uint changes;
-    atomic_bool dumped; /* the timed launch that has just failed */
-    atomic_bool in_op;  /* an adapter on the device is making inputs, or its answer */
+    atomic_bool dumped;  /* the timed launch that has just failed */
+    atomic_bool in_op;   /* an adapter on the device is making inputs, or its answer */
+    atomic_bool tracing; /* so a crash may be the tracer's */
     atomic_int pid;
     kz_input_set inputs; /* the parent reads these two only once the worker has stopped */
     char last_words[KZ_LAST_WORDS_SIZE];

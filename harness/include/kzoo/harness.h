@@ -104,6 +104,8 @@ typedef struct {
     double timeout;
     bool require_gpu, only_loaded;
     bool recorded; /* the results will be kept, so the libraries' versions are worth asking for */
+    bool kernels;  /* a benchmark's results have them anyway; this has the listener told why not */
+    bool energy;
 } kz_request;
 
 typedef struct kz_plan kz_plan;

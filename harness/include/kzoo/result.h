@@ -32,6 +32,7 @@ typedef struct {
     double launch_us, fp32_gflops, tf32_gflops;
     double copy_gbps;          /* of the faster method */
     double platform_copy_gbps; /* of cudaMemcpyAsync, or memcpy */
+    double bf16_gflops, fp16_gflops, fp8_gflops;
 } kz_ceilings;
 
 #define KZ_UNKNOWN_COMMIT "unknown"
@@ -51,6 +52,7 @@ typedef struct {
     const char *sanitizer;       /* or NULL */
     char libraries[256];         /* `,"name":"version"` for each, if the request is `recorded` */
     int timer_version, generator_version;
+    double idle_power_w; /* if the request is for `energy`, and the device can tell; or else 0 */
 } kz_run;
 
 typedef enum {
@@ -71,6 +73,18 @@ static inline bool kz_is_failure(kz_verdict verdict) {
 }
 
 enum { KZ_CASE_TEXT_SIZE = 1024, KZ_COMMAND_SIZE = 16384, KZ_MAX_SAMPLES = 1000 };
+enum { KZ_MAX_KERNELS = 48, KZ_KERNEL_NAME_SIZE = 200 };
+
+/* What one launch of a variant runs under one name. A memcpy or a memset has no threads. */
+typedef struct {
+    char name[KZ_KERNEL_NAME_SIZE];
+    int launches;
+    double time_us; /* of all its launches */
+    /* Of the longest one. */
+    int registers, shared_bytes, threads;
+    int64_t blocks;
+    double occupancy; /* the share of a multiprocessor's warps that its blocks can fill */
+} kz_kernel;
 
 typedef struct {
     /* The trial. kz_integer(&result->c, "rows") gives an axis, and `c.op` the op. */
@@ -107,6 +121,14 @@ typedef struct {
     int other_processes; /* or -1 */
     bool copies_unsteady;
     int disturbed; /* 1, 0, or -1 if nothing could tell */
+
+    /* Where a time goes. What is not known is 0 or NULL. */
+    const char *arithmetic; /* the ceiling that applies to `flops`, such as "bf16" */
+    double arithmetic_us;   /* their time at that rate */
+    double kernel_us;
+    int kernel_count;
+    kz_kernel kernels[KZ_MAX_KERNELS]; /* in the order of their first launches */
+    double energy_j, loop_power_w;
 } kz_result;
 
 KZ_END_C

@@ -19,6 +19,8 @@ bool kz_is_missing(const char *text) {
 bool kz_is_foreign_value(const char *column, const char *text) {
     if (strcmp(column, "entropy") == 0)
         return text[strspn(text, "0123456789")] || strtod(text, NULL) >= 0x1p53;
+    if (strcmp(column, "kernels") == 0)
+        return text[0] != '{';
     return strcmp(column, "precision") == 0 && strcmp(text, "f32") != 0 &&
            strcmp(text, "tf32") != 0 && strcmp(text, "storage") != 0;
 }

@@ -8,7 +8,7 @@
 #include <kzoo/harness.h>
 
 /* The columns of the view `results` that hold one. */
-#define KZ_OBJECT_COLUMNS "params knobs metrics libraries"
+#define KZ_OBJECT_COLUMNS "params knobs metrics libraries kernels"
 
 /* KZ_BAD_INPUT unless `json` is one object. KZ_UNSUPPORTED if a member cannot be a C string, as one
  * with \u0000 cannot; a database may hold that, and the members then end before it. A nested value

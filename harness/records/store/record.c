@@ -65,6 +65,10 @@ kz_status kz_store_run(const kz_database *db, const kz_run *run, const kz_run_ta
         time_field("launch_us", run->ceilings.launch_us > 0, run->ceilings.launch_us),
         positive("fp32_gflops", run->ceilings.fp32_gflops),
         positive("tf32_gflops", run->ceilings.tf32_gflops),
+        positive("bf16_gflops", run->ceilings.bf16_gflops),
+        positive("fp16_gflops", run->ceilings.fp16_gflops),
+        positive("fp8_gflops", run->ceilings.fp8_gflops),
+        positive("idle_power_w", run->idle_power_w),
         positive("copy_gbps", run->ceilings.copy_gbps),
         positive("platform_copy_gbps", run->ceilings.platform_copy_gbps)};
     return kz_insert(db, "run", fields, KZ_COUNT(fields), id);
@@ -108,6 +112,28 @@ static void metrics_json(const kz_result *result, char *json, size_t size) {
     kz_object_json(members, result->metric_count, json, size);
 }
 
+/* Release it with sqlite3_free. A memcpy or a memset has only the first three figures. */
+static kz_status kernels_json(const kz_result *result, char **text) {
+    sqlite3_str *json = sqlite3_str_new(NULL);
+    for (int i = 0; i < result->kernel_count; i++) {
+        const kz_kernel *k = &result->kernels[i];
+        sqlite3_str_appendall(json, i ? "," : "{");
+        kz_append_json_text(json, k->name);
+        sqlite3_str_appendf(json, ":{\"position\":%d,\"launches\":%d,\"time_us\":%.3f", i,
+                            k->launches, k->time_us);
+        if (k->threads > 0)
+            sqlite3_str_appendf(json,
+                                ",\"registers\":%d,\"shared_bytes\":%d,\"threads\":%d"
+                                ",\"blocks\":%lld,\"occupancy\":%.4f",
+                                k->registers, k->shared_bytes, k->threads, (long long)k->blocks,
+                                k->occupancy);
+        sqlite3_str_appendall(json, i + 1 < result->kernel_count ? "}" : "}}");
+    }
+    bool whole = sqlite3_str_errcode(json) == SQLITE_OK;
+    *text = sqlite3_str_finish(json);
+    return whole ? KZ_OK : kz_out_of_memory();
+}
+
 static kz_status insert_samples(const kz_database *db, int64_t id, const kz_result *result) {
     char json[KZ_MAX_SAMPLES * 20] = "";
     for (int i = 0; i < result->samples; i++)
@@ -131,6 +157,7 @@ typedef struct {
     int64_t run;
     const kz_result *result;
     int64_t *id;
+    char *kernels;
 } insertion;
 
 static kz_status insert_result(const kz_database *db, void *closure) {
@@ -183,14 +210,25 @@ static kz_status insert_result(const kz_database *db, void *closure) {
         known_count("other_processes", r->other_processes),
         known_count("disturbed", r->disturbed),
         kz_text_field("precision", kz_precision_name(r->precision)),
-        kz_integer_field("entropy", r->entropy != 0, (int64_t)r->entropy)};
+        kz_integer_field("entropy", r->entropy != 0, (int64_t)r->entropy),
+        kz_text_field("arithmetic", r->arithmetic),
+        time_field("arithmetic_us", r->arithmetic, r->arithmetic_us),
+        time_field("kernel_us", r->kernel_count > 0, r->kernel_us),
+        kz_text_field("kernels", added->kernels),
+        positive("energy_j", r->energy_j),
+        positive("loop_power_w", r->loop_power_w)};
     KZ_TRY(kz_insert(db, "result", fields, KZ_COUNT(fields), added->id));
     return timed ? insert_samples(db, *added->id, r) : KZ_OK;
 }
 
 kz_status kz_store_result(const kz_database *db, int64_t run, const kz_result *result,
                           int64_t *id) {
-    return kz_transact(db, insert_result, &(insertion){run, result, id});
+    insertion added = {run, result, id};
+    kz_status status = kernels_json(result, &added.kernels);
+    if (status == KZ_OK)
+        status = kz_transact(db, insert_result, &added);
+    sqlite3_free(added.kernels);
+    return status;
 }
 
 static kz_status add_column(void *sql, sqlite3_stmt *row) {

@@ -5,6 +5,7 @@
 #include "model/statistics.h"
 #include "support/styles.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -142,10 +143,21 @@ void kz_print_ceilings(FILE *out, const kz_run *run, const char *mode) {
                 figure(ceilings->copy_gbps).text,
                 run->device.kind == KZ_DEVICE_CPU ? "one memcpy" : "cudaMemcpyAsync",
                 figure(ceilings->platform_copy_gbps).text, ceilings->fp32_gflops / 1e3);
-        if (ceilings->tf32_gflops > 0)
-            fprintf(out, ", TF32 %.0f TFLOP/s", ceilings->tf32_gflops / 1e3);
+        const struct {
+            const char *name;
+            double gflops;
+        } products[] = {{"TF32", ceilings->tf32_gflops},
+                        {"BF16", ceilings->bf16_gflops},
+                        {"FP16", ceilings->fp16_gflops},
+                        {"FP8", ceilings->fp8_gflops}};
+        for (int i = 0; i < KZ_COUNT(products); i++)
+            if (products[i].gflops > 0)
+                fprintf(out, ", %s %.0f TFLOP/s", products[i].name, products[i].gflops / 1e3);
         fprintf(out, ", empty launch %.2f us\n", ceilings->launch_us);
     }
+    if (run->idle_power_w > 0)
+        fprintf(out, "The idle card draws %.1f W, which the joules of a launch include.\n",
+                run->idle_power_w);
     fprintf(out, "%sTimes are %s. The error is the worst over its bound, so up to 1 passes.%s\n",
             kz_style_on(out, KZ_DIM), mode, kz_style_on(out, KZ_PLAIN));
 }
@@ -172,15 +184,32 @@ enum { VERDICT_AND_ERROR = 14 }; /* columns */
 
 #define FIGURES "%10s %19s %7s %8s %9s %8s"
 
-static void print_figures(FILE *out, const kz_result *r, const kz_result *const *results, int count,
-                          kz_device_kind device) {
-    bool has_rate = r->bytes > 0 && r->median_us > 0;
+static bool is_bound_by_arithmetic(const kz_result *r) {
+    return r->samples && r->arithmetic_us > r->copy_us;
+}
+
+static kz_word joules_text(double joules) {
+    return joules < 1e-3 ? kz_format("%s uJ", figure(joules * 1e6).text)
+           : joules < 1  ? kz_format("%s mJ", figure(joules * 1e3).text)
+                         : kz_format("%s J", figure(joules).text);
+}
+
+static void print_figures(const kz_table *table, const kz_result *r,
+                          const kz_result *const *results, int count) {
+    FILE *out = table->out;
+    double work = table->by_arithmetic ? (double)r->flops / 1e3 : (double)r->bytes;
+    double limit_us = fmax(r->copy_us, r->arithmetic_us);
+    bool has_rate = work > 0 && r->median_us > 0;
     fprintf(out, " " FIGURES, figure(r->median_us).text,
             kz_format("%s - %s", figure(r->ci_low_us).text, figure(r->ci_high_us).text).text,
-            has_rate ? figure((double)r->bytes / r->median_us / 1e3).text : "-",
-            has_rate ? kz_format("%.1f%%", 100 * r->copy_us / r->median_us).text : "-",
+            has_rate ? figure(work / r->median_us / 1e3).text : "-",
+            has_rate ? kz_format("%.1f%%", 100 * limit_us / r->median_us).text : "-",
             speed_up(r, results, count, KZ_NAIVE).text, speed_up(r, results, count, KZ_PEER).text);
-    if (device == KZ_DEVICE_CUDA && !r->gated)
+    if (table->device == KZ_DEVICE_CUDA || r->kernel_count)
+        fprintf(out, " %10s", r->kernel_count ? figure(r->kernel_us).text : "-");
+    if (r->loop_power_w > 0)
+        fprintf(out, "  %s at %.0f W", joules_text(r->energy_j).text, r->loop_power_w);
+    if (table->device == KZ_DEVICE_CUDA && !r->gated)
         fprintf(out, "  ungated");
     for (int m = 0; m < r->metric_count; m++)
         if (!kz_is_of_own_check(&r->metrics[m]) && !is_sharpness(&r->metrics[m]))
@@ -188,8 +217,41 @@ static void print_figures(FILE *out, const kz_result *r, const kz_result *const 
     print_sharpness(out, &r, 1);
 }
 
-static void print_conditions(FILE *out, const kz_result *timed) {
+#define KERNEL_FIGURES "      %10s %6s %8s %9s %8s %7s %9s %9s  %s"
+
+static kz_word count_text(const kz_kernel *k, int64_t count) {
+    return k->threads ? kz_format("%" PRId64, count) : kz_format("-");
+}
+
+static void print_kernels(FILE *out, const kz_result *r) {
+    if (r->kernel_count > 0)
+        fprintf(out, "%s" KERNEL_FIGURES "%s\n", kz_style_on(out, KZ_DIM), "us", "share",
+                "launches", "registers", "shared", "threads", "blocks", "occupancy", "kernel",
+                kz_style_on(out, KZ_PLAIN));
+    for (const kz_kernel *k = r->kernels; k < r->kernels + r->kernel_count; k++)
+        fprintf(out, KERNEL_FIGURES "\n", figure(k->time_us).text,
+                r->kernel_us > 0 ? kz_format("%.0f%%", 100 * k->time_us / r->kernel_us).text : "-",
+                kz_format("%d", k->launches).text, count_text(k, k->registers).text,
+                count_text(k, k->shared_bytes).text, count_text(k, k->threads).text,
+                count_text(k, k->blocks).text,
+                k->occupancy > 0 ? kz_format("%.0f%%", 100 * k->occupancy).text : "-", k->name);
+}
+
+/* Variants of different precisions have different ceilings. */
+static void print_limits(FILE *out, const kz_result *timed, const kz_result *const *results,
+                         int count) {
     fprintf(out, ", copy %s us", figure(timed->copy_us).text);
+    kz_word shown = {""};
+    for (int i = 0; i < count; i++) {
+        const kz_result *r = results[i];
+        if (!is_bound_by_arithmetic(r) || strstr(shown.text, r->arithmetic))
+            continue;
+        fprintf(out, ", %s arithmetic %s us", r->arithmetic, figure(r->arithmetic_us).text);
+        kz_append(shown.text, sizeof shown.text, "%s ", r->arithmetic);
+    }
+}
+
+static void print_conditions(FILE *out, const kz_result *timed) {
     if (timed->throttle.text[0])
         fprintf(out, ", %sthrottled: %s", kz_style_on(out, KZ_YELLOW), timed->throttle.text);
     if (timed->copies_unsteady)
@@ -198,23 +260,37 @@ static void print_conditions(FILE *out, const kz_result *timed) {
         fprintf(out, ", %sthe GPU was shared", kz_style_on(out, KZ_YELLOW));
 }
 
-void kz_print_timed(FILE *out, const kz_result *const *results, int count, kz_device_kind device,
-                    bool with_titles) {
+static void print_titles(const kz_table *table, int width) {
+    FILE *out = table->out;
+    fprintf(out, "\n%s  %-*s  %-7s %6s " FIGURES "%s%s\n", kz_style_on(out, KZ_DIM), width,
+            "variant", "verdict", "error", "median us", "95% interval",
+            table->by_arithmetic ? "TFLOP/s" : "GB/s",
+            table->by_arithmetic ? "of limit" : "of copy", "vs naive", "vs peer",
+            table->device == KZ_DEVICE_CUDA ? "  kernel us" : "", kz_style_on(out, KZ_PLAIN));
+}
+
+void kz_print_timed(kz_table *table, const kz_result *const *results, int count) {
+    FILE *out = table->out;
     int width = (int)strlen("variant");
     const kz_result *timed = NULL;
+    bool by_arithmetic = false;
     for (int i = 0; i < count; i++) {
         width = (int)kz_max(width, (int64_t)strlen(trial_label(results[i]).text));
         timed = results[i]->samples ? results[i] : timed;
+        by_arithmetic |= is_bound_by_arithmetic(results[i]);
     }
-    if (with_titles)
-        fprintf(out, "\n%s  %-*s  %-7s %6s " FIGURES "%s\n", kz_style_on(out, KZ_DIM), width,
-                "variant", "verdict", "error", "median us", "95% interval", "GB/s", "of copy",
-                "vs naive", "vs peer", kz_style_on(out, KZ_PLAIN));
+    if (table->op != results[0]->c.op || (timed && table->by_arithmetic != by_arithmetic)) {
+        table->op = results[0]->c.op;
+        table->by_arithmetic = by_arithmetic;
+        print_titles(table, width);
+    }
 
     print_case(out, results[0], KZ_BOLD);
     fprintf(out, "  %s%s", kz_style_on(out, KZ_DIM), kz_bytes_text((double)results[0]->bytes).text);
-    if (timed)
+    if (timed) {
+        print_limits(out, timed, results, count);
         print_conditions(out, timed);
+    }
     fprintf(out, "%s\n", kz_style_on(out, KZ_PLAIN));
 
     for (int i = 0; i < count; i++) {
@@ -225,8 +301,10 @@ void kz_print_timed(FILE *out, const kz_result *const *results, int count, kz_de
                 kz_style_on(out, KZ_PLAIN), VERDICT_AND_ERROR - (int)strlen(verdict),
                 kz_format(" %s", ratio_text(result).text).text);
         if (result->samples)
-            print_figures(out, result, results, count, device);
+            print_figures(table, result, results, count);
         fprintf(out, "%s\n", own_verdict_text(result, "  ", "").text);
         print_explanation(out, result, "");
+        if (table->with_kernels)
+            print_kernels(out, result);
     }
 }

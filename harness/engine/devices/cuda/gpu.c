@@ -43,22 +43,26 @@ static kz_word version_text(int version) {
     return kz_format("CUDA %d.%d", version / 1000, version % 1000 / 10);
 }
 
-static kz_status describe(int index, kz_device_info *info) {
+static kz_status describe(int index, kz_device *device) {
     struct cudaDeviceProp card;
     int driver;
     KZ_CUDA(cudaGetDeviceProperties(&card, index));
     KZ_CUDA(cudaDriverGetVersion(&driver));
-    *info = (kz_device_info){.index = index,
-                             .kind = KZ_DEVICE_CUDA,
-                             .name = kz_format("%s", card.name),
-                             .uuid = kz_format("GPU-%s", kz_uuid_text(card.uuid.bytes).text),
-                             .driver = version_text(driver),
-                             .toolkit = {KZ_TOOLKIT},
-                             .ecc = kz_format("%s", card.ECCEnabled ? "on" : "off"),
-                             .capability = 10 * card.major + card.minor,
-                             .multiprocessors = card.multiProcessorCount,
-                             .memory_bytes = (int64_t)card.totalGlobalMem,
-                             .cache_bytes = card.l2CacheSize};
+    device->multiprocessor =
+        (kz_multiprocessor){card.maxThreadsPerMultiProcessor, card.maxBlocksPerMultiProcessor,
+                            card.regsPerMultiprocessor, (int)card.sharedMemPerMultiprocessor,
+                            (int)card.reservedSharedMemPerBlock};
+    device->info = (kz_device_info){.index = index,
+                                    .kind = KZ_DEVICE_CUDA,
+                                    .name = kz_format("%s", card.name),
+                                    .uuid = kz_format("GPU-%s", kz_uuid_text(card.uuid.bytes).text),
+                                    .driver = version_text(driver),
+                                    .toolkit = {KZ_TOOLKIT},
+                                    .ecc = kz_format("%s", card.ECCEnabled ? "on" : "off"),
+                                    .capability = 10 * card.major + card.minor,
+                                    .multiprocessors = card.multiProcessorCount,
+                                    .memory_bytes = (int64_t)card.totalGlobalMem,
+                                    .cache_bytes = card.l2CacheSize};
     return KZ_OK;
 }
 
@@ -75,9 +79,13 @@ static kz_readings sense(kz_device *device) {
     return kz_nvml_sense(kz_gpu_of(device)->nvml);
 }
 
+static kz_status read_joules(kz_device *device, double *joules) {
+    return kz_nvml_joules(kz_gpu_of(device)->nvml, joules);
+}
+
 static kz_status start(kz_gpu *gpu, int index) {
     kz_device *device = &gpu->device;
-    KZ_TRY(describe(index, &device->info));
+    KZ_TRY(describe(index, device));
     KZ_CUDA(cudaSetDevice(index));
     /* Not ordered with the default stream, so that work put there by mistake is found out. */
     KZ_CUDA(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
@@ -88,6 +96,7 @@ static kz_status start(kz_gpu *gpu, int index) {
                                    .stream = gpu->stream};
     device->wait = wait;
     device->sense = sense;
+    device->read_joules = read_joules;
     device->inspect = kz_gpu_inspect;
     gpu->nvml = kz_nvml_attach(&device->info);
     kz_gpu_attach_libraries(gpu);

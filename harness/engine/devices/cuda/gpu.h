@@ -17,7 +17,8 @@ typedef struct {
     cudaEvent_t staged[2];
 
     cudaEvent_t stamps[2];
-    bool running;           /* between the stamps */
+    bool running; /* between the stamps */
+    bool tracing;
     volatile kz_gate *gate; /* pinned, and mapped into the device */
     unsigned ticket;
     int blocked_gates; /* in a row, whose own launch did not return until they expired */
@@ -40,8 +41,11 @@ kz_status kz_gpu_attach_timer(kz_gpu *gpu);
 void kz_gpu_attach_libraries(kz_gpu *gpu);
 void kz_gpu_attach_persistence(kz_gpu *gpu);
 
-/* One TF32 matrix product through cuBLAS, within KZ_SCRATCH_BYTES. */
-kz_status kz_gpu_tf32_product(kz_gpu *gpu, float *scratch, double *flops);
+/* One matrix product on the tensor cores, within KZ_SCRATCH_BYTES. */
+kz_status kz_gpu_product(kz_gpu *gpu, kz_workload work, void *scratch, double *flops);
+
+/* NULL if there is no cuBLAS, or it lacks the function. */
+void *kz_find_in_cublas(const char *function);
 
 /* Puts cuBLAS's handle back as it was made. */
 void kz_gpu_reset_libraries(kz_gpu *gpu);

@@ -45,6 +45,9 @@ cudaError_t kz_launch_gate(cudaStream_t stream, volatile kz_gate *gate, unsigned
                            uint64_t nanoseconds);
 cudaError_t kz_launch_empty(cudaStream_t stream);
 
+/* Does nothing but show in a trace, as the clock's start (0) or its stop (1). */
+cudaError_t kz_launch_stamp(cudaStream_t stream, int which);
+
 /* Reads zeros, in a multiple of 16 bytes. */
 cudaError_t kz_launch_read(cudaStream_t stream, void *zeros, int64_t bytes);
 

@@ -61,28 +61,8 @@ static void library_versions(kz_device *device, char *json, size_t size) {
     }
 }
 
-typedef cublasStatus_t (*gemm_function)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int,
-                                        int, int, const void *, const void *, cudaDataType, int,
-                                        const void *, cudaDataType, int, const void *, void *,
-                                        cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
-
-kz_status kz_gpu_tf32_product(kz_gpu *gpu, float *scratch, double *flops) {
-    enum { N = 4096, MATRIX = N * N };
-    _Static_assert(sizeof(float) * 3 * MATRIX <= KZ_SCRATCH_BYTES, "three matrices must fit");
-    if (gpu->device.info.capability < 80)
-        return kz_fail(KZ_UNSUPPORTED, "TF32 needs sm_80 or newer");
-    KZ_TRY(load_libraries(&gpu->device, KZ_CUBLAS));
-    static gemm_function gemm;
-    if (!gemm)
-        gemm = (gemm_function)find(&libraries[0], "cublasGemmEx");
-    const float one = 1, zero = 0;
-    float *a = scratch, *b = a + MATRIX, *c = b + MATRIX;
-    if (!gemm || gemm(gpu->device.context.cublas, CUBLAS_OP_T, CUBLAS_OP_N, N, N, N, &one, a,
-                      CUDA_R_32F, N, b, CUDA_R_32F, N, &zero, c, CUDA_R_32F, N,
-                      CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_GEMM_DEFAULT) != CUBLAS_STATUS_SUCCESS)
-        return kz_fail(KZ_UNSUPPORTED, "cuBLAS refused a TF32 product");
-    *flops = 2.0 * N * MATRIX;
-    return KZ_OK;
+void *kz_find_in_cublas(const char *function) {
+    return find(&libraries[0], function);
 }
 
 void kz_gpu_reset_libraries(kz_gpu *gpu) {

@@ -1,5 +1,7 @@
-/* Timing on a GPU: the cache flush, the gate, the events, and the work behind the ceilings. */
+/* Timing on a GPU: the cache flush, the gate, the events, tracing, and the work behind the
+ * ceilings. */
 #include "devices/cuda/gpu.h"
+#include "devices/cupti.h"
 
 /* Far longer than queueing any launch takes, and short enough to cost little when one blocks. */
 static const uint64_t gate_nanoseconds = 100000000;
@@ -43,7 +45,29 @@ static kz_status stamp(kz_device *device, int which) {
     if (which == 1 && !gpu->running)
         return KZ_OK;
     gpu->running = which == 0;
-    return kz_gpu_status(cudaEventRecord(gpu->stamps[which], gpu->stream));
+    /* The event lies between the two, so that a chained kernel cannot overlap the stamp's. */
+    if (gpu->tracing && which == 0)
+        KZ_CUDA(kz_launch_stamp(gpu->stream, which));
+    KZ_CUDA(cudaEventRecord(gpu->stamps[which], gpu->stream));
+    return gpu->tracing && which == 1 ? kz_gpu_status(kz_launch_stamp(gpu->stream, which)) : KZ_OK;
+}
+
+static kz_status begin_trace(kz_device *device) {
+    kz_gpu *gpu = kz_gpu_of(device);
+    KZ_CUDA(cudaDeviceSynchronize());
+    KZ_TRY(kz_attach_cupti(CUDART_VERSION / 1000));
+    gpu->tracing = true;
+    return KZ_OK;
+}
+
+static kz_status read_trace(kz_device *device, kz_trace *trace) {
+    return kz_read_cupti(trace);
+}
+
+static void end_trace(kz_device *device) {
+    cudaDeviceSynchronize(); /* a fault stays for the next wait to find */
+    kz_detach_cupti();
+    kz_gpu_of(device)->tracing = false;
 }
 
 static kz_status elapsed(kz_device *device, double *microseconds) {
@@ -66,8 +90,8 @@ static kz_status ceiling_copy(kz_device *device, kz_copy_method method, void *to
 static kz_status workload(kz_device *device, kz_workload work, void *scratch, double *flops) {
     kz_gpu *gpu = kz_gpu_of(device);
     *flops = 0;
-    if (work == KZ_WORK_TF32)
-        return kz_gpu_tf32_product(gpu, scratch, flops);
+    if (work > KZ_WORK_FP32)
+        return kz_gpu_product(gpu, work, scratch, flops);
     return kz_gpu_status(
         work == KZ_WORK_FP32
             ? kz_launch_fp32(gpu->stream, device->info.multiprocessors, scratch, flops)
@@ -83,6 +107,9 @@ kz_status kz_gpu_attach_timer(kz_gpu *gpu) {
     device->elapsed = elapsed;
     device->ceiling_copy = ceiling_copy;
     device->workload = workload;
+    device->begin_trace = begin_trace;
+    device->read_trace = read_trace;
+    device->end_trace = end_trace;
     for (int i = 0; i < 2; i++)
         KZ_CUDA(cudaEventCreate(&gpu->stamps[i]));
     void *gate;

@@ -22,6 +22,8 @@ __global__ void kzoo_gate(volatile kz_gate *gate, unsigned ticket, uint64_t nano
 }
 
 __global__ void kzoo_empty() {}
+__global__ void kzoo_clock_start() {}
+__global__ void kzoo_clock_stop() {}
 
 /* The store never happens, but the compiler cannot know that, and so keeps the load. */
 __global__ void kzoo_read(uint4 *zeros, int64_t count) {
@@ -72,6 +74,12 @@ cudaError_t kz_launch_gate(cudaStream_t stream, volatile kz_gate *gate, unsigned
 cudaError_t kz_launch_empty(cudaStream_t stream) {
     kzoo_empty<<<1, 1, 0, stream>>>();
     return cudaGetLastError();
+}
+
+cudaError_t kz_launch_stamp(cudaStream_t stream, int which) {
+    /* Not cudaGetLastError, which would take a variant's refused launch for the harness's. */
+    auto kernel = which == 0 ? kzoo_clock_start : kzoo_clock_stop;
+    return cudaLaunchKernel(reinterpret_cast<const void *>(kernel), 1, 1, nullptr, 0, stream);
 }
 
 cudaError_t kz_launch_read(cudaStream_t stream, void *zeros, int64_t bytes) {

@@ -19,6 +19,18 @@ IMPORTED = {"status": "unverified", "role": None, "commit_id": None, "device_uui
 IMPORTED |= {"ci_low_us": None, "ci_high_us": None, "command": "import"}
 
 
+def test_a_case_that_is_bound_by_arithmetic_is_set_against_the_peak(kzoo):
+    ceilings = {"copy_gbps": 4000, "fp32_gflops": 6e4, "bf16_gflops": 8e5, "fp8_gflops": 1.5e6}
+    with History(kzoo.db) as history:
+        history.add(
+            0, 200, op="gemm", copy_us=16, arithmetic_us=150, flops=12e10, bytes=6e7, **ceilings
+        )
+    site = Site(kzoo)
+    assert site.best()["gemm", H200].endswith("75.0% peak, 600 TFLOP/s")
+    assert "75.0" in site.words("*.ceiling.svg")
+    assert "BF16 800 TFLOP/s" in site.words("*.roofline.svg")
+
+
 def test_the_best_variant_is_set_against_naive_the_peer_and_the_copy(kzoo):
     variants = [("naive", "naive", 300), ("vector", "tuned", 100), ("shared", "tuned", 120)]
     variants += [("cub", "peer", 80), ("wrong", "mutant", 1)]

@@ -68,9 +68,13 @@ static void write_cell(kz_site *site, sqlite3_str *page, const kz_timed_op *op,
             write_case(site, page, op, c);
         write_speedup(site, page, best, kz_fastest(c, device, "naive"), "naive");
         write_speedup(site, page, best, kz_fastest(c, device, "peer"), "peer");
-        if (best->copy_us > 0)
+        if (kz_is_bound_by_arithmetic(best))
+            kz_html(page, "<span><b>%s%%</b> peak, %s TFLOP/s</span>",
+                    kz_figure_text(kz_share_of_limit(best)).text,
+                    kz_figure_text(best->flops / best->median_us / 1e6).text);
+        else if (best->copy_us > 0)
             kz_html(page, "<span><b>%s%%</b> copy</span>",
-                    kz_figure_text(100 * best->copy_us / best->median_us).text);
+                    kz_figure_text(kz_share_of_limit(best)).text);
         kz_html(page, "</div>");
     }
     kz_html(page, "</td>");
@@ -95,9 +99,11 @@ void kz_write_best(kz_site *site, sqlite3_str *page) {
         any |= site->models.items[d].has_verified;
     if (!any)
         return;
-    kz_html(page, "<h2 id=\"best\">Best verified variants <small>Speed against naive, the "
-                  "fastest peer, and a copy with the same traffic.</small></h2>\n"
-                  "<div class=\"scroll\"><table class=\"bests\"><thead><tr><td></td>");
+    kz_html(
+        page,
+        "<h2 id=\"best\">Best verified variants <small>Speed against naive, the "
+        "fastest peer, and a copy with the same traffic or the arithmetic's peak.</small></h2>\n"
+        "<div class=\"scroll\"><table class=\"bests\"><thead><tr><td></td>");
     for (int d = 0; d < site->models.count; d++)
         if (site->models.items[d].has_verified)
             kz_html(page, "<th>%s</th>", site->models.items[d].name);

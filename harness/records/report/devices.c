@@ -3,11 +3,13 @@
 
 enum { WIDTH = 580, MOST_POINTS = 400, FEWEST_AN_OP = 32 };
 
-typedef struct {
-    double copy_gbps, gflops[2];
-} roof;
+/* FP16's roof would lie on BF16's, so it stands in only where there is no other. */
+enum { UNITS = 5 };
+static const char *const unit_names[UNITS] = {"FP32", "TF32", "BF16", "FP16", "FP8"};
 
-static const char *const unit_names[] = {"FP32", "TF32"};
+typedef struct {
+    double copy_gbps, gflops[UNITS];
+} roof;
 
 typedef struct {
     const kz_timed_op *op;
@@ -43,7 +45,9 @@ static void draw_line(kz_chart *chart, double x0, double y0, double x1, double y
 
 static void draw_roof(kz_chart *chart, const roof *r) {
     const kz_scale *x = &chart->plan.x;
-    double top = fmax(r->gflops[0], r->gflops[1]);
+    double top = 0;
+    for (int i = 0; i < UNITS; i++)
+        top = fmax(top, r->gflops[i]);
     draw_line(chart, x->from, x->from * r->copy_gbps, top / r->copy_gbps, top);
     for (int i = 0; i < KZ_COUNT(unit_names); i++)
         if (r->gflops[i] > 0) {
@@ -114,7 +118,8 @@ static void draw_roofline(kz_site *site, int device, const roof *r, const point_
 
 static const char roof_row[] =
     "SELECT copy_gbps, fp32_gflops,"
-    " CASE WHEN tf32_gflops BETWEEN 1e-9 AND 1e15 THEN tf32_gflops END FROM run"
+    " tf32_gflops, bf16_gflops, CASE WHEN bf16_gflops IS NULL THEN fp16_gflops END, fp8_gflops"
+    " FROM run"
     " WHERE device = ?2 AND copy_gbps BETWEEN 1e-9 AND 1e15 AND fp32_gflops BETWEEN 1e-9 AND 1e15"
     " AND " KZ_DRAWN_RUNS " ORDER BY started_at DESC LIMIT 1";
 
@@ -122,9 +127,13 @@ static bool write_roofline(kz_site *site, int device, sqlite3_str *page) {
     roof r = {0};
     sqlite3_stmt *row =
         kz_site_query_with(site, roof_row, kz_text_value(site->models.items[device].name));
-    while (kz_next_row(site, row))
-        r = (roof){sqlite3_column_double(row, 0),
-                   {sqlite3_column_double(row, 1), sqlite3_column_double(row, 2)}};
+    while (kz_next_row(site, row)) {
+        r.copy_gbps = sqlite3_column_double(row, 0);
+        for (int i = 0; i < UNITS; i++) {
+            double rate = sqlite3_column_double(row, 1 + i);
+            r.gflops[i] = rate >= 1e-9 && rate <= 1e15 ? rate : 0;
+        }
+    }
     if (r.copy_gbps == 0)
         return false;
     point_list points = {0};
@@ -140,11 +149,27 @@ static bool write_roofline(kz_site *site, int device, sqlite3_str *page) {
 /* Each card's last run, or its last with ceilings if it has one. */
 static const char card_rows[] =
     "SELECT device, device_uuid, host, driver, toolkit, copy_gbps, fp32_gflops / 1e3,"
-    " tf32_gflops / 1e3, launch_us, started_at, count(*),"
+    " tf32_gflops / 1e3, bf16_gflops / 1e3, fp16_gflops / 1e3, fp8_gflops / 1e3,"
+    " launch_us, started_at, count(*),"
     " max((copy_gbps IS NOT NULL) || started_at) FROM run WHERE " KZ_DRAWN_RUNS
     " GROUP BY device, device_uuid ORDER BY device_uuid GLOB 'CPU-*' IS 1, device, device_uuid";
 
-enum { DEVICE, CARD, HOST, DRIVER, TOOLKIT, COPY, FP32, TF32, LAUNCH, STARTED, RUNS };
+enum {
+    DEVICE,
+    CARD,
+    HOST,
+    DRIVER,
+    TOOLKIT,
+    COPY,
+    FP32,
+    TF32,
+    BF16,
+    FP16,
+    FP8,
+    LAUNCH,
+    STARTED,
+    RUNS
+};
 
 static void write_card(sqlite3_str *page, sqlite3_stmt *row) {
     kz_html(page, "<tr><th>%s</th><td title=\"%s\">%s</td>", kz_column_text(row, DEVICE),
@@ -175,7 +200,9 @@ void kz_write_devices_page(kz_site *site) {
     kz_html(page, "</div>\n<h2>Cards</h2>\n<div class=\"scroll\"><table class=\"plain\"><thead><tr>"
                   "<th>model</th><th>card</th><th>host</th><th>driver</th><th>toolkit</th>"
                   "<th class=\"number\">copy, GB/s</th><th class=\"number\">FP32, TFLOP/s</th>"
-                  "<th class=\"number\">TF32, TFLOP/s</th><th class=\"number\">launch, µs</th>"
+                  "<th class=\"number\">TF32</th><th class=\"number\">BF16</th>"
+                  "<th class=\"number\">FP16</th><th class=\"number\">FP8</th>"
+                  "<th class=\"number\">launch, µs</th>"
                   "<th>as of</th><th class=\"number\">runs</th></tr></thead>\n<tbody>\n");
     for (sqlite3_stmt *row = kz_site_query(site, card_rows); kz_next_row(site, row);)
         write_card(page, row);

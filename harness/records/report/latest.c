@@ -39,14 +39,15 @@ static const char time_rows[] =
     " CASE WHEN instr(metrics, 'residual') AND json_valid(params)"
     "  THEN json_remove(params, '$.iters') END,"
     " CASE WHEN json_valid(params) THEN json_extract(params, '$.iters') END, precision,"
-    " (SELECT " KZ_METHOD_SQL " FROM run WHERE run.id = run AND t.status = 'pass') AS method"
+    " (SELECT " KZ_METHOD_SQL " FROM run WHERE run.id = run AND t.status = 'pass') AS method,"
+    " arithmetic_us"
     " FROM fresh AS t JOIN result USING (id) JOIN model USING (device)"
     " ORDER BY 1, 2, 3, CASE t.role WHEN 'cpu' THEN 3 WHEN 'peer' THEN 2 WHEN 'naive' THEN 0"
     "  ELSE 1 END, t.variant, length(t.knobs), t.knobs, t.status, 10, method DESC, recency DESC";
 
 enum { OP, PARAMS, MODE, VARIANT, KNOBS, ROLE, CARD, STARTED, COMMIT, DEVICE, VERIFIED, DISTURBED };
 enum { MEDIAN = DISTURBED + 1, LOW, HIGH, COPY, BYTES, FLOPS, RESIDUAL, PROBLEM, ITERS };
-enum { PRECISION = ITERS + 1, METHOD };
+enum { PRECISION = ITERS + 1, METHOD, ARITHMETIC };
 
 /* An op's own name serves as its file's if it can; any other gets a digest, to be unique. */
 static void load_ops(kz_site *site) {
@@ -93,6 +94,7 @@ static kz_time time_of(kz_site *site, sqlite3_stmt *row) {
                     .low_us = figure_at(row, LOW),
                     .high_us = figure_at(row, HIGH),
                     .copy_us = figure_at(row, COPY),
+                    .arithmetic_us = figure_at(row, ARITHMETIC),
                     .bytes = figure_at(row, BYTES),
                     .flops = figure_at(row, FLOPS),
                     .residual = figure_at(row, RESIDUAL),

@@ -91,9 +91,13 @@ kz_phrase kz_interval_text(double median_us, double low_us, double high_us) {
 kz_phrase kz_describe_time(kz_site *site, const kz_time *time) {
     const kz_shown_commit *commit = kz_commit_of(site, time->commit_id);
     return kz_phrase_of(
-        "%.100s%s\t%s%s%s%s\t%.100s, %s\t%s, %s%s%s",
+        "%.100s%s\t%s%s%s%s%s\t%.100s, %s\t%s, %s%s%s",
         kz_variant_name(site, time->variant, time->knobs).text, kz_precision_note(time).text,
         kz_interval_text(time->median_us, time->low_us, time->high_us).text,
+        kz_is_bound_by_arithmetic(time)
+            ? kz_format(", %s TFLOP/s", kz_figure_text(time->flops / time->median_us / 1e6).text)
+                  .text
+            : "",
         time->verified ? "" : ", unverified", time->disturbed ? ", disturbed" : "",
         time->earlier ? ", earlier method" : "", site->models.items[time->device].name,
         kz_card_text(time->card).text, commit->name.text, kz_minute_text(time->started_at).text,

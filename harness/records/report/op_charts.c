@@ -128,10 +128,10 @@ void kz_draw_cases(kz_site *site, const kz_timed_op *op, sqlite3_str *part) {
     kz_write_omitted(part, count - most, "case");
 }
 
-/* ---- Against the copy ---- */
+/* ---- Against the limit ---- */
 
-static double share_of_copy(const kz_time *time, int device) {
-    return time->device == device && time->newest ? 100 * time->copy_us / time->median_us : 0;
+static double bar_length(const kz_time *time, int device) {
+    return time->device == device && time->newest ? kz_share_of_limit(time) : 0;
 }
 
 static kz_phrase bar_name(kz_site *site, const kz_time *time) {
@@ -142,12 +142,17 @@ static kz_phrase bar_name(kz_site *site, const kz_time *time) {
 /* Returns the next free row. */
 static double draw_bars(kz_chart *chart, const kz_slice *slice, const kz_timed_case *c, double y) {
     kz_phrase name = kz_case_name(slice->site, slice->op->name, c->params, NULL);
+    bool by_arithmetic = false;
+    for (const kz_time *t = c->times; t < c->times + c->count; t++)
+        by_arithmetic |= bar_length(t, slice->device) > 0 && kz_is_bound_by_arithmetic(t);
+    if (by_arithmetic)
+        name = kz_phrase_of("%s, bound by arithmetic", name.text);
     kz_add_label(chart, (kz_pixel){8, kz_chart_pixel(chart, 0, y + 0.85).y}, KZ_FLUSH_LEFT,
                  KZ_MUTED_FACE, KZ_CHART_WIDTH - 10, name.text);
     y += 1.4;
     kz_chart_vertex(chart, KZ_DASHES, 100, y, kz_ceiling_look);
     for (const kz_time *t = c->times; t < c->times + c->count; t++) {
-        double share = share_of_copy(t, slice->device), middle = y + 0.5;
+        double share = bar_length(t, slice->device), middle = y + 0.5;
         if (share == 0 || y + 1 > chart->plan.y.from)
             continue;
         kz_word figure = kz_format(share < 1 || share > 1e4 ? "%.2g" : "%.1f", share);
@@ -183,9 +188,9 @@ void kz_draw_ceiling(const kz_slice *slice, sqlite3_str *part) {
         fitting = i + 1;
         rows += 1.4;
         for (const kz_time *t = c->times; t < c->times + c->count && !omitted; t++)
-            if (share_of_copy(t, slice->device) > 0) {
+            if (bar_length(t, slice->device) > 0) {
                 omitted = ++rows > 2 * MOST_ROWS;
-                most = fmax(most, share_of_copy(t, slice->device));
+                most = fmax(most, bar_length(t, slice->device));
                 p.plan.indent =
                     fmax(p.plan.indent, kz_text_width(bar_name(slice->site, t).text, KZ_INK_FACE));
             }
@@ -196,7 +201,7 @@ void kz_draw_ceiling(const kz_slice *slice, sqlite3_str *part) {
         kz_phrase_of("%s; the smallest cases, as the rest do not fit", p.plan.subtitle);
     p.plan.subtitle = omitted ? subtitle.text : p.plan.subtitle;
     p.plan.frame_height = (int)(BAR_ROW * (rows + 0.3));
-    p.plan.x = kz_linear_scale((kz_limits){0, 1.1 * most}, 4, "speed, % of a copy's");
+    p.plan.x = kz_linear_scale((kz_limits){0, 1.1 * most}, 4, "speed, % of the limit");
     p.plan.x.gridless = true;
     p.plan.y = (kz_scale){rows + 0.3, 0};
     kz_chart chart;

@@ -13,8 +13,9 @@ static const struct {
     {"variants", "Variants across devices",
      "Further left is faster. Cards of one model share a row; hollow marks are unverified."},
     {"copy",
-     "Against the copy",
-     "A copy with the same traffic, timed beside the variants, is 100%.",
+     "Against the limit",
+     "A copy with the same traffic, timed beside the variants, is 100%; or the peak of the "
+     "arithmetic, where that takes longer.",
      {kz_draw_ceiling}},
     {"scaling", "Scaling with size", "", {kz_draw_bandwidth, kz_draw_growth}},
     {"residual", "Residual against time", "", {kz_draw_residuals}}};
@@ -62,14 +63,13 @@ static const kz_time *write_cell(kz_site *site, sqlite3_str *page, const kz_time
     for (; time < end && time->device == device; time++)
         kz_widen_limits(&cards, time->median_us);
     if (time > newest) {
-        kz_html(
-            page, "<span class=\"%s\" data-tip=\"%s\">%s%s</span> <span class=\"share\">%s</span>",
-            newest->best ? "best" : "", kz_describe_time(site, newest).text,
-            kz_flagged_time(newest).text, with_precision ? kz_precision_note(newest).text : "",
-            newest->copy_us > 0
-                ? kz_format("%s%%", kz_figure_text(100 * newest->copy_us / newest->median_us).text)
-                      .text
-                : "");
+        kz_html(page,
+                "<span class=\"%s\" data-tip=\"%s\">%s%s</span> <span class=\"share\">%s</span>",
+                newest->best ? "best" : "", kz_describe_time(site, newest).text,
+                kz_flagged_time(newest).text, with_precision ? kz_precision_note(newest).text : "",
+                newest->copy_us > 0
+                    ? kz_format("%s%%", kz_figure_text(kz_share_of_limit(newest)).text).text
+                    : "");
     }
     if (time - newest > 1)
         kz_html(page, "<small>%d cards: %s to %s</small>", (int)(time - newest),
@@ -175,7 +175,7 @@ void kz_write_op_page(kz_site *site, kz_timed_op *op, sqlite3_str *history, bool
     if (!regressed)
         write_history(site, page, body, history);
     begin_section(page, body, "times", "Latest times",
-                  "The median, and its speed as a share of the copy's. The best is bold; ⚠ was "
+                  "The median, and its speed as a share of the limit. The best is bold; ⚠ was "
                   "seen to be disturbed.");
     if (op->count)
         write_table(site, op, body);

@@ -21,7 +21,7 @@ typedef struct {
     const char *variant, *knobs, *role, *card, *started_at, *commit_id;
     const char *precision;       /* as kz_precision_to_show gives it */
     const char *problem, *iters; /* with a residual: the params less `iters`, and `iters` */
-    double median_us, low_us, high_us, copy_us, bytes, flops, residual;
+    double median_us, low_us, high_us, copy_us, arithmetic_us, bytes, flops, residual;
     kz_look look;
     int device;
     int method; /* of a verified time: higher for later versions of the timer or the generators */
@@ -31,6 +31,16 @@ typedef struct {
     bool newest;    /* among the cards of its model */
     bool best;      /* it is what kz_best gives */
 } kz_time;
+
+static inline bool kz_is_bound_by_arithmetic(const kz_time *time) {
+    return time->copy_us > 0 && time->arithmetic_us > time->copy_us;
+}
+
+/* Its speed in percent of the limit that binds it; 0 if it was timed beside no copy. */
+static inline double kz_share_of_limit(const kz_time *time) {
+    return 100 * (kz_is_bound_by_arithmetic(time) ? time->arithmetic_us : time->copy_us) /
+           time->median_us;
+}
 
 /* Its times are in the order of variant, device and age. */
 typedef struct {

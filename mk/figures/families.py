@@ -97,6 +97,23 @@ def metric(variant: str, name: str, style: str) -> Callable[[Race], str]:
     return cell
 
 
+def kernel_times(runs: list[Run], rows: Rows, variant: str) -> str:
+    """A row for each kernel, whatever its template's arguments, on the first card that has them."""
+    for run in runs:
+        times: dict[str, dict[str, float]] = {}
+        for label, case in rows.items():
+            for name, kernel in run.race(case).passed(variant).get("kernels", {}).items():
+                row = times.setdefault(name.partition("<")[0].rpartition("::")[2], {})
+                row[label] = row.get(label, 0) + kernel["time_us"]
+        if times:
+            lines = [
+                [code(name), *(number(row.get(label)) for label in rows)]
+                for name, row in times.items()
+            ]
+            return markdown.table([f"kernel, on the {text(run.card)}", *rows], lines, labels=1)
+    return "The published runs were made without [CUPTI](method.md#each-kernels-time)."
+
+
 def svd(runs: list[Run]) -> Regions:
     shapes = (1024, 1024, 32), (4096, 4096, 64), (14336, 4096, 128)
     rows = {f"{m} × {n}, {k}": cases.SVD.but(m=m, n=n, k=k) for m, n, k in shapes}
@@ -108,7 +125,8 @@ def svd(runs: list[Run]) -> Regions:
         for variant in ("f32", "tf32")
     }
     regions = {"times": times, "residuals": residuals, "errors": errors}
-    return {name: table(runs, "shape, k", rows, columns) for name, columns in regions.items()}
+    tables = {name: table(runs, "shape, k", rows, columns) for name, columns in regions.items()}
+    return {**tables, "kernels": kernel_times(runs, rows, "tf32")}
 
 
 def tree(runs: list[Run]) -> Regions:

@@ -114,6 +114,17 @@ def test_a_lower_precision_is_noted(clone):
     assert "3.00× compile (storage)" in clone.labels()
 
 
+def test_the_svds_steps_come_from_its_kernels(clone):
+    for result in clone.h200.find("svd", "tf32"):
+        times = {"pass<1>": 10, "svd::pass<2>": result["params"]["k"], "qr": 5}
+        result["kernels"] = {name: {"time_us": time} for name, time in times.items()}
+    clone.publish().make("figures")
+    assert clone.rows("docs/svd.md", "kernels")[1:] == [
+        ["`pass`", "42.0", "74.0", "138"],
+        ["`qr`", "5.00", "5.00", "5.00"],
+    ]
+
+
 def test_the_families_tables_hold_every_variant(clone):
     clone.h100.find("hs_update", "bitwise", batch=1, x_size=512, half_select=0)[0]["median_us"] = 7
     clone.publish().make("figures")

@@ -2,12 +2,13 @@
 #include "history/detect.h"
 
 #include "history/estimates.h"
+#include "history/kernels.h"
 #include "store/database.h"
 
 #include <math.h>
 #include <string.h>
 
-typedef enum { CODE, PRECISION, RESOURCES, SETTING, DISTURBANCE, CEILING, KINDS } kind;
+typedef enum { CODE, PRECISION, RESOURCES, SETTING, DISTURBANCE, CEILING, KERNEL, KINDS } kind;
 
 typedef struct {
     const kz_database *db;
@@ -75,6 +76,18 @@ static const char libraries_sql[] =
 
 static kz_status note_library(void *e, sqlite3_stmt *row) {
     note(e, SETTING, kz_column_text(row, 0));
+    return KZ_OK;
+}
+
+static const char kernels_sql[] =
+    "SELECT a.kernels, b.kernels, max(b.median_us - a.median_us, 0)" BOTH_RESULTS CHOSEN;
+
+static kz_status note_kernel(void *closure, sqlite3_stmt *row) {
+    enum { LONGEST_NAME = 64 }; /* two of them leave room for the rest of the cause */
+    evidence *e = closure;
+    kz_kernel_change change = kz_find_changed_kernel(kz_column_text(row, 0), kz_column_text(row, 1),
+                                                     sqlite3_column_double(row, 2));
+    kz_append_kernel_change(&change, LONGEST_NAME, e->found[KERNEL], KZ_CAUSE_SIZE);
     return KZ_OK;
 }
 
@@ -195,7 +208,8 @@ static void write_cause(evidence *e, char *cause) {
         {e->found[DISTURBANCE][0], e->on_cpu ? "the CPU was " : "the GPU was ",
          e->found[DISTURBANCE], ""},
         {e->found[CEILING][0], "the copy ceiling moved too (", e->found[CEILING],
-         new_code || e->found[PRECISION][0] ? ")" : "), so it is the machine"}};
+         new_code || e->found[PRECISION][0] ? ")" : "), so it is the machine"},
+        {e->found[KERNEL][0], "", e->found[KERNEL], ""}};
     cause[0] = '\0';
     for (int i = 0; i < KZ_COUNT(clauses); i++)
         if (clauses[i].applies)
@@ -212,6 +226,10 @@ kz_status kz_name_cause(const kz_database *db, const kz_series *series, kz_step 
                                 kz_integer_value(series->observations[step->latest].result)};
     KZ_TRY(compare_facts(&e, results));
     KZ_TRY(kz_query_rows(db, libraries_sql, results, 2, note_library, &e));
+    /* A drift shows at its end. */
+    const kz_observation *slow = &series->observations[kz_max(step->latest, step->last)];
+    KZ_TRY(kz_query_rows(db, kernels_sql, KZ_FIELDS(results[0], kz_integer_value(slow->result)),
+                         note_kernel, &e));
     KZ_TRY(note_readings(&e, series, step));
     write_cause(&e, step->cause);
     return KZ_OK;

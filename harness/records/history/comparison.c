@@ -88,6 +88,10 @@ static kz_status add_rows(void *closure, void *item) {
         const kz_paired_times *times = pair->times.count ? &pair->times.items[i] : NULL;
         kz_compared row = row_of(pair, times);
         row.change = change_of(j, times, &row);
+        if (times && (row.change == KZ_SLOWER || row.change == KZ_FASTER) && times->kernels[0] &&
+            times->kernels[1])
+            row.kernel = kz_find_changed_kernel(times->kernels[0], times->kernels[1],
+                                                row.sides[1].median_us - row.sides[0].median_us);
         row.position = c->rows.count;
         KZ_TRY(KZ_ADD(&c->rows, row));
         c->counts[row.change]++;

@@ -2,6 +2,7 @@
 #ifndef KZOO_COMPARISON_H
 #define KZOO_COMPARISON_H
 
+#include "history/kernels.h"
 #include "history/ratio.h"
 #include "history/series.h"
 #include "history/streams.h"
@@ -47,6 +48,7 @@ typedef struct {
     const char *note; /* why there is none; or empty */
     bool methods_differ, fails_on_both;
     int position;
+    kz_kernel_change kernel; /* of one that is slower or faster */
 } kz_compared;
 
 /* Set the first two fields, and zero the rest. */

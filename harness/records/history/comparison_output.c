@@ -24,6 +24,12 @@ static const char *remark(const kz_compared *row) {
     return *detail && row->sides[main_side(row)].runs == 0 ? detail : row->note;
 }
 
+static kz_trial_text kernel_text(const kz_compared *row) {
+    kz_trial_text text = {""};
+    kz_append_kernel_change(&row->kernel, KZ_KERNEL_NAME_SIZE, text.text, sizeof text);
+    return text;
+}
+
 static void write_number(FILE *out, const char *key, double value) {
     fprintf(out, ",\"%s\":%s", key, value > 0 ? kz_format("%.7g", value).text : "null");
 }
@@ -40,12 +46,15 @@ static void write_json(FILE *out, const kz_compared *row) {
                                     {"a_status", row->sides[0].status},
                                     {"b_status", row->sides[1].status},
                                     {"a_precision", row->sides[0].precision},
-                                    {"b_precision", row->sides[1].precision}};
+                                    {"b_precision", row->sides[1].precision},
+                                    {"kernel", kz_changed_kernel_name(&row->kernel)}};
     kz_print_json_texts(out, texts, KZ_COUNT(texts));
     fprintf(out, ",\"params\":%s,\"knobs\":%s,\"a_runs\":%d,\"b_runs\":%d", row->trial.params,
             row->trial.knobs, row->sides[0].runs, row->sides[1].runs);
     write_number(out, "a_median_us", row->sides[0].median_us);
     write_number(out, "b_median_us", row->sides[1].median_us);
+    write_number(out, "kernel_a_us", row->kernel.times_us[0]);
+    write_number(out, "kernel_b_us", row->kernel.times_us[1]);
     write_number(out, "ratio", row->ratio.ratio);
     write_number(out, "ratio_low", row->ratio.low);
     write_number(out, "ratio_high", row->ratio.high);
@@ -137,10 +146,13 @@ static kz_status write_row(const kz_streams *s, const kz_compared *row, bool wit
                 cells[i].text, s->plain);
     fputc(' ', s->out);
     kz_write_line(s->out, name.text);
-    if (remark(row)[0]) {
-        fputs("    ", s->out);
-        kz_write_line(s->out, remark(row));
-    }
+    kz_trial_text kernel = kernel_text(row);
+    const char *lines[] = {remark(row), kernel.text};
+    for (int i = 0; i < KZ_COUNT(lines); i++)
+        if (lines[i][0]) {
+            fputs("    ", s->out);
+            kz_write_line(s->out, lines[i]);
+        }
     return KZ_OK;
 }
 
@@ -196,6 +208,8 @@ static kz_status add_row(kz_markdown *page, const kz_compared *row, bool with_de
         kz_add_markup(page, stands_out && i == CHANGE ? "| **%s** " : "| %s ", cells[i].text);
     kz_add_escaped(page, "| ", name.text);
     kz_add_escaped(page, remark(row)[0] ? ": " : "", remark(row));
+    kz_trial_text kernel = kernel_text(row);
+    kz_add_escaped(page, kernel.text[0] ? ": " : "", kernel.text);
     kz_add_markup(page, " |\n");
     kz_end_item(page);
     return KZ_OK;

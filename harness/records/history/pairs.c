@@ -60,6 +60,7 @@ static kz_status set_pair_key(loader *l, kz_stored_trial trial, const char *devi
 
 enum { OP, VARIANT, PARAMS, KNOBS, DEVICE, CARD, STATUS, DETAIL };
 enum { PRECISION = DETAIL + 1, COMMIT, LABEL, SOURCE, METHOD, MODE, MEDIAN, LOW, HIGH, PASSED };
+enum { KERNELS = PASSED + 1 };
 
 /* Latest first. A run of `compare --base` may be of an old commit, so it counts as older than any.
  */
@@ -72,7 +73,7 @@ static const char results_sql[] =
     " THEN median_us END,"
     " coalesce(ci_low_us, median_us), coalesce(ci_high_us, median_us),"
     " status = 'pass' OR status = 'unverified' AND (median_us NOT NULL OR coalesce(detail, '') = "
-    "'')"
+    "''), kernels"
     " FROM result JOIN run ON run.id = run JOIN point ON point.id = point"
     " WHERE run = ?1 AND (?2 IS NULL OR " KZ_COMMIT_SQL " = ?2)"
     " ORDER BY result.id DESC";
@@ -112,6 +113,9 @@ static kz_status add_time(loader *l, kz_pair *pair, const kz_key *build, sqlite3
         times->methods[l->side] = sqlite3_column_int(row, METHOD);
         kz_add_repeat(&times->repeats[l->side], sqlite3_column_double(row, MEDIAN),
                       sqlite3_column_double(row, LOW), sqlite3_column_double(row, HIGH));
+        if (!times->kernels[l->side] && *kz_column_text(row, KERNELS))
+            return kz_intern(&l->comparison->texts, kz_column_text(row, KERNELS),
+                             &times->kernels[l->side]);
     }
     return KZ_OK;
 }

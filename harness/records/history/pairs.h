@@ -13,6 +13,7 @@ typedef struct {
     const char *mode;
     const kz_key *builds[2];
     int methods[2];
+    const char *kernels[2]; /* of the latest result that has any; or NULL */
     kz_repeats repeats[2];
     kz_prior_noise noise;
 } kz_paired_times;

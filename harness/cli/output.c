@@ -12,7 +12,7 @@ static bool has_store(const kz_output *output) {
 static kz_status begin_run(void *closure, const kz_run *run) {
     kz_output *output = closure;
     const kz_options *options = output->options;
-    output->table = (kz_table){stdout, run->device.kind, options->request.kernels};
+    output->table = (kz_results_table){stdout, run->device.kind, options->request.kernels};
     output->tags.command = options->command->name;
     output->tags.label = options->label ? options->label : "default";
     if (!options->json)

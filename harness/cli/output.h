@@ -15,7 +15,7 @@ typedef struct {
     double start;
     kz_database db; /* in memory if it serves --json alone */
     int64_t run_id;
-    kz_table table;
+    kz_results_table table;
 } kz_output;
 
 /* Opens the store, and gives a sink whose closure is the output. */

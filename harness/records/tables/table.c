@@ -194,7 +194,7 @@ static kz_word joules_text(double joules) {
                          : kz_format("%s J", figure(joules).text);
 }
 
-static void print_figures(const kz_table *table, const kz_result *r,
+static void print_figures(const kz_results_table *table, const kz_result *r,
                           const kz_result *const *results, int count) {
     FILE *out = table->out;
     double work = table->by_arithmetic ? (double)r->flops / 1e3 : (double)r->bytes;
@@ -260,7 +260,7 @@ static void print_conditions(FILE *out, const kz_result *timed) {
         fprintf(out, ", %sthe GPU was shared", kz_style_on(out, KZ_YELLOW));
 }
 
-static void print_titles(const kz_table *table, int width) {
+static void print_titles(const kz_results_table *table, int width) {
     FILE *out = table->out;
     fprintf(out, "\n%s  %-*s  %-7s %6s " FIGURES "%s%s\n", kz_style_on(out, KZ_DIM), width,
             "variant", "verdict", "error", "median us", "95% interval",
@@ -269,7 +269,7 @@ static void print_titles(const kz_table *table, int width) {
             table->device == KZ_DEVICE_CUDA ? "  kernel us" : "", kz_style_on(out, KZ_PLAIN));
 }
 
-void kz_print_timed(kz_table *table, const kz_result *const *results, int count) {
+void kz_print_timed(kz_results_table *table, const kz_result *const *results, int count) {
     FILE *out = table->out;
     int width = (int)strlen("variant");
     const kz_result *timed = NULL;

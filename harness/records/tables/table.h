@@ -22,10 +22,10 @@ typedef struct {
     /* What the columns' titles were last printed for. */
     const kz_op *op;
     bool by_arithmetic;
-} kz_table;
+} kz_results_table;
 
 /* The case, then a line for each variant. The titles go above an op's first case, and wherever the
  * limit that binds changes between memory and arithmetic. */
-void kz_print_timed(kz_table *table, const kz_result *const *results, int count);
+void kz_print_timed(kz_results_table *table, const kz_result *const *results, int count);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "cli/console.h"
 #include "cli/setup.h"
-#include "cli/table.h"
+#include "tables/table.h"
 
 static void print_winner(const kz_winner *w, bool is_best, bool is_old) {
     const kz_variant *variant = w->registered->variant;
@@ -33,7 +33,7 @@ static void print_case(void *json, const char *name, const kz_winner *winners, i
 
 static void print_device(void *json, const kz_device_info *device) {
     if (!*(bool *)json)
-        kz_print_device(device);
+        kz_print_device(stdout, device);
 }
 
 static const kz_tune_settings defaults = {.budget = 600};

@@ -109,9 +109,9 @@ def test_a_gpu_judges_as_the_cpu_does(gpu):
     # The larger count takes each thread of the judging kernel round its loop more than once.
     cases = f"count=1,3000001 answer={','.join(ANSWERS)}"
     results = gpu.json(f"bench axpy/naive {cases} --require-gpu")
-    for r in results:  # a single element can be exact
+    for r in results:  # a fused multiply-add gives an answer in float32 exactly
         assert r["status"] == "pass" and r["error_ratio"] <= 1, r
-        assert r["error_ratio"] > 0 or r["params"]["count"] == 1, r
+        assert r["error_ratio"] > 0 or r["params"]["answer"] == "f32", r
     for r in gpu.json(f"check axpy/gpu_last_is_wrong axpy/gpu_flips_last {cases}", status=1):
         buffer = "y" if r["variant"] == "gpu_last_is_wrong" else "negative"
         assert r["detail"].startswith(f"{buffer}[{r['params']['count'] - 1}]: got ")

@@ -118,9 +118,8 @@ def test_rows_of_our_ops_gain_their_axes_once(kzoo):
     path = put(kzoo, HEADER.replace("\n", ",params\n") + row)
     assert [line["results_added"] for line in kzoo.json("import", path, path)] == [1, 0]
     ((params,),) = view(kzoo, "params")
-    assert (
-        params.startswith(f'{{"a\\"b":"{long}","cols":') and '"offset":0,"pad":0,"rows":7' in params
-    )
+    assert params.startswith(f'{{"a\\"b":"{long}","alpha":1,"cols":')
+    assert '"offset":0,"pad":0,"plus_one":0,"rows":7' in params
 
 
 def test_nothing_arrives_as_a_pass_and_no_failure_has_a_time(kzoo):

@@ -311,7 +311,8 @@ static kz_status run_pass(bench *b, int pass, bool with_head) {
     for (int i = 0; i < MOVES; i++) {
         /* Only a head may say that the ring is empty. The rows of such a draw stay zeros. */
         const move *m = &real->moves[i];
-        bool is_refused = m->kind == SAMPLE && modelled->head->filled == 0;
+        bool needs_rows = m->kind == SAMPLE || (m->kind == SAMPLE_PRIORITIZED && m->steps > 1);
+        bool is_refused = needs_rows && modelled->head->filled == 0;
         if (!with_head && !is_refused)
             KZ_TRY(call(real, m, modelled->head, &b->device->context));
         if (with_head || !is_refused)

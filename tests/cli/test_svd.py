@@ -308,7 +308,8 @@ static kz_status run(const kz_svd_args *args, const kz_context *context) {
     return args->iters < KZ_SVD_AUTO || args->extra < KZ_SVD_AUTO ? KZ_FAILED
            : kz_svd(&known, context);
 }
-KZ_VARIANT(svd, released, .role = KZ_TUNED, .run = run, .workspace = workspace);
+KZ_VARIANT(svd, released, .role = KZ_TUNED, .run = run, .workspace = workspace,
+           .deterministic = true);
 """
 
 

@@ -167,9 +167,12 @@ kz_status kz_poison_guarded(kz_guarded *guarded, int64_t workspace_bytes) {
     kz_device *device = guarded->device;
     if (is_bare(guarded))
         return KZ_OK;
-    for (int v = 0; v < guarded->layout->view_count; v++)
-        if (guarded->layout->views[v].access == KZ_OUT && guarded->layout->views[v].initial < 0)
-            KZ_TRY(device->fill(device, kz_live_region(guarded, v), kz_poison(guarded->pattern)));
+    for (int v = 0; v < guarded->layout->view_count; v++) {
+        const kz_view *view = &guarded->layout->views[v];
+        if (view->access == KZ_OUT && view->initial < 0)
+            KZ_TRY(device->fill(device, kz_live_region(guarded, v),
+                                kz_poison(view->optional ? 0 : guarded->pattern)));
+    }
     return device->fill(device, kz_span(guarded->workspace, workspace_bytes),
                         kz_poison(guarded->pattern));
 }

@@ -47,6 +47,8 @@ typedef struct {
     const char *shares;
     int64_t start;
     bool opaque; /* it is only moved, so a user's elements of its size are taken bit for bit */
+    /* An output that a variant may leave unwritten. Its poison is the same in every launch. */
+    bool optional;
 
     /* The rest is filled in by kz_add_view. */
     int allocation;

@@ -137,8 +137,8 @@ static void layout(const kz_case *c, kz_layout *l) {
                 (kz_view){"s", KZ_F32, in_batch(c, (kz_shape)KZ_SHAPE(x.k)), KZ_OUT, KZ_PROPERTY});
     kz_add_view(
         l, (kz_view){"v", KZ_F32, in_batch(c, (kz_shape)KZ_SHAPE(x.n, x.k)), KZ_OUT, KZ_PROPERTY});
-    kz_add_view(l, (kz_view){"rounds", KZ_I32, each, KZ_OUT, KZ_PROPERTY});
-    kz_add_view(l, (kz_view){"error", KZ_F32, each, KZ_OUT, KZ_PROPERTY});
+    kz_add_view(l, (kz_view){"rounds", KZ_I32, each, KZ_OUT, KZ_PROPERTY, .optional = true});
+    kz_add_view(l, (kz_view){"error", KZ_F32, each, KZ_OUT, KZ_PROPERTY, .optional = true});
 }
 
 static void bind(const kz_case *c, const kz_buffers *device, void *args) {

@@ -118,6 +118,44 @@ def test_a_step_takes_just_the_samples_that_are_in_the_gradient(device):
 
 
 @on_each_device
+@pytest.mark.parametrize("error", [1, torch.inf])
+def test_samples_whose_gradient_was_zeroed_in_place_give_no_pulses(device, error):
+    settings = {"decay": 0.9, "update_management": False, "bl_management": False}
+    layer, (x, d) = new_layer(device, **settings), samples(device)
+    optimizer = kt.AnalogSGD(layer.parameters(), 0.01)
+    layer(x).backward(-error * d)
+    layer.zero_grad(set_to_none=False)
+    layer(x).backward(d)
+    optimizer.step()
+    twin = new_layer(device, **settings)
+    twin.samples += len(x)
+    twin.update(x, d, 0.01)
+    torch.testing.assert_close(tile(layer), tile(twin))
+
+
+@on_each_device
+def test_scaling_between_two_passes_scales_only_the_first(device):
+    layer, (x, d) = new_layer(device), samples(device)
+    optimizer = kt.AnalogSGD(layer.parameters(), 0.01)
+    layer(x[:2]).backward(4 * d[:2])
+    layer.weight.grad /= 4
+    layer(x[2:]).backward(d[2:])
+    optimizer.step()
+    torch.testing.assert_close(tile(layer), after_update(device, x, d))
+
+
+def test_layers_that_share_a_weight_forget_their_samples_together():
+    layer, other, (x, d) = new_layer(), new_layer(), samples("cpu")
+    other.weight = layer.weight
+    optimizer = kt.AnalogSGD(layer.parameters(), 0.01)
+    other(x).backward(-d)
+    layer.zero_grad()
+    layer(x).backward(d)
+    optimizer.step()
+    torch.testing.assert_close(tile(layer), after_update("cpu", x, d))
+
+
+@on_each_device
 def test_unscaling_the_gradient_unscales_the_errors(device):
     layer, (x, d) = new_layer(device), samples(device)
     optimizer, scaler = kt.AnalogSGD(layer.parameters(), 0.01), torch.amp.GradScaler(device)

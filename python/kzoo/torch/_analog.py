@@ -41,12 +41,10 @@ class Tape:
         self.kept: list[tuple[Tensor, Tensor]] = []
         self.norm: Tensor | None = None
 
-    def record(self, x: Tensor, d: Tensor, weight: Tensor) -> None:
+    def record(self, x: Tensor, d: Tensor) -> None:
         """Copies them, since their memory may be used again before the step."""
         if self.backward_pass != (current := torch._C._current_graph_task_id()):
             self.backward_pass, self.arriving = current, []
-        if weight.grad is None:
-            self.kept = []
         self.arriving.append((x.to(torch.float32, copy=True), d.to(torch.float32, copy=True)))
 
     def keep(self, gradient: Tensor) -> None:
@@ -54,11 +52,25 @@ class Tape:
         self.kept += self.arriving
         self.arriving, self.norm = [], size_of(gradient)
 
+    def follow(self, gradient: Tensor | None) -> None:
+        """The errors shrink as the gradient has since, through clipping or a GradScaler.
+
+        If it was zeroed in place, the samples become zeros, which give no pulses. To drop them, the
+        host would have to wait for the device.
+        """
+        if gradient is None:
+            self.kept = []
+        elif self.kept:
+            x, d = (torch.cat(side) for side in zip(*self.kept))
+            now = size_of(gradient)
+            has_changed = (now != self.norm) & (self.norm != 0)
+            is_zeroed = has_changed & (now == 0)
+            d = d * torch.where(has_changed, now / self.norm, 1)
+            self.kept, self.norm = [(x.masked_fill(is_zeroed, 0), d.masked_fill(is_zeroed, 0))], now
+
     def take(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        """The errors shrink as the gradient has since, through clipping or a GradScaler."""
-        x, d = (torch.cat(side) for side in zip(*self.kept))
-        now, self.kept = size_of(gradient), []
-        return x, d * torch.where(now == self.norm, 1, now / self.norm)
+        self.follow(gradient)
+        return self.kept.pop()
 
 
 def size_of(gradient: Tensor) -> Tensor:
@@ -78,7 +90,9 @@ def record_gradient(x: Tensor, d: Tensor, key: int) -> Tensor:
     """The weight's gradient comes out of the same operator, so that no compiler drops it."""
     gradient, x, d = new_gradient(x, d, key), x.detach(), d.detach()
     if (layer := LAYERS.get(key)) is not None:
-        layer.tape.record(x, d, layer.weight)
+        for sharer in layers_of(layer.weight):  # before this pass adds to the gradient
+            sharer.tape.follow(layer.weight.grad)
+        layer.tape.record(x, d)
     return torch.mm(d.float().T, x.float(), out=gradient)
 
 

@@ -96,6 +96,27 @@ def test_scikit_learn_takes_it_for_its_own():
     assert set(best.predict(x.tolist())) == {"0", "1"}
 
 
+def test_labels_in_an_array_of_objects_count_as_what_they_are():
+    x, y = (each.numpy() for each in data("reg:squarederror", 50))
+    plain, boxed = (kt.Booster(2).fit(x, labels) for labels in (y, y.astype(object)))
+    assert_same(boxed.predict(x), plain.predict(x))
+    classes = (3 * (y > 100)).astype(object)
+    assert kt.Booster(1).fit(x, classes).classes_.tolist() == [0, 3]
+    classes[7] = torch.nan
+    with pytest.raises(ValueError, match=r"y\[7\] is nan"):
+        kt.Booster(1).fit(x, classes)
+
+
+def test_a_data_frame_must_keep_the_order_of_its_columns():
+    pandas = pytest.importorskip("pandas")
+    x, y = (each.numpy() for each in data(rows=50))
+    frame = pandas.DataFrame(x, columns=list("abcde"))
+    booster = kt.Booster(2).fit(frame, y)
+    assert_same(booster.predict_proba(frame), booster.predict_proba(x))
+    with pytest.raises(ValueError, match="X has the column 'c' where it had 'b'"):
+        booster.predict(frame[list("acbde")])
+
+
 @on_each_device
 def test_cuts(device):
     few = torch.zeros(5000)
@@ -178,6 +199,8 @@ BAD = torch.arange(20) == 7
         (lambda: kt.Booster().fit(X[0], Y), ValueError, "X has 1 dimensions"),
         (lambda: kt.Booster().fit(X[:0], Y[:0]), ValueError, "X must have at least one"),
         (lambda: kt.Booster().fit([["a"]], Y), TypeError, "X must hold real numbers"),
+        (lambda: kt.Booster().fit([[1, 2], [3]], Y), ValueError, "X does not make an array"),
+        (lambda: kt.Booster().fit(X[:3], ["a", None, "b"]), TypeError, "y must hold labels"),
         (lambda: kt.Booster().fit(X, Y[1:]), ValueError, "y has the shape"),
         (lambda: kt.Booster().fit(X, Y.to("meta")), ValueError, "y is on meta"),
         (lambda: kt.Booster().fit(X, Y.where(~BAD, torch.nan)), ValueError, r"y\[7\] is nan"),

@@ -6,6 +6,7 @@ import dataclasses
 import json
 import math
 import os
+from numbers import Integral, Real
 from typing import Any
 
 import torch
@@ -21,12 +22,21 @@ PARTS = (*TREE, "exponents", "bad_row")
 MAX_SETTING = 1e30
 
 
+def as_array(name: str, values: Any) -> Any:
+    import numpy
+
+    try:
+        return numpy.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} does not make an array: {error}") from None
+
+
 def as_floats(name: str, values: Any, device: Any, shape: Any) -> Tensor:
     """A tensor stays where it is. Anything else goes through NumPy, to the device."""
     if not isinstance(values, Tensor):
         import numpy
 
-        array = numpy.asarray(values)
+        array = as_array(name, values)
         try:
             array = array.astype(
                 numpy.float32, casting="unsafe" if array.dtype == "O" else "same_kind"
@@ -54,9 +64,12 @@ def as_rows(name: str, values: Any, features: Tensor, least: float = -math.inf) 
 def is_floating(y: Any) -> bool:
     if isinstance(y, Tensor):
         return bool(y.is_floating_point())
-    import numpy
-
-    return bool(numpy.asarray(y).dtype.kind == "f")
+    array = as_array("y", y)
+    if array.dtype == "O":  # as a column of a table of mixed types is
+        kinds = set(map(type, array.flat))
+        are_real = all(issubclass(kind, Real) for kind in kinds)
+        return are_real and not all(issubclass(kind, Integral) for kind in kinds)
+    return bool(array.dtype.kind == "f")
 
 
 def number_classes(y: Any) -> tuple[Any, Any]:
@@ -66,8 +79,17 @@ def number_classes(y: Any) -> tuple[Any, Any]:
         return classes, numbers
     import numpy
 
-    classes, numbers = numpy.unique(y, return_inverse=True)
+    try:
+        classes, numbers = numpy.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise TypeError(f"y must hold labels of one type, with none missing: {error}") from None
     return classes, numbers.reshape(numpy.shape(y))
+
+
+def column_names(X: Any) -> list[str] | None:
+    """Those of a data frame. As in scikit-learn, they count only if all are strings."""
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 @dataclasses.dataclass(eq=False)
@@ -126,7 +148,7 @@ class Booster:
             raise ValueError(f"y[{row}] or its weight is so large that its gradient overflows")
         self.objective_, self.base_score_, self.start_ = objective, base_score, start
         self.cuts_, self.trees_, self.depth_ = cuts, trees, self.max_depth
-        self.n_features_in_, self._classes = len(cuts), classes
+        self.n_features_in_, self._classes, self._names = len(cuts), classes, column_names(X)
         return self
 
     def _check_settings(self) -> None:
@@ -180,6 +202,9 @@ class Booster:
         features = as_floats("X", X, self.cuts_.device, 2)
         if features.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {features.shape[1]} columns, and must have {len(self.cuts_)}")
+        for got, wanted in zip(column_names(X) or (), self._names or ()):
+            if got != wanted:
+                raise ValueError(f"X has the column {got!r} where it had {wanted!r} in fit")
         bins = BIN_OP(features.T, self.cuts_.to(features.device))
         parts = [self.trees_[name].to(features.device) for name in list(TREE)[:4]]
         scores = [

@@ -212,6 +212,7 @@ BAD = torch.arange(20) == 7
         (lambda: kt.Booster(objective="rank").fit(X, Y), ValueError, "objective is 'rank'"),
         (lambda: kt.Booster(max_depth=17).fit(X, Y), ValueError, "max_depth is 17"),
         (lambda: kt.Booster(reg_lambda=-1).fit(X, Y), ValueError, "reg_lambda is -1"),
+        (lambda: kt.Booster(gamma=None).fit(X, Y), TypeError, "gamma must be a real number"),
         (lambda: kt.Booster().predict(X), ValueError, "not fitted"),
         (lambda: kt.Booster(1).fit(X, Y).predict(X[:, 1:]), ValueError, "X has 4 columns"),
         (lambda: kt.Booster(1).fit(X, Y + 0.5).predict_proba(X), ValueError, "a regression"),

@@ -21,6 +21,7 @@ from ._operators import (
     autocast_dtype,
     check_integer,
     check_is_tensor,
+    check_real,
     check_tensor,
     define,
     new_seed,
@@ -164,15 +165,17 @@ class AnalogLinear(torch.nn.Module):
         check_integer("bl", bl, 1, MAX_BL)
         choice("model", model)
         choice("pulse", pulse)
-        for name, value, is_good, rule in (
-            ("decay", decay, 0 <= decay <= 1, "from 0 to 1"),
-            ("dw_min", dw_min, 0 < dw_min < math.inf, "finite and positive"),
-            ("bound", bound, 0 < bound < math.inf, "finite and positive"),
-            ("spread", spread, 0 <= spread < 1, "at least 0, and below 1"),
-            ("noise", noise, 0 <= noise < math.inf, "finite and not negative"),
-            ("write_noise", write_noise, 0 <= write_noise < math.inf, "finite and not negative"),
-        ):
-            if not is_good:
+        rules: tuple[tuple[str, float, Callable[[float], bool], str], ...] = (
+            ("decay", decay, lambda x: 0 <= x <= 1, "from 0 to 1"),
+            ("dw_min", dw_min, lambda x: 0 < x < math.inf, "finite and positive"),
+            ("bound", bound, lambda x: 0 < x < math.inf, "finite and positive"),
+            ("spread", spread, lambda x: 0 <= x < 1, "at least 0, and below 1"),
+            ("noise", noise, lambda x: 0 <= x < math.inf, "finite and not negative"),
+            ("write_noise", write_noise, lambda x: 0 <= x < math.inf, "finite and not negative"),
+        )
+        for name, value, is_good, rule in rules:
+            check_real(name, value)
+            if not is_good(value):
                 raise ValueError(f"{name} is {value}, and must be {rule}")
         self.in_features, self.out_features, self.seed = in_features, out_features, new_seed(seed)
         self.bl, self.dw_min, self.pulse, self.model = bl, dw_min, pulse, model
@@ -224,6 +227,7 @@ class AnalogLinear(torch.nn.Module):
         """weight -= lr * d.T @ x, by pulses, one row after another."""
         check_is_tensor("x", x)
         check_is_tensor("d", d)
+        check_real("lr", lr)
         weight = self.weight.detach()
         read = None if self.misread is None else weight + self.misread
         cells = [getattr(self, name) for name in CELLS[: 4 if self.slope_up is None else 6]]
@@ -257,6 +261,7 @@ class AnalogSGD(torch.optim.Optimizer):
     """Gives each AnalogLinear's weight its pulses, and any other parameter plain SGD."""
 
     def __init__(self, params: Iterable[Any], lr: float = 0.1) -> None:
+        check_real("lr", lr)
         if not 0 <= lr < math.inf:
             raise ValueError(f"lr is {lr}, and must be finite and not negative")
         super().__init__(params, {"lr": lr})

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._operators import check_integer, check_tensor
+from ._operators import check_integer, check_real, check_tensor
 from ._quantiles import find_cuts
 from ._tree_operators import BIN_OP, BINS, MAX_DEPTH, PACK_OP, PREDICT_OP, ROUND_OP, TREE
 from ._xgboost import model_json
@@ -156,6 +156,7 @@ class Booster:
         check_integer("max_depth", self.max_depth, 0, MAX_DEPTH)
         check_integer("max_bin", self.max_bin, 3, BINS)
         for name in "learning_rate", "reg_lambda", "gamma", "min_child_weight":
+            check_real(name, getattr(self, name))
             if not 0 <= getattr(self, name) <= MAX_SETTING:
                 raise ValueError(f"{name} is {getattr(self, name)}, and must be from 0 to 1e30")
         if self.objective not in (None, *OBJECTIVES):

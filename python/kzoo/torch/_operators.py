@@ -50,6 +50,20 @@ def check_integer(name: str, value: Any, least: int, most: int = 2**63 - 1) -> N
         raise ValueError(f"{name} is {value}, and must be {bounds}")
 
 
+def check_real(name: str, value: Any) -> None:
+    """PyTorch lets a tensor of one element stand for a number."""
+    kinds: Any = float, int, torch.SymFloat, torch.SymInt, torch.Tensor, numbers.Real
+    if not isinstance(value, kinds):
+        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+
+
+def check_positive(name: str, value: Any) -> None:
+    """For a setting that None leaves out. The library would read a zero as that."""
+    check_real(name, value)
+    if not value > 0:
+        raise ValueError(f"{name} is {value}, and must be positive, or None")
+
+
 def check_tensor(
     name: str,
     tensor: torch.Tensor,

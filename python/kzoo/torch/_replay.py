@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from . import _replay_operators as operators
-from ._operators import autocast_dtype, check_integer, check_is_tensor, new_seed
+from ._operators import autocast_dtype, check_integer, check_is_tensor, check_real, new_seed
 from ._replay_operators import HEAD, NAMES, ONE, SUMS, Ring
 
 MAX_STEPS, MAX_DRAWS = 2**16, 2**31 - 1
@@ -75,12 +75,14 @@ class ReplayBuffer(torch.nn.Module):
             raise ValueError("envs must be given if steps is above 1, to find a row's successor")
         check_integer("envs", 1 if envs is None else envs, 1)
         for name, value in ("discount", discount), ("alpha", alpha), ("beta", beta):
+            check_real(name, value)
             if not 0 <= value <= 1:
                 raise ValueError(f"{name} is {value}, and must be from 0 to 1")
         obs = as_shape("obs_shape", obs_shape), obs_dtype
         action = as_shape("action_shape", action_shape), action_dtype
-        if obs_dtype.is_complex or action_dtype.is_complex:
-            raise TypeError("obs_dtype and action_dtype cannot be complex")
+        for name, dtype in ("obs_dtype", obs_dtype), ("action_dtype", action_dtype):
+            if not isinstance(dtype, torch.dtype) or dtype.is_complex:
+                raise TypeError(f"{name} is {dtype!r}, and must be a real torch.dtype")
         if math.prod(action[0]) * action_dtype.itemsize % 4:
             raise TypeError(f"action_dtype is {action_dtype}, and an action must fill 4-byte words")
         self.capacity, self.steps, self.envs, self.discount = capacity, steps, envs or 1, discount
@@ -164,7 +166,9 @@ class ReplayBuffer(torch.nn.Module):
             raise ValueError("the buffer is empty: add rows before you sample")
         settings: tuple[Any, ...] = count, self.seed, self.steps, self.envs, self.discount
         if self.prioritized:
-            settings += (self.beta if beta is None else beta,)
+            beta = self.beta if beta is None else beta
+            check_real("beta", beta)
+            settings += (beta,)
         elif beta is not None:
             raise ValueError("beta needs a buffer made with prioritized=True")
         if is_eager():

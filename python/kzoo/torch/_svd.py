@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ._library import CONSTANTS, TYPES, Function, address
-from ._operators import check_integer, check_is_tensor, check_tensor, define
+from ._operators import check_integer, check_is_tensor, check_positive, check_tensor, define
 
 SVD = Function("svd", needs_workspace=True)
 BLOCK, MAX_ITERS = CONSTANTS["KZ_SVD_BLOCK"], CONSTANTS["KZ_SVD_MAX_ITERS"]
@@ -109,8 +109,8 @@ def svd(
         check_integer("iters", iters, 0, MAX_ITERS)
     if extra is not None:
         check_integer("extra", extra, 0)
-    if tolerance == 0:
-        raise ValueError("tolerance is 0, and must be positive, or None")
+    if tolerance is not None:
+        check_positive("tolerance", tolerance)
     u, s, v, rounds, error = SVD_OP(a, k, scales, tolerance or 0.0, iters, extra, tf32)
     if details:
         return u, s, v, rounds, error

@@ -9,7 +9,15 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ._library import TYPES, Function
-from ._operators import autocast_dtype, check_integer, check_is_tensor, check_tensor, define
+from ._operators import (
+    autocast_dtype,
+    check_integer,
+    check_is_tensor,
+    check_positive,
+    check_real,
+    check_tensor,
+    define,
+)
 
 FORWARD, BACKWARD, QUANT = map(Function, ("swiglu_fwd", "swiglu_bwd", "swiglu_quant"))
 HALVES = (torch.bfloat16, torch.float16)
@@ -240,10 +248,11 @@ def check_inputs(a: Tensor, b: Tensor | None, alpha: float, limit: float | None)
     check_is_tensor("a", a)
     if b is not None:
         check_is_tensor("b", b)
-    if alpha == 0:
-        raise ValueError("alpha is 0, and must be from 1/64 to 64")
-    if limit == 0:
-        raise ValueError("limit is 0, and must be positive, or None")
+    check_real("alpha", alpha)
+    if not 1 / 64 <= alpha <= 64:
+        raise ValueError(f"alpha is {alpha}, and must be from 1/64 to 64")
+    if limit is not None:
+        check_positive("limit", limit)
 
 
 def swiglu(
@@ -294,8 +303,8 @@ def swiglu_quant(
     """
     check_inputs(a, b, alpha, limit)
     check_integer("group", group, 0)
-    if scale_limit == 0:
-        raise ValueError("scale_limit is 0, and must be positive, or None")
+    if scale_limit is not None:
+        check_positive("scale_limit", scale_limit)
     scaling = group, scale_limit or 0.0, pow2, transposed
     codes, scales = QUANT_OP(
         autocast(a), autocast(b), *scaling, alpha, limit or 0.0, plus_one, interleaved

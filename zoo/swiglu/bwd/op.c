@@ -56,6 +56,6 @@ static kz_cost cost(const kz_case *c) {
 
 KZ_OP(swiglu_bwd, .family = "swiglu", .summary = "da and db from dc, a and b", .axes = axes,
       .suites = {edge, kz_swiglu_quick, kz_swiglu_full, kz_swiglu_huge, kz_swiglu_cpu},
-      .roundoffs = KZ_INTERMEDIATES, .validate = kz_swiglu_validate, .layout = layout, .cost = cost, .generate = kz_swiglu_generate,
-      .admit = kz_swiglu_admit, .bind = bind, .reference = kz_swiglu_expect_backward,
-      .elementwise = true);
+      .roundoffs = KZ_INTERMEDIATES, .validate = kz_swiglu_validate, .layout = layout, .cost = cost,
+      .generate = kz_swiglu_generate, .admit = kz_swiglu_admit, .bind = bind,
+      .reference = kz_swiglu_expect_backward, .elementwise = true);

@@ -30,6 +30,6 @@ static kz_cost cost(const kz_case *c) {
 
 KZ_OP(swiglu_fwd, .family = "swiglu", .summary = "c = silu(a) * b", .axes = axes,
       .suites = {edge, kz_swiglu_quick, kz_swiglu_full, kz_swiglu_huge, kz_swiglu_cpu},
-      .roundoffs = KZ_INTERMEDIATES, .validate = kz_swiglu_validate, .layout = layout, .cost = cost, .generate = kz_swiglu_generate,
-      .admit = kz_swiglu_admit, .bind = bind, .reference = kz_swiglu_expect_forward,
-      .elementwise = true);
+      .roundoffs = KZ_INTERMEDIATES, .validate = kz_swiglu_validate, .layout = layout, .cost = cost,
+      .generate = kz_swiglu_generate, .admit = kz_swiglu_admit, .bind = bind,
+      .reference = kz_swiglu_expect_forward, .elementwise = true);

@@ -85,6 +85,7 @@ struct column_reader {
     }
 
     __device__ uint32_t word(const batch_job &job, uint32_t i) const {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
         return __ldg(reinterpret_cast<const uint32_t *>(job.x_rows[i]) + index);
     }
 

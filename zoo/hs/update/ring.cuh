@@ -148,7 +148,7 @@ struct hs_ring {
         if (busy)
             cell.w = fminf(fmaxf(w, cell.w_min), cell.w_max);
         if constexpr (!Form::HALF_SELECT)
-            tag = __viaddmax_s32(tag, -HS_TAG_ONE, 0);
+            tag = __viaddmax_s32(tag, -int(HS_TAG_ONE), 0);
     }
 
     /* Takes all that is left, after which the decays are numbered afresh. */

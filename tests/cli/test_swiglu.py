@@ -91,11 +91,11 @@ def model(ab):
     gate, linear = ab[:, 0::2].clamp(max=7), ab[:, 1::2].clamp(-7, 7)
     return gate * torch.sigmoid(1.702 * gate) * (linear + 1)
 
-@kzoo.variant("swiglu_fwd", name="model", arrays="torch", precision="storage")
+@kzoo.variant("swiglu_fwd", name="model", arrays="torch", precision="storage", all_forms=True)
 def forward(t):
     return {"c": model(t.ab)}
 
-@kzoo.variant("swiglu_bwd", name="model", arrays="torch", precision="storage")
+@kzoo.variant("swiglu_bwd", name="model", arrays="torch", precision="storage", all_forms=True)
 def backward(t):
     with torch.enable_grad():
         ab = t.ab.clone().requires_grad_()

@@ -102,7 +102,8 @@ inline float kz_bell(uint32_t bits) {
  * "negative". An op gets them from this row among its axes, which names the buffers that they are
  * for, and from `.generate = kz_generate_stock`. Its edge cases then take in each kind. */
 #define KZ_STOCK_AXIS(buffers)                                                                     \
-    {"values", "signed", "the kind of input", 0, 0, kz_stock_names, KZ_CHOICE, false, buffers}
+    {"values", "signed", "the kind of input", 0, 0, kz_stock_names, KZ_CHOICE, false, false,       \
+     0,        buffers}
 
 extern const char *const kz_stock_names[];
 

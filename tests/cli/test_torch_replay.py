@@ -109,6 +109,13 @@ def test_a_gpu_passes_over_bad_entries_and_survives_a_broken_state():
     assert buffer.sample(9).slots.eq(-1).all()
 
 
+def test_rows_of_another_number_of_environments_are_refused():
+    state = filled(steps=2, envs=3).state_dict()
+    kt.ReplayBuffer(40, 3, steps=4, envs=3).load_state_dict(state)
+    with pytest.raises(ValueError, match="envs is 2"):
+        kt.ReplayBuffer(40, 3, steps=2, envs=2).load_state_dict(state)
+
+
 @on_each_device
 def test_a_saved_buffer_goes_on_as_the_first_does(device):
     buffer, file = filled(device, prioritized=True), io.BytesIO()

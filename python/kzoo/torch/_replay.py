@@ -192,15 +192,19 @@ class ReplayBuffer(torch.nn.Module):
         operators.PRIORITIZE_OP(*sums, head, slots, priorities, self.alpha)
 
     def get_extra_state(self) -> Tensor:
-        """A tensor, so that safetensors can hold it."""
-        return torch.tensor(self.seed, device="cpu")
+        """The seed, and `envs` or 0 if it is not known. A tensor, so that safetensors holds it."""
+        is_known = self.steps > 1 or self.envs > 1
+        return torch.tensor([self.seed, self.envs if is_known else 0], device="cpu")
 
     def set_extra_state(self, state: Any) -> None:
         """PyTorch calls this once the tensors have been loaded."""
         cursor, filled = (int(self.head[HEAD.index(name)]) for name in ("cursor", "filled"))
         if not (0 <= cursor < self.capacity and 0 <= filled <= self.capacity):
             raise ValueError(f"the state_dict's head is outside a ring of {self.capacity} rows")
-        self.seed, self.has_rows = int(state), filled > 0
+        seed, envs = state.tolist()
+        if self.steps > 1 and envs not in (0, self.envs):
+            raise ValueError(f"envs is {self.envs}, and the state_dict's rows are from {envs}")
+        self.seed, self.has_rows = seed, filled > 0
 
     def extra_repr(self) -> str:
         return f"capacity={self.capacity}, steps={self.steps}, prioritized={self.prioritized}"

@@ -43,10 +43,15 @@ def test_every_mutant_of_every_op_is_caught(everything, shipped):
         assert None not in row["allclose_caught"].values(), "allclose rejects a right variant"
 
 
-@pytest.mark.parametrize("family", sorted(api.parent.name for api in ROOT.glob("zoo/*/api.c")))
-def test_the_sanitized_mutants_are_caught_on_another_seed(tmp_path, family):
+# The SVD's mutants take minutes under the sanitizers, so they go in parts.
+PARTS = sorted(api.parent.name for api in ROOT.glob("zoo/*/api.c") if api.parent.name != "svd")
+PARTS += [f"svd/[{letters}]*" for letters in ("a-e", "f-h", "i-m", "n", "o-z")]
+
+
+@pytest.mark.parametrize("pattern", PARTS)
+def test_the_sanitized_mutants_are_caught_on_another_seed(tmp_path, pattern):
     program = Kzoo(BUILDS["sanitized"] / "kzoo", tmp_path, hide_gpus=True)
-    rows = program.json(f"selftest {family} --seed 2")
+    rows = program.json(f"selftest {pattern} --seed 2")
     assert {(row["status"], row["seed"]) for row in rows} == {("fail", 2)}
 
 

@@ -10,7 +10,7 @@ import pytest
 from loading import MINE, needs, write
 from test_formats import FORMATS, assert_kept, load, views
 
-from harness import ROOT, Kzoo, wait_until
+from harness import BUILD, ROOT, Kzoo, wait_until
 
 CASE = "rows=2 cols=8 dtype=f32 --mode hot"
 TUNE = f"tune swiglu_fwd/mine {CASE} --load mine.c"
@@ -300,6 +300,6 @@ def test_python_gets_its_winners_as_a_dict(shipped):
         "import kzoo; print(kzoo.winners('swiglu_fwd/mine', load='mine.py', by=['rows', 'cols']))"
     )
     path = f"{shipped.program.parent}{os.pathsep}{os.environ['PATH']}"
-    env = {**shipped.env, "PYTHONPATH": str(ROOT / "python"), "PATH": path}
+    env = {**shipped.env, "PYTHONPATH": str(BUILD / "share/kzoo/python"), "PATH": path}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=shipped.folder, env=env)
     assert printed == b"{(1, 8): {'block': 32}, (2, 8): {'block': 48}}\n"

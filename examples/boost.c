@@ -45,14 +45,14 @@ static void open_device(void) {
     context.stream = stream;
 }
 
-static void *allocate(int64_t bytes) {
+static void *allocate(size_t bytes) {
     void *memory;
-    cuda(cudaMalloc(&memory, (size_t)bytes));
+    cuda(cudaMalloc(&memory, bytes));
     return memory;
 }
 
-static void copy(void *target, const void *source, int64_t bytes) {
-    cuda(cudaMemcpyAsync(target, source, (size_t)bytes, cudaMemcpyDefault, context.stream));
+static void copy(void *target, const void *source, size_t bytes) {
+    cuda(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, context.stream));
     cuda(cudaStreamSynchronize(context.stream));
 }
 
@@ -72,14 +72,14 @@ static void open_device(void) {
     kzoo(kz_complete_context(&context));
 }
 
-static void *allocate(int64_t bytes) {
-    void *memory = aligned_alloc(256, (size_t)(bytes / 256 + 1) * 256);
+static void *allocate(size_t bytes) {
+    void *memory = aligned_alloc(256, (bytes / 256 + 1) * 256);
     must(memory, "out of memory");
     return memory;
 }
 
-static void copy(void *target, const void *source, int64_t bytes) {
-    memcpy(target, source, (size_t)bytes);
+static void copy(void *target, const void *source, size_t bytes) {
+    memcpy(target, source, bytes);
 }
 
 static void run_round(const kz_tree_round_args *round) {
@@ -87,7 +87,7 @@ static void run_round(const kz_tree_round_args *round) {
 }
 #endif
 
-static void *upload(const void *source, int64_t bytes) {
+static void *upload(const void *source, size_t bytes) {
     void *memory = allocate(bytes);
     copy(memory, source, bytes);
     return memory;
@@ -139,7 +139,7 @@ static double loss_of(const sample *s) {
     double loss = 0;
     copy(scores, s->scores, sizeof scores);
     for (int row = 0; row < ROWS; row++)
-        loss += log1p(exp(s->labels[row] > 0 ? -scores[row] : scores[row]));
+        loss += log1p(exp((s->labels[row] > 0 ? -1.0 : 1.0) * scores[row]));
     return loss / ROWS;
 }
 

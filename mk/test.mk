@@ -35,9 +35,14 @@ $(PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.c.o $(LIBRARIES) $(BUILD)/link.fla
 
 $(BUILD)/programs/traced_kzoo: private LINK_FLAGS += -Wl,--wrap=kz_open_cpu
 
+$(BUILD)/lib/libkzoo-tuned-test.so: $(call objects,tests/fakes/libkzoo.c $(LIBRARY_SOURCES)) \
+                                    $(GENERATED)/library.map $(BUILD)/link.flags $(BUILD)/sources
+	$(link_shared)
+
 $(call objects,$(UNIT_SOURCES)): | deps-test
 
-TEST_PROGRAMS := $(BUILD)/kzoo-test $(BUILD)/lib/libkzoo-test.so $(PROGRAMS)
+TEST_PROGRAMS := $(BUILD)/kzoo-test $(BUILD)/lib/libkzoo-test.so $(PROGRAMS) \
+                 $(BUILD)/lib/libkzoo-tuned-test.so
 
 unit-programs: $(UNIT_TESTS)
 

@@ -30,7 +30,7 @@ echo '    {0}};'
 echo 'const char *const kz_shipped_tables[] = {'
 for file; do
     case $file in *.txt)
-        sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' "$file"
+        tr -d '\r' <"$file" | sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/'
         echo '"",'
         ;;
     esac

@@ -48,7 +48,7 @@ static kz_status run_tracing(const kz_options *options, const char *traces) {
     if (status == KZ_OK)
         status = kz_harness_run(plan, &sink, &totals);
     kz_print_totals(output, &totals);
-    kz_tell_of_tuning(plan, &tuning);
+    kz_settle_tuning(options, plan, &tuning);
     kz_free_tuning(&tuning);
     kz_plan_free(plan);
     kz_close_database(&output->db);

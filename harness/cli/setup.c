@@ -43,6 +43,19 @@ kz_status kz_load_tuning(const kz_options *options, kz_plan *plan, kz_tuning *tu
     return status;
 }
 
+void kz_settle_tuning(const kz_options *options, const kz_plan *plan, const kz_tuning *tuning) {
+    char reason[KZ_MESSAGE_SIZE] = "";
+    kz_database db = {0};
+    kz_tuning_store store = kz_tuning_store_in(&db);
+    kz_append(reason, sizeof reason, "%s", kz_message());
+    kz_end_tuning(plan, tuning);
+    if (tuning->wrong.count > 0 && (kz_open_for_writing(options, &db) != KZ_OK ||
+                                    kz_withdraw_wrong(plan, tuning, &store) != KZ_OK))
+        kz_notice("the winners that failed cannot be withdrawn: %s", kz_message());
+    kz_close_database(&db);
+    kz_set_message("%s", reason);
+}
+
 kz_status kz_open_for_writing(const kz_options *options, kz_database *db) {
     const char *path = kz_database_path(options);
     bool is_default = strcmp(path, KZ_DEFAULT_DATABASE) == 0;

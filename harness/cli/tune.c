@@ -5,6 +5,9 @@
 #include "cli/setup.h"
 #include "tables/table.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 static void print_winner(const kz_winner *w, bool is_best, bool is_old) {
     const kz_variant *variant = w->registered->variant;
     char text[2 * KZ_CASE_TEXT_SIZE] = "";
@@ -108,11 +111,14 @@ static kz_status list_winners(const kz_options *options) {
     kz_plan *plan;
     if (options->query.axis_count || options->query.knob_count)
         return kz_fail(KZ_BAD_INPUT, "winners takes patterns, not axes or knobs");
+    if (options->db && access(options->db, F_OK) != 0)
+        return kz_fail(KZ_BAD_INPUT, "%s: %s", options->db, strerror(errno));
     KZ_TRY(kz_spare_database(table, "--table"));
     KZ_TRY(kz_harness_plan(options->harness, &request, &plan));
     kz_status status = kz_load_tuning(options, plan, &tuning);
     if (status == KZ_OK) {
         kz_keep_selected(plan, &tuning);
+        kz_tell_of_damage(plan->listener);
         status = show(&tuning.winners, options->json, table);
     }
     kz_free_tuning(&tuning);

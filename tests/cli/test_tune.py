@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -96,6 +97,41 @@ def test_a_finalist_that_fails_gives_way_to_the_next(kzoo):
     assert statuses(kzoo)[2] == "fail"
 
 
+def test_a_setting_that_needs_another_to_run_first_does_not_win(kzoo):
+    needs_another = "static bool ready; ready |= x != 3; if (!ready) return KZ_OK;"
+    mine(kzoo, f"{needs_another} us = x == 3 ? 10 : x == 2 ? 100 : 900;", last=3)
+    done = kzoo.run(TUNE)
+    assert "mine x=3 is out (fail): alone in a new process" in done.stderr
+    assert "x=2" in done.stdout and statuses(kzoo)[3] == "fail"
+
+
+def test_a_winner_that_fails_is_withdrawn_and_stays_out(kzoo):
+    body = 'if (x == 3 && getenv("BROKEN")) return KZ_OK; us = x == 1 ? 900 : x == 3 ? 10 : 200;'
+    mine(kzoo, body, last=3)
+    check = "check swiglu_fwd/mine rows=2 cols=8 dtype=f32 --tuned --load mine.c"
+    kzoo.run(TUNE)
+    kzoo.run("merge results.db --db fleet.db")
+    kzoo.env["BROKEN"] = "1"
+    assert "1 winner failed, and is withdrawn" in kzoo.run(check, status=1).stderr
+    assert "1 of the 1 trials with knobs had no winner" in kzoo.run(check).stderr
+    kzoo.run("merge results.db --db fleet.db")
+    assert kzoo.json("winners --load mine.c --db fleet.db") == []
+    del kzoo.env["BROKEN"]
+    assert kzoo.one(TUNE)["knobs"] == {"x": 2}
+    kzoo.sql("UPDATE attempt SET mode = 'cold' WHERE status = 'fail'")
+    assert kzoo.one(f"{TUNE} mine.x=2,3")["knobs"] == {"x": 2}
+    assert kzoo.one(f"{TUNE} --fresh")["knobs"] == {"x": 3}
+
+
+def test_a_new_winner_replaces_one_from_a_clock_that_was_ahead(shipped):
+    mine(shipped)
+    shipped.run(TUNE)
+    shipped.sql("UPDATE winner SET tuned_at = '2999-12-31T23:59:59.999Z'")
+    shipped.run(f"{TUNE} mine.x=1")
+    found = shipped.one("winners --load mine.c")
+    assert (found["knobs"], found["tuned_at"]) == ({"x": 1}, "3000-01-01T00:00:00.000Z")
+
+
 def test_with_no_right_setting_the_old_winner_is_withdrawn(kzoo):
     mine(kzoo, f'if (getenv("BROKEN")) return KZ_OK; {THIRD_IS_BEST}')
     kzoo.run(TUNE)
@@ -178,6 +214,8 @@ def test_winners_join_an_old_database_and_travel_with_it(kzoo):
     kept = [line for line in exported.splitlines(True) if '"record":"winner"' not in line]
     write(kzoo.folder, "cut.jsonl", "".join(kept))
     assert "lines were lost" in kzoo.run("import cut.jsonl --db cut.db", status=2).stderr
+    write(kzoo.folder, "undated.jsonl", exported.replace(winners[0]["tuned_at"], "yesterday"))
+    assert "is not a date" in kzoo.run("import undated.jsonl --db cut.db", status=2).stderr
 
 
 # ---- libkzoo ----
@@ -230,13 +268,98 @@ def test_a_variant_that_is_tuned_alone_must_still_beat_the_default(library):
     assert called(library) == "ranked 1"
 
 
+def test_a_setting_that_is_wrong_on_an_edge_case_never_reaches_libkzoo(library):
+    library.env["ALIGNED_ONLY"] = "1"
+    assert "rival width=3 is out (fail): on rows=" in library.run(f"tune {CASE}").stderr
+    assert called(library) == "ranked 2"
+
+
+@pytest.mark.parametrize("finder", ["check --tuned rows=2", "tune --mode hot rows=7"])
+def test_a_setting_that_is_wrong_on_one_case_leaves_the_table_on_all(library, finder):
+    tune = "tune swiglu_fwd/rival rows=2,3 cols=8 dtype=f32 --mode hot"
+    library.run(tune)
+    assert (called(library), called(library, "3")) == ("rival 3", "rival 3")
+    library.env["BROKEN_ROWS"] = finder[-1]
+    library.run(f"{finder} swiglu_fwd/rival cols=8 dtype=f32", status=int("check" in finder))
+    del library.env["BROKEN_ROWS"]
+    assert (called(library), called(library, "3")) == ("ranked 1", "ranked 1")
+    assert {"width": 3} not in [row["knobs"] for row in library.json("winners")]
+    library.run(tune)
+    assert (called(library), called(library, "3")) == ("ranked 1", "ranked 1")
+
+
+@pytest.mark.parametrize("lack", ["BLOCKS", "UNSTEADY"])
+def test_a_variant_that_promises_less_replaces_the_default_only_by_name(library, lack):
+    library.env[lack] = "1"
+    library.run(f"tune ranked.width=1 {CASE}")
+    assert called(library) == "ranked 1"
+    library.run(f"tune swiglu_fwd/rival {CASE}")
+    assert called(library) == "rival 3"
+
+
+def test_winners_of_two_tunings_are_ranked_by_their_gains(library):
+    library.run(f"tune {CASE}")
+    times = "median_us = ?, default_us = ? WHERE variant = ?"
+    library.sql(f"UPDATE winner SET {times}", 50, 200, "rival")
+    library.sql(f"UPDATE winner SET {times}", 10, 20, "ranked")
+    assert [row["variant"] for row in library.json("winners") if row["best"]] == ["rival"]
+
+
+@needs("torch")
+def test_kzoo_torch_runs_the_winner(library):
+    library.run(f"tune swiglu_fwd/ranked {CASE}")
+    prefix = library.folder / "prefix"
+    (prefix / "lib").mkdir(parents=True)
+    (prefix / "lib/libkzoo.so").symlink_to(BUILD / "lib/libkzoo-tuned-test.so")
+    shutil.copytree(BUILD / "share/kzoo", prefix / "share/kzoo")
+    script = """\
+        import torch, kzoo.torch
+        x = torch.randn(3, 8)
+        for a in x[:2], x[None, :2], x, x[:2].half():
+            c = kzoo.torch.swiglu(a, a)
+            print(kzoo.torch._library.LIBRARY.kz_message().decode())
+            torch.testing.assert_close(c, (torch.nn.functional.silu(a.float()) * a).to(a.dtype))
+        """
+    write(library.folder, "calls.py", script)
+    env = {**library.env, "PYTHONPATH": str(prefix / "share/kzoo/python")}
+    printed = subprocess.check_output([sys.executable, "calls.py"], cwd=library.folder, env=env)
+    assert printed.splitlines() == [b"ranked 2", b"ranked 2", b"ranked 1", b"ranked 1"]
+
+
+def test_a_table_replaces_no_other_file_and_keeps_a_link(shipped):
+    notes, link = write(shipped.folder, "notes.txt", "mine\n"), shipped.folder / "link.txt"
+    tune = f"tune swiglu_fwd {CASE}"
+    shipped.env["KZOO_TUNED"] = "notes.txt"
+    assert "notes.txt is not a tuning table" in shipped.run(tune).stderr
+    assert "not a tuning table" in shipped.run("winners --table notes.txt", status=2).stderr
+    assert notes.read_text() == "mine\n"
+
+    notes.write_text("")
+    notes.chmod(0o640)
+    link.symlink_to(notes)
+    shipped.env["KZOO_TUNED"] = "link.txt"
+    shipped.run(tune)
+    whole = notes.read_text()
+    assert link.is_symlink() and notes.stat().st_mode & 0o777 == 0o640 and "swiglu_fwd" in whole
+    assert "no winners" in shipped.run("winners svd --table link.txt", status=3).stderr
+    assert "typo.db: No such" in shipped.run("winners --db typo.db", status=2).stderr
+    assert notes.read_text() == whole
+
+
 def test_a_damaged_table_or_another_cards_means_the_defaults(library):
     model = library.json(f"tune {CASE}")[0]["device"]
     whole = library.table.read_bytes()
     assert b"\t3\t" in whole and called(library) == "rival 3"
-    for damaged in b"", whole[:-1], whole[:-21], whole.replace(b"\t3\t", b"\t2\t"), whole + b"\0":
+    for saved in b"\xef\xbb\xbf" + whole.replace(b"\n", b"\r\n"), whole[:-1], whole + b" \n\n":
+        library.table.write_bytes(saved)
+        assert called(library) == "rival 3"
+    assert "damaged" not in library.run("winners").stderr
+    for damaged in b"", whole[:-2], whole[:-21], whole.replace(b"\t3\t", b"\t2\t"), whole + b"\0":
         library.table.write_bytes(damaged)
         assert called(library) == "ranked 1"
+    assert "tuned.txt, which is damaged" in library.run("winners").stderr
+    assert "It was damaged" in library.run(f"tune {CASE}").stderr
+    assert library.table.read_bytes() == whole
     os.mkfifo(library.folder / "pipe")
     for path in library.folder, library.folder / "pipe":
         assert called(library, KZOO_TUNED=path) == "ranked 1"
@@ -266,11 +389,13 @@ def test_the_build_embeds_a_shipped_table_as_it_is(shipped):
     shipped.run(f"tune swiglu_fwd {CASE}")
     shipped.run("winners --table card.txt")
     table = shipped.folder / "card.txt"
+    whole = table.read_bytes()
+    table.write_bytes(whole.replace(b"\n", b"\r\n"))  # as git may check it out
     source = subprocess.check_output(["mk/tuning.sh", "none", table], cwd=ROOT, text=True)
     main = "#include <stdio.h>\nint main(void) { return fputs(*kz_shipped_tables, stdout) < 0; }"
     command = ["cc", "-I", ROOT / "harness/include", "-x", "c", "-", "-o", shipped.folder / "print"]
     subprocess.run(command, input=source + main, text=True, check=True)
-    assert subprocess.check_output([shipped.folder / "print"]) == table.read_bytes()
+    assert subprocess.check_output([shipped.folder / "print"]) == whole
     assert "\tswiglu_fwd\t" in table.read_text()
 
 

@@ -2,6 +2,7 @@
  * damaged anywhere is left out whole, and so is a line that does not fit this build. */
 #include <kzoo/tuned.h>
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -65,6 +66,19 @@ bool kz_find_table(char path[KZ_TABLE_PATH_SIZE]) {
     return false;
 }
 
+/* Undoes what an editor or git may have done: a byte-order mark, returns, and blank space at the
+ * end. The text has room for one more byte. */
+static size_t tidy(char *text, size_t size) {
+    size_t kept = 0;
+    for (size_t i = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0; i < size; i++)
+        if (text[i] != '\r')
+            text[kept++] = text[i];
+    while (kept > 0 && isspace((unsigned char)text[kept - 1]))
+        kept--;
+    text[kept] = '\n';
+    return kept + 1;
+}
+
 static char *choices_in(const char *text, size_t size) {
     char end[sizeof "end\t0123456789abcdef\n"];
     size_t head = strlen(KZ_TABLE_HEADING), tail = sizeof end - 1;
@@ -84,7 +98,7 @@ char *kz_read_choices(const char *path) {
     if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size <= KZ_LARGEST_TABLE)
         text = malloc((size_t)facts.st_size + 1);
     if (text && read(file, text, (size_t)facts.st_size) == facts.st_size)
-        choices = choices_in(text, (size_t)facts.st_size);
+        choices = choices_in(text, tidy(text, (size_t)facts.st_size));
     free(text);
     close(file);
     return choices;

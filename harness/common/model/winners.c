@@ -2,6 +2,12 @@
 
 #include "support/json.h"
 
+#include <kzoo/tuned.h>
+
+bool kz_is_out_everywhere(const kz_variant *variant, const int64_t *knobs) {
+    return kz_library_hash(variant) && kz_trial_with(variant, knobs).knobs_set;
+}
+
 bool kz_is_same_case(const kz_case *a, const kz_case *b) {
     if (a->op != b->op || a->input_hash != b->input_hash)
         return false;
@@ -47,6 +53,13 @@ int kz_count_of_case(const kz_winners *winners, int first) {
     return count;
 }
 
+/* Winners may come from different tunings, one of them hot and one cold. */
+static bool gains_more(const kz_winner *a, const kz_winner *b) {
+    return a->default_us > 0 && b->default_us > 0
+               ? a->default_us / a->median_us > b->default_us / b->median_us
+               : a->median_us < b->median_us;
+}
+
 const kz_winner *kz_best_winner(const kz_winner *winners, int count) {
     const kz_winner *best = NULL;
     for (const kz_winner *w = winners; w < winners + count; w++) {
@@ -54,7 +67,7 @@ const kz_winner *kz_best_winner(const kz_winner *winners, int count) {
             (!w->beats_default && w->registered != w->default_variant))
             continue;
         if (!best || w->beats_default > best->beats_default ||
-            (w->beats_default == best->beats_default && w->median_us < best->median_us))
+            (w->beats_default == best->beats_default && gains_more(w, best)))
             best = w;
     }
     return best;

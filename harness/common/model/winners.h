@@ -44,17 +44,28 @@ typedef KZ_LIST(kz_winner) kz_winners;
 
 /* Where a search keeps what it finds. The readers add to their lists. */
 typedef struct {
+    /* A wrong setting counts in either mode, and as kz_is_out_everywhere says on other cases. */
     kz_status (*read_attempts)(void *store, const kz_subject *, kz_attempts *);
+    /* A wrong setting is withdrawn wherever it counts and has won. */
     kz_status (*add_attempt)(void *store, const kz_subject *, const kz_attempt *,
                              const char *detail);
     /* Forgets the attempts, and leaves the winners in force but unfinished. */
     kz_status (*start_afresh)(void *store, const kz_subject *);
     /* The latest of each case, variant and source, with those of one case together. */
     kz_status (*read_winners)(void *store, const kz_registry *, const char *device, kz_winners *);
-    /* All or none. It sets their `tuned_at`. */
+    /* Those of one case, all or none. It sets their `tuned_at`. */
     kz_status (*add_winners)(void *store, kz_winner *winners, int count);
     void *store;
 } kz_tuning_store;
+
+/* A timeout depends on how long one was willing to wait. */
+static inline bool kz_is_wrong(kz_verdict verdict) {
+    return verdict == KZ_FAIL || verdict == KZ_CRASH;
+}
+
+/* Whether a setting that is wrong on one case may win no other. That holds for libkzoo's variants,
+ * where a winner serves many cases; but not for their defaults, which are what is left. */
+bool kz_is_out_everywhere(const kz_variant *variant, const int64_t *knobs);
 
 /* The seed does not count. */
 bool kz_is_same_case(const kz_case *a, const kz_case *b);
@@ -70,7 +81,8 @@ const kz_winner *kz_find_winner(const kz_winners *winners, const char *device, c
 /* The number of winners, from this one on, that share its device and its case. */
 int kz_count_of_case(const kz_winners *winners, int first);
 
-/* Of one case's winners: the fastest that beats the default, or else the default's own, or NULL. */
+/* Of one case's winners: the one that beats the default by most, or else the default's own, or
+ * NULL. */
 const kz_winner *kz_best_winner(const kz_winner *winners, int count);
 
 /* With no knob counted as set if all are at their defaults, and else with every one. */

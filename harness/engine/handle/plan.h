@@ -20,7 +20,10 @@ struct kz_plan {
     int first_device, last_device; /* the CPU comes just before GPU 0 */
     /* Optional: changes the knobs of each job's trials before it runs. */
     void (*adjust)(void *closure, const kz_plan *plan, kz_job *job);
-    void *adjust_closure;
+    /* Optional: sees each result. */
+    kz_status (*observe)(void *closure, const kz_plan *plan, const kz_job *job,
+                         const kz_trial_result *result);
+    void *closure;
 
     /* While it runs. */
     kz_run run;

@@ -88,6 +88,8 @@ static kz_status deliver(execution *e, const kz_job *job, const kz_trial_result 
     kz_describe_result(e->plan, job, found, shown_axes, result);
     explain_missing_kernels(e, found);
     kz_count_verdict(&e->totals, result->verdict);
+    if (e->plan->observe)
+        KZ_TRY(e->plan->observe(e->plan->closure, e->plan, job, found));
     if (e->sink.result)
         KZ_TRY(e->sink.result(e->sink.closure, result));
     return kz_finish_dump(e->plan, job, found);
@@ -134,7 +136,7 @@ static kz_status run_op(execution *e, const kz_op_plan *op, int *done, int total
         job->entropy = p->request.entropy;
         job->entropy_is_known = job->entropy != 0;
         if (p->adjust)
-            p->adjust(p->adjust_closure, p, job);
+            p->adjust(p->closure, p, job);
         job->breakdown = (kz_breakdown_order){true, p->run.idle_power_w > 0};
         kz_order_dump(p, job, op->case_count == 1);
         e->shown_axes = axes_to_show(op, job->purpose, i);

@@ -2,6 +2,7 @@
 
 #include "support/host.h"
 #include "support/listener.h"
+#include "tune/table.h"
 
 #include <kzoo/tuned.h>
 
@@ -96,6 +97,22 @@ static void tell_failure(kz_contest *t, const kz_trial_result *result) {
                 result->findings.detail);
 }
 
+kz_status kz_note_result(kz_contest *t, const kz_trial_result *result) {
+    kz_contender *owner = t->owners[result->trial];
+    bool passed = result->verdict == KZ_PASS;
+    kz_attempt attempt = {.verdict = result->verdict,
+                          .quickest_us = passed ? fmax(kz_quickest(&result->timing), 1e-3)
+                                                : result->dropped_us};
+    memcpy(attempt.knobs, t->job.trials.items[result->trial].knobs, sizeof attempt.knobs);
+    if (kz_is_failure(result->verdict))
+        tell_failure(t, result);
+    if (kz_is_wrong(result->verdict))
+        kz_strike_from_table(&owner->subject, attempt.knobs, t->plan->listener);
+    KZ_TRY(kz_note_attempt(&owner->search.attempts, &attempt));
+    return t->store->add_attempt(t->store->store, &owner->subject, &attempt,
+                                 passed ? "" : result->findings.detail);
+}
+
 typedef struct {
     kz_contest *contest;
     bool is_final;
@@ -105,21 +122,9 @@ typedef struct {
 static kz_status take(void *closure, const kz_trial_result *result) {
     const taker *k = closure;
     kz_contest *t = k->contest;
-    kz_contender *owner = t->owners[result->trial];
-    bool passed = result->verdict == KZ_PASS;
-    kz_attempt attempt = {.verdict = result->verdict,
-                          .quickest_us = passed ? fmax(kz_quickest(&result->timing), 1e-3)
-                                                : result->dropped_us};
-    memcpy(attempt.knobs, t->job.trials.items[result->trial].knobs, sizeof attempt.knobs);
     t->results[result->trial] = *result;
     t->plan->harness->runner.patience.deadline = k->deadline; /* which a fault clears */
-    if (kz_is_failure(result->verdict))
-        tell_failure(t, result);
-    if (passed && k->is_final)
-        return KZ_OK;
-    KZ_TRY(kz_note_attempt(&owner->search.attempts, &attempt));
-    return t->store->add_attempt(t->store->store, &owner->subject, &attempt,
-                                 passed ? "" : result->findings.detail);
+    return result->verdict == KZ_PASS && k->is_final ? KZ_OK : kz_note_result(t, result);
 }
 
 static kz_status run_with(taker k, double launch_seconds) {
@@ -226,7 +231,7 @@ static double seconds_for_final(const kz_contest *t, int finalists) {
 
 kz_status kz_screen(kz_contest *t) {
     double end = kz_seconds() + t->share;
-    if (tried_by_all(t) > 0)
+    if (quickest_of_all(t) > 0)
         kz_tell(t->plan->listener, "%s: resuming, with %d setting%s tried", t->name,
                 tried_by_all(t), kz_plural(tried_by_all(t)));
     KZ_TRY(try_defaults(t));

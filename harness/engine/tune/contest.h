@@ -15,6 +15,11 @@ typedef struct {
     double seconds;                /* that one of its trials takes, with all its checks */
 } kz_contender;
 
+typedef struct {
+    int variant;
+    int64_t knobs[KZ_MAX_KNOBS];
+} kz_vetted;
+
 /* Set the fields down to `end`, and zero the rest. */
 typedef struct {
     kz_plan *plan;
@@ -33,6 +38,7 @@ typedef struct {
     const kz_contender *usual; /* whose defaults run with no tuning; NULL if none can run */
     int finalists;             /* of each variant, beside its defaults */
     int failures_told;
+    KZ_LIST(kz_vetted) vetted; /* on this device, these have passed the edge cases. Free them */
     kz_job job;
     kz_contender *owners[KZ_MAX_TRIALS]; /* of the job's trials */
     kz_trial_result results[KZ_MAX_TRIALS];
@@ -51,6 +57,13 @@ void kz_enter(kz_contest *contest, kz_contender *contender, const int64_t *knobs
 
 /* Fills `results`. Each is noted and stored as an attempt, unless it is a pass in the final. */
 kz_status kz_run_entered(kz_contest *contest, bool is_final);
+
+/* Notes and stores the result of one of the job's trials as an attempt. */
+kz_status kz_note_result(kz_contest *contest, const kz_trial_result *result);
+
+/* Checks a setting alone in a new worker and, if it is for libkzoo, on the op's edge cases. One
+ * that does not pass loses its time. */
+kz_status kz_vet(kz_contest *contest, kz_contender *contender, const int64_t *knobs, bool *passed);
 
 /* Of the defaults, and of the attempts in its space. 0 if none has a time. */
 double kz_quickest_of(const kz_contender *contender);

@@ -4,6 +4,8 @@
  */
 #include "tune/contest.h"
 
+#include <kzoo/tuned.h>
+
 #include <math.h>
 
 /* A summary of zeros stands for no time. */
@@ -98,13 +100,18 @@ static kz_status run_rounds(kz_contest *t, standing *standings, bool *all_passed
 }
 
 /* Speed that is bought with precision replaces nothing, unless the variant was asked for by name.
+ * Programs that call libkzoo may also rely on the same bits each time, or capture calls in a graph.
  */
-static bool is_as_precise(kz_contest *t, kz_contender *c) {
+static bool may_replace_default(kz_contest *t, kz_contender *c) {
+    const kz_variant *ours = c->subject.registered->variant;
+    const kz_variant *usual = t->usual->subject.registered->variant;
+    bool promises_less = kz_library_hash(ours) && (ours->deterministic < usual->deterministic ||
+                                                   ours->blocks > usual->blocks);
     kz_start_job(t, (kz_effort){0});
     kz_enter(t, c, c->defaults);
     kz_precision precision = kz_job_precision(t->plan->registry, &t->job, 0);
-    return c->named || precision == KZ_PRECISION_F32 ||
-           precision == t->usual->subject.registered->variant->precision;
+    return c->named ||
+           (!promises_less && (precision == KZ_PRECISION_F32 || precision == usual->precision));
 }
 
 static kz_winner winner_of(kz_contest *t, kz_contender *c, const standing *standings) {
@@ -118,7 +125,7 @@ static kz_winner winner_of(kz_contest *t, kz_contender *c, const standing *stand
                    .untuned_us = s->defaults.median,
                    .default_variant = t->usual->subject.registered,
                    .default_us = standings[t->usual - t->contenders].defaults.median,
-                   .beats_default = !lags && is_as_precise(t, c)};
+                   .beats_default = !lags && may_replace_default(t, c)};
     memcpy(w.knobs, s->in_doubt ? c->defaults : s->knobs, sizeof w.knobs);
     for (int i = 0; i < c->search.attempts.count; i++) {
         const kz_attempt *a = &c->search.attempts.items[i];
@@ -131,8 +138,12 @@ static kz_winner winner_of(kz_contest *t, kz_contender *c, const standing *stand
 kz_status kz_hold_final(kz_contest *t, kz_winners *winners) {
     standing standings[KZ_MAX_TRIALS];
     /* A finalist that does not pass loses its time, and so its place to the next in line. */
-    for (bool all_passed = false; !all_passed;)
+    for (bool all_passed = false; !all_passed;) {
         KZ_TRY(run_rounds(t, standings, &all_passed));
+        for (int i = 0; i < t->count && all_passed; i++)
+            if (!standings[i].in_doubt)
+                KZ_TRY(kz_vet(t, &t->contenders[i], standings[i].knobs, &all_passed));
+    }
     for (int i = 0; i < t->count && !t->usual; i++)
         if (standings[i].challenger.median > 0) /* no variant takes the case at its defaults */
             t->usual = &t->contenders[i];

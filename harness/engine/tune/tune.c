@@ -100,6 +100,7 @@ void kz_close_tuner(kz_tuner *t) {
     free(t->spaces);
     free(t->known.items);
     free(t->found.items);
+    free(t->contest.vetted.items);
     free(t);
 }
 
@@ -162,6 +163,14 @@ static kz_word hash_search(const kz_tuner *t, int searched) {
         kz_hash_space(&hash, c->search.space);
     }
     return kz_hash_word(hash);
+}
+
+static kz_status read_known(kz_tuner *t) {
+    const kz_tuning_store *store = &t->sink->store;
+    free(t->known.items);
+    t->known = (kz_winners){0};
+    return store->read_winners(store->store, t->plan->registry, t->plan->run.device.name.text,
+                               &t->known);
 }
 
 static const kz_winner *old_winner(const kz_tuner *t, int contender) {
@@ -242,20 +251,13 @@ static kz_status tune_case(kz_tuner *t, const kz_op_plan *op, const kz_planned_c
     kz_status status = contend(t, searched);
     for (int i = 0; i < contest->count; i++)
         free(contest->contenders[i].search.attempts.items);
-    if (status == KZ_OK)
-        end_case(t, first, false);
-    return status;
+    KZ_TRY(status);
+    end_case(t, first, false);
+    /* A failure may have withdrawn the winners of later cases. */
+    return contest->failures_told > 0 ? read_known(t) : KZ_OK;
 }
 
 /* ---- Every case ---- */
-
-static kz_status read_known(kz_tuner *t) {
-    const kz_tuning_store *store = &t->sink->store;
-    free(t->known.items);
-    t->known = (kz_winners){0};
-    return store->read_winners(store->store, t->plan->registry, t->plan->run.device.name.text,
-                               &t->known);
-}
 
 /* All are forgotten at the start, so that a run without --fresh resumes one that had it. */
 static kz_status forget_case(kz_tuner *t, const kz_op_plan *op, const kz_planned_case *planned) {
@@ -307,6 +309,7 @@ static kz_status tune_device(kz_tuner *t, int device) {
     t->plan->request.purpose = t->plan->choices.mode == KZ_COLD ? KZ_BENCH : KZ_CHECK;
     KZ_TRY(kz_begin_run(t->plan, device, &(kz_sink){0}));
     t->sink->begin_device(t->sink->closure, &t->plan->run.device);
+    t->contest.vetted.count = 0;
     if (t->end == 0)
         t->end = kz_seconds() + t->settings.budget;
     if (t->settings.fresh)
@@ -343,7 +346,10 @@ kz_status kz_run_tuner(kz_tuner *t, const kz_tune_sink *sink) {
                 t->cut_short, kz_plural(t->cut_short), t->unreached,
                 t->settings.fresh ? " without --fresh" : "");
     if (t->lost) {
-        kz_tell(listener, "no setting passed on %d case%s", t->lost, kz_plural(t->lost));
+        kz_tell(listener,
+                "no setting passed on %d case%s; those that have failed are tried again only with "
+                "--fresh",
+                t->lost, kz_plural(t->lost));
         return KZ_FAILED;
     }
     return t->won ? KZ_OK

@@ -23,6 +23,7 @@ kz_status kz_read_tuning(kz_plan *plan, const kz_tuning_store *store, kz_tuning 
 void kz_free_tuning(kz_tuning *tuning) {
     free(tuning->winners.items);
     free(tuning->shipped.choices);
+    free(tuning->wrong.items);
 }
 
 static bool selects(const kz_plan *plan, const kz_op_plan *op, const kz_winner *w) {
@@ -78,6 +79,10 @@ static const int64_t *shipped_knobs(const kz_tuning *tuning, const char *model, 
     return NULL;
 }
 
+static const int64_t *knobs_of(const kz_winner *w) {
+    return w->median_us > 0 ? w->knobs : NULL;
+}
+
 static void adjust(void *closure, const kz_plan *plan, kz_job *job) {
     kz_tuning *tuning = closure;
     const char *model = plan->run.device.name.text;
@@ -90,8 +95,8 @@ static void adjust(void *closure, const kz_plan *plan, kz_job *job) {
             continue;
         const kz_winner *w = kz_find_winner(&tuning->winners, model, &c, registered);
         const int64_t *knobs =
-            w && !w->lapsed ? w->knobs : shipped_knobs(tuning, model, &c, variant);
-        ++*(knobs ? &tuning->tuned : w ? &tuning->lapsed : &tuning->untuned);
+            w && !w->lapsed ? knobs_of(w) : shipped_knobs(tuning, model, &c, variant);
+        ++*(knobs ? &tuning->tuned : w && w->lapsed ? &tuning->lapsed : &tuning->untuned);
         if (!knobs)
             continue;
         for (int k = 0; k < kz_knob_count(variant); k++)
@@ -99,6 +104,23 @@ static void adjust(void *closure, const kz_plan *plan, kz_job *job) {
                 trial->knobs[k] = knobs[k];
         trial->knobs_set |= kz_trial_with(variant, knobs).knobs_set;
     }
+}
+
+/* A winner that is just what runs with no tuning has nothing to withdraw. */
+static kz_status observe(void *closure, const kz_plan *plan, const kz_job *job,
+                         const kz_trial_result *result) {
+    kz_tuning *tuning = closure;
+    if (!kz_is_wrong(result->verdict))
+        return KZ_OK;
+    const kz_planned_trial *trial = &job->trials.items[result->trial];
+    const kz_registered *registered = &plan->registry->variants[trial->variant];
+    kz_case c = kz_job_case(plan->registry, job);
+    const kz_winner *w =
+        kz_find_winner(&tuning->winners, plan->run.device.name.text, &c, registered);
+    if (!w || !knobs_of(w) || memcmp(w->knobs, trial->knobs, sizeof w->knobs) != 0 ||
+        !(w->beats_default || kz_trial_with(registered->variant, w->knobs).knobs_set))
+        return KZ_OK;
+    return KZ_ADD(&tuning->wrong, {w, result->verdict, result->findings});
 }
 
 static bool has_case(const kz_op_plan *op, const kz_case *c) {
@@ -150,7 +172,8 @@ static kz_status take_tuned_cases(const kz_plan *plan, const kz_winners *winners
 kz_status kz_apply_tuning(kz_plan *plan, kz_tuning *tuning) {
     tuning->shipped = kz_load_table(NULL);
     plan->adjust = adjust;
-    plan->adjust_closure = tuning;
+    plan->observe = observe;
+    plan->closure = tuning;
     if (plan->request.purpose != KZ_CHECK || plan->choices.suite != KZ_NO_SUITE ||
         plan->choices.query.axis_count > 0 || plan->inputs.count > 0)
         return KZ_OK;
@@ -158,7 +181,31 @@ kz_status kz_apply_tuning(kz_plan *plan, kz_tuning *tuning) {
     return take_tuned_cases(plan, &tuning->winners, &plan->cases[KZ_DEVICE_CUDA]);
 }
 
-void kz_tell_of_tuning(const kz_plan *plan, const kz_tuning *tuning) {
+static kz_subject subject_of(const kz_winner *w) {
+    return (kz_subject){w->device.text, w->mode.text, &w->c, w->registered};
+}
+
+kz_status kz_withdraw_wrong(const kz_plan *plan, const kz_tuning *tuning,
+                            const kz_tuning_store *store) {
+    int count = tuning->wrong.count;
+    for (int i = 0; i < count; i++) {
+        const kz_wrong_winner *wrong = &tuning->wrong.items[i];
+        kz_subject subject = subject_of(wrong->winner);
+        kz_attempt attempt = {.verdict = wrong->verdict};
+        memcpy(attempt.knobs, wrong->winner->knobs, sizeof attempt.knobs);
+        KZ_TRY(store->add_attempt(store->store, &subject, &attempt, wrong->findings.detail));
+    }
+    kz_tell(plan->listener, "%d winner%s failed, and %s withdrawn; run `kzoo tune` again", count,
+            kz_plural(count), count == 1 ? "is" : "are");
+    return KZ_OK;
+}
+
+void kz_end_tuning(const kz_plan *plan, const kz_tuning *tuning) {
+    for (int i = 0; i < tuning->wrong.count; i++) {
+        const kz_winner *w = tuning->wrong.items[i].winner;
+        kz_subject subject = subject_of(w);
+        kz_strike_from_table(&subject, w->knobs, plan->listener);
+    }
     int defaults = tuning->lapsed + tuning->untuned;
     tell_of_lapsed(plan, tuning->lapsed);
     if (defaults > 0)

@@ -93,17 +93,23 @@ static kz_status require(const restorer *r, const char *key, const char *type, c
     return passed ? KZ_OK : kz_fail(KZ_BAD_INPUT, "%s is not %s", key, what);
 }
 
+/* Rows are sorted by this text, so one that a tool has respelled is spelled back, in `date`. */
+static kz_status restore_date(const restorer *r, kz_columns *table, const char *key,
+                              kz_word *date) {
+    const char *text = kz_member_text(&r->members, key);
+    if (!text)
+        return kz_fail(KZ_BAD_INPUT, "%s is missing", key);
+    KZ_TRY(kz_parse_date(text, KZ_ANY_ORDER, date));
+    if (strncmp(text, date->text, strlen("2025-01-31T03:00:00")) != 0)
+        *kz_find_column(table, key) = kz_text_field(key, date->text);
+    return KZ_OK;
+}
+
 static kz_status restore_run(restorer *r) {
     kz_columns *run = &r->importer->run;
-    const char *started_at = kz_member_text(&r->members, "started_at");
     kz_word date;
     KZ_TRY(fill(r, run, KZ_WORDS("record", "run_id")));
-    if (!started_at)
-        return kz_fail(KZ_BAD_INPUT, "started_at is missing");
-    KZ_TRY(kz_parse_date(started_at, KZ_ANY_ORDER, &date));
-    /* History is sorted by this text, so one that a tool has respelled is spelled back. */
-    if (strncmp(started_at, date.text, strlen("2025-01-31T03:00:00")) != 0)
-        *kz_find_column(run, "started_at") = kz_text_field("started_at", date.text);
+    KZ_TRY(restore_date(r, run, "started_at", &date));
     *kz_find_column(run, "uuid") = kz_text_field("uuid", kz_member_text(&r->members, "run_id"));
     r->runs++;
     return insert(r, "run", run, NULL);
@@ -164,11 +170,13 @@ static kz_status restore_revision(restorer *r) {
 static kz_status restore_winner(restorer *r) {
     const char *op = kz_member_text(&r->members, "op");
     int64_t point;
+    kz_word date;
     if (r->winner.count == 0)
         return kz_fail(KZ_BAD_INPUT, "an export of this version has no winners");
     if (!op || !*op)
         return kz_fail(KZ_BAD_INPUT, "op is missing");
     KZ_TRY(fill(r, &r->winner, KZ_WORDS("record", "op", "params")));
+    KZ_TRY(restore_date(r, &r->winner, "tuned_at", &date));
     KZ_TRY(require(r, "params", "object", "a JSON object"));
     KZ_TRY(require(r, "knobs", "object", "a JSON object"));
     KZ_TRY(kz_store_point(&r->part, op, kz_member_text(&r->members, "params"), &point));

@@ -34,21 +34,28 @@ static kz_status store_case(const kz_database *db, const kz_case *c, int64_t *po
 
 /* ---- Attempts ---- */
 
-#define OF_SUBJECT                                                                                 \
-    " WHERE point IN (SELECT id FROM point WHERE op = ?1 AND params = ?2) AND device = ?3"         \
-    " AND variant = ?4 AND source_hash = ?5 AND mode = ?6"
+#define OF_VARIANT " device = ?3 AND variant = ?4 AND source_hash = ?5"
+#define ON_OP " point IN (SELECT id FROM point WHERE op = ?1)"
+#define ON_CASE " point IN (SELECT id FROM point WHERE op = ?1 AND params = ?2)"
+#define IS_WRONG " status IN ('fail', 'crash')"
 
+enum { SUBJECT_FIELDS = 6 };
+
+/* The statement has the subject as ?1 to ?6, and then up to four more fields. */
 static kz_status query_subject(const kz_database *db, const char *sql, const kz_subject *s,
-                               kz_row_visitor visit, void *closure) {
+                               const kz_field *more, int count, kz_row_visitor visit,
+                               void *closure) {
     char params[2 * KZ_CASE_TEXT_SIZE];
     kz_case_json(s->c, params, sizeof params);
-    const kz_field fields[] = {kz_text_value(s->c->op->name),
-                               kz_text_value(params),
-                               kz_text_value(s->device),
-                               kz_text_value(s->registered->variant->name),
-                               kz_text_value(s->registered->source_hash),
-                               kz_text_value(s->mode)};
-    return kz_query_rows(db, sql, fields, KZ_COUNT(fields), visit, closure);
+    kz_field fields[SUBJECT_FIELDS + 4] = {kz_text_value(s->c->op->name),
+                                           kz_text_value(params),
+                                           kz_text_value(s->device),
+                                           kz_text_value(s->registered->variant->name),
+                                           kz_text_value(s->registered->source_hash),
+                                           kz_text_value(s->mode)};
+    for (int i = 0; i < count; i++)
+        fields[SUBJECT_FIELDS + i] = more[i];
+    return kz_query_rows(db, sql, fields, SUBJECT_FIELDS + count, visit, closure);
 }
 
 typedef struct {
@@ -62,18 +69,46 @@ static kz_status take_attempt(void *closure, sqlite3_stmt *row) {
     for (kz_verdict verdict = KZ_PASS; verdict < KZ_VERDICTS; verdict++)
         if (strcmp(kz_verdict_name(verdict), kz_column_text(row, 1)) == 0)
             attempt.verdict = verdict;
-    return read_knobs(reader->variant, kz_column_text(row, 0), attempt.knobs)
-               ? kz_note_attempt(reader->attempts, &attempt)
-               : KZ_OK;
+    bool counts =
+        read_knobs(reader->variant, kz_column_text(row, 0), attempt.knobs) &&
+        (sqlite3_column_int(row, 3) || kz_is_out_everywhere(reader->variant, attempt.knobs));
+    return counts ? kz_note_attempt(reader->attempts, &attempt) : KZ_OK;
 }
 
-/* A skip is quick to repeat, and its cause, such as a lack of memory, may have passed. */
+/* A skip is quick to repeat, and its cause, such as a lack of memory, may have passed. Wrong
+ * settings come last, so that no pass replaces them. */
 static kz_status read_attempts(void *db, const kz_subject *subject, kz_attempts *attempts) {
     return query_subject(db,
-                         "SELECT knobs, status, quickest_us FROM attempt" OF_SUBJECT
-                         " AND status != 'skip' ORDER BY id",
-                         subject, take_attempt,
+                         "SELECT knobs, status, quickest_us," ON_CASE " FROM attempt"
+                         " WHERE" ON_OP " AND" OF_VARIANT " AND status != 'skip'"
+                         " AND (" IS_WRONG " OR" ON_CASE " AND mode = ?6)"
+                         " ORDER BY" IS_WRONG ", id",
+                         subject, NULL, 0, take_attempt,
                          &(attempt_reader){subject->registered->variant, attempts});
+}
+
+/* The latest winner counts, so a new one must be later than the last, whatever clock that had. */
+#define JUST_AFTER " coalesce(strftime('%Y-%m-%dT%H:%M:%fZ', latest, '+0.001 seconds'), '')"
+
+/* By later rows with no time, which a merge carries to the databases that have the winners. */
+static kz_status withdraw(const kz_database *db, const kz_subject *s, const kz_attempt *wrong,
+                          const char *knobs) {
+    static const char sql[] =
+        "INSERT INTO winner (winner_id, tuned_at, device, point, variant, source_hash, mode, knobs,"
+        " default_variant, default_hash, default_us, beats_default, tried, failed)"
+        " SELECT substr(?7, 1, 24) || lower(hex(randomblob(6))), max(?8," JUST_AFTER "),"
+        " device, point, variant, source_hash, mode, knobs, default_variant, default_hash,"
+        " default_us, 0, tried, failed + 1"
+        " FROM (SELECT max(tuned_at) AS latest, * FROM winner"
+        " WHERE" ON_OP " AND" OF_VARIANT " AND (?10 OR" ON_CASE ") GROUP BY point)"
+        " WHERE median_us IS NOT NULL AND NOT EXISTS"
+        " (SELECT key, value FROM json_each(?9) EXCEPT SELECT key, value FROM json_each(knobs))";
+    kz_word id = kz_new_id(), now = kz_now_in_utc();
+    int64_t everywhere = kz_is_out_everywhere(s->registered->variant, wrong->knobs);
+    return query_subject(db, sql, s,
+                         KZ_FIELDS(kz_text_value(id.text), kz_text_value(now.text),
+                                   kz_text_value(knobs), kz_integer_value(everywhere)),
+                         NULL, NULL);
 }
 
 typedef struct {
@@ -101,7 +136,8 @@ static kz_status insert_attempt(const kz_database *db, void *closure) {
         kz_text_field("status", dropped ? "dropped" : kz_verdict_name(a->verdict)),
         kz_text_field("detail", added->detail),
         time_field("quickest_us", a->quickest_us)};
-    return kz_insert(db, "attempt", fields, KZ_COUNT(fields), NULL);
+    KZ_TRY(kz_insert(db, "attempt", fields, KZ_COUNT(fields), NULL));
+    return kz_is_wrong(a->verdict) ? withdraw(db, s, a, knobs) : KZ_OK;
 }
 
 static kz_status add_attempt(void *db, const kz_subject *subject, const kz_attempt *attempt,
@@ -110,8 +146,12 @@ static kz_status add_attempt(void *db, const kz_subject *subject, const kz_attem
 }
 
 static kz_status start_afresh(void *db, const kz_subject *subject) {
-    KZ_TRY(query_subject(db, "UPDATE winner SET search = NULL" OF_SUBJECT, subject, NULL, NULL));
-    return query_subject(db, "DELETE FROM attempt" OF_SUBJECT, subject, NULL, NULL);
+    KZ_TRY(query_subject(
+        db, "UPDATE winner SET search = NULL WHERE" ON_CASE " AND" OF_VARIANT " AND mode = ?6",
+        subject, NULL, 0, NULL, NULL));
+    return query_subject(
+        db, "DELETE FROM attempt WHERE" ON_CASE " AND" OF_VARIANT " AND (mode = ?6 OR" IS_WRONG ")",
+        subject, NULL, 0, NULL, NULL);
 }
 
 /* ---- Winners ---- */
@@ -241,9 +281,24 @@ static kz_status insert_winner(const kz_database *db, const kz_winner *w) {
     return kz_insert(db, "winner", fields, KZ_COUNT(fields), NULL);
 }
 
+static kz_status take_word(void *word, sqlite3_stmt *row) {
+    *(kz_word *)word = kz_format("%s", kz_column_text(row, 0));
+    return KZ_OK;
+}
+
 static kz_status insert_winners(const kz_database *db, void *closure) {
     const kz_winners *winners = closure;
-    kz_word now = kz_now_in_utc();
+    static const char later[] =
+        "SELECT max(?3," JUST_AFTER ") FROM"
+        " (SELECT max(tuned_at) AS latest FROM winner WHERE device = ?1 AND point = ?2)";
+    const kz_winner *first = winners->items;
+    kz_word clock = kz_now_in_utc(), now;
+    int64_t point;
+    KZ_TRY(store_case(db, &first->c, &point));
+    KZ_TRY(kz_query_rows(db, later,
+                         KZ_FIELDS(kz_text_value(first->device.text), kz_integer_value(point),
+                                   kz_text_value(clock.text)),
+                         take_word, &now));
     for (int i = 0; i < winners->count; i++) {
         winners->items[i].tuned_at = now;
         KZ_TRY(insert_winner(db, &winners->items[i]));

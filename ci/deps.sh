@@ -16,6 +16,11 @@ has_library() { { /sbin/ldconfig -p || ldconfig -p; } 2>/dev/null | grep -qF "$1
 has_venv() { [ -e "$BUILD/venv/bin/pip" ] || python3 -c 'import ensurepip' 2>/dev/null; }
 wants() { missing="$missing $1"; }
 needs() { wants "$1" && essential=yes; }
+wants_to_plot() {
+    has gnuplot || wants gnuplot-nox
+    # Loaded at run time, to judge matrices whose singular values are not known.
+    has_library libopenblas.so.0 || wants libopenblas0
+}
 
 case $1 in
 build)
@@ -33,9 +38,7 @@ build)
     done
     ;;
 plot | test)
-    has gnuplot || wants gnuplot-nox
-    # Loaded at run time, to judge matrices whose singular values are not known.
-    has_library libopenblas.so.0 || wants libopenblas0
+    wants_to_plot
     if [ "$1" = test ]; then
         has_header cmocka.h || wants libcmocka-dev
         has pkg-config || wants pkg-config
@@ -91,7 +94,10 @@ exec 9>"$BUILD/deps.lock"
 flock 9
 
 if [ -n "$missing" ] && ! install_missing; then
-    echo "kzoo: missing$missing. On Debian or Ubuntu, run:" >&2
+    lacking=$missing
+    # What `make bench` will want is named too, so that a user asks an administrator only once.
+    [ "$1" != build ] || wants_to_plot
+    echo "kzoo: missing$lacking. On Debian or Ubuntu, run:" >&2
     echo "    sudo apt-get update && sudo apt-get install -y$missing" >&2
     [ -z "$essential" ] || exit 1
 fi

@@ -213,6 +213,16 @@ def test_what_is_missing_is_installed_or_the_command_is_printed(tmp_path, user):
         assert not (tmp_path / "asked").exists()
 
 
+def test_the_printed_command_also_installs_what_make_bench_will_want(tmp_path):
+    for tool in ("flock", "grep", "mkdir"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    fake(tmp_path, "cc", "! grep -q sqlite3.h")
+    variables = {"PATH": tmp_path, "CC": "cc", "BUILD": tmp_path, "SQLITE_PREFIX": "", "NVCC": ""}
+    printed = shell("ci/deps.sh build", ROOT, status=1, **variables)
+    assert "missing libsqlite3-dev. " in printed
+    assert "install -y libsqlite3-dev gnuplot-nox" in printed
+
+
 def test_the_harness_names_no_family():
     families = "|".join(api.parent.name for api in ROOT.glob("zoo/*/api.c"))
     named = [

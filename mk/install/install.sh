@@ -78,6 +78,7 @@ printf '%s\n' "$earlier" | grep -vxFf "$from/contents" | grep -vE '/$|^$|\.\./' 
     while IFS= read -r path; do rm -f "$to/$path"; done
 printf '%s\n' "$ours" | LC_ALL=C sort -u >"$record"
 
+found=$(command -v kzoo || :)
 PATH=$PATH:/sbin
 if [ -z "$DESTDIR" ] && [ "$(id -u)" = 0 ] &&
     ldconfig -vNX 2>/dev/null | cut -d : -f 1 | grep -qxF "$prefix/lib"; then
@@ -86,3 +87,6 @@ fi
 toolkit=$(sed -n 's/^cuda=//p' "$from/lib/pkgconfig/kzoo.pc")
 kind=${toolkit:+with CUDA $toolkit}
 printf 'kzoo: installed in %s, %s\n' "$to/" "${kind:-built WITHOUT CUDA: only the CPU variants run}"
+if [ -z "$DESTDIR" ] && [ "$(readlink -f "$found")" != "$(readlink -f "$to/bin/kzoo")" ]; then
+    printf 'kzoo: to run it as kzoo, put %s on your PATH%s\n' "$to/bin" "${found:+, ahead of $found}"
+fi

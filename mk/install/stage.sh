@@ -12,7 +12,7 @@ cp -RP "$build/include" "$build/share" "$folder"
 cp -RP "$build"/libkzoo.a "$build"/libkzoo-harness.a "$build"/lib/libkzoo.so* \
     "$build"/lib/libkzoo-harness.so* "$build/lib/pkgconfig" "$folder/lib"
 [ ! -d "$build/lib/kzoo" ] || cp -R "$build/lib/kzoo" "$folder/lib"
-for part in README.md docs examples; do
+for part in README.md CHANGELOG.md docs examples; do
     [ ! -e "$part" ] || cp -R "$part" "$folder/share/doc/kzoo"
 done
 if [ -e ci ]; then

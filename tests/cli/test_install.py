@@ -93,6 +93,17 @@ def test_it_works_from_any_folder_with_the_checkout_gone(tree, tmp_path, source)
         hidden.rename(tree)
 
 
+def test_it_says_if_the_shell_would_not_run_what_it_installed(staged, tmp_path):
+    def install(prefix, *folders):
+        path = ":".join([*(f"{tmp_path}/{folder}/bin" for folder in folders), "/usr/bin:/bin"])
+        return shell(f'"$S/install.sh" {prefix}', tmp_path, S=staged, PATH=path)
+
+    assert f"put {tmp_path}/old/bin on your PATH" in install("old")
+    assert f"PATH, ahead of {tmp_path}/old/bin/kzoo\n" in install("new", "old", "new")
+    assert "on your PATH" not in install("new", "new", "old")
+    assert (tmp_path / "new/share/doc/kzoo/CHANGELOG.md").exists()
+
+
 def test_the_gathered_libraries_stand_in_for_the_hosts(tree, tmp_path):
     shell(f'{MAKE} dist-libraries CUDA=0 DIST="$D"', tree, D=tmp_path)
     prefix = (tmp_path / "libraries").rename(tmp_path / "copied")

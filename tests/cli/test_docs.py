@@ -101,6 +101,14 @@ def test_the_docs_mutant_is_caught(shipped):
     assert shipped.one("selftest tree_copy/no_tail --load wrong.c")["check"] == "poison"
 
 
+def test_the_readme_quotes_the_counts_of_the_selftests_page():
+    page = (ROOT / "docs/selftest.md").read_text()
+    caught, missed = re.search(r"^\| all \| \d+ \| (\d+) \| (\d+) ", page, re.M).groups()
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    assert f"all {caught} deliberately wrong" in readme
+    assert f"misses {missed} of them" in readme
+
+
 # ---- Links ----
 
 

@@ -32,6 +32,7 @@ make plots      draw your results and the published runs; ARGS="..." goes to `kz
 make figures    write the docs' tables and picture from the published runs
 make sweep      look for failures in random cases; ARGS="..." goes to `kzoo sweep`
 make compare    time the tree against the git revision BASE=...
+make check-older  verify the code for sm_75, sm_80 and sm_89 on this newer GPU
 make tuned-table  tune the zoo on this GPU, and write the table CARD=... that libkzoo ships
 make test       run every test, or those of AREA="..."; ARGS="..." goes to pytest
 make lint       check format, clang-tidy, ruff, mypy and shellcheck, and build with -Werror
@@ -44,6 +45,7 @@ make dist-libraries  gather in dist/libraries what an offline host needs to buil
 make clean      remove what was built and drawn, but no database
 
 ARCH="80 90"        the GPUs to build for (default: those present)
+AS_SM=75            build the code of that older card, and have the GPU answer as one
 PEERS=1             `make bench` includes the peers written in Python
 CUDA=0              build without CUDA
 CUDA_HOME=DIR       the toolkit, if nvcc is not on the PATH

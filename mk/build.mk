@@ -97,7 +97,8 @@ $(GENERATED)/%.o: $(GENERATED)/%.c $(BUILD)/c.flags $(wildcard harness/include/k
 
 # ---- Libraries and programs ----
 
-LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)/library.o $(GENERATED)/tuning.o
+LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)/library.o $(GENERATED)/tuning.o \
+                   $(if $(AS_SM),$(call objects,mk/older_card.c))
 HARNESS_OBJECTS := $(call objects,$(HARNESS_SOURCES)) \
                    $(addprefix $(GENERATED)/,commands.o embedded.o commit.o toolchain.o)
 

@@ -1,6 +1,6 @@
 # Finds the toolkit and the GPUs, and sets the flags.
 
-BUILD ?= build
+BUILD ?= build$(AS_SM:%=/as_sm_%)
 DIST ?= dist
 DEPS ?= 1
 CUDA ?= 1
@@ -34,9 +34,9 @@ CUDA_HEADERS := $(patsubst %/cuda_runtime.h,%,$(firstword $(wildcard \
                     $(addsuffix /include/cuda_runtime.h,$(CUDA_ROOT) $(CUDA_ROOT)/targets/*))))
 CUDA_LIBRARIES := $(wildcard $(CUDA_ROOT)/lib64 $(filter $(CUDA_ROOT)/targets/%,$(CUDA_HEADERS:/include=/lib)) \
                              $(CUDA_ROOT)/lib)
-GENCODE := $(shell mk/gencode.sh $(NVCC) "$(ARCH)")
+GENCODE := $(shell mk/gencode.sh $(NVCC) "$(ARCH)" "$(AS_SM)")
 ifeq ($(GENCODE),)
-$(error cannot build for ARCH="$(ARCH)" with $(NVCC); CUDA=0 builds without CUDA)
+$(error cannot build for ARCH="$(ARCH)"$(AS_SM:%= AS_SM=%) with $(NVCC); CUDA=0 builds without CUDA)
 endif
 CUDA_DEFINES := -DKZ_WITH_CUDA -DKZ_TOOLKIT='"CUDA $(TOOLKIT)"'
 CUDA_INCLUDES := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_HEADERS)))
@@ -80,8 +80,11 @@ RUNTIMES := -fopenmp $(CXX_RUNTIME)
 endif
 # cuBLAS and cuSOLVER are linked only if some variant calls them directly.
 AS_NEEDED := -Wl,--push-state,--as-needed -lcublas -lcusolver -Wl,--pop-state
+# With AS_SM, mk/older_card.c answers these calls.
+OLDER_CALLS := cudaDeviceGetAttribute cudaFuncSetAttribute cudaGetDeviceProperties cudaGetDeviceProperties_v2
+OLDER_LINK := $(if $(AS_SM),$(OLDER_CALLS:%=-Xlinker --wrap=%))
 CUDA_LINK := $(if $(NVCC),$(foreach folder,$(CUDA_LIBRARIES),-L$(folder) $(RPATH)$(folder)) \
-                          -lcudart_static $(AS_NEEDED) -lrt)
+                          $(OLDER_LINK) -lcudart_static $(AS_NEEDED) -lrt)
 LINK_FLAGS := $(SANITIZERS) $(LDFLAGS) $(CUDA_LINK) $(RUNTIMES) -lm -ldl -lpthread
 
 ifeq ($(V),1)

@@ -1,11 +1,22 @@
 #!/bin/sh
-# gencode.sh NVCC ARCH: prints nvcc's flags for the GPUs to build for.
+# gencode.sh NVCC ARCH [AS_SM]: prints nvcc's flags for the GPUs to build for.
 #
 # ARCH is a list such as "80 90" or "sm_80,sm_90a", or "all" for sm_75 and up. Left empty, it means
 # the GPUs that are present, or sm_80 and sm_90 where there are none. The newest gets PTX as well,
 # which newer cards compile when they load it.
+#
+# With AS_SM, all the code comes from that older card's PTX. It is translated for ARCH now, which
+# spares the driver minutes of doing so during the first launches.
 set -eu
 oldest=75
+older=${3:-}
+case $older in
+'' | 75 | 80 | 86 | 89) ;;
+*)
+    echo "kzoo: AS_SM must be 75, 80, 86 or 89" >&2
+    exit 1
+    ;;
+esac
 known=$("$1" --list-gpu-code | sed 's/sm_//' | sort -n)
 
 # A card newer than the toolkit gets the newest code that the toolkit has.
@@ -44,6 +55,15 @@ for arch in $(echo "$wanted" | tr ' ' '\n' | sort -u | sort -n); do
         echo "kzoo: the kernels need sm_$oldest or newer, and ARCH has sm_$arch" >&2
         exit 1
     fi
-    flags="$flags -gencode=arch=compute_$arch,code=sm_$arch"
+    if [ -z "$older" ]; then
+        flags="$flags -gencode=arch=compute_$arch,code=sm_$arch"
+    elif [ "$newest" -ge "$older" ]; then
+        flags="$flags -gencode=arch=compute_$older,code=sm_$newest"
+    fi
 done
-[ -z "$newest" ] || echo "$flags -gencode=arch=compute_$newest,code=compute_$newest"
+if [ -n "$flags" ]; then
+    echo "$flags -gencode=arch=compute_${older:-$newest},code=compute_${older:-$newest}"
+elif [ -n "$older" ]; then
+    echo "kzoo: a card of sm_$newest cannot run the code of sm_$older" >&2
+    exit 1
+fi

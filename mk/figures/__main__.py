@@ -14,7 +14,8 @@ def render() -> dict[Path, str]:
     runs = [read_run(path) for path in sorted(PUBLISHED.glob("*.jsonl"))]
     if not runs:
         raise Refusal(f"{PUBLISHED} holds no run; docs/building.md says how to publish one")
-    pages = {Path("README.md"): {"headline": headline.region(runs, PICTURE)}}
+    front: families.Regions = {"headline": headline.region(runs, PICTURE)}
+    pages = {Path("README.md"): front}
     for name, regions in families.PAGES.items():
         pages[Path(f"docs/{name}.md")] = {"method": families.method(runs), **regions(runs)}
     files = {path: markdown.fill(path, regions) for path, regions in pages.items()}

@@ -8,7 +8,8 @@ from pathlib import Path
 from .runs import Case, Record, Refusal
 
 SWIGLU = Case("swiglu_fwd", dict(rows=8192, cols=14336, dtype="bf16", layout="split"))
-SVD = Case("svd", dict(m=4096, n=4096, k=64, spectrum="slow", iters="auto", dtype="f32"))
+QUANT = SWIGLU.but("swiglu_quant", group=128)
+SVD = Case("svd", dict(m=4096, n=4096, k=64, spectrum="slow", iters="auto", dtype="f32", batch=1))
 HIGGS = Case("tree_histogram", dict(rows=11_000_000))
 HISTOGRAM = HIGGS.but(columns=28, values="q31", skew="uniform", nodes=1, layout="row")
 EPSILON = HISTOGRAM.but(rows=500_000, columns=2000)

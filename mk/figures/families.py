@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import geometric_mean
 
 from . import cases, markdown
@@ -14,6 +15,8 @@ from .tables import (
     Rows,
     by_variant,
     command,
+    having,
+    kernel_times,
     of_copy,
     over_peer,
     separate,
@@ -21,7 +24,7 @@ from .tables import (
     variants,
 )
 
-Regions = dict[str, str]
+Regions = dict[str, "str | None"]
 
 
 def method(runs: list[Run]) -> str:
@@ -48,6 +51,24 @@ def against(peer: str, runs: list[Run], rows: list[Case]) -> str:
     return noted(f"against {code(peer)}", lowest)
 
 
+def quantized(runs: list[Run]) -> str | None:
+    quant = cases.QUANT
+    rows = {
+        "16 × 14336, 128": quant.but(rows=16),
+        "8192 × 14336, 128": quant,
+        "65536 × 768, 128": quant.but(rows=65536, cols=768),
+        "16 × 14336, a row": quant.but(rows=16, group=0),
+        "4096 × 14336, a row": quant.but(rows=4096, group=0),
+        "4096 × 2880, 64, gpt-oss's form": quant.but(
+            rows=4096, cols=2880, group=64, layout="interleaved"
+        ),
+    }
+    if not (runs := having(runs, rows)):
+        return None
+    columns = {**by_variant(runs, rows), "of copy": of_copy}
+    return table(runs, "rows × cols, group; in µs", rows, columns)
+
+
 def swiglu(runs: list[Run]) -> Regions:
     def label(case: Case) -> str:
         packed = " `packed`" if case.params["layout"] == "packed" else ""
@@ -65,12 +86,13 @@ def swiglu(runs: list[Run]) -> Regions:
         way: {label(case): case.but(op) for case in shapes}
         for way, op in (("forward", "swiglu_fwd"), ("backward", "swiglu_bwd"))
     }
-    regions = {
+    regions: Regions = {
         way: table(
             runs, f"{way}, rows × cols", rows, {**by_variant(runs, rows), "of copy": of_copy}
         )
         for way, rows in ways.items()
     }
+    regions["quant"] = quantized(runs)
     peers = ("compile", "liger")
     means = [
         [way if run is runs[0] else "", text(run.card)]
@@ -97,21 +119,18 @@ def metric(variant: str, name: str, style: str) -> Callable[[Race], str]:
     return cell
 
 
-def kernel_times(runs: list[Run], rows: Rows, variant: str) -> str:
-    """A row for each kernel, whatever its template's arguments, on the first card that has them."""
-    for run in runs:
-        times: dict[str, dict[str, float]] = {}
-        for label, case in rows.items():
-            for name, kernel in run.race(case).passed(variant).get("kernels", {}).items():
-                row = times.setdefault(name.partition("<")[0].rpartition("::")[2], {})
-                row[label] = row.get(label, 0) + kernel["time_us"]
-        if times:
-            lines = [
-                [code(name), *(number(row.get(label)) for label in rows)]
-                for name, row in times.items()
-            ]
-            return markdown.table([f"kernel, on the {text(run.card)}", *rows], lines, labels=1)
-    return "The published runs were made without [CUPTI](method.md#each-kernels-time)."
+def batches(runs: list[Run]) -> str | None:
+    svd = replace(cases.SVD, has_naive=False)
+    rows = {
+        "4096², 256": svd.but(k=256),
+        "14336 × 4096, 128, `bf16`": svd.but(m=14336, k=128, dtype="bf16"),
+        "64 of 2048 × 768, 32": svd.but(m=2048, n=768, k=32, batch=64),
+        "128 of 512², 16": svd.but(m=512, n=512, k=16, batch=128),
+    }
+    if not (runs := having(runs, rows)):
+        return None
+    columns = {**by_variant(runs, rows, unit_us=1000), "against the best peer": over_peer}
+    return table(runs, "shape, k; in ms", rows, columns)
 
 
 def svd(runs: list[Run]) -> Regions:
@@ -126,7 +145,7 @@ def svd(runs: list[Run]) -> Regions:
     }
     regions = {"times": times, "residuals": residuals, "errors": errors}
     tables = {name: table(runs, "shape, k", rows, columns) for name, columns in regions.items()}
-    return {**tables, "kernels": kernel_times(runs, rows, "tf32")}
+    return {**tables, "batches": batches(runs)}
 
 
 def tree(runs: list[Run]) -> Regions:
@@ -169,14 +188,13 @@ def tree_training(runs: list[Run]) -> Regions:
     def leaves(result: Record) -> str:
         return f"{result['metrics']['leaves']:,}" if result else ""
 
-    runs = [run for run in runs if any(result["op"] == "tree_round" for result in run.results)]
-    if not runs:
-        return {"rounds": "No published run has `tree_round`. `make bench` times it."}
     rows = {
         f"{rows:,} × {columns:,}, {depth}": cases.ROUND.but(rows=rows, columns=columns, depth=depth)
         for rows, columns in ((11_000_000, 28), (500_000, 2000))
         for depth in (6, 10)
     }
+    if not (runs := having(runs, rows)):
+        return {"rounds": None, "kernels": None}
     columns: Columns = {
         **by_variant(runs, rows),
         **separate("XGBoost"),
@@ -184,8 +202,11 @@ def tree_training(runs: list[Run]) -> Regions:
         "leaves": lambda race: leaves(race.winner),
         "XGBoost's leaves": lambda race: leaves(xgboost(race)),
     }
-    times = table(runs, "rows × columns, depth", rows, columns)
-    return {"rounds": f"{times}\n\n{cases.SEPARATE_NOTE}"}
+    times = table(runs, "rows × columns, depth; in µs", rows, columns)
+    return {
+        "rounds": f"{times}\n\n{cases.SEPARATE_NOTE}",
+        "kernels": kernel_times(runs, rows, "fused"),
+    }
 
 
 def hs(runs: list[Run]) -> Regions:
@@ -223,6 +244,8 @@ def replay(runs: list[Run]) -> Regions:
         label = f"{op} {batch:,}" + ("" if capacity == 1_000_000 else f" of {capacity:,}")
         if not shape:
             return label, case
+        if op.startswith("sample"):
+            case = case.but(steps=1)
         pixels = " `u8`" if shape == atari else ""
         case = case.but(obs_size=shape[0], action_size=shape[1])
         return f"{label}, {shape[0]}{pixels}/{shape[1]}", case
@@ -253,7 +276,15 @@ def replay(runs: list[Run]) -> Regions:
         f"{number(run.facts['launch_us'])} µs on the {text(run.card)}" for run in runs
     )
     times = table(runs, "op, batch, row", dict(rows), columns)
-    return {"times": f"{times}\n\nAn empty launch takes {launches}."}
+    returns = {
+        f"{label}, three steps": case.but(steps=3)
+        for label, case in (row("sample", 32768, 235, 12), row("sample_prioritized", 256, 17, 6))
+    }
+    newer = having(runs, returns)
+    return {
+        "times": f"{times}\n\nAn empty launch takes {launches}.",
+        "returns": table(newer, "op, batch, row", returns, columns) if newer else None,
+    }
 
 
 PAGES = {

@@ -24,11 +24,18 @@ class Job:
 JOBS = [
     Job("SwiGLU forward", "8192 × 14336 bf16", "swiglu", cases.SWIGLU, True),
     Job("SwiGLU backward", "8192 × 14336 bf16", "swiglu", cases.SWIGLU.but("swiglu_bwd"), True),
+    Job("SwiGLU with FP8 output", "8192 × 14336 bf16", "swiglu", cases.QUANT, True),
     Job("truncated SVD", "4096², k = 64", "svd", cases.SVD),
+    Job("a boosting round", "11,000,000 × 28, depth 6", "tree-training", cases.ROUND),
     Job("exact histogram", "11,000,000 × 28", "tree", cases.HISTOGRAM),
     Job("half-select pulses + update", "512², batch 64", "hs", cases.UPDATE, before=cases.PULSES),
     Job("replay append", "65,536 rows", "replay", cases.APPEND, True),
 ]
+
+
+def jobs(runs: list[Run]) -> list[Job]:
+    """Those that can be compared across all the cards."""
+    return [job for job in JOBS if all(run.has(job.case) for run in runs)]
 
 
 @dataclass(frozen=True)
@@ -80,7 +87,7 @@ def peer_cell(standings: list[Standing]) -> str:
 def region(runs: list[Run], picture: Path) -> str:
     cards = [text(run.card) for run in runs]
     rows = []
-    for job in JOBS:
+    for job in jobs(runs):
         standings = [standing(job, run) for run in runs]
         rows.append(
             [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from .runs import Refusal
@@ -43,12 +43,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -
     return "\n".join([head, "|" + "---|" * labels + "--:|" * (len(headings) - labels), *body])
 
 
-def fill(path: Path, regions: dict[str, str]) -> str:
-    """The page's text, with these regions in place of what they held."""
+def fill(path: Path, regions: Mapping[str, str | None]) -> str:
+    """The page's text, with these regions in place of what they held. None keeps what it held."""
     page = path.read_text(encoding="utf-8")
     if sorted(name for _, name in REGION.findall(page)) != sorted(regions):
         raise Refusal(
             f"{path} must have `<!-- figures: NAME -->` and `<!-- end -->` once for each of: "
             + ", ".join(regions)
         )
-    return REGION.sub(lambda found: f"{found[1]}\n{regions[found[2]]}\n\n", page)
+    return REGION.sub(
+        lambda found: f"{found[1]}\n{new}\n\n" if (new := regions[found[2]]) else found[0], page
+    )

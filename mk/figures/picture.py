@@ -9,7 +9,7 @@ import math
 import subprocess
 
 from .cases import SEPARATE_NOTE
-from .headline import JOBS, standing
+from .headline import jobs, standing
 from .markdown import gain, noted
 from .runs import Refusal, Run
 
@@ -52,7 +52,8 @@ def panel(title: str, left: float, right: float, bars: list[Bar], cards: int) ->
 def script(runs: list[Run]) -> str:
     naive: list[Bar] = []
     peers: list[Bar] = []
-    for row, job in enumerate(JOBS):
+    shown = jobs(runs)
+    for row, job in enumerate(shown):
         for card, run in enumerate(runs):
             s = standing(job, run)
             naive.append((row, card, s.over_naive, gain(s.over_naive), False))
@@ -60,8 +61,8 @@ def script(runs: list[Run]) -> str:
                 peer = f"{s.peer} †" if s.is_separate else noted(s.peer, s.peer_precision)
                 label = f"{gain(s.over_peer)} {peer}"
                 peers.append((row, card, s.over_peer, label, s.is_separate))
-    height = 100 + len(JOBS) * (8 + 19 * len(runs))
-    names = ", ".join(f"{quoted(job.name)} {row}" for row, job in enumerate(JOBS))
+    height = 100 + len(shown) * (8 + 19 * len(runs))
+    names = ", ".join(f"{quoted(job.name)} {row}" for row, job in enumerate(shown))
     key = ", ".join(
         f"NaN with boxes fs solid lc {colour(card)} title {quoted(run.card)}"
         for card, run in enumerate(runs)
@@ -71,7 +72,7 @@ def script(runs: list[Run]) -> str:
         f"set terminal svg size 880, {height} font 'Arial,13' noenhanced background 'white'",
         "set multiplot",
         f"set tmargin at screen {1 - 36 / height}; set bmargin at screen {64 / height}",
-        f"set yrange [{len(JOBS) - 0.5}:-0.5]; set ytics ({names}) scale 0",
+        f"set yrange [{len(shown) - 0.5}:-0.5]; set ytics ({names}) scale 0",
         "set border 0; set xtics scale 0; set grid xtics lt 1 lc rgb '#dddddd'",
         f"set key at screen 0.01, screen {28 / height} left top Left reverse maxrows 1 samplen 1",
         *panel("Speed against naive", 0.23, 0.56, naive, len(runs)),

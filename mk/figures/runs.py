@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 Record = dict[str, Any]
 ROLES = ("naive", "tuned", "peer")
+
+# What a result did that was made before its op had one of these axes.
+UNSTATED = dict(batch=1, dtype="f32", steps=1)
 
 
 class Refusal(Exception):
@@ -22,9 +25,14 @@ class Case:
 
     op: str
     params: Record
+    has_naive: bool = True
 
     def but(self, op: str = "", **params: object) -> Case:
-        return Case(op or self.op, {**self.params, **params})
+        return replace(self, op=op or self.op, params={**self.params, **params})
+
+    def matches(self, result: Record) -> bool:
+        stated = {**UNSTATED, **result["params"]}
+        return bool(result["op"] == self.op and self.params.items() <= stated.items())
 
     def __str__(self) -> str:
         return " ".join([self.op, *(f"{axis}={value}" for axis, value in self.params.items())])
@@ -81,21 +89,22 @@ class Run:
     def has_python_peers(self) -> bool:
         return any(result["variant"] == "compile" for result in self.results)
 
+    def has(self, case: Case) -> bool:
+        return any(map(case.matches, self.results))
+
     def race(self, case: Case) -> Race:
         found = [
             result
             for result in self.results
-            if result["op"] == case.op
+            if case.matches(result)
             and result.get("role") in ROLES
             and not result.get("knobs")
             and result.get("mode", "cold") == "cold"
-            # A run from before an axis existed did what its default does.
-            and case.params.items() <= {**case.params, **result["params"]}.items()
         ]
         race = Race(self, case, {result["variant"]: result for result in found})
         if len(race.results) < len(found):
             raise Refusal(f"{self.path} has more than one case that matches `{case}`")
-        for role in ("tuned", "naive"):
+        for role in ("tuned", "naive") if case.has_naive else ("tuned",):
             if not race.times(role):
                 raise Refusal(f"{self.path} lacks a verified, cold, {role} time for `{case}`")
         return race

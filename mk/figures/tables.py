@@ -22,6 +22,11 @@ def table(runs: list[Run], heading: str, rows: Rows, columns: Columns) -> str:
     return markdown.table([heading, "card", *columns], lines, labels=2)
 
 
+def having(runs: list[Run], rows: Rows) -> list[Run]:
+    """Cards are published one at a time, so a run may be older than all of a table's cases."""
+    return [run for run in runs if any(map(run.has, rows.values()))]
+
+
 def variants(runs: list[Run], rows: Rows, roles: tuple[str, ...] = ROLES) -> list[str]:
     """All that met these cases: naive, then the tuned ones, then the peers."""
     found = {
@@ -86,3 +91,20 @@ def command(runs: list[Run]) -> str:
         return "`make bench`, without the Python peers"
     but = f" (without the Python peers on the {' and the '.join(without)})" if without else ""
     return f"`make bench PEERS=1`{but}"
+
+
+def kernel_times(runs: list[Run], rows: Rows, variant: str) -> str | None:
+    """A row for each kernel, whatever its template's arguments, on the first card that has them."""
+    for run in runs:
+        times: dict[str, dict[str, float]] = {}
+        for label, case in rows.items():
+            for name, kernel in run.race(case).passed(variant).get("kernels", {}).items():
+                row = times.setdefault(name.partition("<")[0].rpartition("::")[2], {})
+                row[label] = row.get(label, 0) + kernel["time_us"]
+        if times:
+            lines = [
+                [code(name), *(number(row.get(label)) for label in rows)]
+                for name, row in times.items()
+            ]
+            return markdown.table([f"kernel, on the {text(run.card)}", *rows], lines, labels=1)
+    return None

@@ -22,9 +22,17 @@ PRIORITIES = "batch=256,32768; capacity=10000000"
 SUITE = {
     "swiglu_fwd": (SWIGLU, SWIGLU_CASES, "vector", "compile liger"),
     "swiglu_bwd": (SWIGLU, SWIGLU_CASES, "vector", "compile liger"),
+    "swiglu_quant": (
+        f"{SWIGLU} group=128",
+        "rows=16,8192; rows=65536 cols=768; rows=16,4096 group=0;"
+        "rows=4096 cols=2880 group=64 layout=interleaved",
+        "vector",
+        "compile",
+    ),
     "svd": (
-        "m=1024 n=1024 k=32 spectrum=slow iters=auto",
-        "iters=auto,1,2,8; m=4096 n=4096 k=64; m=14336 n=4096 k=128",
+        "m=1024 n=1024 k=32 spectrum=slow iters=auto batch=1 dtype=f32",
+        "iters=auto,1,2,8; m=4096 n=4096 k=64,256; m=14336 n=4096 k=128 dtype=f32,bf16;"
+        "m=2048 n=768 batch=64; m=512 n=512 k=16 batch=128",
         "tf32 f32",
         "cusolver",
     ),
@@ -66,9 +74,14 @@ SUITE = {
         "spans",
         "memcpy indexing",
     ),
-    "replay_sample": (RING, f"; batch=32768 {LEGGED}; batch=1024 {ATARI}", "tiles", "indexing"),
+    "replay_sample": (
+        f"{RING} steps=1",
+        f"; batch=32768 {LEGGED} steps=1,3; batch=1024 {ATARI}",
+        "tiles",
+        "indexing",
+    ),
     "replay_prioritize": ("capacity=1000000 batch=256", PRIORITIES, "delta", ""),
-    "replay_sample_prioritized": (RING, PRIORITIES, "descent", ""),
+    "replay_sample_prioritized": (f"{RING} steps=1", f"{PRIORITIES}; steps=3", "descent", ""),
 }
 
 

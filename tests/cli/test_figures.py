@@ -76,9 +76,10 @@ def test_the_headline_gives_each_cards_time_and_gains(clone):
     rows = [row[1:] for row in clone.rows("README.md", "headline")]
     assert rows[0][:2] == ["H100", "H200"]
     assert rows[1] == ["100 µs", "50.0 µs", "10.0× / 10.0×", "3.00× / 3.00× `compile`", "90% / 90%"]
-    assert rows[4][3:] == ["– / 21.0× XGBoost †", ""]
-    assert rows[5] == ["200 µs", "100 µs", "10.0× / 10.0×", "– / 1.24× aihwkit †", ""]
-    assert rows[6][3] == "3.00× `memcpy` / 0.800× `indexing`"
+    assert rows[3] == rows[1]
+    assert rows[5][3:] == rows[6][3:] == ["– / 21.0× XGBoost †", ""]
+    assert rows[7] == ["200 µs", "100 µs", "10.0× / 10.0×", "– / 1.24× aihwkit †", ""]
+    assert rows[8][3] == "3.00× `memcpy` / 0.800× `indexing`"
     assert "† Measured separately, on the same model" in clone.read("README.md")
     assert {"H100", "H200", "3.00× cusolver", "21.0× XGBoost †"} <= set(clone.labels())
     assert clone.make("figures") == ""
@@ -114,15 +115,40 @@ def test_a_lower_precision_is_noted(clone):
     assert "3.00× compile (storage)" in clone.labels()
 
 
-def test_the_svds_steps_come_from_its_kernels(clone):
-    for result in clone.h200.find("svd", "tf32"):
-        times = {"pass<1>": 10, "svd::pass<2>": result["params"]["k"], "qr": 5}
+def test_a_rounds_steps_come_from_its_kernels(clone):
+    for result in clone.h200.find("tree_round", "fused"):
+        times = {"build<1>": 10, "tree::build<2>": result["params"]["depth"], "route": 5}
         result["kernels"] = {name: {"time_us": time} for name, time in times.items()}
     clone.publish().make("figures")
-    assert clone.rows("docs/svd.md", "kernels")[1:] == [
-        ["`pass`", "42.0", "74.0", "138"],
-        ["`qr`", "5.00", "5.00", "5.00"],
+    assert clone.rows("docs/tree-training.md", "kernels")[1:] == [
+        ["`build`", "16.0", "20.0", "16.0", "20.0"],
+        ["`route`", "5.00", "5.00", "5.00", "5.00"],
     ]
+
+
+def test_batches_and_returns_are_told_from_the_plain_cases(clone):
+    skip(clone.h100.find("svd", "naive", batch=64))
+    clone.h100.find("svd", "tf32", batch=64)[0]["median_us"] = 30
+    clone.h100.find("svd", "tf32", dtype="bf16")[0]["median_us"] = 70
+    clone.h100.find("replay_sample", "tiles", steps=3)[0]["median_us"] = 180
+    clone.publish().make("figures")
+    batches = clone.rows("docs/svd.md", "batches")
+    assert batches[3][4] == "0.0700"
+    assert batches[5] == ["64 of 2048 × 768, 32", "H100", "", "0.200", "0.0300", "0.300", "10.0×"]
+    assert {row[4] for row in clone.rows("docs/svd.md", "times")[1::2]} == {"0.100"}
+    assert clone.rows("docs/replay.md", "returns")[1][-1] == "50%"
+    assert {row[-1] for row in clone.rows("docs/replay.md", "times")[1:]} == {"90%"}
+
+
+def test_a_run_that_is_older_than_a_table_is_left_out_of_it(clone):
+    before = clone.rows("docs/swiglu.md", "quant")
+    for run, cards in ((clone.h100, {"H200"}), (clone.h200, set())):
+        shutil.copy(ROOT / "docs/swiglu.md", clone.folder / "docs")
+        run.results = [result for result in run.results if result["op"] != "swiglu_quant"]
+        clone.publish().make("figures")
+        rows = clone.rows("docs/swiglu.md", "quant")
+        assert {row[1] for row in rows[1:]} == cards if cards else rows == before
+        assert not any("FP8" in row[0] for row in clone.rows("README.md", "headline"))
 
 
 def test_the_families_tables_hold_every_variant(clone):

@@ -125,8 +125,8 @@ def test_a_case_that_is_bound_by_arithmetic_is_judged_by_it(shipped):
     assert row["arithmetic"] == "fp32" and row["arithmetic_us"] > row["copy_us"]
     assert row["arithmetic_us"] == pytest.approx(row["flops"] / row["fp32_gflops"] / 1e3, rel=1e-4)
     assert re.search(r"TFLOP/s +of limit", table) and ", fp32 arithmetic " in table
-    rate, share = map(float, re.search(r"([\d.]+) +([\d.]+)% ", table.split("\nsvd")[1]).groups())
-    assert rate == pytest.approx(row["flops"] / row["median_us"] / 1e6, abs=1e-3)
+    rate, share = map(float, re.search(r"(\S+) +([\d.]+)% ", table.split("\nsvd")[1]).groups())
+    assert rate == pytest.approx(row["flops"] / row["median_us"] / 1e6, rel=0.06)
     assert share == pytest.approx(100 * row["arithmetic_us"] / row["median_us"], abs=0.1)
 
 

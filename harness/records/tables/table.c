@@ -42,8 +42,10 @@ static kz_style verdict_style(kz_verdict verdict) {
     return verdict == KZ_PASS ? KZ_GREEN : kz_is_failure(verdict) ? KZ_RED : KZ_YELLOW;
 }
 
-/* Four figures, or all of the whole ones. */
+/* Four figures, or all of the whole ones. A slow variant's rate gets what its column holds. */
 static kz_word figure(double value) {
+    if (value > 0 && value < 0.01)
+        return kz_format(value < 1e-4 ? "%.1e" : "%.5f", value);
     return kz_format("%.*f", value < 10 ? 3 : value < 100 ? 2 : value < 1000 ? 1 : 0, value);
 }
 

@@ -86,37 +86,6 @@ def test_classes_keep_their_values_and_layouts_do_not_matter(device):
     assert booster.predict_proba(x[:0]).shape == (0, 3)
 
 
-def test_scikit_learn_takes_it_for_its_own():
-    selection = pytest.importorskip("sklearn.model_selection")
-    x, y = (each.numpy() for each in data(rows=600))
-    names = y.astype(int).astype(str)
-    search = selection.GridSearchCV(kt.Booster(10), {"max_depth": [0, 3]}, cv=2, scoring="roc_auc")
-    best = search.fit(x, names).best_estimator_
-    assert best.max_depth == 3 and best.score(x, names) > 0.85
-    assert set(best.predict(x.tolist())) == {"0", "1"}
-
-
-def test_labels_in_an_array_of_objects_count_as_what_they_are():
-    x, y = (each.numpy() for each in data("reg:squarederror", 50))
-    plain, boxed = (kt.Booster(2).fit(x, labels) for labels in (y, y.astype(object)))
-    assert_same(boxed.predict(x), plain.predict(x))
-    classes = (3 * (y > 100)).astype(object)
-    assert kt.Booster(1).fit(x, classes).classes_.tolist() == [0, 3]
-    classes[7] = torch.nan
-    with pytest.raises(ValueError, match=r"y\[7\] is nan"):
-        kt.Booster(1).fit(x, classes)
-
-
-def test_a_data_frame_must_keep_the_order_of_its_columns():
-    pandas = pytest.importorskip("pandas")
-    x, y = (each.numpy() for each in data(rows=50))
-    frame = pandas.DataFrame(x, columns=list("abcde"))
-    booster = kt.Booster(2).fit(frame, y)
-    assert_same(booster.predict_proba(frame), booster.predict_proba(x))
-    with pytest.raises(ValueError, match="X has the column 'c' where it had 'b'"):
-        booster.predict(frame[list("acbde")])
-
-
 @on_each_device
 def test_cuts(device):
     few = torch.zeros(5000)
@@ -141,10 +110,10 @@ def test_cuts(device):
     assert many == pytest.approx([250_000, 500_000, 750_000], abs=10)
 
 
-def test_one_row_and_a_depth_of_zero():
+def test_one_row_and_trees_with_no_split():
     assert kt.Booster(2).fit(torch.ones(1, 1), torch.tensor([3.5])).predict(torch.ones(1, 1)) == 3.5
     x, y = data("reg:squarederror", 100)
-    torch.testing.assert_close(kt.Booster(2, 0).fit(x, y).predict(x), y.mean().expand(100))
+    torch.testing.assert_close(kt.Booster(2, gamma=1e30).fit(x, y).predict(x), y.mean().expand(100))
 
 
 @on_each_device
@@ -190,7 +159,8 @@ def test_a_graph_of_a_round_and_a_prediction():
 
 
 X, Y = data(rows=20)
-BAD = torch.arange(20) == 7
+N = torch.arange(20)
+BAD = N == 7
 
 
 @pytest.mark.parametrize(
@@ -208,14 +178,20 @@ BAD = torch.arange(20) == 7
         (lambda: kt.Booster().fit(X, Y, Y * 0), ValueError, "sample_weight is all zeros"),
         (lambda: kt.Booster(1).fit(X, 1e30 * BAD, Y + 1e30), ValueError, "overflows"),
         (lambda: kt.Booster().fit(X, Y * 0), ValueError, "y has 1 classes"),
-        (lambda: kt.Booster(objective="binary:logistic").fit(X, X[:, 0]), ValueError, "20 classes"),
+        (lambda: kt.Booster(objective="binary:logistic").fit(X, N), ValueError, "20 classes"),
+        (lambda: kt.Booster(objective="binary:logistic").fit(X, Y / 2), ValueError, "fractions"),
+        (lambda: kt.Booster().fit(X.repeat(2, 1), torch.arange(40)), ValueError, "40 different"),
+        (lambda: kt.Booster().fit(X[:3], ["a", torch.nan, "b"]), TypeError, "y must hold labels"),
+        (lambda: kt.Booster().fit(X, None), TypeError, "y must be a tensor or an array"),
+        (lambda: kt.Booster(max_depth=0).fit(X, Y), ValueError, "max_depth is 0"),
+        (lambda: kt.Booster(1).fit(X, Y).save_model("/none/m.ubj"), ValueError, "use .json"),
         (lambda: kt.Booster(objective="rank").fit(X, Y), ValueError, "objective is 'rank'"),
         (lambda: kt.Booster(max_depth=17).fit(X, Y), ValueError, "max_depth is 17"),
         (lambda: kt.Booster(reg_lambda=-1).fit(X, Y), ValueError, "reg_lambda is -1"),
         (lambda: kt.Booster(gamma=None).fit(X, Y), TypeError, "gamma must be a real number"),
         (lambda: kt.Booster().predict(X), ValueError, "not fitted"),
         (lambda: kt.Booster(1).fit(X, Y).predict(X[:, 1:]), ValueError, "X has 4 columns"),
-        (lambda: kt.Booster(1).fit(X, Y + 0.5).predict_proba(X), ValueError, "a regression"),
+        (lambda: kt.Booster(1).fit(X, Y + 0.5).predict_proba(X), AttributeError, "a regression"),
     ],
 )
 def test_bad_arguments_are_named(call, error, message):

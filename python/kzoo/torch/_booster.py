@@ -6,13 +6,14 @@ import dataclasses
 import json
 import math
 import os
-from numbers import Integral, Real
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._operators import check_integer, check_real, check_tensor
+from . import _tables as tables
+from ._operators import check_integer, check_real
 from ._quantiles import find_cuts
 from ._tree_operators import BIN_OP, BINS, MAX_DEPTH, PACK_OP, PREDICT_OP, ROUND_OP, TREE
 from ._xgboost import model_json
@@ -20,76 +21,8 @@ from ._xgboost import model_json
 SQUARED, LOGISTIC, SOFTMAX = OBJECTIVES = ("reg:squarederror", "binary:logistic", "multi:softprob")
 PARTS = (*TREE, "exponents", "bad_row")
 MAX_SETTING = 1e30
-
-
-def as_array(name: str, values: Any) -> Any:
-    import numpy
-
-    try:
-        return numpy.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} does not make an array: {error}") from None
-
-
-def as_floats(name: str, values: Any, device: Any, shape: Any) -> Tensor:
-    """A tensor stays where it is. Anything else goes through NumPy, to the device."""
-    if not isinstance(values, Tensor):
-        import numpy
-
-        array = as_array(name, values)
-        try:
-            array = array.astype(
-                numpy.float32, casting="unsafe" if array.dtype == "O" else "same_kind"
-            )
-        except (TypeError, ValueError):
-            raise TypeError(f"{name} must hold real numbers, not {array.dtype}") from None
-        values = torch.from_numpy(array).to(device)
-    if values.is_complex():
-        raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
-    check_tensor(name, values, (values.dtype,), shape)
-    return values.detach().float()
-
-
-def as_rows(name: str, values: Any, features: Tensor, least: float = -math.inf) -> Tensor:
-    """One finite number for each row of X."""
-    floats = as_floats(name, values, features.device, features.shape[1:])
-    check_tensor(name, floats, (torch.float32,), None, features.device)
-    good = floats.isfinite() & (floats >= least)
-    if not good.all():
-        at, rule = int(good.byte().argmin()), "finite" + (" and not negative" if least == 0 else "")
-        raise ValueError(f"{name}[{at}] is {floats[at].item()}, and must be {rule}")
-    return floats
-
-
-def is_floating(y: Any) -> bool:
-    if isinstance(y, Tensor):
-        return bool(y.is_floating_point())
-    array = as_array("y", y)
-    if array.dtype == "O":  # as a column of a table of mixed types is
-        kinds = set(map(type, array.flat))
-        are_real = all(issubclass(kind, Real) for kind in kinds)
-        return are_real and not all(issubclass(kind, Integral) for kind in kinds)
-    return bool(array.dtype.kind == "f")
-
-
-def number_classes(y: Any) -> tuple[Any, Any]:
-    """The classes in order, and the number of each row's class."""
-    if isinstance(y, Tensor):
-        classes, numbers = y.detach().unique(return_inverse=True)
-        return classes, numbers
-    import numpy
-
-    try:
-        classes, numbers = numpy.unique(y, return_inverse=True)
-    except TypeError as error:
-        raise TypeError(f"y must hold labels of one type, with none missing: {error}") from None
-    return classes, numbers.reshape(numpy.shape(y))
-
-
-def column_names(X: Any) -> list[str] | None:
-    """Those of a data frame. As in scikit-learn, they count only if all are strings."""
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+FEW_CLASSES = 20  # a small table may have this many, however few rows each has
+AS_REGRESSION = f"for a regression, give objective={SQUARED!r}"
 
 
 @dataclasses.dataclass(eq=False)
@@ -119,13 +52,13 @@ class Booster:
                 each.to(self.device) if isinstance(each, Tensor) else each
                 for each in (X, y, sample_weight)
             )
-        features = as_floats("X", X, self.device, 2).T.contiguous()
+        features = tables.as_floats("X", X, self.device, 2).T.contiguous()
         if features.numel() == 0:
             raise ValueError("X must have at least one row and one column")
-        objective, classes, labels = self._read_labels(y, features)
+        objective, classes, labels = self._read_labels(tables.as_labels(y), features)
         weights = None
         if sample_weight is not None:
-            weights = as_rows("sample_weight", sample_weight, features, least=0)
+            weights = tables.as_rows("sample_weight", sample_weight, features, least=0)
             if not weights.any():
                 raise ValueError("sample_weight is all zeros")
         cuts = find_cuts(features, weights, self.max_bin - 1)
@@ -148,12 +81,12 @@ class Booster:
             raise ValueError(f"y[{row}] or its weight is so large that its gradient overflows")
         self.objective_, self.base_score_, self.start_ = objective, base_score, start
         self.cuts_, self.trees_, self.depth_ = cuts, trees, self.max_depth
-        self.n_features_in_, self._classes, self._names = len(cuts), classes, column_names(X)
+        self.n_features_in_, self._classes, self._names = len(cuts), classes, tables.column_names(X)
         return self
 
     def _check_settings(self) -> None:
         check_integer("n_estimators", self.n_estimators, 1)
-        check_integer("max_depth", self.max_depth, 0, MAX_DEPTH)
+        check_integer("max_depth", self.max_depth, 1, MAX_DEPTH)  # to XGBoost, 0 means no limit
         check_integer("max_bin", self.max_bin, 3, BINS)
         for name in "learning_rate", "reg_lambda", "gamma", "min_child_weight":
             check_real(name, getattr(self, name))
@@ -163,13 +96,21 @@ class Booster:
             raise ValueError(f"objective is {self.objective!r}, and must be one of {OBJECTIVES}")
 
     def _read_labels(self, y: Any, features: Tensor) -> tuple[str, Any, Tensor]:
-        if self.objective == SQUARED or is_floating(y):
-            labels = as_rows("y", y, features)
+        if self.objective == SQUARED or tables.is_floating(y):
+            labels = tables.as_rows("y", y, features)
             is_binary = ((labels == 0) | (labels == 1)).all()
             if self.objective == SQUARED or not (self.objective or is_binary):
                 return SQUARED, None, labels
-        classes, numbers = number_classes(y)
-        labels = as_rows("y", numbers, features)
+            if labels.frac().any():
+                raise ValueError(f"y has fractions, and {self.objective} takes classes")
+        classes, numbers = tables.number_classes(y)
+        labels = tables.as_rows("y", numbers, features)
+        are_many = len(classes) > max(FEW_CLASSES, len(labels) / 4)
+        if are_many and not self.objective and not isinstance(classes[0], (str, bytes)):
+            raise ValueError(
+                f"y has {len(classes)} different values in {len(labels)} rows: "
+                f"{AS_REGRESSION}, and for classes, objective={SOFTMAX!r}"
+            )
         objective = self.objective or (SOFTMAX if len(classes) > 2 else LOGISTIC)
         if len(classes) < 2 or (objective == LOGISTIC and len(classes) > 2):
             raise ValueError(f"y has {len(classes)} classes, which {objective} cannot learn")
@@ -200,12 +141,10 @@ class Booster:
     def _scores(self, X: Any) -> Tensor:
         """[rows, outputs]"""
         self._check_fitted()
-        features = as_floats("X", X, self.cuts_.device, 2)
+        features = tables.as_floats("X", X, self.cuts_.device, 2)
         if features.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {features.shape[1]} columns, and must have {len(self.cuts_)}")
-        for got, wanted in zip(column_names(X) or (), self._names or ()):
-            if got != wanted:
-                raise ValueError(f"X has the column {got!r} where it had {wanted!r} in fit")
+        tables.check_names(tables.column_names(X), self._names)
         bins = BIN_OP(features.T, self.cuts_.to(features.device))
         parts = [self.trees_[name].to(features.device) for name in list(TREE)[:4]]
         scores = [
@@ -228,36 +167,65 @@ class Booster:
             return in_form_of(X, torch.as_tensor(classes).to(numbers.device)[numbers])
         return classes[numbers.cpu().numpy()]
 
-    def predict_proba(self, X: Any) -> Any:
-        """[rows, classes], in the order of `classes_`."""
-        scores = self._scores(X)
-        if self.objective_ == SQUARED:
-            raise ValueError("predict_proba needs classes, and this Booster is a regression")
-        if self.objective_ == LOGISTIC:
-            return in_form_of(X, torch.cat([-scores, scores], 1).sigmoid())
-        return in_form_of(X, scores.softmax(1))
+    @property
+    def predict_proba(self) -> Callable[[Any], Any]:
+        """predict_proba(X) is [rows, classes], in the order of `classes_`.
 
-    def score(self, X: Any, y: Any) -> float:
+        A regression has no such attribute, since that is how scikit-learn chooses what to call.
+        """
+        if self._estimator_type == "regressor":
+            raise AttributeError("predict_proba needs classes, and this Booster is a regression")
+
+        def predict_proba(X: Any) -> Any:  # scikit-learn reads this name
+            scores = self._scores(X)
+            if self.objective_ == LOGISTIC:
+                return in_form_of(X, torch.cat([-scores, scores], 1).sigmoid())
+            return in_form_of(X, scores.softmax(1))
+
+        return predict_proba
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, or R² for a regression."""
         from sklearn.metrics import accuracy_score, r2_score
 
-        pair = (each.cpu() if isinstance(each, Tensor) else each for each in (y, self.predict(X)))
-        return float((r2_score if self.objective_ == SQUARED else accuracy_score)(*pair))
+        y, got, weights = map(tables.for_numpy, (y, self.predict(X), sample_weight))
+        metric = r2_score if self.objective_ == SQUARED else accuracy_score
+        return float(metric(y, got, sample_weight=weights))
 
     def save_model(self, path: str | os.PathLike[str]) -> None:
         """Writes XGBoost's JSON. XGBoost numbers the classes from 0, in the order of `classes_`."""
         self._check_fitted()
-        text = json.dumps(model_json(self))
-        with open(path, "w") as file:
+        if os.fspath(path).lower().endswith(".ubj"):
+            raise ValueError(f"path is {path}, which XGBoost would not read as JSON: use .json")
+        text = json.dumps(model_json(self), ensure_ascii=False).encode()  # it decodes no \u
+        with open(path, "wb") as file:
             file.write(text)
 
     # ---- What scikit-learn asks of an estimator ----
 
     @property
+    def _estimator_type(self) -> str:
+        """With no objective, it is a classifier until the fit.
+
+        scikit-learn then stratifies its folds if `y` looks like classes, and only then.
+        """
+        is_regression = getattr(self, "objective_", self.objective) == SQUARED
+        return "regressor" if is_regression else "classifier"
+
+    @property
     def classes_(self) -> Any:
         if getattr(self, "_classes", None) is None:
-            raise AttributeError("only a Booster that was fitted to classes has classes_")
+            raise AttributeError(f"this Booster was not fitted to classes; {AS_REGRESSION}")
         return self._classes
+
+    @property
+    def feature_names_in_(self) -> Any:
+        names = getattr(self, "_names", [])
+        if not names or not all(isinstance(name, str) for name in names):
+            raise AttributeError("this Booster was not fitted to columns with names")
+        import numpy
+
+        return numpy.array(names, dtype=object)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -271,17 +239,17 @@ class Booster:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
-        tags = Tags(None, TargetTags(required=True), input_tags=InputTags(allow_nan=True))
-        objective = getattr(self, "objective_", self.objective)
-        if objective == SQUARED:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        elif objective:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        inputs = InputTags(allow_nan=True)
+        tags = Tags(self._estimator_type, TargetTags(required=True), input_tags=inputs)
+        if tags.estimator_type == "regressor":
+            tags.regressor_tags = RegressorTags()
+        else:
+            tags.classifier_tags = ClassifierTags()
         return tags
 
 
 def in_form_of(X: Any, result: Tensor) -> Any:
-    return result if isinstance(X, Tensor) else result.cpu().numpy()
+    return result if isinstance(X, Tensor) else tables.for_numpy(result)
 
 
 def first_guess(objective: str, labels: Tensor, weights: Tensor | None) -> tuple[float, float]:

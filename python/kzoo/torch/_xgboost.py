@@ -58,6 +58,13 @@ def as_text(**values: float) -> dict[str, str]:
     return {name: repr(value) for name, value in values.items()}
 
 
+def feature_names(booster: Booster) -> list[str]:
+    """So that XGBoost checks a frame's columns. None if it would refuse any frame that has them."""
+    names = list(getattr(booster, "feature_names_in_", ()))
+    is_refused = len(set(names)) < len(names) or any(mark in "[]<" for mark in "".join(names))
+    return [] if is_refused else names
+
+
 def model_json(booster: Booster) -> dict[str, Any]:
     rounds, outputs = booster.trees_["gains"].shape[:2]
     parts = {name: part.flatten(0, 1).cpu() for name, part in booster.trees_.items()}
@@ -82,7 +89,7 @@ def model_json(booster: Booster) -> dict[str, Any]:
     }
     learner = {
         "attributes": {},
-        "feature_names": [],
+        "feature_names": feature_names(booster),
         "feature_types": [],
         "gradient_booster": {"name": "gbtree", "model": model},
         "learner_model_param": as_text(

@@ -2,6 +2,7 @@
 
 import copy
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from torching import assert_same, capture, compiled, kt, on_each_device, opcheck, scattered, torch
@@ -109,11 +110,56 @@ def test_a_gpu_passes_over_bad_entries_and_survives_a_broken_state():
     assert buffer.sample(9).slots.eq(-1).all()
 
 
-def test_rows_of_another_number_of_environments_are_refused():
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"steps": 2, "envs": 2}, "envs is 2"),
+        ({"capacity": 50}, "the state_dict's obs has the shape"),
+        ({"prioritized": True}, "has no priorities"),
+    ],
+)
+def test_a_state_that_does_not_fit_changes_nothing(settings, message):
+    agent = torch.nn.Sequential(filled(count=4, **settings))
+    before = copy.deepcopy(agent.state_dict())
+    state = torch.nn.Sequential(filled(steps=2, envs=3)).state_dict()
+    with pytest.raises(ValueError, match=message):
+        agent.load_state_dict(state, strict=False)
+    agent.load_state_dict({}, strict=False)
+    assert_same(agent.state_dict(), before)
+
+
+def test_a_state_may_have_other_steps_but_no_other_types():
     state = filled(steps=2, envs=3).state_dict()
     kt.ReplayBuffer(40, 3, steps=4, envs=3).load_state_dict(state)
-    with pytest.raises(ValueError, match="envs is 2"):
-        kt.ReplayBuffer(40, 3, steps=2, envs=2).load_state_dict(state)
+    with pytest.raises(TypeError, match=r"the state_dict's obs is torch\.float32"):
+        kt.ReplayBuffer(40, 3, obs_dtype=torch.uint8).load_state_dict(state)
+
+
+def test_casting_an_agent_leaves_its_rows_as_they_are():
+    buffer, obs = kt.ReplayBuffer(1, (2, 2, 2)), torch.arange(8).view(1, 2, 2, 2) / 3
+    buffer.add(obs, *rows(1, 1)[1:3], obs, torch.tensor([False]))
+    agent = torch.nn.Sequential(buffer).half().to(memory_format=torch.channels_last)
+    assert_same(agent[0].sample(1).obs, obs)
+
+
+def test_a_view_that_negates_is_stored_as_it_reads():
+    buffer, new = filled(count=0), rows(0, 1)
+    new[2] = torch.tensor([2j]).conj().imag
+    buffer.add(*new)
+    assert buffer.sample(1).reward == -2
+
+
+def test_threads_lose_no_rows_and_repeat_no_draws():
+    buffer, new = filled(capacity=400_000, count=0), rows(0, 10_000)
+
+    def act(_):
+        buffer.add(*new)
+        buffer.sample(10_000)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(act, range(39)))
+    assert buffer.head.tolist() == [390_000, 390_000, 39, 0]
+    assert_same(buffer.reward[:390_000], new[2].repeat(39))
 
 
 @on_each_device
@@ -128,8 +174,6 @@ def test_a_saved_buffer_goes_on_as_the_first_does(device):
     loaded.add(*rows(30, 20))
     buffer.add(*rows(30, 20, device))
     assert_same(loaded.state_dict(), buffer.state_dict())
-    with pytest.raises(RuntimeError, match="size mismatch for obs"):
-        kt.ReplayBuffer(50, 3, prioritized=True).load_state_dict(buffer.state_dict())
 
 
 def step(buffer, new):
@@ -188,7 +232,7 @@ def update(slots, priorities):
     ("call", "error", "message"),
     [
         (lambda: add(0, lambda x: x.tolist()), TypeError, "obs must be a tensor"),
-        (lambda: add(0, lambda x: x[0, 0]), ValueError, "obs, action"),
+        (lambda: add(0, lambda x: x[0]), ValueError, r"must have \[rows, 3\]"),
         (lambda: add(1, lambda x: x.long()), TypeError, "action is torch.int64"),
         (lambda: add(2, lambda x: x[:3]), ValueError, "reward has the shape"),
         (lambda: add(3, lambda x: x[:, :2]), ValueError, "next_obs has the shape"),
@@ -200,7 +244,6 @@ def update(slots, priorities):
         (lambda: update([0.0], [1.0]), TypeError, "slots is torch.float32"),
         (lambda: update([0], [1.0, 2]), ValueError, "priorities has the shape"),
         (lambda: filled().update_priorities(None, None), ValueError, "prioritized=True"),
-        (lambda: filled().half().sample(1), TypeError, "the ring's reward"),
         (lambda: filled().sample(-1), ValueError, "count is -1"),
         (lambda: filled(count=0).sample(1), ValueError, "empty"),
         (lambda: filled(steps=3), ValueError, "envs must be given"),
@@ -225,6 +268,9 @@ def test_what_was_checked_is_checked_again_after_a_change():
     buffer.reward = -buffer.reward
     batch = buffer.sample(9)
     assert_same(batch.reward, -batch.slots.float())
-    buffer.obs = buffer.obs[:5].clone()
+    buffer.reward = buffer.reward.half()
+    with pytest.raises(TypeError, match="the ring's reward"):
+        buffer.sample(9)
+    buffer.reward, buffer.obs = buffer.reward.float(), buffer.obs[:5].clone()
     with pytest.raises(ValueError, match="the ring's obs has the shape"):
         buffer.sample(9)

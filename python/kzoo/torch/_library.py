@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import threading
 
 import torch
 
@@ -36,6 +37,8 @@ TYPES = {
     torch.float8_e5m2: CONSTANTS["KZ_F8_E5M2"],
 }
 WORKSPACE_ALIGNMENT = 256
+TURN = threading.RLock()
+os.register_at_fork(before=TURN.acquire, after_in_parent=TURN.release, after_in_child=TURN.release)
 
 
 def failure(status: int) -> Exception:
@@ -75,9 +78,14 @@ def gpu_context(index: int, stream: int) -> bytes:
 
 
 class Function:
-    """kz_OP. Its keywords are the fields of kz_OP_args, and pointers are addresses."""
+    """kz_OP. Its keywords are the fields of kz_OP_args, and pointers are addresses.
 
-    def __init__(self, op: str, needs_workspace: bool = False) -> None:
+    An op that changes what threads may share `takes_turns` on the CPU, as a stream makes it do on a
+    GPU, since ctypes lets other threads run during a call.
+    """
+
+    def __init__(self, op: str, needs_workspace: bool = False, takes_turns: bool = False) -> None:
+        self.takes_turns = takes_turns
         self.layout = DECLARATIONS.layout(f"kz_{op}_args")
         self.run = getattr(LIBRARY, f"kz_{op}")
         general = functools.partial(LIBRARY.kz_dispatch_workspace, op.encode())
@@ -103,7 +111,12 @@ class Function:
             memory = torch.empty(size.value + WORKSPACE_ALIGNMENT, dtype=torch.uint8, device=device)
             start = memory.data_ptr() + -memory.data_ptr() % WORKSPACE_ALIGNMENT
             context = CONTEXT.change(context, workspace=start, workspace_bytes=size.value)
-        if status := self.run(args, context):
+        if index is None and self.takes_turns:
+            with TURN:
+                status = self.run(args, context)
+        else:
+            status = self.run(args, context)
+        if status:
             raise failure(status)
 
 

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from . import _replay_operators as operators
-from ._operators import autocast_dtype, check_integer, check_is_tensor, check_real, new_seed
+from ._operators import (
+    autocast_dtype,
+    check_integer,
+    check_is_tensor,
+    check_real,
+    check_tensor,
+    new_seed,
+)
 from ._replay_operators import HEAD, NAMES, ONE, SUMS, Ring
 
 MAX_STEPS, MAX_DRAWS = 2**16, 2**31 - 1
@@ -114,10 +121,16 @@ class ReplayBuffer(torch.nn.Module):
             self._checked = Ring(*self._state())
         return self._checked
 
-    def _apply(self, *args: Any, **options: Any) -> Any:
-        """Lets go of the old tensors when `to` makes new ones."""
-        self._checked = None
-        return super()._apply(*args, **options)
+    def _apply(self, convert: Callable[[Tensor], Tensor], *args: Any, **options: Any) -> Any:
+        """`to` moves the rows, but keeps their types and layout: an agent's `half` rounds none."""
+
+        def move(tensor: Tensor) -> Tensor:
+            like = convert(tensor[:0].clone())
+            moved = convert(tensor) if like.dtype == tensor.dtype else tensor.to(like.device)
+            return moved.contiguous()
+
+        self._checked = None  # it would hold on to the old tensors
+        return super()._apply(move, *args, **options)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_checked": None}
@@ -198,13 +211,26 @@ class ReplayBuffer(torch.nn.Module):
 
     def set_extra_state(self, state: Any) -> None:
         """PyTorch calls this once the tensors have been loaded."""
-        cursor, filled = (int(self.head[HEAD.index(name)]) for name in ("cursor", "filled"))
+        self.seed, self.has_rows = int(state[0]), len(self) > 0
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        """All of it or none. PyTorch would load the tensors that fit, and cast them."""
+        if any(prefix + name in state for name in self._buffers):
+            self._check_saved({name: state.get(prefix + name) for name in self.state_dict()})
+        super()._load_from_state_dict(state, prefix, *args)
+
+    def _check_saved(self, saved: dict[str, Any]) -> None:
+        for name, own in self.state_dict().items():
+            if saved[name] is None:
+                raise ValueError(f"the state_dict has no {name}, which this buffer needs")
+            check_is_tensor(f"the state_dict's {name}", saved[name])
+            check_tensor(f"the state_dict's {name}", saved[name], (own.dtype,), own.shape)
+        cursor, filled = (int(saved["head"][HEAD.index(name)]) for name in ("cursor", "filled"))
         if not (0 <= cursor < self.capacity and 0 <= filled <= self.capacity):
             raise ValueError(f"the state_dict's head is outside a ring of {self.capacity} rows")
-        seed, envs = state.tolist()
+        envs = int(saved["_extra_state"][1])
         if self.steps > 1 and envs not in (0, self.envs):
             raise ValueError(f"envs is {self.envs}, and the state_dict's rows are from {envs}")
-        self.seed, self.has_rows = seed, filled > 0
 
     def extra_repr(self) -> str:
         return f"capacity={self.capacity}, steps={self.steps}, prioritized={self.prioritized}"

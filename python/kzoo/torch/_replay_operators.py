@@ -16,8 +16,10 @@ from torch import Tensor
 from ._library import CONSTANTS, DECLARATIONS, LIBRARY, Function
 from ._operators import check_state, check_tensor, define
 
-APPEND, PRIORITIZE = Function("replay_append"), Function("replay_prioritize")
-SAMPLE, SAMPLE_PRIORITIZED = Function("replay_sample"), Function("replay_sample_prioritized")
+APPEND, PRIORITIZE, SAMPLE, SAMPLE_PRIORITIZED = (
+    Function(f"replay_{op}", takes_turns=True)
+    for op in ("append", "prioritize", "sample", "sample_prioritized")
+)
 NAMES = ("obs", "action", "reward", "next_obs", "terminated", "truncated")
 SUMS = ("priorities", "tree", "largest")
 OUTPUTS = [*(f"rows_{name}" for name in NAMES), "discounts", "slots", "weights", "probabilities"]
@@ -62,8 +64,11 @@ def tree_fields(sums: list[Tensor]) -> dict[str, float]:
 
 
 def check_rows(ring: list[Tensor], rows: list[Tensor]) -> None:
-    if len(rows) != len(NAMES) or rows[0].dim() == 0:
-        raise ValueError(f"a batch is {', '.join(NAMES)}, each with its rows in dimension 0")
+    if len(rows) != len(NAMES):
+        raise ValueError(f"a batch is {', '.join(NAMES)}")
+    if rows[0].dim() != ring[0].dim():
+        wanted = ", ".join(map(str, ["rows", *ring[0].shape[1:]]))
+        raise ValueError(f"obs has the shape {list(rows[0].shape)}, and must have [{wanted}]")
     for name, new, old in zip(NAMES, rows, ring):
         dtypes = FLAGS if name in NAMES[4:] else (old.dtype,)
         check_tensor(name, new, dtypes, (rows[0].shape[0], *old.shape[1:]), old.device)
@@ -121,7 +126,9 @@ class Ring:
         # A kernel must not read rows that it may be writing, as it would from a view of the ring.
         rows = [
             each
-            if each.is_contiguous() and each.untyped_storage().data_ptr() not in self.stores
+            if each.is_contiguous()
+            and not each.is_neg()
+            and each.untyped_storage().data_ptr() not in self.stores
             else each.clone(memory_format=torch.contiguous_format)
             for each in rows
         ]

@@ -1,6 +1,9 @@
 """kzoo.torch.AnalogLinear and AnalogSGD."""
 
 import copy
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from torching import (
@@ -14,6 +17,9 @@ from torching import (
     scattered,
     torch,
 )
+
+prune = pytest.importorskip("torch.nn.utils.prune")
+checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
 
 IDEAL = {"noise": 0, "spread": 0, "bound": 9, "dw_min": 1e-4}
 
@@ -164,12 +170,89 @@ def test_unscaling_the_gradient_unscales_the_errors(device):
     torch.testing.assert_close(tile(layer), after_update(device, x, d))
 
 
+def test_a_second_derivative_is_a_linear_layers():
+    layer, x = new_layer(), randn(2, 3, 12).requires_grad_()
+    inputs = x, layer.weight, layer.bias
+
+    def second(y):
+        first = torch.autograd.grad(y.tanh().sum(), inputs, create_graph=True)
+        return first, torch.autograd.grad(sum(each.square().sum() for each in first), inputs)
+
+    torch.testing.assert_close(second(layer(x)), second(torch.nn.functional.linear(*inputs)))
+
+
+def test_a_penalty_on_the_gradient_of_x_gives_its_pulses():
+    layer, x = new_layer(**IDEAL), samples("cpu")[0].repeat(500, 1).requires_grad_()
+    optimizer, before = kt.AnalogSGD(layer.parameters(), 2e-4), layer.weight.detach().clone()
+    (dx,) = torch.autograd.grad(layer(x).tanh().sum(), x, create_graph=True)
+    dx.square().sum().backward()
+    optimizer.step()
+    wanted = -2e-4 * layer.weight.grad
+    assert (layer.weight - before - wanted).norm() < 0.05 * wanted.norm()
+
+
+def test_a_pass_that_left_the_gradient_alone_gives_no_samples_to_the_next():
+    layer, (x, _) = new_layer(), samples("cpu")
+    optimizer = kt.AnalogSGD(layer.parameters())
+    torch.autograd.grad(layer(x).sum(), layer.weight)
+    layer.weight.square().sum().backward()
+    optimizer.step()
+    assert layer.samples == 0
+
+
+def test_a_pass_within_a_pass_loses_no_samples():
+    layer, x = new_layer(), samples("cpu")[0].requires_grad_()
+    optimizer = kt.AnalogSGD(layer.parameters())
+    (layer(x) + checkpoint(layer, x, use_reentrant=True) + layer(x)).sum().backward()
+    optimizer.step()
+    assert layer.samples == 3 * len(x)
+
+
+def test_an_optimiser_may_be_made_after_the_pass():
+    layer, (x, d) = new_layer(), samples("cpu")
+    layer(x).backward(d)
+    kt.AnalogSGD(layer.parameters(), 0.01).step()
+    torch.testing.assert_close(tile(layer), after_update("cpu", x, d))
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [torch.nn.utils.parametrizations.weight_norm, lambda layer: prune.identity(layer, "weight")],
+)
+def test_a_weight_that_pulses_cannot_reach_is_refused(derive):
+    layer, other = derive(new_layer()), new_layer()
+    train(other, kt.AnalogSGD(other.parameters()), *samples("cpu"))
+    with pytest.raises(ValueError, match="pruned or parametrised"):
+        train(layer, kt.AnalogSGD(layer.parameters()), *samples("cpu"))
+
+
+def test_threads_may_make_and_train_layers_of_their_own():
+    def trained(_):
+        layer = new_layer()
+        train(layer, kt.AnalogSGD(layer.parameters(), 0.01), X, D)
+        return layer
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            layers = list(pool.map(trained, range(200)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert all(layer.weight.equal(layers[0].weight) and layer.samples == 6 for layer in layers)
+
+
+def test_it_can_be_exported():
+    layer = new_layer()
+    assert_same(torch.export.export(layer, (X,)).module()(X), layer(X))
+
+
 def test_a_layer_with_no_optimiser_keeps_no_samples():
     layer, (x, _) = new_layer(), samples("cpu")
     kt.AnalogSGD(layer.parameters())
     for _ in range(3):
         layer(x).sum().backward()
-    assert len(layer.tape.kept + layer.tape.arriving) == 1
+    assert len(layer.tape.kept + layer.tape.unclaimed) == 1 and not layer.tape.arriving
 
 
 def test_an_update_between_forward_and_backward_is_noticed():
@@ -187,7 +270,8 @@ def test_a_copy_and_a_loaded_layer_go_on_as_the_first_does(device):
     loaded = kt.AnalogLinear(12, 5, decay=0.99, device=device)
     loaded.load_state_dict(layer.state_dict())
     pair = layer, kt.AnalogSGD(layer.parameters())
-    pairs = pair, copy.deepcopy(pair), (loaded, kt.AnalogSGD(loaded.parameters()))
+    optimizer_first = pickle.loads(pickle.dumps(pair[::-1]))[::-1]
+    pairs = pair, copy.deepcopy(pair), optimizer_first, (loaded, kt.AnalogSGD(loaded.parameters()))
     for each, optimizer in pairs:
         train(each, optimizer, x, d)
         assert each.samples == 12
@@ -245,6 +329,7 @@ X, D = samples("cpu")
         (lambda: new_layer()(D), ValueError, "x has the shape"),
         (lambda: new_layer()(X.to("meta")), ValueError, "x is on meta"),
         (lambda: new_layer().update(X, D[1:], 0.1), ValueError, "d has the shape"),
+        (lambda: new_layer().update(X[0], D[0], 0.1), ValueError, "x has 1 dimensions"),
         (lambda: new_layer().update(X / 0, D, 0.1), ValueError, r"x\[0, 0\] is -?inf"),
         (lambda: new_layer().half().update(X, D, 0.1), TypeError, "weight is torch.float16"),
         (lambda: new_layer(decay=1.5), ValueError, "decay is 1.5"),

@@ -28,6 +28,7 @@ from ._operators import (
 )
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16)
+NO_PASS = -1
 
 
 class Tape:
@@ -37,21 +38,30 @@ class Tape:
 
     def __init__(self) -> None:
         self.key = next(self.keys)
-        self.backward_pass = -1
-        self.arriving: list[tuple[Tensor, Tensor]] = []
+        # For each backward pass that is running. One that a checkpoint starts runs within another.
+        self.arriving: dict[int, list[tuple[Tensor, Tensor]]] = {}
+        self.unclaimed: list[tuple[Tensor, Tensor]] = []  # the last pass's, if none kept them
         self.kept: list[tuple[Tensor, Tensor]] = []
         self.norm: Tensor | None = None
 
     def record(self, x: Tensor, d: Tensor) -> None:
         """Copies them, since their memory may be used again before the step."""
-        if self.backward_pass != (current := torch._C._current_graph_task_id()):
-            self.backward_pass, self.arriving = current, []
-        self.arriving.append((x.to(torch.float32, copy=True), d.to(torch.float32, copy=True)))
+        if (current := torch._C._current_graph_task_id()) == NO_PASS:
+            return
+        if current not in self.arriving:
+            self.arriving[current], self.unclaimed = [], []
+            torch.autograd.Variable._execution_engine.queue_callback(lambda: self.finish(current))
+        copies = x.to(torch.float32, copy=True), d.to(torch.float32, copy=True)
+        self.arriving[current].append(copies)
+
+    def finish(self, backward_pass: int) -> None:
+        self.unclaimed = self.arriving.pop(backward_pass, [])
 
     def keep(self, gradient: Tensor) -> None:
-        """The pass has added to the weight's gradient, as torch.autograd.grad would not."""
-        self.kept += self.arriving
-        self.arriving, self.norm = [], size_of(gradient)
+        """A pass has added to the weight's gradient, as torch.autograd.grad would not."""
+        current = torch._C._current_graph_task_id()
+        self.kept += self.unclaimed if current == NO_PASS else self.arriving.pop(current, [])
+        self.unclaimed, self.norm = [], size_of(gradient)
 
     def follow(self, gradient: Tensor | None) -> None:
         """The errors shrink as the gradient has since, through clipping or a GradScaler.
@@ -71,6 +81,7 @@ class Tape:
 
     def take(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
         self.follow(gradient)
+        self.arriving.clear()  # a pass that raised an error never finished
         return self.kept.pop()
 
 
@@ -91,8 +102,9 @@ def record_gradient(x: Tensor, d: Tensor, key: int) -> Tensor:
     """The weight's gradient comes out of the same operator, so that no compiler drops it."""
     gradient, x, d = new_gradient(x, d, key), x.detach(), d.detach()
     if (layer := LAYERS.get(key)) is not None:
-        for sharer in layers_of(layer.weight):  # before this pass adds to the gradient
-            sharer.tape.follow(layer.weight.grad)
+        # Before this pass adds to the gradient.
+        for sharer in layers_of(layer.weight):
+            sharer.tape.follow(sharer.weight.grad)
         layer.tape.record(x, d)
     return torch.mm(d.float().T, x.float(), out=gradient)
 
@@ -106,25 +118,59 @@ GRADIENT_OP = define(
 )
 
 
+def weight_gradient(x: Tensor, d: Tensor, key: int) -> Tensor:
+    x, d = x.reshape(-1, x.shape[-1]), d.reshape(-1, d.shape[-1])
+    gradient = GRADIENT_OP(x, d, key)
+    if torch.is_grad_enabled():  # for create_graph=True
+        product = d.float().T @ x.float()
+        return gradient + (product - product.detach())
+    return gradient
+
+
 class Crossbar(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, x: Tensor, weight: Tensor, read: Tensor, bias: Tensor | None, key: int
     ) -> Tensor:
-        ctx.save_for_backward(x, read)
+        ctx.save_for_backward(x, weight, read)
         ctx.key = key
         return torch.nn.functional.linear(x, read, bias)
 
     @staticmethod
     def backward(ctx: Any, d: Tensor) -> tuple[Tensor | None, ...]:
-        x, read = ctx.saved_tensors
+        x, weight, read = ctx.saved_tensors
         for_x, for_weight, _, for_bias, _ = ctx.needs_input_grad
-        errors = d.reshape(-1, d.shape[-1])
+        dx = None
+        if for_x and torch.is_grad_enabled():
+            dx = Transposed.apply(d, weight, read, ctx.key).to(x.dtype)
+        elif for_x:
+            dx = (d @ read.to(d.dtype)).to(x.dtype)
         return (
-            (d @ read.to(d.dtype)).to(x.dtype) if for_x else None,
-            GRADIENT_OP(x.reshape(-1, x.shape[-1]), errors, ctx.key) if for_weight else None,
+            dx,
+            weight_gradient(x, d, ctx.key) if for_weight else None,
             None,
-            errors.float().sum(0) if for_bias else None,
+            d.reshape(-1, d.shape[-1]).float().sum(0) if for_bias else None,
+            None,
+        )
+
+
+class Transposed(torch.autograd.Function):
+    """The gradient of x, for create_graph=True. A loss on it gives the weight samples too."""
+
+    @staticmethod
+    def forward(ctx: Any, d: Tensor, weight: Tensor, read: Tensor, key: int) -> Tensor:
+        ctx.save_for_backward(d, weight, read)
+        ctx.key = key
+        return d @ read.to(d.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, x: Tensor) -> tuple[Tensor | None, ...]:
+        d, weight, read = ctx.saved_tensors
+        for_d, for_weight, _, _ = ctx.needs_input_grad
+        return (
+            Crossbar.apply(x, weight, read.to(x.dtype), None, ctx.key) if for_d else None,
+            weight_gradient(x, d, ctx.key) if for_weight else None,
+            None,
             None,
         )
 
@@ -191,19 +237,26 @@ class AnalogLinear(torch.nn.Module):
         # In the linear models, a step shrinks to nothing at the limit that it moves toward.
         slopes = (None, None) if model == "constant" else (-up / high, -down / low)
         for name, cell in zip(CELLS, (up, down, low, high, *slopes)):
-            self.register_buffer(name, cell)
+            self._keep(name, cell)
         reach = in_features**-0.5
         self.weight = torch.nn.Parameter(draw(0, reach).clamp(low, high))
         self.bias = torch.nn.Parameter(draw(0, reach, out_features)) if bias else None
         state = torch.full(shape, CONSTANTS["KZ_HS_FRESH_STATE"], dtype=torch.uint8)
         counts = torch.zeros(out_features, TRANSITIONS, dtype=torch.int64)
         # What a read adds to a weight is kept, and not the sum, so that one may set the weight.
-        self.register_buffer("misread", torch.zeros_like(up) if write_noise else None)
-        self.register_buffer("state", state if half_select else None)
-        self.register_buffer("counts", counts if half_select and track else None)
-        self.register_buffer("samples", torch.zeros((), dtype=torch.int64))
+        self._keep("misread", torch.zeros_like(up) if write_noise else None)
+        self._keep("state", state if half_select else None)
+        self._keep("counts", counts if half_select and track else None)
+        self._keep("samples", torch.zeros((), dtype=torch.int64))
         self.to(torch.get_default_device() if device is None else device)
         self._start_tape()
+
+    def _keep(self, name: str, tensor: Tensor | None) -> None:
+        """torch.export fails on a buffer that is None."""
+        if tensor is None:
+            setattr(self, name, None)
+        else:
+            self.register_buffer(name, tensor)
 
     def _start_tape(self) -> None:
         self.tape = Tape()
@@ -248,8 +301,19 @@ class AnalogLinear(torch.nn.Module):
         return f"{self.in_features}, {self.out_features}, decay={self.decay}"
 
 
+def live_layers() -> list[AnalogLinear]:
+    """From a copy of the references, since another thread may be making a layer."""
+    return [layer for reference in LAYERS.valuerefs() if (layer := reference()) is not None]
+
+
 def layers_of(weight: Tensor) -> list[AnalogLinear]:
-    return [layer for layer in LAYERS.values() if layer.weight is weight]
+    """Not by `layer.weight`, which would run another layer's parametrisation."""
+    return [layer for layer in live_layers() if layer._parameters.get("weight") is weight]
+
+
+def is_real_matrix(weight: Tensor) -> bool:
+    is_made = not isinstance(weight, torch.nn.UninitializedParameter)
+    return is_made and weight.dim() == 2 and weight.is_floating_point()
 
 
 def keep_samples(weight: Tensor) -> None:
@@ -276,8 +340,15 @@ class AnalogSGD(torch.optim.Optimizer):
             self._watch(group["params"])
 
     def _watch(self, parameters: list[Tensor]) -> None:
-        """A layer keeps samples only while an optimiser lives to take them."""
-        for weight in filter(layers_of, parameters):
+        """A layer keeps samples only while an optimiser lives to take them.
+
+        Any matrix may be a layer's weight: a pickle can restore the optimiser before the layer.
+        """
+        watched: set[int] = self.__dict__.setdefault("_watched", set())
+        for weight in parameters:
+            if id(weight) in watched or not is_real_matrix(weight):
+                continue
+            watched.add(id(weight))
             was_trained = weight.requires_grad  # a frozen weight takes no hook, but may thaw
             hook = weight.requires_grad_().register_post_accumulate_grad_hook(keep_samples)
             weight.requires_grad_(was_trained)
@@ -294,11 +365,24 @@ class AnalogSGD(torch.optim.Optimizer):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
+        self._refuse_derived_weights()
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is not None:
                     self._descend(weight, float(group["lr"]))
         return loss
+
+    def _refuse_derived_weights(self) -> None:
+        """What such a weight is made from would get plain SGD, and no cell a pulse."""
+        for layer in live_layers():
+            if "weight" not in layer._parameters:
+                trained = {id(each) for group in self.param_groups for each in group["params"]}
+                sources = [each for each in layer.parameters() if each is not layer.bias]
+                if any(id(each) in trained and each.grad is not None for each in sources):
+                    raise ValueError(
+                        "an AnalogLinear's weight is pruned or parametrised, so pulses cannot "
+                        "train it"
+                    )
 
     @torch.no_grad()
     def _descend(self, weight: Tensor, lr: float) -> None:

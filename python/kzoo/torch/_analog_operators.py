@@ -46,7 +46,8 @@ def check_update(
     ):
         if tensor is not None:
             check_state(name, tensor, dtypes, shape, w.device)
-    check_tensor("x", x, FLOAT, (*x.shape[:1], w.shape[1]), w.device)
+    check_tensor("x", x, FLOAT, 2)
+    check_tensor("x", x, FLOAT, (x.shape[0], w.shape[1]), w.device)
     check_tensor("d", d, FLOAT, (x.shape[0], w.shape[0]), w.device)
 
 

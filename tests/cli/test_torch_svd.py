@@ -107,6 +107,7 @@ A = torch.ones(2, 5, 4)
         (lambda: kt.svd(A, 1, scales=torch.ones(2).half()), TypeError, "scales is torch.float16"),
         (lambda: kt.svd(A, 1, tolerance=0.5), ValueError, "tolerance is 0.5"),
         (lambda: kt.svd(A, 1, tolerance="0.1"), TypeError, "tolerance must be a real number"),
+        (lambda: kt.svd(A, 1, tolerance=0.01, iters=1), ValueError, "tolerance and iters"),
         (lambda: kt.svd(A, 1, iters=-1), ValueError, "iters is -1"),
     ],
 )

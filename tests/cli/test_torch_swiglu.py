@@ -114,6 +114,14 @@ def test_fake_quantisation_has_the_codes_values_and_swiglus_gradient(device):
     values = (codes.float() * scales.repeat_interleave(128, 1)[:, :200]).bfloat16()
     gradients = with_gradients(kt.swiglu(a, b), (a, b))[1:]
     assert_same(with_gradients(kt.swiglu_fake_quant(a, b), (a, b)), [values, *gradients])
+    fast = compiled(kt.swiglu_fake_quant)
+    assert_same(with_gradients(fast(a, b), (a, b)), [values, *gradients])
+
+
+def test_fake_quantisation_keeps_the_gradient_of_what_overflows():
+    a = torch.tensor([300.0, 300], dtype=torch.float16, requires_grad=True)
+    c = kt.swiglu_fake_quant(a, scale_limit=1)
+    assert c == 448 and torch.autograd.grad(c, a)[0].tolist() == [300, 300]
 
 
 @pytest.mark.gpu
@@ -208,6 +216,9 @@ X = torch.ones(2, 4)
         (lambda: kt.swiglu(X, alpha=-1), ValueError, "alpha is -1, .* to 64$"),
         (lambda: kt.swiglu(X, alpha="1"), TypeError, "alpha must be a real number"),
         (lambda: kt.swiglu_quant(X.half(), scale_limit="1"), TypeError, "scale_limit must be"),
+        (lambda: kt.swiglu(X, alpha=X[0]), TypeError, "alpha is a tensor"),
+        (lambda: kt.swiglu(X, alpha=torch.ones((), requires_grad=True)), TypeError, "no gradient"),
+        (lambda: kt.swiglu(X, limit=1e-50), ValueError, "limit is 1e-50"),
         (lambda: kt.swiglu(X, limit=0), ValueError, "limit is 0"),
         (lambda: kt.swiglu(X, limit=-1), ValueError, "limit is -1, .* or None"),
         (lambda: torch.func.jvp(kt.swiglu, (X,), (X,)), NotImplementedError, "forward-mode"),

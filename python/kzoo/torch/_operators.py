@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 OPERATORS = torch.library.Library("kzoo", "DEF")
+LEAST_FLOAT32 = 2.0**-149
 
 
 def define(
@@ -55,13 +56,15 @@ def check_real(name: str, value: Any) -> None:
     kinds: Any = float, int, torch.SymFloat, torch.SymInt, torch.Tensor, numbers.Real
     if not isinstance(value, kinds):
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+    if isinstance(value, torch.Tensor) and (value.numel() != 1 or value.requires_grad):
+        raise TypeError(f"{name} is a tensor, and so must be one number that needs no gradient")
 
 
 def check_positive(name: str, value: Any) -> None:
     """For a setting that None leaves out. The library would read a zero as that."""
     check_real(name, value)
-    if not value > 0:
-        raise ValueError(f"{name} is {value}, and must be positive, or None")
+    if not (value > 0 and value >= LEAST_FLOAT32):  # a 16-bit tensor would round that to 0
+        raise ValueError(f"{name} is {value}, and must be positive in float32, or None")
 
 
 def check_tensor(

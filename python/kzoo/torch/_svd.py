@@ -111,6 +111,8 @@ def svd(
         check_integer("extra", extra, 0)
     if tolerance is not None:
         check_positive("tolerance", tolerance)
+        if iters is not None:
+            raise ValueError("tolerance and iters both say when to stop: give only one")
     u, s, v, rounds, error = SVD_OP(a, k, scales, tolerance or 0.0, iters, extra, tf32)
     if details:
         return u, s, v, rounds, error

@@ -212,6 +212,18 @@ class SwiGLU(torch.autograd.Function):
         return da, db[0] if db else None, None, None
 
 
+class Dequantize(torch.autograd.Function):
+    """The codes' values in place of c, with the gradient of c, even where c has overflowed."""
+
+    @staticmethod
+    def forward(ctx: Any, c: Tensor, codes: Tensor, scales: Tensor) -> Tensor:
+        return (codes.float() * scales).to(c.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, dc: Tensor) -> tuple[Tensor | None, ...]:
+        return dc, None, None
+
+
 def has_tangent(tensor: Tensor | None) -> bool:
     return tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None
 
@@ -328,5 +340,4 @@ def swiglu_fake_quant(
     codes, scales = swiglu_quant(a, b, group=group, scale_limit=scale_limit, pow2=pow2, **form)
     if group:
         scales = scales.repeat_interleave(group, -1)[..., : codes.shape[-1]]
-    c = swiglu(autocast(a), autocast(b), **form)
-    return (codes.float() * scales).to(c.dtype) + (c - c.detach()).nan_to_num(0.0)
+    return Dequantize.apply(swiglu(autocast(a), autocast(b), **form), codes, scales)

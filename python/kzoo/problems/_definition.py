@@ -21,7 +21,7 @@ import torch
 from .._folders import Folders
 from .._launch import format_error
 from ..ops._trace import OffGpu
-from ..ops.base import IN, IN_OUT, OUT, Axes, Axis, Buffer, Function, Signature, Tensors
+from ..ops.base import IN, OUT, Axes, Axis, Buffer, Function, Signature, Tensors
 from ..ops.signature import attempt
 from ._draws import NORMAL, HardDraws, seeded
 from ._files import BadFile, Fields, digest, plain_name, read_object
@@ -321,10 +321,7 @@ class DefinedProblem(Problem):
 
     def reference(self, axes: Axes, device: str) -> Function:
         kept.enter(self, axes, device)
-        call = self.bind_reference(axes, device)
-        buffers = kept.get("signature", lambda: self.signature(axes)).buffers
-        written = [buffer.name for buffer in buffers if buffer.access == IN_OUT]
-        return lambda inputs: {**call(inputs), **{name: inputs[name] for name in written}}
+        return self.with_written(axes, self.bind_reference(axes, device))
 
     def own_check(self, axes: Axes) -> OwnCheck:
         return self.workload(axes).check

@@ -22,7 +22,7 @@ from .._folders import Folders
 from .._launch import format_error
 from .._sources import Sources, read
 from ..ops._trace import OffGpu
-from ..ops.base import IN, IN_OUT, Axes, Axis, Buffer, Function, Signature, Tensors
+from ..ops.base import IN, Axes, Axis, Buffer, Function, Signature, Tensors
 from ..ops.signature import infer
 from ._constants import Exports, Reads, kept_constants, vary, with_check
 from ._draws import NORMAL, UNIFORM, HardDraws, seeded
@@ -188,10 +188,7 @@ class ModelProblem(Problem):
 
     def reference(self, axes: Axes, device: str) -> Function:
         kept.enter(self, axes, device)
-        call = kept.get("reference", lambda: self.launch_own(axes, device))
-        buffers = kept.get("signature", lambda: self.signature(axes)).buffers
-        written = [buffer.name for buffer in buffers if buffer.access == IN_OUT]
-        return lambda inputs: {**call(inputs), **{name: inputs[name] for name in written}}
+        return self.with_written(axes, kept.get("reference", lambda: self.launch_own(axes, device)))
 
     def own_check(self, axes: Axes) -> OwnCheck:
         tolerance = 1e-4 if axes["dtype"] == "f32" else 1e-2

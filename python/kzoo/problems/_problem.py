@@ -19,7 +19,7 @@ from .._launch import describe_error, format_error
 from .._sources import names_in
 from .._trial import Trial
 from .._variant import Unsupported
-from ..ops.base import Axes, Axis, Function, Op, Tensors
+from ..ops.base import IN_OUT, Axes, Axis, Function, Op, Tensors
 from ..ops.inputs import VALUES
 from ..tolerance.faults import FAULTS
 from ._files import plain_name
@@ -145,6 +145,12 @@ class Problem(Op):
     @abc.abstractmethod
     def make_inputs(self, axes: Axes, seed: int, inputs: Tensors, kind: str | None) -> None:
         """The problem's own, or hard ones of one of the stock kinds."""
+
+    def with_written(self, axes: Axes, call: Function) -> Function:
+        """Adds to its outputs the inputs that it changes in place."""
+        buffers = kept.get("signature", lambda: self.signature(axes)).buffers
+        written = [buffer.name for buffer in buffers if buffer.access == IN_OUT]
+        return lambda inputs: {**call(inputs), **{name: inputs[name] for name in written}}
 
     def generate(self, axes: Axes, seed: int, inputs: Tensors) -> None:
         self.make_inputs(axes, seed, inputs, None)

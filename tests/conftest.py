@@ -1,11 +1,13 @@
 """Runs the cmocka programs under pytest, provides the fixtures, and counts the outcomes."""
 
+import importlib.util
 import os
 import re
 import signal
 import subprocess
 
 import pytest
+from forking import Forked
 from hosting import host_sanitized
 
 from harness import BUILD, BUILDS, Kzoo, gpu_count
@@ -100,6 +102,16 @@ def hosted(kzoo):
 def shipped(tmp_path):
     """The program that users get, on the CPU."""
     return Kzoo(BUILD / "kzoo", tmp_path, hide_gpus=True)
+
+
+@pytest.fixture(scope="module")
+def forked(tmp_path_factory):
+    """kzoo for ops in Python, with PyTorch imported once for a file of tests."""
+    if not importlib.util.find_spec("torch"):
+        pytest.skip("needs PyTorch")
+    kzoo = Forked(tmp_path_factory.mktemp("ops"))
+    yield kzoo
+    kzoo.close()
 
 
 @pytest.fixture

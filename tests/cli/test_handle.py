@@ -1,4 +1,4 @@
-"""The harness as a library: tests/programs/handles.c and examples/harness.c drive it."""
+"""The harness as a library: tests/programs/handle*.c and examples/harness.c drive it."""
 
 import re
 import subprocess
@@ -28,15 +28,22 @@ def link(source, build, program, *flags):
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    program = tmp_path_factory.mktemp("handle") / "handles"
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("handle")
     flags = ["-D_GNU_SOURCE", "-fsanitize=address,undefined"]
-    return link(ROOT / "tests/programs/handles.c", BUILDS["sanitized"], program, *flags)
+    for name in "handles", "handle_files":
+        link(ROOT / f"tests/programs/{name}.c", BUILDS["sanitized"], folder / name, *flags)
+    return folder
 
 
 @pytest.fixture
-def host(program, tmp_path):
-    return Kzoo(program, tmp_path, hide_gpus=True)
+def host(programs, tmp_path):
+    return Kzoo(programs / "handles", tmp_path, hide_gpus=True)
+
+
+@pytest.fixture
+def loader(programs, tmp_path):
+    return Kzoo(programs / "handle_files", tmp_path, hide_gpus=True)
 
 
 def play(host, *words):
@@ -63,17 +70,17 @@ def test_a_program_drives_the_harness_and_keeps_its_signals_and_streams(host, sc
 
 
 def test_a_program_can_link_the_harness_statically(tmp_path):
-    host = Kzoo(BUILD / "programs/handles", tmp_path, hide_gpus=True)
-    play(host, "two_handles")
-    assert "linked statically" in host.run("files_are_loaded a b c", status=1).stdout
+    play(Kzoo(BUILD / "programs/handles", tmp_path, hide_gpus=True), "two_handles")
+    loader = Kzoo(BUILD / "programs/handle_files", tmp_path, hide_gpus=True)
+    assert "linked statically" in loader.run("files_are_loaded a b c", status=1).stdout
 
 
 @needs("numpy")
-def test_handles_load_files_of_their_own_and_survive_a_load_that_fails(host, tmp_path):
+def test_handles_load_files_of_their_own_and_survive_a_load_that_fails(loader, tmp_path):
     write(tmp_path, "good.c", MINE)
     write(tmp_path, "bad.c", "#define FACTOR 2\n" + MINE)
     write(tmp_path, "script.py", SCRIPT)
-    play(python_with_sanitizer(host), "files_are_loaded good.c bad.c script.py")
+    play(python_with_sanitizer(loader), "files_are_loaded good.c bad.c script.py")
 
 
 def build_library(folder, name, *flags):
@@ -82,20 +89,20 @@ def build_library(folder, name, *flags):
     subprocess.run(line, cwd=folder, check=True)
 
 
-def test_a_variant_in_a_shared_library_needs_nothing_of_main(host, tmp_path):
+def test_a_variant_in_a_shared_library_needs_nothing_of_main(loader, tmp_path):
     build_library(tmp_path, "mine.so")
-    play(host, "a_shared_library_is_found ./mine.so")
+    play(loader, "a_shared_library_is_found ./mine.so")
 
 
-def test_a_library_that_was_rebuilt_under_a_program_is_refused(host, tmp_path):
+def test_a_library_that_was_rebuilt_under_a_program_is_refused(loader, tmp_path):
     build_library(tmp_path, "mine.so", "-include", "kzoo/plugin.h", "-DFACTOR=2")
     build_library(tmp_path, "next.so", "-include", "kzoo/plugin.h")
-    play(host, "a_rebuilt_library_is_refused ./mine.so next.so")
+    play(loader, "a_rebuilt_library_is_refused ./mine.so next.so")
 
 
-def test_a_program_may_have_closed_its_standard_streams(host, tmp_path):
+def test_a_program_may_have_closed_its_standard_streams(loader, tmp_path):
     write(tmp_path, "mine.c", MINE)
-    play(host, "streams_may_be_closed mine.c")
+    play(loader, "streams_may_be_closed mine.c")
 
 
 @needs_programs("localedef")

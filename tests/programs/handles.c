@@ -1,76 +1,12 @@
-/* handles SCENARIO [FILE...]: drives the harness as a user's program does. It prints nothing unless
- * a requirement fails, so any other output is the library's. */
-#include <kzoo/harness.h>
+/* handles SCENARIO: plans and runs the program's own variants, through their faults and its own. */
+#include "scenarios.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
 #include <locale.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-static void require(bool holds, const char *text, int line) {
-    if (holds)
-        return;
-    printf("line %d: %s; the message is: %s\n", line, text, kz_message());
-    exit(1);
-}
-
-#define REQUIRE(condition) require(condition, #condition, __LINE__)
-#define OK(call) REQUIRE((call) == KZ_OK)
-#define REFUSED(call, words) REQUIRE((call) == KZ_BAD_INPUT && strstr(kz_message(), words))
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-/* ---- An op, with right and wrong variants ---- */
-
-typedef struct {
-    size_t size;
-    int64_t count;
-    const int32_t *x;
-    int32_t *y;
-} kz_invert_args;
-
-static const kz_axis axes[] = {{"count", "100", "elements", .max = 1e6}, {0}};
-
-static void layout(const kz_case *c, kz_layout *l) {
-    kz_add_view(l, (kz_view){"x", KZ_I32, KZ_SHAPE(kz_integer(c, "count")), KZ_IN});
-    kz_add_view(l, (kz_view){"y", KZ_I32, KZ_SHAPE(kz_integer(c, "count")), KZ_OUT, KZ_EXACT});
-}
-
-static kz_cost cost(const kz_case *c) {
-    return (kz_cost){.bytes = 8 * kz_integer(c, "count")};
-}
-
-static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
-    kz_fill_bits(inputs, "x", c->seed);
-    return KZ_OK;
-}
-
-static void bind(const kz_case *c, const kz_buffers *device, void *args) {
-    *(kz_invert_args *)args = (kz_invert_args){sizeof(kz_invert_args), kz_integer(c, "count"),
-                                               kz_data(device, "x"), kz_data(device, "y")};
-}
-
-static kz_status reference(const kz_case *c, const kz_buffers *inputs, kz_expectation *expected) {
-    const int32_t *x = kz_data(inputs, "x");
-    int32_t *y = kz_data(&expected->want, "y");
-    for (int64_t i = 0; i < kz_integer(c, "count"); i++)
-        y[i] = -1 - x[i];
-    return KZ_OK;
-}
-
-KZ_OP(invert, .family = "invert", .summary = "y = ~x", .axes = axes, .layout = layout, .cost = cost,
-      .generate = generate, .bind = bind, .reference = reference);
-
-static kz_status right(const kz_invert_args *args, const kz_context *context) {
-    for (int64_t i = 0; i < args->count; i++)
-        args->y[i] = ~args->x[i];
-    return KZ_OK;
-}
+/* ---- Variants that misbehave ---- */
 
 static kz_status wrong(const kz_invert_args *args, const kz_context *context) {
     right(args, context);
@@ -93,51 +29,9 @@ static kz_status slow(const kz_invert_args *args, const kz_context *context) {
 }
 
 KZ_VARIANT(invert, slow, .role = KZ_TUNED, .run = slow);
-KZ_VARIANT(invert, right, .role = KZ_CPU, .run = right);
 KZ_VARIANT(invert, wrong, .role = KZ_TUNED, .run = wrong);
 KZ_VARIANT(invert, crash, .role = KZ_TUNED, .run = crash);
 KZ_VARIANT(invert, hang, .role = KZ_TUNED, .run = hang);
-
-/* ---- Helpers ---- */
-
-static char **arguments;
-static volatile sig_atomic_t interrupted;
-static _Thread_local kz_result last;
-
-static kz_harness *open_with(const void *variant) {
-    kz_harness *harness;
-    kz_harness_settings settings = {sizeof settings, arguments, .interrupted = &interrupted};
-    OK(kz_harness_open(&settings, &harness));
-    OK(kz_harness_add_op(harness, &kz_op_invert));
-    OK(kz_harness_add_variant(harness, &kz_variant_invert_right));
-    if (variant)
-        OK(kz_harness_add_variant(harness, variant));
-    return harness;
-}
-
-static kz_status keep(void *closure, const kz_result *result) {
-    last = *result;
-    return KZ_OK;
-}
-
-static kz_status run_request(kz_harness *harness, kz_request request) {
-    kz_plan *plan;
-    request.size = sizeof request;
-    request.device = "cpu";
-    KZ_TRY(kz_harness_plan(harness, &request, &plan));
-    kz_status status = kz_harness_run(plan, &(kz_sink){.result = keep}, NULL);
-    kz_plan_free(plan);
-    return status;
-}
-
-static kz_status check(kz_harness *harness, const char *pattern) {
-    return run_request(harness, (kz_request){.selection = WORDS(pattern, "count=9")});
-}
-
-static kz_status check_swiglu(kz_harness *harness, const char *pattern) {
-    return run_request(harness,
-                       (kz_request){.selection = WORDS(pattern, "rows=2", "cols=9", "dtype=f32")});
-}
 
 /* The one child of this thread, or 0. */
 static pid_t worker(void) {
@@ -264,22 +158,6 @@ static void signals_take_no_time_from_a_kernel(void) {
     kz_harness_close(harness);
 }
 
-/* The file is a right variant `mine`, which is not yet compiled. */
-static void streams_may_be_closed(void) {
-    kz_harness *harness;
-    int out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 10);
-    for (int stream = 0; stream <= 2; stream++)
-        close(stream);
-    bool works = kz_harness_open(NULL, &harness) == KZ_OK &&
-                 kz_harness_load(harness, WORDS(arguments[2])) == KZ_OK &&
-                 check_swiglu(harness, "swiglu_fwd/mine") == KZ_OK;
-    for (int stream = 0; stream <= 2; stream++)
-        works = works && write(stream, "a line of the log\n", 18) < 0;
-    dup2(out, STDOUT_FILENO);
-    REQUIRE(works);
-    kz_harness_close(harness);
-}
-
 static void the_worker_follows_the_folder(void) {
     kz_harness *harness = open_with(NULL);
     OK(check(harness, "invert/right"));
@@ -367,90 +245,18 @@ static void mistakes_are_refused(void) {
     kz_harness_close(harness);
 }
 
-/* The files are: a right variant `mine`, a wrong one of that name, and a script with `script`. The
- * workers are the installed program. */
-static void files_are_loaded(void) {
-    const char *good = arguments[2], *bad = arguments[3], *script = arguments[4];
-    kz_harness *a, *b;
-    OK(kz_harness_open(NULL, &a));
-    OK(kz_harness_open(NULL, &b));
-    REFUSED(kz_harness_load(a, WORDS(script, bad, good)), "taken");
-    REQUIRE(kz_harness_registry(a)->variant_count == kz_zoo.variant_count);
-    OK(kz_harness_load(a, WORDS(script)));
-    REFUSED(kz_harness_load(a, WORDS(bad, good)), "taken");
-    OK(kz_harness_load(a, WORDS(good)));
-    OK(kz_harness_load(b, WORDS(bad)));
-    REQUIRE(check_swiglu(b, "swiglu_fwd/mine") == KZ_FAILED && strstr(last.repeat, bad));
-    OK(check_swiglu(a, "swiglu_fwd/mine"));
-    OK(check_swiglu(a, "swiglu_fwd/script"));
-    kz_harness_close(a);
-    kz_harness_close(b);
-    a = open_with(NULL);
-    REFUSED(kz_harness_load(a, WORDS(script)), "a handle for each kind");
-    OK(check(a, "invert/right"));
-    kz_harness_close(a);
-}
-
-static void a_shared_library_is_found(void) {
-    kz_harness *harness;
-    void *library = dlopen(arguments[2], RTLD_NOW);
-    REQUIRE(library && chdir("/") == 0);
-    OK(kz_harness_open(NULL, &harness));
-    OK(kz_harness_add_variant(harness, dlsym(library, "kz_variant_swiglu_fwd_mine")));
-    OK(check_swiglu(harness, "swiglu_fwd/mine"));
-    kz_harness_close(harness);
-}
-
-/* The files are two builds of one library. The first must outlive its handle. */
-static void a_rebuilt_library_is_refused(void) {
-    kz_harness *harness;
-    OK(kz_harness_open(NULL, &harness));
-    OK(kz_harness_load(harness, WORDS(arguments[2])));
-    kz_harness_close(harness);
-    void *library = dlopen(arguments[2], RTLD_NOW | RTLD_NOLOAD);
-    REQUIRE(library && rename(arguments[3], arguments[2]) == 0);
-    OK(kz_harness_open(NULL, &harness));
-    REFUSED(kz_harness_load(harness, WORDS(arguments[2])), "has been replaced");
-    REFUSED(kz_harness_add_variant(harness, dlsym(library, "kz_variant_swiglu_fwd_mine")),
-            "has been replaced");
-    kz_harness_close(harness);
-}
-
-#define SCENARIO(name) {#name, name}
-
 int main(int argc, char **argv) {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {SCENARIO(two_handles),
-                     SCENARIO(only_a_pass_has_a_time),
-                     SCENARIO(a_plan_runs_again),
-                     SCENARIO(a_lost_worker_is_replaced),
-                     SCENARIO(a_hang_ends),
-                     SCENARIO(mistakes_are_refused),
-                     SCENARIO(files_are_loaded),
-                     SCENARIO(a_shared_library_is_found),
-                     SCENARIO(a_sink_ends_the_run),
-                     SCENARIO(signals_take_no_time_from_a_kernel),
-                     SCENARIO(streams_may_be_closed),
-                     SCENARIO(the_worker_follows_the_folder),
-                     SCENARIO(numbers_keep_their_point),
-                     SCENARIO(a_rebuilt_library_is_refused)};
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGSEGV, SIGCHLD, SIGPIPE, SIGXFSZ};
-    if (kz_is_worker(argc, argv))
-        return kz_worker_main(argc, argv, &kz_zoo);
-    struct sigaction before[KZ_COUNT(signals)], after;
-    for (int i = 0; i < KZ_COUNT(signals); i++)
-        sigaction(signals[i], NULL, &before[i]);
-    arguments = argv;
-    int chosen = 0;
-    while (argc > 1 && chosen < KZ_COUNT(scenarios) && strcmp(argv[1], scenarios[chosen].name) != 0)
-        chosen++;
-    REQUIRE(argc > 1 && chosen < KZ_COUNT(scenarios));
-    scenarios[chosen].run();
-    for (int i = 0; i < KZ_COUNT(signals); i++)
-        REQUIRE(sigaction(signals[i], NULL, &after) == 0 &&
-                after.sa_handler == before[i].sa_handler);
-    REQUIRE(waitpid(-1, NULL, WNOHANG) < 0); /* no worker outlives its handle */
-    return 0;
+    static const scenario scenarios[] = {
+        SCENARIO(two_handles),
+        SCENARIO(only_a_pass_has_a_time),
+        SCENARIO(a_plan_runs_again),
+        SCENARIO(a_lost_worker_is_replaced),
+        SCENARIO(a_hang_ends),
+        SCENARIO(mistakes_are_refused),
+        SCENARIO(a_sink_ends_the_run),
+        SCENARIO(signals_take_no_time_from_a_kernel),
+        SCENARIO(the_worker_follows_the_folder),
+        SCENARIO(numbers_keep_their_point),
+    };
+    return play(argc, argv, scenarios, KZ_COUNT(scenarios));
 }

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -149,17 +150,26 @@ def test_a_view_that_negates_is_stored_as_it_reads():
     assert buffer.sample(1).reward == -2
 
 
-def test_threads_lose_no_rows_and_repeat_no_draws():
-    buffer, new = filled(capacity=400_000, count=0), rows(0, 10_000)
+def test_threads_take_turns_at_the_kernels(monkeypatch):
+    """A race is rare, so each kernel pauses, which lets any other thread in."""
+    buffer, running, most = filled(capacity=99, count=0, prioritized=True), [], []
 
-    def act(_):
-        buffer.add(*new)
-        buffer.sample(10_000)
+    def watched(run):
+        def paused(*args):
+            running.append(run)
+            time.sleep(0.002)
+            most.append(len(running))
+            running.pop()
+            return run(*args)
 
+        return paused
+
+    for name in "APPEND", "SAMPLE_PRIORITIZED", "PRIORITIZE":
+        function = getattr(kt._replay_operators, name)
+        monkeypatch.setattr(function, "run", watched(function.run))
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(act, range(39)))
-    assert buffer.head.tolist() == [390_000, 390_000, 39, 0]
-    assert_same(buffer.reward[:390_000], new[2].repeat(39))
+        list(pool.map(lambda first: step(buffer, rows(first, 10)), range(0, 80, 10)))
+    assert most == [1] * 24 and sorted(buffer.reward[:80].tolist()) == list(range(80))
 
 
 @on_each_device

@@ -113,10 +113,13 @@ static kz_status measure_workload(const kz_copier *copier, kz_workload work, dou
     kz_readings readings;
     kz_status status = kz_time_in_turns(w.device, &timed, 1,
                                         (kz_timer_options){KZ_HOT, budget_seconds}, &readings);
+    if (status != KZ_OK)
+        return status == KZ_UNSUPPORTED ? KZ_OK : status;
+    /* On a busy CPU, most samples wait for a thread that has lost its core. */
     double median_us = timed.timing.summary.median;
-    if (status == KZ_OK)
-        *figure = work == KZ_WORK_EMPTY ? median_us : w.flops / median_us / 1e3;
-    return status == KZ_UNSUPPORTED ? KZ_OK : status;
+    double work_us = w.device->info.kind == KZ_DEVICE_CPU ? kz_quickest(&timed.timing) : median_us;
+    *figure = work == KZ_WORK_EMPTY ? median_us : w.flops / work_us / 1e3;
+    return KZ_OK;
 }
 
 void kz_cool_down(kz_device *device) {

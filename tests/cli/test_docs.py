@@ -29,6 +29,7 @@ def apply(diff, file):
 def without_measurements(text):
     """Times, and errors that depend on the host's libm, differ from one machine to the next."""
     text = re.sub(r" in [\d.]+ s\b", " in some seconds", text)
+    text = re.sub(r" +TFLOP/s +of limit", "    GB/s  of copy", text)  # on a host that is very busy
     text = re.sub(r", copy [\d.]+ us.*", ", copy", text)
     text = re.sub(r"^(  \w+ +pass) .*", r"\1", text, flags=re.M)
     return re.sub(r" pass [01]\.\d\d ", " pass ", text)

@@ -56,6 +56,7 @@ def test_a_bench_that_only_fails_is_reported_too(kzoo):
 
 @needs_gnuplot
 def test_a_single_case_is_drawn_without_a_warning(shipped):
+    shipped.env["LC_ALL"] = "C"  # as under cron
     assert shipped.run(f"bench swiglu_fwd {SMALL} --device cpu --report --png").stderr == ""
 
 

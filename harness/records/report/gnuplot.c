@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +16,8 @@ static pid_t start_gnuplot(const char *script, int folder) {
     char *arguments[] = {"gnuplot", "--default-settings", (char *)script, NULL};
     pid_t child = fork();
     if (child == 0) {
+        /* The scripts are UTF-8, and gnuplot warns of each chart in a locale that is not. */
+        setenv("LC_ALL", "C.UTF-8", 1);
         if (folder < 0 || fchdir(folder) == 0)
             execvp(arguments[0], arguments);
         _exit(127);

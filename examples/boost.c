@@ -114,7 +114,8 @@ static void make_sample(sample *s) {
         for (int column = 0; column < COLUMNS; column++)
             features[column][row] = uniform();
         float noise = 0.4F * (uniform() - 0.5F);
-        s->labels[row] = features[0][row] + features[1][row] * features[2][row] + noise > 0.75F;
+        float signal = features[0][row] + features[1][row] * features[2][row];
+        s->labels[row] = signal + noise > 0.75F ? 1.0F : 0.0F;
         if (features[0][row] < 0.1F)
             features[0][row] = NAN;
     }

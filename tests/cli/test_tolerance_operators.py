@@ -6,11 +6,13 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from kzoo.tolerance import CannotJudge
 from tolerating import (
     BF16,
     DEVICES,
     F32,
     expect,
+    in_order,
     labels,
     normal,
     ratio,
@@ -76,3 +78,62 @@ def test_an_operator_and_its_gradients(name, dtype, device):
     for k, y in enumerate(written):
         wrong = y * (1 + 2 * expectation.sharpness)
         assert ratio(expectation, (*written[:k], wrong, *written[k + 1 :])) > 1
+
+
+IDS, OFFSETS = torch.arange(40) * 7 % 11, torch.tensor([0, 3, 3, 10, 40])
+
+
+def bag(mode, **options):
+    def function(table, weights=None):
+        return F.embedding_bag(
+            IDS, table, OFFSETS, mode=mode, per_sample_weights=weights, **options
+        )
+
+    return function
+
+
+def scattered_mean(x, source, **options):
+    return x.scatter_reduce(0, IDS, source, "mean", **options)
+
+
+GROUPED = {
+    "weighted bags": (with_gradients(bag("sum", padding_idx=3)), (11, 8), (40,)),
+    "means of bags": (with_gradients(bag("mean", padding_idx=0)), (11, 8)),
+    "bags with an end": (with_gradients(bag("mean", include_last_offset=True)), (11, 8)),
+    "maxima of bags": (bag("max", padding_idx=7), (11, 8)),
+    "scattered mean": (with_gradients(scattered_mean), (14,), (40,)),
+    "mean of the sources": (lambda *x: scattered_mean(*x, include_self=False), (14,), (40,)),
+    "weighted counts": (lambda weights: IDS.bincount(weights, 14), (40,)),
+}
+
+
+@pytest.mark.parametrize("name", GROUPED)
+def test_a_reduction_over_groups(name):
+    function, *shapes = GROUPED[name]
+    inputs = [normal(*shape, seed=k) for k, shape in enumerate(shapes)]
+    expectation = expect(function, *inputs)
+    assert expectation.remark == "" and expectation.sharpness < 2e-6
+    assert ratio(expectation, function(*(x.double() for x in inputs))) <= 1
+    assert ratio(expectation, function(*(x.half().float() for x in inputs))) > 1
+
+
+def test_the_gradient_of_a_bags_maximum_is_refused_by_name():
+    with pytest.raises(CannotJudge, match="gradient of embedding_bag has no rule"):
+        expect(with_gradients(bag("max")), normal(11, 8))
+
+
+def test_a_pool_with_a_divisor_has_the_bound_of_its_sum():
+    x = normal(64, 1, 8, 8)
+    pooled = expect(lambda x: F.avg_pool2d(x, 8, divisor_override=1), x)
+    summed = expect(lambda x: x.sum((2, 3), keepdim=True), x)
+    assert ratio(pooled, in_order(x.flatten(1).flip(1))[:, -1].view(-1, 1, 1, 1)) <= 1
+    assert 0.9 < pooled.bounds["y"][1].mean() / summed.bounds["y"][1].mean() < 1.1
+
+
+def test_logcumsumexp_may_take_one_term_after_another():
+    x = normal(8, 1000)
+    running = [x[:, 0]]
+    for term in x.T[1:]:
+        running.append(torch.logaddexp(running[-1], term))
+    expectation, y = expect(lambda x: x.logcumsumexp(1), x), torch.stack(running, 1)
+    assert ratio(expectation, y) <= 1 and ratio(expectation, y * 1.00001) > 1

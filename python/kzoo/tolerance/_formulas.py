@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
+from . import _bags
 from ._numbers import is_inexact
 from ._operators import is_composite, name_of, tensors_in
 from ._rules import rule_of
@@ -112,7 +113,11 @@ def _logcumsumexp(x: Tensor, dim: int) -> Tensor:
     while reach < len(x):
         x = torch.cat([x[:reach], torch.logaddexp(x[reach:], x[:-reach])])
         reach *= 2
-    return x.movedim(0, dim)
+    # A kernel that takes one term after another rounds its running result at each of them.
+    terms = torch.arange(len(x), device=x.device).view(-1, *[1] * (x.dim() - 1))
+    size = (x.abs() + 1).nan_to_num(0, 0, 0) * (terms.sqrt() / 2)
+    size = size.nan_to_num()  # a mask's least float would overflow
+    return (x + (size * 1.0 - size)).movedim(0, dim)
 
 
 def _scaled_mm(
@@ -163,6 +168,7 @@ _FORMULAS: dict[str, Formula] = {
     "logcumsumexp": _logcumsumexp,
     "_cdist_forward": lambda a, b, p, _: (a[..., None, :] - b[..., None, :, :]).norm(p, -1),
     "_scaled_mm": _scaled_mm,
+    **_bags.FORMULAS,
 }
 _SCALED: dict[str, Formula] = {
     "add": lambda a, b, alpha: a + b * alpha,
@@ -185,6 +191,8 @@ def built_in(operator: Any, arguments: Mapping[str, Any]) -> Formula | None:
         return _SCALED[name]
     if name == "div" and arguments.get("rounding_mode"):
         return _divide_and_round
+    if name == "scatter_reduce" and arguments["reduce"] == "mean":
+        return _bags.scattered_mean
     if name in ("mul", "sum") and any(dtype.is_complex for dtype in types):
         return _complex_product if name == "mul" else _complex_sum
     if name in ("mm", "bmm") and "out_dtype" in arguments:

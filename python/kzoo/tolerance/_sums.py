@@ -144,7 +144,7 @@ class _Sum:
         sums = as_list(invoke(call.step.operator, squared))
         del squared
         if self.averages:
-            sums[0] /= max(self.count(call, 0), 1)
+            sums[0] /= call.arguments.get("divisor_override") or max(self.count(call, 0), 1)
         return [x if x is None else x.abs_().sqrt_().to(dtype).contiguous() for x in sums]
 
     def _sigma(self, call: Call, index: int, y: Tensor, norm: Tensor) -> tuple[Tensor, float]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 import torch
 from torch import Tensor
 
+from . import _rules
 from ._bias import ScaleLimits, excess_scale
 from ._errors import CannotJudge, NotFinite
 from ._expectation import (
@@ -23,13 +24,15 @@ from ._expectation import (
 )
 from ._noise import FarNoise, Noise
 from ._numbers import are_same, finite_part, half_ulp, is_quantised, pieces
+from ._operators import name_of
 from ._order import FreeOrder, free_orders
 from ._record import record
 from ._replay import Replay
-from ._tape import Reference, Tape, View
+from ._tape import Reference, Step, Tape, View
 
 PRECISIONS = ("f32", "tf32", "storage")
 _WHY = "for the reference's own errors"
+_TIES = "may go either way, which can loosen the bounds; a stable sort would settle them"
 _RUNS = 12
 _FAR_PAIRS = 4
 _UNSTEADY_LIMIT = 4.0  # the most σ of the RMS of errors that all have one cause
@@ -181,7 +184,30 @@ class _Range:
 def _wanted(tape: Tape) -> list[View]:
     """The outputs, and then the values among which those that are indices were chosen."""
     outputs = list(tape.outputs.values())
-    return outputs + [view.buffer.choice.among for view in outputs if view.buffer.choice]
+    return outputs + [view.choice.among for view in outputs if view.choice]
+
+
+def _routes(tape: Tape) -> Replay:
+    """Of the choices that lead to a shape or a branch, as when tokens are sent to their experts.
+    A run that chooses otherwise needs a tape of its own."""
+    free = {step.outputs[1] for step in tape.unsorted}
+    made: set[View | None] = set()
+    with contextlib.suppress(CannotJudge):  # then they are taken as written
+        made = {view for planned in Replay(tape, tape.deciders).plan for view in planned.outputs}
+    tape.chosen = {view: x for view, x in tape.chosen.items() if view in made - free}
+    return Replay(tape, list(tape.chosen), rounded=True)
+
+
+def _tie_breakers(tape: Tape, routes: Replay) -> list[Step]:
+    """The steps whose choice among equal values matters, because their indices are computed with.
+    The others are spared the work of choosing otherwise."""
+    computed = Replay(tape, [view for view in _wanted(tape) if not view.choice])
+    plan = computed.plan + routes.plan
+    steps = [p.step for p in plan if p.rule is _rules.UNORDERED and p.outputs[1]]
+    for step in tape.steps:
+        if step.rule is _rules.UNORDERED and step not in steps:
+            step.rule = _rules.KINK
+    return steps
 
 
 class _Runs:
@@ -190,26 +216,36 @@ class _Runs:
             raise ValueError(f"the precision {precision!r} is not one of {', '.join(PRECISIONS)}")
         self.call = reference, inputs, precision
         self.tape, self.written = record(*self.call)
+        self.routes = _routes(self.tape)
+        self.tie_breakers = _tie_breakers(self.tape, self.routes)
         self.replay = Replay(self.tape, _wanted(self.tape))
 
     def run(self, noise: Noise | None) -> list[Tensor]:
-        if not self.tape.leaks:
-            return self.replay.run(noise)
+        routed = self.routes.run(noise)
+        if not all(map(torch.equal, routed, self.tape.chosen.values())):
+            try:
+                return self._run_again(noise, chooses=True)
+            except (MemoryError, torch.cuda.OutOfMemoryError):
+                raise
+            except Exception:
+                pass  # the reference refuses those choices, or its outputs get other shapes
+        return self._run_again(noise, chooses=False) if self.tape.leaks else self.replay.run(noise)
 
-        def read(tape: Tape, view: View) -> float:
-            return float(Replay(tape, [view], rounded=True).run(noise)[0])
+    def _run_again(self, noise: Noise | None, chooses: bool) -> list[Tensor]:
+        def read(tape: Tape, view: View) -> Tensor:
+            return Replay(tape, [view], rounded=True).run(noise)[0]
 
-        tape, _ = record(*self.call, read)
+        tape, _ = record(*self.call, read, chooses)
         wanted = _wanted(tape)
         if [view.shape for view in wanted] != [view.shape for view in self.replay.wanted]:
             raise CannotJudge("the shapes of the reference's outputs depend on rounding")
         return Replay(tape, wanted).run(noise)
 
     def noises(self, seed: int) -> Iterator[Noise]:
-        if not self.replay.varies and not self.tape.leaks:
+        if not (self.replay.varies or self.routes.varies or self.tape.leaks):
             return
         yield from (Noise(seed, run) for run in range(_RUNS))
-        if not self.replay.smooth:
+        if not self.replay.smooth or self.routes.varies:
             amplitude = max(3.0, _limit(max(view.count for view in self.replay.wanted)) / 2)
             for pair in range(_RUNS, _RUNS + _FAR_PAIRS):
                 yield from (FarNoise(seed, pair, amplitude), FarNoise(seed, pair, -amplitude))
@@ -284,18 +320,22 @@ def derive(
         results = runs.run(noise)
         for one in gathered:
             one.add(results.pop(0), isinstance(noise, FarNoise))
+    tied = {name_of(step.operator) for step in runs.tie_breakers if step.memo.get("tied")}
+    if tied:
+        runs.tape.remarks.add(f"ties in the reference's {' and '.join(sorted(tied))} {_TIES}")
     for step in runs.tape.steps:
         step.memo.clear()
     for name, one in zip(written, gathered):
         if isinstance(one, _Spread) and one.infinities_move:
             raise NotFinite(f"rounding decides where the reference's output {name} is not finite")
-    # Float64's errors are 2⁻²⁹ of float32's, and this leaves room.
-    return _conclude(runs.tape, written, gathered, 1.0 if runs.replay.in_float64 else 2.0**-27)
+    # Float64's errors are 2⁻²⁹ of float32's, and this leaves room. What ties move is no such error.
+    float64_noise = 1.0 if runs.replay.in_float64 and not tied else 2.0**-27
+    return _conclude(runs.tape, written, gathered, float64_noise)
 
 
 def _free_orders(tape: Tape, gathered: list[_Spread | _Range]) -> list[FreeOrder]:
     wants = [one.want for one in gathered]
-    indices = [name for name, view in tape.outputs.items() if view.buffer.choice]
+    indices = [name for name, view in tape.outputs.items() if view.choice]
     among = dict(zip(indices, wants[len(tape.outputs) :]))
     return free_orders(tape, dict(zip(tape.outputs, wants)), among)
 
@@ -306,7 +346,8 @@ def _is_hidden(tape: Tape, view: View, one: _Spread | _Range, written: Tensor) -
     if computed and not view.buffer.constant:
         return False
     if isinstance(one, _Range):
-        return not view.buffer.varies and not torch.equal(one.want, comparable(written))
+        is_settled = not view.buffer.varies and torch.equal(one.least, one.most)
+        return is_settled and not torch.equal(one.want, comparable(written))
     if one.sigma.any() or (view.buffer.varies and one.want.any()):
         return False
     return not are_same(one.want, written.to(one.want.dtype)).all()
@@ -334,12 +375,10 @@ def _conclude(
                 remarks.append(f"σ of {name} was widened {one.widening:.1f} times, {_WHY}")
             elif one.outliers:
                 remarks.append(f"σ of {one.outliers} elements of {name} was widened, {_WHY}")
-        elif view.buffer.choice:
+        elif view.choice:
             values = next(among)
             error = values.finish(error_type).error if isinstance(values, _Spread) else None
-            outputs[name] = Indices(
-                one.want, written[name], view, view.buffer.choice, values.want, error
-            )
+            outputs[name] = Indices(one.want, written[name], view, view.choice, values.want, error)
         else:
             outputs[name] = one.finish(written[name])
     return Expectation(outputs, "; ".join(remarks), _free_orders(tape, gathered))

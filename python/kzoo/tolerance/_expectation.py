@@ -212,9 +212,17 @@ class Indices:
         return tuple(self.want.shape)
 
     def _as_chosen(self, output: Tensor, fill: int) -> Tensor:
-        """An output may be any view of the indices. This undoes it, and puts their axis last."""
-        flat = torch.full((self.view.buffer.size,), fill, device=output.device)
-        self.view.of(flat).copy_(output)
+        """An output may be any view of the indices, or a copy of one. This undoes that, and puts
+        their axis last."""
+
+        def buffer_of(view: View, values: Tensor) -> Tensor:
+            flat = torch.full((view.buffer.size,), fill, device=output.device)
+            view.of(flat).copy_(values)
+            return flat
+
+        flat = buffer_of(self.view, output)
+        for source, target in reversed(self.choice.copies):
+            flat = buffer_of(source, target.of(flat))
         indices, dim = self.choice.indices.of(flat), self.choice.dim
         if dim is None:
             return indices.reshape(1)
@@ -253,7 +261,8 @@ class Indices:
         why = "out of range" if not 0 <= index < size else "twice" if twice else f"of {value:.9g}"
         element = f"{_element(name, place, self.shape)}: got {index} ({why})"
         wrong = f"; {int((ratios > 1).sum())} of {got.numel()} wrong" if worst > 1 else ""
-        return Judgement(float(worst), f"{element}, want {wanted} (of {best:.9g}){wrong}")
+        instead = f", want {wanted} (of {best:.9g})" if index != wanted else ""
+        return Judgement(float(worst), f"{element}{instead}{wrong}")
 
     def sharpness(self) -> float:
         """Of the values that the indices point to."""

@@ -21,7 +21,7 @@ class Noise:
     amplitude = 1.0
 
     def __init__(self, seed: int, run: int) -> None:
-        self._key = f"{seed} {run}"
+        self._key, self.run = f"{seed} {run}", run
         self.random = random.Random(0)
 
     def begin(self, step: int) -> None:

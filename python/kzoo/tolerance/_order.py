@@ -68,7 +68,7 @@ def free_unsorted(tape: Tape) -> None:
             for view in outputs.values()
         )
         has_key = any(
-            view.shape == shape and (view.dtype.is_floating_point or view.buffer.choice)
+            view.shape == shape and (view.dtype.is_floating_point or view.choice)
             for view in outputs.values()
         )
         if shape and follow and has_key and outputs == _dependents(tape, step, ()):

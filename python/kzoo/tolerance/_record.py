@@ -34,7 +34,7 @@ from ._tape import Reference, Rule, Step, Tape, View
 from ._unfused import as_fused
 from ._writer import Writer, copies_of, is_known
 
-Reader = Callable[[Tape, View], float]
+Reader = Callable[[Tape, View], Tensor]  # gives the values of a view in the present run
 
 _UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted"}
 _UNINITIALISED |= {"new_empty", "new_empty_strided"}
@@ -72,9 +72,9 @@ class _Invocation:
 
 
 class _Recorder(Mode):
-    def __init__(self, writer: Writer, reader: Reader | None) -> None:
+    def __init__(self, writer: Writer, reader: Reader | None, chooses: bool) -> None:
         super().__init__()
-        self.writer, self.reader = writer, reader
+        self.writer, self.reader, self.chooses = writer, reader, chooses
         self.opened: list[Any] = []  # the operators whose formulas are running, outermost first
         self.read_floats = False
 
@@ -126,13 +126,10 @@ class _Recorder(Mode):
 
     def step(self, call: _Invocation) -> Any:
         writer, operands, name = self.writer, call.operands, name_of(call.computes)
-        dynamic = torch.Tag.dynamic_output_shape in call.operator.tags
         views = convert(
             operands,
             Tensor,
-            lambda x: (
-                writer.fixed_view(x) if dynamic and _decides_shape(name, x) else writer.view(x)
-            ),
+            lambda x: writer.fixed_view(x) if _decides_shape(call, x) else writer.view(x),
         )
         step = Step(call.pure, "", views, [], overwrites=bool(call.targets))
         may_be_exact = name in _CORRECTLY_ROUNDED and is_known(step)
@@ -146,7 +143,14 @@ class _Recorder(Mode):
             if may_be_exact and is_inexact(step.dtype) and not made[0].is_meta:
                 step.exact = _is_exact(call.pure, operands, made[0])
             writer.add(step)
+            self.follow_choice(step.outputs[-1], made[-1])
         return result
+
+    def follow_choice(self, view: View | None, indices: Tensor) -> None:
+        if view and view.buffer.choice:
+            self.writer.tape.chosen[view] = indices
+            if self.reader and self.chooses:
+                indices.copy_(self.reader(self.writer.tape, view))
 
     def rule(self, call: _Invocation, step: Step) -> Rule | str:
         if is_random(call.operator, call.arguments):
@@ -165,12 +169,13 @@ class _Recorder(Mode):
         """Integers and conditions are taken as written. A float is that of the present run."""
         view = self.writer.view(tensor)
         if not tensor.is_floating_point():
+            self.writer.decides(view)
             return value
         self.read_floats |= not view.buffer.constant
         if not view.buffer.varies:
             return value
         self.writer.tape.leaks = True
-        return self.reader(self.writer.tape, view) if self.reader else value
+        return float(self.reader(self.writer.tape, view)) if self.reader else value
 
     def open(self, call: _Invocation, formula: Any, is_users: bool) -> Any:
         """Records a formula in place of an operator, but returns what the operator gives. A
@@ -222,10 +227,18 @@ def _at_least_float32(x: Tensor) -> Tensor:
     return x.float() if x.dtype in HALVES else x
 
 
-def _decides_shape(name: str, x: Tensor) -> bool:
+def _decides_shape(call: _Invocation, x: Tensor) -> bool:
     """Such an argument keeps the values that it had as written, since a tape's shapes are fixed."""
+    name, is_mask = name_of(call.computes), x.dtype in (torch.bool, torch.uint8)
+    if "index_put" in name:  # unless the values are broadcast, there is one for each true element
+        is_index = is_mask and not x.is_meta and any(x is i for i in call.arguments["indices"])
+        return is_index and int(x.count_nonzero()) in call.arguments["values"].shape
+    if name == "masked_scatter":
+        return x is call.arguments["mask"]
+    if torch.Tag.dynamic_output_shape not in call.operator.tags:
+        return False
     if name in ("index", "masked_select"):
-        return x.dtype in (torch.bool, torch.uint8)
+        return is_mask
     return name == "nonzero" or not is_inexact(x.dtype)
 
 
@@ -293,15 +306,18 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(function, "__name__", "")
-        if name in ("numpy", "__array__", "__dlpack__", "tolist") and is_inexact(args[0].dtype):
+        if name in ("numpy", "__array__", "__dlpack__", "tolist"):
             with torch.utils._python_dispatch._disable_current_modes():
-                buffer = self.recorder.writer.view(args[0]).buffer
-            if name != "tolist" or buffer.varies:
+                view = self.recorder.writer.view(args[0])
+            if not is_inexact(view.dtype):
+                self.recorder.writer.decides(view)
+            elif name != "tolist" or view.buffer.varies:
                 raise CannotJudge(
                     f"the reference takes values out of PyTorch with {name}(), where their "
                     "rounding errors cannot be followed"
                 )
-            self.recorder.read_floats |= not buffer.constant
+            else:
+                self.recorder.read_floats |= not view.buffer.constant
         writer, kwargs = self.recorder.writer, kwargs or {}
         first = len(writer.tape.steps)
         with _without_onednn() if name == "lstm" else contextlib.nullcontext():
@@ -328,14 +344,19 @@ def _output_view(recorder: _Recorder, name: str, output: Any) -> View:
 
 
 def record(
-    reference: Reference, inputs: Mapping[str, Tensor], precision: str, reader: Reader | None = None
+    reference: Reference,
+    inputs: Mapping[str, Tensor],
+    precision: str,
+    reader: Reader | None = None,
+    chooses: bool = False,
 ) -> tuple[Tape, dict[str, Tensor]]:
     """Gives the tape, and the outputs as the reference computed them. Neither the inputs nor any
-    tensor that the reference closes over is left changed."""
+    tensor that the reference closes over is left changed. The reference gets the reader's floats
+    from `.item()` and, if the reader `chooses`, its indices from topk and the like."""
     halves = [x.dtype for x in inputs.values() if x.dtype in HALVES]
     stored = max(halves, key=roundoff) if halves and precision == "storage" else None
     writer = Writer(precision == "tf32", stored)
-    recorder, copies = _Recorder(writer, reader), copies_of(inputs)
+    recorder, copies = _Recorder(writer, reader, chooses), copies_of(inputs)
     for name, copy in copies.items():
         writer.add_input(copy, inputs[name])
     try:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _attention, _sums
+from . import _attention, _sums, _ties
 from ._numbers import is_inexact, is_quantised, roundoff, underflow, wide_type, working_roundoff
 from ._operators import convert, invoke
 from ._tape import Call, Rule, View
@@ -107,25 +107,12 @@ def _transform(call: Call) -> Any:
     return y
 
 
-def _unordered(call: Call) -> Any:
-    """topk and an unstable sort may take ties in any order."""
-    x, dim = call["self"], call["dim"]
-    if not call.noise or not x.dim():
-        return call.run()
-    generator = torch.Generator(x.device).manual_seed(call.noise.random.getrandbits(63))
-    order = torch.randperm(x.shape[dim], generator=generator, device=x.device)
-    values, indices = invoke(
-        call.step.operator, {**call.arguments, "self": x.index_select(dim, order)}
-    )
-    return values, order[indices]
-
-
 EXACT = Rule(_plain, rounds=False, selects=True)
 JUMP = Rule(_plain, rounds=False, smooth=False)
 COPY = Rule(_same, rounds=False, selects=True)
-UNORDERED = Rule(_unordered, rounds=False, smooth=False, selects=True)
+UNORDERED = Rule(_ties.unordered, rounds=False, smooth=False, selects=True)
 FILL = Rule(_fill)
-_KINK = Rule(_plain, rounds=False, smooth=False, selects=True)
+KINK = Rule(_plain, rounds=False, smooth=False, selects=True)
 _INDEXED = Rule(_indexed, rounds=False, selects=True)
 _SCATTERED = Rule(_scattered, sums=True)
 _NARROW = Rule(_same)
@@ -141,8 +128,8 @@ _GROUPS = {
         _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d nan_to_num
         eye
         max_unpool2d max_unpool3d index_fill""",
-    _KINK: """relu clamp clamp_min clamp_max hardtanh maximum minimum fmax fmin max min amax amin
-        aminmax cummax cummin median nanmedian kthvalue sort argmax argmin max_pool2d_with_indices
+    KINK: """relu clamp clamp_min clamp_max hardtanh maximum minimum fmax fmin max min amax amin
+        aminmax cummax cummin median nanmedian sort argmax argmin max_pool2d_with_indices
         max_pool3d_with_indices adaptive_max_pool2d adaptive_max_pool3d""",
     JUMP: """eq ne lt le gt ge isnan isinf isposinf isneginf signbit sign sgn copysign round floor
         ceil trunc frac threshold threshold_backward hardtanh_backward hardshrink
@@ -196,6 +183,8 @@ def rule_of(name: str, arguments: Mapping[str, Any], types: set[torch.dtype]) ->
     """For an operator that takes and gives tensors of these types. One on integers alone is exact,
     whichever it is."""
     if name == "sort" and not arguments.get("stable"):
+        return UNORDERED
+    if name in ("kthvalue", "median", "nanmedian") and "dim" in arguments:
         return UNORDERED
     rule = _RULES.get(name)
     if any(dtype.is_complex for dtype in types) and not name.startswith("_fft"):

@@ -48,6 +48,18 @@ class View:
     def count(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def choice(self) -> Choice | None:
+        """A view that shows an element twice cannot be turned back into the choice."""
+        if self.buffer.choice is None:
+            return None
+        reach = 0
+        for stride, size in sorted(zip(self.stride, self.shape)):
+            if size > 1 and stride <= reach:
+                return None
+            reach += stride * (size - 1)
+        return self.buffer.choice
+
     def of(self, flat: Tensor) -> Tensor:
         tensor = flat.as_strided(self.shape, self.stride, self.offset)
         tensor = tensor.conj() if self.conjugate else tensor
@@ -61,6 +73,7 @@ class Choice:
     among: View
     dim: int | None  # None if the indices count through all of `among`
     indices: View
+    copies: tuple[tuple[View, View], ...] = ()  # from `indices` to this buffer: source and target
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,8 @@ class Tape:
     leaks: bool = False  # a number that varies went into Python, so this tape fits one run only
     remarks: set[str] = field(default_factory=set)
     unsorted: list[Step] = field(default_factory=list)  # each topk whose order is free
+    deciders: list[View] = field(default_factory=list)  # they vary, but set a shape or a branch
+    chosen: dict[View, Tensor] = field(default_factory=dict)  # each choice's indices, as written
 
 
 @dataclass

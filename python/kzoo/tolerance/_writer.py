@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from ._numbers import HALVES, is_inexact, real_type, roundoff
 from ._operators import name_of, tf32_setting
 from ._tape import Buffer, Choice, Rule, Step, Tape, View
 
-_CHOOSERS = {"argmax", "argmin", "max", "min", "topk", "sort", "kthvalue", "median"}
+_CHOOSERS = {"argmax", "argmin", "max", "min", "topk", "sort", "kthvalue", "median", "nanmedian"}
 
 
 def span(x: Tensor) -> Tensor:
@@ -52,7 +53,13 @@ class Writer:
     def fixed_view(self, tensor: Tensor) -> View:
         """Of the values that a tensor has now, which are then the same in every run."""
         view = self.view(tensor)
+        self.decides(view)
         return self.view(tensor.clone()) if view.buffer.varies else view
+
+    def decides(self, view: View) -> None:
+        """The rest of the tape holds only for the values that this has now."""
+        if view.buffer.varies:
+            self.tape.deciders.append(view)
 
     # ---- Tensors from outside ----
 
@@ -116,14 +123,11 @@ class Writer:
         step = Step(None, rule, {"self": source}, [target], overwrites)
         if rule.rounds and is_known(step) and not result.is_complex():
             step.exact = bool((result.double() == values.to(result.device).double()).all())
+        keeps_indices = source.shape == target.shape and target.dtype != torch.bool
+        choice = source.choice if keeps_indices else None
         self.add(step)
-        layouts = {(v.shape, v.stride, v.offset, v.buffer.size) for v in (source, target)}
-        if (
-            len(layouts) == 1
-            and target.count == target.buffer.size
-            and not is_inexact(target.dtype)
-        ):
-            target.buffer.choice = source.buffer.choice
+        if choice and target.count == target.buffer.size and not is_inexact(target.dtype):
+            target.buffer.choice = replace(choice, copies=(*choice.copies, (source, target)))
 
     def add_fill(self, value: Any, result: Tensor, overwrites: bool) -> None:
         target = self.view(result, fresh=True)

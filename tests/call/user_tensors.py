@@ -69,6 +69,16 @@ def test_arguments_and_outputs_may_be_nested():
     wrong(r"(?s)user_tensors.py.*lambda x: 1 / 0.*ZeroDivisionError", lambda x: 1 / 0, torch.sin, x)
 
 
+def test_a_none_must_stand_where_the_references_does():
+    x = randn(5)
+    wrong(r"`return\[0\]` is None", lambda x: (None, x.sin()), lambda x: (x.sin(), None), x)
+
+
+def test_a_number_may_be_numpys():
+    np = pytest.importorskip("numpy")
+    assert kzoo.check(lambda x: np.int64(int(x.argmax())), lambda x: int(x.argmax()), randn(5))
+
+
 def test_kernels_may_write_into_their_arguments():
     x, y = randn(4, 9), randn(4, 9)
     out = torch.full_like(x, torch.nan)

@@ -216,3 +216,24 @@ def test_flash_attention_passes_against_plain_operators():
 
 def test_the_positive_values_that_a_reference_needs_are_hard_too():
     wrong("large", lambda x: x.exp().log().log(), torch.log, rand(9) + 1)
+
+
+def test_indices_that_are_only_copied_leave_all_kinds_fair():
+    def router(x):
+        weights, experts = x.softmax(-1).topk(2)
+        return weights / weights.sum(-1, keepdim=True), experts.int()
+
+    def kernel(x, softmax=torch.softmax):
+        scores, experts = x.flip(-1).topk(2)
+        return softmax(scores, -1), (7 - experts).int()
+
+    def without_maximum(x):
+        return kernel(x, lambda s, dim: s.exp() / s.exp().sum(dim, keepdim=True))
+
+    def first_of_equals(x, out):
+        out.copy_((x[:, None] == x.topk(2).values[..., None]).int().argmax(-1))
+
+    x = randn(16, 8)
+    assert kzoo.check(kernel, router, x)
+    wrong("`large`", without_maximum, router, x)
+    wrong("`tied`.*twice", first_of_equals, lambda x: x.topk(2).indices, x, x[:, :2].long())

@@ -106,14 +106,15 @@ class Effects(Mode):
         if func.overloadpacket in flop_registry:
             self.flops += flop_registry[func.overloadpacket](*args, **kwargs, out_val=result)
         if not func.is_view and torch.Tag.inplace_view not in func.tags:
-            self.watch(func, args, kwargs)
+            self.watch(func, args, kwargs, made)
         self.traits.note(step.name, tensors_in((args, kwargs)), kwargs, made)
         return result
 
-    def watch(self, func: Any, args: Any, kwargs: Mapping[str, Any]) -> None:
+    def watch(self, func: Any, args: Any, kwargs: Mapping[str, Any], made: list[Any]) -> None:
         name = func.overloadpacket.__name__.removesuffix("_")
         if name.endswith("_like") or name.startswith("new_"):
             return
+        self.traits.note_use(name, tensors_in((args, kwargs)), made)
         schema = func._schema.arguments
         given = {**{argument.name: value for argument, value in zip(schema, args)}, **kwargs}
         replaced = []
@@ -138,10 +139,6 @@ class Effects(Mode):
     def uses(self, tensor: Any) -> bool:
         """Any tensor, and not only an input."""
         return place_of(tensor).storage in self.used
-
-    def breaks_ties(self) -> bool:
-        """Whether it computes with indices that another kernel may choose otherwise at a tie."""
-        return not self.used.isdisjoint(self.traits.free_choices)
 
     def access(self, name: str) -> int:
         return self.watched[self.places[name].storage].access(self.before[name])

@@ -70,7 +70,7 @@ class Fair(NamedTuple):
 def fair_kinds(effects: Effects, backward: bool) -> Fair:
     """Large and small values come to tie too, when a function saturates or a sum absorbs them."""
     traits = effects.traits
-    forward = ["signed"] if effects.breaks_ties() else list(VALUES)
+    forward = ["signed"] if traits.breaks_ties else list(VALUES)
     whole = list(forward)
     if traits.differentiates:  # the tied values are round numbers, at which functions have kinks
         whole = [kind for kind in whole if kind != "tied"]

@@ -89,6 +89,8 @@ class Side:
         if isinstance(value, torch.Tensor):
             is_scalar = value.dim() == 0 and value.device != self.device
             return value.to(self.device) if is_scalar else value
+        if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
+            value = value.item()
         if type(value) in NUMBERS:
             return torch.tensor(value, dtype=NUMBERS[type(value)], device=self.device)
         raise TypeError(f"`{name}` is a {type(value).__name__}, not a tensor or a number")
@@ -107,8 +109,11 @@ class Side:
             raise ValueError(
                 f"it returns {len(values)} values, and the reference {len(plan.returned)}: {names}"
             )
+        nones = {name for name, value in leaves(RESULT, result) if value is None}
         outputs = {}
         for (name, argument, _), value in zip(plan.returned, values):
+            if name in nones:
+                raise ValueError(f"`{name}` is None, and the reference's is not")
             if argument is None:
                 outputs[name] = self.as_tensor(name, value)
             elif not is_same(value, self.tensor(argument)):

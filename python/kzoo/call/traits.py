@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
+
 from ..ops._traffic import place_of
 
 # PyTorch does not say which of several equal values these point to.
@@ -17,14 +19,32 @@ ASSERTING = {"binary_cross_entropy", "_assert_async"}
 PRODUCTS = {"mm", "bmm", "addmm", "baddbmm"}
 ATTENTION = PRODUCTS, {"_softmax", "_safe_softmax", "exp", "exp2"}, PRODUCTS
 TO_INTEGERS = {"_to_copy", "copy", "searchsorted", "bucketize"}
+COPIES = {"_to_copy", "clone", "copy"}
+
+
+def is_plain_copy(source: Any, target: Any) -> bool:
+    """The tolerance then still knows which values the indices point to."""
+    is_whole = target.nbytes == target.untyped_storage().nbytes()
+    are_indices = not target.is_floating_point() and target.dtype != torch.bool
+    return is_whole and are_indices and source.shape == target.shape and all(source.stride())
 
 
 class Traits:
     def __init__(self) -> None:
         self.free_choices: set[object] = set()  # the storages of such indices
+        self.breaks_ties = False  # it computes with them, and does not only hand them on
         self.differentiates = self.differentiates_extremes = False
         self.steps_to_attention = list(ATTENTION)  # that it has yet to differentiate
         self.may_assert = False  # also through an index that it computes from floats
+
+    def note_use(self, name: str, operands: Sequence[Any], made: Sequence[Any]) -> None:
+        """For an operator that is no view."""
+        if self.free_choices.isdisjoint(place_of(tensor).storage for tensor in operands):
+            return
+        if name in COPIES and is_plain_copy(operands[-1], made[0]):
+            self.free_choices.add(place_of(made[0]).storage)
+        else:
+            self.breaks_ties = True
 
     def note(
         self, name: str, operands: Sequence[Any], settings: Mapping[str, Any], made: Sequence[Any]

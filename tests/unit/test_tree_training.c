@@ -78,11 +78,44 @@ static void a_call_without_its_workspace_is_told_the_size(void **state) {
     assert_message(wanted);
 }
 
+static void a_workspace_that_is_missing_or_misaligned_is_refused(void **state) {
+    static _Alignas(256) char memory[4096];
+    uint32_t columns, masks[KZ_TREE_MASK_WORDS], children[2];
+    const uint8_t bins[16] = {0};
+    const int32_t gradients[2] = {1, 1};
+    float value, label = 1, score = 0;
+    double gain;
+    int64_t sums[2], bad_row = 7;
+    int32_t exponents[2] = {0};
+    kz_tree_round_args round = {
+        sizeof round,           KZ_I32,
+        KZ_TREE_SQUARED,        {1, 1, 2, bins, bins},
+        .learning_rate = 1,     .labels = &label,
+        .scores = &score,       .tree = {&columns, masks, children, &value, &gain, sums},
+        .exponents = exponents, .bad_row = &bad_row};
+    kz_tree_grow_args grow = tree_grow_args_of(&round, gradients);
+    kz_tree_copy_args copy = {sizeof copy, 1, &label, &value};
+    kz_context context = cpu;
+    context.workspace_bytes = sizeof memory - 4;
+    for (int misaligned = 0; misaligned < 2; misaligned++) {
+        context.workspace = misaligned ? memory + 4 : NULL;
+        assert_int_equal(kz_tree_round(&round, &context), KZ_BAD_INPUT);
+        assert_message("context->workspace is NULL, or not aligned");
+        assert_int_equal(kz_tree_grow(&grow, &context), KZ_BAD_INPUT);
+        assert_true(bad_row == 7 && score == 0);
+        assert_int_equal(kz_tree_copy(&copy, &context), KZ_OK); /* which needs none */
+    }
+    context.workspace = memory;
+    assert_int_equal(kz_tree_round(&round, &context), KZ_OK);
+    assert_true(bad_row == -1 && score == 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_logistic_gradient_is_close_to_the_true_one),
         cmocka_unit_test(a_row_is_bad_exactly_if_its_gradient_is_not_finite),
         cmocka_unit_test(bad_arguments_are_refused_by_name),
-        cmocka_unit_test(a_call_without_its_workspace_is_told_the_size)};
+        cmocka_unit_test(a_call_without_its_workspace_is_told_the_size),
+        cmocka_unit_test(a_workspace_that_is_missing_or_misaligned_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -294,6 +294,8 @@ static void bad_arguments_are_named(void **state) {
     REFUSED(iters = -3, "iters");
     REFUSED(extra = -3, "extra");
     REFUSED(tolerance = 0.2, "tolerance is 0.2");
+    REFUSED(tolerance = 9e-7, "tolerance is 9e-07, and must be from 1e-6");
+    REFUSED(tolerance = 1e-300, "tolerance is 1e-300");
     REFUSED(tolerance = NAN, "tolerance");
     REFUSED(batch = -1, "batch is -1");
     REFUSED(a_stride = 1, "at least n");
@@ -305,6 +307,19 @@ static void bad_arguments_are_named(void **state) {
     assert_int_equal(kz_svd(NULL, &context), KZ_BAD_INPUT);
     assert_int_equal(kz_svd_workspace(&good, NULL, &bytes), KZ_BAD_INPUT);
     assert_int_equal(kz_svd(&good, &context), KZ_UNSUPPORTED); /* it has no workspace */
+
+    /* As floats, both of the tolerance's limits lie just outside them. */
+    args = good;
+    args.tolerance = 0.1F;
+    assert_int_equal(kz_svd_workspace(&args, &context, &bytes), KZ_OK);
+    args.tolerance = 1e-6F;
+    assert_int_equal(kz_svd_workspace(&args, &context, &bytes), KZ_OK);
+
+    static _Alignas(256) char memory[1 << 14];
+    const kz_context misaligned = {sizeof context, KZ_DEVICE_CPU, .workspace = memory + 4,
+                                   .workspace_bytes = sizeof memory - 4};
+    assert_int_equal(kz_svd(&good, &misaligned), KZ_BAD_INPUT);
+    assert_message("not aligned");
 }
 
 int main(void) {

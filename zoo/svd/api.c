@@ -35,9 +35,11 @@ static kz_status check_effort(const kz_svd_args *args) {
         return kz_fail(KZ_BAD_INPUT, "extra must be KZ_SVD_AUTO, KZ_SVD_NONE, or 0 or more");
     if (args->precision != KZ_PRECISION_F32 && args->precision != KZ_PRECISION_TF32)
         return kz_fail(KZ_BAD_INPUT, "precision must be KZ_PRECISION_F32 or KZ_PRECISION_TF32");
-    if (!(args->tolerance >= 0 && args->tolerance <= KZ_SVD_TOLERANCE))
-        return kz_fail(KZ_BAD_INPUT, "tolerance is %g, and must be from 0 to %g", args->tolerance,
-                       KZ_SVD_TOLERANCE);
+    /* The variants hold it in a float, and so may the caller: 0.1F is above 0.1. */
+    float tolerance = (float)args->tolerance;
+    if (args->tolerance != 0 && !(tolerance >= 1e-6F && tolerance <= (float)KZ_SVD_TOLERANCE))
+        return kz_fail(KZ_BAD_INPUT, "tolerance is %g, and must be from 1e-6 to %g, or 0 for %g",
+                       args->tolerance, KZ_SVD_TOLERANCE, KZ_SVD_TOLERANCE);
     return KZ_OK;
 }
 

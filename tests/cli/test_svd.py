@@ -71,6 +71,7 @@ SUBTLE_FAULTS = [
     ("boasts m=150 n=120 k=12 spectrum=gaussian", "`error` is"),
     ("counts_passes m=40 n=30 k=5 iters=1", "`rounds` is 4"),
     ("dense_batch m=40 n=30 k=5 batch=2 pad=1", "matrix 1: "),
+    ("reports_first m=40 n=30 k=5 batch=3", "matrix 1: `rounds` and `error` are written for"),
     ("nan_spreads m=40 n=30 k=5 batch=3 spectrum=nan", "s is not finite"),
     ("one_scale m=130 n=140 k=2 dtype=f8_e4m3 scaling=block spectrum=counting", "the residual is"),
 ]

@@ -16,7 +16,7 @@
 /* Each is judged on its own, which takes time however small it is. */
 enum { MOST_MATRICES = 1 << 16 };
 
-static const char *const scalings[] = {"matrix", "block", NULL};
+static const char *const scalings[] = {"matrix", "block", "none", NULL};
 
 static const kz_axis axes[] = {
     {"m", "1024", "rows", .min = 1, .max = KZ_SVD_MAX_SIDE},
@@ -33,7 +33,7 @@ static const kz_axis axes[] = {
     {"batch", "1", "matrices in one call", .min = 1, .max = MOST_MATRICES, .optional = true},
     {"dtype", "f32", "the type of a", .kind = KZ_CHOICE, .choices = kz_svd_dtypes,
      .optional = true},
-    {"scaling", "matrix", "what one scale of an 8-bit a covers: all, or 128 x 128",
+    {"scaling", "matrix", "what one scale of an 8-bit a covers: all, 128 x 128, or there is none",
      .kind = KZ_CHOICE, .choices = scalings, .optional = true},
     {"pad", "0", "unused elements after each row of a", .max = KZ_SVD_MAX_SIDE, .optional = true},
     {0}};
@@ -44,27 +44,16 @@ static const char *const edge[] = {
     "m=1,37 n=1,37 k=1 spectrum=gaussian,zero",
     "m=97 n=65 k=7 spectrum=slow,fast,gaussian,lowrank,repeated,zero,close",
     "m=60 n=132 k=20 spectrum=fast,gaussian,lowrank scale=1e-12,1e12",
-    "m=33 n=50 k=16,17,33 spectrum=fast",
-    "m=64 n=128 k=4 offset=0,1,2",
-    "m=5000 n=12 k=3",
-    "m=9 n=4099 k=2",
-    "m=140 n=100 k=65 spectrum=fast",
-    "m=164 n=162 k=146 spectrum=lowrank",
-    "m=80 n=48 k=6 spectrum=slow,lowrank iters=0,1 extra=0,3",
-    "m=72 n=80 k=16 iters=1",
-    "m=72 n=64 k=4 iters=1 extra=44",
-    "m=60 n=48 k=8 spectrum=gaussian iters=20 extra=16",
-    "m=80 n=64 k=20 extra=2",
-    "m=24 n=20 k=3 spectrum=repeated,zero iters=0,1 extra=0",
+    "m=33 n=50 k=16,17,33 spectrum=fast", "m=64 n=128 k=4 offset=0,1,2", "m=5000 n=12 k=3",
+    "m=9 n=4099 k=2", "m=140 n=100 k=65 spectrum=fast", "m=164 n=162 k=146 spectrum=lowrank",
+    "m=80 n=48 k=6 spectrum=slow,lowrank iters=0,1 extra=0,3", "m=72 n=80 k=16 iters=1",
+    "m=72 n=64 k=4 iters=1 extra=44", "m=60 n=48 k=8 spectrum=gaussian iters=20 extra=16",
+    "m=80 n=64 k=20 extra=2", "m=24 n=20 k=3 spectrum=repeated,zero iters=0,1 extra=0",
     "m=20 n=24 k=3 spectrum=fast scale=1e-12,1e12 iters=9",
-    "m=7 n=5 k=2 iters=1000 extra=2147483647",
-    "m=1,40 n=30 k=1 spectrum=nan",
-    "m=2 n=1 k=1 spectrum=nan,inf",
-    "m=40 n=30 k=20 spectrum=nan",
-    "m=21 n=33 k=4 spectrum=nan,inf iters=auto,0",
-    "m=400 n=380 k=9 spectrum=spiked,clustered",
-    "m=700 n=800 k=1 spectrum=hidden",
-    "m=70 n=90 k=1,5 spectrum=hidden,random extra=0,2",
+    "m=7 n=5 k=2 iters=1000 extra=2147483647", "m=1,40 n=30 k=1 spectrum=nan",
+    "m=2 n=1 k=1 spectrum=nan,inf", "m=40 n=30 k=20 spectrum=nan",
+    "m=21 n=33 k=4 spectrum=nan,inf iters=auto,0", "m=400 n=380 k=9 spectrum=spiked,clustered",
+    "m=700 n=800 k=1 spectrum=hidden", "m=70 n=90 k=1,5 spectrum=hidden,random extra=0,2",
     "m=150 n=120 k=12 spectrum=slow,gaussian,hidden,clustered tolerance=0.003",
     "m=90 n=110 k=6 spectrum=slow,fast tolerance=1e-6",
     "m=50 n=60 k=4 batch=2,9 spectrum=random,nan",
@@ -73,10 +62,13 @@ static const char *const edge[] = {
     "m=70 n=64 k=3 batch=12 spectrum=random tolerance=0.002",
     "m=70 n=45 k=5 dtype=f16,bf16,f8_e4m3,f8_e5m2 spectrum=gaussian,lowrank,nan,inf",
     "m=45 n=72 k=5 dtype=f16,bf16,f8_e4m3 scale=1e-6,1e12",
+    /* With no scale, these leave most of each type's elements subnormal. */
+    "m=70 n=45 k=5 dtype=f8_e4m3 scaling=none spectrum=gaussian scale=0.01",
+    "m=70 n=45 k=5 dtype=f8_e5m2 scaling=none spectrum=gaussian scale=4e-5",
+    "m=150 n=120 k=12 dtype=f16 spectrum=clustered tolerance=0.003",
     "m=130 n=270 k=4 dtype=f8_e4m3,f8_e5m2 scaling=block spectrum=gaussian,counting",
     "m=260 n=136 k=4 batch=2 dtype=f8_e4m3 scaling=matrix,block spectrum=random pad=8",
-    "m=48 n=40 k=4 batch=1,2 dtype=f32,bf16 pad=1,8 iters=auto,1",
-    NULL};
+    "m=48 n=40 k=4 batch=1,2 dtype=f32,bf16 pad=1,8 iters=auto,1", NULL};
 
 static const char *const quick[] = {"m=1024 n=1024 k=32",
                                     "m=4096 n=4096 k=64",
@@ -127,7 +119,7 @@ static void layout(const kz_case *c, kz_layout *l) {
     kz_shape each = KZ_SHAPE(x.batch), blocks = KZ_SHAPE(svd_blocks(x.m), svd_blocks(x.n));
     kz_add_view(l, (kz_view){"a", x.type, in_batch(c, (kz_shape)KZ_SHAPE(x.m, x.n)), KZ_IN,
                              .row_stride = x.n + kz_integer(c, "pad")});
-    if (kz_type_size(x.type) == 1)
+    if (kz_type_size(x.type) == 1 && !kz_is(c, "scaling", "none"))
         kz_add_view(l,
                     (kz_view){"scales", KZ_F32,
                               x.scaling == KZ_SVD_PER_BLOCK ? in_batch(c, blocks) : each, KZ_IN});

@@ -157,6 +157,24 @@ static bool has_reported(const kz_svd_args *one) {
     return word == 0 || word != (word & 0xFF) * 0x01010101U || kz_float_bits(*one->error) != word;
 }
 
+/* A caller tests every matrix's `rounds`, so a variant reports on all of a batch, or on none. */
+static void require_whole_report(const kz_svd_args *args, kz_findings *findings) {
+    int64_t silent = 0, first = 0;
+    for (int64_t index = svd_batch(args) - 1; index >= 0; index--) {
+        kz_svd_args one = {.rounds = args->rounds + index, .error = args->error + index};
+        if (!has_reported(&one)) {
+            silent++;
+            first = index;
+        }
+    }
+    if (silent == 0 || silent == svd_batch(args))
+        return;
+    findings->beyond_peers = NULL;
+    kz_require(findings, INFINITY, 1,
+               "matrix %" PRId64 ": `rounds` and `error` are written for others, but not for it",
+               first);
+}
+
 static void require_true_report(hearing *h, progress p) {
     int64_t rounds = *h->one.rounds, asked = svd_rounds(&h->one, rounds);
     double error = *h->one.error, largest = h->truth->sigma[0];
@@ -297,6 +315,8 @@ kz_status kz_svd_properties(const kz_case *c, const kz_evidence *evidence, kz_fi
     else
         kz_require(findings, worst->error_ratio, 1, "%s", worst->detail);
     findings->beyond_peers = worst->beyond_peers;
+    kz_svd_args args = kz_svd_call_on(c, evidence->inputs, evidence->outputs);
+    require_whole_report(&args, findings);
     for (int f = 0; f < KZ_COUNT(metrics); f++)
         if (!isnan(all.worst.figures[f]))
             kz_record(findings, metrics[f], all.worst.figures[f]);

@@ -38,6 +38,12 @@ static kz_status ignores_tolerance(call args, const kz_context *context) {
 KZ_VARIANT(svd, ignores_tolerance, .role = KZ_MUTANT, .run = ignores_tolerance,
            .workspace = workspace, .idea = "stops at the default tolerance");
 
+static kz_status loose_if_narrow(call args, const kz_context *context) {
+    return args->type == KZ_F32 ? kz_svd(args, context) : ignores_tolerance(args, context);
+}
+KZ_VARIANT(svd, loose_if_narrow, .role = KZ_MUTANT, .run = loose_if_narrow, .workspace = workspace,
+           .idea = "its path for the narrow types stops at the default tolerance");
+
 static kz_status low_cap(call args, const kz_context *context) {
     enum { CAP = 8 };
     KZ_TRY(kz_svd(args, context));

@@ -17,6 +17,31 @@ static kz_status wrong_format(call args, const kz_context *context) {
 KZ_VARIANT(svd, wrong_format, .role = KZ_MUTANT, .run = wrong_format, .workspace = workspace,
            .idea = "reads every 8-bit float as e4m3");
 
+static int64_t stored_bytes(call args) {
+    return kz_type_size(args->type) *
+           ((svd_batch(args) * args->m - 1) * svd_stride(args) + args->n);
+}
+
+static int64_t workspace_and_copy(call args, const kz_context *context) {
+    return workspace(args, context) + stored_bytes(args);
+}
+
+static kz_status flushes_fp8(call args, const kz_context *context) {
+    if (kz_type_size(args->type) > 1)
+        return kz_svd(args, context);
+    const uint8_t *stored = (const uint8_t *)args->a;
+    void *copy = (char *)context->workspace + workspace(args, context);
+    uint8_t exponent = args->type == KZ_F8_E4M3 ? 0x78 : 0x7C;
+    for (int64_t row = 0; row < svd_batch(args) * args->m; row++)
+        for (int64_t at = row * svd_stride(args), end = at + args->n; at < end; at++)
+            ((uint8_t *)copy)[at] = stored[at] & exponent ? stored[at] : 0;
+    kz_svd_args flushed = *args;
+    flushed.a = copy;
+    return kz_svd(&flushed, context);
+}
+KZ_VARIANT(svd, flushes_fp8, .role = KZ_MUTANT, .run = flushes_fp8, .workspace = workspace_and_copy,
+           .idea = "reads a subnormal 8-bit float as zero");
+
 static kz_status one_scale(call args, const kz_context *context) {
     kz_svd_args coarse = *args;
     coarse.scaling = KZ_SVD_PER_MATRIX;
@@ -72,3 +97,15 @@ static kz_status stops_with_first(call args, const kz_context *context) {
 }
 KZ_VARIANT(svd, stops_with_first, .role = KZ_MUTANT, .run = stops_with_first,
            .workspace = workspace, .idea = "gives every matrix the rounds that the first needs");
+
+static kz_status reports_first(call args, const kz_context *context) {
+    for (int64_t index = 0; index < svd_batch(args); index++) {
+        kz_svd_args one = svd_one_of(args, index);
+        one.rounds = index == 0 ? one.rounds : NULL;
+        one.error = index == 0 ? one.error : NULL;
+        KZ_TRY(kz_svd(&one, context));
+    }
+    return KZ_OK;
+}
+KZ_VARIANT(svd, reports_first, .role = KZ_MUTANT, .run = reports_first, .workspace = workspace,
+           .idea = "gives `rounds` and `error` for a batch's first matrix alone");

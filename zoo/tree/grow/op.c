@@ -6,14 +6,15 @@
 
 /* The first six are those of the primitives. */
 static const char *const ranges[] = {"typical", "wide", "largest", "boundary", "tiny",
-                                     "zero",    "ties", "close",   NULL};
+                                     "zero",    "ties", "close",   "scaled",   NULL};
 
 static const kz_axis axes[] = {
     TREE_GROWTH_AXES("gradients"),
     TREE_STEERING(
         "gradients", "range", "typical",
         "typical follows `signal`; wide: any bits; largest, boundary: all at the extremes; "
-        "ties: small whole numbers; close: gains that differ in their last bits",
+        "ties: small whole numbers; close: gains that differ in their last bits; "
+        "scaled: typical ones, with a negative exponent and one past 64",
         ranges),
     {0}};
 
@@ -26,6 +27,7 @@ static const char *const edge[] = {
     "rows=3001 columns=5 depth=4 skew=heavy,total missing=0,0.3,1",
     "rows=3001 columns=5 depth=5 lambda=0,30 gamma=0,8 min_child_weight=0,40",
     "rows=3001 columns=5 depth=4 signal=product,noise,constant learning_rate=1",
+    "rows=3001 columns=5 depth=4 range=scaled lambda=0 min_child_weight=0 values=q31,q16",
     "rows=3001 columns=5 depth=4 range=wide,tiny,zero values=q31,q16 min_child_weight=0",
     ("rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=ties" TREE_EXACT_LIMITS),
     ("rows=3001 columns=5 depth=9 bin_count=8 missing=0.2 range=ties lambda=0.1 "
@@ -104,10 +106,11 @@ static void draw_ties(const kz_case *c, const kz_buffers *inputs) {
 
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     int32_t *exponents = kz_data(inputs, "exponents");
-    exponents[0] = kz_tree_type(c) == KZ_I16 ? 14 : 30;
-    exponents[1] = exponents[0] + 2;
+    bool scaled = kz_is(c, "range", "scaled");
+    exponents[0] = scaled ? -40 : kz_tree_type(c) == KZ_I16 ? 14 : 30;
+    exponents[1] = scaled ? 70 : exponents[0] + 2;
     kz_tree_generate_data(c, inputs);
-    if (kz_is(c, "range", "typical"))
+    if (scaled || kz_is(c, "range", "typical"))
         follow_signal(c, inputs);
     else if (kz_is(c, "range", "ties") || kz_is(c, "range", "close"))
         draw_ties(c, inputs);

@@ -80,6 +80,14 @@ static kz_status float_lambda(grow args, const kz_context *context) {
 }
 KZ_VARIANT(tree_grow, float_lambda, SPOILS(float_lambda), .idea = "keeps lambda in float32");
 
+static kz_status shifted_units(grow args, const kz_context *context) {
+    kz_tree_grow_args changed = *args;
+    changed.exponents = (int32_t[]){args->exponents[0] & 63, args->exponents[1] & 63};
+    return kz_tree_grow(&changed, context);
+}
+KZ_VARIANT(tree_grow, shifted_units, SPOILS(shifted_units),
+           .idea = "takes 2^exponent from a shift, which wraps below 0 and past 63");
+
 static kz_status shallow(grow args, const kz_context *context) {
     kz_tree_grow_args changed = *args;
     changed.depth = kz_min(args->depth, 15);

@@ -42,8 +42,13 @@ kz_cost kz_replay_steps_cost(const kz_case *c, int64_t slots) {
                      .host_bytes = 8 * batch};
 }
 
+/* A small ring shows it as well as a large one, which would take seconds to make again. */
+bool kz_replay_probes_rewards(const kz_case *c) {
+    return c->probe == 1 && has_returns(c) && kz_integer(c, "capacity") <= 1 << 12;
+}
+
 /* A row ends its episode with one flag or, one time in five, with both. A flag is any byte but 0.
- * Slots that were never filled hold NaNs, as new memory may. */
+ * Slots that were never filled hold NaNs, as new memory may, and so does an eighth of a probe's. */
 static void make_episodes(const kz_case *c, const kz_buffers *inputs) {
     float *reward = kz_data(inputs, "ring_reward");
     uint8_t *terminated = kz_data(inputs, "ring_terminated");
@@ -62,7 +67,7 @@ static void make_episodes(const kz_case *c, const kz_buffers *inputs) {
             int kind = episode > 0 && word % episode == 0 ? (int)(word / episode % 5) : -1;
             terminated[slot] = kind >= 0 && kind <= 2 ? (uint8_t)kz_max(terminated[slot], 1) : 0;
             truncated[slot] = kind >= 2 ? (uint8_t)kz_max(truncated[slot], 1) : 0;
-            reward[slot] = slot < size ? reward[slot] : NAN;
+            reward[slot] = slot < size && !(c->probe && word >> 29 == 0) ? reward[slot] : NAN;
         }
     }
 }

@@ -51,6 +51,10 @@ void kz_replay_add_sample(const kz_case *c, kz_layout *layout);
 /* What the steps after the first add to the cost of draws from `slots` different slots. */
 kz_cost kz_replay_steps_cost(const kz_case *c, int64_t slots);
 
+/* A row that is not taken must have no effect, so the probes of a return have NaNs among their
+ * rewards. This says whether a case wants this probe for that alone. */
+bool kz_replay_probes_rewards(const kz_case *c);
+
 void kz_replay_generate_sample(const kz_case *c, const kz_buffers *inputs);
 
 /* The head, or the axes that stand for it. */

@@ -76,10 +76,11 @@ static kz_cost cost(const kz_case *c) {
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     int64_t size = kz_replay_case_size(c), batch = kz_integer(c, "batch");
     kz_replay_head *head = kz_data(inputs, "head");
-    if (c->probe && (!head || (double)size * (double)size * (double)batch < 0x1p53))
+    bool probes_draws = c->probe && head && (double)size * (double)size * (double)batch >= 0x1p53;
+    if (c->probe && !probes_draws && !kz_replay_probes_rewards(c))
         return KZ_UNSUPPORTED;
     kz_replay_generate_sample(c, inputs);
-    if (c->probe) {
+    if (probes_draws) {
         head->step = ~head->step;
         head->filled = kz_replay_tied_size(c->seed, head->step, batch, size, c->probe == 1);
     }

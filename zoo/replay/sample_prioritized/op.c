@@ -100,13 +100,14 @@ static kz_cost cost(const kz_case *c) {
 static kz_status generate(const kz_case *c, const kz_buffers *inputs) {
     uint64_t step = (uint64_t)kz_integer(c, "step");
     int64_t batch = kz_integer(c, "batch");
-    if (c->probe && (kz_real(c, "beta") == 0 || batch < 2))
+    bool probes_weights = c->probe && kz_real(c, "beta") > 0 && batch >= 2;
+    if (c->probe && !probes_weights && !kz_replay_probes_rewards(c))
         return KZ_UNSUPPORTED;
     kz_replay_fill_priorities(c, inputs, "priorities", kz_replay_case_size(c));
     if (kz_integer(c, "values") == TIES)
         kz_replay_tie_priorities(c->seed, step, batch, kz_data(inputs, "priorities"),
                                  kz_replay_case_size(c));
-    if (c->probe)
+    if (probes_weights)
         kz_replay_make_rarest(c->seed, step, batch, c->probe == 1 ? 0 : batch - 1,
                               kz_data(inputs, "priorities"), kz_replay_case_size(c));
     kz_replay_sum_tree(c, inputs);

@@ -128,6 +128,20 @@ static kz_status masks_by_product(sample args, const kz_context *context) {
 KZ_VARIANT(replay_sample, masks_by_product, .role = KZ_MUTANT, .run = masks_by_product,
            .idea = "multiplies a reward past the last row by 0, which keeps a NaN");
 
+static void add_next_episode(sample args, int64_t draw, replay_return sum) {
+    kz_replay_head at = position_of(args);
+    replay_horizon horizon = REPLAY_HORIZON(args);
+    if ((sum.terminated || sum.truncated) &&
+        replay_room(&horizon, sum.last, at.cursor, at.filled) >= args->envs)
+        add_masked_reward(args, draw, sum);
+}
+
+static kz_status masks_episodes(sample args, const kz_context *context) {
+    return spoil(args, context, add_next_episode);
+}
+KZ_VARIANT(replay_sample, masks_episodes, .role = KZ_MUTANT, .run = masks_episodes,
+           .idea = "stops at the newest row, but multiplies the next episode's reward by 0");
+
 static kz_status half_discount(sample args, const kz_context *context) {
     kz_replay_sample_args coarse = *args;
     coarse.discount = round(args->discount * 0x1p11) / 0x1p11;

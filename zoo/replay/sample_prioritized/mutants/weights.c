@@ -84,3 +84,12 @@ static kz_status always_full(draw args, const kz_context *context) {
 }
 KZ_VARIANT(replay_sample_prioritized, always_full, .role = KZ_MUTANT, .run = always_full,
            .idea = "a return stops at the cursor, but not at the last filled slot");
+
+static kz_status hides_nan(draw args, const kz_context *context) {
+    KZ_TRY(kz_replay_sample_prioritized(args, context));
+    for (int64_t i = 0; i < args->batch && args->steps > 1; i++)
+        args->rows.reward[i] = isnan(args->rows.reward[i]) ? 0 : args->rows.reward[i];
+    return KZ_OK;
+}
+KZ_VARIANT(replay_sample_prioritized, hides_nan, .role = KZ_MUTANT, .run = hides_nan,
+           .idea = "turns a return that is NaN into 0, to be safe from unfilled slots");

@@ -12,7 +12,8 @@ static const kz_axis axes[] = {
     {0}};
 
 static const char *const edge[] = {
-    SWIGLU_EDGE_CASES(" inplace=0,1", "odd_a,odd_b,odd_dc,odd_da,odd_db"), NULL};
+    SWIGLU_EDGE_CASES(" inplace=0,1", "odd_a,odd_b,odd_dc,odd_da,odd_db"),
+    "rows=3 cols=520 layout=interleaved stagger=1,8 inplace=0", NULL};
 
 static void add_output(const kz_case *c, kz_layout *l, kz_view output, const char *input) {
     int under = kz_view_index(l, input);

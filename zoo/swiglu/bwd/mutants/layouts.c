@@ -36,3 +36,12 @@ static kz_status neither_in_place(backward args, const kz_context *context) {
 }
 KZ_VARIANT(swiglu_bwd, neither_in_place, .role = KZ_MUTANT, .supports = plain_backward,
            .run = neither_in_place, .idea = "unless da is a, writes db before it has read b");
+
+static kz_status one_pair_stride(backward args, const kz_context *context) {
+    kz_swiglu_bwd_args same = *args;
+    if (args->interleaved)
+        same.da_stride = same.db_stride = args->a_stride;
+    return kz_swiglu_bwd(&same, context);
+}
+KZ_VARIANT(swiglu_bwd, one_pair_stride, .role = KZ_MUTANT, .run = one_pair_stride,
+           .idea = "gives interleaved gradients the inputs' stride, as if they were in place");

@@ -104,3 +104,19 @@ KZ_VARIANT(swiglu_quant, dense_codes, .role = KZ_MUTANT, .run = run_dense_codes,
 FAULTY(quant, always_128, quantise_with(ALWAYS_128, RIGHT_FORM, args))
 KZ_VARIANT(swiglu_quant, always_128, .role = KZ_MUTANT, .run = run_always_128,
            .idea = "takes the maximum over 128 columns, though the group has 64");
+
+static kz_status plain_long_rows(quant args, const kz_context *context) {
+    kz_swiglu_quant_args plain = *args;
+    plain.pow2 = args->pow2 && (args->group || args->cols <= 32768);
+    return kz_swiglu_quant(&plain, context);
+}
+KZ_VARIANT(swiglu_quant, plain_long_rows, .role = KZ_MUTANT, .run = plain_long_rows,
+           .idea = "its second kernel, for rows that no block can hold, ignores pow2");
+
+static kz_status no_limit_at_64(quant args, const kz_context *context) {
+    kz_swiglu_quant_args unlimited = *args;
+    unlimited.scale_limit = args->group == 64 ? 0 : args->scale_limit;
+    return kz_swiglu_quant(&unlimited, context);
+}
+KZ_VARIANT(swiglu_quant, no_limit_at_64, .role = KZ_MUTANT, .run = no_limit_at_64,
+           .idea = "its kernel for groups of 64 ignores scale_limit");

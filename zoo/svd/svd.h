@@ -65,7 +65,7 @@ enum { KZ_SVD_AUTO = -1, KZ_SVD_NONE = -2 };
  */
 enum { KZ_SVD_MAX_SIDE = INT32_MAX, KZ_SVD_MAX_ITERS = 1000, KZ_SVD_MAX_ROUNDS = 10000 };
 
-/* The tolerance that 0 stands for, which is also the loosest. */
+/* The tolerance that 0 stands for, which is also the loosest. The tightest is 1e-6. */
 #define KZ_SVD_TOLERANCE 0.1
 
 /* `scales` is [batch], or [batch, ceil(m / KZ_SVD_BLOCK), ceil(n / KZ_SVD_BLOCK)]. */

@@ -96,9 +96,9 @@ static void a_workspace_that_is_missing_or_misaligned_is_refused(void **state) {
     kz_tree_grow_args grow = tree_grow_args_of(&round, gradients);
     kz_tree_copy_args copy = {sizeof copy, 1, &label, &value};
     kz_context context = cpu;
-    context.workspace_bytes = sizeof memory - 4;
+    context.workspace_bytes = sizeof memory - 8;
     for (int misaligned = 0; misaligned < 2; misaligned++) {
-        context.workspace = misaligned ? memory + 4 : NULL;
+        context.workspace = misaligned ? memory + 8 : NULL;
         assert_int_equal(kz_tree_round(&round, &context), KZ_BAD_INPUT);
         assert_message("context->workspace is NULL, or not aligned");
         assert_int_equal(kz_tree_grow(&grow, &context), KZ_BAD_INPUT);

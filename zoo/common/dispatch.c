@@ -150,13 +150,23 @@ static kz_status choose(const char *op, const void *args, const kz_context *cont
     return KZ_OK;
 }
 
+/* A size with no memory behind it is what a failed allocation leaves. No variant accesses more than
+ * 16 bytes at once, so malloc's alignment serves. */
+static kz_status run(const call *c) {
+    const void *workspace = c->context.workspace;
+    bool is_unusable = !workspace || (uintptr_t)workspace % 16 != 0;
+    if (is_unusable && c->context.workspace_bytes > 0 && workspace_of(c->variant, c) > 0)
+        return kz_fail(KZ_BAD_INPUT, "context->workspace is NULL, or not aligned to 256 bytes");
+    return c->variant->run(c->args, &c->context);
+}
+
 kz_status kz_dispatch(const char *op, const void *args, const kz_context *context) {
     const int64_t *outer = outer_knobs;
     call c;
     kz_status status = choose(op, args, context, (terms){0}, &c);
     bool is_refused = status == KZ_UNSUPPORTED;
     if (status == KZ_OK)
-        status = c.variant->run(c.args, &c.context);
+        status = run(&c);
     outer_knobs = outer;
     int64_t wanted;
     if (is_refused && kz_dispatch_workspace(op, args, context, &wanted) == KZ_OK)

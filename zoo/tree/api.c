@@ -7,18 +7,6 @@
 #define CHECK_SIZE(field, least, most) KZ_TRY(kz_check_range(#field, args->field, least, most))
 #define CHECK_BUFFER(field, type, count) KZ_TRY(kz_check_buffer(#field, args->field, type, count))
 
-/* A workspace's size with no memory behind it is what a failed allocation leaves. A variant would
- * write through it, so it is refused, unless the call needs none. */
-static kz_status dispatch(const char *op, const void *args, const kz_context *context) {
-    int64_t wanted = 0;
-    if (context && context->size >= offsetof(kz_context, knobs) && context->workspace_bytes > 0 &&
-        (!context->workspace || (uintptr_t)context->workspace % sizeof(int64_t) != 0))
-        KZ_TRY(kz_dispatch_workspace(op, args, context, &wanted));
-    if (wanted > 0)
-        return kz_fail(KZ_BAD_INPUT, "context->workspace is NULL, or not aligned to 256 bytes");
-    return kz_dispatch(op, args, context);
-}
-
 static kz_status check_fixed_point(kz_type type) {
     if (type != KZ_I32 && type != KZ_I16)
         return kz_fail(KZ_BAD_INPUT, "type must be KZ_I32 or KZ_I16");
@@ -33,7 +21,7 @@ kz_status kz_tree_quantize(const kz_tree_quantize_args *args, const kz_context *
     CHECK_BUFFER(quantized, args->type, args->rows);
     CHECK_BUFFER(exponents, KZ_I32, 2);
     CHECK_BUFFER(nonfinite, KZ_U32, 1);
-    return dispatch("tree_quantize", args, context);
+    return kz_dispatch("tree_quantize", args, context);
 }
 
 kz_status kz_tree_pack(const kz_tree_pack_args *args, const kz_context *context) {
@@ -42,7 +30,7 @@ kz_status kz_tree_pack(const kz_tree_pack_args *args, const kz_context *context)
     CHECK_SIZE(columns, 0, KZ_TREE_MAX_COLUMNS);
     CHECK_BUFFER(bins, KZ_U8, args->rows * args->columns);
     CHECK_BUFFER(packed, KZ_U8, args->rows);
-    return dispatch("tree_pack", args, context);
+    return kz_dispatch("tree_pack", args, context);
 }
 
 kz_status kz_tree_histogram(const kz_tree_histogram_args *args, const kz_context *context) {
@@ -60,7 +48,7 @@ kz_status kz_tree_histogram(const kz_tree_histogram_args *args, const kz_context
     CHECK_BUFFER(partition, KZ_U32, args->rows);
     CHECK_BUFFER(segments, KZ_U32, args->nodes);
     CHECK_BUFFER(histogram, args->type == KZ_F32 ? KZ_F32 : KZ_I64, args->nodes * args->columns);
-    return dispatch("tree_histogram", args, context);
+    return kz_dispatch("tree_histogram", args, context);
 }
 
 kz_status kz_tree_leaf_sums(const kz_tree_leaf_sums_args *args, const kz_context *context) {
@@ -72,7 +60,7 @@ kz_status kz_tree_leaf_sums(const kz_tree_leaf_sums_args *args, const kz_context
     CHECK_BUFFER(partition, KZ_U32, args->rows);
     CHECK_BUFFER(segments, KZ_U32, args->nodes);
     CHECK_BUFFER(sums, KZ_I64, args->nodes);
-    return dispatch("tree_leaf_sums", args, context);
+    return kz_dispatch("tree_leaf_sums", args, context);
 }
 
 kz_status kz_tree_partition(const kz_tree_partition_args *args, const kz_context *context) {
@@ -87,7 +75,7 @@ kz_status kz_tree_partition(const kz_tree_partition_args *args, const kz_context
     CHECK_BUFFER(masks, KZ_U32, args->nodes);
     CHECK_BUFFER(partitioned, KZ_U32, args->rows);
     CHECK_BUFFER(left_counts, KZ_U32, args->nodes);
-    return dispatch("tree_partition", args, context);
+    return kz_dispatch("tree_partition", args, context);
 }
 
 kz_status kz_tree_copy(const kz_tree_copy_args *args, const kz_context *context) {
@@ -95,7 +83,7 @@ kz_status kz_tree_copy(const kz_tree_copy_args *args, const kz_context *context)
     CHECK_SIZE(rows, 0, KZ_TREE_MAX_ROWS);
     CHECK_BUFFER(source, KZ_U32, args->rows);
     CHECK_BUFFER(target, KZ_U32, args->rows);
-    return dispatch("tree_copy", args, context);
+    return kz_dispatch("tree_copy", args, context);
 }
 
 kz_status kz_tree_add(const kz_tree_add_args *args, const kz_context *context) {
@@ -110,7 +98,7 @@ kz_status kz_tree_add(const kz_tree_add_args *args, const kz_context *context) {
     CHECK_BUFFER(children, KZ_U32, args->nodes);
     CHECK_BUFFER(node_values, KZ_F32, args->nodes);
     CHECK_BUFFER(scores, KZ_F32, args->rows);
-    return dispatch("tree_add", args, context);
+    return kz_dispatch("tree_add", args, context);
 }
 
 /* ---- Training ---- */
@@ -144,7 +132,7 @@ kz_status kz_tree_bin(const kz_tree_bin_args *args, const kz_context *context) {
     KZ_TRY(kz_is_on_host(context) ? kz_tree_bin_check(args) : check_bin_args(args));
     CHECK_BUFFER(features, KZ_F32, args->rows * args->columns);
     CHECK_BUFFER(bins, KZ_U8, args->rows * args->columns);
-    return dispatch("tree_bin", args, context);
+    return kz_dispatch("tree_bin", args, context);
 }
 
 static kz_status check_setting(const char *name, double value) {
@@ -172,7 +160,7 @@ kz_status kz_tree_split(const kz_tree_split_args *args, const kz_context *contex
     CHECK_BUFFER(masks, KZ_U32, args->nodes);
     CHECK_BUFFER(gains, KZ_F64, args->nodes);
     CHECK_BUFFER(child_sums, KZ_I64, args->nodes);
-    return dispatch("tree_split", args, context);
+    return kz_dispatch("tree_split", args, context);
 }
 
 static kz_status check_data(const kz_tree_data *args) {
@@ -209,7 +197,7 @@ kz_status kz_tree_grow(const kz_tree_grow_args *args, const kz_context *context)
     KZ_TRY(KZ_CHECK_STRUCT(args, kz_tree_grow_args, tree));
     KZ_TRY(check_growth(args));
     CHECK_BUFFER(gradients, args->type, args->data.rows);
-    return dispatch("tree_grow", args, context);
+    return kz_dispatch("tree_grow", args, context);
 }
 
 static kz_status check_round_args(const kz_tree_round_args *args) {
@@ -248,5 +236,5 @@ kz_status kz_tree_round(const kz_tree_round_args *args, const kz_context *contex
     kz_tree_grow_args grow = tree_grow_args_of(args, NULL);
     KZ_TRY(check_growth(&grow));
     CHECK_BUFFER(bad_row, KZ_I64, 1);
-    return dispatch("tree_round", args, context);
+    return kz_dispatch("tree_round", args, context);
 }

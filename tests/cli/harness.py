@@ -80,7 +80,7 @@ class Kzoo:
     def run(self, line, *words, status=0, **options):
         process = self.start(line, *words, **options)
         try:
-            out, err = process.communicate(timeout=300)
+            out, err = process.communicate(timeout=900)  # against a hang; some take minutes
         finally:
             process.kill()
         assert "Sanitizer" not in err and "runtime error" not in err, err

@@ -409,6 +409,8 @@ static int64_t workspace(const kz_svd_args *args, const kz_context *context) {
 }
 
 static kz_status run(const kz_svd_args *args, const kz_context *context) {
+    if (!context->workspace)
+        return kz_fail(KZ_BAD_INPUT, "context->workspace is NULL");
     svd_arena arena = {context->workspace};
     workspace_parts w = take_parts(&arena, args);
     for (int64_t index = 0; index < svd_batch(args); index++) {

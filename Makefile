@@ -10,6 +10,7 @@ include mk/build.mk
 include mk/prefix.mk
 include mk/test.mk
 include $(sort $(wildcard mk/targets/*.mk))
+include mk/lint.mk
 
 .PHONY: all bench plots clean help
 

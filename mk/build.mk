@@ -2,6 +2,7 @@
 
 find_sources = $(sort $(shell find $(1) -not -name '.*' \( -name '*.c' $(if $(NVCC),-o -name '*.cu') \)))
 objects = $(1:%=$(BUILD)/obj/%.o)
+tidy_stamps = $(1:%=$(BUILD)/tidy/%.ok)
 
 include mk/zoo.mk
 

@@ -1,4 +1,4 @@
-# Tests and lint.
+# Builds and runs the tests.
 
 TEST_ZOO_SOURCES := $(call find_sources,tests/zoo)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
@@ -6,8 +6,7 @@ UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 PROGRAM_SOURCES := $(wildcard tests/programs/*.c)
 PROGRAMS := $(PROGRAM_SOURCES:tests/%.c=$(BUILD)/%)
 
-.PHONY: test test-programs unit-programs sanitized deps-python format \
-        lint lint-layout lint-python lint-shell lint-warnings
+.PHONY: test test-programs unit-programs sanitized deps-python
 
 # kzoo with the ops and the wrong variants of tests/zoo/ as well.
 $(GENERATED)/test_zoo.c: mk/registry.sh mk/test.mk $(call objects,$(ZOO_SOURCES) $(TEST_ZOO_SOURCES)) $(BUILD)/sources
@@ -67,43 +66,3 @@ AREA_FILES := $(if $(filter test,$(MAKECMDGOALS)),$(sort $(foreach area,$(AREA),
 test: deps-python test-programs sanitized
 	@$(if $(NVCC),,echo "kzoo: built without CUDA, so the GPU tests are skipped" >&2)
 	@BUILD="$(BUILD)" KZOO_BUILD="$(BUILD)" ci/pytest.sh -m 'not repeat' $(AREA_FILES) $(ARGS)
-
-FORMATTED = $(shell find harness reference zoo tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
-LINT_PATH = PATH="$(abspath $(BUILD))/venv/bin:$$PATH"
-
-format: | deps-lint
-	$(LINT_PATH) clang-format -i $(FORMATTED)
-	$(LINT_PATH) ruff check --quiet --select I --fix . && $(LINT_PATH) ruff format --quiet .
-
-TIDIED := $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(ZOO_SOURCES) $(HARNESS_SOURCES) \
-              harness/cli/main.c harness/engine/devices/no_cuda.c $(TEST_ZOO_SOURCES) $(UNIT_SOURCES) \
-              $(PROGRAM_SOURCES) $(wildcard tests/fakes/*.c)))
-TIDY_FLAGS.c := -std=c11 -D_GNU_SOURCE
-TIDY_FLAGS.cu := -std=c++20 -x cuda --cuda-host-only -nocudalib --cuda-path=$(CUDA_ROOT) \
-                 -isystem $(CUDA_HEADERS)/cccl
-
-# A file is read again when its object is rebuilt, which accounts for its headers.
-$(TIDIED): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy ci/lint-requirements.txt | deps-lint deps-test
-	$(call say,TIDY,$*) $(LINT_PATH) clang-tidy --quiet $* -- $(TIDY_FLAGS$(suffix $*)) \
-	    $(INCLUDES_tests) -fno-caret-diagnostics
-	@mkdir -p $(@D) && touch $@
-
-lint: lint-layout lint-python lint-shell $(TIDIED) lint-warnings
-
-lint-layout: | deps-lint
-	$(call say,LINT,layout) $(LINT_PATH) clang-format --dry-run --Werror $(FORMATTED)
-
-lint-python: | deps-lint
-	$(LINT_PATH) ruff check --quiet . && $(LINT_PATH) ruff format --quiet --check .
-	$(LINT_PATH) mypy --no-error-summary
-
-lint-shell: | deps-lint
-	shellcheck .ci/run ci/*.sh ci/slurm/*.sh mk/*.sh
-
-# With WERROR=1, one build serves the lint and the tests.
-ifneq ($(WERROR),)
-lint-warnings: all $(TEST_PROGRAMS) unit-programs
-else
-lint-warnings: | deps-test
-	@$(MAKE) DEPS=0 BUILD=$(BUILD)/strict WERROR=1 test-programs
-endif

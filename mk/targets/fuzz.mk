@@ -32,11 +32,4 @@ $(FUZZ_RUNS): fuzz-%: fuzzers
 	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(ARGS) \
 	    $(FUZZ_BUILD)/corpus/$* $(wildcard tests/fuzz/$*/)
 
-# `make lint` reads the targets too.
-ifneq ($(FUZZ_SOURCES),)
-lint: $(FUZZ_SOURCES:%=$(BUILD)/tidy/%.ok)
-$(FUZZ_SOURCES:%=$(BUILD)/tidy/%.ok): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy | deps-lint
-	$(call say,TIDY,$*) $(LINT_PATH) clang-tidy --quiet $* -- $(TIDY_FLAGS.c) $(INCLUDES_tests) \
-	    -fno-caret-diagnostics
-	@mkdir -p $(@D) && touch $@
-endif
+TIDIED += $(FUZZ_SOURCES)

@@ -42,7 +42,7 @@ $(BUILD)/settings: $(BUILD)/kzoo $(LIBRARIES) $(SHARED_LIBRARIES) $(BUILD)/prefi
 
 # ---- Targets ----
 
-.PHONY: install uninstall dist dist-libraries wheel-label wheel-prefix lint-install
+.PHONY: install uninstall dist dist-libraries wheel-label wheel-prefix
 
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)
@@ -75,7 +75,7 @@ wheel-prefix: | deps-build
 	@mk/install/wheel.sh $(BUILD)/wheel "$${WHEEL_PREFIX:?names a new folder}"
 	@echo "kzoo: built $(if $(NVCC),with CUDA $(TOOLKIT),WITHOUT CUDA: only the CPU variants run)" >&2
 
-# ---- `make lint` reads the scripts too, and the programs that see the installed headers alone ----
+# ---- `make lint` reads the programs that see the installed headers alone ----
 
 CALLERS := $(wildcard examples/*.c tests/installed/*.c $(if $(NVCC),examples/*.cu))
 FORMATTED += $(wildcard examples/*.c examples/*.cu)
@@ -84,10 +84,5 @@ $(call objects,$(CALLERS)): private includes := -I$(BUILD)/include
 $(call objects,$(CALLERS)): | $(BUILD)/prefix.ok
 test-programs: $(call objects,$(CALLERS))
 
-lint: lint-install $(CALLERS:%=$(BUILD)/tidy/%.ok)
-lint-install: | deps-lint
-	shellcheck mk/install/*.sh mk/install/*.bash mk/install/kzoo-*
-$(CALLERS:%=$(BUILD)/tidy/%.ok): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy | deps-lint
-	$(call say,TIDY,$*) $(LINT_PATH) clang-tidy --quiet $* -- $(TIDY_FLAGS$(suffix $*)) \
-	    -I$(BUILD)/include -fno-caret-diagnostics
-	@mkdir -p $(@D) && touch $@
+TIDIED += $(CALLERS)
+$(call tidy_stamps,$(CALLERS)): TIDY_INCLUDES = -I$(BUILD)/include

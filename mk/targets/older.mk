@@ -26,10 +26,5 @@ check-older: | deps-build
 	done; exit $$failed
 
 FORMATTED += mk/older_card.c
-ifneq ($(NVCC),)
-lint: $(OLDER_SOURCES:%=$(BUILD)/tidy/%.ok)
-$(OLDER_SOURCES:%=$(BUILD)/tidy/%.ok): $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy | deps-lint
-	$(call say,TIDY,$*) $(LINT_PATH) clang-tidy --quiet $* -- $(TIDY_FLAGS.c) $(OLDER_FLAGS) \
-	    -fno-caret-diagnostics
-	@mkdir -p $(@D) && touch $@
-endif
+TIDIED += $(if $(NVCC),$(OLDER_SOURCES))
+$(call tidy_stamps,$(OLDER_SOURCES)): TIDY_INCLUDES = $(OLDER_FLAGS)

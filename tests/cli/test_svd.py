@@ -272,13 +272,17 @@ def test_only_a_peer_that_says_so_is_excused_and_only_on_a_hard_matrix(shipped, 
     assert ("this peer cannot do" in peer["detail"]) == (verdict == "skip")
 
 
-HASTY = """
-#include "sketch.h"
+# The start of a variant that hands its work to libkzoo.
+WRAPPER = """
+#include "svd.h"
 static int64_t workspace(const kz_svd_args *args, const kz_context *context) {
     int64_t bytes = -1;
     kz_svd_workspace(args, context, &bytes);
     return bytes;
 }
+"""
+
+HASTY = """
 static kz_status run(const kz_svd_args *args, const kz_context *context) {
     kz_svd_args fixed = *args;
     fixed.iters = 4;
@@ -289,7 +293,7 @@ KZ_VARIANT(svd, hasty, .role = KZ_PEER, .run = run, .workspace = workspace, .exc
 
 
 def test_a_peer_gets_a_time_only_at_the_accuracy_asked_for(shipped):
-    (shipped.folder / "hasty.c").write_text(HASTY)
+    (shipped.folder / "hasty.c").write_text(WRAPPER + HASTY)
     line = "bench svd/hasty m=150 n=120 k=12 spectrum=gaussian tolerance=0.1,0.001 --load hasty.c"
     loose, tight = shipped.json(line)
     assert loose["median_us"] > 0 and tight["median_us"] is None
@@ -297,12 +301,6 @@ def test_a_peer_gets_a_time_only_at_the_accuracy_asked_for(shipped):
 
 
 RELEASED = """
-#include "svd.h"
-static int64_t workspace(const kz_svd_args *args, const kz_context *context) {
-    int64_t bytes = -1;
-    kz_svd_workspace(args, context, &bytes);
-    return bytes;
-}
 static kz_status run(const kz_svd_args *args, const kz_context *context) {
     kz_svd_args known = {sizeof known, args->m, args->n, args->k, &args->a[0], args->u, args->s,
                          args->v, args->iters, args->extra};
@@ -315,7 +313,7 @@ KZ_VARIANT(svd, released, .role = KZ_TUNED, .run = run, .workspace = workspace,
 
 
 def test_a_variant_sees_the_cases_numbers_and_need_not_report(shipped):
-    (shipped.folder / "released.c").write_text(RELEASED)
+    (shipped.folder / "released.c").write_text(WRAPPER + RELEASED)
     results = shipped.json("check svd/released m=40 n=30 k=3 iters=auto,0,2 --load released.c")
     assert [r["status"] for r in results] == ["pass"] * 3
     assert not any("estimated" in (r["detail"] or "") for r in results)

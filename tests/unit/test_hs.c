@@ -1,5 +1,5 @@
 /* The half-select reference on known values, the shared arithmetic, and libkzoo's entry points. */
-#include "unit.h"
+#include "calls.h"
 
 #include <hs/pulses/trains.h>
 #include <hs/update/chains.h>
@@ -230,17 +230,14 @@ static void the_short_gain_is_within_the_bound_of_a_step(void **state) {
 
 /* ---- Entry points ---- */
 
-static const kz_context on_cpu = {.size = sizeof on_cpu, .device = KZ_DEVICE_CPU};
-
 /* Makes one change to a call that is right, and expects it to be refused. */
-#define assert_refused(op, change, reason)                                                         \
+#define assert_change_refused(op, change, reason)                                                  \
     do {                                                                                           \
         op##_call call;                                                                            \
         make_##op##_call(&call);                                                                   \
         assert_int_equal(kz_hs_##op(&call.args, &on_cpu), KZ_OK);                                  \
         call.change;                                                                               \
-        assert_int_equal(kz_hs_##op(&call.args, &on_cpu), KZ_BAD_INPUT);                           \
-        assert_message(reason);                                                                    \
+        assert_refused(kz_hs_##op(&call.args, &on_cpu), reason);                                   \
     } while (0)
 
 typedef struct {
@@ -255,18 +252,18 @@ static void make_pulses_call(pulses_call *c) {
 }
 
 static void bad_pulse_calls_are_refused(void **state) {
-    assert_refused(pulses, args.size = 8, "sizeof(kz_hs_pulses_args)");
-    assert_refused(pulses, args.bl = 0, "bl is 0; it takes 1 to 1023");
-    assert_refused(pulses, args.bl = 1024, "1 to 1023");
-    assert_refused(pulses, args.x_size = -1, "0 to 2147483647");
-    assert_refused(pulses, args.batch = -1, "batch is -1");
-    assert_refused(pulses, args.lr = -1, "lr is -1; it must be finite and 0 or more");
-    assert_refused(pulses, args.dw_min = 0, "dw_min is 0; it must be finite and above 0");
+    assert_change_refused(pulses, args.size = 8, "sizeof(kz_hs_pulses_args)");
+    assert_change_refused(pulses, args.bl = 0, "bl is 0; it takes 1 to 1023");
+    assert_change_refused(pulses, args.bl = 1024, "1 to 1023");
+    assert_change_refused(pulses, args.x_size = -1, "0 to 2147483647");
+    assert_change_refused(pulses, args.batch = -1, "batch is -1");
+    assert_change_refused(pulses, args.lr = -1, "lr is -1; it must be finite and 0 or more");
+    assert_change_refused(pulses, args.dw_min = 0, "dw_min is 0; it must be finite and above 0");
     /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): on purpose */
-    assert_refused(pulses, args.pulse = KZ_HS_STREAM + 1, "stochastic or stream");
-    assert_refused(pulses, args.d_pulses = NULL, "d_pulses is NULL");
-    assert_refused(pulses, x[1][2] = NAN, "x[1, 2] is nan");
-    assert_refused(pulses, d[1][0] = -INFINITY, "d[1, 0] is -inf");
+    assert_change_refused(pulses, args.pulse = KZ_HS_STREAM + 1, "stochastic or stream");
+    assert_change_refused(pulses, args.d_pulses = NULL, "d_pulses is NULL");
+    assert_change_refused(pulses, x[1][2] = NAN, "x[1, 2] is nan");
+    assert_change_refused(pulses, d[1][0] = -INFINITY, "d[1, 0] is -inf");
 }
 
 typedef struct {
@@ -288,26 +285,27 @@ static void make_update_call(update_call *c) {
 }
 
 static void bad_update_calls_are_refused(void **state) {
-    assert_refused(update, args.size = 8, "sizeof(kz_hs_update_args)");
-    assert_refused(update, args.decay = 1.5F, "decay is 1.5; it takes 0 to 1");
-    assert_refused(update, args.decay = NAN, "0 to 1");
-    assert_refused(update, args.noise = -1, "noise is -1");
-    assert_refused(update, args.write_noise = -1, "write_noise is -1");
-    assert_refused(update, args.write_noise = 1, "w_read is NULL");
-    assert_refused(update, args.model = KZ_HS_LINEAR, "slope_up is NULL");
+    assert_change_refused(update, args.size = 8, "sizeof(kz_hs_update_args)");
+    assert_change_refused(update, args.decay = 1.5F, "decay is 1.5; it takes 0 to 1");
+    assert_change_refused(update, args.decay = NAN, "0 to 1");
+    assert_change_refused(update, args.noise = -1, "noise is -1");
+    assert_change_refused(update, args.write_noise = -1, "write_noise is -1");
+    assert_change_refused(update, args.write_noise = 1, "w_read is NULL");
+    assert_change_refused(update, args.model = KZ_HS_LINEAR, "slope_up is NULL");
     /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): on purpose */
-    assert_refused(update, args.model = KZ_HS_LINEAR_ADDITIVE + 1, "model must be");
-    assert_refused(update, args.counts = NULL, "counts is NULL");
+    assert_change_refused(update, args.model = KZ_HS_LINEAR_ADDITIVE + 1, "model must be");
+    assert_change_refused(update, args.counts = NULL, "counts is NULL");
 }
 
 static void bad_cells_and_trains_are_refused_with_their_position(void **state) {
-    assert_refused(update, state[5] = 5, "state[1, 2] is 5; it must be 0 to 4");
-    assert_refused(update, w_min[3] = 2, "w_min[1, 0] is 2; it must be at most its w_max");
-    assert_refused(update, step_up[2] = -1, "step_up[0, 2] is -1; it must be above 0");
-    assert_refused(update, step_down[1] = 0, "step_down[0, 1] is 0");
-    assert_refused(update, w[4] = NAN, "w[1, 1] is nan");
-    assert_refused(update, x_pulses[1][2] = 1 << 9, "x_pulses[1, 0, 2] has a pulse after slot bl");
-    assert_refused(update, d_pulses[0][1] = 1U << 31, "d_pulses[0, 0, 1]");
+    assert_change_refused(update, state[5] = 5, "state[1, 2] is 5; it must be 0 to 4");
+    assert_change_refused(update, w_min[3] = 2, "w_min[1, 0] is 2; it must be at most its w_max");
+    assert_change_refused(update, step_up[2] = -1, "step_up[0, 2] is -1; it must be above 0");
+    assert_change_refused(update, step_down[1] = 0, "step_down[0, 1] is 0");
+    assert_change_refused(update, w[4] = NAN, "w[1, 1] is nan");
+    assert_change_refused(update, x_pulses[1][2] = 1 << 9,
+                          "x_pulses[1, 0, 2] has a pulse after slot bl");
+    assert_change_refused(update, d_pulses[0][1] = 1U << 31, "d_pulses[0, 0, 1]");
 }
 
 static void empty_calls_need_no_buffers(void **state) {

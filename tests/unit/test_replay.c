@@ -1,5 +1,5 @@
 /* The replay buffer's reference, the arithmetic that its kernels share, and its entry points. */
-#include "unit.h"
+#include "calls.h"
 
 #include <kzoo/op.h>
 #include <replay/returns.h>
@@ -8,14 +8,6 @@
 #include <sys/mman.h>
 
 extern const kz_op kz_op_replay_prioritize;
-
-static const kz_context on_cpu = {.size = sizeof on_cpu, .device = KZ_DEVICE_CPU};
-
-#define assert_refused(call, part)                                                                 \
-    do {                                                                                           \
-        assert_int_equal(call, KZ_BAD_INPUT);                                                      \
-        assert_message(part);                                                                      \
-    } while (0)
 
 /* Of any magnitude. */
 static uint64_t random_number(void) {

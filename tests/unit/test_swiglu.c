@@ -1,5 +1,5 @@
 /* SwiGLU's reference, its tiling, and its entry points in libkzoo. */
-#include "unit.h"
+#include "calls.h"
 
 #include <swiglu/quant/division.h>
 #include <swiglu/tiling.h>
@@ -80,7 +80,6 @@ static void only_one_aligned_run_of_packs_is_dense(void **state) {
 }
 
 static const float a[] = {0, 100}, b[] = {1, 2};
-static const kz_context cpu = {.size = sizeof(kz_context), .device = KZ_DEVICE_CPU};
 
 static void bad_arguments_are_refused(void **state) {
     float c[2];
@@ -92,8 +91,8 @@ static void bad_arguments_are_refused(void **state) {
                                       {sizeof *bad, KZ_F32, 1, 2, a, b, c, 2, 1, 2},
                                       {sizeof *bad, KZ_F32, INT64_MAX, 2, a, b, c, 2, 2, 2}};
     for (int i = 0; i < KZ_COUNT(bad); i++)
-        assert_int_equal(kz_swiglu_fwd(&bad[i], &cpu), KZ_BAD_INPUT);
-    assert_int_equal(kz_swiglu_bwd(NULL, &cpu), KZ_BAD_INPUT);
+        assert_int_equal(kz_swiglu_fwd(&bad[i], &on_cpu), KZ_BAD_INPUT);
+    assert_int_equal(kz_swiglu_bwd(NULL, &on_cpu), KZ_BAD_INPUT);
     assert_int_equal(kz_swiglu_fwd(&(kz_swiglu_fwd_args){sizeof *bad}, NULL), KZ_BAD_INPUT);
 }
 
@@ -119,9 +118,9 @@ static void bad_forms_and_scalings_are_refused_by_name(void **state) {
     SPOIL(codes_stride, 1, "stride of codes");
     SPOIL(scales, NULL, "scales");
     SPOIL(scales_stride, 0, "stride of scales");
-    assert_int_equal(kz_swiglu_quant(&good, &cpu), KZ_OK);
+    assert_int_equal(kz_swiglu_quant(&good, &on_cpu), KZ_OK);
     for (int i = 0; i < count; i++) {
-        assert_int_equal(kz_swiglu_quant(&bad[i], &cpu), KZ_BAD_INPUT);
+        assert_int_equal(kz_swiglu_quant(&bad[i], &on_cpu), KZ_BAD_INPUT);
         assert_non_null(strstr(kz_message(), causes[i]));
     }
 }
@@ -148,8 +147,8 @@ static void a_struct_that_ends_before_the_form_gets_the_plain_one(void **state) 
                                    7,
                                    1,
                                    1};
-    assert_int_equal(kz_swiglu_fwd(&forward, &cpu), KZ_OK);
-    assert_int_equal(kz_swiglu_bwd(&backward, &cpu), KZ_OK);
+    assert_int_equal(kz_swiglu_fwd(&forward, &on_cpu), KZ_OK);
+    assert_int_equal(kz_swiglu_bwd(&backward, &on_cpu), KZ_OK);
     assert_true(c[1] == 200 && da[1] == 4 && db[1] == 200);
 }
 
@@ -177,10 +176,10 @@ static void structs_of_other_releases_are_accepted(void **state) {
     assert_int_equal(kz_swiglu_fwd(&newer.args, &older), KZ_OK);
     assert_true(c[1] == 200);
     int64_t workspace = -1;
-    assert_int_equal(kz_dispatch_workspace("swiglu_fwd", &newer.args, &cpu, &workspace), KZ_OK);
+    assert_int_equal(kz_dispatch_workspace("swiglu_fwd", &newer.args, &on_cpu, &workspace), KZ_OK);
     assert_int_equal(workspace, 0);
     newer.added = 1;
-    assert_int_equal(kz_swiglu_fwd(&newer.args, &cpu), KZ_BAD_INPUT);
+    assert_int_equal(kz_swiglu_fwd(&newer.args, &on_cpu), KZ_BAD_INPUT);
 }
 
 static void a_card_that_is_too_old_is_named(void **state) {

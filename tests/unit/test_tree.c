@@ -1,5 +1,5 @@
 /* The tree ops' reference, the arithmetic that their kernels use, and their entry points. */
-#include "unit.h"
+#include "calls.h"
 
 #include <kzoo/float16.h>
 #include <tree/arithmetic.h>
@@ -101,31 +101,22 @@ static void shares_hold_each_position_of_a_node_once(void **state) {
     assert_int_equal(tree_share_position(last, last.count - 1), UINT32_MAX - 1);
 }
 
-static const kz_context cpu = {.size = sizeof(kz_context), .device = KZ_DEVICE_CPU};
-
-#define assert_refused(op, part, ...)                                                              \
-    do {                                                                                           \
-        kz_##op##_args args = {sizeof args, __VA_ARGS__};                                          \
-        assert_int_equal(kz_##op(&args, &cpu), KZ_BAD_INPUT);                                      \
-        assert_message(part);                                                                      \
-    } while (0)
-
 static void bad_arguments_are_refused_by_name(void **state) {
     uint32_t words[4] = {0};
-    assert_refused(tree_quantize, "type must be", KZ_F32);
-    assert_refused(tree_quantize, "exponents is NULL", KZ_I16);
-    assert_refused(tree_pack, "columns is -1", 1, -1);
-    assert_refused(tree_histogram, "type must be", KZ_F16);
-    assert_refused(tree_histogram, "bin_count is 0, and must be from 1 to 256", KZ_I32);
-    assert_refused(tree_histogram, "bin_count is 257", KZ_I32, .bin_count = 257);
-    assert_refused(tree_leaf_sums, "rows is 4294967296", KZ_I32, KZ_TREE_MAX_ROWS + 1);
-    assert_refused(tree_leaf_sums, "segments is NULL", KZ_I32, .nodes = 1);
-    assert_refused(tree_partition, "columns is 0", 0);
-    assert_refused(tree_copy, "target is NULL, or not aligned", 1, words, (char *)words + 5);
-    assert_refused(tree_add, "nodes is 0", 0, 1);
-    assert_refused(tree_add, "depth is -1", 0, 1, 1, -1);
-    assert_int_equal(kz_tree_add(NULL, &cpu), KZ_BAD_INPUT);
-    assert_int_equal(kz_tree_copy(&(kz_tree_copy_args){.size = 8}, &cpu), KZ_BAD_INPUT);
+    assert_args_refused(tree_quantize, "type must be", KZ_F32);
+    assert_args_refused(tree_quantize, "exponents is NULL", KZ_I16);
+    assert_args_refused(tree_pack, "columns is -1", 1, -1);
+    assert_args_refused(tree_histogram, "type must be", KZ_F16);
+    assert_args_refused(tree_histogram, "bin_count is 0, and must be from 1 to 256", KZ_I32);
+    assert_args_refused(tree_histogram, "bin_count is 257", KZ_I32, .bin_count = 257);
+    assert_args_refused(tree_leaf_sums, "rows is 4294967296", KZ_I32, KZ_TREE_MAX_ROWS + 1);
+    assert_args_refused(tree_leaf_sums, "segments is NULL", KZ_I32, .nodes = 1);
+    assert_args_refused(tree_partition, "columns is 0", 0);
+    assert_args_refused(tree_copy, "target is NULL, or not aligned", 1, words, (char *)words + 5);
+    assert_args_refused(tree_add, "nodes is 0", 0, 1);
+    assert_args_refused(tree_add, "depth is -1", 0, 1, 1, -1);
+    assert_int_equal(kz_tree_add(NULL, &on_cpu), KZ_BAD_INPUT);
+    assert_int_equal(kz_tree_copy(&(kz_tree_copy_args){.size = 8}, &on_cpu), KZ_BAD_INPUT);
     assert_message("sizeof(kz_tree_copy_args)");
 }
 
@@ -135,13 +126,13 @@ static void buffers_that_hold_nothing_may_be_null(void **state) {
     kz_tree_partition_args partition = {
         sizeof partition, .columns = 1,           .nodes = 1,           .segments = segments,
         .masks = split,   .split_columns = split, .left_counts = &lefts};
-    assert_int_equal(kz_tree_partition(&partition, &cpu), KZ_OK);
+    assert_int_equal(kz_tree_partition(&partition, &on_cpu), KZ_OK);
     assert_int_equal(lefts, 0);
     int64_t sums[2] = {7, 7};
     kz_tree_histogram_args histogram = {sizeof histogram, KZ_I16,         .columns = 1,
                                         .nodes = 1,       .bin_count = 1, .segments = segments,
                                         .histogram = sums};
-    assert_int_equal(kz_tree_histogram(&histogram, &cpu), KZ_OK);
+    assert_int_equal(kz_tree_histogram(&histogram, &on_cpu), KZ_OK);
     assert_true(sums[0] == 0 && sums[1] == 0);
 }
 

@@ -1,5 +1,5 @@
 /* The arithmetic of training against libm, and what the library refuses. */
-#include "unit.h"
+#include "calls.h"
 
 #include <tree/training.h>
 
@@ -32,30 +32,22 @@ static void a_row_is_bad_exactly_if_its_gradient_is_not_finite(void **state) {
     }
 }
 
-static const kz_context cpu = {.size = sizeof(kz_context), .device = KZ_DEVICE_CPU};
-
-#define assert_refused(op, part, ...)                                                              \
-    do {                                                                                           \
-        kz_##op##_args args = {sizeof args, __VA_ARGS__};                                          \
-        assert_int_equal(kz_##op(&args, &cpu), KZ_BAD_INPUT);                                      \
-        assert_message(part);                                                                      \
-    } while (0)
-
 static void bad_arguments_are_refused_by_name(void **state) {
     float values[] = {1, -1}, scores[2] = {0};
     const kz_tree_data empty = {0, 1, 2};
-    assert_refused(tree_bin, "bin_count is 1, and must be from 2 to 256", .bin_count = 1);
-    assert_refused(tree_bin, "cuts[0, 1] is -1", 0, 1, 4, .cuts = values);
-    assert_refused(tree_split, "gamma is nan", 0, 1, 2, {.gamma = NAN});
-    assert_refused(tree_split, "min_child_weight is -1", 0, 1, 2, {.min_child_weight = -1});
-    assert_refused(tree_grow, "depth is 17, and must be from 0 to 16", KZ_I32, empty, 17);
-    assert_refused(tree_grow, "learning_rate is inf", KZ_I32, empty, .learning_rate = INFINITY);
-    assert_refused(tree_grow, "packed is NULL", KZ_I16, {1, 1, 2, (uint8_t *)values});
+    assert_args_refused(tree_bin, "bin_count is 1, and must be from 2 to 256", .bin_count = 1);
+    assert_args_refused(tree_bin, "cuts[0, 1] is -1", 0, 1, 4, .cuts = values);
+    assert_args_refused(tree_split, "gamma is nan", 0, 1, 2, {.gamma = NAN});
+    assert_args_refused(tree_split, "min_child_weight is -1", 0, 1, 2, {.min_child_weight = -1});
+    assert_args_refused(tree_grow, "depth is 17, and must be from 0 to 16", KZ_I32, empty, 17);
+    assert_args_refused(tree_grow, "learning_rate is inf", KZ_I32, empty,
+                        .learning_rate = INFINITY);
+    assert_args_refused(tree_grow, "packed is NULL", KZ_I16, {1, 1, 2, (uint8_t *)values});
     /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the mistake */
-    assert_refused(tree_round, "loss must be", KZ_I32, (kz_tree_loss)2);
-    assert_refused(tree_round, "type must be", KZ_F32, KZ_TREE_SQUARED, empty);
-    assert_refused(tree_round, "weights[1] is -1", KZ_I32, KZ_TREE_SQUARED, {2, 1, 2},
-                   .labels = values, .weights = values, .scores = scores);
+    assert_args_refused(tree_round, "loss must be", KZ_I32, (kz_tree_loss)2);
+    assert_args_refused(tree_round, "type must be", KZ_F32, KZ_TREE_SQUARED, empty);
+    assert_args_refused(tree_round, "weights[1] is -1", KZ_I32, KZ_TREE_SQUARED, {2, 1, 2},
+                        .labels = values, .weights = values, .scores = scores);
 }
 
 static void a_call_without_its_workspace_is_told_the_size(void **state) {
@@ -70,11 +62,11 @@ static void a_call_without_its_workspace_is_told_the_size(void **state) {
                               .depth = 1,
                               .exponents = exponents,
                               .tree = {columns, masks, children, values, gains, sums}};
-    assert_int_equal(kz_dispatch_workspace("tree_grow", &args, &cpu, &bytes), KZ_OK);
+    assert_int_equal(kz_dispatch_workspace("tree_grow", &args, &on_cpu, &bytes), KZ_OK);
     char wanted[100];
     snprintf(wanted, sizeof wanted, "wants a workspace of %lld bytes, and the context has 0",
              (long long)bytes);
-    assert_int_equal(kz_tree_grow(&args, &cpu), KZ_UNSUPPORTED);
+    assert_int_equal(kz_tree_grow(&args, &on_cpu), KZ_UNSUPPORTED);
     assert_message(wanted);
 }
 
@@ -95,7 +87,7 @@ static void a_workspace_that_is_missing_or_misaligned_is_refused(void **state) {
         .exponents = exponents, .bad_row = &bad_row};
     kz_tree_grow_args grow = tree_grow_args_of(&round, gradients);
     kz_tree_copy_args copy = {sizeof copy, 1, &label, &value};
-    kz_context context = cpu;
+    kz_context context = on_cpu;
     context.workspace_bytes = sizeof memory - 8;
     for (int misaligned = 0; misaligned < 2; misaligned++) {
         context.workspace = misaligned ? memory + 8 : NULL;

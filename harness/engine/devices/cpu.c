@@ -4,6 +4,7 @@
 #include "support/host.h"
 
 #include <fenv.h>
+#include <kzoo/tuned.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -285,15 +286,13 @@ static int thread_count(void) {
 }
 
 static kz_device_info describe(void) {
-    kz_device_info info = {.index = KZ_CPU_INDEX,
-                           .kind = KZ_DEVICE_CPU,
-                           .name = {"CPU"},
-                           .uuid = kz_format("CPU-%s", kz_host_name().text),
-                           .multiprocessors = thread_count(),
-                           .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-                           .cache_bytes = cache_bytes()};
-    kz_read_field("/proc/cpuinfo", "model name", &info.name);
-    return info;
+    return (kz_device_info){.index = KZ_CPU_INDEX,
+                            .kind = KZ_DEVICE_CPU,
+                            .name = kz_format("%s", kz_model_of(KZ_DEVICE_CPU)),
+                            .uuid = kz_format("CPU-%s", kz_host_name().text),
+                            .multiprocessors = thread_count(),
+                            .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                            .cache_bytes = cache_bytes()};
 }
 
 kz_status kz_open_cpu(kz_device **opened) {

@@ -4,7 +4,7 @@ import functools
 import subprocess
 import textwrap
 
-from loading import PYTHON, write
+from loading import PYTHON, SPIN_FOR, write
 
 from harness import BUILDS
 
@@ -18,17 +18,12 @@ def right(t):
 forward = kzoo.variant("swiglu_fwd")
 """
 
-# It takes its time by the clock, so that a busy machine moves few of its samples.
-SPINNER = """
+SPINNER = (
+    SPIN_FOR
+    + """
 #include "swiglu.h"
-#include <time.h>
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
-}
 void spin(void) {
-    for (double start = now(); now() - start < MICROSECONDS;) {}
+    spin_for(MICROSECONDS);
 }
 static kz_status run(const kz_swiglu_fwd_args *args, const kz_context *context) {
     spin();
@@ -36,6 +31,7 @@ static kz_status run(const kz_swiglu_fwd_args *args, const kz_context *context) 
 }
 KZ_VARIANT(swiglu_fwd, in_c, .role = KZ_TUNED, .run = run);
 """
+)
 
 
 @functools.cache

@@ -31,6 +31,19 @@ static kz_status run(const kz_swiglu_fwd_args *s, const kz_context *context) {
 KZ_VARIANT(swiglu_fwd, mine, .role = KZ_TUNED, .run = run);
 """
 
+# Takes a set time without giving up the core. On a busy machine, a short sleep lasts milliseconds.
+SPIN_FOR = """\
+#include <time.h>
+static double now_us(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
+}
+static void spin_for(double us) {
+    for (double start = now_us(); now_us() - start < us;) {}
+}
+"""
+
 
 @functools.cache
 def has_module(name):

@@ -6,7 +6,7 @@ import shutil
 import sys
 
 from installing import shell, stage
-from loading import MINE, write
+from loading import MINE, SPIN_FOR, write
 
 from harness import BUILD, ROOT, Kzoo
 
@@ -23,10 +23,7 @@ with sqlite3.connect(sys.argv[1]) as db:
 ' "$3"
 """
 
-# It waits by the clock, so that its time is the same on a busy machine.
-WAITING = "#include <unistd.h>\n" + MINE.replace(
-    "    return KZ_OK;", "    usleep(%d);\n    return KZ_OK;"
-)
+WAITING = SPIN_FOR + MINE.replace("    return KZ_OK;", "    spin_for(%d);\n    return KZ_OK;")
 
 
 def wrap(program, script, *lines):

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from loading import MINE, needs, write
+from loading import MINE, SPIN_FOR, needs, write
 from test_formats import FORMATS, assert_kept, load, views
 
 from harness import BUILD, ROOT, Kzoo, wait_until
@@ -18,19 +18,12 @@ TUNE = f"tune swiglu_fwd/mine {CASE} --load mine.c"
 KNOBBED = """\
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
-static double now_us(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1e6 + t.tv_nsec / 1e3;
-}
 static kz_status knobbed(const kz_swiglu_fwd_args *s, const kz_context *context) {
     int64_t x = context->knobs[0];
     double us = 0;
     BODY
-    for (double end = now_us() + us; now_us() < end;)
-        ;
+    spin_for(us);
     return run(s, context);
 }
 static const kz_knob knobs[] = {{"x", 1, 1, LAST, 1, "any"}, {0}};
@@ -41,7 +34,7 @@ THIRD_IS_BEST = "us = x == 3 ? 30 : 300;"
 
 def mine(kzoo, body=THIRD_IS_BEST, last=4):
     text = KNOBBED.replace("BODY", body).replace("LAST", str(last))
-    write(kzoo.folder, "mine.c", MINE[: MINE.index("KZ_VARIANT")] + text)
+    write(kzoo.folder, "mine.c", MINE[: MINE.index("KZ_VARIANT")] + SPIN_FOR + text)
 
 
 def statuses(kzoo):

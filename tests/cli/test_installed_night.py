@@ -27,6 +27,10 @@ def failed(summary):
     return re.findall(r"^  FAILED +(\S+)", summary, re.MULTILINE)
 
 
+def slower_layouts(summary):
+    return set(re.findall(r"^ +\+\d+\.\d%  .* layout=(\w+)", summary, re.MULTILINE))
+
+
 def test_a_slowdown_fails_the_night_whether_it_is_committed_or_not(prefix, tmp_path):
     project = Project(prefix, tmp_path)
     assert "first night" in project.night()
@@ -35,9 +39,12 @@ def test_a_slowdown_fails_the_night_whether_it_is_committed_or_not(prefix, tmp_p
     summary = project.night(status=1)
     assert failed(summary) == ["unjudged"]
     assert "changed tree" in summary and re.search(r"\+\d+\.\d%  swiglu_fwd/mine", summary)
+    assert slower_layouts(summary) == {"split", "packed"}
     project.commit()
     summary = project.night(status=1)
-    assert failed(summary) in (["regressions"], ["unjudged"])  # after one run, it may be either
+    # Each layout's slowdown is confirmed if its runs agree, and is otherwise left unjudged.
+    assert failed(summary) in (["regressions"], ["unjudged"], ["regressions", "unjudged"])
+    assert slower_layouts(summary) == {"split", "packed"}
     assert "changed tree" not in summary and "swiglu_fwd/mine" in summary
     again = "SELECT * FROM results WHERE command = 'bench' AND commit_id = ?"
     assert len(project.sql(again, project.git("rev-parse HEAD"))) >= 3

@@ -19,7 +19,9 @@ if [ ! -e "$venv/bin/pip" ]; then
     # It sees python3's packages behind its own, so a PyTorch of the user's saves a large download.
     # --system-site-packages would miss those of an active virtual environment.
     packages=$("$venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')
-    python3 -c 'import sys; print(*sys.path[1:], sep="\n")' >"$packages/python3.pth"
+    # pip's isolated builds hide whatever this file lists, so the standard library stays out of it.
+    paths='import sys; print(*filter(None, sys.path), sep="\n")'
+    python3 -c "$paths" | grep -vxF "$(python3 -IS -c "$paths")" >"$packages/python3.pth" || true
 fi
 # An offline host should find out soon.
 "$venv/bin/pip" install --quiet --disable-pip-version-check --retries 1 "$@" -r "$requirements"

@@ -119,10 +119,8 @@ static void bad_forms_and_scalings_are_refused_by_name(void **state) {
     SPOIL(scales, NULL, "scales");
     SPOIL(scales_stride, 0, "stride of scales");
     assert_int_equal(kz_swiglu_quant(&good, &on_cpu), KZ_OK);
-    for (int i = 0; i < count; i++) {
-        assert_int_equal(kz_swiglu_quant(&bad[i], &on_cpu), KZ_BAD_INPUT);
-        assert_non_null(strstr(kz_message(), causes[i]));
-    }
+    for (int i = 0; i < count; i++)
+        assert_refused(kz_swiglu_quant(&bad[i], &on_cpu), causes[i]);
 }
 
 static void a_struct_that_ends_before_the_form_gets_the_plain_one(void **state) {

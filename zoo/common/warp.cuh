@@ -39,15 +39,21 @@ __device__ T warp_sum(T value) {
     return across_warp(value, [](T a, T b) { return a + b; });
 }
 
+/* The sum of this lane's value and those of the lanes before it. */
+template <typename T>
+__device__ T sum_through_lane(T value) {
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        T earlier = __shfl_up_sync(ALL_LANES, value, distance);
+        value += lane_index() >= distance ? earlier : 0;
+    }
+    return value;
+}
+
 /* Gives *total plus the values of the block's earlier threads, and adds all of them to *total. */
 template <int THREADS, typename T>
 __device__ T running_sum(T value, T *total) {
     __shared__ T warp_totals[THREADS / WARP];
-    T through = value;
-    for (int distance = 1; distance < WARP; distance *= 2) {
-        T earlier = __shfl_up_sync(ALL_LANES, through, distance);
-        through += lane_index() >= distance ? earlier : 0;
-    }
+    T through = sum_through_lane(value);
     if (lane_index() == WARP - 1)
         warp_totals[warp_index()] = through;
     __syncthreads();

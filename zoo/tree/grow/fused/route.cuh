@@ -92,11 +92,7 @@ struct sorter {
     /* Replaces each counter with the sum of those before it. */
     __device__ void scan() {
         uint32_t *own = counters + size_t(EACH) * threadIdx.x, a = own[0], b = own[1], c = own[2];
-        uint32_t through = a + b + c;
-        for (int distance = 1; distance < WARP; distance *= 2) {
-            uint32_t earlier = __shfl_up_sync(ALL_LANES, through, distance);
-            through += lane_index() >= distance ? earlier : 0;
-        }
+        uint32_t through = simt::sum_through_lane(a + b + c);
         if (lane_index() == WARP - 1)
             of_warps[warp_index()] = through;
         __syncthreads();

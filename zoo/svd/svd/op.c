@@ -56,7 +56,7 @@ static const char *const edge[] = {
     "m=700 n=800 k=1 spectrum=hidden", "m=70 n=90 k=1,5 spectrum=hidden,random extra=0,2",
     "m=150 n=120 k=12 spectrum=slow,gaussian,hidden,clustered tolerance=0.003",
     "m=90 n=110 k=6 spectrum=slow,fast tolerance=1e-6",
-    "m=50 n=60 k=4 batch=2,9 spectrum=random,nan",
+    "m=400 n=400 k=1 spectrum=hidden tolerance=3e-5", "m=50 n=60 k=4 batch=2,9 spectrum=random,nan",
     "m=40 n=24 k=3 batch=3 spectrum=zero,inf,gaussian iters=auto,1",
     "m=12 n=20 k=2 batch=140 spectrum=random",
     "m=70 n=64 k=3 batch=12 spectrum=random tolerance=0.002",

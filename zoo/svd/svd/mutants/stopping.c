@@ -38,6 +38,14 @@ static kz_status ignores_tolerance(call args, const kz_context *context) {
 KZ_VARIANT(svd, ignores_tolerance, .role = KZ_MUTANT, .run = ignores_tolerance,
            .workspace = workspace, .idea = "stops at the default tolerance");
 
+static kz_status clamps_tolerance(call args, const kz_context *context) {
+    kz_svd_args loose = *args;
+    loose.tolerance = fmax(svd_tolerance(args), 1e-3);
+    return kz_svd(&loose, context);
+}
+KZ_VARIANT(svd, clamps_tolerance, .role = KZ_MUTANT, .run = clamps_tolerance,
+           .workspace = workspace, .idea = "takes any tolerance below 0.001 for 0.001");
+
 static kz_status loose_if_narrow(call args, const kz_context *context) {
     return args->type == KZ_F32 ? kz_svd(args, context) : ignores_tolerance(args, context);
 }

@@ -1,13 +1,17 @@
 """For tuning.py: a product of matrices in Triton, as an op and a variant.
 
-Run as a program with a size and the knobs' values, it prints what triton.autotune picks.
+As a program it takes `autotune` or `compile`, a size and the knobs' values. The first prints what
+triton.autotune picks. The second fills Triton's cache on half the cores, and prints what each took.
 """
 
 from __future__ import annotations
 
 import itertools
 import json
+import multiprocessing
+import os
 import sys
+import time
 from typing import Any
 
 import kzoo
@@ -77,14 +81,29 @@ def tiled(t: kzoo.Trial) -> None:
     launch(multiply, t.a, t.b, t.out, **t.knobs)
 
 
+def settings(values: dict[str, list[int]]) -> list[dict[str, int]]:
+    every = (dict(zip(values, each)) for each in itertools.product(*values.values()))
+    return list(filter(fits, every))
+
+
+def compile_one(size: int, knobs: dict[str, int]) -> tuple[dict[str, int], float]:
+    start = time.perf_counter()
+    multiply.warmup(*[torch.float16] * 3, size, grid=(1,), **knobs)
+    return knobs, time.perf_counter() - start
+
+
+def compile_all(size: int, values: dict[str, list[int]]) -> list[tuple[dict[str, int], float]]:
+    with multiprocessing.Pool(max(len(os.sched_getaffinity(0)) // 2, 1)) as pool:
+        return pool.starmap(compile_one, [(size, knobs) for knobs in settings(values)], 1)
+
+
 def autotune(size: int, values: dict[str, list[int]]) -> dict[str, int]:
-    settings = [dict(zip(values, each)) for each in itertools.product(*values.values())]
     configs = [
         triton.Config(
             {name: value for name, value in knobs.items() if name not in OPTIONS},
             **{name: knobs[name] for name in OPTIONS},
         )
-        for knobs in filter(fits, settings)
+        for knobs in settings(values)
     ]
     kernel = triton.autotune(configs, key=["size"])(multiply)
     launch(kernel, *(torch.randn(size, size, device="cuda", dtype=torch.float16) for _ in range(3)))
@@ -93,4 +112,5 @@ def autotune(size: int, values: dict[str, list[int]]) -> dict[str, int]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(autotune(int(sys.argv[1]), json.loads(sys.argv[2]))))
+    job = {"autotune": autotune, "compile": compile_all}[sys.argv[1]]
+    print(json.dumps(job(int(sys.argv[2]), json.loads(sys.argv[3]))))

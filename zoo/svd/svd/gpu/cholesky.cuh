@@ -406,6 +406,7 @@ __device__ __noinline__ Orthonormalised orthonormalise(Panel p, float most_growt
         int splits = start_gram<float>(p.data, p.rows, p.count, p.parts);
         float furthest = finish_gram<float>(p.parts, p.count, splits, 0, 0);
         furthest = close_enough > 0 ? team_max(block_max(furthest)) : INFINITY;
+        end_step(Step::GRAM);
         if (furthest <= close_enough)
             break;
         sync_team();
@@ -414,7 +415,9 @@ __device__ __noinline__ Orthonormalised orthonormalise(Panel p, float most_growt
             factor_nearly_identity(p.count);
         result.last_growth = is_near ? 1 : factor_or_shift(p, splits);
         result.first_growth = pass == 1 ? result.last_growth : result.first_growth;
+        end_step(Step::FACTOR);
         apply_factor(p);
+        end_step(Step::APPLY);
         result.data = p.spare;
         p.spare = p.data;
         p.data = result.data;

@@ -83,6 +83,7 @@ __device__ __noinline__ void solve_small_problem(float *stack) {
     const Buffers b = buffers();
     finish_gram<Real>(b.sums, p.count, start_gram<Real>(b.tall, p.tall, p.count, b.sums), 0, 0);
     sync_team();
+    end_step(Step::GRAM);
     Real trace = tridiagonalise<Real>(p.count);
     if (team().rank == team().size - 1) {
         float log_weight = p.count < p.stubby ? bound_log_weight(stack) : 0;
@@ -90,7 +91,9 @@ __device__ __noinline__ void solve_small_problem(float *stack) {
             b.weights[p.pitch] = log_weight;
     }
     sync_team();
+    end_step(Step::REDUCE);
     find_pairs(p.count, int(p.args.k), trace);
+    end_step(Step::SOLVE);
 }
 
 /* Solves the small problem Y'Y = W diag(values) W' for the tall panel Y, and gives W. Float64 is
@@ -210,6 +213,7 @@ __device__ inline void advance(Iteration &it) {
     svd_step step = is_first ? svd_step{1} : svd_step_after(&filter, it.rounds, filter.count - 1);
     step.gain *= it.on_copy ? it.scaling.copy_gain : 1;
     it.log_scale += svd_log(collect_stubby(step, is_first, it.stack, it.spare));
+    end_step(Step::COLLECT);
     float *old = it.stack;
     it.stack = it.spare;
     it.spare = old;
@@ -251,6 +255,7 @@ __device__ inline Next finish(const Iteration &it) {
     const float *w = find_values(it.stack, it.may_use_float32);
     svd_progress p = progress_of(it, buffers().values, buffers().weights[plan().pitch]);
     bool converged = !svd_picks_rounds(&plan().args) || has_converged(p, 1);
+    end_step(Step::TEST);
     if (!converged && it.rounds < most_rounds()) {
         if (p.noise > 0 && is_too_noisy(p))
             return Next::MORE_EXACT;
@@ -270,6 +275,7 @@ __device__ __forceinline__ void decompose() {
     change_filter([](svd_filter *filter) { svd_begin(filter, &plan().args); });
     draw_start(plan().has_copy);
     Iteration it = begin(read_matrix(plan().has_copy), plan().has_copy);
+    end_step(Step::COPY);
     if (isnan(it.scaling.energy))
         return svd_answer_nan(&work().one, team_thread(), team_threads());
     for (bool back = true, is_judged = false;;) {
@@ -279,6 +285,7 @@ __device__ __forceinline__ void decompose() {
         else
             multiply_by_a(back, back ? buffers().tall : it.stack, it.scaling.gain);
         sync_team();
+        end_step(Step::PASS);
         if (back) {
             advance(it);
             back = is_judged = false;
@@ -290,12 +297,14 @@ __device__ __forceinline__ void decompose() {
             estimate_weights(it.stack);
         collect_tall(reads_copy ? it.scaling.copy_gain : 1, is_tested || !it.on_copy, it.on_copy);
         sync_team();
+        end_step(Step::COLLECT);
         back = true;
         if (!is_due)
             continue;
         Next next = is_judged                                     ? Next::FINISH
                     : is_tested || svd_picks_rounds(&plan().args) ? forecast(it)
                                                                   : Next::ROUND;
+        end_step(Step::TEST);
         bool is_loose = it.growth > result_growth();
         if (next == Next::FINISH && !it.is_final && (is_loose || (reads_copy && plan().exact))) {
             if (is_loose)
@@ -344,6 +353,7 @@ __device__ __forceinline__ void decompose_batch(const Plan &p) {
             work().one = svd_one_of(&p.args, matrix);
         __syncthreads();
         decompose();
+        end_step(Step::FINISH);
     }
 }
 

@@ -42,32 +42,10 @@ __device__ __noinline__ void estimate_weights(float *stack) {
 __device__ __noinline__ void sort_quotients() {
     const Desk desk;
     int count = plan().count, pitch = plan().pitch;
-    Share share(1);
-    float *parts = shared_memory<float>();
     auto *keys = reinterpret_cast<uint64_t *>(desk.list);
-    for (int column = 4 * share.quad; share.lane < share.step && column < pitch;
-         column += 4 * share.quads) {
-        float4 sum = {};
-        int step = share.step * pitch / 4, blocks = team().size;
-#pragma unroll 1
-        for (int first = share.lane; first < blocks; first += 16 * share.step) {
-            const float4 *from = &quad_at(buffers().shares, first, column);
-#pragma unroll
-            for (int i = 0; i < 16; i++) {
-                float4 x = first + i * share.step < blocks ? from[i * step] : float4{};
-                sum = {sum.x + x.x, sum.y + x.y, sum.z + x.z, sum.w + x.w};
-            }
-        }
-        quad_at(parts, share.lane, column) = sum;
-    }
-    __syncthreads();
     for (int j = thread(); j < pitch; j += THREADS) {
-        float sum = 0;
-#pragma unroll 3
-        for (int lane = 0; lane < share.step; lane++)
-            sum += parts[lane * pitch + j];
         /* The index breaks ties, so that a plain comparison gives each its place. */
-        unsigned bits = kz_float_bits(fmaxf(sum, 0));
+        unsigned bits = kz_float_bits(float(buffers().quotients[j]) * QUOTIENT_UNIT);
         keys[j] = j < count ? (uint64_t(bits) << 32 | unsigned(j)) + 1 : 0;
     }
     __syncthreads();

@@ -13,6 +13,7 @@ namespace {
 constexpr int STATIC_SHARED_BYTES = 3 << 10;
 
 __global__ void __launch_bounds__(THREADS, 1) svd_subspace(const __grid_constant__ Plan p) {
+    end_step(Step::LAUNCH);
     if (p.team_size > 1) {
         if (blockIdx.x < p.teams && threadIdx.x == 0)
             *reinterpret_cast<unsigned *>(p.workspace + blockIdx.x * COUNTER_BYTES) = 0;

@@ -89,8 +89,11 @@ __device__ inline int rows_from(const Share &share, int64_t first) {
            int(rest > 3 * share.step);
 }
 
-/* Ends a pass on the tall side, for the team's next barrier. `shares` gets each block's part of the
- * columns' squared lengths. */
+/* A quotient is at most 1. Integers add up to the same bits in any order. */
+constexpr float QUOTIENT_UNIT = 0x1p-60F;
+
+/* Ends a pass on the tall side, for the team's next barrier, and adds the columns' squared lengths
+ * to `quotients`. */
 __device__ __noinline__ void collect_tall(float gain, bool as_floats, bool as_halves) {
     const Buffers b = buffers();
     int64_t rows = plan().tall;
@@ -125,7 +128,7 @@ __device__ __noinline__ void collect_tall(float gain, bool as_floats, bool as_ha
 #pragma unroll 3
         for (int lane = 0; lane < share.step; lane++)
             sum += squares[lane * pitch + column];
-        b.shares[team().rank * pitch + column] = sum;
+        atomicAdd(&b.quotients[column], __float2ull_rn(sum * (1 / QUOTIENT_UNIT)));
     }
 }
 
@@ -150,7 +153,7 @@ __device__ inline float inverse_peak(float *stack) {
 }
 
 /* Ends a pass on the stubby side with a step of the filter from one stack to the other, for the
- * team to see. Gives what R's inverse was divided by. */
+ * team to see, and clears `quotients`. Gives what R's inverse was divided by. */
 __device__ __noinline__ float collect_stubby(svd_step step, bool is_first, float *from, float *to) {
     const Buffers b = buffers();
     int64_t rows = plan().stubby;
@@ -191,6 +194,9 @@ __device__ __noinline__ float collect_stubby(svd_step step, bool is_first, float
     for (int i = entry; i < 4 * square; i += team_threads())
         inverse_in(to)[i] = is_first ? float(i % (pitch + 1) == 0)
                                      : scale * (i == entry ? first : inverse_in(from)[i]);
+#pragma unroll 1
+    for (int j = entry; j < pitch; j += team_threads())
+        b.quotients[j] = 0;
     sync_team();
     return peak;
 }

@@ -124,6 +124,23 @@ struct Slot {
 
 struct Gates {
     Gate filled[MOST_STAGES], emptied[MOST_STAGES];
+
+    /* By one thread, at constant addresses. Otherwise these compile to plain stores, which
+     * racecheck does not know for barriers. */
+    __device__ void open(int copies) {
+#pragma unroll
+        for (int i = 0; i < MOST_STAGES; i++) {
+            filled[i].open(copies);
+            emptied[i].open(WARPS);
+        }
+    }
+    __device__ void close() {
+#pragma unroll
+        for (int i = 0; i < MOST_STAGES; i++) {
+            filled[i].close();
+            emptied[i].close();
+        }
+    }
 };
 
 __device__ inline Gates &gates() {
@@ -136,10 +153,8 @@ template <int WIDTH, bool TRANSPOSED>
 __device__ __forceinline__ void run_pass(const Pass &p) {
     constexpr int TILES = 2 * strip_pairs(WIDTH);
     Gates &g = gates();
-    if (thread() < p.stages) {
-        g.filled[thread()].open(TILES + 1);
-        g.emptied[thread()].open(WARPS);
-    }
+    if (thread() == 0)
+        g.open(TILES + 1);
     fence_bulk_copies();
     __syncthreads();
     int place = simt::warp_index(), bytes = place == TILES ? 2 * TILE * WIDTH : TILE_BYTES;
@@ -201,10 +216,8 @@ __device__ __forceinline__ void run_pass(const Pass &p) {
         store_sums<WIDTH>(p, at, sums);
     }
     __syncthreads();
-    if (thread() < p.stages) {
-        g.filled[thread()].close();
-        g.emptied[thread()].close();
-    }
+    if (thread() == 0)
+        g.close();
 }
 
 #else

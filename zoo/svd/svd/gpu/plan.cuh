@@ -31,7 +31,8 @@ struct Buffers {
     void *tridiagonal; /* float or double: several vectors */
     float *values, *inverses;
     float *weights; /* of stopping.h: one for each vector, and then the logarithm of the whole */
-    float *shares;  /* [blocks, pitch]: what each block has to tell the others */
+    float *shares;  /* [blocks, 2]: what each block has to tell the others */
+    unsigned long long *quotients; /* the vectors' Rayleigh quotients, in fixed point */
 };
 
 struct Plan {
@@ -107,7 +108,8 @@ inline Buffers take_buffers(svd_arena *arena, const Plan &p) {
             take<float>(arena, p.pitch + 1),
             take<float>(arena, p.pitch),
             take<float>(arena, p.pitch + 1),
-            take<float>(arena, int64_t(p.team_size) * p.pitch)};
+            take<float>(arena, int64_t(p.team_size) * 2),
+            take<unsigned long long>(arena, p.pitch)};
 }
 
 /* A team's count of arrivals has a line of the cache to itself, ahead of all the buffers. */
@@ -233,7 +235,8 @@ __device__ __forceinline__ Buffers buffers() {
             global(b.values),
             global(b.inverses),
             global(b.weights),
-            global(b.shares)};
+            global(b.shares),
+            global(b.quotients)};
 }
 
 /* Entries of panels are at most 1, and their float16 copies have this factor. */

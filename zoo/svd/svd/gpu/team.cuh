@@ -54,6 +54,15 @@ __device__ __noinline__ void sync_team() {
     __syncthreads();
 }
 
+/* mk/measure/svd_steps.cu builds the kernel with an end_step that reads the clock. */
+enum class Step { LAUNCH, COPY, PASS, COLLECT, GRAM, FACTOR, APPLY, TEST, REDUCE, SOLVE, FINISH };
+
+#ifdef SVD_TIMES_STEPS
+__device__ void end_step(Step step);
+#else
+__device__ inline void end_step(Step) {}
+#endif
+
 /* Gives every thread the combination of the block's values. */
 template <typename T, typename Combine>
 __device__ T across_block(T value, Combine combine) {

@@ -110,6 +110,7 @@ def compile_times(subject: Subject, size: int, cache: Path) -> list[tuple[Knobs,
 
 def tune(command: list[str], db: Path, cache: Path) -> Way:
     (winner,), seconds = run(command, db, cache)
+    print(f"{db.stem} took {seconds:.1f} s: {json.dumps(winner)}", file=sys.stderr)
     with contextlib.closing(sqlite3.connect(db)) as connection:
         rows = connection.execute("SELECT DISTINCT knobs FROM attempts WHERE status != 'skip'")
         return Way(winner["knobs"], [json.loads(knobs) for (knobs,) in rows], seconds)

@@ -341,6 +341,8 @@ __device__ __forceinline__ void decompose_batch(const Plan &p) {
     if (thread() == THREADS - 1)
         team() = {reinterpret_cast<unsigned *>(p.workspace + index * COUNTER_BYTES), 0,
                   int(blockIdx.x) % p.team_size, p.team_size};
+    if (thread() == 0)
+        prepare_passes(p.width);
     __syncthreads();
     if (p.has_copy) {
         clear_padding(buffers().half_tall, p.tall);

@@ -107,7 +107,7 @@ __device__ void store_sums(const Pass &p, const Cursor &at, const Sums<WIDTH> &s
 
 /* A slot of the ring of stages, and how often the ring has gone round. */
 struct Slot {
-    int index = 0, lap = 0;
+    int index, lap;
 
     __device__ void advance(const Pass &p) {
         if (++index == p.stages) {
@@ -122,25 +122,11 @@ struct Slot {
 
 #ifdef SVD_WARPGROUPS
 
+/* Each pass takes the ring up where the last one left it. Racecheck would not see that a copy has
+ * ended if its gate were opened again. */
 struct Gates {
     Gate filled[MOST_STAGES], emptied[MOST_STAGES];
-
-    /* By one thread, at constant addresses. Otherwise these compile to plain stores, which
-     * racecheck does not know for barriers. */
-    __device__ void open(int copies) {
-#pragma unroll
-        for (int i = 0; i < MOST_STAGES; i++) {
-            filled[i].open(copies);
-            emptied[i].open(WARPS);
-        }
-    }
-    __device__ void close() {
-#pragma unroll
-        for (int i = 0; i < MOST_STAGES; i++) {
-            filled[i].close();
-            emptied[i].close();
-        }
-    }
+    Slot next;
 };
 
 __device__ inline Gates &gates() {
@@ -148,19 +134,28 @@ __device__ inline Gates &gates() {
     return state;
 }
 
+/* By one thread, at constant addresses. Otherwise the gates are opened by plain stores, which
+ * racecheck does not know for barriers. */
+__device__ inline void prepare_passes(int width) {
+#pragma unroll
+    for (int i = 0; i < MOST_STAGES; i++) {
+        gates().filled[i].open(2 * strip_pairs(width) + 1);
+        gates().emptied[i].open(WARPS);
+    }
+    gates().next = {};
+}
+
 /* Some warps also feed the pipeline, each with one copy. It runs on from one item into the next. */
 template <int WIDTH, bool TRANSPOSED>
 __device__ __forceinline__ void run_pass(const Pass &p) {
     constexpr int TILES = 2 * strip_pairs(WIDTH);
     Gates &g = gates();
-    if (thread() == 0)
-        g.open(TILES + 1);
     fence_bulk_copies();
     __syncthreads();
     int place = simt::warp_index(), bytes = place == TILES ? 2 * TILE * WIDTH : TILE_BYTES;
     Stream ahead(p, team().rank, place);
     ahead.steps = place <= TILES && simt::lane_index() == 0 ? ahead.steps : 0;
-    Slot filling, reading;
+    Slot filling = g.next, reading = filling;
     auto fetch = [&] {
         if (ahead.steps > 0) {
             if (filling.lap > 0)
@@ -217,10 +212,12 @@ __device__ __forceinline__ void run_pass(const Pass &p) {
     }
     __syncthreads();
     if (thread() == 0)
-        g.close();
+        g.next = reading;
 }
 
 #else
+
+__device__ inline void prepare_passes(int) {}
 
 template <int WIDTH, bool TRANSPOSED>
 __device__ void multiply_stage(const char *stage, Sums<WIDTH> &sums) {
@@ -256,7 +253,7 @@ __device__ __forceinline__ void run_pass(const Pass &p) {
     constexpr int SHARERS = THREADS / TILES;
     int place = thread() / SHARERS;
     Stream tile(p, team().rank, place), panel(p, team().rank, TILES);
-    Slot filling, reading;
+    Slot filling = {}, reading = {};
     auto fetch = [&] {
         if (tile.steps > 0) {
             char *stage = filling.stage(p);

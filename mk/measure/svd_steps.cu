@@ -3,7 +3,7 @@
  * The first block notes the clock as each step ends. Every launch adds a line of those notes to the
  * file that SVD_STEPS names, so the variant waits for the device, and its own time says nothing. */
 #define SVD_TIMES_STEPS
-#include "../../zoo/svd/svd/gpu/kernel.wgmma.cu"
+#include "../../zoo/svd/svd/gpu/kernel.wgmma.cu" // NOLINT(bugprone-suspicious-include)
 
 #include <cstdio>
 #include <cstdlib>
